@@ -1,0 +1,90 @@
+"""@flit_system: the libraries installed on this machine, found with pkg-config.
+
+Flags that a cc_library cannot pass on to its users, such as DPDK's -march, are in COPTS[name] of
+@flit_system//:copts.bzl.
+"""
+
+# Target name: (pkg-config modules, the Debian packages that have them).
+_REQUIRED = {
+    "absl": ([
+        "absl_status",
+        "absl_statusor",
+        "absl_strings",
+        "absl_str_format",
+        "absl_flat_hash_map",
+        "absl_flat_hash_set",
+        "absl_inlined_vector",
+    ], "libabsl-dev"),
+}
+
+# Without one of these, `bazel build //...` skips the targets that need it.
+_OPTIONAL = {
+    "cli11": (["CLI11"], "libcli11-dev"),
+    "dpdk": (["libdpdk"], "libdpdk-dev"),
+    "gtest": (["gmock", "gtest"], "libgmock-dev"),
+    "gtest_main": (["gtest_main", "gmock"], "libgmock-dev"),
+    "json": (["nlohmann_json"], "nlohmann-json3-dev"),
+}
+
+_PREAMBLE = """package(default_visibility = ["//visibility:public"])
+
+# No platform has this value. Bazel 4 lacks @platforms//:incompatible.
+constraint_setting(name = "installation")
+
+constraint_value(name = "not_installed", constraint_setting = ":installation")
+"""
+
+_LIBRARY = """
+cc_library(
+    name = {name},
+    hdrs = glob([directory + "/**/*.h" for directory in {includes}], allow_empty = True),
+    defines = {defines},
+    includes = {includes},
+    linkopts = {linkopts},
+    target_compatible_with = {constraints},
+)
+"""
+
+def _query(ctx, option, modules):
+    result = ctx.execute(["pkg-config", option] + modules)
+    if result.return_code != 0:
+        return None
+    return [flag for flag in result.stdout.strip().split(" ") if flag]
+
+def _link_directory(ctx, directory, links):
+    """Bazel accepts only include directories that lie inside a repository."""
+    real = str(ctx.path(directory).realpath)
+    if real not in links:
+        links[real] = "include%d" % len(links)
+        ctx.symlink(real, links[real])
+    return links[real]
+
+def _find_libraries(ctx):
+    if not ctx.which("pkg-config"):
+        fail("pkg-config is not installed")
+    build = _PREAMBLE
+    copts = {}
+    links = {}
+    for name, (modules, package) in _REQUIRED.items() + _OPTIONAL.items():
+        cflags = _query(ctx, "--cflags", modules)
+        if cflags == None and name in _REQUIRED:
+            fail("pkg-config cannot find %s; on Debian, install %s" % (name, package))
+        flags = cflags or []
+        directories = [f[2:] for f in flags if f.startswith("-I") and ctx.path(f[2:]).exists]
+        copts[name] = [f for f in flags if f[:2] not in ("-I", "-D")]
+        build += _LIBRARY.format(
+            name = repr(name),
+            defines = [f[2:] for f in flags if f.startswith("-D")],
+            includes = [_link_directory(ctx, d, links) for d in directories],
+            linkopts = (_query(ctx, "--libs", modules) or []) + ["-pthread"],
+            constraints = [":not_installed"] if cflags == None else [],
+        )
+    ctx.file("BUILD", build, executable = False)
+    ctx.file("copts.bzl", "COPTS = %r\n" % copts, executable = False)
+
+flit_system_repository = repository_rule(
+    implementation = _find_libraries,
+    environ = ["PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR"],
+    configure = True,
+    local = True,
+)

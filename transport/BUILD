@@ -1,0 +1,46 @@
+load("//tools/bazel:defs.bzl", "flit_library")
+
+package(default_visibility = [":internal"])
+
+# Who may use the interface between calls and datagrams. Programs go through //rpc.
+package_group(
+    name = "internal",
+    packages = [
+        "//rpc/...",
+        "//tests/...",
+        "//transport/...",
+    ],
+)
+
+flit_library(
+    name = "time",
+    hdrs = ["time.h"],
+    visibility = ["//visibility:public"],
+)
+
+flit_library(
+    name = "transport",
+    srcs = [
+        "address.cc",
+        "fast_clock.cc",
+        "registry.cc",
+        "transport.cc",
+    ],
+    hdrs = [
+        "address.h",
+        "fast_clock.h",
+        "registry.h",
+        "transport.h",
+    ],
+    deps = [
+        ":time",
+        "@flit_system//:absl",
+    ],
+)
+
+flit_library(
+    name = "lossy",
+    srcs = ["lossy.cc"],
+    hdrs = ["lossy.h"],
+    deps = [":transport"],
+)

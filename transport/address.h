@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace flit::internal {
+
+struct HostPort {
+  std::string host;  // A name or a numeric address, without brackets. May be empty.
+  uint16_t port = 0;
+
+  friend bool operator==(const HostPort&, const HostPort&) = default;
+};
+
+// Splits "host:port", "[IPv6]:port" or ":port". Anything else gives INVALID_ARGUMENT.
+absl::StatusOr<HostPort> ParseHostPort(std::string_view address);
+
+// The inverse of ParseHostPort().
+std::string FormatHostPort(const HostPort& address);
+
+}  // namespace flit::internal

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace flit {
+
+struct DpdkOptions {
+  // Arguments for DPDK's environment (EAL), without the program's name. A process has one EAL, so
+  // only its first RegisterDpdk() may give them; later calls repeat them or give none. Give none if
+  // the application has called rte_eal_init() itself.
+  std::vector<std::string> eal_args;
+  // A device name such as "0000:3b:00.0" or "net_memif0", or a port number. Empty: the first port.
+  std::string port;
+  // The port's IPv4 address and prefix length, such as "10.0.0.1/24".
+  std::string address;
+  // The router for other networks. Empty: only the port's own network can be called.
+  std::string gateway;
+  // The largest IP packet. Zero: the port's own setting.
+  uint32_t mtu = 0;
+  // Pairs of device queues. Any number of endpoints works with any number of queues, but endpoints
+  // that share a pair take turns at it.
+  uint16_t queues = 1;
+  // What endpoints give as their `transport`.
+  std::string name = "dpdk";
+};
+
+// Starts a DPDK port, and makes it a transport called `options.name`. Flit owns the port from then
+// until the process exits. It does not wait for the link: calls are retried until that is up.
+//
+// Thread-safe. INVALID_ARGUMENT: bad options or EAL arguments. NOT_FOUND: no such device.
+// ALREADY_EXISTS: the name or the device is already registered.
+absl::Status RegisterDpdk(const DpdkOptions& options);
+
+}  // namespace flit

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// Wraps `transport` so that each packet sent and each packet received is lost with `probability`.
+// The same seed loses the same packets of the same sequence. The losses stand for the network's,
+// so they appear in no counter.
+std::unique_ptr<Transport> WithLoss(std::unique_ptr<Transport> transport, double probability,
+                                    uint64_t seed);
+
+}  // namespace flit::internal

@@ -1,0 +1,60 @@
+#include "flit/transport/registry.h"
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace flit::internal {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<TransportFactory>, std::less<>> factories;
+};
+
+// Never destroyed, since other threads may still be opening endpoints while the process exits.
+Registry& TheRegistry() {
+  static Registry* const registry = new Registry;
+  return *registry;
+}
+
+// Always there, and found without the registry.
+constexpr char kBuiltIn[] = "udp";
+
+}  // namespace
+
+absl::Status RegisterTransport(std::string_view name, std::shared_ptr<TransportFactory> factory) {
+  if (name.empty()) return absl::InvalidArgumentError("a transport's name cannot be empty");
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  if (name == kBuiltIn || !registry.factories.emplace(name, std::move(factory)).second) {
+    return absl::AlreadyExistsError(
+        absl::StrCat("there is already a transport called \"", std::string(name), "\""));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<TransportFactory>> FindTransport(std::string_view name) {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  if (auto found = registry.factories.find(name); found != registry.factories.end()) {
+    return found->second;
+  }
+  if (name == "dpdk") {
+    return absl::NotFoundError(
+        "transport \"dpdk\" is not registered; link //transport/dpdk and call "
+        "flit::RegisterDpdk()");
+  }
+  std::string known = kBuiltIn;
+  for (const auto& [registered, factory] : registry.factories) {
+    absl::StrAppend(&known, ", ", registered);
+  }
+  return absl::NotFoundError(
+      absl::StrCat("unknown transport \"", std::string(name), "\"; available: ", known));
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// The process-wide names of transports. Thread-safe.
+
+// Gives ALREADY_EXISTS if the name is taken.
+absl::Status RegisterTransport(std::string_view name, std::shared_ptr<TransportFactory> factory);
+
+// Gives NOT_FOUND, with what to link and call for a transport that Flit has.
+absl::StatusOr<std::shared_ptr<TransportFactory>> FindTransport(std::string_view name);
+
+}  // namespace flit::internal

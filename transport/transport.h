@@ -1,0 +1,180 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "flit/transport/fast_clock.h"
+#include "flit/transport/time.h"
+
+namespace flit::internal {
+
+// Where a datagram goes or came from. Only the transport that made it can read it; unused bytes
+// are zero, so that routes compare and hash as bytes.
+struct Route {
+  alignas(8) std::array<std::byte, 32> bytes{};
+
+  friend bool operator==(const Route&, const Route&) = default;
+};
+
+// What the protocol needs to know of a device. Sizes count datagram payload, not link headers.
+struct TransportProperties {
+  // The largest datagram, tail included. Every transmit buffer holds this much.
+  uint32_t max_packet = 0;
+  // Payloads from this size up are cheaper to send as a tail than to copy. UINT32_MAX: never.
+  uint32_t gather_threshold = UINT32_MAX;
+  // Sending once this many frames are staged lets both hosts work at the same time.
+  uint32_t flush_frames = 16;
+  // Sending once this many bytes are staged does the same for large messages.
+  uint32_t flush_bytes = 64 * 1024;
+  // Bytes in flight that keep one session at full speed: a few bursts.
+  uint32_t session_credit = 128 * 1024;
+  // Bytes that all peers together may have in flight without overflowing the receive queue.
+  uint32_t receive_budget = 256 * 1024;
+  // The floor of the loss timer.
+  Duration min_loss_timeout = std::chrono::microseconds(200);
+  // How long a caller that waits on Descriptor() may go without calling Receive().
+  Duration max_sleep = kForever;
+  // Time moves only inside Wait(), so spinning would never end.
+  bool virtual_time = false;
+};
+
+// Makes a range of memory readable by a device for as long as it lives. It may outlive the
+// transport, and be destroyed on any thread.
+class Registration {
+ public:
+  virtual ~Registration() = default;
+};
+
+// Device memory in which one datagram is built.
+struct TxBuffer {
+  std::byte* data = nullptr;
+  void* handle = nullptr;  // The transport's own.
+};
+
+struct TxPacket {
+  TxBuffer buffer;
+  // Bytes written to the buffer. Zero gives the buffer back and sends nothing.
+  uint32_t size = 0;
+  // Follows the buffer's bytes on the wire, and must stay untouched until Reclaim() covers this
+  // packet. A transport that cannot send from `tail_memory`, which may be null or another
+  // transport's, copies the tail into the buffer.
+  std::span<const std::byte> tail;
+  const Registration* tail_memory = nullptr;
+  Route to;
+};
+
+struct RxPacket {
+  std::span<const std::byte> bytes;
+  void* handle = nullptr;  // The transport's own.
+  Route from;
+};
+
+struct RxBurst {
+  std::span<const RxPacket> packets;
+  // Nothing else was waiting, so whatever comes next arrived after this call began.
+  bool drained = true;
+  // There are spare buffers enough to pin every one of these packets.
+  bool pinnable = false;
+};
+
+// Keeps a received packet's bytes in place. It may outlive the transport, and be destroyed on any
+// thread.
+struct Unpin {
+  void (*release)(void* context, void* handle) = nullptr;
+  void* context = nullptr;
+
+  void operator()(void* handle) const { release(context, handle); }
+};
+using PacketPin = std::unique_ptr<void, Unpin>;
+
+struct TransportCounters {
+  uint64_t send_drops = 0;         // Datagrams that the device would not take.
+  uint64_t receive_drops = 0;      // Datagrams dropped for a bad checksum, length or header.
+  uint64_t tail_bytes_copied = 0;  // Tails copied in user space rather than gathered.
+};
+
+// Unreliable datagrams for one endpoint. What arrives is intact: a transport checks a checksum
+// unless its device is shared memory. Used by one thread at a time, except where noted; that need
+// not be the thread that opened it. Nothing blocks but Wait().
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  virtual const TransportProperties& properties() const = 0;
+  virtual TransportCounters counters() const = 0;
+
+  // The bound "host:port".
+  virtual std::string LocalAddress() const = 0;
+
+  // Looks up "host:port". Returns nullopt while the answer is on its way; ask again soon.
+  // INVALID_ARGUMENT means that the address can never work; other errors may pass.
+  virtual absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) = 0;
+
+  // The "host:port" of a route.
+  virtual std::string Describe(const Route& route) const = 0;
+
+  // The largest datagram that the first hop towards `route` carries. May make a system call.
+  virtual uint32_t FirstHopLimit(const Route& /*route*/) { return properties().max_packet; }
+
+  // Thread-safe. Returns null where the device needs no registration.
+  virtual absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> /*memory*/) {
+    return std::unique_ptr<Registration>();
+  }
+
+  // Fills a prefix of `buffers` and returns its length: zero while the device is backed up. The
+  // caller may hold up to kMaxHeldBuffers for any time, and returns each through Send().
+  virtual size_t Acquire(std::span<TxBuffer> buffers) = 0;
+  static constexpr size_t kMaxHeldBuffers = 128;
+
+  // Takes every packet, and sends them in order. What the device cannot take yet is queued, and
+  // retried by later calls of Send(), Receive() and Wait(); what it refuses is counted and dropped.
+  virtual void Send(std::span<const TxPacket> packets) = 0;
+
+  // Of all the packets ever passed to Send(), how many of the latest may still have their tails
+  // read. With `force`, asks a device that reports lazily to catch up. The destructor stops all
+  // such reads.
+  virtual size_t Reclaim(bool /*force*/) { return 0; }
+
+  // Returns a bounded burst, valid until the next Receive() or Wait().
+  virtual RxBurst Receive() = 0;
+
+  // Pins a packet of the latest burst, which must be pinnable, any number of times.
+  virtual PacketPin Pin(const RxPacket& packet) = 0;
+
+  // Sleeps until a packet may be waiting, Wake() is in effect, or `until`. May return early.
+  virtual void Wait(Instant until) = 0;
+
+  // Thread-safe. In effect until ClearWake().
+  virtual void Wake() = 0;
+  virtual void ClearWake() = 0;
+
+  // A descriptor that is readable whenever Wait() would return for a packet or a Wake(). A device
+  // without interrupts signals only Wake(), and sets `max_sleep`. -1 if there is none.
+  virtual int Descriptor() = 0;
+
+  // The endpoint's clock, and the source of its secrets. A simulation replaces both.
+  virtual Instant Now();
+  virtual std::array<uint64_t, 2> DrawSecret();
+
+ private:
+  FastClock clock_;
+};
+
+// Opens transports of one kind. Thread-safe.
+class TransportFactory {
+ public:
+  virtual ~TransportFactory() = default;
+
+  // Binds "host:port". Port 0 picks a free port, and an empty address any that lets a client call
+  // out. A busy port gives ALREADY_EXISTS.
+  virtual absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) = 0;
+};
+
+}  // namespace flit::internal
