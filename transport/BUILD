@@ -22,12 +22,14 @@ flit_library(
     name = "transport",
     srcs = [
         "address.cc",
+        "descriptor.cc",
         "fast_clock.cc",
         "registry.cc",
         "transport.cc",
     ],
     hdrs = [
         "address.h",
+        "descriptor.h",
         "fast_clock.h",
         "registry.h",
         "transport.h",

@@ -69,6 +69,13 @@ absl::StatusOr<HostPort> ParseHostPort(std::string_view address) {
   return HostPort{std::string(host), port};
 }
 
+absl::StatusOr<HostPort> ParsePeerAddress(std::string_view address) {
+  absl::StatusOr<HostPort> peer = ParseHostPort(address);
+  if (peer.ok() && peer->host.empty()) return BadAddress(address, "the host is missing");
+  if (peer.ok() && peer->port == 0) return BadAddress(address, "port 0 cannot be called");
+  return peer;
+}
+
 std::string FormatHostPort(const HostPort& address) {
   if (address.host.find(':') != std::string::npos) {
     return absl::StrCat("[", address.host, "]:", address.port);

@@ -18,6 +18,9 @@ struct HostPort {
 // Splits "host:port", "[IPv6]:port" or ":port". Anything else gives INVALID_ARGUMENT.
 absl::StatusOr<HostPort> ParseHostPort(std::string_view address);
 
+// Likewise for an address to be called, which needs a host and a port other than 0.
+absl::StatusOr<HostPort> ParsePeerAddress(std::string_view address);
+
 // The inverse of ParseHostPort().
 std::string FormatHostPort(const HostPort& address);
 

@@ -4,7 +4,7 @@ Flags that a cc_library cannot pass on to its users, such as DPDK's -march, are 
 @flit_system//:copts.bzl.
 """
 
-# Target name: (pkg-config modules, the Debian packages that have them).
+# Target name: (pkg-config modules, the Debian package that has them).
 _REQUIRED = {
     "absl": ([
         "absl_status",

@@ -6,11 +6,12 @@
 
 namespace flit::internal {
 
-// What to use if the kernel has it. Turning one off takes the path of a kernel that lacks it.
+// What to ask of the kernel. Asking for less takes the path of a kernel that grants less.
 struct UdpFeatures {
   bool segmentation_offload = true;  // GSO
   bool receive_offload = true;       // GRO
   bool ipv6 = true;
+  int socket_buffer_bytes = 8 << 20;  // For each direction.
 };
 
 // Kernel UDP sockets. Needs no privileges.

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// A UDP route is a sockaddr_in or a sockaddr_in6, so that the kernel reads and writes it in place.
+static_assert(sizeof(sockaddr_in6) <= sizeof(Route));
+
+inline sockaddr* AsSockaddr(Route& route) { return reinterpret_cast<sockaddr*>(&route); }
+inline const sockaddr* AsSockaddr(const Route& route) {
+  return reinterpret_cast<const sockaddr*>(&route);
+}
+
+int FamilyOf(const Route& route);
+socklen_t SockaddrSize(int family);
+
+// True also of an IPv4 address in the form that an IPv6 socket gives it.
+bool IsIpv4(const Route& route);
+bool IsWildcard(const Route& route);
+
+Route WithPort(Route route, uint16_t port);
+
+// Gives an IPv4 address the form that a socket of `family` needs.
+Route ForSocket(const Route& route, int family);
+
+// "host:port", with IPv4 in its own notation whatever its form.
+std::string FormatRoute(const Route& route);
+
+// A host's first address of each kind, with port 0.
+struct HostAddresses {
+  std::optional<Route> ipv4;
+  std::optional<Route> ipv6;
+};
+
+// Returns nullopt if `host` is a name. Never blocks.
+std::optional<HostAddresses> ParseNumericHost(const std::string& host);
+
+// Blocks for as long as the system's resolver takes.
+absl::StatusOr<HostAddresses> LookUpHost(const std::string& host);
+
+}  // namespace flit::internal

@@ -1,0 +1,173 @@
+#include "flit/transport/udp/udp_sender.h"
+
+#include <netinet/in.h>
+#include <netinet/udp.h>
+
+#include <algorithm>
+#include <cassert>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "flit/transport/udp/socket_address.h"
+
+namespace flit::internal {
+namespace {
+
+// What every kernel with GSO accepts in one message.
+constexpr size_t kMaxSegments = 64;
+
+size_t WireSize(const TxPacket& packet) { return packet.size + packet.tail.size(); }
+
+// How many leading packets the kernel can cut from one message: all but the last equally long.
+size_t RunLength(std::span<const TxPacket> packets) {
+  const size_t segment = WireSize(packets[0]);
+  size_t total = segment;
+  size_t count = 1;
+  while (count < std::min(packets.size(), kMaxSegments)) {
+    const TxPacket& next = packets[count];
+    const size_t size = WireSize(next);
+    total += size;
+    if (next.size == 0 || size > segment || total > kMaxDatagram || next.to != packets[0].to) break;
+    ++count;
+    if (size < segment) break;
+  }
+  return count;
+}
+
+void RequestSegments(msghdr& header, std::span<std::byte> space, uint16_t segment) {
+  header.msg_control = space.data();
+  header.msg_controllen = space.size();
+  cmsghdr* const control = CMSG_FIRSTHDR(&header);
+  control->cmsg_level = SOL_UDP;
+  control->cmsg_type = UDP_SEGMENT;
+  control->cmsg_len = CMSG_LEN(sizeof(segment));
+  std::memcpy(CMSG_DATA(control), &segment, sizeof(segment));
+}
+
+}  // namespace
+
+UdpSender::UdpSender(const UdpSocket& socket, DatagramMemory memory, TransportCounters& counters)
+    : fd_(socket.fd.get()),
+      address_size_(SockaddrSize(FamilyOf(socket.local))),
+      segmentation_offload_(socket.segmentation_offload),
+      memory_(std::move(memory)),
+      counters_(counters) {
+  backlog_.reserve(kBuffers);
+  free_.reserve(kBuffers);
+  for (size_t i = kBuffers; i-- > 0;) free_.push_back(memory_.buffer(i));
+}
+
+size_t UdpSender::Acquire(std::span<TxBuffer> buffers) {
+  if (backed_up()) return 0;
+  const size_t count = std::min(buffers.size(), free_.size());
+  for (TxBuffer& buffer : buffers.first(count)) {
+    buffer = {.data = free_.back()};
+    free_.pop_back();
+  }
+  return count;
+}
+
+void UdpSender::Send(std::span<const TxPacket> packets) {
+  assert(packets.size() <= kBuffers);
+  if (backed_up()) RetryBacklog();
+  const size_t done = backed_up() ? 0 : Transmit(packets, segmentation_offload_);
+  Recycle(packets.first(done));
+  for (const TxPacket& packet : packets.subspan(done)) Defer(packet);
+}
+
+void UdpSender::RetryBacklog() {
+  const size_t done = Transmit(backlog_, segmentation_offload_);
+  Recycle(std::span(backlog_).first(done));
+  backlog_.erase(backlog_.begin(), backlog_.begin() + static_cast<ptrdiff_t>(done));
+}
+
+size_t UdpSender::Transmit(std::span<const TxPacket> packets, bool coalesce) {
+  if (packets.size() == 1 && packets[0].tail.empty()) return TransmitOne(packets[0]) ? 1 : 0;
+
+  size_t done = 0;
+  while (done < packets.size()) {
+    const std::span<const TxPacket> rest = packets.subspan(done);
+    const size_t messages = BuildMessages(rest, coalesce && segmentation_offload_);
+    if (messages == 0) break;
+    const int sent = sendmmsg(fd_, messages_.data(), messages, MSG_DONTWAIT);
+    if (sent == static_cast<int>(messages)) break;
+    if (sent > 0) {  // The next round learns why it stopped there.
+      done += runs_[sent].first;
+      continue;
+    }
+
+    const size_t failed = runs_[0].count;
+    done += runs_[0].first;
+    if (errno == EAGAIN) return done;
+    if (failed == 1) {
+      ++counters_.send_drops;
+    } else {
+      // EIO is a device that cannot segment. Otherwise the fault may lie with only some of the
+      // run, as when a path probe is followed by a packet that fits.
+      if (errno == EIO) segmentation_offload_ = false;
+      const size_t singly = Transmit(packets.subspan(done, failed), /*coalesce=*/false);
+      if (singly < failed) return done + singly;
+    }
+    done += failed;
+  }
+  return packets.size();
+}
+
+bool UdpSender::TransmitOne(const TxPacket& packet) {
+  if (packet.size == 0 || sendto(fd_, packet.buffer.data, packet.size, MSG_DONTWAIT,
+                                 AsSockaddr(packet.to), address_size_) >= 0) {
+    return true;
+  }
+  if (errno == EAGAIN) return false;
+  ++counters_.send_drops;
+  return true;
+}
+
+size_t UdpSender::BuildMessages(std::span<const TxPacket> packets, bool coalesce) {
+  size_t messages = 0;
+  iovec* vector = vectors_.data();
+  for (size_t next = 0; next < packets.size();) {
+    const TxPacket& leader = packets[next];
+    if (leader.size == 0) {
+      ++next;
+      continue;
+    }
+    Run& run = runs_[messages];
+    run.first = next;
+    run.count = coalesce ? RunLength(packets.subspan(next)) : 1;
+    next += run.count;
+
+    msghdr& header = messages_[messages++].msg_hdr;
+    header = {.msg_name = const_cast<Route*>(&leader.to),
+              .msg_namelen = address_size_,
+              .msg_iov = vector};
+    for (const TxPacket& packet : packets.subspan(run.first, run.count)) {
+      *vector++ = {packet.buffer.data, packet.size};
+      if (packet.tail.empty()) continue;
+      *vector++ = {const_cast<std::byte*>(packet.tail.data()), packet.tail.size()};
+    }
+    header.msg_iovlen = vector - header.msg_iov;
+    if (run.count > 1) RequestSegments(header, run.control, WireSize(leader));
+  }
+  return messages;
+}
+
+void UdpSender::Defer(const TxPacket& packet) {
+  if (packet.size == 0 || WireSize(packet) > kMaxDatagram) {
+    counters_.send_drops += packet.size != 0 ? 1 : 0;
+    free_.push_back(packet.buffer.data);
+    return;
+  }
+  std::ranges::copy(packet.tail, packet.buffer.data + packet.size);
+  counters_.tail_bytes_copied += packet.tail.size();
+  backlog_.push_back(
+      {.buffer = packet.buffer, .size = static_cast<uint32_t>(WireSize(packet)), .to = packet.to});
+}
+
+void UdpSender::Recycle(std::span<const TxPacket> packets) {
+  // Backwards, so that the next burst gets the same buffers in the same order.
+  for (size_t i = packets.size(); i-- > 0;) free_.push_back(packets[i].buffer.data);
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,111 @@
+#include "flit/transport/udp/udp_socket.h"
+
+#include <netinet/in.h>
+#include <netinet/udp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <string>
+
+#include "flit/transport/address.h"
+#include "flit/transport/udp/socket_address.h"
+
+namespace flit::internal {
+namespace {
+
+bool SetOption(const UniqueFd& fd, int level, int option, int value) {
+  return setsockopt(fd.get(), level, option, &value, sizeof(value)) == 0;
+}
+
+int GetOption(const UniqueFd& fd, int level, int option) {
+  int value = 0;
+  socklen_t size = sizeof(value);
+  return getsockopt(fd.get(), level, option, &value, &size) == 0 ? value : 0;
+}
+
+UniqueFd NewSocket(int family) {
+  UniqueFd fd(socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (fd.valid() && family == AF_INET6) SetOption(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  return fd;
+}
+
+// PROBE sets don't-fragment and ignores what ICMP claims, since the protocol measures the path.
+void ForbidFragments(const UniqueFd& fd, int family) {
+  SetOption(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+  if (family == AF_INET6) {
+    SetOption(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
+    SetOption(fd, IPPROTO_IPV6, IPV6_DONTFRAG, 1);
+  }
+}
+
+// Without privileges, the kernel silently caps these at net.core.rmem_max and wmem_max.
+void RaiseBuffers(const UniqueFd& fd, int bytes) {
+  if (!SetOption(fd, SOL_SOCKET, SO_RCVBUFFORCE, bytes))
+    SetOption(fd, SOL_SOCKET, SO_RCVBUF, bytes);
+  if (!SetOption(fd, SOL_SOCKET, SO_SNDBUFFORCE, bytes))
+    SetOption(fd, SOL_SOCKET, SO_SNDBUF, bytes);
+}
+
+absl::StatusOr<UdpSocket> Bind(const Route& local, const UdpFeatures& features) {
+  const int family = FamilyOf(local);
+  const auto failure = [&](int error) {
+    return SystemError(error, "cannot bind " + FormatRoute(local));
+  };
+  if (family == AF_INET6 && !features.ipv6) return failure(EAFNOSUPPORT);
+  UdpSocket socket = {.fd = NewSocket(family)};
+  if (!socket.fd.valid()) return failure(errno);
+
+  ForbidFragments(socket.fd, family);
+  RaiseBuffers(socket.fd, features.socket_buffer_bytes);
+  socket.receive_buffer_bytes = GetOption(socket.fd, SOL_SOCKET, SO_RCVBUF);
+  // An old kernel would ignore the request in a send, and deliver a whole run as one datagram.
+  socket.segmentation_offload =
+      features.segmentation_offload && SetOption(socket.fd, SOL_UDP, UDP_SEGMENT, 0);
+  if (features.receive_offload) SetOption(socket.fd, SOL_UDP, UDP_GRO, 1);
+
+  socklen_t size = SockaddrSize(family);
+  if (bind(socket.fd.get(), AsSockaddr(local), size) != 0 ||
+      getsockname(socket.fd.get(), AsSockaddr(socket.local), &size) != 0) {
+    return failure(errno);
+  }
+  socket.reaches_ipv6 = family == AF_INET6;
+  socket.reaches_ipv4 = family == AF_INET || IsWildcard(local);
+  return socket;
+}
+
+absl::StatusOr<UdpSocket> BindAnywhere(uint16_t port, const UdpFeatures& features) {
+  absl::StatusOr<UdpSocket> both = Bind(WithPort(*ParseNumericHost("::")->ipv6, port), features);
+  if (both.ok() || absl::IsAlreadyExists(both.status())) return both;
+  return Bind(WithPort(*ParseNumericHost("0.0.0.0")->ipv4, port), features);
+}
+
+}  // namespace
+
+absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatures& features) {
+  const absl::StatusOr<HostPort> parsed = address.empty() ? HostPort() : ParseHostPort(address);
+  if (!parsed.ok()) return parsed.status();
+  if (parsed->host.empty()) return BindAnywhere(parsed->port, features);
+
+  const absl::StatusOr<HostAddresses> host = LookUpHost(parsed->host);
+  if (!host.ok()) return host.status();
+  return Bind(WithPort(host->ipv4 ? *host->ipv4 : *host->ipv6, parsed->port), features);
+}
+
+std::optional<uint32_t> RouteDatagramLimit(const UdpSocket& socket, const Route& route) {
+  // Only a connected socket tells its route's MTU. Connecting sends nothing.
+  const int family = FamilyOf(socket.local);
+  const UniqueFd probe = NewSocket(family);
+  const Route source = WithPort(socket.local, 0);
+  if (!probe.valid() || bind(probe.get(), AsSockaddr(source), SockaddrSize(family)) != 0 ||
+      connect(probe.get(), AsSockaddr(route), SockaddrSize(family)) != 0) {
+    return std::nullopt;
+  }
+  const int mtu = family == AF_INET ? GetOption(probe, IPPROTO_IP, IP_MTU)
+                                    : GetOption(probe, IPPROTO_IPV6, IPV6_MTU);
+  const int headers = (IsIpv4(route) ? 20 : 40) + static_cast<int>(sizeof(udphdr));
+  if (mtu <= headers) return std::nullopt;
+  return std::min<uint32_t>(mtu - headers, kMaxDatagram);
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "flit/transport/descriptor.h"
+#include "flit/transport/transport.h"
+#include "flit/transport/udp/udp_factory.h"
+
+namespace flit::internal {
+
+// What IPv4's length field leaves after the IP and UDP headers.
+inline constexpr uint32_t kMaxDatagram = 65507;
+
+// A bound, non-blocking socket, and what the kernel granted it.
+struct UdpSocket {
+  UniqueFd fd;
+  Route local;
+  bool reaches_ipv4 = false;
+  bool reaches_ipv6 = false;
+  bool segmentation_offload = false;
+  // In the kernel's accounting, which charges each packet for its whole buffer.
+  uint32_t receive_buffer_bytes = 0;
+};
+
+// Binds as TransportFactory::Open() says. Blocks if the host is a name.
+absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatures& features);
+
+// The largest datagram that the kernel's route to `route` carries, or nullopt if it has none.
+std::optional<uint32_t> RouteDatagramLimit(const UdpSocket& socket, const Route& route);
+
+}  // namespace flit::internal

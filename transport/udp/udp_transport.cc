@@ -1,0 +1,180 @@
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/transport/address.h"
+#include "flit/transport/descriptor.h"
+#include "flit/transport/udp/name_cache.h"
+#include "flit/transport/udp/socket_address.h"
+#include "flit/transport/udp/udp_factory.h"
+#include "flit/transport/udp/udp_receiver.h"
+#include "flit/transport/udp/udp_sender.h"
+#include "flit/transport/udp/udp_socket.h"
+
+namespace flit::internal {
+namespace {
+
+// What fits IPv6's smallest MTU.
+constexpr uint32_t kSafeDatagram = 1232;
+
+TransportProperties PropertiesOf(const UdpSocket& socket) {
+  // The kernel charges a packet up to twice its size, and gives back the room of those that have
+  // been read only once that comes to a quarter of the buffer.
+  const uint32_t budget = std::max(socket.receive_buffer_bytes / 3, 2 * kSafeDatagram);
+  const uint32_t max_packet = std::min(kMaxDatagram, budget / 2);
+  // More than this in flight only pushes the packets out of cache.
+  constexpr uint32_t kAmpleCredit = 512 * 1024;
+  return {
+      .max_packet = max_packet,
+      .gather_threshold = 1024,
+      // A system call costs more than the overlap that an early flush would gain.
+      .flush_frames = 256,
+      .flush_bytes = 60 * 1024,
+      .session_credit = std::max(std::min(budget / 2, kAmpleCredit), 2 * max_packet),
+      .receive_budget = budget,
+      // The peer may be asleep, or waiting for a core.
+      .min_loss_timeout = std::chrono::milliseconds(1),
+  };
+}
+
+class UdpTransport final : public Transport {
+ public:
+  UdpTransport(UdpSocket socket, WakeSignal wake, DatagramMemory send_memory,
+               DatagramMemory receive_memory)
+      : socket_(std::move(socket)),
+        wake_(std::move(wake)),
+        properties_(PropertiesOf(socket_)),
+        sender_(socket_, std::move(send_memory), counters_),
+        receiver_(socket_.fd.get(), ReceivePool::Create(std::move(receive_memory)), counters_) {}
+
+  const TransportProperties& properties() const override { return properties_; }
+  TransportCounters counters() const override { return counters_; }
+  std::string LocalAddress() const override { return FormatRoute(socket_.local); }
+  std::string Describe(const Route& route) const override { return FormatRoute(route); }
+
+  absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override {
+    const absl::StatusOr<HostPort> peer = ParsePeerAddress(address);
+    if (!peer.ok()) return peer.status();
+    if (const std::optional<HostAddresses> numeric = ParseNumericHost(peer->host)) {
+      return RouteTo(*numeric, *peer);
+    }
+    const std::optional<absl::StatusOr<HostAddresses>> answer = names_.Find(peer->host, Now());
+    if (!answer) return std::optional<Route>();
+    if (!answer->ok()) return answer->status();
+    return RouteTo(**answer, *peer);
+  }
+
+  uint32_t FirstHopLimit(const Route& route) override {
+    return std::min(RouteDatagramLimit(socket_, route).value_or(kSafeDatagram),
+                    properties_.max_packet);
+  }
+
+  size_t Acquire(std::span<TxBuffer> buffers) override { return sender_.Acquire(buffers); }
+
+  void Send(std::span<const TxPacket> packets) override {
+    sender_.Send(packets);
+    WatchForRoom();
+  }
+
+  RxBurst Receive() override {
+    RetryBacklog();
+    return receiver_.Receive();
+  }
+
+  PacketPin Pin(const RxPacket& packet) override { return receiver_.Pin(packet); }
+
+  void Wait(Instant until) override {
+    const short events = sender_.backed_up() ? POLLIN | POLLOUT : POLLIN;
+    std::array<pollfd, 2> descriptors = {{{socket_.fd.get(), events}, {wake_.fd(), POLLIN}}};
+    WaitForAny(descriptors, until);
+    RetryBacklog();
+  }
+
+  void Wake() override { wake_.Raise(); }
+  void ClearWake() override { wake_.Clear(); }
+
+  // Made on demand, because a socket that is in an epoll set makes every packet dearer.
+  int Descriptor() override {
+    if (epoll_.valid()) return epoll_.get();
+    UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
+    for (const int fd : {socket_.fd.get(), wake_.fd()}) {
+      epoll_event event = {.events = EPOLLIN};
+      if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) != 0) return -1;
+    }
+    epoll_ = std::move(epoll);
+    WatchForRoom();
+    return epoll_.get();
+  }
+
+ private:
+  absl::StatusOr<std::optional<Route>> RouteTo(const HostAddresses& host, const HostPort& peer) {
+    // A wildcard means this machine. Its replies will come from a loopback address, so call that.
+    if (IsWildcard(host.ipv4 ? *host.ipv4 : *host.ipv6)) {
+      return RouteTo({ParseNumericHost("127.0.0.1")->ipv4, ParseNumericHost("::1")->ipv6}, peer);
+    }
+    const bool use_ipv4 = host.ipv4 && socket_.reaches_ipv4;
+    if (!use_ipv4 && !(host.ipv6 && socket_.reaches_ipv6)) {
+      return absl::InvalidArgumentError(absl::StrCat("cannot reach ", FormatHostPort(peer),
+                                                     " from ", LocalAddress(),
+                                                     ": one is IPv4 and the other IPv6"));
+    }
+    const Route route = WithPort(use_ipv4 ? *host.ipv4 : *host.ipv6, peer.port);
+    return std::optional(ForSocket(route, FamilyOf(socket_.local)));
+  }
+
+  void RetryBacklog() {
+    if (!sender_.backed_up()) return;
+    sender_.RetryBacklog();
+    WatchForRoom();
+  }
+
+  // A caller that waits on the descriptor must also come back when the backlog can move.
+  void WatchForRoom() {
+    if (!epoll_.valid() || watching_for_room_ == sender_.backed_up()) return;
+    watching_for_room_ = sender_.backed_up();
+    epoll_event event = {.events = watching_for_room_ ? EPOLLIN | EPOLLOUT : EPOLLIN};
+    epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, socket_.fd.get(), &event);
+  }
+
+  UdpSocket socket_;
+  WakeSignal wake_;
+  const TransportProperties properties_;
+  TransportCounters counters_;
+  UdpSender sender_;
+  UdpReceiver receiver_;
+  NameCache names_;
+  UniqueFd epoll_;
+  bool watching_for_room_ = false;
+};
+
+class Factory final : public TransportFactory {
+ public:
+  explicit Factory(const UdpFeatures& features) : features_(features) {}
+
+  absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) override {
+    absl::StatusOr<UdpSocket> socket = OpenUdpSocket(address, features_);
+    if (!socket.ok()) return socket.status();
+    absl::StatusOr<WakeSignal> wake = WakeSignal::Create();
+    if (!wake.ok()) return wake.status();
+    absl::StatusOr<DatagramMemory> send_memory = DatagramMemory::Create(UdpSender::kBuffers);
+    if (!send_memory.ok()) return send_memory.status();
+    absl::StatusOr<DatagramMemory> receive_memory = DatagramMemory::Create(ReceivePool::kBuffers);
+    if (!receive_memory.ok()) return receive_memory.status();
+    return std::make_unique<UdpTransport>(*std::move(socket), *std::move(wake),
+                                          *std::move(send_memory), *std::move(receive_memory));
+  }
+
+ private:
+  const UdpFeatures features_;
+};
+
+}  // namespace
+
+std::shared_ptr<TransportFactory> UdpFactory(const UdpFeatures& features) {
+  return std::make_shared<Factory>(features);
+}
+
+}  // namespace flit::internal
