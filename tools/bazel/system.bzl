@@ -14,6 +14,8 @@ _REQUIRED = {
         "absl_flat_hash_map",
         "absl_flat_hash_set",
         "absl_inlined_vector",
+        "absl_cord",
+        "absl_time",
     ], "libabsl-dev"),
 }
 

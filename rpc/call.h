@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flit/rpc/function.h"
+#include "flit/rpc/msg_buf.h"
+#include "flit/transport/time.h"
+
+namespace flit {
+
+using MethodId = uint32_t;
+
+// Ids from here up belong to Flit. Applications can neither handle nor call them.
+inline constexpr MethodId kFirstReservedMethod = 0xFFFF'FF00;
+
+// Names a call for Session::Cancel. Harmless once the call has completed; CallId{} names none.
+enum class CallId : uint64_t {};
+
+struct CallOptions {
+  // Counted from the next poll, which is when a call first can leave. Unset: the endpoint's
+  // `default_timeout`. kForever: none.
+  std::optional<Duration> timeout = {};
+  // The call also fails at this time. Pass Request::deadline() to bound a nested call.
+  Instant deadline = kNever;
+  // A reply that fits this buffer's capacity is received into it and handed to the callback. A
+  // larger one arrives in a buffer from the pool.
+  MsgBuf reply_buffer = {};
+};
+
+using ReplyCallback = Function<void(absl::StatusOr<MsgBuf>)>;
+
+// False only if the call that ended with `status` certainly did not run its handler and never
+// will, so that it is safe to retry. An error that a handler passed on from a call of its own
+// counts as having run.
+bool MayHaveRun(const absl::Status& status);
+
+}  // namespace flit

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flit/rpc/call.h"
+#include "flit/rpc/function.h"
+#include "flit/rpc/mailbox.h"
+#include "flit/rpc/memory_region.h"
+#include "flit/rpc/msg_buf.h"
+#include "flit/rpc/options.h"
+#include "flit/rpc/request.h"
+#include "flit/rpc/session.h"
+#include "flit/rpc/stats.h"
+#include "flit/transport/time.h"
+
+namespace flit {
+
+namespace internal {
+class Core;
+class WorkerPool;
+}  // namespace internal
+
+// Names a timer for Endpoint::CancelTimer. TimerId{} names none.
+enum class TimerId : uint64_t {};
+
+// One thread's client and server. Nothing happens unless that thread polls it.
+//
+// It belongs to the first thread that uses it after Create, and only members marked thread-safe
+// may be used elsewhere. Wrong use is reported in every build: a call fails with
+// FAILED_PRECONDITION, and anything else prints the cause and aborts.
+//
+// Handlers and callbacks must not throw. They may use the endpoint in any way, except to poll or
+// destroy it.
+class Endpoint {
+ public:
+  static absl::StatusOr<Endpoint> Create(const EndpointOptions& options = {});
+
+  // Sessions and requests stay valid across a move.
+  Endpoint(Endpoint&& other) noexcept;
+  Endpoint& operator=(Endpoint&& other) noexcept;
+
+  // Waits for handlers that are running on workers, completes pending calls with CANCELLED, runs
+  // posted tasks and drops timers. Any thread may destroy an endpoint that no other is using.
+  ~Endpoint();
+
+  // Serves `method` from now on. A kOnWorker handler may be running on several workers at once.
+  // Registering a method twice, or a reserved one, is wrong use.
+  void Handle(MethodId method, Handler handler);
+  void Handle(MethodId method, RunOn where, Handler handler);
+
+  // Opens a session to "host:port" without waiting. A bad address shows in its calls' status.
+  Session Connect(std::string_view address);
+
+  // Thread-safe. The bytes are uninitialised. Like `new`, Allocate and Copy end the process if the
+  // system has no memory left; TryAllocate gives RESOURCE_EXHAUSTED, also at Limits::pool_bytes.
+  MsgBuf Allocate(size_t size);
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size);
+  MsgBuf Copy(std::span<const std::byte> bytes);
+  MsgBuf Copy(std::string_view text) { return Copy(std::as_bytes(std::span(text))); }
+
+  // Thread-safe. Lets the application's own memory be sent and received without a copy.
+  absl::StatusOr<MemoryRegion> RegisterMemory(std::span<std::byte> memory);
+
+  // Sends, receives and runs whatever is ready: a bounded amount, without blocking. Returns whether
+  // there was anything to do.
+  bool Poll();
+
+  // Polls until there was something to do, which it then returns, or `max_wait` has passed. It
+  // spins for EndpointOptions::spin and then sleeps.
+  bool RunOnce(Duration max_wait = kForever);
+
+  // For another event loop: call Poll() when descriptor() is readable or NextDeadline() has come.
+  // Ask for the deadline just before each wait.
+  int descriptor();
+  Instant NextDeadline();
+
+  // Runs `task` inside a poll, once `delay` has passed.
+  TimerId RunAfter(Duration delay, Function<void()> task);
+  // Returns false if the task has run or was cancelled before.
+  bool CancelTimer(TimerId timer);
+
+  // Reads the clock that deadlines and timers use.
+  Instant Now();
+
+  // Refuses new sessions and calls from now on, as "did not run". Those accepted go on.
+  void BeginShutdown();
+  // Whether every accepted call is answered, and its client has the answer or has gone quiet.
+  bool IsDrained();
+
+  // Gives up this thread's claim, so that the next thread to use the endpoint owns it. The caller
+  // synchronises the hand-over, which includes the endpoint's sessions.
+  void DetachThread();
+
+  // Thread-safe.
+  Mailbox mailbox() const;
+  const std::string& address() const;  // The bound "host:port".
+
+  EndpointStats stats() const;
+
+ private:
+  friend class Server;
+
+  static absl::StatusOr<Endpoint> Create(const EndpointOptions& options,
+                                         std::shared_ptr<internal::WorkerPool> workers);
+  explicit Endpoint(internal::Core* core) : core_(core) {}
+
+  internal::Core* core_;
+};
+
+}  // namespace flit

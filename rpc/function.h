@@ -1,0 +1,99 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstring>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace flit {
+
+template <typename Signature>
+class Function;
+
+// A move-only std::function. A callable of up to kInlineBytes is stored without allocating.
+template <typename Result, typename... Args>
+class Function<Result(Args...)> {
+ public:
+  static constexpr size_t kInlineBytes = 48;
+
+  Function() = default;
+  Function(std::nullptr_t) {}
+
+  template <typename F>
+    requires(!std::same_as<std::decay_t<F>, Function> &&
+             std::is_invocable_r_v<Result, std::decay_t<F>&, Args...>)
+  Function(F&& callable) {
+    using Callable = std::decay_t<F>;
+    if constexpr (sizeof(Callable) <= kInlineBytes && alignof(Callable) <= alignof(void*) &&
+                  std::is_nothrow_move_constructible_v<Callable>) {
+      Store<Callable>(std::forward<F>(callable));
+    } else {
+      Store<Boxed<Callable>>(new Callable(std::forward<F>(callable)));
+    }
+  }
+
+  Function(Function&& other) noexcept { Take(other); }
+  Function& operator=(Function&& other) noexcept {
+    if (this != &other) {
+      Reset();
+      Take(other);
+    }
+    return *this;
+  }
+  ~Function() { Reset(); }
+
+  explicit operator bool() const { return invoke_ != nullptr; }
+
+  // The function must not be empty.
+  Result operator()(Args... args) { return invoke_(storage_, std::forward<Args>(args)...); }
+
+ private:
+  template <typename Callable>
+  struct Boxed {
+    explicit Boxed(Callable* owned) : callable(owned) {}
+    Boxed(Boxed&& other) noexcept : callable(std::exchange(other.callable, nullptr)) {}
+    ~Boxed() { delete callable; }
+    decltype(auto) operator()(Args&&... args) { return (*callable)(std::forward<Args>(args)...); }
+
+    Callable* callable;
+  };
+
+  template <typename Callable, typename Source>
+  void Store(Source&& source) {
+    new (storage_) Callable(std::forward<Source>(source));
+    invoke_ = [](void* stored, Args&&... args) -> Result {
+      return static_cast<Result>((*static_cast<Callable*>(stored))(std::forward<Args>(args)...));
+    };
+    if constexpr (!std::is_trivially_copyable_v<Callable>) {
+      relocate_ = [](void* from, void* to) {
+        auto* callable = static_cast<Callable*>(from);
+        if (to != nullptr) new (to) Callable(std::move(*callable));
+        callable->~Callable();
+      };
+    }
+  }
+
+  void Take(Function& other) {
+    invoke_ = std::exchange(other.invoke_, nullptr);
+    relocate_ = std::exchange(other.relocate_, nullptr);
+    if (relocate_ != nullptr) {
+      relocate_(other.storage_, storage_);
+    } else {
+      std::memcpy(storage_, other.storage_, kInlineBytes);
+    }
+  }
+
+  void Reset() {
+    invoke_ = nullptr;
+    if (relocate_ != nullptr) std::exchange(relocate_, nullptr)(storage_, nullptr);
+  }
+
+  alignas(void*) std::byte storage_[kInlineBytes] = {};
+  Result (*invoke_)(void*, Args&&...) = nullptr;
+  // Moves the callable to `to`, if not null, and destroys it. Null where copying bytes does both.
+  void (*relocate_)(void* from, void* to) = nullptr;
+};
+
+}  // namespace flit

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "flit/rpc/function.h"
+#include "flit/rpc/msg_buf.h"
+
+namespace flit {
+
+namespace internal {
+struct Region;
+}
+
+// Application memory, registered with an endpoint's device by Endpoint::RegisterMemory. Copyable
+// and thread-safe. The memory must stay mapped until every copy and every wrapped buffer is gone.
+class MemoryRegion {
+ public:
+  // A buffer over `bytes`, which must lie within the region: to send, or to receive a reply.
+  // `on_release` runs once the last reference is gone, the device's included, inside a poll of the
+  // endpoint; if the endpoint is gone, it runs on the thread that drops that reference. On an
+  // error it never runs.
+  absl::StatusOr<MsgBuf> Wrap(std::span<std::byte> bytes, Function<void()> on_release = {}) const;
+
+ private:
+  friend class Endpoint;
+
+  explicit MemoryRegion(std::shared_ptr<internal::Region> region) : region_(std::move(region)) {}
+
+  std::shared_ptr<internal::Region> region_;
+};
+
+}  // namespace flit

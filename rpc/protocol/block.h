@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "flit/rpc/msg_buf.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+class BufferPool;
+
+// The reference-counted memory behind a MsgBuf or a SharedBuf.
+struct Block {
+  std::atomic<uint32_t> references = 1;
+  uint8_t size_class = 0;
+  bool returns_to_owner = false;  // To the pool's unlocked list, if its owner frees it.
+  std::byte* data = nullptr;
+  size_t capacity = 0;
+  const Registration* registration = nullptr;
+  BufferPool* pool = nullptr;
+  void (*destroy)(Block*) = nullptr;  // For a block that has no pool.
+  Block* next_free = nullptr;
+};
+
+// What Flit, but not an application, may do with buffers.
+struct BufferAccess {
+  // Takes over the block's one reference.
+  static MsgBuf Adopt(Block* block, size_t size) {
+    return MsgBuf(SharedBuf(block, block->data, size));
+  }
+  static Block* BlockOf(const SharedBuf& buffer) { return buffer.block_; }
+  static Block* BlockOf(const MsgBuf& buffer) { return buffer.bytes_.block_; }
+};
+
+// A buffer from the heap, which no device knows.
+MsgBuf AllocateUnpooled(size_t size);
+
+}  // namespace flit::internal

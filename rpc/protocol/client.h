@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "flit/rpc/protocol/client_context.h"
+#include "flit/rpc/protocol/client_session.h"
+#include "flit/rpc/protocol/object_pool.h"
+
+namespace flit::internal {
+
+// An endpoint's client half: it routes packets to sessions, lets those that are ready send, and
+// delivers failures.
+class Client {
+ public:
+  explicit Client(Context& endpoint) : client_(endpoint) {}
+
+  ClientSession* Connect(std::string_view address) {
+    return sessions_.New(sessions_, client_, std::string(address));
+  }
+
+  // `options` may be null.
+  CallId Call(ClientSession& session, MethodId method, Message&& request, CallOptions* options,
+              ReplyCallback&& done) {
+    ClientCall& call = *client_.calls.New(method, std::move(request), std::move(done));
+    call.timeout = client_.endpoint.options.default_timeout;
+    call.deadline = kNever;
+    if (options != nullptr) {
+      call.timeout = std::max(options->timeout.value_or(call.timeout), Duration::zero());
+      call.deadline = options->deadline;
+      call.reply = std::move(options->reply_buffer);
+    }
+    ++client_.endpoint.stats.calls_started;
+    ++client_.calls_since_transmit;
+    session.Start(call);
+    return CallId{ObjectPool<ClientCall>::IdOf(&call)};
+  }
+
+  bool Cancel(ClientSession& session, CallId id) {
+    ClientCall* call = client_.calls.Find(static_cast<uint64_t>(id));
+    return call != nullptr && session.Cancel(*call);
+  }
+
+  void OnPacket(const wire::Packet& packet, const BurstTime& time) {
+    const auto header = packet.header();
+    ClientSession* session = sessions_.AtIndex(header.session);
+    if (session == nullptr) [[unlikely]] {
+      ++client_.endpoint.stats.drops.unknown_session;
+    } else if (header.type == wire::PacketType::kServerData) [[likely]] {
+      session->OnData(packet, time);
+    } else {
+      session->OnControl(packet, time.now);
+    }
+  }
+
+  size_t calls_since_transmit() const { return client_.calls_since_transmit; }
+  bool has_ready_sessions() const { return !client_.ready.empty(); }
+  void Transmit(Instant now);
+
+  bool has_blocked_sessions() const { return !client_.blocked.empty(); }
+  void RetryBlockedSessions();
+
+  // Work for the end of a poll: replies for which memory has become free, and failed calls.
+  bool has_deferred_work() const { return client_.memory.has_granted() || !client_.failed.empty(); }
+  void RunDeferredWork();
+
+  // Closes every session, now and when called again.
+  void CloseAll(const absl::Status& status);
+
+  size_t session_count() const { return sessions_.size(); }
+  size_t CountSessionsWithHandles() const;
+  size_t reserved_bytes() const { return client_.memory.reserved_bytes(); }
+
+ private:
+  ClientContext client_;
+  ObjectPool<ClientSession> sessions_;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,322 @@
+#include "flit/rpc/protocol/client_calls.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "flit/rpc/protocol/not_run.h"
+
+namespace flit::internal {
+namespace {
+
+using Cargo = SentPacket::Cargo;
+using wire::FrameType;
+
+// Rescanning no sooner than this for each call scanned keeps many staggered deadlines linear.
+constexpr Duration kScanRestPerCall = std::chrono::nanoseconds(100);
+
+uint32_t WholeFrameSize(const ClientCall& call) {
+  return wire::kFrameOverhead<wire::Call> + call.request.size();
+}
+
+bool GoesWhole(const ClientCall& call, const ClientLink& link) {
+  return sizeof(wire::ClientHeader) + WholeFrameSize(call) <= link.max_packet() &&
+         call.request.size() <= link.credits().call_window();
+}
+
+absl::Status NoReplyMemory() {
+  return absl::ResourceExhaustedError("this endpoint has no buffer memory for the reply");
+}
+
+}  // namespace
+
+inline void ClientCalls::Stamp(ClientCall& call, Instant now) {
+  if (std::exchange(call.stamped, true)) return;
+  call.deadline = std::min(call.deadline, After(now, call.timeout));
+  earliest_deadline_ = std::min(earliest_deadline_, call.deadline);
+}
+
+void ClientCalls::StampBacklog(Instant now) {
+  for (ClientCall* call = backlog_.back(); call != nullptr && !call->stamped;
+       call = backlog_.Before(*call)) {
+    Stamp(*call, now);
+  }
+}
+
+inline void ClientCalls::SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now) {
+  ClientCall& call = *slot.call;
+  call.wholly_sent = true;
+  slot.signal = Signal::kCall;
+  slot.sent_in = link.packet_number();
+  link.RecordCall(WholeFrameSize(call));
+  client_.endpoint.writer.AddPayloadFrame(packet, FrameType::kCall, HeadOf(call, now), call.request,
+                                          0, call.request.size());
+}
+
+// Fails a call that can no longer be sent.
+inline bool ClientCalls::MayStart(ClientCall& call, const ClientLink& link, Instant now) {
+  if (call.deadline <= now) [[unlikely]] {
+    Fail(call, absl::DeadlineExceededError("the deadline passed before the call could be sent"));
+    return false;
+  }
+  if (call.request.size() > link.agreed().max_message) [[unlikely]] {
+    Fail(call,
+         absl::InvalidArgumentError(absl::StrCat(
+             "the request of ", call.request.size(),
+             " bytes is past the server's max_message_bytes of ", link.agreed().max_message)));
+    return false;
+  }
+  return true;
+}
+
+// Returns false if a call is left waiting for credit.
+inline bool ClientCalls::StartCalls(ClientLink& link, Instant now) {
+  while (queued_ != 0 && slots_.in_use() < link.agreed().window) {
+    ClientCall& call = *backlog_.front();
+    Stamp(call, now);
+    if (!MayStart(call, link, now)) [[unlikely]]
+      continue;
+    TxPacket* packet = nullptr;
+    if (GoesWhole(call, link)) [[likely]] {
+      if (!link.credits().AllowsCall(WholeFrameSize(call))) return false;
+      packet = link.Room(WholeFrameSize(call));
+      if (packet == nullptr) [[unlikely]]
+        break;
+    }
+    call.Unlink();
+    --queued_;
+    Slot& slot = slots_.Assign(call);
+    if (packet != nullptr) [[likely]] {
+      SendWhole(*packet, slot, link, now);
+    } else {
+      transfers_.StartUpload(call);
+    }
+  }
+  return true;
+}
+
+void ClientCalls::Transmit(ClientLink& link, Instant now, bool hold_requests) {
+  if (slots_.has_signals()) [[unlikely]] {
+    slots_.SendSignals([&](Slot& slot) { return SendSignal(slot, link, now); });
+  }
+  if (settle_due_) [[unlikely]]
+    SendSettled(link);
+  if (hold_requests) [[unlikely]]
+    return;
+
+  bool wants_credit = !StartCalls(link, now);
+  if (transfers_.has_pieces_to_pull()) [[unlikely]]
+    transfers_.SendPulls(link);
+  if (transfers_.has_pieces_to_send()) [[unlikely]] {
+    link.SetWantsCredit(true);
+    transfers_.SendPieces(link, now);
+    wants_credit |= transfers_.has_pieces_to_send();
+  }
+  link.SetWantsCredit(wants_credit);
+
+  const bool stalled = wants_credit || transfers_.has_pieces_to_pull();
+  if (stalled && !stalled_) [[unlikely]] {
+    ++stats_.credit_stalls;
+    ++client_.endpoint.stats.credit_stalls;
+  }
+  stalled_ = stalled;
+}
+
+// A resend needs no credit: it takes the place of the packet that was lost.
+bool ClientCalls::SendSignal(Slot& slot, ClientLink& link, Instant now) {
+  const bool resend = slot.signal == Signal::kCall;
+  if (resend && !GoesWhole(*slot.call, link)) {
+    slot.signal = Signal::kNone;
+    transfers_.StartUpload(*slot.call);
+    return true;
+  }
+  TxPacket* packet =
+      link.Room(resend ? WholeFrameSize(*slot.call) : wire::kFrameOverhead<wire::CallRef>);
+  if (packet == nullptr) return false;
+  if (slot.call != nullptr && slot.call->upload == nullptr) client_.CountRetransmit(stats_);
+  if (resend) {
+    SendWhole(*packet, slot, link, now);
+  } else {
+    const FrameType type = slot.signal == Signal::kDone ? FrameType::kDone : FrameType::kProbe;
+    client_.endpoint.writer.AddFrame(*packet, type, slot.ref);
+    slot.sent_in = link.packet_number();
+  }
+  return true;
+}
+
+void ClientCalls::SendSettled(ClientLink& link) {
+  TxPacket* packet = link.Room(wire::kFrameOverhead<uint64_t>);
+  if (packet == nullptr) return;
+  settle_due_ = false;
+  settled_ = slots_.Floor();
+  client_.endpoint.writer.AddFrame(*packet, FrameType::kSettled, settled_);
+  link.RecordCargo(Cargo::kSettled);
+  if (in_flight() == 0) slots_.Shrink();
+}
+
+inline void ClientCalls::Detach(ClientCall& call, bool tell_server) {
+  call.owner = nullptr;
+  if (call.ref.bits == 0) [[unlikely]] {
+    call.Unlink();
+    --queued_;
+  } else {
+    slots_.Vacate(call.ref, tell_server);
+    if (call.upload != nullptr || call.download != nullptr) [[unlikely]]
+      transfers_.Stop(call);
+  }
+  call.request = {};
+}
+
+inline void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
+  Detach(call, tell_server);
+  ++client_.endpoint.stats.calls_succeeded;
+  if (call.done) [[likely]]
+    call.done(std::move(call.reply));
+  client_.calls.Delete(&call);
+}
+
+inline void ClientCalls::OnReply(const wire::Frame& frame) {
+  ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+  if (call == nullptr) [[unlikely]]
+    return;
+  const std::span<const std::byte> bytes = frame.payload<wire::CallRef>();
+  if (!PrepareReply(*call, bytes.size(), client_.endpoint.pool)) [[unlikely]] {
+    call->wholly_sent = true;
+    return Fail(*call, NoReplyMemory());
+  }
+  if (!bytes.empty()) std::memcpy(call->reply.data(), bytes.data(), bytes.size());
+  client_.endpoint.stats.rx_bytes_copied += bytes.size();
+  Succeed(*call, /*tell_server=*/false);
+}
+
+void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link) {
+  for (const wire::Frame frame : packet) {
+    if (frame.type == FrameType::kReply) [[likely]] {
+      OnReply(frame);
+    } else if (frame.type == FrameType::kReplyPiece) {
+      OnReplyPiece(frame, link.agreed().max_message);
+    } else if (frame.type == FrameType::kFailure) {
+      OnFailure(frame);
+    } else if (frame.type == FrameType::kPathProbe) {
+      link.OnPathEcho(packet.size());
+    } else if (frame.type == FrameType::kPermit) {
+      ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+      if (call != nullptr) transfers_.OnPermit(*call, (frame.flags & wire::kResendEager) != 0);
+    }
+  }
+}
+
+void ClientCalls::OnReplyPiece(const wire::Frame& frame, uint32_t max_message) {
+  const auto piece = frame.fields<wire::ReplyPiece>();
+  ClientCall* call = slots_.Find(piece.call);
+  if (call == nullptr) return;
+  if (piece.total > max_message) {
+    ++client_.endpoint.stats.drops.malformed;
+    return;
+  }
+  // The request has arrived and has been released, so it must not be sent again.
+  slots_.slots()[piece.call.slot()].signal = Signal::kNone;
+  const ClientTransfers::Progress progress =
+      transfers_.OnReplyPiece(*call, piece.total, piece.offset, frame.payload<wire::ReplyPiece>());
+  if (progress == ClientTransfers::Progress::kComplete) Succeed(*call, /*tell_server=*/true);
+  if (progress == ClientTransfers::Progress::kNoMemory) Fail(*call, NoReplyMemory());
+}
+
+void ClientCalls::OnReplyMemoryGranted(ClientCall& call) {
+  if (!transfers_.StartDownload(call)) Fail(call, NoReplyMemory());
+  client_.MarkReady(session_);
+}
+
+void ClientCalls::OnFailure(const wire::Frame& frame) {
+  const auto failure = frame.fields<wire::Failure>();
+  ClientCall* call = slots_.Find(failure.call);
+  if (call == nullptr) return;
+  const bool known_code = failure.code != 0 &&
+                          failure.code <= static_cast<uint32_t>(absl::StatusCode::kUnauthenticated);
+  const std::span<const std::byte> text = frame.payload<wire::Failure>();
+  absl::Status status(
+      known_code ? static_cast<absl::StatusCode>(failure.code) : absl::StatusCode::kUnknown,
+      {reinterpret_cast<const char*>(text.data()), text.size()});
+  Detach(*call, /*tell_server=*/false);
+  call->status = (frame.flags & wire::kDidNotRun) != 0 ? NotRun(std::move(status)) : status;
+  client_.failed.PushBack(*call);
+}
+
+bool ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost) {
+  bool again = false;
+  if (packet.cargo == Cargo::kPiece || packet.cargo == Cargo::kPull) {
+    if (ClientCall* call = slots_.Find(packet.call)) {
+      again = transfers_.OnResolved(*call, packet, lost);
+    }
+  }
+  if (!lost || packet.cargo == Cargo::kPing) return again;
+  settle_due_ |= packet.cargo == Cargo::kSettled;
+  for (Slot& slot : slots_.slots()) {
+    if (slot.sent_in != number || slot.signal == Signal::kNone) continue;
+    slots_.Queue(slot, slot.signal);
+    again = true;
+  }
+  return again;
+}
+
+void ClientCalls::ProbeUnanswered(uint64_t acked) {
+  for (Slot& slot : slots_.slots()) {
+    // A download repairs itself, and a signal not yet acknowledged has its answer still to come.
+    if (slot.call == nullptr || slot.call->download != nullptr) continue;
+    if (slot.signal != Signal::kNone && (slot.sent_in == 0 || slot.sent_in > acked)) continue;
+    slots_.Queue(slot, Signal::kProbe);
+  }
+}
+
+void ClientCalls::Fail(ClientCall& call, absl::Status status) {
+  Detach(call, /*tell_server=*/true);
+  call.status = call.wholly_sent ? std::move(status) : NotRun(std::move(status));
+  client_.failed.PushBack(call);
+  if (slots_.has_signals()) client_.MarkReady(session_);
+}
+
+void ClientCalls::FailAll(const absl::Status& status) {
+  OnConnectionLost(status);
+  while (ClientCall* call = backlog_.front()) Fail(*call, status);
+  earliest_deadline_ = kNever;
+}
+
+void ClientCalls::ExpireDeadlines(Instant now, const absl::Status& status) {
+  const Instant rested = now + (queued_ + slots_.slots().size()) * kScanRestPerCall;
+  earliest_deadline_ = kNever;
+  const auto check = [&](ClientCall& call) {
+    if (!call.stamped) return;
+    if (call.deadline <= now) return Fail(call, status);
+    earliest_deadline_ = std::min(earliest_deadline_, std::max(call.deadline, rested));
+  };
+  for (const Slot& slot : slots_.slots()) {
+    if (slot.call != nullptr) check(*slot.call);
+  }
+  for (ClientCall* next = backlog_.front(); next != nullptr;) {
+    ClientCall& call = *next;
+    next = backlog_.After(call);
+    check(call);
+  }
+  // The window may have opened.
+  if (queued_ != 0) client_.MarkReady(session_);
+}
+
+void ClientCalls::OnConnectionLost(const absl::Status& status) {
+  for (const Slot& slot : slots_.slots()) {
+    ClientCall* call = slot.call;
+    if (call == nullptr) continue;
+    if (call->wholly_sent) {
+      Fail(*call, status);
+      continue;
+    }
+    transfers_.Stop(*call);
+    call->ref = {};
+    backlog_.PushFront(*call);
+    ++queued_;
+  }
+  slots_ = {};
+  settled_ = 1;
+  settle_due_ = stalled_ = false;
+}
+
+}  // namespace flit::internal

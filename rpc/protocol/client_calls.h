@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "flit/rpc/protocol/client_context.h"
+#include "flit/rpc/protocol/client_link.h"
+#include "flit/rpc/protocol/client_transfers.h"
+#include "flit/rpc/protocol/slot_table.h"
+
+namespace flit::internal {
+
+// The calls of one session, at the client, from the backlog to their one outcome. They outlast any
+// one connection.
+class ClientCalls {
+ public:
+  ClientCalls(ClientContext& client, Sender& session, SessionStats& stats)
+      : client_(client), session_(session), stats_(stats), transfers_(client, stats) {}
+
+  uint32_t queued() const { return queued_; }
+  uint32_t in_flight() const { return slots_.in_use(); }
+
+  void Enqueue(ClientCall& call) {
+    call.owner = this;
+    backlog_.PushBack(call);
+    ++queued_;
+  }
+
+  // Sending.
+
+  bool has_work() const {
+    return queued_ != 0 || slots_.has_signals() || settle_due_ || transfers_.has_pieces_to_send() ||
+           transfers_.has_pieces_to_pull();
+  }
+  // Sends what credit allows. With `hold_requests`, sends nothing that could start a handler.
+  void Transmit(ClientLink& link, Instant now, bool hold_requests);
+  // Starts the timeouts of the calls that joined the backlog since the last time.
+  void StampBacklog(Instant now);
+
+  // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
+
+  void OnFrames(const wire::Packet& packet, ClientLink& link);
+  bool OnResolved(uint64_t number, const SentPacket& packet, bool lost) {
+    if (!lost && packet.cargo != SentPacket::Cargo::kPull) [[likely]]
+      return false;
+    return Repair(number, packet, lost);
+  }
+  // A server packet was lost, and may have been about any call sent up to packet `acked`.
+  void ProbeUnanswered(uint64_t acked);
+  void OnReplyMemoryGranted(ClientCall& call);
+
+  // Ending calls. Their callbacks run later in the poll.
+
+  // Marks the status "did not run" if there is proof of that.
+  void Fail(ClientCall& call, absl::Status status);
+  void FailAll(const absl::Status& status);
+  Instant earliest_deadline() const { return earliest_deadline_; }
+  void ExpireDeadlines(Instant now, const absl::Status& status);
+  // Fails the calls that may have run, and queues the others for the next connection.
+  void OnConnectionLost(const absl::Status& status);
+
+  // Telling the server that it may forget finished calls.
+
+  bool unsettled() const { return slots_.next_number() > settled_; }
+  void Settle() { settle_due_ = slots_.Floor() > settled_; }
+
+ private:
+  using Slot = SlotTable::Slot;
+  using Signal = SlotTable::Signal;
+
+  bool StartCalls(ClientLink& link, Instant now);
+  void Stamp(ClientCall& call, Instant now);
+  bool MayStart(ClientCall& call, const ClientLink& link, Instant now);
+  void SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now);
+  bool SendSignal(Slot& slot, ClientLink& link, Instant now);
+  void SendSettled(ClientLink& link);
+
+  void OnReply(const wire::Frame& frame);
+  void OnReplyPiece(const wire::Frame& frame, uint32_t max_message);
+  void OnFailure(const wire::Frame& frame);
+  bool Repair(uint64_t number, const SentPacket& packet, bool lost);
+
+  void Detach(ClientCall& call, bool tell_server);
+  void Succeed(ClientCall& call, bool tell_server);
+
+  ClientContext& client_;
+  Sender& session_;
+  SessionStats& stats_;
+  IntrusiveList<ClientCall> backlog_;
+  uint32_t queued_ = 0;
+  bool settle_due_ = false;
+  bool stalled_ = false;
+  SlotTable slots_;
+  uint64_t settled_ = 1;                // The floor that the server was last sent.
+  Instant earliest_deadline_ = kNever;  // Or earlier: calls that end do not move it.
+  ClientTransfers transfers_;
+};
+
+}  // namespace flit::internal

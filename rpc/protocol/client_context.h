@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+
+#include "flit/rpc/protocol/client_call.h"
+#include "flit/rpc/protocol/context.h"
+#include "flit/rpc/protocol/object_pool.h"
+
+namespace flit::internal {
+
+// Something with packets to send. It is in the ready list until it has sent what it may.
+class Sender : public ListNode {
+ public:
+  virtual void Transmit(Instant now) = 0;
+
+ protected:
+  ~Sender() = default;
+};
+
+// What all of an endpoint's client sessions share.
+struct ClientContext {
+  explicit ClientContext(Context& shared)
+      : endpoint(shared),
+        memory(shared.options.limits.reassembly_bytes,
+               shared.options.limits.reassembly_bytes_per_session) {}
+
+  void MarkReady(Sender& sender) {
+    if (!sender.linked()) ready.PushBack(sender);
+  }
+
+  void CountRetransmit(SessionStats& session) {
+    ++session.retransmits;
+    ++endpoint.stats.retransmits;
+  }
+
+  Context& endpoint;
+  MemoryBudget memory;
+  ObjectPool<Upload> uploads;
+  ObjectPool<Download> downloads;
+  ObjectPool<ClientCall> calls;
+
+  IntrusiveList<Sender> ready;
+  IntrusiveList<Sender> blocked;     // By a device that is backed up.
+  IntrusiveList<ClientCall> failed;  // Their callbacks have yet to run.
+  size_t calls_since_transmit = 0;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <cstdint>
+
+#include "flit/cc/credit_budget.h"
+#include "flit/cc/rtt_estimator.h"
+#include "flit/rpc/protocol/client_context.h"
+#include "flit/rpc/protocol/credits.h"
+#include "flit/rpc/protocol/loss_recovery.h"
+#include "flit/rpc/protocol/path_mtu.h"
+#include "flit/rpc/protocol/receive_window.h"
+#include "flit/rpc/protocol/wire.h"
+
+namespace flit::internal {
+
+// The client's end of one connection, below the level of calls: it numbers and logs packets, reads
+// the server's acknowledgements, and knows how much may be sent. A reconnect makes a new one.
+class ClientLink {
+ public:
+  ClientLink(ClientContext& client, uint32_t own_index, const Route& route,
+             const wire::Parameters& agreed, Instant lease_began, Instant now);
+  ClientLink(const ClientLink&) = delete;
+  ClientLink& operator=(const ClientLink&) = delete;
+  ~ClientLink() { endpoint_.credits.Withdraw(pull_claim_); }
+
+  const wire::Parameters& agreed() const { return agreed_; }
+  uint32_t max_packet() const { return path_.size(); }
+  Credits& credits() { return credits_; }
+  const Credits& credits() const { return credits_; }
+  const cc::RttEstimator& rtt() const { return rtt_; }
+
+  // Sending. Everything between BeginBurst and EndBurst is stamped with one time.
+
+  void BeginBurst(Instant now) {
+    now_ = now;
+    blocked_ = false;
+  }
+
+  // A packet with room for a frame of `bytes`, or null if the device is backed up.
+  TxPacket* Room(uint32_t bytes) {
+    if (draft_ != nullptr && frames_left_ != 0 &&
+        PacketWriter::HasRoom(*draft_, bytes, path_.size())) [[likely]] {
+      --frames_left_;
+      return draft_;
+    }
+    return Open(SentPacket::Cargo::kNone);
+  }
+
+  // These three are about the packet that Room last gave.
+  uint64_t packet_number() const { return log_.latest(); }
+  void RecordCall(uint32_t bytes) {
+    log_.back().call_bytes += bytes;
+    credits_.SpendOnCall(bytes);
+  }
+  // Ends the packet: it has room in the log for one cargo.
+  void RecordCargo(SentPacket::Cargo cargo, wire::CallRef call = {}, Range range = {});
+
+  void SetWantsCredit(bool wants);
+  uint32_t PullWindow();
+  void StopPulling();
+
+  // Adds a path probe or a ping if one is due. Returns false if the device held something up.
+  bool EndBurst() {
+    if (ping_due_ || path_.ProbeDue(now_) != 0) [[unlikely]]
+      SendProbes();
+    draft_ = nullptr;
+    return !blocked_;
+  }
+
+  void SendClose();
+  void WantLargerPackets();
+
+  // Receiving.
+
+  ReceiveWindow::Arrival Record(uint64_t number) { return received_.Record(number); }
+  void OnPathEcho(uint32_t size) { path_.OnEcho(size); }
+  void OnLoss() { path_.OnLoss(); }
+
+  // Takes the newest packet's acknowledgement. Calls `resolved(number, packet, lost)` for each
+  // packet whose fate it settles, which returns whether anything has to be sent again.
+  template <typename Resolved>
+  void OnAck(const wire::ServerHeader& header, const BurstTime& time, Resolved resolved) {
+    credits_.OnGrant(std::min<uint64_t>(wire::FromCompact(header.grant), kLargestGrant));
+    const uint64_t ack = log_.Expand(header.ack);
+    if (ack == 0) return;
+    if (ack > acked_) Measure(ack, header, time);
+    const bool partial = (header.common.flags & wire::kAckIsPartial) != 0;
+    bool data = false;
+    log_.Resolve(partial ? ack - 1 : ack, ack, header.ack_bits,
+                 [&](uint64_t number, const SentPacket& packet, bool lost) {
+                   credits_.Return(packet);
+                   data |= packet.cargo != SentPacket::Cargo::kPing;
+                   if (packet.cargo == SentPacket::Cargo::kPathProbe) [[unlikely]] {
+                     path_.OnProbeResolved(time.now);
+                   } else if (resolved(number, packet, lost)) [[unlikely]] {
+                     OnLoss();
+                   }
+                 });
+    timer_.OnAnswer(time.now, data);
+  }
+
+  uint64_t acked() const { return acked_; }
+  bool has_probe_to_send(Instant now) { return path_.ProbeDue(now) != 0; }
+
+  // Timing.
+
+  bool awaits_answer() const { return !log_.empty() || ping_due_; }
+  Instant loss_timer_due() const { return timer_.Due(rtt_); }
+  void OnLossTimer(Instant now) {
+    timer_.OnExpiry(now, rtt_, awaits_answer());
+    ping_due_ = true;
+  }
+  Duration silence() const { return timer_.silence(); }
+
+  // The server may have forgotten the session, in which case a call sent on it would have to fail
+  // as "may have run".
+  bool LeaseIsInDoubt(Instant now) const { return now - server_heard_at_ > half_lease_; }
+  Instant server_heard_at() const { return server_heard_at_; }
+
+  void Shrink() { log_.Shrink(); }
+
+ private:
+  static constexpr uint32_t kLargestGrant = 64 << 20;
+
+  TxPacket* Open(SentPacket::Cargo cargo);
+  uint16_t ReplyGrant() const;
+  void SendProbes();
+  void Measure(uint64_t ack, const wire::ServerHeader& header, const BurstTime& time);
+
+  ClientContext& client_;
+  Context& endpoint_;
+  const Route route_;
+  const wire::Parameters agreed_;
+  const uint32_t own_index_;
+  const Duration half_lease_;
+
+  Instant now_{};
+  TxPacket* draft_ = nullptr;
+  uint32_t frames_left_ = 0;
+  bool blocked_ = false;
+  bool ping_due_ = false;
+  bool wants_credit_ = false;
+
+  SentLog log_;
+  uint64_t acked_ = 0;
+  Instant server_heard_at_;  // When the latest acknowledged packet left.
+  ReceiveWindow received_;
+  Credits credits_;
+  cc::CreditBudget::Claim pull_claim_;
+  cc::RttEstimator rtt_;
+  LossTimer timer_;
+  PathMtu path_;
+};
+
+}  // namespace flit::internal

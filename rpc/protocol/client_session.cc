@@ -1,0 +1,260 @@
+#include "flit/rpc/protocol/client_session.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "flit/rpc/protocol/not_run.h"
+
+namespace flit::internal {
+namespace {
+
+using Arrival = ReceiveWindow::Arrival;
+using wire::PacketType;
+
+// Long enough that a caller who comes straight back pays no extra packet.
+constexpr Duration kIdleBeforeSettling = std::chrono::milliseconds(50);
+
+absl::Status NoAnswer(const std::string& address, Duration waited) {
+  return absl::UnavailableError(absl::StrCat("no answer from ", address, " for ",
+                                             absl::FormatDuration(absl::FromChrono(waited))));
+}
+
+}  // namespace
+
+ClientSession::ClientSession(ObjectPool<ClientSession>& home, ClientContext& client,
+                             std::string address)
+    : client_(client), calls_(client, *this, stats_), home_(home), address_(std::move(address)) {
+  handshake_.emplace(client.endpoint, index());
+  client_.MarkReady(*this);
+}
+
+SessionStats ClientSession::stats() const {
+  SessionStats stats = stats_;
+  stats.calls_in_flight = calls_.in_flight();
+  stats.backlog = calls_.queued();
+  stats.rate_bits_per_s = std::numeric_limits<double>::infinity();
+  if (connected()) {
+    stats.rtt = link_->rtt().smoothed();
+    stats.min_rtt = link_->rtt().minimum();
+    stats.packet_bytes = link_->max_packet();
+    stats.credit_bytes = link_->credits().piece_window();
+    stats.bytes_in_flight = link_->credits().in_flight();
+  }
+  return stats;
+}
+
+void ClientSession::Refuse(ClientCall& call) {
+  const Limits& limits = client_.endpoint.options.limits;
+  if (call.method >= kFirstReservedMethod) {
+    call.status = absl::InvalidArgumentError(absl::StrCat("method ", call.method, " is reserved"));
+  } else if (call.request.size() > limits.max_message_bytes) {
+    call.status = absl::InvalidArgumentError(
+        absl::StrCat("the request of ", call.request.size(),
+                     " bytes is past the max_message_bytes of ", limits.max_message_bytes));
+  } else if (state_ == SessionState::kClosed) {
+    call.status = closed_because_;
+  } else {
+    call.status = absl::ResourceExhaustedError(
+        absl::StrCat("the session is at its max_queued_calls of ", limits.max_queued_calls,
+                     "; retry after a call completes"));
+  }
+  call.status = NotRun(std::move(call.status));
+  client_.failed.PushBack(call);
+}
+
+bool ClientSession::Cancel(ClientCall& call) {
+  if (call.owner != &calls_) return false;
+  calls_.Fail(call, absl::CancelledError("the call was cancelled"));
+  return true;
+}
+
+void ClientSession::Close(const absl::Status& status) {
+  if (state_ == SessionState::kClosed) return;
+  // The link stays until the session is freed: a callback that it is running may be our caller.
+  if (connected()) link_->SendClose();
+  state_ = SessionState::kClosed;
+  closed_because_ = status;
+  handshake_.reset();
+  calls_.FailAll(status);
+  Unlink();
+}
+
+void ClientSession::Abandon() {
+  Close(absl::CancelledError("the session was destroyed"));
+  abandoned_ = true;
+  client_.endpoint.timers.WakeBy(*this, Instant{});
+}
+
+void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
+  const auto header = packet.header<wire::ServerHeader>();
+  DropStats& drops = client_.endpoint.stats.drops;
+  if (!connected() || header.common.token != link_->agreed().token) [[unlikely]] {
+    ++drops.unknown_session;
+    return;
+  }
+  const Arrival arrival = link_->Record(header.common.number);
+  if (arrival == Arrival::kDuplicate) [[unlikely]] {
+    ++drops.duplicate;
+    return;
+  }
+  calls_.OnFrames(packet, *link_);
+  if (!connected()) [[unlikely]]
+    return;
+
+  if (arrival != Arrival::kLate) [[likely]] {
+    link_->OnAck(header, time, [this](uint64_t number, const SentPacket& sent, bool lost) {
+      return calls_.OnResolved(number, sent, lost);
+    });
+  }
+  if (arrival == Arrival::kAfterGap) [[unlikely]] {
+    calls_.ProbeUnanswered(link_->acked());
+    link_->OnLoss();
+  }
+  if ((header.common.flags & wire::kDraining) != 0) [[unlikely]]
+    calls_.Settle();
+  if (calls_.has_work() || link_->has_probe_to_send(time.now)) {
+    client_.MarkReady(*this);
+  } else {
+    ArmTimer();
+  }
+}
+
+void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
+  const auto header = packet.header();
+  if (header.type == PacketType::kReset && connected() && header.token == link_->agreed().token) {
+    return Reconnect(absl::UnavailableError(
+        address_ + " no longer has the session: it has stopped, restarted or expired it"));
+  }
+  if (header.type == PacketType::kReset || !handshake_ || !handshake_->Owns(header.token)) {
+    ++client_.endpoint.stats.drops.unknown_session;
+  } else if (header.type == PacketType::kCookie) {
+    handshake_->OnCookie(header.number);
+    client_.MarkReady(*this);
+  } else if (header.type == PacketType::kWelcome) {
+    OnWelcome(packet, now);
+  } else {
+    GiveUp(ExplainRefusal(header, address_), now);
+  }
+}
+
+void ClientSession::OnWelcome(const wire::Packet& packet, Instant now) {
+  const std::optional<wire::Parameters> agreed = handshake_->Accept(packet);
+  if (!agreed) {
+    ++client_.endpoint.stats.drops.malformed;
+    return;
+  }
+  link_.emplace(client_, index(), handshake_->route(), *agreed, handshake_->first_sent_at(), now);
+  handshake_.reset();
+  state_ = SessionState::kConnected;
+  client_.MarkReady(*this);
+}
+
+void ClientSession::Transmit(Instant now) {
+  bool hold_requests = false;
+  if (connected() && link_->LeaseIsInDoubt(now)) [[unlikely]] {
+    // With calls in flight, their next probe shows whether the session has survived.
+    hold_requests = true;
+    if (calls_.in_flight() == 0 && calls_.queued() != 0) {
+      link_->SendClose();
+      Reconnect(absl::OkStatus());
+    }
+  }
+  if (connected()) [[likely]] {
+    link_->BeginBurst(now);
+    calls_.Transmit(*link_, now, hold_requests);
+    const bool sent_all = link_->EndBurst();
+    Unlink();
+    if (!sent_all) [[unlikely]]
+      client_.blocked.PushBack(*this);
+  } else {
+    Connect(now);
+    Unlink();
+  }
+  if (calls_.queued() != 0) [[unlikely]]
+    calls_.StampBacklog(now);
+  ArmTimer();
+}
+
+void ClientSession::Connect(Instant now) {
+  if (state_ == SessionState::kClosed) return;
+  if (state_ == SessionState::kUnreachable && calls_.queued() != 0) {
+    state_ = SessionState::kConnecting;
+    handshake_->Hurry();
+  }
+  if (now < handshake_->due()) return;
+  const absl::Status status = handshake_->Attempt(address_, now);
+  const Duration patience = client_.endpoint.options.peer_timeout;
+  if (absl::IsInvalidArgument(status)) {
+    Close(status);
+  } else if (!status.ok()) {
+    GiveUp(status, now);
+  } else if (handshake_->waited() >= patience) {
+    GiveUp(NoAnswer(address_, patience), now);
+  }
+}
+
+void ClientSession::Reconnect(const absl::Status& status) {
+  calls_.OnConnectionLost(status);
+  link_.reset();
+  handshake_.emplace(client_.endpoint, index());
+  state_ = SessionState::kConnecting;
+  ++stats_.reconnects;
+  client_.MarkReady(*this);
+}
+
+// Fails the present calls. The handshake goes on, for later ones.
+void ClientSession::GiveUp(const absl::Status& status, Instant now) {
+  if (std::exchange(state_, SessionState::kUnreachable) == SessionState::kUnreachable) return;
+  client_.endpoint.log.Write(LogLevel::kInfo, std::string(status.message()), now);
+  calls_.FailAll(status);
+}
+
+void ClientSession::OnTimer(Instant now) {
+  if (abandoned_) return home_.Delete(this);
+  if (now >= calls_.earliest_deadline()) {
+    calls_.ExpireDeadlines(
+        now, absl::DeadlineExceededError(
+                 connected() ? "no reply from " + address_ + " by the deadline"
+                             : "could not connect to " + address_ + " by the deadline"));
+  }
+  if (connected()) CheckLink(now);
+  if (handshake_ && now >= handshake_->due()) client_.MarkReady(*this);
+  // A handshake that is due arms the timer when it transmits.
+  if (!linked() || connected()) ArmTimer();
+}
+
+void ClientSession::CheckLink(Instant now) {
+  if (awaits_server() || calls_.queued() != 0) {
+    if (now < link_->loss_timer_due()) return;
+    link_->OnLossTimer(now);
+    ++client_.endpoint.stats.loss_timeouts;
+    client_.MarkReady(*this);
+    const Duration patience = client_.endpoint.options.peer_timeout;
+    if (link_->silence() < patience) return;
+    const absl::Status status = NoAnswer(address_, patience);
+    link_->SendClose();
+    Reconnect(status);
+    GiveUp(status, now);
+  } else if (calls_.unsettled() && now >= link_->server_heard_at() + kIdleBeforeSettling) {
+    calls_.Settle();
+    link_->Shrink();
+    client_.MarkReady(*this);
+  }
+}
+
+void ClientSession::ArmTimer() {
+  Instant wake = calls_.earliest_deadline();
+  if (!connected()) [[unlikely]] {
+    if (handshake_) wake = std::min(wake, handshake_->due());
+  } else if (awaits_server() || calls_.queued() != 0) {
+    wake = std::min(wake, link_->loss_timer_due());
+  } else if (calls_.unsettled() && !linked()) {
+    wake = std::min(wake, link_->server_heard_at() + kIdleBeforeSettling);
+  }
+  client_.endpoint.timers.WakeBy(*this, wake);
+}
+
+}  // namespace flit::internal

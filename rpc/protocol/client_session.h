@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "flit/rpc/protocol/client_calls.h"
+#include "flit/rpc/protocol/client_context.h"
+#include "flit/rpc/protocol/client_link.h"
+#include "flit/rpc/protocol/handshake.h"
+#include "flit/rpc/protocol/timers.h"
+#include "flit/rpc/session.h"
+
+namespace flit::internal {
+
+// What a Session is: it opens a connection for its calls, notices when that is lost, and opens
+// another. It has a link while connected, and a handshake while trying to be.
+class ClientSession final : public Sender, public Timer {
+ public:
+  ClientSession(ObjectPool<ClientSession>& home, ClientContext& client, std::string address);
+
+  SessionState state() const { return state_; }
+  const std::string& address() const { return address_; }
+  SessionStats stats() const;
+
+  // Takes a new call, and sees to it that it completes.
+  void Start(ClientCall& call) {
+    const Limits& limits = client_.endpoint.options.limits;
+    if (state_ == SessionState::kClosed || calls_.queued() >= limits.max_queued_calls ||
+        call.request.size() > limits.max_message_bytes || call.method >= kFirstReservedMethod)
+        [[unlikely]] {
+      return Refuse(call);
+    }
+    calls_.Enqueue(call);
+    client_.MarkReady(*this);
+  }
+
+  bool Cancel(ClientCall& call);
+
+  // Fails every call, present and future, with `status`.
+  void Close(const absl::Status& status);
+  // The application's handle is gone. The session frees itself in a later poll, since its own
+  // frames may be on the stack.
+  void Abandon();
+  bool abandoned() const { return abandoned_; }
+
+  void OnData(const wire::Packet& packet, const BurstTime& time);
+  void OnControl(const wire::Packet& packet, Instant now);
+  void Transmit(Instant now) override;
+  void OnTimer(Instant now) override;
+
+ private:
+  uint32_t index() const { return ObjectPool<ClientSession>::IndexOf(this); }
+  bool connected() const { return state_ == SessionState::kConnected; }
+
+  void Refuse(ClientCall& call);
+  void Connect(Instant now);
+  void OnWelcome(const wire::Packet& packet, Instant now);
+  void Reconnect(const absl::Status& status);
+  void GiveUp(const absl::Status& status, Instant now);
+  void CheckLink(Instant now);
+  void ArmTimer();
+  bool awaits_server() const { return link_->awaits_answer() || calls_.in_flight() != 0; }
+
+  ClientContext& client_;
+  SessionState state_ = SessionState::kConnecting;
+  bool abandoned_ = false;
+  std::optional<ClientLink> link_;
+  ClientCalls calls_;
+  SessionStats stats_;
+  std::optional<Handshake> handshake_;
+  ObjectPool<ClientSession>& home_;
+  const std::string address_;
+  absl::Status closed_because_;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+
+#include "flit/cc/credit_budget.h"
+#include "flit/rpc/options.h"
+#include "flit/rpc/protocol/buffer_pool.h"
+#include "flit/rpc/protocol/log.h"
+#include "flit/rpc/protocol/packet_writer.h"
+#include "flit/rpc/protocol/secrets.h"
+#include "flit/rpc/protocol/timers.h"
+#include "flit/rpc/stats.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// When a burst of packets came.
+struct BurstTime {
+  Instant now;
+  // The burst arrived no earlier than this. Since then, it may have been waiting for this host
+  // rather than crossing the network.
+  Instant earliest;
+};
+
+// What an endpoint's client and server halves share.
+struct Context {
+  Context(const EndpointOptions& endpoint_options, Transport& device, BufferPool& buffers)
+      : options(endpoint_options),
+        transport(device),
+        properties(device.properties()),
+        max_packet(std::min(properties.max_packet, wire::kLargestPacket)),
+        pool(buffers),
+        log(options.log),
+        secrets(device.DrawSecret()),
+        credits(properties.receive_budget, properties.session_credit),
+        writer(device, stats) {}
+
+  const EndpointOptions options;
+  Transport& transport;
+  const TransportProperties properties;
+  const uint32_t max_packet;
+  BufferPool& pool;
+  EndpointStats stats;
+  Log log;
+  Secrets secrets;
+  TimerQueue timers;
+  cc::CreditBudget credits;  // Shared by requests that come in and by replies that are pulled.
+  PacketWriter writer;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "flit/rpc/options.h"
+
+namespace flit::internal {
+
+// For wrong use that no status can report.
+[[noreturn]] void Die(std::string_view cause);
+
+// Passes on at most ten messages a second, and says how many it left out.
+class Log {
+ public:
+  explicit Log(LogSink sink) : sink_(std::move(sink)) {}
+
+  void Write(LogLevel level, std::string_view message, Instant now);
+
+ private:
+  LogSink sink_;
+  Instant second_ends_{};
+  int written_ = 0;
+  uint64_t suppressed_ = 0;
+};
+
+}  // namespace flit::internal

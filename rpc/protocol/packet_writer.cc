@@ -1,0 +1,86 @@
+#include "flit/rpc/protocol/packet_writer.h"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace flit::internal {
+
+void PacketWriter::AddPathProbe(TxPacket& packet, uint32_t size) {
+  const auto padding = static_cast<uint16_t>(size - packet.size - sizeof(wire::FrameHeader));
+  std::byte* at = packet.buffer.data + packet.size;
+  wire::Store(at, wire::FrameHeader{wire::FrameType::kPathProbe, 0, padding});
+  // The buffer still holds an earlier packet, perhaps another peer's.
+  std::memset(at + sizeof(wire::FrameHeader), 0, padding);
+  packet.size = size;
+}
+
+void PacketWriter::Flush() {
+  if (staged_ == 0) return;
+  if (std::exchange(needs_clock_, false)) {
+    const Instant now = transport_.Now();
+    for (uint32_t i = 0; i < staged_; ++i) {
+      if (held_since_[i] >= now) continue;
+      wire::Store(packets_[i].buffer.data + offsetof(wire::ServerHeader, hold),
+                  wire::ToCompact((now - held_since_[i]).count()));
+    }
+  }
+  transport_.Send({packets_.data(), staged_});
+  stats_.packets_sent += staged_;
+  sent_ += staged_;
+  staged_ = staged_frames_ = staged_bytes_ = 0;
+  if (holds_payloads()) Reclaim(false);
+  // Now, while nobody waits for it, rather than in front of the next packet.
+  if (next_spare_ == spare_count_) Refill();
+}
+
+void PacketWriter::Reclaim(bool force) { ReleaseThrough(sent_ - transport_.Reclaim(force)); }
+
+void PacketWriter::ReturnBuffers() {
+  Flush();
+  for (; next_spare_ < spare_count_; ++next_spare_) {
+    const TxPacket unused{.buffer = spares_[next_spare_]};
+    transport_.Send({&unused, 1});
+  }
+}
+
+bool PacketWriter::Refill() {
+  next_spare_ = 0;
+  spare_count_ = transport_.Acquire(spares_);
+  return spare_count_ != 0;
+}
+
+void PacketWriter::AddScatteredPayload(TxPacket& packet, const Message& message, uint32_t offset,
+                                       uint32_t length) {
+  const SharedBuf& prefix = message.prefix();
+  if (offset < prefix.size()) {
+    const uint32_t from_prefix = std::min<size_t>(length, prefix.size() - offset);
+    Copy(packet, {prefix.data() + offset, from_prefix});
+    stats_.tx_bytes_copied += from_prefix;
+    length -= from_prefix;
+    offset += from_prefix;
+  }
+  if (length == 0) return;
+  const std::span<const std::byte> bytes(message.body().data() + (offset - prefix.size()), length);
+  if (length < properties_.gather_threshold) {
+    Copy(packet, bytes);
+    stats_.tx_bytes_copied += length;
+    return;
+  }
+  Block* block = BufferAccess::BlockOf(message.body());
+  packet.tail = bytes;
+  packet.tail_memory = block->registration;
+  if (holds_.empty() || holds_.back().block != block) {
+    Retain(block);
+    holds_.PushBack({block});
+  }
+  holds_.back().last_use = latest();
+}
+
+void PacketWriter::ReleaseThrough(DraftId draft) {
+  while (!holds_.empty() && holds_.front().last_use <= draft) {
+    Release(holds_.front().block);
+    holds_.PopFront();
+  }
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "flit/rpc/protocol/block.h"
+#include "flit/rpc/protocol/ring.h"
+#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/stats.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// Builds packets in device buffers and sends them in bursts. It holds a reference to every payload
+// that the device may still read, so a call can end at any time without freeing memory early.
+class PacketWriter {
+ public:
+  // Names a packet, which can be found until it is sent. Zero names none.
+  using DraftId = uint64_t;
+
+  PacketWriter(Transport& transport, EndpointStats& stats)
+      : transport_(transport), properties_(transport.properties()), stats_(stats) {}
+  PacketWriter(const PacketWriter&) = delete;
+  PacketWriter& operator=(const PacketWriter&) = delete;
+
+  // Starts a packet, perhaps after sending the earlier ones. Null while the device is backed up.
+  template <typename Header>
+  TxPacket* Open(const Route& to, const Header& header) {
+    if (staged_ == kMaxStaged || staged_bytes_ >= properties_.flush_bytes) [[unlikely]]
+      Flush();
+    if (next_spare_ == spare_count_ && !Refill()) [[unlikely]]
+      return nullptr;
+    TxPacket& packet = packets_[staged_];
+    packet = {.buffer = spares_[next_spare_++], .size = sizeof(Header), .to = to};
+    held_since_[staged_++] = kNever;
+    wire::Store(packet.buffer.data, header);
+    return &packet;
+  }
+
+  DraftId latest() const { return sent_ + staged_; }
+  TxPacket* Find(DraftId draft) { return draft > sent_ ? &packets_[draft - sent_ - 1] : nullptr; }
+
+  // Has Flush fill in a server packet's hold time, counted from `arrival`.
+  void StampHold(DraftId draft, Instant arrival) {
+    held_since_[draft - sent_ - 1] = arrival;
+    needs_clock_ = true;
+  }
+
+  static bool HasRoom(const TxPacket& packet, uint32_t bytes, uint32_t max_packet) {
+    return packet.size + bytes <= max_packet && packet.tail.empty();
+  }
+
+  // These three need room in the packet for the whole frame.
+  template <typename Fields>
+  void AddFrame(TxPacket& packet, wire::FrameType type, const Fields& fields, uint8_t flags = 0,
+                std::span<const std::byte> payload = {}) {
+    StartFrame(packet, {type, flags}, fields, payload.size());
+    Copy(packet, payload);
+  }
+
+  // The frame's payload is `length` bytes of `message` from `offset`.
+  template <typename Fields>
+  void AddPayloadFrame(TxPacket& packet, wire::FrameType type, const Fields& fields,
+                       const Message& message, uint32_t offset, uint32_t length) {
+    StartFrame(packet, {type}, fields, length);
+    staged_bytes_ += length;
+    if (message.prefix().empty() && length < properties_.gather_threshold) [[likely]] {
+      Copy(packet, {message.body().data() + offset, length});
+      stats_.tx_bytes_copied += length;
+    } else {
+      AddScatteredPayload(packet, message, offset, length);
+    }
+  }
+
+  // Pads the packet to `size` with a kPathProbe.
+  void AddPathProbe(TxPacket& packet, uint32_t size);
+
+  bool empty() const { return staged_ == 0; }
+  uint32_t staged_frames() const { return staged_frames_; }
+  void Flush();
+
+  // Lets go of the payloads that the device has finished with.
+  bool holds_payloads() const { return !holds_.empty(); }
+  void Reclaim(bool force);
+
+  // Call before destroying the transport, and ReleasePayloads after.
+  void ReturnBuffers();
+  void ReleasePayloads() { ReleaseThrough(UINT64_MAX); }
+
+ private:
+  static constexpr uint32_t kMaxStaged = 64;
+  static constexpr uint32_t kSpares = 16;
+  static_assert(kMaxStaged + kSpares <= Transport::kMaxHeldBuffers);
+
+  struct Hold {
+    Block* block = nullptr;
+    DraftId last_use = 0;
+  };
+
+  template <typename Fields>
+  void StartFrame(TxPacket& packet, wire::FrameHeader header, const Fields& fields,
+                  uint32_t payload) {
+    header.length = sizeof(Fields) + payload;
+    std::byte* at = packet.buffer.data + packet.size;
+    packet.size += wire::kFrameOverhead<Fields>;
+    ++staged_frames_;
+    wire::Store(at, header);
+    wire::Store(at + sizeof(header), fields);
+  }
+
+  static void Copy(TxPacket& packet, std::span<const std::byte> bytes) {
+    if (bytes.empty()) return;
+    std::byte* at = packet.buffer.data + packet.size;
+    packet.size += bytes.size();
+    std::memcpy(at, bytes.data(), bytes.size());
+  }
+
+  bool Refill();
+  void AddScatteredPayload(TxPacket& packet, const Message& message, uint32_t offset,
+                           uint32_t length);
+  void ReleaseThrough(DraftId draft);
+
+  Transport& transport_;
+  const TransportProperties properties_;
+  EndpointStats& stats_;
+
+  uint64_t sent_ = 0;
+  uint32_t staged_ = 0;
+  uint32_t staged_frames_ = 0;
+  uint32_t staged_bytes_ = 0;
+  bool needs_clock_ = false;
+  uint32_t next_spare_ = 0;
+  uint32_t spare_count_ = 0;
+  Ring<Hold> holds_;
+  std::array<TxBuffer, kSpares> spares_;
+  std::array<Instant, kMaxStaged> held_since_;
+  std::array<TxPacket, kMaxStaged> packets_;
+};
+
+}  // namespace flit::internal

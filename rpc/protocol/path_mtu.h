@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+
+#include "flit/transport/time.h"
+
+namespace flit::internal {
+
+// Finds the largest packet that a path carries both ways, with padded probes that the server
+// echoes. It starts small, and grows only on proof. Under repeated loss it tests the size in use,
+// and starts over if that no longer passes.
+class PathMtu {
+ public:
+  explicit PathMtu(uint32_t ceiling);
+
+  uint32_t size() const { return size_; }
+
+  // Nothing is probed until a session shows that it could use larger packets.
+  bool searching_begun() const { return begun_; }
+  void BeginSearch(uint32_t first_hop_limit);
+
+  // The size of the probe to send now, or zero.
+  uint32_t ProbeDue(Instant now) {
+    if (now >= search_again_at_) [[unlikely]]
+      Search();
+    return in_flight_ ? 0 : candidate_;
+  }
+  void OnProbeSent() {
+    in_flight_ = true;
+    echoed_ = false;
+  }
+  void OnEcho(uint32_t size) { echoed_ |= size == candidate_; }
+  // The echo precedes the probe's acknowledgement, so by now it has come or is lost.
+  void OnProbeResolved(Instant now);
+  bool probing() const { return in_flight_; }
+
+  void OnLoss();
+
+ private:
+  void Search();
+  void Try(uint32_t candidate);
+
+  uint32_t base_;
+  uint32_t ceiling_;
+  uint32_t size_;
+  uint32_t candidate_ = 0;
+  Instant search_again_at_ = kNever;
+  uint8_t failures_ = 0;
+  uint8_t losses_ = 0;
+  bool begun_ = false;
+  bool in_flight_ = false;
+  bool echoed_ = false;
+};
+
+}  // namespace flit::internal

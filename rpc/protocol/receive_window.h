@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+namespace flit::internal {
+
+// Which of a peer's latest 64 packet numbers have arrived. Numbers start at 1.
+class ReceiveWindow {
+ public:
+  enum class Arrival : uint8_t {
+    kInOrder,
+    kAfterGap,   // The newest, but some before it are missing.
+    kLate,       // Fills a gap.
+    kDuplicate,  // Or too old to tell.
+  };
+
+  Arrival Record(uint64_t number) {
+    if (number > largest_) [[likely]] {
+      const uint64_t step = number - largest_;
+      bits_ = (step < 64 ? bits_ << step : 0) | 1;
+      largest_ = number;
+      return step == 1 ? Arrival::kInOrder : Arrival::kAfterGap;
+    }
+    const uint64_t age = largest_ - number;
+    if (age >= 64 || (bits_ >> age & 1) != 0) return Arrival::kDuplicate;
+    bits_ |= uint64_t{1} << age;
+    return Arrival::kLate;
+  }
+
+  uint64_t largest() const { return largest_; }
+  uint64_t bits() const { return bits_; }  // Bit i stands for `largest() - i`.
+
+ private:
+  uint64_t largest_ = 0;
+  uint64_t bits_ = 1;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "flit/rpc/protocol/handler_table.h"
+#include "flit/rpc/protocol/intrusive_list.h"
+#include "flit/rpc/protocol/memory_budget.h"
+#include "flit/rpc/protocol/reassembly.h"
+#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/request.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+class ServerCalls;
+struct ServerCall;
+
+// Runs handlers. Each call that it is given must come back through ServerCalls::Answer.
+class CallSink {
+ public:
+  virtual void Run(Method& method, ServerCall& call) = 0;
+
+ protected:
+  ~CallSink() = default;
+};
+
+// What only a multi-packet request needs. It lasts until the handler has answered.
+struct InboundTransfer : MemoryBudget::Reservation {
+  ServerCall* call = nullptr;
+  uint32_t total = 0;
+  bool dropped_pieces = false;  // Some came before there was memory for them.
+  Reassembly reassembly;
+};
+
+// One accepted call, from its first packet until both its client and its handler are done.
+struct ServerCall : RequestView, ListNode {
+  enum class Phase : uint8_t { kArriving, kRunning, kAnswered };
+
+  // Gives up the request's memory.
+  void DropBody() {
+    storage = {};
+    pin.reset();
+  }
+
+  CallSink* sink = nullptr;
+  ServerCalls* owner = nullptr;
+  wire::CallRef ref;
+  uint16_t reply_grant = 0;
+  Phase phase = Phase::kArriving;
+  // Set when the call leaves its slot. A running call then lives on, as an orphan.
+  std::atomic<bool> cancelled = false;
+  InboundTransfer* transfer = nullptr;
+
+  // Where `body` lies: in a buffer of its own, or else in a receive buffer.
+  SharedBuf storage;
+  PacketPin pin;
+
+  // While the call runs, these belong to whichever thread holds the Request.
+  Message reply;
+  absl::Status failure;
+
+  Instant last_pulled;  // Of a multi-packet reply.
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,394 @@
+#include "flit/rpc/protocol/server_calls.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+
+namespace flit::internal {
+namespace {
+
+using Phase = ServerCall::Phase;
+using wire::FrameType;
+
+// A session that retains no more than this is served even while the endpoint is at its limit.
+constexpr size_t kModestRetention = 16 * 1024;
+// An idle session keeps a table this small, so that occasional calls allocate nothing.
+constexpr size_t kIdleSlots = 8;
+
+constexpr uint32_t kPieceOverhead =
+    sizeof(wire::ServerHeader) + wire::kFrameOverhead<wire::ReplyPiece>;
+
+size_t RetainedBytes(const ServerCall& call) { return sizeof(call) + call.reply.size(); }
+
+}  // namespace
+
+void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
+  uint64_t settled = 0;
+  bool path_probe = false;
+  for (const wire::Frame frame : packet) {
+    if (frame.type == FrameType::kCall) [[likely]] {
+      OnCall(frame, arrival);
+      continue;
+    }
+    switch (frame.type) {
+      case FrameType::kCallPiece:
+        OnCallPiece(frame, arrival);
+        break;
+      case FrameType::kPull:
+        OnPull(frame.fields<wire::Pull>(), arrival.now);
+        break;
+      case FrameType::kProbe:
+        Repeat(frame.fields<wire::CallRef>());
+        break;
+      case FrameType::kDone:
+        OnDone(frame.fields<wire::CallRef>());
+        break;
+      case FrameType::kSettled:
+        settled = frame.fields<uint64_t>();
+        break;
+      case FrameType::kPathProbe:
+        path_probe = true;
+        break;
+      default:
+        break;
+    }
+  }
+  // Both are costly, so a packet gets each at most once however often it asks.
+  if (settled > floor_) OnSettled(settled);
+  if (path_probe) link_.EchoPathProbe(packet.size());
+}
+
+// The slot of `ref`; null if the reference is invalid, or to a call that the client is done with.
+inline ServerCalls::Slot* ServerCalls::Reach(wire::CallRef ref) {
+  if (ref.number() < floor_) [[unlikely]]
+    return nullptr;
+  if (ref.slot() >= slots_.size()) [[unlikely]] {
+    if (ref.slot() >= window_) {
+      ++stats_.drops.malformed;
+      return nullptr;
+    }
+    slots_.resize(ref.slot() + 1);
+  }
+  Slot& slot = slots_[ref.slot()];
+  return ref.number() >= slot.number ? &slot : nullptr;
+}
+
+ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
+  if (ref.slot() >= slots_.size() || slots_[ref.slot()].number != ref.number()) return nullptr;
+  return &slots_[ref.slot()];
+}
+
+inline void ServerCalls::Deactivate(ServerCall& call) {
+  --active_;
+  --server_.active_calls;
+  call.DropBody();
+  if (call.transfer != nullptr) [[unlikely]] {
+    server_.memory.Release(*call.transfer);
+    server_.transfers.Delete(std::exchange(call.transfer, nullptr));
+  }
+}
+
+inline void ServerCalls::Vacate(Slot& slot) {
+  slot.verdict = Verdict::kNone;
+  ServerCall* call = std::exchange(slot.call, nullptr);
+  if (call == nullptr) return;
+  if (call->phase == Phase::kAnswered) [[likely]] {
+    retained_bytes_ -= RetainedBytes(*call);
+    server_.retained_bytes -= RetainedBytes(*call);
+  } else if (call->phase == Phase::kArriving) {
+    Deactivate(*call);
+  } else {
+    call->cancelled.store(true, std::memory_order_relaxed);
+    return;
+  }
+  call->Unlink();
+  server_.calls.Delete(call);
+}
+
+inline Verdict ServerCalls::Judge(MethodId method, size_t size, Instant now) {
+  const Limits& limits = server_.endpoint.options.limits;
+  if (server_.draining) return Verdict::kShuttingDown;
+  if (server_.handlers.Find(method) == nullptr) return Verdict::kUnknownMethod;
+  if (size > max_message_) return Verdict::kTooLarge;
+  if (active_ >= 2 * window_) return Verdict::kSessionHandlersFull;
+  if (server_.active_calls >= limits.max_active_handlers) return Verdict::kEndpointHandlersFull;
+  if (retained_bytes_ >= limits.retained_bytes_per_session) return Verdict::kSessionRetainsTooMuch;
+  if (server_.retained_bytes >= limits.retained_bytes) return JudgeRetention(now);
+  return Verdict::kNone;
+}
+
+Verdict ServerCalls::JudgeRetention(Instant now) {
+  const EndpointOptions& options = server_.endpoint.options;
+  EvictReplies(options.limits.retained_bytes - 1, now - options.peer_timeout);
+  const bool full = server_.retained_bytes >= options.limits.retained_bytes;
+  return full && retained_bytes_ > kModestRetention ? Verdict::kEndpointRetainsTooMuch
+                                                    : Verdict::kNone;
+}
+
+// Gives the slot to a new call. Returns null if the call is refused.
+inline ServerCall* ServerCalls::Admit(Slot& slot, const wire::Call& head, size_t size,
+                                      const Arrival& arrival) {
+  Vacate(slot);
+  slot.number = head.call.number();
+  slot.method = head.method;
+  if (const Verdict verdict = Judge(head.method, size, arrival.now); verdict != Verdict::kNone)
+      [[unlikely]] {
+    Conclude(head.call, verdict);
+    return nullptr;
+  }
+  ServerCall* call = slot.call = server_.calls.New();
+  call->method = head.method;
+  call->deadline = After(arrival.now, wire::DecodeTimeout(head.timeout));
+  call->sink = &server_.sink;
+  call->owner = this;
+  call->ref = head.call;
+  call->reply_grant = arrival.reply_grant;
+  ++active_;
+  ++server_.active_calls;
+  return call;
+}
+
+inline void ServerCalls::Run(ServerCall& call) {
+  call.phase = Phase::kRunning;
+  ++stats_.handler_runs;
+  server_.sink.Run(*server_.handlers.Find(call.method), call);
+}
+
+inline void ServerCalls::OnCall(const wire::Frame& frame, const Arrival& arrival) {
+  const auto head = frame.fields<wire::Call>();
+  const std::span<const std::byte> body = frame.payload<wire::Call>();
+  Slot* slot = Reach(head.call);
+  if (slot == nullptr) [[unlikely]]
+    return;
+  if (slot->number == head.call.number()) [[unlikely]]
+    return Repeat(head.call);
+  ServerCall* call = Admit(*slot, head, body.size(), arrival);
+  if (call == nullptr) [[unlikely]]
+    return;
+
+  if (arrival.pinnable) [[likely]] {
+    call->body = body;
+    Run(*call);
+    // No packet is handled during a handler, so the call is still in its slot, if only as a reply.
+    if (slot->call != nullptr && call->phase == Phase::kRunning) [[unlikely]] {
+      call->pin = server_.endpoint.transport.Pin(arrival.packet);
+    }
+    return;
+  }
+  MsgBuf copy;
+  if (!server_.endpoint.pool.TryAllocate(body.size(), copy)) {
+    return Conclude(head.call, Verdict::kNoMemory);
+  }
+  std::ranges::copy(body, copy.begin());
+  stats_.rx_bytes_copied += body.size();
+  call->storage = std::move(copy).Share();
+  call->body = call->storage;
+  Run(*call);
+}
+
+void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) {
+  const auto piece = frame.fields<wire::CallPiece>();
+  Slot* slot = Reach(piece.head.call);
+  if (slot == nullptr) return;
+  if (slot->number != piece.head.call.number()) {
+    ServerCall* call = Admit(*slot, piece.head, piece.total, arrival);
+    if (call == nullptr) return;
+    arriving_.PushBack(*call);
+    InboundTransfer& transfer = *(call->transfer = server_.transfers.New());
+    transfer.call = call;
+    transfer.total = piece.total;
+    if (server_.memory.Reserve(transfer, account_, piece.total) && !StartReceiving(transfer)) {
+      return;
+    }
+  }
+
+  ServerCall* call = slot->call;
+  if (call == nullptr || call->phase != Phase::kArriving) return;
+  Reassembly& reassembly = call->transfer->reassembly;
+  if (!reassembly.started()) {
+    call->transfer->dropped_pieces = true;
+    return;
+  }
+  const std::span<const std::byte> bytes = frame.payload<wire::CallPiece>();
+  const uint32_t missing_before = reassembly.missing();
+  if (piece.total != call->transfer->total || !reassembly.Add(piece.offset, bytes)) {
+    ++stats_.drops.malformed;
+    return;
+  }
+  stats_.rx_bytes_copied += missing_before - reassembly.missing();
+  progressed_ |= reassembly.missing() != missing_before;
+  if (reassembly.missing() != 0) return;
+  call->Unlink();
+  call->storage = reassembly.Take().Share();
+  call->body = call->storage;
+  Run(*call);
+}
+
+bool ServerCalls::StartReceiving(InboundTransfer& transfer) {
+  MsgBuf buffer;
+  if (!server_.endpoint.pool.TryAllocate(transfer.total, buffer)) {
+    Conclude(transfer.call->ref, Verdict::kNoMemory);
+    return false;
+  }
+  transfer.reassembly.Start(std::move(buffer));
+  progressed_ = true;
+  SendPermit(transfer);
+  return true;
+}
+
+void ServerCalls::OnPull(const wire::Pull& pull, Instant now) {
+  const Slot* slot = Current(pull.call);
+  if (slot == nullptr) return;
+  ServerCall* call = slot->call;
+  if (call == nullptr) return SendVerdict(pull.call, *slot);
+  if (call->phase != Phase::kAnswered || uint64_t{pull.offset} + pull.length > call->reply.size()) {
+    ++stats_.drops.malformed;
+    return;
+  }
+  call->Unlink();
+  call->last_pulled = now;
+  server_.large_replies.PushBack(*call);
+
+  const uint32_t most = link_.max_packet() - kPieceOverhead;
+  const uint32_t end = pull.offset + pull.length;
+  for (uint32_t offset = pull.offset; offset < end; offset += most) {
+    if (!SendPiece(*call, {offset, std::min(offset + most, end)})) break;
+  }
+}
+
+void ServerCalls::OnDone(wire::CallRef ref) {
+  if (Slot* slot = Reach(ref)) {
+    Vacate(*slot);
+    // The request itself may still be on its way.
+    slot->number = ref.number();
+  }
+}
+
+void ServerCalls::OnSettled(uint64_t floor) {
+  floor_ = floor;
+  for (Slot& slot : slots_) {
+    if (slot.number < floor) Vacate(slot);
+  }
+  while (!slots_.empty() && slots_.back().number < floor) slots_.pop_back();
+  if (slots_.empty() && slots_.capacity() > kIdleSlots) slots_.shrink_to_fit();
+}
+
+void ServerCalls::Answer(ServerCall& call, Instant now) {
+  Deactivate(call);
+  if (call.cancelled.load(std::memory_order_relaxed)) [[unlikely]] {
+    return server_.calls.Delete(&call);
+  }
+  if (call.reply.size() > max_message_) [[unlikely]] {
+    call.failure = absl::ResourceExhaustedError(
+        absl::StrCat("the handler's reply of ", call.reply.size(),
+                     " bytes is past the session's max_message_bytes of ", max_message_));
+    call.reply = {};
+  }
+  call.phase = Phase::kAnswered;
+  retained_bytes_ += RetainedBytes(call);
+  server_.retained_bytes += RetainedBytes(call);
+  server_.replies_wanted_at = now;
+  SendAnswer(call);
+  if (call.reply.size() <= call.reply_grant) [[likely]]
+    return;
+
+  // Calls that were accepted before the limit was reached may overshoot it, but only so far.
+  const size_t limit = server_.endpoint.options.limits.retained_bytes;
+  if (server_.retained_bytes / 2 > limit) EvictReplies(2 * limit, kNever);
+  call.last_pulled = now;
+  server_.large_replies.PushBack(call);
+}
+
+void ServerCalls::EvictReplies(size_t down_to, Instant pulled_before) {
+  while (server_.retained_bytes > down_to) {
+    const ServerCall* oldest = server_.large_replies.front();
+    if (oldest == nullptr || oldest->last_pulled >= pulled_before) return;
+    oldest->owner->Conclude(oldest->ref, Verdict::kEvicted);
+  }
+}
+
+// Replaces whatever the call's slot holds with a verdict, and tells the client.
+void ServerCalls::Conclude(wire::CallRef ref, Verdict verdict) {
+  Slot& slot = slots_[ref.slot()];
+  Vacate(slot);
+  slot.verdict = verdict;
+  ++(verdict == Verdict::kEvicted ? stats_.replies_evicted : stats_.calls_refused);
+  SendVerdict(ref, slot);
+}
+
+// Sends again whatever was last sent about a call. For one that is running, the ack is the answer.
+void ServerCalls::Repeat(wire::CallRef ref) {
+  const Slot* slot = Current(ref);
+  if (slot == nullptr) return;
+  if (slot->call == nullptr) return SendVerdict(ref, *slot);
+  ServerCall& call = *slot->call;
+  if (call.phase == Phase::kAnswered) {
+    ++stats_.retransmits;
+    SendAnswer(call);
+  } else if (call.phase == Phase::kArriving && call.transfer->reassembly.started()) {
+    SendPermit(*call.transfer);
+  }
+}
+
+inline void ServerCalls::SendAnswer(ServerCall& call) {
+  if (!call.failure.ok()) [[unlikely]]
+    return SendFailure(call.ref, call.failure, 0);
+  const uint32_t size = call.reply.size();
+  const uint32_t frame = wire::kFrameOverhead<wire::CallRef> + size;
+  if (size > call.reply_grant || sizeof(wire::ServerHeader) + frame > link_.max_packet())
+      [[unlikely]] {
+    SendPiece(call, {0, std::min<uint32_t>(call.reply_grant, link_.max_packet() - kPieceOverhead)});
+  } else if (TxPacket* packet = link_.Room(frame)) [[likely]] {
+    server_.endpoint.writer.AddPayloadFrame(*packet, FrameType::kReply, call.ref, call.reply, 0,
+                                            size);
+  }
+}
+
+bool ServerCalls::SendPiece(const ServerCall& call, Range range) {
+  TxPacket* packet = link_.Room(wire::kFrameOverhead<wire::ReplyPiece> + range.size());
+  if (packet == nullptr) return false;
+  const wire::ReplyPiece piece{call.ref, static_cast<uint32_t>(call.reply.size()), range.begin};
+  server_.endpoint.writer.AddPayloadFrame(*packet, FrameType::kReplyPiece, piece, call.reply,
+                                          range.begin, range.size());
+  return true;
+}
+
+void ServerCalls::SendFailure(wire::CallRef ref, const absl::Status& status, uint8_t flags) {
+  const auto text = status.message().substr(0, wire::kMaxFailureText);
+  if (TxPacket* packet = link_.Room(wire::kFrameOverhead<wire::Failure> + text.size())) {
+    server_.endpoint.writer.AddFrame(*packet, FrameType::kFailure,
+                                     wire::Failure{ref, static_cast<uint32_t>(status.code())},
+                                     flags, std::as_bytes(std::span(text.data(), text.size())));
+  }
+}
+
+void ServerCalls::SendVerdict(wire::CallRef ref, const Slot& slot) {
+  if (slot.verdict == Verdict::kNone) return;
+  SendFailure(ref, Explain(slot.verdict, slot.method),
+              slot.verdict == Verdict::kEvicted ? 0 : wire::kDidNotRun);
+}
+
+void ServerCalls::SendPermit(const InboundTransfer& transfer) {
+  if (transfer.total <= wire::kEagerBytes && !transfer.dropped_pieces) return;
+  if (TxPacket* packet = link_.Room(wire::kFrameOverhead<wire::CallRef>)) {
+    server_.endpoint.writer.AddFrame(*packet, FrameType::kPermit, transfer.call->ref,
+                                     transfer.dropped_pieces ? wire::kResendEager : 0);
+  }
+}
+
+bool ServerCalls::CheckStalled() {
+  if (std::exchange(progressed_, false)) return false;
+  for (const ServerCall* call = arriving_.front(); call != nullptr; call = arriving_.After(*call)) {
+    if (call->transfer->held()) return true;
+  }
+  return false;
+}
+
+void ServerCalls::RefuseArrivingCalls() {
+  while (const ServerCall* call = arriving_.back()) Conclude(call->ref, Verdict::kStalled);
+}
+
+void ServerCalls::DropAll() { OnSettled(UINT64_MAX); }
+
+}  // namespace flit::internal

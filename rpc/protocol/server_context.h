@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+
+#include "flit/rpc/protocol/context.h"
+#include "flit/rpc/protocol/handler_table.h"
+#include "flit/rpc/protocol/memory_budget.h"
+#include "flit/rpc/protocol/object_pool.h"
+#include "flit/rpc/protocol/server_call.h"
+
+namespace flit::internal {
+
+// What all of an endpoint's server sessions share.
+struct ServerContext {
+  ServerContext(Context& shared, CallSink& call_sink)
+      : endpoint(shared),
+        sink(call_sink),
+        memory(shared.options.limits.reassembly_bytes,
+               shared.options.limits.reassembly_bytes_per_session) {}
+
+  Context& endpoint;
+  CallSink& sink;
+  HandlerTable handlers;
+  MemoryBudget memory;
+  ObjectPool<InboundTransfer> transfers;
+  ObjectPool<ServerCall> calls;
+
+  size_t active_calls = 0;  // Arriving or running.
+  size_t retained_bytes = 0;
+  IntrusiveList<ServerCall> large_replies;  // Least recently pulled first.
+  // The latest sign that some client may still want a retained reply.
+  Instant replies_wanted_at{};
+  bool draining = false;
+};
+
+}  // namespace flit::internal

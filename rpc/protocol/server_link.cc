@@ -1,0 +1,33 @@
+#include "flit/rpc/protocol/server_link.h"
+
+namespace flit::internal {
+
+TxPacket* ServerLink::Open() {
+  // The number is spent even if no packet leaves: the gap makes the client ask again.
+  ++last_number_;
+  draft_ = 0;
+  if (answering_) {
+    if (packets_left_ == 0) return nullptr;
+    --packets_left_;
+  }
+  TxPacket* packet = writer_.Open(terms_.route, Header());
+  if (packet == nullptr) return nullptr;
+  draft_ = writer_.latest();
+  writer_.StampHold(draft_, arrived_at_);
+  return packet;
+}
+
+void ServerLink::EchoPathProbe(uint32_t size) {
+  if (size < wire::kSmallestPacket || size > terms_.max_packet) return;
+  if (TxPacket* packet = Open()) writer_.AddPathProbe(*packet, size);
+  // The ack goes in a packet of its own, so that the client soon learns of a lost echo.
+  draft_ = 0;
+}
+
+void ServerLink::SendReset() {
+  writer_.Open(terms_.route, wire::Header{.type = wire::PacketType::kReset,
+                                          .session = terms_.client_session,
+                                          .token = terms_.token});
+}
+
+}  // namespace flit::internal

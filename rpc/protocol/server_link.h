@@ -1,0 +1,107 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "flit/cc/credit_budget.h"
+#include "flit/rpc/protocol/receive_window.h"
+#include "flit/rpc/protocol/server_context.h"
+#include "flit/rpc/protocol/wire.h"
+
+namespace flit::internal {
+
+// The server's end of a session, below the level of calls: it numbers packets, and acknowledges and
+// grants credit in each. It never resends. A client that sees a gap in the numbers asks again.
+class ServerLink {
+ public:
+  struct Terms {
+    Route route;
+    uint64_t token;
+    uint32_t client_session;
+    uint32_t max_packet;
+  };
+
+  ServerLink(ServerContext& server, const Terms& terms)
+      : server_(server),
+        writer_(server.endpoint.writer),
+        terms_(terms),
+        max_packet_(std::min(terms.max_packet, wire::kBasePacket)) {}
+
+  const Terms& terms() const { return terms_; }
+  uint32_t max_packet() const { return max_packet_; }
+
+  // These bracket the answers to one packet. BeginPacket returns false for a duplicate.
+  bool BeginPacket(const wire::ClientHeader& header, const Route& from, const BurstTime& time) {
+    const ReceiveWindow::Arrival arrival = received_.Record(header.common.number);
+    if (arrival == ReceiveWindow::Arrival::kDuplicate) [[unlikely]]
+      return false;
+    if (arrival != ReceiveWindow::Arrival::kLate) [[likely]] {
+      terms_.route = from;
+      max_packet_ = std::clamp<uint32_t>(header.max_packet, wire::kSmallestPacket,  //
+                                         terms_.max_packet);
+      arrived_at_ = time.earliest;
+      server_.endpoint.credits.Update(claim_, (header.common.flags & wire::kWantsCredit) != 0,
+                                      time.now);
+    }
+    answering_ = true;
+    packets_left_ = wire::kMaxAnswerPackets;
+    return true;
+  }
+
+  void EndPacket() {
+    answering_ = false;
+    if (TxPacket* packet = writer_.Find(draft_)) [[likely]] {
+      wire::Store(packet->buffer.data, Header());
+      writer_.StampHold(draft_, arrived_at_);
+    } else {
+      Open();
+    }
+  }
+
+  // A packet with room for `bytes` more, or null if nothing can be sent now.
+  TxPacket* Room(uint32_t bytes) {
+    TxPacket* packet = writer_.Find(draft_);
+    if (packet != nullptr && PacketWriter::HasRoom(*packet, bytes, max_packet_)) [[likely]] {
+      return packet;
+    }
+    return Open();
+  }
+
+  // Sends a packet of exactly `size` bytes.
+  void EchoPathProbe(uint32_t size);
+
+  // Tells the client that the session is gone.
+  void SendReset();
+
+  void WithdrawClaim() { server_.endpoint.credits.Withdraw(claim_); }
+
+ private:
+  wire::ServerHeader Header() const {
+    const uint8_t flags =
+        (answering_ ? wire::kAckIsPartial : 0) | (server_.draining ? wire::kDraining : 0);
+    return {.common = {.type = wire::PacketType::kServerData,
+                       .flags = flags,
+                       .session = terms_.client_session,
+                       .token = terms_.token,
+                       .number = last_number_},
+            .ack_bits = received_.bits(),
+            .ack = static_cast<uint32_t>(received_.largest()),
+            .grant = wire::ToCompact(server_.endpoint.credits.Share(claim_))};
+  }
+
+  TxPacket* Open();
+
+  ServerContext& server_;
+  PacketWriter& writer_;
+  Terms terms_;
+  uint32_t max_packet_;
+  uint32_t packets_left_ = 0;
+  bool answering_ = false;
+  ReceiveWindow received_;
+  Instant arrived_at_{};  // Of the largest packet number received.
+  uint64_t last_number_ = 0;
+  PacketWriter::DraftId draft_ = 0;
+  cc::CreditBudget::Claim claim_;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "flit/rpc/protocol/server_calls.h"
+#include "flit/rpc/protocol/server_link.h"
+#include "flit/rpc/protocol/timers.h"
+
+namespace flit::internal {
+
+class SessionTable;
+
+// One client's session at the server. Its only timer is a slow tick that finds stalled transfers
+// and an expired lease. Counting ticks rather than time means that a pause of this host counts
+// against the client as one tick at most.
+class ServerSession final : public Timer {
+ public:
+  ServerSession(SessionTable& table, ServerContext& server, const ServerLink::Terms& terms,
+                const wire::Parameters& agreed, uint64_t handshake, Peer peer, Instant now);
+
+  uint64_t handshake() const { return handshake_; }
+  const wire::Parameters& agreed() const { return agreed_; }
+  bool Accepts(uint64_t token) const { return token == link_.terms().token && !closed_; }
+
+  void OnPacket(const wire::Packet& packet, const RxPacket& received, bool pinnable,
+                const BurstTime& time) {
+    const auto header = packet.header<wire::ClientHeader>();
+    if (!link_.BeginPacket(header, received.from, time)) [[unlikely]] {
+      ++server_.endpoint.stats.drops.duplicate;
+      return;
+    }
+    heard_ = true;
+    calls_.OnFrames(packet, {received, pinnable, header.reply_grant, time.now});
+    link_.EndPacket();
+    if (calls_.retains_replies()) server_.replies_wanted_at = time.now;
+    if (calls_.has_arriving_calls() && !watching_transfers_) [[unlikely]]
+      ScheduleTick(time.now);
+  }
+
+  // Ends the session. It stays in memory, for their sake, while handlers of its calls run.
+  void Close(bool tell_client, Instant now);
+
+  void OnTimer(Instant now) override;
+
+ private:
+  void ScheduleTick(Instant now);
+
+  SessionTable& table_;
+  ServerContext& server_;
+  ServerLink link_;
+  ServerCalls calls_;
+  const wire::Parameters agreed_;
+  const uint64_t handshake_;
+  Duration tick_{};
+  Duration silent_for_{};
+  Duration stalled_for_{};
+  bool heard_ = true;
+  bool watching_transfers_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "flit/transport/time.h"
+
+namespace flit::internal {
+
+// `start + delay`, or kNever where that would overflow.
+inline Instant After(Instant start, Duration delay) {
+  return delay >= kNever - start ? kNever : start + delay;
+}
+
+// Something that a TimerQueue can wake. Disarm it before destroying it.
+class Timer {
+ public:
+  virtual void OnTimer(Instant now) = 0;
+
+  Instant due() const { return due_; }  // kNever while disarmed.
+
+ protected:
+  virtual ~Timer() = default;
+
+ private:
+  friend class TimerQueue;
+
+  Instant due_ = kNever;
+  uint64_t order_ = 0;
+  size_t position_ = 0;
+};
+
+// A heap of timers. Those due at the same time fire in the order they were armed.
+class TimerQueue {
+ public:
+  // Makes sure that `timer` fires no later than `when`. A deadline that keeps moving away, as a
+  // busy session's does, costs one comparison: its owner looks again when woken early.
+  void WakeBy(Timer& timer, Instant when) {
+    if (when < timer.due_) MoveEarlier(timer, when);
+  }
+  void Disarm(Timer& timer);
+
+  Instant next() const { return next_; }
+
+  // Fires up to `most` due timers, each disarmed first, and returns how many.
+  size_t Fire(Instant now, size_t most);
+
+ private:
+  void MoveEarlier(Timer& timer, Instant when);
+  void Settle(Timer& timer, size_t position);
+  void Place(Timer& timer, size_t position);
+  static bool Precedes(const Timer& a, const Timer& b);
+
+  std::vector<Timer*> heap_;
+  Instant next_ = kNever;
+  uint64_t armed_ = 0;
+};
+
+}  // namespace flit::internal

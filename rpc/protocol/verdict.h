@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "flit/rpc/call.h"
+
+namespace flit::internal {
+
+// A final answer that the server gave without, or in place of, the handler's. It takes one byte to
+// remember, so recording it never fails.
+enum class Verdict : uint8_t {
+  kNone,
+  kUnknownMethod,
+  kTooLarge,
+  kShuttingDown,
+  kEndpointHandlersFull,
+  kSessionHandlersFull,
+  kEndpointRetainsTooMuch,
+  kSessionRetainsTooMuch,
+  kNoMemory,
+  kStalled,
+  kEvicted,  // The only one after which the handler has run.
+};
+
+absl::Status Explain(Verdict verdict, MethodId method);
+
+}  // namespace flit::internal

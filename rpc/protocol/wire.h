@@ -1,0 +1,267 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <type_traits>
+
+#include "flit/transport/time.h"
+
+// The wire format, which docs/protocol.md specifies. Peers of every release depend on it.
+namespace flit::internal::wire {
+
+static_assert(std::endian::native == std::endian::little,
+              "the wire is little-endian, and these structs are copied to and from it as they are");
+
+inline constexpr uint8_t kMagic = 0xF7;
+inline constexpr uint8_t kVersion = 1;
+
+// Every path is assumed to carry this much, or what the device does if that is less.
+inline constexpr uint32_t kBasePacket = 1200;
+inline constexpr uint32_t kSmallestPacket = 1000;
+inline constexpr uint32_t kLargestPacket = 65'535;
+// The start of a request that may be sent before the server permits the rest.
+inline constexpr uint32_t kEagerBytes = 64 * 1024;
+// Unacknowledged bytes that a client may always have, whatever it has been granted.
+inline constexpr uint32_t kAllowance = 8 * 1024;
+inline constexpr uint32_t kMaxWindow = 16'384;
+inline constexpr uint32_t kMaxFailureText = 900;
+// The most packets that a server sends in answer to one.
+inline constexpr uint32_t kMaxAnswerPackets = 256;
+
+enum class PacketType : uint8_t {
+  // To a server.
+  kHello = 1,
+  kClientData = 2,
+  kClientClose = 3,
+  // To a client.
+  kCookie = 16,
+  kWelcome = 17,
+  kRefuse = 18,
+  kServerData = 19,
+  kReset = 20,
+};
+
+// Header::flags of kClientData.
+inline constexpr uint8_t kWantsCredit = 1;
+// Header::flags of kServerData.
+inline constexpr uint8_t kAckIsPartial = 1;  // More answers to the packet `ack` will follow.
+inline constexpr uint8_t kDraining = 2;
+// Header::flags of kRefuse.
+enum class Refusal : uint8_t { kOtherVersion = 1, kNotListening = 2, kFull = 3, kShuttingDown = 4 };
+
+// Starts every packet, in this and every later version.
+struct Header {
+  uint8_t magic = kMagic;
+  uint8_t version = kVersion;
+  PacketType type = {};
+  uint8_t flags = 0;
+  uint32_t session = 0;  // The receiver's index; in kHello, the client's.
+  uint64_t token = 0;    // Until kWelcome, the client's nonce.
+  uint64_t number = 0;   // In kHello and kCookie, the cookie.
+};
+static_assert(sizeof(Header) == 24);
+
+struct ClientHeader {
+  Header common;
+  uint32_t client_session = 0;  // Where to send kReset.
+  uint16_t max_packet = 0;      // What the path carries, both ways.
+  uint16_t reply_grant = 0;     // Reply bytes that each call opened here may send unasked.
+};
+static_assert(sizeof(ClientHeader) == 32);
+
+struct ServerHeader {
+  Header common;
+  uint64_t ack_bits = 0;  // Bit i: packet `ack - i` arrived.
+  uint32_t ack = 0;       // The low bits of the highest packet number that arrived.
+  uint16_t hold = 0;      // Compact: nanoseconds that packet `ack` spent in this host.
+  uint16_t grant = 0;     // Compact: bytes that may be unacknowledged. Zero: the allowance.
+};
+static_assert(sizeof(ServerHeader) == 40);
+
+enum class FrameType : uint8_t {
+  // From a client.
+  kCall = 1,
+  kCallPiece = 2,
+  kPull = 3,
+  kProbe = 4,
+  kDone = 5,
+  kSettled = 6,
+  // From a server.
+  kReply = 7,
+  kReplyPiece = 8,
+  kFailure = 9,
+  kPermit = 10,
+  // From either.
+  kPathProbe = 11,
+  kParameters = 12,
+};
+// A receiver skips a frame of unknown type from here up, and drops a packet with any other.
+inline constexpr uint8_t kFirstSkippableFrame = 128;
+
+// FrameHeader::flags of kFailure and of kPermit.
+inline constexpr uint8_t kDidNotRun = 1;
+inline constexpr uint8_t kResendEager = 1;
+
+struct FrameHeader {
+  FrameType type = {};
+  uint8_t flags = 0;
+  uint16_t length = 0;  // Of what follows: the frame's fields, then its payload.
+};
+
+// A call's number, which only grows within a session, above the 16 bits of its slot.
+struct CallRef {
+  uint64_t bits = 0;
+
+  static CallRef Of(uint64_t number, uint32_t slot) { return {number << 16 | slot}; }
+  uint64_t number() const { return bits >> 16; }
+  uint32_t slot() const { return bits & 0xFFFF; }
+  friend bool operator==(CallRef, CallRef) = default;
+};
+
+// The fields of each frame. kProbe, kDone, kReply and kPermit have a CallRef alone; kSettled has a
+// call number; kPathProbe has none.
+struct Call {
+  CallRef call;
+  uint32_t method = 0;
+  uint32_t timeout = 0;  // See EncodeTimeout.
+};
+struct CallPiece {
+  Call head;
+  uint32_t total = 0;
+  uint32_t offset = 0;
+};
+struct Pull {
+  CallRef call;
+  uint32_t offset = 0;
+  uint32_t length = 0;
+};
+struct ReplyPiece {
+  CallRef call;
+  uint32_t total = 0;
+  uint32_t offset = 0;
+};
+struct Failure {
+  CallRef call;
+  uint32_t code = 0;  // An absl::StatusCode, which is gRPC's.
+  uint32_t reserved = 0;
+};
+// Offered in kHello; in kWelcome, what the session uses. Later versions may append fields.
+struct Parameters {
+  uint64_t features = 0;  // None is defined yet. kWelcome has those that both ends have.
+  uint64_t token = 0;     // kWelcome only.
+  uint32_t session = 0;   // kWelcome only: the server's index.
+  uint32_t window = 0;
+  uint32_t max_message = 0;
+  uint32_t max_packet = 0;
+  uint64_t lease_us = 0;  // kWelcome only.
+};
+static_assert(sizeof(FrameHeader) == 4 && sizeof(Call) == 16 && sizeof(CallPiece) == 24 &&
+              sizeof(Pull) == 16 && sizeof(ReplyPiece) == 16 && sizeof(Failure) == 16 &&
+              sizeof(Parameters) == 40);
+
+template <typename Fields>
+inline constexpr uint32_t kFrameOverhead = sizeof(FrameHeader) + sizeof(Fields);
+
+template <typename T>
+T Load(const std::byte* from) {
+  static_assert(std::has_unique_object_representations_v<T>, "wire structs have no padding");
+  T value;
+  std::memcpy(&value, from, sizeof(T));
+  return value;
+}
+
+template <typename T>
+void Store(std::byte* to, const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>, "wire structs have no padding");
+  std::memcpy(to, &value, sizeof(T));
+}
+
+// One frame of a checked packet: its body is long enough for the fields of its type.
+struct Frame {
+  FrameType type;
+  uint8_t flags;
+  std::span<const std::byte> body;
+
+  template <typename Fields>
+  Fields fields() const {
+    return Load<Fields>(body.data());
+  }
+  template <typename Fields>
+  std::span<const std::byte> payload() const {
+    return body.subspan(sizeof(Fields));
+  }
+};
+
+// A packet whose header and frames are all well formed.
+class Packet {
+ public:
+  class Iterator {
+   public:
+    explicit Iterator(const std::byte* at) : at_(at) {}
+    Frame operator*() const {
+      const auto header = Load<FrameHeader>(at_);
+      return {header.type, header.flags, {at_ + sizeof(header), header.length}};
+    }
+    Iterator& operator++() {
+      at_ += sizeof(FrameHeader) + Load<FrameHeader>(at_).length;
+      return *this;
+    }
+    friend bool operator==(Iterator, Iterator) = default;
+
+   private:
+    const std::byte* at_;
+  };
+
+  // A kHello or kRefuse of another version is given without frames, so that it can be answered.
+  static std::optional<Packet> Parse(std::span<const std::byte> bytes);
+
+  // ClientHeader and ServerHeader belong to the two data types.
+  template <typename H = Header>
+  H header() const {
+    return Load<H>(start_);
+  }
+  size_t size() const { return end_ - start_; }
+  Iterator begin() const { return Iterator(frames_); }
+  Iterator end() const { return Iterator(end_); }
+
+  // The kParameters frame, if there is one and its values are in range.
+  std::optional<Parameters> FindParameters() const;
+
+ private:
+  Packet(const std::byte* start, const std::byte* frames, const std::byte* end)
+      : start_(start), frames_(frames), end_(end) {}
+
+  const std::byte* start_;
+  const std::byte* frames_;
+  const std::byte* end_;
+};
+
+// A 16-bit float: 11 bits of value, shifted left by the 5 bits above. Rounds down, and saturates.
+inline uint16_t ToCompact(uint64_t value) {
+  const int shift = static_cast<int>(std::bit_width(value >> 11));
+  return shift > 31 ? 0xFFFF : static_cast<uint16_t>(shift << 11 | value >> shift);
+}
+inline uint64_t FromCompact(uint16_t compact) {
+  return uint64_t{compact & 0x7FFU} << (compact >> 11);
+}
+
+// Units of 1,024 ns or, with the top bit set, of 2^30 ns, rounded up. All ones: no timeout.
+inline constexpr uint32_t kNoTimeout = 0xFFFF'FFFF;
+inline uint32_t EncodeTimeout(Duration remaining) {
+  const uint64_t ns = remaining.count() < 0 ? 0 : remaining.count();
+  if (const uint64_t fine = (ns + 1023) >> 10; fine < 0x8000'0000) [[likely]]
+    return fine;
+  const uint64_t coarse = (ns >> 30) + 1;
+  return coarse < 0x7FFF'FFFF ? 0x8000'0000 | coarse : kNoTimeout;
+}
+inline Duration DecodeTimeout(uint32_t timeout) {
+  if (timeout < 0x8000'0000) [[likely]]
+    return Duration(int64_t{timeout} << 10);
+  return timeout == kNoTimeout ? kForever : Duration(int64_t{timeout & 0x7FFF'FFFF} << 30);
+}
+
+}  // namespace flit::internal::wire

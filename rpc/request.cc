@@ -1,0 +1,63 @@
+#include "flit/rpc/request.h"
+
+#include "flit/rpc/runtime/core.h"
+
+namespace flit {
+namespace {
+
+using internal::Dispatcher;
+using internal::ServerCall;
+
+ServerCall& CallOf(internal::RequestView* view) {
+  if (view == nullptr) [[unlikely]] {
+    internal::Die("a Request was used after it had been answered or moved from");
+  }
+  return *static_cast<ServerCall*>(view);
+}
+
+internal::Core& CoreOf(internal::RequestView* view) { return Dispatcher::Of(CallOf(view)).core(); }
+
+}  // namespace
+
+SharedBuf Request::ShareBody() const {
+  const SharedBuf& storage = CallOf(call_).storage;
+  return storage.empty() ? Copy(body()).Share() : storage;
+}
+
+const Peer& Request::peer() const { return CallOf(call_).owner->peer(); }
+
+bool Request::cancelled() const {
+  return CallOf(call_).cancelled.load(std::memory_order_relaxed) ||
+         deadline() <= CoreOf(call_).latest_poll();
+}
+
+MsgBuf Request::Allocate(size_t size) const { return CoreOf(call_).pool().Allocate(size); }
+
+absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size) const {
+  return CoreOf(call_).pool().TryAllocate(size);
+}
+
+MsgBuf Request::Copy(std::span<const std::byte> bytes) const {
+  return CoreOf(call_).pool().Copy(bytes);
+}
+
+void Request::Reply(Message reply) && {
+  ServerCall& call = CallOf(std::exchange(call_, nullptr));
+  call.reply = std::move(reply);
+  Dispatcher::Of(call).Answer(call);
+}
+
+void Request::Fail(const absl::Status& status) && {
+  ServerCall& call = CallOf(std::exchange(call_, nullptr));
+  // Payloads stay behind, among them the mark that a nested call did not run: this one did.
+  call.failure = status.ok() ? absl::InternalError("the handler failed the call with OK")
+                             : absl::Status(status.code(), status.message().substr(
+                                                               0, internal::wire::kMaxFailureText));
+  Dispatcher::Of(call).Answer(call);
+}
+
+void Request::Abandon() {
+  std::move(*this).Fail(absl::InternalError("the handler dropped the request without answering"));
+}
+
+}  // namespace flit

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flit/rpc/call.h"
+#include "flit/rpc/function.h"
+#include "flit/rpc/msg_buf.h"
+#include "flit/transport/time.h"
+
+namespace flit {
+
+namespace internal {
+struct ServerCall;
+class Dispatcher;
+
+// The part of a call that Request reads without a function call.
+struct RequestView {
+  std::span<const std::byte> body;
+  Instant deadline;
+  MethodId method = 0;
+};
+}  // namespace internal
+
+// The client of a request. Later releases may add fields.
+struct Peer {
+  std::string address;   // "host:port", as seen when the session opened.
+  uint64_t session = 0;  // Never the same for two sessions of one endpoint.
+};
+
+// One call, as its handler sees it. Answer it at once or keep it for later; destroying it
+// unanswered fails the call with INTERNAL. It may be moved to any thread, and may outlive the
+// endpoint, in which case the answer goes nowhere. After Reply, Fail or a move it is empty, and
+// may only be tested, assigned to or destroyed.
+class Request {
+ public:
+  Request() = default;
+  Request(Request&& other) noexcept : call_(std::exchange(other.call_, nullptr)) {}
+  Request& operator=(Request other) noexcept {
+    std::swap(call_, other.call_);
+    return *this;
+  }
+  ~Request() {
+    if (call_ != nullptr) Abandon();
+  }
+
+  explicit operator bool() const { return call_ != nullptr; }
+
+  // The bytes stay in place until the request is answered. They have no particular alignment.
+  std::span<const std::byte> body() const { return call_->body; }
+  std::string_view text() const {
+    return {reinterpret_cast<const char*>(body().data()), body().size()};
+  }
+
+  // The body as a buffer that outlives the request: to keep, forward or send back. Only a request
+  // that lies in a receive buffer is copied.
+  SharedBuf ShareBody() const;
+
+  MethodId method() const { return call_->method; }
+  const Peer& peer() const;
+
+  // When the client stops waiting, on this endpoint's clock; kNever if it does not.
+  Instant deadline() const { return call_->deadline; }
+
+  // Whether the client has cancelled, timed out or gone, as of the endpoint's latest poll.
+  bool cancelled() const;
+
+  // As Endpoint's.
+  MsgBuf Allocate(size_t size) const;
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;
+  MsgBuf Copy(std::span<const std::byte> bytes) const;
+  MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
+
+  // The answer leaves with the current poll, or else the next. A reply past the session's size
+  // limit fails the call with RESOURCE_EXHAUSTED.
+  void Reply(Message reply = {}) &&;
+
+  // The client gets the code and the first 900 bytes of the message. OK is sent as INTERNAL.
+  void Fail(const absl::Status& status) &&;
+
+ private:
+  friend class internal::Dispatcher;
+
+  explicit Request(internal::RequestView* call) : call_(call) {}
+  void Abandon();
+
+  internal::RequestView* call_ = nullptr;
+};
+
+using Handler = Function<void(Request)>;
+
+// Where a handler runs.
+enum class RunOn : uint8_t { kDispatchThread, kWorker };
+inline constexpr RunOn kOnDispatchThread = RunOn::kDispatchThread;
+inline constexpr RunOn kOnWorker = RunOn::kWorker;
+
+}  // namespace flit

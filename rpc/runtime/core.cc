@@ -1,0 +1,242 @@
+#include "flit/rpc/runtime/core.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace flit::internal {
+namespace {
+
+using wire::PacketType;
+
+constexpr size_t kTimersPerPoll = 256;
+// Timers wait for the receive queue to empty, since what they are about to give up on may be in it;
+// but a flood must not put them off for ever.
+constexpr int kMostPollsWithoutTimers = 64;
+// Keeps each acknowledgement's 64 bits overlapping the previous one's.
+constexpr uint32_t kMostPacketsBetweenFlushes = 24;
+// No device says when it has room again, or when it has finished with a payload.
+constexpr Duration kDeviceRetry = std::chrono::microseconds(50);
+constexpr Duration kTrimInterval = std::chrono::seconds(1);
+constexpr uint64_t kMostCallsWhileClosing = 1'000'000;
+
+absl::Status EndpointDestroyed() { return absl::CancelledError("the endpoint was destroyed"); }
+
+}  // namespace
+
+Core::Core(const EndpointOptions& options, std::unique_ptr<Transport> transport,
+           std::shared_ptr<WorkerPool> workers)
+    : transport_(std::move(transport)),
+      pool_(BufferPool::Create(transport_.get(), options.limits.pool_bytes)),
+      inbox_(std::make_shared<Inbox>(*transport_)),
+      context_(options, *transport_, *pool_),
+      dispatcher_(*this, std::move(workers)),
+      server_(context_, dispatcher_),
+      client_(context_),
+      task_timers_(context_.timers),
+      address_(transport_->LocalAddress()) {}
+
+bool Core::Poll() {
+  if (std::exchange(in_poll_, true)) [[unlikely]] {
+    Die("an endpoint was polled from inside one of its own handlers or callbacks");
+  }
+  if (client_.has_blocked_sessions()) [[unlikely]]
+    client_.RetryBlockedSessions();
+  if (has_output()) Flush();
+
+  const BurstTime time = clock_.BeginPoll(transport_->Now());
+  const RxBurst burst = transport_->Receive();
+  if (burst.drained) clock_.OnDrained();
+  bool worked = !burst.packets.empty();
+  if (worked) Receive(burst, time);
+
+  if (context_.writer.holds_payloads()) [[unlikely]]
+    context_.writer.Reclaim(/*force=*/!worked);
+  worked |= RunDeferredWork(time.now, burst.drained);
+  if (has_output()) Flush();
+  in_poll_ = false;
+  return worked;
+}
+
+inline void Core::Deliver(const RxPacket& received, bool pinnable, const BurstTime& time) {
+  const std::optional<wire::Packet> packet = wire::Packet::Parse(received.bytes);
+  if (!packet) [[unlikely]] {
+    ++context_.stats.drops.malformed;
+    return;
+  }
+  switch (packet->header().type) {
+    case PacketType::kClientData:
+      return server_.OnData(*packet, received, pinnable, time);
+    case PacketType::kHello:
+      return server_.OnHello(*packet, received.from, time.now);
+    case PacketType::kClientClose:
+      return server_.OnClose(packet->header(), time.now);
+    default:
+      return client_.OnPacket(*packet, time);
+  }
+}
+
+// Sends whenever enough has built up, so that the peer works on that while we work on the rest.
+inline void Core::Receive(const RxBurst& burst, const BurstTime& time) {
+  const TransportProperties& device = context_.properties;
+  context_.stats.packets_received += burst.packets.size();
+  uint32_t packets = 0;
+  size_t bytes = 0;
+  for (const RxPacket& received : burst.packets) {
+    Deliver(received, burst.pinnable, time);
+    bytes += received.bytes.size();
+    if (&received == &burst.packets.back() || ++packets >= kMostPacketsBetweenFlushes ||
+        bytes >= device.flush_bytes ||
+        context_.writer.staged_frames() + client_.calls_since_transmit() >= device.flush_frames) {
+      Flush();
+      packets = bytes = 0;
+    }
+  }
+}
+
+inline bool Core::RunDeferredWork(Instant now, bool drained) {
+  bool worked = false;
+  if (inbox_->has_tasks()) [[unlikely]] {
+    inbox_->Run();
+    worked = true;
+  }
+  if (context_.timers.next() <= now &&
+      (drained || ++polls_without_timers_ > kMostPollsWithoutTimers)) [[unlikely]] {
+    polls_without_timers_ = 0;
+    context_.timers.Fire(now, kTimersPerPoll);
+    worked = true;
+  }
+  if (client_.has_deferred_work() || server_.has_granted_requests()) [[unlikely]] {
+    client_.RunDeferredWork();
+    server_.StartGrantedRequests();
+    worked = true;
+  }
+  if (now >= next_trim_) [[unlikely]] {
+    next_trim_ = now + kTrimInterval;
+    if (pool_->has_large_buffers()) pool_->Trim();
+  }
+  return worked;
+}
+
+void Core::Flush() {
+  if (client_.has_ready_sessions()) client_.Transmit(transport_->Now());
+  context_.writer.Flush();
+}
+
+bool Core::RunOnce(Duration max_wait) {
+  if (Poll()) return true;
+  const Instant give_up = After(latest_poll(), max_wait);
+  const Instant stop_spinning =
+      After(latest_poll(), context_.properties.virtual_time ? Duration() : context_.options.spin);
+  while (latest_poll() < give_up) {
+    if (latest_poll() >= stop_spinning) transport_->Wait(std::min(PrepareToSleep(), give_up));
+    if (Poll()) return true;
+  }
+  return false;
+}
+
+Instant Core::PrepareToSleep() {
+  const Instant now = latest_poll();
+  if (has_output() || client_.has_deferred_work() || server_.has_granted_requests() ||
+      !inbox_->PrepareToSleep()) {
+    return now;
+  }
+  Instant wake = std::min(context_.timers.next(), After(now, context_.properties.max_sleep));
+  if (client_.has_blocked_sessions() || context_.writer.holds_payloads()) {
+    wake = std::min(wake, now + kDeviceRetry);
+  }
+  if (pool_->has_large_buffers()) wake = std::min(wake, next_trim_);
+  clock_.OnSleep(wake);
+  return std::max(wake, now);
+}
+
+ClientSession* Core::Connect(std::string_view address) {
+  ClientSession* session = client_.Connect(address);
+  if (closing_) session->Close(EndpointDestroyed());
+  return session;
+}
+
+EndpointStats Core::Stats() const {
+  EndpointStats stats = context_.stats;
+  const ServerContext& server = server_.context();
+  const TransportCounters device = transport_->counters();
+  stats.client_sessions = client_.session_count();
+  stats.server_sessions = server_.open_sessions();
+  stats.active_handlers = server.active_calls;
+  stats.retained_bytes = server.retained_bytes;
+  stats.tx_bytes_copied += device.tail_bytes_copied;
+  stats.reassembly_bytes = server.memory.reserved_bytes() + client_.reserved_bytes();
+  stats.pool_bytes = pool_->mapped_bytes();
+  stats.buffers_in_use = pool_->buffers_in_use();
+  stats.longest_poll_gap = clock_.longest_gap();
+  stats.drops.device_receive = device.receive_drops;
+  stats.drops.device_send = device.send_drops;
+  return stats;
+}
+
+bool Core::Claim() {
+  if (!guard_.Claim()) return false;
+  pool_->SetOwner(ThisThread());
+  return true;
+}
+
+void Core::DetachThread() {
+  if (in_poll_) Die("DetachThread was called from inside a handler or callback");
+  pool_->SetOwner(nullptr);
+  guard_.Release();
+}
+
+void Core::DieOfWrongThread(const char* operation) const {
+  Die(absl::StrCat(operation, " was called on a thread that does not own the endpoint at ",
+                   address_, "; post to its Mailbox instead"));
+}
+
+void Core::Close() {
+  if (std::exchange(in_poll_, true) || dispatcher_.workers().IsWorkerThread()) {
+    Die("an endpoint was destroyed from inside a handler or callback");
+  }
+  guard_.Seize();
+  pool_->SetOwner(ThisThread());
+  // Answers that workers have already given still reach their clients.
+  inbox_->CloseToApplication();
+  inbox_->Run();
+  closing_ = true;
+  client_.CloseAll(EndpointDestroyed());
+  server_.CloseAll(transport_->Now());
+  context_.writer.Flush();
+
+  // A worker may be waiting for one of the callbacks.
+  dispatcher_.workers().DropQueuedJobs(this);
+  do {
+    FinishCallbacks();
+  } while (!dispatcher_.workers().AwaitRunningJobs(this, std::chrono::milliseconds(1)));
+  server_.context().handlers.Clear();
+  do {
+    FinishCallbacks();
+    handles_ = 1 + server_.context().active_calls + client_.CountSessionsWithHandles();
+  } while (!inbox_->CloseIfEmpty());
+
+  guard_.Close();
+  dispatcher_.ReleaseWorkers();
+  pool_->SetOwner(nullptr);
+  pool_->ForgetDevice();
+  context_.writer.ReturnBuffers();
+  transport_.reset();
+  context_.writer.ReleasePayloads();
+  DropHandle();
+}
+
+void Core::FinishCallbacks() {
+  const uint64_t calls_before = context_.stats.calls_started;
+  while (inbox_->has_tasks() || client_.has_deferred_work() || !task_timers_.empty()) {
+    inbox_->Run();
+    client_.RunDeferredWork();
+    task_timers_.CancelAll();
+    if (context_.stats.calls_started - calls_before > kMostCallsWhileClosing) {
+      Die("callbacks keep making calls while their endpoint is destroyed; stop on CANCELLED");
+    }
+  }
+}
+
+}  // namespace flit::internal

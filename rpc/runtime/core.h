@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "flit/rpc/protocol/client.h"
+#include "flit/rpc/protocol/context.h"
+#include "flit/rpc/protocol/session_table.h"
+#include "flit/rpc/runtime/dispatcher.h"
+#include "flit/rpc/runtime/inbox.h"
+#include "flit/rpc/runtime/poll_clock.h"
+#include "flit/rpc/runtime/task_timers.h"
+#include "flit/rpc/runtime/thread_guard.h"
+
+namespace flit::internal {
+
+// The parts of an Endpoint, and the loop that moves packets and time through them. After Close it
+// stays in memory, inert, until the last Session and Request that point into it are gone.
+class Core {
+ public:
+  Core(const EndpointOptions& options, std::unique_ptr<Transport> transport,
+       std::shared_ptr<WorkerPool> workers);
+
+  void Close();
+  // Thread-safe: a Session or Request that outlived Close is gone.
+  void DropHandle() {
+    if (handles_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+  }
+
+  // Whether the calling thread is the owner, which it becomes if there is none.
+  bool TakeOwnership() { return guard_.IsOwner() || Claim(); }
+  // The same, but aborts if not. `operation` is for the message.
+  void RequireOwnership(const char* operation) {
+    if (!TakeOwnership()) [[unlikely]]
+      DieOfWrongThread(operation);
+  }
+  void DetachThread();
+  bool in_poll() const { return in_poll_; }
+
+  bool Poll();
+  bool RunOnce(Duration max_wait);
+  Instant PrepareToSleep();
+
+  ClientSession* Connect(std::string_view address);
+  EndpointStats Stats() const;
+
+  const std::string& address() const { return address_; }
+  Instant latest_poll() const { return clock_.latest_poll(); }
+  const ThreadGuard& guard() const { return guard_; }
+  const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
+  Transport& transport() { return *transport_; }
+  BufferPool& pool() { return *pool_; }
+  Client& client() { return client_; }
+  SessionTable& server() { return server_; }
+  Dispatcher& dispatcher() { return dispatcher_; }
+  TaskTimers& task_timers() { return task_timers_; }
+
+ private:
+  ~Core() = default;
+
+  bool Claim();
+  [[noreturn]] void DieOfWrongThread(const char* operation) const;
+
+  void Receive(const RxBurst& burst, const BurstTime& time);
+  void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
+  bool RunDeferredWork(Instant now, bool drained);
+  bool has_output() const { return client_.has_ready_sessions() || !context_.writer.empty(); }
+  void Flush();
+  void FinishCallbacks();
+
+  ThreadGuard guard_;
+  bool in_poll_ = false;
+  bool closing_ = false;
+  int polls_without_timers_ = 0;
+  Instant next_trim_{};
+  PollClock clock_;
+  std::unique_ptr<Transport> transport_;
+  const BufferPool::Handle pool_;
+  const std::shared_ptr<Inbox> inbox_;
+  Context context_;
+  Dispatcher dispatcher_;
+  SessionTable server_;
+  Client client_;
+  TaskTimers task_timers_;
+  const std::string address_;
+  std::atomic<size_t> handles_ = 0;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,77 @@
+#include "flit/rpc/runtime/dispatch_thread.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <utility>
+
+namespace flit::internal {
+
+bool PinThisThread(int cpu) {
+  if (cpu < 0 || cpu >= CPU_SETSIZE) return false;
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  CPU_SET(cpu, &cpus);
+  return sched_setaffinity(0, sizeof(cpus), &cpus) == 0;
+}
+
+DispatchThread::DispatchThread(Endpoint endpoint)
+    : endpoint_(std::move(endpoint)),
+      address_(endpoint_->address()),
+      mailbox_(endpoint_->mailbox()) {}
+
+void DispatchThread::Start(std::optional<int> cpu, Function<void(Endpoint&)> setup,
+                           std::shared_future<void> go) {
+  std::promise<void> set_up;
+  const std::future<void> done = set_up.get_future();
+  thread_ =
+      std::thread([this, cpu, &setup, go = std::move(go), set_up = std::move(set_up)]() mutable {
+        id_ = std::this_thread::get_id();
+        pthread_setname_np(pthread_self(), "flit-dispatch");
+        if (cpu) PinThisThread(*cpu);
+        endpoint_->Now();  // Claims the endpoint, even if `setup` does not use it.
+        setup(*endpoint_);
+        set_up.set_value();
+        go.wait();
+        Serve();
+        id_ = std::thread::id();
+      });
+  done.wait();
+}
+
+void DispatchThread::BeginShutdown(Instant deadline, std::atomic<int>& undrained) {
+  mailbox_
+      .Post([this, deadline, &undrained] {
+        endpoint_->BeginShutdown();
+        deadline_ = deadline;
+        undrained_ = &undrained;
+      })
+      .IgnoreError();  // The endpoint outlives this task.
+}
+
+EndpointStats DispatchThread::Stats() {
+  if (IsThisThread()) return endpoint_->stats();
+  std::promise<EndpointStats> stats;
+  std::future<EndpointStats> answer = stats.get_future();
+  const absl::Status posted = mailbox_.Post([this, stats = std::move(stats)]() mutable {
+    stats.set_value(endpoint_ ? endpoint_->stats() : final_stats_future_.get());
+  });
+  return posted.ok() ? answer.get() : std::shared_future(final_stats_future_).get();
+}
+
+void DispatchThread::Serve() {
+  while (undrained_ == nullptr) endpoint_->RunOnce();
+  bool drained = false;
+  while (true) {
+    if (!drained && endpoint_->IsDrained()) {
+      drained = true;
+      --*undrained_;
+    }
+    if (*undrained_ == 0 || endpoint_->Now() >= deadline_) break;
+    endpoint_->RunOnce(std::chrono::milliseconds(1));
+  }
+  final_stats_.set_value(endpoint_->stats());
+  endpoint_.reset();
+}
+
+}  // namespace flit::internal

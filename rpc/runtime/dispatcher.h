@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "flit/rpc/protocol/server_call.h"
+#include "flit/rpc/runtime/worker_pool.h"
+
+namespace flit::internal {
+
+class Core;
+
+// Hands calls to handlers, here or on a worker, and brings their answers back from any thread.
+class Dispatcher final : public CallSink {
+ public:
+  Dispatcher(Core& core, std::shared_ptr<WorkerPool> workers)
+      : core_(core), workers_(std::move(workers)) {}
+
+  static Dispatcher& Of(const ServerCall& call) { return *static_cast<Dispatcher*>(call.sink); }
+
+  Core& core() const { return core_; }
+  WorkerPool& workers() const { return *workers_; }
+  void ReleaseWorkers() { workers_.reset(); }
+
+  void Run(Method& method, ServerCall& call) override;
+
+  // Thread-safe. The answer is in `call.reply` or `call.failure`.
+  void Answer(ServerCall& call);
+
+ private:
+  Core& core_;
+  std::shared_ptr<WorkerPool> workers_;
+};
+
+}  // namespace flit::internal

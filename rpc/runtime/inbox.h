@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "flit/rpc/function.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// Tasks that other threads leave for an endpoint's thread. It closes in two steps: first to the
+// application, and then, once nothing is left, to Flit's own tasks.
+class Inbox {
+ public:
+  using Task = Function<void()>;
+  enum class Sender : uint8_t { kApplication, kFlit };
+
+  explicit Inbox(Transport& transport) : transport_(transport) {}
+
+  // Thread-safe. Leaves `task` alone, and returns false, if the inbox is closed to its sender.
+  bool Post(Task&& task, Sender sender);
+
+  // The rest is for the endpoint's thread.
+
+  bool has_tasks() const { return has_tasks_.load(std::memory_order_relaxed); }
+  // Runs the tasks that are there now.
+  void Run();
+
+  // Has the next Post wake the transport. Returns false if there are tasks already.
+  bool PrepareToSleep();
+  void WakeAlways();
+
+  void CloseToApplication();
+  // The transport may be destroyed once this has returned true.
+  bool CloseIfEmpty();
+
+ private:
+  Transport& transport_;
+  std::atomic<bool> has_tasks_ = false;
+  std::vector<Task> running_;
+
+  std::mutex mutex_;  // Guards what follows.
+  std::vector<Task> tasks_;
+  // Waking is a system call at both ends, which a thread that is polling anyway does without.
+  bool may_sleep_ = false;
+  bool wake_always_ = false;
+  bool woken_ = false;
+  bool closed_to_application_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+
+#include "flit/rpc/protocol/context.h"
+
+namespace flit::internal {
+
+// Keeps the time of the latest poll, and works out how long a burst may have lain unread, so that
+// this host's own delays are not taken for the network's.
+class PollClock {
+ public:
+  BurstTime BeginPoll(Instant now) {
+    if (wake_by_ != kAwake) [[unlikely]] {
+      // A packet would have ended the sleep, so only oversleeping counts.
+      previous_ = drained_at_ = std::clamp(wake_by_, std::min(previous_, now), now);
+      wake_by_ = kAwake;
+    }
+    longest_gap_ = std::max(longest_gap_, now - previous_);
+    previous_ = now;
+    published_.store(now, std::memory_order_relaxed);
+    return {now, drained_at_};
+  }
+
+  void OnDrained() { drained_at_ = previous_; }
+  void OnSleep(Instant until) { wake_by_ = until; }
+
+  // Thread-safe.
+  Instant latest_poll() const { return published_.load(std::memory_order_relaxed); }
+  Duration longest_gap() const { return longest_gap_; }
+
+ private:
+  static constexpr Instant kAwake = Instant::min();
+
+  Instant wake_by_ = kNever;
+  Instant previous_{};
+  Instant drained_at_{};
+  Duration longest_gap_{};
+  std::atomic<Instant> published_{};
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "flit/rpc/runtime/inbox.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// What the copies of a MemoryRegion, and the buffers that wrap it, share.
+struct Region {
+  std::span<std::byte> memory;
+  std::unique_ptr<Registration> registration;
+  std::shared_ptr<Inbox> inbox;  // Where release callbacks run.
+};
+
+}  // namespace flit::internal

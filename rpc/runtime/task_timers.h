@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "flit/rpc/function.h"
+#include "flit/rpc/protocol/object_pool.h"
+#include "flit/rpc/protocol/timers.h"
+
+namespace flit::internal {
+
+// The application's timers.
+class TaskTimers {
+ public:
+  explicit TaskTimers(TimerQueue& queue) : queue_(queue) {}
+
+  uint64_t Add(Instant when, Function<void()> task) {
+    Entry* entry = entries_.New(*this, std::move(task));
+    queue_.WakeBy(*entry, when);
+    return ObjectPool<Entry>::IdOf(entry);
+  }
+
+  bool Cancel(uint64_t id) {
+    Entry* entry = entries_.Find(id);
+    if (entry != nullptr) Remove(*entry);
+    return entry != nullptr;
+  }
+
+  bool empty() const { return entries_.size() == 0; }
+  void CancelAll() {
+    entries_.ForEach([this](Entry& entry) { Remove(entry); });
+  }
+
+ private:
+  struct Entry final : Timer {
+    Entry(TaskTimers& timers, Function<void()> function)
+        : owner(timers), task(std::move(function)) {}
+
+    void OnTimer(Instant) override {
+      if (Function<void()> due = owner.Remove(*this)) due();
+    }
+
+    TaskTimers& owner;
+    Function<void()> task;
+  };
+
+  Function<void()> Remove(Entry& entry) {
+    Function<void()> task = std::move(entry.task);
+    queue_.Disarm(entry);
+    entries_.Delete(&entry);
+    return task;
+  }
+
+  TimerQueue& queue_;
+  ObjectPool<Entry> entries_;
+};
+
+}  // namespace flit::internal

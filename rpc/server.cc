@@ -1,0 +1,177 @@
+#include "flit/rpc/server.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/rpc/protocol/log.h"
+#include "flit/rpc/protocol/timers.h"
+#include "flit/rpc/runtime/check_options.h"
+#include "flit/rpc/runtime/dispatch_thread.h"
+#include "flit/rpc/runtime/worker_pool.h"
+#include "flit/transport/address.h"
+
+namespace flit {
+namespace {
+
+using internal::DispatchThread;
+
+constexpr int kPortSearches = 100;
+
+// The CPUs to pin to; none if the threads are to float.
+absl::StatusOr<std::vector<int>> ChooseCpus(const ServerOptions& options) {
+  std::vector<int> cpus;
+  cpu_set_t allowed;
+  if (!options.pin_threads || sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return cpus;
+  if (options.cpus.empty()) {
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+    }
+    return cpus;
+  }
+  // The caller may itself be pinned, so its own mask does not say where other threads can run.
+  for (const int cpu : options.cpus) {
+    bool usable = false;
+    std::thread([&] { usable = internal::PinThisThread(cpu); }).join();
+    if (!usable) {
+      return absl::InvalidArgumentError(absl::StrCat("cpus: this process cannot run on CPU ", cpu));
+    }
+  }
+  return options.cpus;
+}
+
+}  // namespace
+
+class Server::Shards {
+ public:
+  explicit Shards(int workers) : workers_(std::make_shared<internal::WorkerPool>(workers)) {}
+
+  // Opens an endpoint on each of `count` consecutive ports.
+  absl::Status Bind(EndpointOptions options, internal::HostPort address, int count) {
+    threads_.clear();
+    for (int shard = 0; shard < count; ++shard) {
+      options.listen = internal::FormatHostPort(address);
+      absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options, workers_);
+      if (!endpoint.ok()) return endpoint.status();
+      const uint16_t port = internal::ParseHostPort(endpoint->address())->port;
+      if (port + (count - shard - 1) > UINT16_MAX) {
+        return absl::OutOfRangeError(absl::StrCat(count, " threads need ports past 65535"));
+      }
+      address.port = port + 1;
+      threads_.emplace_back(*std::move(endpoint));
+    }
+    return absl::OkStatus();
+  }
+
+  void Start(const std::vector<int>& cpus, const Setup& setup) {
+    std::promise<void> go;
+    const std::shared_future<void> all_set_up = go.get_future();
+    for (int shard = 0; shard < size(); ++shard) {
+      threads_[shard].Start(
+          cpus.empty() ? std::nullopt : std::optional(cpus[shard % cpus.size()]),
+          [&](Endpoint& endpoint) {
+            if (setup) setup(endpoint, shard);
+          },
+          all_set_up);
+    }
+    go.set_value();
+  }
+
+  absl::Status Shutdown(Instant deadline) {
+    if (workers_->IsWorkerThread() || OnDispatchThread()) {
+      return absl::FailedPreconditionError(
+          "a server cannot be shut down by one of its own threads");
+    }
+    std::call_once(shut_down_, [&] {
+      undrained_ = size();
+      for (DispatchThread& thread : threads_) thread.BeginShutdown(deadline, undrained_);
+      for (DispatchThread& thread : threads_) thread.Join();
+    });
+    if (undrained_ == 0) return absl::OkStatus();
+    return absl::DeadlineExceededError("calls were still unfinished when the server shut down");
+  }
+
+  int size() const { return static_cast<int>(threads_.size()); }
+
+  DispatchThread& at(int shard) {
+    if (shard < 0 || shard >= size())
+      internal::Die(absl::StrCat("the server has no shard ", shard));
+    return threads_[shard];
+  }
+
+  bool OnDispatchThread() const {
+    return std::ranges::any_of(threads_, &DispatchThread::IsThisThread);
+  }
+
+ private:
+  const std::shared_ptr<internal::WorkerPool> workers_;
+  std::deque<DispatchThread> threads_;
+  std::once_flag shut_down_;
+  std::atomic<int> undrained_ = 0;
+};
+
+absl::StatusOr<Server> Server::Start(const ServerOptions& options, const Setup& setup) {
+  if (options.threads < 1 || options.threads > internal::kMostThreads) {
+    return absl::InvalidArgumentError("threads must be from 1 to 1,024");
+  }
+  EndpointOptions endpoint = options.endpoint;
+  endpoint.workers = options.workers;
+  if (absl::Status status = internal::CheckOptions(endpoint); !status.ok()) return status;
+  const absl::StatusOr<internal::HostPort> address = internal::ParseHostPort(options.listen);
+  if (!address.ok()) return address.status();
+  const absl::StatusOr<std::vector<int>> cpus = ChooseCpus(options);
+  if (!cpus.ok()) return cpus.status();
+
+  auto shards = std::make_unique<Shards>(options.workers);
+  absl::Status bound;
+  for (int search = 0; search < (address->port == 0 ? kPortSearches : 1); ++search) {
+    bound = shards->Bind(endpoint, *address, options.threads);
+    if (!absl::IsAlreadyExists(bound) && !absl::IsOutOfRange(bound)) break;
+  }
+  if (!bound.ok()) return bound;
+  shards->Start(*cpus, setup);
+  return Server(std::move(shards));
+}
+
+Server::Server(std::unique_ptr<Shards> shards) : shards_(std::move(shards)) {}
+
+Server::Server(Server&& other) noexcept = default;
+
+Server& Server::operator=(Server&& other) noexcept {
+  Server previous(std::move(other));
+  std::swap(shards_, previous.shards_);
+  return *this;
+}
+
+Server::~Server() {
+  if (shards_ != nullptr && absl::IsFailedPrecondition(Shutdown(std::chrono::seconds(1)))) {
+    internal::Die("a server was destroyed by one of its own threads");
+  }
+}
+
+absl::Status Server::Shutdown(Instant deadline) { return shards_->Shutdown(deadline); }
+
+absl::Status Server::Shutdown(Duration grace) {
+  return Shutdown(internal::After(std::chrono::steady_clock::now(), grace));
+}
+
+int Server::shards() const { return shards_->size(); }
+
+const std::string& Server::address(int shard) const { return shards_->at(shard).address(); }
+
+Mailbox Server::mailbox(int shard) const { return shards_->at(shard).mailbox(); }
+
+EndpointStats Server::stats(int shard) const {
+  DispatchThread& thread = shards_->at(shard);
+  if (!thread.IsThisThread() && shards_->OnDispatchThread()) {
+    internal::Die("Server::stats would make one dispatch thread wait for another");
+  }
+  return thread.Stats();
+}
+
+}  // namespace flit

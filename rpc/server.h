@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flit/rpc/endpoint.h"
+
+namespace flit {
+
+// Later releases may add fields: initialise them by name.
+struct ServerOptions {
+  // Dispatch thread i listens on this port plus i. Port 0 picks a free run of ports.
+  std::string listen = "127.0.0.1:0";
+  int threads = 1;
+  // Threads for kOnWorker handlers, shared by all dispatch threads.
+  int workers = 1;
+  // Dispatch thread i is pinned to cpus[i % cpus.size()]. Empty: the CPUs that the caller may use.
+  std::vector<int> cpus = {};
+  bool pin_threads = true;
+  // For every endpoint, but for its `listen` and `workers`, which the fields above replace.
+  EndpointOptions endpoint = {};
+};
+
+// A dispatch thread, with an Endpoint of its own, for each core that serves. Thread-safe.
+class Server {
+ public:
+  // Runs on each dispatch thread in turn, before Start returns and before any call is served. The
+  // endpoint stays valid, and in place, until the server has shut down.
+  using Setup = std::function<void(Endpoint& endpoint, int shard)>;
+
+  // On an error, `setup` has not run.
+  static absl::StatusOr<Server> Start(const ServerOptions& options, const Setup& setup);
+
+  Server(Server&& other) noexcept;
+  Server& operator=(Server&& other) noexcept;
+
+  // Shuts down, with a second's grace.
+  ~Server();
+
+  // Refuses new calls as "did not run", finishes those accepted, and stops the threads. Gives
+  // DEADLINE_EXCEEDED if some were still unfinished at the deadline; even then it waits for
+  // handlers that are executing. From a dispatch thread or worker it gives FAILED_PRECONDITION.
+  absl::Status Shutdown(Instant deadline);
+  absl::Status Shutdown(Duration grace);
+
+  int shards() const;
+  const std::string& address(int shard = 0) const;  // The bound "host:port".
+  Mailbox mailbox(int shard) const;
+
+  // Asks the shard and waits for its answer, so a dispatch thread may ask only for its own. After
+  // Shutdown, gives the final figures.
+  EndpointStats stats(int shard) const;
+
+ private:
+  class Shards;
+
+  explicit Server(std::unique_ptr<Shards> shards);
+
+  std::unique_ptr<Shards> shards_;
+};
+
+}  // namespace flit

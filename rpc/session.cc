@@ -1,0 +1,104 @@
+#include "flit/rpc/session.h"
+
+#include <optional>
+
+#include "flit/rpc/protocol/not_run.h"
+#include "flit/rpc/runtime/core.h"
+
+namespace flit {
+namespace {
+
+using internal::Core;
+using internal::Inbox;
+using internal::NotRun;
+
+void RequireNotEmpty(const internal::ClientSession* session) {
+  if (session == nullptr) [[unlikely]]
+    internal::Die("an empty or moved-from Session was used");
+}
+
+absl::Status WhyNotOwner(const Core& core) {
+  return NotRun(core.guard().closed()
+                    ? absl::CancelledError("the endpoint was destroyed")
+                    : absl::FailedPreconditionError(
+                          "the call was made on a thread that does not own the endpoint; post to "
+                          "its Mailbox instead"));
+}
+
+CallId RefuseCall(Core& core, ReplyCallback done) {
+  if (!done) return {};
+  Inbox::Task refuse = [done = std::move(done), status = WhyNotOwner(core)]() mutable {
+    done(status);
+  };
+  // NOLINTNEXTLINE(bugprone-use-after-move): a Post that fails leaves its task alone.
+  if (!core.inbox()->Post(std::move(refuse), Inbox::Sender::kFlit)) refuse();
+  return {};
+}
+
+}  // namespace
+
+Session::~Session() {
+  if (session_ == nullptr) return;
+  if (core_->guard().IsOwner()) {
+    session_->Abandon();
+  } else if (!core_->inbox()->Post([session = session_] { session->Abandon(); },
+                                   Inbox::Sender::kFlit)) {
+    core_->DropHandle();
+  }
+}
+
+CallId Session::Call(MethodId method, Message request, CallOptions options, ReplyCallback done) {
+  RequireNotEmpty(session_);
+  if (!core_->TakeOwnership()) [[unlikely]]
+    return RefuseCall(*core_, std::move(done));
+  return core_->client().Call(*session_, method, std::move(request), &options, std::move(done));
+}
+
+CallId Session::Call(MethodId method, Message request, ReplyCallback done) {
+  RequireNotEmpty(session_);
+  if (!core_->TakeOwnership()) [[unlikely]]
+    return RefuseCall(*core_, std::move(done));
+  return core_->client().Call(*session_, method, std::move(request), nullptr, std::move(done));
+}
+
+absl::StatusOr<MsgBuf> Session::CallBlocking(MethodId method, Message request,
+                                             CallOptions options) {
+  RequireNotEmpty(session_);
+  Core& core = *core_;  // A callback that runs meanwhile may destroy this Session.
+  if (!core.TakeOwnership()) return WhyNotOwner(core);
+  if (core.in_poll()) {
+    return NotRun(absl::FailedPreconditionError(
+        "a blocking call was made inside a handler or callback; use Call with a callback"));
+  }
+  std::optional<absl::StatusOr<MsgBuf>> outcome;
+  core.client().Call(*session_, method, std::move(request), &options,
+                     [&](absl::StatusOr<MsgBuf> reply) { outcome.emplace(std::move(reply)); });
+  while (!outcome) core.RunOnce(kForever);
+  return *std::move(outcome);
+}
+
+bool Session::Cancel(CallId call) {
+  RequireNotEmpty(session_);
+  if (core_->guard().closed()) return false;
+  core_->RequireOwnership("Session::Cancel");
+  return core_->client().Cancel(*session_, call);
+}
+
+SessionState Session::state() const {
+  RequireNotEmpty(session_);
+  if (!core_->guard().closed()) core_->RequireOwnership("Session::state");
+  return session_->state();
+}
+
+const std::string& Session::address() const {
+  RequireNotEmpty(session_);
+  return session_->address();
+}
+
+SessionStats Session::stats() const {
+  RequireNotEmpty(session_);
+  if (!core_->guard().closed()) core_->RequireOwnership("Session::stats");
+  return session_->stats();
+}
+
+}  // namespace flit

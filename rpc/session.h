@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "flit/rpc/call.h"
+#include "flit/rpc/msg_buf.h"
+#include "flit/rpc/stats.h"
+
+namespace flit {
+
+namespace internal {
+class ClientSession;
+class Core;
+}  // namespace internal
+
+enum class SessionState : uint8_t {
+  kConnecting,  // Calls queue until the session is up.
+  kConnected,
+  kUnreachable,  // The peer stopped answering or refused. The session keeps trying.
+  kClosed,       // For good: the address is invalid, or the endpoint is gone.
+};
+
+// A client's connection to one server endpoint, from Endpoint::Connect. One per peer is enough.
+// Use it on the endpoint's thread. Destroying it, which any thread may do, completes its pending
+// calls with CANCELLED in the next poll. It may outlive the endpoint.
+class Session {
+ public:
+  // An empty session, like one that was moved from: it may only be tested, assigned or destroyed.
+  Session() = default;
+  Session(Session&& other) noexcept
+      : core_(other.core_), session_(std::exchange(other.session_, nullptr)) {}
+  Session& operator=(Session other) noexcept {
+    std::swap(core_, other.core_);
+    std::swap(session_, other.session_);
+    return *this;
+  }
+  ~Session();
+
+  explicit operator bool() const { return session_ != nullptr; }
+
+  // Starts a call, which leaves with the current poll, or else the next. Calls may run in any
+  // order. `done` runs exactly once, with the reply or a status, refusals included: inside a poll
+  // or the endpoint's destructor, never inside Call. The one exception is a call made after the
+  // endpoint is gone, which fails before Call returns. `done` may be empty.
+  CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done);
+  CallId Call(MethodId method, Message request, ReplyCallback done);
+
+  // Runs the endpoint until the call completes. Inside a handler or callback it gives
+  // FAILED_PRECONDITION.
+  absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request, CallOptions options = {});
+
+  // Completes the call with CANCELLED, in this poll or the next, and tells its handler. Returns
+  // false if the call's outcome was already settled.
+  bool Cancel(CallId call);
+
+  SessionState state() const;
+  const std::string& address() const;
+  SessionStats stats() const;
+
+ private:
+  friend class Endpoint;
+
+  Session(internal::Core* core, internal::ClientSession* session)
+      : core_(core), session_(session) {}
+
+  internal::Core* core_ = nullptr;
+  internal::ClientSession* session_ = nullptr;
+};
+
+}  // namespace flit

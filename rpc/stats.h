@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+
+#include "flit/transport/time.h"
+
+namespace flit {
+
+// Later releases may add fields at the end of each of these.
+
+// Packets discarded, by reason.
+struct DropStats {
+  uint64_t malformed = 0;        // Not a valid packet, or one that breaks the protocol.
+  uint64_t unknown_session = 0;  // For a session that is gone or never was.
+  uint64_t duplicate = 0;        // Seen before, or too late to tell.
+  uint64_t device_receive = 0;   // Dropped by the transport: a bad checksum or length.
+  uint64_t device_send = 0;      // The device would not take it.
+};
+
+struct EndpointStats {
+  // As a client.
+  uint64_t calls_started = 0;
+  uint64_t calls_succeeded = 0;
+  uint64_t calls_failed = 0;
+  uint64_t client_sessions = 0;  // Now.
+  uint64_t credit_stalls = 0;    // Times that a session had data to move but no credit.
+  uint64_t loss_timeouts = 0;    // Times that a session asked a quiet peer what had arrived.
+
+  // As a server.
+  uint64_t handler_runs = 0;
+  uint64_t calls_refused = 0;
+  uint64_t replies_evicted = 0;
+  uint64_t server_sessions = 0;  // Now.
+  uint64_t active_handlers = 0;  // Now: requests that are arriving, queued or in a handler.
+  uint64_t retained_bytes = 0;   // Now: replies kept until their clients have them.
+
+  // In both roles.
+  uint64_t packets_sent = 0;
+  uint64_t packets_received = 0;
+  uint64_t retransmits = 0;        // Requests, replies and pieces sent or asked for again.
+  uint64_t tx_bytes_copied = 0;    // Payload copied into device buffers rather than gathered.
+  uint64_t rx_bytes_copied = 0;    // Payload copied out of device buffers.
+  uint64_t reassembly_bytes = 0;   // Now: reserved for multi-packet messages.
+  uint64_t pool_bytes = 0;         // Now: mapped by the buffer pool.
+  uint64_t buffers_in_use = 0;     // Now: pool buffers held by the application or by Flit.
+  Duration longest_poll_gap = {};  // The longest time between polls, sleep in RunOnce aside.
+  DropStats drops;
+};
+
+struct SessionStats {
+  Duration rtt = {};  // Smoothed. Zero before the first sample.
+  Duration min_rtt = {};
+  double rate_bits_per_s = 0;  // The pacing rate. Infinity while nothing limits it.
+  uint64_t packet_bytes = 0;   // The largest datagram that the path is known to carry.
+  uint64_t credit_bytes = 0;   // What the server allows to be unacknowledged.
+  uint64_t bytes_in_flight = 0;
+  uint64_t calls_in_flight = 0;
+  uint64_t backlog = 0;  // Calls not yet sent.
+  uint64_t credit_stalls = 0;
+  uint64_t retransmits = 0;
+  uint64_t reconnects = 0;
+};
+
+}  // namespace flit

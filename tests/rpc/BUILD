@@ -1,0 +1,50 @@
+load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+flit_library(
+    name = "support",
+    testonly = True,
+    srcs = ["support.cc"],
+    hdrs = ["support.h"],
+    deps = [
+        "//rpc",
+        "@flit_system//:gtest",
+    ],
+)
+
+flit_library(
+    name = "conformance",
+    testonly = True,
+    srcs = ["conformance.cc"],
+    hdrs = ["conformance.h"],
+    deps = [":support"],
+    alwayslink = True,
+)
+
+flit_test(
+    name = "conformance_test",
+    size = "medium",
+    srcs = ["conformance_test.cc"],
+    deps = [
+        ":conformance",
+        "//tests/transport:memif_pair",
+    ],
+)
+
+flit_test(
+    name = "threads_test",
+    size = "medium",
+    srcs = ["threads_test.cc"],
+    tags = ["threaded"],
+    deps = [":support"],
+)
+
+flit_test(
+    name = "allocation_test",
+    srcs = ["allocation_test.cc"],
+    deps = [
+        ":support",
+        "//tests/transport:memif_pair",
+    ],
+)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <ostream>
+#include <string>
+
+#include "flit/rpc/endpoint.h"
+#include "gtest/gtest.h"
+
+// What every transport has to give. A test program links the suite and instantiates it with a Rig.
+namespace flit::testing {
+
+// Two hosts that can reach each other.
+class Rig {
+ public:
+  virtual ~Rig() = default;
+
+  // These have `transport` set, and the server's `listen` too, with port 0.
+  virtual EndpointOptions ServerOptions() = 0;
+  virtual EndpointOptions ClientOptions() = 0;
+
+  // Lets a little time pass, after a round of polls that found nothing to do.
+  virtual void Idle() {}
+};
+
+struct RigMaker {
+  std::string name;
+  std::function<std::unique_ptr<Rig>()> make;
+
+  friend void PrintTo(const RigMaker& maker, std::ostream* out) { *out << maker.name; }
+};
+
+class Conformance : public ::testing::TestWithParam<RigMaker> {
+ protected:
+  using Tune = std::function<void(EndpointOptions&)>;
+
+  void SetUp() override { Restart(); }
+
+  // Makes both endpoints anew, with an echo method and a session.
+  void Restart(const Tune& server = {}, const Tune& client = {});
+  void StartServer(const Tune& tune);
+
+  // Polls both endpoints on this thread. Gives up after a minute.
+  [[nodiscard]] bool RunUntil(const std::function<bool()>& condition);
+
+  std::unique_ptr<Rig> rig_ = GetParam().make();
+  std::optional<Endpoint> server_;
+  std::optional<Endpoint> client_;
+  Session session_;
+};
+
+}  // namespace flit::testing
