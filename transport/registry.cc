@@ -25,17 +25,29 @@ Registry& TheRegistry() {
 // Always there, and found without the registry.
 constexpr char kBuiltIn[] = "udp";
 
-}  // namespace
-
-absl::Status RegisterTransport(std::string_view name, std::shared_ptr<TransportFactory> factory) {
+absl::Status CheckName(const Registry& registry, std::string_view name) {
   if (name.empty()) return absl::InvalidArgumentError("a transport's name cannot be empty");
-  Registry& registry = TheRegistry();
-  const std::lock_guard lock(registry.mutex);
-  if (name == kBuiltIn || !registry.factories.emplace(name, std::move(factory)).second) {
+  if (name == kBuiltIn || registry.factories.contains(name)) {
     return absl::AlreadyExistsError(
         absl::StrCat("there is already a transport called \"", std::string(name), "\""));
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RegisterTransport(std::string_view name, std::shared_ptr<TransportFactory> factory) {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  absl::Status status = CheckName(registry, name);
+  if (status.ok()) registry.factories.emplace(name, std::move(factory));
+  return status;
+}
+
+absl::Status CheckTransportName(std::string_view name) {
+  Registry& registry = TheRegistry();
+  const std::lock_guard lock(registry.mutex);
+  return CheckName(registry, name);
 }
 
 absl::StatusOr<std::shared_ptr<TransportFactory>> FindTransport(std::string_view name) {

@@ -14,6 +14,9 @@ namespace flit::internal {
 // Gives ALREADY_EXISTS if the name is taken.
 absl::Status RegisterTransport(std::string_view name, std::shared_ptr<TransportFactory> factory);
 
+// Gives the error that RegisterTransport() would, for a caller with costly work to do before that.
+absl::Status CheckTransportName(std::string_view name);
+
 // Gives NOT_FOUND, with what to link and call for a transport that Flit has.
 absl::StatusOr<std::shared_ptr<TransportFactory>> FindTransport(std::string_view name);
 

@@ -21,8 +21,8 @@ struct DpdkOptions {
   std::string gateway;
   // The largest IP packet. Zero: the port's own setting.
   uint32_t mtu = 0;
-  // Pairs of device queues. Any number of endpoints works with any number of queues, but endpoints
-  // that share a pair take turns at it.
+  // Pairs of device queues. Endpoints need not have one each, but those that share one take turns
+  // at it. A port has buffers for 32 endpoints, or for two per queue if that is more.
   uint16_t queues = 1;
   // What endpoints give as their `transport`.
   std::string name = "dpdk";

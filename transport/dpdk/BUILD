@@ -1,0 +1,66 @@
+load("@flit_system//:copts.bzl", "COPTS")
+load("//tools/bazel:defs.bzl", "flit_library")
+
+# Ethernet, ARP, IPv4 and UDP, in plain C++.
+flit_library(
+    name = "net",
+    srcs = [
+        "frame.cc",
+        "ipv4_network.cc",
+        "neighbor_table.cc",
+        "sole_use.cc",
+    ],
+    hdrs = [
+        "frame.h",
+        "ipv4_network.h",
+        "neighbor_table.h",
+        "sole_use.h",
+    ],
+    visibility = ["//transport:internal"],
+    deps = [
+        "//transport",
+        "@flit_system//:absl",
+    ],
+)
+
+# Whatever includes DPDK's headers, which need its compiler flags.
+flit_library(
+    name = "ethdev",
+    srcs = [
+        "device.cc",
+        "dpdk_transport.cc",
+        "eal.cc",
+        "eal_log.cc",
+        "port.cc",
+        "transmitter.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "dpdk_transport.h",
+        "eal.h",
+        "eal_log.h",
+        "inbox.h",
+        "port.h",
+        "transmitter.h",
+    ],
+    copts = COPTS["dpdk"],
+    deps = [
+        ":net",
+        "//transport",
+        "@flit_system//:absl",
+        "@flit_system//:dpdk",
+    ],
+)
+
+flit_library(
+    name = "dpdk",
+    srcs = ["dpdk.cc"],
+    hdrs = ["dpdk.h"],
+    copts = COPTS["dpdk"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":ethdev",
+        "//transport",
+        "@flit_system//:absl",
+    ],
+)

@@ -1,0 +1,108 @@
+#include "flit/transport/dpdk/eal.h"
+
+#include <pthread.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+
+#include <algorithm>
+#include <csignal>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "flit/transport/dpdk/eal_log.h"
+
+namespace flit::internal {
+namespace {
+
+// The one attempt that a process gets: a failed start leaves DPDK half set up.
+struct Attempt {
+  std::vector<std::string> arguments;
+  absl::Status result;
+  // DPDK reorders these, and keeps pointers into them.
+  std::vector<std::string> strings;
+  std::vector<char*> argv;
+};
+
+// Returns rte_errno, or 0.
+int CallEalInit(std::vector<char*>& argv) {
+  // The EAL pins its caller, and its threads would take signals that the application waits for.
+  cpu_set_t affinity;
+  const bool known = pthread_getaffinity_np(pthread_self(), sizeof(affinity), &affinity) == 0;
+  sigset_t blocked, previous;
+  sigfillset(&blocked);
+  for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+
+  const bool started = rte_eal_init(static_cast<int>(argv.size()) - 1, argv.data()) >= 0;
+  const int error = started ? 0 : (rte_errno != 0 ? rte_errno : EIO);
+
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (known) pthread_setaffinity_np(pthread_self(), sizeof(affinity), &affinity);
+  return error;
+}
+
+absl::Status Initialize(Attempt& attempt) {
+  attempt.strings = attempt.arguments;
+  attempt.strings.insert(attempt.strings.begin(), "flit");
+  for (std::string& argument : attempt.strings) attempt.argv.push_back(argument.data());
+  attempt.argv.push_back(nullptr);
+
+  RedirectDpdkLog(std::ranges::any_of(attempt.arguments, [](const std::string& argument) {
+    return absl::StartsWith(argument, "--log-level");
+  }));
+  const DpdkErrorCapture errors;
+  DivertedOutput output;
+  const int error = CallEalInit(attempt.argv);
+  if (error == 0) {
+    output.Replay();
+    return absl::OkStatus();
+  }
+
+  // Only getopt, which bypasses the log, names an unknown option.
+  const std::string printed = output.TakeErrors();
+  const std::string cause =
+      absl::StrContains(printed, "option") ? printed : errors.Summary(rte_strerror(error));
+  const bool no_hugepages = absl::StrContains(cause, "hugepage");
+  return absl::Status(
+      error == EINVAL || error == ENODEV ? absl::StatusCode::kInvalidArgument
+                                         : absl::StatusCode::kFailedPrecondition,
+      absl::StrCat("cannot start DPDK with EAL arguments \"", absl::StrJoin(attempt.arguments, " "),
+                   "\": ", cause,
+                   no_hugepages ? " (set vm.nr_hugepages, or add --no-huge -m 512)" : ""));
+}
+
+class ThreadRegistration {
+ public:
+  ThreadRegistration() : registered_(rte_thread_register() == 0) {}
+  ~ThreadRegistration() {
+    if (registered_) rte_thread_unregister();
+  }
+
+ private:
+  bool registered_;
+};
+
+}  // namespace
+
+absl::Status StartEal(const std::vector<std::string>& arguments) {
+  static Attempt* attempt = nullptr;
+  if (attempt == nullptr && rte_lcore_count() == 0) {
+    if (std::ranges::count(arguments, "-h") + std::ranges::count(arguments, "--help") > 0) {
+      return absl::InvalidArgumentError("the EAL argument --help would end the process");
+    }
+    attempt = new Attempt{.arguments = arguments};
+    attempt->result = Initialize(*attempt);
+  }
+  if (attempt != nullptr && !attempt->result.ok()) return attempt->result;
+  if (arguments.empty() || (attempt != nullptr && arguments == attempt->arguments)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      "DPDK has already been started, so these EAL arguments cannot take effect; give none");
+}
+
+void RegisterThread() { thread_local const ThreadRegistration registration; }
+
+}  // namespace flit::internal

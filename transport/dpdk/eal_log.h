@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+
+#include "flit/transport/descriptor.h"
+
+namespace flit::internal {
+
+// Takes over DPDK's log. From then on only errors reach stderr, or everything if `verbose`.
+void RedirectDpdkLog(bool verbose);
+
+// While it lives, DPDK's errors on this thread go here instead, to become part of a status.
+class DpdkErrorCapture {
+ public:
+  DpdkErrorCapture();
+  DpdkErrorCapture(const DpdkErrorCapture&) = delete;
+  DpdkErrorCapture& operator=(const DpdkErrorCapture&) = delete;
+  ~DpdkErrorCapture();
+
+  // The first few messages as one line, or `fallback` if there were none.
+  std::string Summary(const std::string& fallback) const;
+
+ private:
+  std::string text_;
+};
+
+// Diverts the process's stdout and stderr until one of its methods is called. The EAL prints its
+// usage and some errors there, bypassing its log.
+class DivertedOutput {
+ public:
+  DivertedOutput();
+  DivertedOutput(const DivertedOutput&) = delete;
+  DivertedOutput& operator=(const DivertedOutput&) = delete;
+
+  // Restores both streams, and passes on what was written, which other threads may have.
+  void Replay();
+
+  // Restores both streams, and returns what was written to stderr as one line.
+  std::string TakeErrors();
+
+ private:
+  class Stream {
+   public:
+    explicit Stream(int fd);
+    std::string Restore();
+
+   private:
+    int fd_;
+    UniqueFd original_;
+    UniqueFd diversion_;
+  };
+
+  Stream out_;
+  Stream error_;
+};
+
+}  // namespace flit::internal

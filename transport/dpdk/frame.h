@@ -1,0 +1,176 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "flit/transport/transport.h"
+
+// The frames that a kernel would exchange for Flit. Every field here is in network byte order.
+
+namespace flit::internal {
+
+constexpr uint16_t NetworkOrder(uint16_t value) {
+  return std::endian::native == std::endian::big ? value : __builtin_bswap16(value);
+}
+
+using MacAddress = std::array<uint8_t, 6>;
+using Ipv4Address = uint32_t;
+
+inline constexpr MacAddress kBroadcastMac = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+
+// One end of a datagram, and the contents of a route. `mac` is that of the next hop.
+struct Station {
+  MacAddress mac{};
+  uint16_t port = 0;
+  Ipv4Address ip = 0;
+};
+static_assert(sizeof(Station) == 12, "padding would break the comparison of routes");
+
+inline Route ToRoute(const Station& station) {
+  Route route;
+  std::memcpy(route.bytes.data(), &station, sizeof(station));
+  return route;
+}
+
+inline Station ToStation(const Route& route) {
+  Station station;
+  std::memcpy(static_cast<void*>(&station), route.bytes.data(), sizeof(station));
+  return station;
+}
+
+struct EthernetHeader {
+  static constexpr uint16_t kIpv4 = NetworkOrder(0x0800);
+  static constexpr uint16_t kArp = NetworkOrder(0x0806);
+
+  MacAddress destination;
+  MacAddress source;
+  uint16_t type;
+};
+
+struct [[gnu::packed, gnu::may_alias]] UdpFrame {
+  static constexpr uint8_t kVersionAndLength = 0x45;  // IPv4 without options.
+  static constexpr uint8_t kUdp = 17;
+  static constexpr uint16_t kDontFragment = NetworkOrder(0x4000);
+  static constexpr uint16_t kFragmentBits = NetworkOrder(0x3fff);
+  static constexpr size_t kIpHeaderBytes = 20;
+  static constexpr size_t kUdpHeaderBytes = 8;
+
+  MacAddress destination_mac;
+  MacAddress source_mac;
+  uint16_t ether_type;
+
+  uint8_t version_and_length;
+  uint8_t traffic_class;
+  uint16_t ip_length;
+  uint16_t identification;
+  uint16_t fragment;
+  uint8_t time_to_live;
+  uint8_t protocol;
+  uint16_t ip_checksum;
+  Ipv4Address source_ip;
+  Ipv4Address destination_ip;
+
+  uint16_t source_port;
+  uint16_t destination_port;
+  uint16_t udp_length;
+  uint16_t udp_checksum;
+
+  size_t payload_size() const { return NetworkOrder(udp_length) - kUdpHeaderBytes; }
+  Station source() const { return {source_mac, source_port, source_ip}; }
+};
+static_assert(sizeof(UdpFrame) == 42);
+
+// Returns the headers of a whole, unfragmented datagram to `ip`, or null for any other frame.
+// Checks no checksum.
+inline const UdpFrame* ParseUdpFrame(std::span<const std::byte> bytes, Ipv4Address ip) {
+  if (bytes.size() <= sizeof(UdpFrame)) return nullptr;
+  const auto* const frame = reinterpret_cast<const UdpFrame*>(bytes.data());
+  const size_t ip_length = NetworkOrder(frame->ip_length);
+  const size_t udp_length = NetworkOrder(frame->udp_length);
+  // Ethernet pads short frames, so there may be bytes beyond the IP packet.
+  const bool valid = frame->ether_type == EthernetHeader::kIpv4 &&
+                     frame->version_and_length == UdpFrame::kVersionAndLength &&
+                     frame->protocol == UdpFrame::kUdp && frame->destination_ip == ip &&
+                     (frame->fragment & UdpFrame::kFragmentBits) == 0 &&
+                     udp_length > UdpFrame::kUdpHeaderBytes &&
+                     ip_length == UdpFrame::kIpHeaderBytes + udp_length &&
+                     sizeof(EthernetHeader) + ip_length <= bytes.size();
+  return valid ? frame : nullptr;
+}
+
+// The ones' complement sum of the 16-bit words that were added into `sum`.
+constexpr uint16_t FoldChecksum(uint64_t sum) {
+  const auto low = static_cast<uint32_t>(sum);
+  uint32_t half = low + static_cast<uint32_t>(sum >> 32);
+  half += half < low ? 1 : 0;
+  return (half + std::rotl(half, 16)) >> 16;
+}
+
+// Writes the headers for a payload of `size` bytes, with an IP checksum but no UDP checksum.
+inline void WriteUdpHeaders(UdpFrame& frame, const Station& from, const Station& to, size_t size) {
+  constexpr uint8_t kTimeToLive = 64;
+  const uint16_t udp_length = NetworkOrder(UdpFrame::kUdpHeaderBytes + size);
+  const uint16_t ip_length = NetworkOrder(sizeof(UdpFrame) - sizeof(EthernetHeader) + size);
+  constexpr uint64_t kFixedWords = NetworkOrder(UdpFrame::kVersionAndLength << 8) +
+                                   UdpFrame::kDontFragment +
+                                   NetworkOrder(kTimeToLive << 8 | UdpFrame::kUdp);
+  frame.destination_mac = to.mac;
+  frame.source_mac = from.mac;
+  frame.ether_type = EthernetHeader::kIpv4;
+  frame.version_and_length = UdpFrame::kVersionAndLength;
+  frame.traffic_class = 0;
+  frame.ip_length = ip_length;
+  frame.identification = 0;
+  frame.fragment = UdpFrame::kDontFragment;
+  frame.time_to_live = kTimeToLive;
+  frame.protocol = UdpFrame::kUdp;
+  frame.ip_checksum = ~FoldChecksum(kFixedWords + ip_length + from.ip + to.ip);
+  frame.source_ip = from.ip;
+  frame.destination_ip = to.ip;
+  frame.source_port = from.port;
+  frame.destination_port = to.port;
+  frame.udp_length = udp_length;
+  frame.udp_checksum = 0;
+}
+
+// What a device that finishes the UDP checksum expects to find in its field.
+inline uint16_t PseudoHeaderSum(const UdpFrame& frame) {
+  return FoldChecksum(uint64_t{frame.source_ip} + frame.destination_ip +
+                      NetworkOrder(UdpFrame::kUdp) + frame.udp_length);
+}
+
+// These read the payload, which follows `frame`. A datagram without a checksum is not intact.
+void WriteUdpChecksum(UdpFrame& frame);
+bool ChecksumsAreIntact(const UdpFrame& frame);
+
+struct [[gnu::packed, gnu::may_alias]] ArpFrame {
+  static constexpr uint16_t kRequest = NetworkOrder(1);
+  static constexpr uint16_t kReply = NetworkOrder(2);
+
+  MacAddress destination_mac;
+  MacAddress source_mac;
+  uint16_t ether_type;
+
+  uint16_t hardware_type;
+  uint16_t protocol_type;
+  uint8_t hardware_size;
+  uint8_t protocol_size;
+  uint16_t operation;
+  MacAddress sender_mac;
+  Ipv4Address sender_ip;
+  MacAddress target_mac;
+  Ipv4Address target_ip;
+};
+static_assert(sizeof(ArpFrame) == 42);
+
+// Returns null unless `bytes` is ARP for IPv4 over Ethernet.
+const ArpFrame* ParseArpFrame(std::span<const std::byte> bytes);
+
+ArpFrame MakeArpRequest(const Station& self, Ipv4Address target);
+ArpFrame MakeArpReply(const Station& self, const ArpFrame& request);
+
+}  // namespace flit::internal

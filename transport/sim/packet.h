@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <span>
+
+namespace flit::internal {
+
+struct SimAddress {
+  uint32_t host = 0;
+  uint32_t port = 0;
+
+  friend auto operator<=>(SimAddress, SimAddress) = default;
+};
+
+// A datagram in the simulation, with its bytes behind it. Each is a heap block of its own, so that
+// AddressSanitizer sees a receive buffer used too late.
+struct SimPacket {
+  struct Release {
+    void operator()(SimPacket* packet) const {
+      if (packet->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+      packet->~SimPacket();
+      operator delete(packet);
+    }
+  };
+  using Ptr = std::unique_ptr<SimPacket, Release>;
+
+  static Ptr Make(size_t capacity) {
+    return Ptr(new (operator new(sizeof(SimPacket) + capacity)) SimPacket);
+  }
+
+  std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }
+  std::span<std::byte> bytes() { return {data(), size}; }
+  // With Ethernet's preamble, header, checksum and gap, and the IPv4 and UDP headers.
+  uint32_t wire_size() const { return size + 66; }
+
+  std::atomic<uint32_t> references = 1;
+  uint32_t size = 0;
+  SimAddress from;
+  SimAddress to;
+  bool lost_in_crash = false;
+  std::shared_ptr<std::atomic<uint32_t>> pins;  // Of its socket, once it has been pinned.
+};
+
+}  // namespace flit::internal
