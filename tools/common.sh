@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# What tools/run, tools/test, tools/lint and .ci/run share. Source it; it prints only to stderr.
+
+FLIT_ROOT=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+
+# Each need is "Debian package=how to tell that it is there": a command, or a pkg-config module.
+BUILD_NEEDS=(
+  bazel-bootstrap=command:bazel
+  "g++=command:g++"
+  pkg-config=command:pkg-config
+  libabsl-dev=module:absl_statusor
+  libcli11-dev=module:CLI11
+  libdpdk-dev=module:libdpdk
+  nlohmann-json3-dev=module:nlohmann_json
+)
+TEST_NEEDS=(
+  libgmock-dev=module:gmock
+  libgtest-dev=module:gtest_main
+  iproute2=command:ip
+  nftables=command:nft
+)
+LINT_NEEDS=(
+  clang-format-19=command:clang-format-19
+  clang-tidy-19=command:clang-tidy-19
+  shellcheck=command:shellcheck
+)
+
+# die STATUS MESSAGE
+die() {
+  echo "$(basename "$0"): $2" >&2
+  exit "$1"
+}
+
+is_present() {
+  case $1 in
+    command:*) PATH=$PATH:/usr/sbin:/sbin command -v "${1#*:}" >/dev/null ;;
+    module:*) pkg-config --exists "${1#*:}" 2>/dev/null ;;
+  esac
+}
+
+is_debian_12() {
+  grep -qx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
+} 2>/dev/null
+
+# Runs Bazel in the repository, wherever the caller is.
+run_bazel() {
+  (cd "$FLIT_ROOT" && bazel "$@")
+}
+
+install_packages() {
+  local as_root=()
+  if ! is_debian_12; then
+    die 1 "install this system's equivalents of these Debian 12 packages, then try again: $*"
+  elif ((EUID != 0)); then
+    command -v sudo >/dev/null || die 1 "as root, run: apt-get install $*"
+    as_root=(sudo)
+  fi
+  echo "Installing $*" >&2
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update >&2 </dev/null || true
+  "${apt[@]}" install --yes --no-install-recommends "$@" >&2 </dev/null ||
+    die 1 "could not install $*"
+  # A running Bazel server remembers which libraries were missing.
+  run_bazel shutdown >/dev/null 2>&1 || true
+}
+
+# require build|test|lint: installs whatever that job lacks. Each job includes those before it.
+require() {
+  local needs=("${BUILD_NEEDS[@]}") missing=() need
+  [[ $1 == build ]] || needs+=("${TEST_NEEDS[@]}")
+  [[ $1 != lint ]] || needs+=("${LINT_NEEDS[@]}")
+  for need in "${needs[@]}"; do
+    is_present "${need#*=}" || missing+=("${need%%=*}")
+  done
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
