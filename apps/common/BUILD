@@ -1,0 +1,73 @@
+# What Flit's programs share.
+
+load("//tools/bazel:defs.bzl", "flit_library")
+
+package(default_visibility = [
+    "//apps:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+# Needs none of the library.
+flit_library(
+    name = "basics",
+    srcs = [
+        "child_process.cc",
+        "cpus.cc",
+        "errors.cc",
+        "histogram.cc",
+        "listening.cc",
+        "progress.cc",
+        "report.cc",
+        "stop_signal.cc",
+        "units.cc",
+    ],
+    hdrs = [
+        "child_process.h",
+        "cpus.h",
+        "errors.h",
+        "file_descriptor.h",
+        "histogram.h",
+        "listening.h",
+        "progress.h",
+        "report.h",
+        "stop_signal.h",
+        "units.h",
+    ],
+    deps = [
+        "//transport:time",
+        "@flit_system//:absl",
+        "@flit_system//:json",
+    ],
+)
+
+flit_library(
+    name = "command_line",
+    srcs = ["command_line.cc"],
+    hdrs = ["command_line.h"],
+    deps = [
+        ":basics",
+        "//:version",
+        "//rpc",
+        "@flit_system//:absl",
+        "@flit_system//:cli11",
+    ],
+)
+
+flit_library(
+    name = "transport_flags",
+    srcs = [
+        "memif.cc",
+        "transport_flags.cc",
+    ],
+    hdrs = [
+        "memif.h",
+        "transport_flags.h",
+    ],
+    deps = [
+        ":basics",
+        ":command_line",
+        "//rpc",
+        "//transport/dpdk",
+        "@flit_system//:absl",
+    ],
+)

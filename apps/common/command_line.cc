@@ -1,0 +1,163 @@
+#include "flit/apps/common/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/units.h"
+#include "flit/transport/address.h"
+#include "flit/version.h"
+
+namespace flit::apps {
+namespace {
+
+absl::Status Refuse(std::string_view text, const std::string& why) {
+  return absl::InvalidArgumentError(absl::StrCat("'", std::string(text), "' ", why));
+}
+
+}  // namespace
+
+void Command::Flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag_callback(name, [&value] { value = true; }, help)->disable_flag_override();
+}
+
+void Command::Text(const std::string& name, const std::string& placeholder, std::string& value,
+                   const std::string& help) {
+  Option(name, placeholder, value, help, [&value](std::string_view text) {
+    value = text;
+    return absl::OkStatus();
+  });
+}
+
+void Command::Choice(const std::string& name, std::string& value,
+                     const std::vector<std::string>& choices, const std::string& help) {
+  Option(name, absl::StrJoin(choices, "|"), value, help, [&value, choices](std::string_view text) {
+    if (std::ranges::find(choices, text) == choices.end()) {
+      return Refuse(text, absl::StrCat("is not one of ", absl::StrJoin(choices, ", ")));
+    }
+    value = text;
+    return absl::OkStatus();
+  });
+}
+
+void Command::Address(const std::string& name, std::string& value, const std::string& help) {
+  Option(name, "HOST:PORT", value, help, [&value](std::string_view text) {
+    value = text;
+    return internal::ParseHostPort(text).status();
+  });
+}
+
+void Command::Size(const std::string& name, uint64_t& value, uint64_t most,
+                   const std::string& help) {
+  Option(name, "SIZE", FormatSize(value), help, [&value, most](std::string_view text) {
+    const absl::StatusOr<uint64_t> size = ParseSize(text);
+    if (!size.ok()) return size.status();
+    if (*size > most) return Refuse(text, absl::StrCat("is over the limit of ", FormatSize(most)));
+    value = *size;
+    return absl::OkStatus();
+  });
+}
+
+void Command::Count(const std::string& name, uint64_t& value, uint64_t least, uint64_t most,
+                    const std::string& help) {
+  const std::string shown = value < least ? "" : absl::StrCat(value);
+  Option(name, "N", shown, help, [&value, least, most](std::string_view text) {
+    const absl::StatusOr<uint64_t> count = ParseCount(text);
+    if (!count.ok()) return count.status();
+    if (*count < least) return Refuse(text, absl::StrCat("is less than ", least));
+    if (*count > most) return Refuse(text, absl::StrCat("is over the limit of ", most));
+    value = *count;
+    return absl::OkStatus();
+  });
+}
+
+void Command::Time(const std::string& name, Duration& value, Duration least,
+                   const std::string& help) {
+  Option(name, "TIME", FormatTime(value), help, [&value, least](std::string_view text) {
+    const absl::StatusOr<Duration> time = ParseTime(text);
+    if (!time.ok()) return time.status();
+    if (*time < least) return Refuse(text, absl::StrCat("is less than ", FormatTime(least)));
+    value = *time;
+    return absl::OkStatus();
+  });
+}
+
+void Command::Probability(const std::string& name, double& value, const std::string& help) {
+  Option(name, "P", absl::StrCat(value), help, [&value](std::string_view text) {
+    const absl::StatusOr<double> probability = ParseProbability(text);
+    if (probability.ok()) value = *probability;
+    return probability.status();
+  });
+}
+
+void Command::Option(const std::string& name, const std::string& placeholder,
+                     const std::string& shown_default, const std::string& help, Store store) {
+  const CLI::callback_t callback = [name, store = std::move(store)](const CLI::results_t& values) {
+    const absl::Status status = store(values.back());
+    if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
+    return true;
+  };
+  app_->add_option(name, callback, help)
+      ->type_name(placeholder)
+      ->default_str(shown_default)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void Command::Exclusive(const std::string& first, const std::string& second) {
+  app_->get_option(first)->excludes(app_->get_option(second));
+}
+
+Program::Program(const std::string& name, const std::string& description)
+    : app_(std::make_unique<CLI::App>(description, name)) {
+  app_->set_version_flag("--version", absl::StrCat(name, " ", kVersion));
+  app_->require_subcommand(0, 1);
+  app_->get_formatter()->column_width(34);
+}
+
+Program::~Program() = default;
+
+Command Program::Add(const std::string& name, const std::string& description,
+                     std::function<absl::Status()> run) {
+  CLI::App* const app = app_->add_subcommand(name, description);
+  app->set_version_flag("--version", absl::StrCat(app_->get_name(), " ", kVersion));
+  subcommands_.push_back({app, std::move(run)});
+  return Command(app);
+}
+
+int Program::Main(int argc, const char* const* argv) {
+  absl::Status status = ParseAndRun(argc, argv);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    status.Update(SystemError("cannot write to standard output"));
+  }
+  if (!status.ok()) {
+    std::fprintf(stderr, "%s: %s\n", app_->get_name().c_str(),
+                 OneLine(std::string(status.message())).c_str());
+  }
+  return ExitStatus(status);
+}
+
+absl::Status Program::ParseAndRun(int argc, const char* const* argv) {
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app_->exit(help_or_version);
+    return absl::OkStatus();
+  } catch (const CLI::ParseError& error) {
+    return UsageError(absl::StrCat(error.what(), " (see --help)"));
+  }
+  std::vector<std::string> names;
+  for (const Subcommand& subcommand : subcommands_) {
+    if (subcommand.app->parsed()) return subcommand.run();
+    names.push_back(subcommand.app->get_name());
+  }
+  return UsageError(
+      absl::StrCat("name a subcommand: ", absl::StrJoin(names, ", "), " (see --help)"));
+}
+
+}  // namespace flit::apps

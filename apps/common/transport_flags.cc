@@ -1,0 +1,90 @@
+#include "flit/apps/common/transport_flags.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/memif.h"
+#include "flit/transport/dpdk/dpdk.h"
+
+namespace flit::apps {
+namespace {
+
+constexpr uint64_t kLeastMtu = 1280;
+constexpr uint64_t kMostMtu = 16'000;
+
+absl::StatusOr<std::string> Prepare(const TransportFlags& flags, const std::string& address,
+                                    absl::StatusOr<MemifEnd> (*memif)(const MemifOptions&)) {
+  if (absl::Status status = flags.Check(); !status.ok()) return status;
+  if (flags.name != "dpdk") return address;
+
+  if (flags.UsesMemif()) {
+    const absl::StatusOr<MemifEnd> end =
+        memif({.address = address, .mtu = flags.MemifMtu(), .spare_device = flags.spare_memif});
+    if (!end.ok()) return end.status();
+    if (absl::Status status = RegisterDpdk(end->dpdk); !status.ok()) return status;
+    return end->address;
+  }
+  const absl::Status status = RegisterDpdk(
+      {.eal_args = absl::StrSplit(flags.dpdk_eal, absl::ByAnyChar(" \t\n"), absl::SkipEmpty()),
+       .port = flags.dpdk_port,
+       .address = flags.dpdk_address,
+       .gateway = flags.dpdk_gateway,
+       .mtu = static_cast<uint32_t>(flags.mtu)});
+  if (!status.ok()) return status;
+  return address;
+}
+
+}  // namespace
+
+void TransportFlags::AddTo(Command& command) {
+  command.Choice("--transport", name, {"udp", "dpdk", "verbs"}, "How packets travel");
+  command.Text("--dpdk-eal", "ARGS", dpdk_eal,
+               "DPDK's own arguments, in quotes; with no device named, a memif pair is used");
+  command.Text("--dpdk-port", "DEVICE", dpdk_port,
+               "A device name or port number, if not the first");
+  command.Text("--dpdk-address", "IP/BITS", dpdk_address, "The port's address, as in 10.0.0.1/24");
+  command.Text("--dpdk-gateway", "IP", dpdk_gateway, "The router for other networks");
+  command.Count("--mtu", mtu, kLeastMtu, kMostMtu,
+                absl::StrCat("The largest IP packet on DPDK; ", kDefaultMemifMtu, " on memif"));
+}
+
+absl::Status TransportFlags::Check() const {
+  const bool has_addresses = !dpdk_address.empty() || !dpdk_gateway.empty();
+  if (name != "dpdk" && (has_addresses || !dpdk_eal.empty() || !dpdk_port.empty() || mtu != 0)) {
+    return UsageError("--mtu and the --dpdk flags need --transport dpdk");
+  }
+  if (name == "verbs") {
+    return absl::UnimplementedError("this build has no verbs transport; use udp or dpdk");
+  }
+  if (UsesMemif() && has_addresses) {
+    return UsageError("--dpdk-address and --dpdk-gateway need a device: give --dpdk-eal");
+  }
+  if (name == "dpdk" && !UsesMemif() && dpdk_address.empty()) {
+    return UsageError("a DPDK device needs --dpdk-address, as in 10.0.0.1/24");
+  }
+  return absl::OkStatus();
+}
+
+uint32_t TransportFlags::MemifMtu() const {
+  return mtu != 0 ? static_cast<uint32_t>(mtu) : kDefaultMemifMtu;
+}
+
+absl::StatusOr<std::string> TransportFlags::PrepareServer(const std::string& listen,
+                                                          uint16_t default_port) const {
+  const std::string host =
+      dpdk_address.empty() ? "127.0.0.1" : dpdk_address.substr(0, dpdk_address.find('/'));
+  return Prepare(*this, listen.empty() ? absl::StrCat(host, ":", default_port) : listen,
+                 MemifServer);
+}
+
+absl::StatusOr<std::string> TransportFlags::PrepareClient(const std::string& connect) const {
+  return Prepare(*this, connect, MemifClient);
+}
+
+std::vector<std::string> TransportFlags::ForChild() const {
+  std::vector<std::string> words = {"--transport", name};
+  if (mtu != 0) words.insert(words.end(), {"--mtu", absl::StrCat(mtu)});
+  return words;
+}
+
+}  // namespace flit::apps

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flit/apps/common/command_line.h"
+
+namespace flit::apps {
+
+// --transport and the flags of the transport that it names. Once one of the Prepare functions has
+// succeeded, endpoints can give `name` as their transport.
+struct TransportFlags {
+  void AddTo(Command& command);
+
+  // Refuses flags that do not go together, and a transport that this build lacks.
+  absl::Status Check() const;
+
+  // Whether DPDK runs on the built-in memif pair, because the user named no device.
+  bool UsesMemif() const { return name == "dpdk" && dpdk_eal.empty() && dpdk_port.empty(); }
+  uint32_t MemifMtu() const;
+
+  // Each starts the device, if there is one, and gives the address to listen on or connect to.
+  // An empty `listen` means `default_port` on loopback, or on the DPDK port's own address.
+  absl::StatusOr<std::string> PrepareServer(const std::string& listen, uint16_t default_port) const;
+  absl::StatusOr<std::string> PrepareClient(const std::string& connect) const;
+
+  // The flags that make a child process on this host choose the same transport.
+  std::vector<std::string> ForChild() const;
+
+  std::string name = "udp";
+  std::string dpdk_eal;
+  std::string dpdk_port;
+  std::string dpdk_address;
+  std::string dpdk_gateway;
+  uint64_t mtu = 0;  // Zero: the device's own.
+  // Not a flag: see kSpareMemifDevice.
+  bool spare_memif = false;
+};
+
+}  // namespace flit::apps
