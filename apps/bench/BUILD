@@ -1,0 +1,94 @@
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
+
+package(default_visibility = [
+    "//apps/bench:__subpackages__",
+    "//tests/apps:__pkg__",
+])
+
+flit_binary(
+    name = "flit-bench",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":commands",
+        "//apps/common:command_line",
+    ],
+)
+
+flit_library(
+    name = "commands",
+    srcs = [
+        "client_commands.cc",
+        "client_run.cc",
+        "floor_client.cc",
+        "floor_service.cc",
+        "measurement.cc",
+        "own_server.cc",
+        "server_command.cc",
+        "tour_command.cc",
+    ],
+    hdrs = [
+        "client_run.h",
+        "commands.h",
+        "endpoint_options.h",
+        "floor_client.h",
+        "floor_service.h",
+        "measurement.h",
+        "own_server.h",
+    ],
+    deps = [
+        ":calls",
+        ":figures",
+        ":workload",
+        "//apps/bench/floor",
+        "//apps/bench/floor:dpdk_link",
+        "//apps/common:basics",
+        "//apps/common:command_line",
+        "//apps/common:transport_flags",
+        "//rpc",
+        "@flit_system//:absl",
+    ],
+)
+
+# Both ends of the benchmark's calls.
+flit_library(
+    name = "calls",
+    srcs = [
+        "call_loop.cc",
+        "service.cc",
+    ],
+    hdrs = [
+        "call_loop.h",
+        "methods.h",
+        "plain_bytes.h",
+        "service.h",
+    ],
+    deps = [
+        ":workload",
+        "//apps/common:basics",
+        "//rpc",
+        "@flit_system//:absl",
+    ],
+)
+
+flit_library(
+    name = "figures",
+    srcs = ["figures.cc"],
+    hdrs = ["figures.h"],
+    deps = [
+        ":workload",
+        "//apps/common:basics",
+    ],
+)
+
+# What Flit's calls and the floor have in common.
+flit_library(
+    name = "workload",
+    srcs = ["payload.cc"],
+    hdrs = [
+        "payload.h",
+        "tally.h",
+        "workload.h",
+    ],
+    deps = ["//transport:time"],
+)

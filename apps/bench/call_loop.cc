@@ -1,0 +1,174 @@
+#include "flit/apps/bench/call_loop.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/bench/methods.h"
+#include "flit/apps/bench/payload.h"
+#include "flit/apps/bench/plain_bytes.h"
+
+namespace flit::bench {
+namespace {
+
+constexpr int kPollsPerClockReading = 64;
+constexpr Duration kWatchInterval = std::chrono::milliseconds(50);
+// Timeouts are counted and the run goes on, unless nothing succeeds for this long.
+constexpr Duration kLongestStall = std::chrono::seconds(1);
+
+MethodId MethodFor(const Workload& workload) {
+  switch (workload.traffic) {
+    case Traffic::kRequest:
+      return workload.verify ? kCheckedSink : kSink;
+    case Traffic::kResponse:
+      return workload.verify ? kFilledSource : kSource;
+    case Traffic::kEcho:
+      break;
+  }
+  return kEcho;
+}
+
+}  // namespace
+
+CallLoop::CallLoop(Endpoint endpoint, const std::string& address, const Workload& workload,
+                   bool shares_cpu, Watch watch)
+    : workload_(workload),
+      shares_cpu_(shares_cpu),
+      method_(MethodFor(workload)),
+      watch_(std::move(watch)),
+      endpoint_(std::move(endpoint)) {
+  if (workload.traffic != Traffic::kResponse && !workload.verify) {
+    MsgBuf payload = endpoint_.Allocate(workload.size);
+    // Untouched pages would all be one page of zeros, always cached.
+    FillPayload(payload, /*call=*/0);
+    payload_ = std::move(payload).Share();
+  }
+  sessions_.resize(workload.sessions);
+  for (Session& session : sessions_) session = endpoint_.Connect(address);
+}
+
+void CallLoop::AwaitSessions(Duration max_wait) {
+  const Instant until = Instant::clock::now() + max_wait;
+  for (const Session& session : sessions_) {
+    while (session.state() == SessionState::kConnecting) {
+      if (PollBriefly() >= until || abandoned_) return;
+    }
+  }
+}
+
+Tally CallLoop::Run(Duration length, uint64_t most_calls, apps::Histogram* latencies) {
+  if (halted_) return {};
+  tally_ = {};
+  latencies_ = latencies;
+  start_limit_ = started_ + std::min(most_calls, UINT64_MAX - started_);
+  const EndpointStats before = endpoint_.stats();
+  const Instant start = last_finish_ = Instant::clock::now();
+
+  while (started_ < start_limit_ && started_ - finished_ < workload_.window) StartCall();
+  while (finished_ < started_ && !abandoned_) {
+    if (PollBriefly() - start >= length) start_limit_ = started_;
+  }
+
+  tally_.elapsed = (abandoned_ ? Instant::clock::now() : last_finish_) - start;
+  latencies_ = nullptr;
+  const EndpointStats after = endpoint_.stats();
+  tally_.retransmits = after.retransmits - before.retransmits;
+  tally_.packets_sent = after.packets_sent - before.packets_sent;
+  return tally_;
+}
+
+Instant CallLoop::PollBriefly() {
+  for (int i = 0; i < kPollsPerClockReading; ++i) {
+    if (!endpoint_.Poll() && shares_cpu_) sched_yield();
+  }
+  const Instant now = Instant::clock::now();
+  if (now >= next_watch_) {
+    next_watch_ = now + kWatchInterval;
+    if (const absl::Status status = watch_(started_); !status.ok()) {
+      first_error_.Update(status);
+      abandoned_ = true;
+      Halt();
+    }
+  }
+  return now;
+}
+
+void CallLoop::StartCall() {
+  const uint64_t call = started_++;
+  Session& session = sessions_[next_session_];
+  if (++next_session_ == sessions_.size()) next_session_ = 0;
+  const auto done = [this, call](absl::StatusOr<MsgBuf>&& reply) { OnReply(call, reply); };
+  if (workload_.traffic == Traffic::kResponse) {
+    session.Call(method_, endpoint_.Copy(BytesOf(SourceRequest{workload_.size, call})),
+                 {.reply_buffer = std::move(spare_reply_)}, done);
+  } else {
+    session.Call(method_, MakePayload(call), done);
+  }
+}
+
+Message CallLoop::MakePayload(uint64_t call) {
+  if (workload_.verify) {
+    MsgBuf payload = endpoint_.Allocate(workload_.size);
+    FillPayload(payload, call);
+    return payload;
+  }
+  if (workload_.size <= kLargestCopiedPayload) return endpoint_.Copy(payload_);
+  return payload_;
+}
+
+void CallLoop::OnReply(uint64_t call, absl::StatusOr<MsgBuf>& reply) {
+  if (abandoned_) return;
+  ++finished_;
+  if (latencies_ != nullptr) {
+    const Instant began = std::exchange(last_finish_, Instant::clock::now());
+    if (reply.ok()) latencies_->Record(last_finish_ - began);
+  }
+  if (reply.ok()) [[likely]] {
+    ++tally_.completed;
+    if (!IsIntact(call, *reply)) ++tally_.corrupt;
+    if (workload_.traffic == Traffic::kResponse) spare_reply_ = std::move(*reply);
+  } else {
+    OnFailure(call, reply.status());
+  }
+  if (started_ < start_limit_) {
+    StartCall();
+  } else if (finished_ == started_) {
+    last_finish_ = Instant::clock::now();
+  }
+}
+
+void CallLoop::OnFailure(uint64_t call, const absl::Status& status) {
+  ++tally_.failed;
+  const Session& session = sessions_[call % sessions_.size()];
+  if (first_error_.ok()) {
+    first_error_ = {status.code(),
+                    absl::StrCat("a call to ", session.address(), " failed: ",
+                                 absl::StatusCodeToString(status.code()), ": ", status.message())};
+  }
+  const Instant now = Instant::clock::now();
+  const uint64_t completed = finished_ - ++failures_;
+  if (std::exchange(stalled_at_, completed) != completed) stalled_since_ = now;
+  if (!absl::IsDeadlineExceeded(status) || session.state() != SessionState::kConnected ||
+      now - stalled_since_ >= kLongestStall) {
+    Halt();
+  }
+}
+
+bool CallLoop::IsIntact(uint64_t call, const MsgBuf& reply) const {
+  if (workload_.traffic != Traffic::kRequest) {
+    return reply.size() == workload_.size && (!workload_.verify || IsPayloadOf(reply, call));
+  }
+  if (!workload_.verify) return reply.empty();
+  const std::optional<SinkReceipt> receipt = FromBytes<SinkReceipt>(reply);
+  return receipt && receipt->size == workload_.size && receipt->matches_key != 0 &&
+         IsPayloadOf(BytesOf(receipt->key).first(std::min(workload_.size, kPayloadKeyBytes)), call);
+}
+
+void CallLoop::Halt() {
+  halted_ = true;
+  start_limit_ = started_;
+}
+
+}  // namespace flit::bench

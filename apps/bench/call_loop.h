@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "flit/apps/bench/tally.h"
+#include "flit/apps/bench/workload.h"
+#include "flit/apps/common/histogram.h"
+#include "flit/rpc/endpoint.h"
+
+namespace flit::bench {
+
+// Keeps a workload's window of calls in flight: each completion starts the next call.
+class CallLoop {
+ public:
+  // Called every few dozen milliseconds with the calls started so far. An error halts the loop.
+  using Watch = std::function<absl::Status(uint64_t started)>;
+
+  // With `shares_cpu`, an idle poll yields to the server.
+  CallLoop(Endpoint endpoint, const std::string& address, const Workload& workload, bool shares_cpu,
+           Watch watch);
+  CallLoop(const CallLoop&) = delete;
+  CallLoop& operator=(const CallLoop&) = delete;
+
+  // Polls until no session is still connecting, or `max_wait` has passed.
+  void AwaitSessions(Duration max_wait);
+
+  // Starts calls, at least one, until `length` has passed or `most_calls` are started, and waits
+  // for them all. `latencies` is for a window of one, and may be null.
+  Tally Run(Duration length, uint64_t most_calls, apps::Histogram* latencies);
+
+  // Whether going on is pointless: the server is gone or refuses, or the watch said so.
+  bool halted() const { return halted_; }
+  // The first failure of a call, or error of the watch.
+  const absl::Status& first_error() const { return first_error_; }
+  uint64_t started() const { return started_; }
+  uint64_t packet_bytes() const { return sessions_.front().stats().packet_bytes; }
+  Endpoint& endpoint() { return endpoint_; }
+
+ private:
+  // Polls a few times, and returns the time. Sets `abandoned_` if the watch fails.
+  Instant PollBriefly();
+  void StartCall();
+  Message MakePayload(uint64_t call);
+  void OnReply(uint64_t call, absl::StatusOr<MsgBuf>& reply);
+  void OnFailure(uint64_t call, const absl::Status& status);
+  bool IsIntact(uint64_t call, const MsgBuf& reply) const;
+  void Halt();
+
+  const Workload workload_;
+  const bool shares_cpu_;
+  const MethodId method_;
+  Watch watch_;
+  Instant next_watch_;
+
+  uint64_t started_ = 0;
+  uint64_t finished_ = 0;
+  uint64_t start_limit_ = 0;  // Calls are started until `started_` reaches this.
+  size_t next_session_ = 0;
+  Tally tally_;
+  apps::Histogram* latencies_ = nullptr;
+  Instant last_finish_;
+
+  absl::Status first_error_;
+  uint64_t failures_ = 0;
+  // When a call first failed with `stalled_at_` calls completed.
+  uint64_t stalled_at_ = UINT64_MAX;
+  Instant stalled_since_;
+  bool halted_ = false;
+  bool abandoned_ = false;  // Calls in flight are not worth waiting for.
+
+  SharedBuf payload_;
+  MsgBuf spare_reply_;
+  // Late, because its destructor runs the callbacks of abandoned calls.
+  Endpoint endpoint_;
+  std::vector<Session> sessions_;
+};
+
+}  // namespace flit::bench

@@ -1,0 +1,156 @@
+#include "flit/apps/bench/client_run.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/bench/call_loop.h"
+#include "flit/apps/bench/endpoint_options.h"
+#include "flit/apps/bench/floor_client.h"
+#include "flit/apps/bench/floor_service.h"
+#include "flit/apps/bench/own_server.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/progress.h"
+#include "flit/apps/common/report.h"
+#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/common/units.h"
+
+namespace flit::bench {
+namespace {
+
+// Connecting is no part of the measurement. A server that may be absent gets less time for it,
+// after which the first calls find out.
+constexpr Duration kOwnServerConnectTime = std::chrono::seconds(30);
+constexpr Duration kOtherServerConnectTime = std::chrono::seconds(1);
+
+// With --verify, every call in flight has a payload of its own.
+constexpr uint64_t kMostVerifiedBytes = uint64_t{2} << 30;
+
+size_t MaxMessageBytes(const Workload& workload) {
+  return std::max(workload.size, Limits().max_message_bytes);
+}
+
+absl::Status Check(const ClientOptions& options) {
+  const apps::TransportFlags& transport = options.transport;
+  absl::Status status = transport.Check();
+  if (options.floor) status.Update(CheckFloorExists(transport));
+  if (options.connect.empty() && transport.name == "dpdk" && !transport.UsesMemif()) {
+    status.Update(apps::UsageError("a DPDK device of your own needs a server to --connect to"));
+  }
+  const Workload& workload = options.workload;
+  if (workload.verify && workload.size * workload.window > kMostVerifiedBytes) {
+    status.Update(apps::UsageError("with --verify, --size times --window may be at most " +
+                                   apps::FormatSize(kMostVerifiedBytes)));
+  }
+  return status;
+}
+
+absl::StatusOr<OwnServer> StartServer(const ClientOptions& options) {
+  std::vector<std::string> flags = options.transport.ForChild();
+  flags.push_back(absl::StrCat("--max-message=", MaxMessageBytes(options.workload)));
+  if (options.floor) flags.emplace_back("--floor");
+  return OwnServer::Start(flags);
+}
+
+absl::StatusOr<Endpoint> CreateEndpoint(const ClientOptions& options) {
+  EndpointOptions endpoint =
+      BenchEndpointOptions(options.transport.name, MaxMessageBytes(options.workload), options.drop);
+  endpoint.default_timeout = options.timeout;
+  endpoint.limits.max_queued_calls =
+      std::max(endpoint.limits.max_queued_calls, static_cast<uint32_t>(options.workload.window));
+  // Whatever matters comes back as a call's status, and is reported once.
+  endpoint.log = [](LogLevel, std::string_view) {};
+  return Endpoint::Create(endpoint);
+}
+
+apps::Report DescribeRun(const ClientOptions& options) {
+  const Workload& workload = options.workload;
+  apps::Report report;
+  report.Set("benchmark", NameOf(options.benchmark));
+  report.Set("transport", options.transport.name);
+  if (options.transport.UsesMemif()) report.Set("device", "memif");
+  report.Set("size", workload.size);
+  if (options.benchmark == Benchmark::kRate) {
+    report.Set("window", workload.window);
+    report.Set("sessions", workload.sessions);
+  } else if (options.benchmark == Benchmark::kBandwidth) {
+    report.Set("direction", workload.traffic == Traffic::kRequest ? "request" : "response");
+  }
+  return report;
+}
+
+double FractionDone(const RunLength& length, Duration elapsed, uint64_t calls) {
+  if (length.count != 0) return static_cast<double>(calls) / static_cast<double>(length.count);
+  return std::chrono::duration<double>(elapsed) / length.duration;
+}
+
+// Makes the calls and closes the sessions. Sets `report` if it got as far as calling.
+absl::Status Measure(const ClientOptions& options, const std::string& address, OwnServer* server,
+                     std::optional<apps::Report>& report) {
+  absl::StatusOr<Endpoint> endpoint = CreateEndpoint(options);
+  if (!endpoint.ok()) return endpoint.status();
+  const bool shares_cpu =
+      server != nullptr ? server->shares_cpu() : sysconf(_SC_NPROCESSORS_ONLN) == 1;
+
+  apps::Progress progress(NameOf(options.benchmark));
+  const Instant start = Instant::clock::now();
+  CallLoop loop(std::move(*endpoint), address, options.workload, shares_cpu, [&](uint64_t calls) {
+    progress.Show(FractionDone(options.length, Instant::clock::now() - start, calls),
+                  absl::StrCat(calls, " calls"));
+    if (apps::StopRequested()) return absl::CancelledError("interrupted");
+    return server != nullptr ? server->CheckAlive() : absl::OkStatus();
+  });
+  loop.AwaitSessions(server != nullptr ? kOwnServerConnectTime : kOtherServerConnectTime);
+
+  std::unique_ptr<FloorClient> floor;
+  if (options.floor && !loop.halted()) {
+    absl::StatusOr<std::unique_ptr<FloorClient>> opened = FloorClient::Open(
+        loop.endpoint(), address, options.transport, options.workload, shares_cpu);
+    if (!opened.ok()) return opened.status();
+    floor = std::move(*opened);
+  }
+
+  Measurement measurement(options.benchmark, options.workload, options.length);
+  absl::Status status = measurement.Run(loop, floor.get());
+  report = DescribeRun(options);
+  measurement.WriteTo(*report);
+  return status;
+}
+
+}  // namespace
+
+absl::Status RunClient(ClientOptions options) {
+  if (absl::Status status = Check(options); !status.ok()) return status;
+  apps::CatchStopSignals();
+  std::optional<OwnServer> server;
+  if (options.connect.empty()) {
+    absl::StatusOr<OwnServer> started = StartServer(options);
+    if (!started.ok()) return started.status();
+    server = std::move(*started);
+  }
+  options.transport.spare_memif = options.floor;
+  const absl::StatusOr<std::string> address =
+      options.transport.PrepareClient(server ? server->address() : options.connect);
+  if (!address.ok()) return address.status();
+  if (absl::Status status = server ? server->PinClient() : absl::OkStatus(); !status.ok()) {
+    return status;
+  }
+
+  std::optional<apps::Report> report;
+  absl::Status status = Measure(options, *address, server ? &*server : nullptr, report);
+  // A stop can show up as any kind of failure.
+  if (!status.ok() && apps::StopRequested()) status = absl::CancelledError("interrupted");
+  if (server) {
+    const absl::StatusOr<uint64_t> handler_runs = server->Stop();
+    // The server's death explains whatever else went wrong.
+    if (!handler_runs.ok()) status = handler_runs.status();
+    if (handler_runs.ok() && report) report->Set("handler_runs", *handler_runs);
+  }
+  if (report) report->Print(options.json);
+  return status;
+}
+
+}  // namespace flit::bench

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "flit/apps/bench/figures.h"
+#include "flit/apps/bench/measurement.h"
+#include "flit/apps/bench/workload.h"
+#include "flit/apps/common/transport_flags.h"
+#include "flit/rpc/options.h"
+
+namespace flit::bench {
+
+struct ClientOptions {
+  Benchmark benchmark = Benchmark::kLatency;
+  Workload workload;
+  RunLength length;
+  apps::TransportFlags transport;
+  std::string connect;  // Empty: start a server.
+  Duration timeout = EndpointOptions().default_timeout;
+  double drop = 0;
+  bool floor = false;
+  bool json = false;
+};
+
+// Runs one benchmark. If it got as far as making calls, it prints its report even when it fails.
+absl::Status RunClient(ClientOptions options);
+
+}  // namespace flit::bench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "flit/apps/common/command_line.h"
+
+namespace flit::bench {
+
+// Each adds subcommands to flit-bench, and has a source file of its own.
+
+void AddServerCommand(apps::Program& program);
+void AddClientCommands(apps::Program& program);  // latency, rate and bandwidth.
+void AddTourCommand(apps::Program& program);
+
+}  // namespace flit::bench

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "flit/apps/bench/tally.h"
+#include "flit/apps/common/histogram.h"
+#include "flit/apps/common/report.h"
+
+namespace flit::bench {
+
+enum class Benchmark : uint8_t { kLatency, kRate, kBandwidth };
+
+const char* NameOf(Benchmark benchmark);
+// The key of the one figure by which it is compared with the floor.
+const char* HeadlineOf(Benchmark benchmark);
+
+// The slices of one contender: Flit, or a floor.
+class Series {
+ public:
+  Series(Benchmark benchmark, uint64_t message_bytes)
+      : benchmark_(benchmark), message_bytes_(message_bytes) {}
+
+  // Calls that count as made, but not towards any figure.
+  void AddWarmUp(const Tally& tally) { total_ += tally; }
+  void AddSlice(const Tally& tally, const apps::Histogram& latencies);
+
+  const Tally& total() const { return total_; }
+
+  // The figures, if anything was measured, and the counts.
+  void WriteTo(apps::Report& report) const;
+
+  // Sets `key` to the median of this series' headline over `floor`'s, slice by slice, and
+  // "`key`_p10" and "`key`_p90" to the spread.
+  void WriteRatio(const std::string& key, const Series& floor, apps::Report& report) const;
+
+ private:
+  double Headline(const Tally& tally, const apps::Histogram& latencies) const;
+
+  Benchmark benchmark_;
+  uint64_t message_bytes_;
+  Tally total_;
+  Tally measured_;
+  apps::Histogram latencies_;
+  std::vector<double> headlines_;
+};
+
+}  // namespace flit::bench

@@ -1,0 +1,10 @@
+#include "flit/apps/bench/commands.h"
+#include "flit/apps/common/command_line.h"
+
+int main(int argc, char** argv) {
+  flit::apps::Program program("flit-bench", "Measures Flit's calls between two processes.");
+  flit::bench::AddServerCommand(program);
+  flit::bench::AddClientCommands(program);
+  flit::bench::AddTourCommand(program);
+  return program.Main(argc, argv);
+}

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+
+#include "flit/rpc/call.h"
+
+namespace flit::bench {
+
+inline constexpr uint16_t kDefaultPort = 31850;
+
+// The most calls that a session can have in flight.
+inline constexpr uint32_t kLargestSessionWindow = 16'384;
+
+// Up to this size a payload is copied into a buffer of its own for each call, as an application
+// would build it. Larger ones are shared.
+inline constexpr size_t kLargestCopiedPayload = 1024;
+
+// Benchmark calls, which count as handler runs.
+
+inline constexpr MethodId kEcho = 1;  // Replies with the request.
+inline constexpr MethodId kSink = 2;  // Replies with nothing.
+// Replies with a SinkReceipt.
+inline constexpr MethodId kCheckedSink = 3;
+// Each takes a SourceRequest. Only the second fills its reply for that call.
+inline constexpr MethodId kSource = 4;
+inline constexpr MethodId kFilledSource = 5;
+
+struct SinkReceipt {
+  uint64_t size;
+  uint64_t matches_key;
+  uint64_t key;  // As much of it as the payload had room for.
+};
+
+struct SourceRequest {
+  uint64_t size;
+  uint64_t call;
+};
+
+// Control calls, which do not.
+
+// Takes nothing, and replies with a FloorOffer.
+inline constexpr MethodId kOpenFloor = 100;
+// Takes a FloorPlan, and replies with a FloorOutcome once the slice is over.
+inline constexpr MethodId kServeFloor = 101;
+
+struct FloorOffer {
+  uint64_t udp_port;
+  uint64_t packet_bytes;
+  uint64_t window_bytes;
+  uint64_t window_packets;
+};
+
+struct FloorOutcome {
+  uint64_t corrupt;
+  uint64_t retransmits;
+};
+
+}  // namespace flit::bench

@@ -1,0 +1,124 @@
+#include <sched.h>
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/bench/commands.h"
+#include "flit/apps/bench/endpoint_options.h"
+#include "flit/apps/bench/floor_service.h"
+#include "flit/apps/bench/methods.h"
+#include "flit/apps/bench/service.h"
+#include "flit/apps/common/cpus.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/listening.h"
+#include "flit/apps/common/report.h"
+#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/common/transport_flags.h"
+#include "flit/rpc/server.h"
+
+namespace flit::bench {
+namespace {
+
+constexpr uint64_t kMostThreads = 256;
+constexpr Duration kShutdownGrace = std::chrono::seconds(1);
+
+struct ServerFlags {
+  apps::TransportFlags transport;
+  std::string listen;
+  uint64_t threads = 1;
+  uint64_t cpu = static_cast<uint64_t>(apps::AllowedCpus().front());
+  bool busy_poll = false;
+  Duration spin = EndpointOptions().spin;
+  uint64_t max_message = Limits().max_message_bytes;
+  double drop = 0;
+  bool floor = false;
+  bool json = false;
+};
+
+// The allowed CPUs, starting from `first`.
+absl::StatusOr<std::vector<int>> CpusFrom(uint64_t first) {
+  std::vector<int> cpus = apps::AllowedCpus();
+  const auto start = std::ranges::find(cpus, static_cast<int>(first));
+  if (start == cpus.end()) {
+    return apps::UsageError(absl::StrCat("--cpu: this process may not use CPU ", first));
+  }
+  std::ranges::rotate(cpus, start);
+  return cpus;
+}
+
+absl::Status RunServer(ServerFlags flags) {
+  apps::CatchStopSignals();
+  absl::Status status = flags.transport.Check();
+  if (flags.floor) status.Update(CheckFloorExists(flags.transport));
+  const absl::StatusOr<std::vector<int>> cpus = CpusFrom(flags.cpu);
+  status.Update(cpus.status());
+  if (!status.ok()) return status;
+  flags.transport.spare_memif = flags.floor;
+  const absl::StatusOr<std::string> listen =
+      flags.transport.PrepareServer(flags.listen, kDefaultPort);
+  if (!listen.ok()) return listen.status();
+
+  ServerOptions options = {
+      .listen = *listen,
+      .threads = static_cast<int>(flags.threads),
+      .cpus = *cpus,
+      .endpoint = BenchEndpointOptions(flags.transport.name, flags.max_message, flags.drop)};
+  options.endpoint.spin = flags.busy_poll ? kForever : flags.spin;
+  std::vector<Service> services(flags.threads);
+  FloorService floor;
+  absl::StatusOr<Server> server = Server::Start(options, [&](Endpoint& endpoint, int shard) {
+    services[shard].Serve(endpoint, flags.max_message);
+    if (flags.floor && shard == 0) floor.Serve(endpoint, flags.transport, flags.max_message);
+  });
+  if (!server.ok()) return server.status();
+  apps::AnnounceListening(server->address());
+
+  apps::WaitForStop();
+  // Calls that are still under way are their clients' loss, not a failure of this process.
+  server->Shutdown(kShutdownGrace).IgnoreError();
+
+  uint64_t handler_runs = 0;
+  EndpointStats total;
+  for (int shard = 0; shard < server->shards(); ++shard) {
+    const EndpointStats stats = server->stats(shard);
+    handler_runs += services[shard].handler_runs();
+    total.packets_received += stats.packets_received;
+    total.packets_sent += stats.packets_sent;
+    total.drops.malformed += stats.drops.malformed;
+  }
+  apps::Report report;
+  report.Set("handler_runs", handler_runs);
+  report.Set("packets_received", total.packets_received);
+  report.Set("packets_sent", total.packets_sent);
+  report.Set("malformed_packets", total.drops.malformed);
+  report.Print(flags.json);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddServerCommand(apps::Program& program) {
+  const auto flags = std::make_shared<ServerFlags>();
+  apps::Command command = program.Add("server", "Answer benchmark calls until SIGINT or SIGTERM",
+                                      [flags] { return RunServer(*flags); });
+  command.Address(
+      "--listen", flags->listen,
+      absl::StrCat("Where to listen, if not 127.0.0.1:", kDefaultPort, "; port 0 picks one"));
+  command.Count("--threads", flags->threads, 1, kMostThreads,
+                "Dispatch threads; each listens on the next port");
+  command.Count("--cpu", flags->cpu, 0, CPU_SETSIZE - 1, "The CPU of the first dispatch thread");
+  command.Flag("--busy-poll", flags->busy_poll, "Never sleep");
+  command.Time("--spin", flags->spin, Duration::zero(), "How long to poll before sleeping");
+  command.Exclusive("--busy-poll", "--spin");
+  command.Size("--max-message", flags->max_message, kLargestMessage,
+               "The largest request or reply");
+  command.Probability("--drop", flags->drop, "Lose this share of the packets, in each direction");
+  command.Flag("--floor", flags->floor, "Let clients use --floor, which pauses all other calls");
+  command.Flag("--json", flags->json, "Print the final report as one JSON object");
+  flags->transport.AddTo(command);
+}
+
+}  // namespace flit::bench
