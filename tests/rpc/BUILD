@@ -3,11 +3,18 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 package(default_visibility = ["//tests:__subpackages__"])
 
 flit_library(
+    name = "pattern",
+    testonly = True,
+    srcs = ["pattern.cc"],
+    hdrs = ["pattern.h"],
+)
+
+flit_library(
     name = "support",
     testonly = True,
-    srcs = ["support.cc"],
     hdrs = ["support.h"],
     deps = [
+        ":pattern",
         "//rpc",
         "@flit_system//:gtest",
     ],

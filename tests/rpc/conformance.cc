@@ -47,10 +47,6 @@ constexpr MethodId kOther = 2;
 
 #define AWAIT(condition) ASSERT_TRUE(RunUntil([&] { return condition; }))
 
-bool AllDone(const std::vector<Outcome>& outcomes) {
-  return std::ranges::all_of(outcomes, &Outcome::done);
-}
-
 TEST_P(Conformance, EchoesEverySizeUpToTheLimit) {
   std::vector<size_t> sizes = {0, 1, 31, 32, 4096, 100'000, (size_t{64} << 20)};
   // Both sides of every boundary: packet sizes, the allowance and the eager part of a request.

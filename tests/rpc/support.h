@@ -1,13 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "flit/rpc/endpoint.h"
+#include "flit/tests/rpc/pattern.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -19,10 +22,6 @@ inline void Echo(Request request) {
   SharedBuf body = request.ShareBody();
   std::move(request).Reply(std::move(body));
 }
-
-// Bytes that differ with the seed and with the position, so that a misplaced piece shows.
-void FillPattern(std::span<std::byte> bytes, uint64_t seed);
-bool HasPattern(std::span<const std::byte> bytes, uint64_t seed);
 
 inline MsgBuf Pattern(Endpoint& endpoint, size_t size, uint64_t seed) {
   MsgBuf buffer = endpoint.Allocate(size);
@@ -62,6 +61,10 @@ class Outcome {
   std::shared_ptr<std::optional<absl::StatusOr<MsgBuf>>> result_ =
       std::make_shared<std::optional<absl::StatusOr<MsgBuf>>>();
 };
+
+inline bool AllDone(const std::vector<Outcome>& outcomes) {
+  return std::ranges::all_of(outcomes, &Outcome::done);
+}
 
 inline Outcome Start(Session& session, MethodId method, Message request, CallOptions options = {}) {
   Outcome outcome;

@@ -1,6 +1,5 @@
-#include "flit/tests/rpc/support.h"
+#include "flit/tests/rpc/pattern.h"
 
-#include <algorithm>
 #include <cstring>
 
 namespace flit::testing {

@@ -1,0 +1,165 @@
+// The data structures under the protocol, each against a simple model or its edge cases.
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "flit/rpc/function.h"
+#include "flit/rpc/protocol/buffer_pool.h"
+#include "flit/rpc/protocol/object_pool.h"
+#include "flit/rpc/protocol/range_set.h"
+#include "flit/rpc/protocol/ring.h"
+#include "flit/rpc/protocol/timers.h"
+#include "flit/tests/sim/dice.h"
+#include "gtest/gtest.h"
+
+namespace flit::internal {
+namespace {
+
+using flit::testing::Dice;
+
+TEST(RangeSet, AgreesWithASetOfBytes) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Dice dice(seed);
+    RangeSet ranges;
+    std::set<uint32_t> model;
+    for (int step = 0; step < 60; ++step) {
+      const auto begin = static_cast<uint32_t>(dice.Below(200));
+      const Range range{begin, static_cast<uint32_t>(begin + dice.Below(20))};
+      std::vector<uint32_t> gaps;
+      ranges.ForEachGap(range, [&](Range gap) {
+        for (uint32_t i = gap.begin; i < gap.end; ++i) gaps.push_back(i);
+      });
+      std::vector<uint32_t> fresh;
+      for (uint32_t i = range.begin; i < range.end; ++i) {
+        if (model.insert(i).second) fresh.push_back(i);
+      }
+      ASSERT_EQ(gaps, fresh);
+      ASSERT_EQ(ranges.Add(range), fresh.size());
+      ASSERT_EQ(ranges.empty(), model.empty());
+      if (model.empty() || !dice.Chance(0.2)) continue;
+      const Range taken = ranges.TakeFront(1 + dice.Below(10));
+      ASSERT_EQ(taken.begin, *model.begin());
+      for (uint32_t i = taken.begin; i < taken.end; ++i) ASSERT_EQ(model.erase(i), 1);
+    }
+  }
+}
+
+TEST(Ring, KeepsItsOrderAsItWrapsAndGrows) {
+  Ring<int> ring;
+  int next_out = 0;
+  for (int i = 0; i < 1000; ++i) {
+    ring.PushBack(i);
+    if (i % 3 != 0) continue;
+    EXPECT_EQ(ring.front(), next_out++);
+    ring.PopFront();
+  }
+  EXPECT_EQ(ring.back(), 999);
+  EXPECT_EQ(ring[10], next_out + 10);
+}
+
+TEST(ObjectPool, AnIdGoesStaleWhenItsPlaceIsReused) {
+  ObjectPool<int64_t> pool;
+  int64_t* first = pool.New(1);
+  const uint64_t id = pool.IdOf(first);
+  EXPECT_EQ(pool.Find(id), first);
+  pool.Delete(first);
+  EXPECT_EQ(pool.Find(id), nullptr);
+  EXPECT_EQ(pool.New(2), first);
+  EXPECT_EQ(pool.Find(id), nullptr);
+  EXPECT_EQ(pool.Find(0), nullptr);
+  EXPECT_EQ(pool.AtIndex(UINT32_MAX), nullptr);
+}
+
+TEST(TimerQueue, FiresExactlyTheDueTimersInOrder) {
+  struct Probe final : Timer {
+    void OnTimer(Instant) override { fired->push_back(std::exchange(wanted, kNever)); }
+    std::vector<Instant>* fired = nullptr;
+    Instant wanted = kNever;
+  };
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    Dice dice(seed);
+    TimerQueue queue;
+    std::vector<Instant> fired;
+    std::array<Probe, 40> probes;
+    for (Instant now{}; now < Instant(Duration(2000)); now += Duration(dice.Below(4))) {
+      Probe& probe = probes[dice.Below(probes.size())];
+      probe.fired = &fired;
+      if (dice.Chance(0.2)) {
+        queue.Disarm(probe);
+        probe.wanted = kNever;
+      } else {
+        const Instant when = now + Duration(dice.Below(200));
+        queue.WakeBy(probe, when);
+        probe.wanted = std::min(probe.wanted, when);
+      }
+      fired.clear();
+      queue.Fire(now, SIZE_MAX);
+      ASSERT_TRUE(std::ranges::is_sorted(fired) && (fired.empty() || fired.back() <= now));
+      ASSERT_EQ(queue.next(), std::ranges::min_element(probes, {}, &Probe::wanted)->wanted);
+      ASSERT_GT(queue.next(), now);
+    }
+  }
+}
+
+TEST(Function, MovesAndDestroysSmallAndLargeCallablesOnce) {
+  const auto token = std::make_shared<int>(7);
+  Function<int(int)> small = [token](int x) { return *token + x; };
+  Function<int(int)> large = [token, pad = std::array<int, 50>{}](int x) {
+    return *token + pad[x];
+  };
+  std::swap(small, large);
+  EXPECT_EQ(large(1), 8);
+  EXPECT_EQ(small(1), 7);
+  EXPECT_EQ(token.use_count(), 3);
+  small = nullptr;
+  large = std::move(small);
+  EXPECT_FALSE(large);
+  EXPECT_EQ(token.use_count(), 1);
+}
+
+TEST(BufferPool, SlicesShareABufferUntilTheLastIsGone) {
+  const BufferPool::Handle pool = BufferPool::Create(nullptr, SIZE_MAX);
+  pool->SetOwner(ThisThread());
+  MsgBuf buffer = pool->Copy(std::as_bytes(std::span("abcdef", 6)));
+  const std::byte* address = buffer.data();
+  SharedBuf slice = std::move(buffer).Share().Slice(2, 3);
+  EXPECT_EQ(slice.data(), address + 2);
+  EXPECT_EQ(slice.text(), "cde");
+  EXPECT_EQ(slice.Slice(1, 99).text(), "de");
+  EXPECT_EQ(slice.Slice(99).text(), "");
+  EXPECT_EQ(pool->buffers_in_use(), 1);
+  std::thread([&] { slice = {}; }).join();
+  EXPECT_EQ(pool->buffers_in_use(), 0);
+  EXPECT_EQ(pool->Allocate(6).data(), address);
+}
+
+TEST(BufferPool, RefusesPastItsLimitAndGivesIdleLargeBuffersBack) {
+  const BufferPool::Handle pool = BufferPool::Create(nullptr, 8 << 20);
+  absl::StatusOr<MsgBuf> first = pool->TryAllocate(5 << 20);
+  ASSERT_TRUE(first.ok());
+  EXPECT_EQ(pool->TryAllocate(1).status().code(), absl::StatusCode::kResourceExhausted);
+  *first = {};
+  pool->Trim();
+  EXPECT_EQ(pool->mapped_bytes(), 8 << 20);
+  pool->Trim();
+  EXPECT_EQ(pool->mapped_bytes(), 0);
+  EXPECT_TRUE(pool->TryAllocate(1).ok());
+  EXPECT_FALSE(pool->TryAllocate(SIZE_MAX).ok());
+}
+
+TEST(MsgBuf, GrowsFromNothingAndKeepsItsContents) {
+  MsgBuf buffer;
+  for (size_t size = 1; size <= 1000; ++size) {
+    buffer.Resize(size);
+    buffer.data()[size - 1] = std::byte(size);
+  }
+  for (size_t i = 0; i < 1000; ++i) ASSERT_EQ(buffer.data()[i], std::byte(i + 1));
+}
+
+}  // namespace
+}  // namespace flit::internal
