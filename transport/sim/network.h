@@ -64,11 +64,11 @@ struct Datagram {
 
 struct NetworkStats {
   uint64_t packets_sent = 0;
-  uint64_t fault_drops = 0;     // By Faults, partitions and the filter.
-  uint64_t switch_drops = 0;    // By a full switch buffer.
-  uint64_t receive_drops = 0;   // By a full receive queue, or for a port that nobody has open.
-  uint64_t queued_bytes = 0;    // Now, in all switches.
-  uint64_t trunk_bytes = 0;     // Carried between racks, with link headers.
+  uint64_t fault_drops = 0;    // By Faults, partitions and the filter.
+  uint64_t switch_drops = 0;   // By a full switch buffer.
+  uint64_t receive_drops = 0;  // By a full receive queue, or for a port that nobody has open.
+  uint64_t queued_bytes = 0;   // Now, in all switches.
+  uint64_t trunk_bytes = 0;    // Carried between racks, with link headers.
   // Payloads that changed between being handed to the NIC and being read by it. Any is a bug.
   uint64_t payloads_changed_early = 0;
 };

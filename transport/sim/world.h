@@ -56,7 +56,8 @@ class SimWorld {
     kReachSocket,
   };
 
-  explicit SimWorld(const sim::NetworkOptions& options) : options_(options), random_(options.seed) {}
+  explicit SimWorld(const sim::NetworkOptions& options)
+      : options_(options), random_(options.seed) {}
 
   Instant now() const { return now_; }
   uint64_t Draw() { return random_(); }

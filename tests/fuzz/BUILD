@@ -1,0 +1,31 @@
+load("//tools/bazel:defs.bzl", "flit_library")
+load(":fuzzer.bzl", "flit_fuzzer")
+
+flit_library(
+    name = "support",
+    testonly = True,
+    srcs = ["forger.cc"],
+    hdrs = [
+        "forger.h",
+        "input.h",
+    ],
+    deps = [
+        "//rpc/protocol",
+        "//transport/sim",
+    ],
+)
+
+flit_fuzzer(
+    name = "decoder_fuzzer",
+    runs = 3000000,
+    deps = [":support"],
+)
+
+flit_fuzzer(
+    name = "endpoint_fuzzer",
+    runs = 15000,
+    deps = [
+        ":support",
+        "//rpc",
+    ],
+)

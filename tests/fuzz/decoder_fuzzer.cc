@@ -1,0 +1,61 @@
+// Whatever the decoder accepts can be read to its last byte, and no further.
+#include "flit/rpc/protocol/wire.h"
+#include "flit/tests/fuzz/input.h"
+
+namespace {
+
+namespace wire = flit::internal::wire;
+using flit::testing::Require;
+
+// Stated again here, so that the decoder's own table is checked rather than trusted.
+size_t FieldBytes(wire::FrameType type) {
+  using enum wire::FrameType;
+  switch (type) {
+    case kCall:
+    case kPull:
+    case kReplyPiece:
+    case kFailure:
+      return 16;
+    case kCallPiece:
+      return 24;
+    case kProbe:
+    case kDone:
+    case kSettled:
+    case kReply:
+    case kPermit:
+      return 8;
+    case kParameters:
+      return 40;
+    case kPathProbe:
+      return 0;
+  }
+  Require(static_cast<uint8_t>(type) >= 128, "an unknown frame was not refused");
+  return 0;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(data, size));
+  const std::optional<wire::Packet> packet = wire::Packet::Parse(bytes);
+  if (!packet) return 0;
+
+  const wire::Header header = packet->header();
+  size_t covered = sizeof(header);
+  if (header.version != wire::kVersion) {
+    Require(packet->begin() == packet->end(), "frames of another version were read");
+    return 0;
+  }
+  if (header.type == wire::PacketType::kClientData) covered = sizeof(wire::ClientHeader);
+  if (header.type == wire::PacketType::kServerData) covered = sizeof(wire::ServerHeader);
+  for (const wire::Frame frame : *packet) {
+    Require(frame.body.size() >= FieldBytes(frame.type), "a frame is shorter than its fields");
+    Require(frame.body.data() == bytes.data() + covered + 4, "frames do not follow each other");
+    covered += 4 + frame.body.size();
+  }
+  Require(covered == size, "the frames do not end where the packet does");
+  if (const std::optional<wire::Parameters> parameters = packet->FindParameters()) {
+    Require(parameters->window != 0 && parameters->max_packet >= 1000, "unusable parameters");
+  }
+  return 0;
+}

@@ -1,0 +1,169 @@
+// A live client and a live server, whose session the fuzzer both uses and forges packets into.
+// Whatever either is told, each call completes once, memory stays bounded, and all of it returns.
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "flit/rpc/endpoint.h"
+#include "flit/tests/fuzz/forger.h"
+
+namespace flit::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Limits kLimits = {.max_message_bytes = 200'000,
+                            .window = 8,
+                            .max_queued_calls = 16,
+                            .max_sessions = 3,
+                            .max_active_handlers = 20,
+                            .reassembly_bytes = 300'000,
+                            .reassembly_bytes_per_session = 150'000,
+                            .retained_bytes = 200'000,
+                            .retained_bytes_per_session = 300'000};
+
+class Harness {
+ public:
+  Harness() {
+    network_.SetFilter([this](const sim::Datagram& datagram) {
+      forger_.Observe(datagram);
+      return (std::exchange(losses_, losses_ >> 1) & 1) == 0;
+    });
+    Require(network_.Drive(server_).ok() && network_.Drive(client_).ok(), "set-up");
+    server_.Handle(0, [](Request request) {
+      SharedBuf body = request.ShareBody();
+      std::move(request).Reply(std::move(body));
+    });
+    server_.Handle(1, [this](Request request) { held_.push_back(std::move(request)); });
+    server_.Handle(2, [this](Request request) { std::move(request).Reply(Bytes(150'000)); });
+  }
+
+  void Step(FuzzInput& input) {
+    bool to_server = true;
+    std::vector<std::byte> forged;
+    switch (input.Take() % 12) {
+      case 0:
+      case 1:
+        return Call(input);
+      case 2:
+        if (!calls_.empty()) session_.Cancel(calls_[input.Take() % calls_.size()]);
+        return;
+      case 3:
+        return AnswerHeld(input);
+      case 4:
+        losses_ = input.Take<uint32_t>();
+        return;
+      case 5:
+      case 6:
+        return network_.RunFor(Duration(uint64_t{500} << input.Take() % 22));
+      case 7:
+        if (input.Take() == 0) session_ = client_.Connect("server:1");
+        forged = forger_.Mutation(input, to_server);
+        break;
+      case 8:
+      case 9:
+        forged = forger_.ToServer(input);
+        break;
+      default:
+        forged = forger_.ToClient(input);
+        to_server = false;
+    }
+    const std::string& from = to_server ? client_.address() : server_.address();
+    const std::string& to = to_server ? server_.address() : client_.address();
+    Require(network_.Inject({from, to, forged}).ok(), "set-up");
+    network_.RunFor(100ns);
+  }
+
+  void CheckBounds() {
+    for (const EndpointStats& stats : {server_.stats(), client_.stats()}) {
+      Require(stats.pool_bytes <= 16 << 20, "the pool is bounded");
+      Require(stats.reassembly_bytes <= 500'000, "reassembly is bounded");
+      Require(stats.active_handlers <= kLimits.max_active_handlers, "handlers are bounded");
+      Require(stats.server_sessions <= kLimits.max_sessions, "sessions are bounded");
+    }
+  }
+
+  void Finish() {
+    network_.RunFor(110ms);
+    Require(std::ranges::count(completions_, 1) == std::ssize(completions_),
+            "each call completes once, by its deadline");
+    session_ = {};
+    network_.RunFor(3s);
+    held_.clear();
+    for (const EndpointStats& stats : {server_.stats(), client_.stats()}) {
+      Require(stats.buffers_in_use + stats.reassembly_bytes + stats.retained_bytes == 0,
+              "all memory returns");
+      Require(stats.active_handlers + stats.server_sessions + stats.client_sessions == 0,
+              "all calls and sessions end");
+    }
+    Require(network_.stats().payloads_changed_early == 0, "no buffer is released early");
+    network_.SetFilter(nullptr);
+  }
+
+ private:
+  // Mapping memory for every payload would take most of the fuzzer's time.
+  static SharedBuf Bytes(size_t size) {
+    static const SharedBuf kZeros = [] {
+      MsgBuf zeros;
+      zeros.Resize(250'000);
+      std::ranges::fill(zeros, std::byte{0});
+      return std::move(zeros).Share();
+    }();
+    return kZeros.Slice(0, size);
+  }
+
+  Endpoint Open(const std::string& host) {
+    return Endpoint::Create({.transport = network_.AddHost(host).value().transport(),
+                             .listen = host + ":1",
+                             .default_timeout = 100ms,
+                             .peer_timeout = 50ms,
+                             .session_lease = 1s,
+                             .limits = kLimits,
+                             .log = [](LogLevel, std::string_view) {}})
+        .value();
+  }
+
+  void Call(FuzzInput& input) {
+    const uint8_t choice = input.Take();
+    CallOptions options;
+    if (choice >= 200) options.reply_buffer.Resize(input.Number() % 200'000);
+    completions_.push_back(0);
+    calls_.push_back(session_.Call(choice % 4, Bytes(input.Number()), std::move(options),
+                                   [this, index = calls_.size()](absl::StatusOr<MsgBuf> reply) {
+                                     ++completions_[index];
+                                     if (reply.ok()) std::ranges::fill(*reply, std::byte{1});
+                                   }));
+  }
+
+  void AnswerHeld(FuzzInput& input) {
+    if (held_.empty()) return;
+    std::swap(held_[input.Take() % held_.size()], held_.back());
+    held_.back().ShareBody();  // Reads the body, which has to be there still.
+    std::move(held_.back()).Reply(Bytes(input.Number()));
+    held_.pop_back();
+  }
+
+  sim::Network network_ = sim::Network::Create().value();
+  Forger forger_;
+  uint32_t losses_ = 0;  // A bit for each of the next packets.
+  std::vector<int> completions_;
+  std::vector<CallId> calls_;
+  std::vector<Request> held_;
+  Endpoint server_ = Open("server");
+  Endpoint client_ = Open("client");
+  Session session_ = client_.Connect("server:1");
+};
+
+}  // namespace
+}  // namespace flit::testing
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  flit::testing::FuzzInput input(data, size);
+  flit::testing::Harness harness;
+  while (!input.empty()) {
+    harness.Step(input);
+    harness.CheckBounds();
+  }
+  harness.Finish();
+  return 0;
+}

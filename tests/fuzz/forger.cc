@@ -1,0 +1,117 @@
+#include "flit/tests/fuzz/forger.h"
+
+namespace flit::testing {
+namespace {
+
+namespace wire = internal::wire;
+using wire::FrameType;
+
+template <typename T>
+void Append(std::vector<std::byte>& packet, const T& value) {
+  packet.resize(packet.size() + sizeof(T));
+  wire::Store(&packet[packet.size() - sizeof(T)], value);
+}
+
+template <typename Fields>
+void AppendFrame(std::vector<std::byte>& packet, FrameType type, const Fields& fields,
+                 FuzzInput& input, bool has_payload) {
+  const uint32_t payload = has_payload ? input.Number() % 5000 : 0;
+  const auto length = static_cast<uint16_t>(sizeof(Fields) + payload);
+  Append(packet, wire::FrameHeader{type, static_cast<uint8_t>(input.Take() % 4), length});
+  Append(packet, fields);
+  packet.resize(packet.size() + payload, std::byte{0x5A});
+}
+
+wire::CallRef AnyCall(FuzzInput& input) {
+  const uint64_t number = input.Number();
+  return wire::CallRef::Of(number, input.Number() & 0xFFFF);
+}
+
+void AppendClientFrame(std::vector<std::byte>& packet, FuzzInput& input) {
+  const uint8_t choice = input.Take() % 7;
+  const wire::CallRef call = AnyCall(input);
+  const auto head = [&] { return wire::Call{call, input.Take() % 4U, input.Number()}; };
+  switch (const auto type = static_cast<FrameType>(choice + 1)) {
+    case FrameType::kCall:
+      return AppendFrame(packet, type, head(), input, true);
+    case FrameType::kCallPiece:
+      return AppendFrame(packet, type, wire::CallPiece{head(), input.Number(), input.Number()},
+                         input, true);
+    case FrameType::kPull:
+      return AppendFrame(packet, type, wire::Pull{call, input.Number(), input.Number()}, input,
+                         false);
+    case FrameType::kProbe:
+    case FrameType::kDone:
+      return AppendFrame(packet, type, call, input, false);
+    case FrameType::kSettled:
+      return AppendFrame(packet, type, call.number(), input, false);
+    default:
+      return AppendFrame(packet, FrameType::kPathProbe, call, input, true);
+  }
+}
+
+void AppendServerFrame(std::vector<std::byte>& packet, FuzzInput& input) {
+  const auto type = static_cast<FrameType>(static_cast<int>(FrameType::kReply) + input.Take() % 5);
+  const wire::CallRef call = AnyCall(input);
+  if (type == FrameType::kReplyPiece) {
+    AppendFrame(packet, type, wire::ReplyPiece{call, input.Number(), input.Number()}, input, true);
+  } else if (type == FrameType::kFailure) {
+    AppendFrame(packet, type, wire::Failure{call, input.Number()}, input, true);
+  } else {
+    AppendFrame(packet, type, call, input, true);
+  }
+}
+
+}  // namespace
+
+void Forger::Observe(const sim::Datagram& datagram) {
+  const std::optional<wire::Packet> packet = wire::Packet::Parse(datagram.bytes);
+  Require(packet.has_value(), "an endpoint sent a malformed packet");
+  const wire::PacketType type = packet->header().type;
+  if (type == wire::PacketType::kClientData) from_client_ = packet->header<wire::ClientHeader>();
+  if (type == wire::PacketType::kServerData) from_server_ = packet->header<wire::ServerHeader>();
+  latest_by_type_[static_cast<size_t>(type)].assign(datagram.bytes.begin(), datagram.bytes.end());
+}
+
+std::vector<std::byte> Forger::ToServer(FuzzInput& input) {
+  from_client_.common.number += 1 + input.Number();
+  wire::ClientHeader header = from_client_;
+  if (const uint8_t flags = input.Take(); flags >= 128) {
+    header.common.flags = flags;
+    header.max_packet = input.Number();
+    header.reply_grant = input.Number();
+  }
+  std::vector<std::byte> packet;
+  Append(packet, header);
+  for (int frames = input.Take() % 6; frames > 0; --frames) AppendClientFrame(packet, input);
+  return packet;
+}
+
+std::vector<std::byte> Forger::ToClient(FuzzInput& input) {
+  from_server_.common.number += 1 + input.Number();
+  wire::ServerHeader header = from_server_;
+  if (const uint8_t flags = input.Take(); flags >= 64) {
+    header.common.flags = flags;
+    header.ack = from_client_.common.number - input.Number();
+    header.ack_bits = ~uint64_t{input.Number()};
+    header.hold = input.Number();
+    header.grant = input.Number();
+  }
+  std::vector<std::byte> packet;
+  Append(packet, header);
+  for (int frames = input.Take() % 6; frames > 0; --frames) AppendServerFrame(packet, input);
+  return packet;
+}
+
+std::vector<std::byte> Forger::Mutation(FuzzInput& input, bool& to_server) const {
+  const size_t type = input.Take() % latest_by_type_.size();
+  to_server = type < static_cast<size_t>(wire::PacketType::kCookie);
+  std::vector<std::byte> packet = latest_by_type_[type];
+  for (int changes = input.Take() % 5; changes > 0 && !packet.empty(); --changes) {
+    const size_t at = input.Take() % packet.size();
+    packet[at] = std::byte{input.Take()};
+  }
+  return packet;
+}
+
+}  // namespace flit::testing

@@ -1,0 +1,24 @@
+"""A libFuzzer target. It links only under --config=fuzz, which uses Clang."""
+
+load("//tools/bazel:defs.bzl", "flit_library")
+
+def flit_fuzzer(name, runs, deps):
+    """Builds NAME.cc. As a test, it tries `runs` inputs from a fixed seed."""
+
+    # A library as well, so that the default compiler and the linter see the code.
+    flit_library(
+        name = name + "_code",
+        testonly = True,
+        srcs = [name + ".cc"],
+        deps = deps,
+        alwayslink = True,
+    )
+    native.cc_test(
+        name = name,
+        size = "medium",
+        args = ["-seed=1", "-runs=%d" % runs, "-len_control=20", "-use_value_profile=1"],
+        linkopts = ["-fsanitize=fuzzer"],
+        linkstatic = True,
+        tags = ["manual"],
+        deps = [name + "_code"],
+    )

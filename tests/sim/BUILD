@@ -1,0 +1,70 @@
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+flit_library(
+    name = "dice",
+    testonly = True,
+    hdrs = ["dice.h"],
+    deps = ["//transport:time"],
+)
+
+flit_library(
+    name = "scenario",
+    testonly = True,
+    srcs = [
+        "ledger.cc",
+        "node.cc",
+        "scenario.cc",
+    ],
+    hdrs = [
+        "ledger.h",
+        "node.h",
+        "scenario.h",
+    ],
+    deps = [
+        ":dice",
+        "//rpc",
+        "//tests/rpc:pattern",
+        "//transport/sim",
+    ],
+)
+
+flit_binary(
+    name = "soak",
+    testonly = True,
+    srcs = ["soak.cc"],
+    deps = [":scenario"],
+)
+
+flit_test(
+    name = "scenario_test",
+    size = "medium",
+    srcs = ["scenario_test.cc"],
+    deps = [":scenario"],
+)
+
+flit_test(
+    name = "stories_test",
+    size = "medium",
+    srcs = [
+        "limits_test.cc",
+        "network_test.cc",
+        "recovery_test.cc",
+    ],
+    deps = [
+        ":sim_pair",
+        "//tests/rpc:conformance",
+    ],
+)
+
+flit_library(
+    name = "sim_pair",
+    testonly = True,
+    hdrs = ["sim_pair.h"],
+    deps = [
+        "//rpc/protocol",
+        "//tests/rpc:support",
+        "//transport/sim",
+    ],
+)

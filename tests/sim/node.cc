@@ -1,0 +1,213 @@
+#include "flit/tests/sim/node.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "flit/tests/rpc/pattern.h"
+
+namespace flit::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr MethodId kMethod = 1;
+constexpr Duration kDeadlineSlack = 1ms;
+
+}  // namespace
+
+Node::Node(Stage& stage, sim::Host host, EndpointOptions options)
+    : stage_(stage),
+      dice_(stage.dice),
+      ledger_(stage.ledger),
+      host_(std::move(host)),
+      options_(std::move(options)) {}
+
+void Node::Boot() {
+  stopping_ = false;
+  endpoint_ = Endpoint::Create(options_).value();
+  ledger_.Require(stage_.network.Drive(*endpoint_).ok(), "the network cannot drive an endpoint");
+  endpoint_->Handle(kMethod, [this](Request request) { Serve(std::move(request)); });
+  sessions_.clear();
+  for (const std::string& address : stage_.addresses) {
+    sessions_.push_back(endpoint_->Connect(address));
+  }
+}
+
+// Sessions and silent requests are left to outlive the endpoint.
+void Node::Stop() {
+  stopping_ = true;
+  stage_.ledger.result.retransmits += endpoint_->stats().retransmits;
+  endpoint_.reset();
+}
+
+void Node::ReplaceSession(size_t peer) {
+  sessions_[peer] = endpoint_->Connect(stage_.addresses[peer]);
+}
+
+void Node::StartCalls(uint64_t count) {
+  for (uint64_t i = 0; i < count; ++i) StartRandomCall();
+}
+
+void Node::CallEveryone() {
+  for (size_t peer = 0; peer < sessions_.size(); ++peer) {
+    Start(peer, {.payload_size = 5000, .reply_size = 5000, .must_succeed = true}, {}, {});
+  }
+}
+
+uint32_t Node::RandomSize() {
+  if (dice_.Chance(0.9)) return dice_.Scale(400) - 1;
+  if (dice_.Chance(0.95)) return dice_.Below(10'000);
+  return dice_.Below(stage_.largest_message);
+}
+
+Ledger::Entry Node::RandomCall(bool nested) {
+  Ledger::Entry entry{.payload_size = RandomSize(), .reply_size = RandomSize()};
+  if (dice_.Chance(0.3)) {
+    using enum Behaviour;
+    entry.behaviour = dice_.OneOf({kSlow, kSlow, kSlow, kNested, kNested, kFail, kDrop,
+                                   kUnknownMethod, nested ? kReply : kSilent});
+  }
+  return entry;
+}
+
+void Node::StartRandomCall() {
+  if (stopping_ || stage_.calls_left == 0) return;
+  --stage_.calls_left;
+  Ledger::Entry entry = RandomCall(/*nested=*/false);
+  const bool cancel = dice_.Chance(0.05);
+  const bool hurried = dice_.Chance(0.1) || entry.behaviour == Behaviour::kSilent;
+  // Without a timeout, nothing but the protocol itself can end the call.
+  CallOptions options{.timeout = hurried ? dice_.Time(20ms) : kForever};
+  if (hurried && stage_.mild) entry.due = endpoint_->Now() + *options.timeout + kDeadlineSlack;
+  entry.must_succeed =
+      stage_.mild && !cancel && !hurried &&
+      (entry.behaviour == Behaviour::kReply || entry.behaviour == Behaviour::kSlow);
+  if (dice_.Chance(0.03)) options.reply_buffer = Buffer(RandomSize());
+
+  const size_t peer = dice_.Below(sessions_.size());
+  const CallId id = Start(peer, entry, std::move(options), [this, peer](const absl::Status&) {
+    if (!stage_.mild && !stopping_ && dice_.Chance(0.0005)) ReplaceSession(peer);
+    if (dice_.Chance(0.7)) StartRandomCall();
+  });
+  if (cancel) {
+    endpoint_->RunAfter(dice_.Time(2ms), [this, peer, id] {
+      if (peer < sessions_.size()) sessions_[peer].Cancel(id);
+    });
+  }
+}
+
+CallId Node::Start(size_t peer, Ledger::Entry entry, CallOptions options,
+                   Function<void(const absl::Status&)> then) {
+  entry.starting = true;
+  const uint64_t id = ledger_.Add(entry);
+  const bool prefixed = dice_.Chance(0.3);
+  MsgBuf head = Buffer(sizeof(id) + (prefixed ? 0 : entry.payload_size));
+  std::memcpy(head.data(), &id, sizeof(id));
+  MsgBuf payload = prefixed ? Buffer(entry.payload_size) : MsgBuf();
+  FillPattern(prefixed ? std::span(payload) : std::span(head).subspan(sizeof(id)), id);
+
+  const CallId call = sessions_[peer].Call(
+      entry.behaviour == Behaviour::kUnknownMethod ? kMethod + 1 : kMethod,
+      prefixed ? Message(std::move(head), std::move(payload).Share()) : Message(std::move(head)),
+      std::move(options), [this, id, then = std::move(then)](absl::StatusOr<MsgBuf> reply) mutable {
+        ledger_.OnCompleted(id, reply, stage_.network.Now());
+        if (then) then(reply.status());
+      });
+  ledger_[id].starting = false;
+  return call;
+}
+
+// Now and then the application's own memory, which is ruined the moment that Flit releases it.
+MsgBuf Node::Buffer(size_t size) {
+  if (size == 0 || !dice_.Chance(size > 256 ? 0.2 : 0.01)) return endpoint_->Allocate(size);
+  auto memory = std::make_unique<std::vector<std::byte>>(size);
+  const std::span<std::byte> bytes = *memory;
+  ++stage_.wrapped_buffers;
+  return endpoint_->RegisterMemory(bytes)
+      .value()
+      .Wrap(bytes,
+            [&stage = stage_, memory = std::move(memory)] {
+              // Through a volatile pointer, or the compiler drops a store to dying memory.
+              void* (*volatile ruin)(void*, int, size_t) = std::memset;
+              ruin(memory->data(), 0xDD, memory->size());
+              --stage.wrapped_buffers;
+            })
+      .value();
+}
+
+void Node::Serve(Request request) {
+  const std::optional<uint64_t> id = ledger_.CheckBody(request.body());
+  if (!id) return;
+  ledger_.OnHandlerRun(*id);
+  switch (ledger_[*id].behaviour) {
+    case Behaviour::kReply:
+      return Reply(std::move(request));
+    case Behaviour::kSlow:
+      endpoint_->RunAfter(dice_.Time(30ms), [this, request = std::move(request)]() mutable {
+        Reply(std::move(request));
+      });
+      return;
+    case Behaviour::kSilent:
+      return silent_.push_back(std::move(request));
+    case Behaviour::kFail:
+      return std::move(request).Fail(absl::AbortedError(std::string(dice_.Scale(2000), 'x')));
+    case Behaviour::kNested: {
+      if (sessions_.empty()) return;
+      const Instant deadline = request.deadline();
+      Start(dice_.Below(sessions_.size()), RandomCall(/*nested=*/true),
+            {.timeout = 2s, .deadline = deadline},
+            [this, request = std::move(request)](const absl::Status& status) mutable {
+              if (!status.ok()) return std::move(request).Fail(status);
+              Reply(std::move(request));
+            });
+      return;
+    }
+    case Behaviour::kUnknownMethod:
+      return ledger_.Require(false, "a call reached the wrong handler", id);
+    case Behaviour::kDrop:
+      return;
+  }
+}
+
+void Node::Reply(Request request) {
+  // A body must stay intact however long its request is held.
+  const std::optional<uint64_t> id = ledger_.CheckBody(request.body());
+  if (!id) return;
+  const uint32_t size = ledger_[*id].reply_size;
+  absl::StatusOr<MsgBuf> reply =
+      dice_.Chance(0.5) ? request.TryAllocate(size) : absl::StatusOr<MsgBuf>(Buffer(size));
+  if (!reply.ok()) return std::move(request).Fail(reply.status());
+  FillPattern(*reply, Ledger::ReplySeed(*id));
+  std::move(request).Reply(*std::move(reply));
+}
+
+void Node::CheckBounds() {
+  const EndpointStats stats = endpoint_->stats();
+  const Limits& limits = options_.limits;
+  // Requests and replies have a budget each, and each of its two shares admits one message of any
+  // size.
+  const size_t reassembly = 2 * (limits.reassembly_bytes + 2 * limits.max_message_bytes);
+  ledger_.Require(stats.reassembly_bytes <= reassembly, "reassembly memory is past its budget");
+  ledger_.Require(stats.active_handlers <= limits.max_active_handlers, "too many active handlers");
+  ledger_.Require(stats.server_sessions <= limits.max_sessions, "too many sessions");
+  for (const Session& session : sessions_) {
+    ledger_.Require(session.stats().calls_in_flight <= limits.window, "calls past the window");
+  }
+}
+
+void Node::CheckNothingIsHeld() {
+  const EndpointStats stats = endpoint_->stats();
+  ledger_.Require(stats.calls_started == stats.calls_succeeded + stats.calls_failed,
+                  "the counts of calls do not add up");
+  ledger_.Require(stats.active_handlers == 0, "a server still has active calls");
+  ledger_.Require(stats.retained_bytes == 0, "a server still retains replies");
+  ledger_.Require(stats.reassembly_bytes == 0, "reassembly memory is still reserved");
+  ledger_.Require(stats.buffers_in_use == 0, "buffers are still in use");
+  for (const Session& session : sessions_) {
+    const SessionStats state = session.stats();
+    ledger_.Require(state.bytes_in_flight == 0, "credits did not return");
+    ledger_.Require(state.calls_in_flight + state.backlog == 0, "slots did not return");
+  }
+}
+
+}  // namespace flit::testing

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flit/rpc/endpoint.h"
+#include "flit/tests/sim/dice.h"
+#include "flit/tests/sim/ledger.h"
+#include "flit/transport/sim/network.h"
+
+namespace flit::testing {
+
+// What the nodes of a scenario share.
+struct Stage {
+  sim::Network network;
+  Dice dice;
+  Ledger ledger = {};
+  std::vector<std::string> addresses = {};
+  // Only packets suffer: no partition, pause, restart or tight limit. Calls then have to succeed.
+  bool mild = false;
+  uint32_t largest_message = 0;
+  uint64_t calls_left = 0;
+  int64_t wrapped_buffers = 0;  // Not yet released.
+};
+
+// One simulated process: a client of every node, itself included, and a server for them.
+class Node {
+ public:
+  Node(Stage& stage, sim::Host host, EndpointOptions options);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  const sim::Host& host() const { return host_; }
+  Endpoint& endpoint() { return *endpoint_; }
+
+  void Boot();
+  void Stop();
+  void ReplaceSession(size_t peer);
+  void StartCalls(uint64_t count);
+  void ReleaseSilentRequests() { silent_.clear(); }
+  void DropSessions() { sessions_.clear(); }
+
+  // One plain call on every session, which has to succeed.
+  void CallEveryone();
+
+  void CheckBounds();
+  void CheckNothingIsHeld();
+
+ private:
+  uint32_t RandomSize();
+  Ledger::Entry RandomCall(bool nested);
+  CallId Start(size_t peer, Ledger::Entry entry, CallOptions options,
+               Function<void(const absl::Status&)> then);
+  void StartRandomCall();
+  MsgBuf Buffer(size_t size);
+  void Serve(Request request);
+  void Reply(Request request);
+
+  Stage& stage_;
+  Dice& dice_;
+  Ledger& ledger_;
+  const sim::Host host_;
+  const EndpointOptions options_;
+  bool stopping_ = false;
+  std::vector<Session> sessions_;
+  std::vector<Request> silent_;
+  std::optional<Endpoint> endpoint_;
+};
+
+}  // namespace flit::testing

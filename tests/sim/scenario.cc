@@ -1,0 +1,219 @@
+#include "flit/tests/sim/scenario.h"
+
+#include <algorithm>
+#include <deque>
+#include <vector>
+
+#include "flit/tests/sim/node.h"
+
+namespace flit::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kLongestLease = 20s;
+
+class Scenario {
+ public:
+  explicit Scenario(uint64_t seed)
+      : stage_{.network = MakeNetwork(seed), .dice = Dice(seed)},
+        network_(stage_.network),
+        dice_(stage_.dice),
+        ledger_(stage_.ledger) {
+    stage_.mild = dice_.Chance(0.35);
+    stage_.largest_message = dice_.OneOf({20'000, 100'000, 100'000, 400'000});
+    stage_.calls_left = 1000;
+    const uint64_t count = 2 + dice_.Below(dice_.Chance(0.9) ? 4 : 11);
+    for (uint64_t i = 0; i < count; ++i) AddNode("n" + std::to_string(i));
+    for (Node& node : nodes_) node.Boot();
+  }
+
+  ScenarioResult Run() {
+    while (stage_.calls_left != 0 && !ledger_.violated()) {
+      if (dice_.Chance(0.15)) ChangeFaults();
+      if (dice_.Chance(0.2)) SendStrayPackets();
+      if (!stage_.mild && dice_.Chance(0.25)) Disrupt();
+      AnyNode().StartCalls(dice_.Scale(60));
+      network_.RunFor(dice_.Time(dice_.Chance(0.97) ? Duration(3ms) : Duration(3s)));
+      for (Node& node : nodes_) node.CheckBounds();
+    }
+    if (stage_.mild) AwaitCalls("a call hangs under packet faults alone");
+    Recover();
+    network_.SetFilter(nullptr);
+    for (Node& node : nodes_) node.Stop();
+    ledger_.Require(stage_.wrapped_buffers == 0, "application memory was never released");
+    ledger_.Require(network_.stats().payloads_changed_early == 0,
+                    "a buffer was released while the NIC still needed it");
+    return ledger_.result;
+  }
+
+ private:
+  struct Captured {
+    std::string from;
+    std::string to;
+    std::vector<std::byte> bytes;
+  };
+
+  static sim::Network MakeNetwork(uint64_t seed) {
+    const size_t buffer = Dice(~seed).OneOf({100'000, 1'000'000, 12'000'000});
+    return sim::Network::Create({.seed = seed, .switch_buffer_bytes = buffer}).value();
+  }
+
+  Node& AnyNode() { return nodes_[dice_.Below(nodes_.size())]; }
+
+  void AddNode(const std::string& name) {
+    const sim::Host host =
+        network_
+            .AddHost(name, {.link = {dice_.OneOf({1e9, 25e9, 100e9}), dice_.Time(100us)},
+                            .mtu = dice_.OneOf({1024U, 1472U, 4096U, 4096U, 8972U, 65'507U}),
+                            .rack = static_cast<uint32_t>(dice_.Below(2)),
+                            .transmit_queue = dice_.OneOf({2U, 32U, 256U}),
+                            .receive_queue = dice_.OneOf({16U, 4096U})})
+            .value();
+    EndpointOptions options{.transport = host.transport(),
+                            .listen = name + ":1",
+                            .peer_timeout = 15s,
+                            .session_lease = kLongestLease,
+                            .log = [](LogLevel, std::string_view) {}};
+    Limits& limits = options.limits;
+    // These two make calls wait, but never fail.
+    limits.reassembly_bytes = dice_.OneOf({50'000, 500'000, 1 << 30});
+    limits.reassembly_bytes_per_session = dice_.OneOf({20'000, 200'000, 1 << 28});
+    limits.max_message_bytes = 1 << 20;
+    if (!stage_.mild) {
+      options.peer_timeout = dice_.OneOf<Duration>({50ms, 500ms, 5s});
+      options.session_lease = dice_.OneOf<Duration>({1s, 4s, kLongestLease});
+      limits.window = dice_.OneOf({1, 4, 32, 1024, 1024});
+      if (dice_.Chance(0.2)) limits.max_message_bytes = 50'000;
+      if (dice_.Chance(0.2)) limits.max_queued_calls = 20;
+      if (dice_.Chance(0.2)) limits.max_active_handlers = 30;
+      if (dice_.Chance(0.2)) limits.retained_bytes = 150'000;
+      if (dice_.Chance(0.2)) limits.retained_bytes_per_session = 30'000;
+      if (dice_.Chance(0.2)) limits.pool_bytes = 600'000;
+    }
+    stage_.addresses.push_back(options.listen);
+    nodes_.emplace_back(stage_, host, std::move(options));
+  }
+
+  void ChangeFaults() {
+    const auto maybe = [&](double most) { return dice_.Chance(0.5) ? most / dice_.Scale(100) : 0; };
+    const sim::Faults faults{
+        .loss = maybe(0.2),
+        .loss_burst = maybe(0.005),
+        .burst_length = static_cast<uint32_t>(dice_.Scale(stage_.mild ? 20 : 200)),
+        .duplication = maybe(0.2),
+        .reordering = maybe(0.3),
+        .reorder_delay = dice_.Time(1ms),
+        .long_delay = maybe(0.02),
+        .longest_delay = dice_.Time(30s),
+        .path_mtu = dice_.OneOf({1200U, 1500U, UINT32_MAX, UINT32_MAX})};
+    ledger_.Require(network_.SetFaults(faults).ok(), "the faults are invalid");
+    // Looking at every packet is slow, so only some phases capture packets for replay.
+    network_.SetFilter(nullptr);
+    if (dice_.Chance(0.7) && !captured_.empty()) return;
+    network_.SetFilter([this](const sim::Datagram& datagram) {
+      if (captured_.size() < 200 && (datagram.bytes.size() < 100 || dice_.Chance(0.2))) {
+        captured_.push_back({std::string(datagram.from),
+                             std::string(datagram.to),
+                             {datagram.bytes.begin(), datagram.bytes.end()}});
+      }
+      return true;
+    });
+  }
+
+  // Replays, and what someone who cannot see a session's token might send.
+  void SendStrayPackets() {
+    for (int i = 0; i < 8 && !captured_.empty(); ++i) {
+      Captured stray = captured_[dice_.Below(captured_.size())];
+      if (dice_.Chance(0.4)) {
+        stray.bytes[8 + dice_.Below(8)] ^= std::byte(1 + dice_.Below(255));
+        stray.bytes[dice_.Below(8)] = std::byte(dice_.Below(20));
+        if (dice_.Chance(0.5)) stray.bytes.resize(dice_.Below(stray.bytes.size()));
+        stray.to = stage_.addresses[dice_.Below(nodes_.size())];
+      }
+      ledger_.Require(network_.Inject({stray.from, stray.to, stray.bytes}).ok(), "cannot inject");
+    }
+  }
+
+  void Disrupt() {
+    Node& node = AnyNode();
+    const sim::Host& other = AnyNode().host();
+    switch (dice_.Below(9)) {
+      case 0:
+        network_.Block(other, node.host());
+        [[fallthrough]];
+      case 1:
+        return network_.Block(node.host(), other);
+      case 2:
+        return node.host().Pause(dice_.Time(10s));
+      case 3:
+        return node.ReplaceSession(dice_.Below(nodes_.size()));
+      case 4:
+        node.host().Crash();
+        return Restart(node);
+      case 5:
+        node.endpoint().BeginShutdown();
+        network_.RunFor(dice_.Time(10ms));
+        return Restart(node);
+      case 6:
+        return node.ReleaseSilentRequests();
+      default:
+        return network_.Heal();
+    }
+  }
+
+  void Restart(Node& node) {
+    node.Stop();
+    if (dice_.Chance(0.5)) network_.RunFor(dice_.Time(100ms));
+    node.Boot();
+  }
+
+  void AwaitCalls(const char* otherwise) {
+    // A request that is held keeps its share of the memory budget, for which others may be waiting.
+    for (int round = 0; round < 600 && ledger_.pending() != 0; ++round) {
+      for (Node& node : nodes_) node.ReleaseSilentRequests();
+      if (network_.RunUntil([&] { return ledger_.pending() == 0; }, 500ms)) return;
+    }
+    ledger_.Require(ledger_.pending() == 0, otherwise);
+  }
+
+  void Recover() {
+    network_.Heal();
+    AwaitCalls("a call hangs although the network has healed");
+    network_.RunFor(1s);
+    for (Node& node : nodes_) node.ReleaseSilentRequests();
+    // No client has vanished in a mild run, so nothing may be left for a lease to clear away.
+    if (stage_.mild) {
+      for (Node& node : nodes_) node.CheckNothingIsHeld();
+    }
+    network_.RunFor(30s + 2 * kLongestLease);  // Past every long delay and lease.
+    for (Node& node : nodes_) node.ReleaseSilentRequests();
+    for (Node& node : nodes_) {
+      node.CallEveryone();
+      AwaitCalls("a session does not work again");
+      network_.RunFor(100ms);
+    }
+    // Well within the shortest lease: this has to be the protocol's doing, not expiry's.
+    network_.RunFor(300ms);
+    for (Node& node : nodes_) node.CheckNothingIsHeld();
+    for (Node& node : nodes_) node.DropSessions();
+    network_.RunFor(2 * kLongestLease);
+    for (Node& node : nodes_) {
+      const EndpointStats stats = node.endpoint().stats();
+      ledger_.Require(stats.client_sessions + stats.server_sessions == 0, "sessions never end");
+    }
+  }
+
+  Stage stage_;
+  sim::Network& network_;
+  Dice& dice_;
+  Ledger& ledger_;
+  std::vector<Captured> captured_;
+  std::deque<Node> nodes_;
+};
+
+}  // namespace
+
+ScenarioResult RunScenario(uint64_t seed) { return Scenario(seed).Run(); }
+
+}  // namespace flit::testing

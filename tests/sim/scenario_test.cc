@@ -1,0 +1,43 @@
+#include "flit/tests/sim/scenario.h"
+
+#include <cstdio>
+
+#include "gtest/gtest.h"
+
+namespace flit::testing {
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr uint64_t kSeeds = 300;
+#else
+constexpr uint64_t kSeeds = 4000;
+#endif
+
+TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
+  std::printf("seeds 1 to %d; replay one with: tools/soak sim SEED 1\n", static_cast<int>(kSeeds));
+  ScenarioResult total;
+  for (uint64_t seed = 1; seed <= kSeeds; ++seed) {
+    const ScenarioResult result = RunScenario(seed);
+    ASSERT_EQ(result.violation, "") << "seed " << seed;
+    total.calls += result.calls;
+    total.succeeded += result.succeeded;
+    total.did_not_run += result.did_not_run;
+    total.retransmits += result.retransmits;
+  }
+  // Checks on scenarios in which nothing happens would pass too.
+  EXPECT_GE(total.calls, kSeeds * 1000);
+  EXPECT_GT(total.succeeded, total.calls / 2);
+  EXPECT_GT(total.did_not_run, total.calls / 50);
+  EXPECT_GT(total.retransmits, total.calls / 50);
+}
+
+TEST(Scenario, ASeedReplaysExactly) {
+  for (uint64_t seed = 1; seed <= 10; ++seed) {
+    const uint64_t history = RunScenario(seed).history;
+    EXPECT_NE(RunScenario(seed + 1).history, history) << "seed " << seed;
+    EXPECT_EQ(RunScenario(seed).history, history) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace flit::testing

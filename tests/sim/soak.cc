@@ -1,0 +1,49 @@
+// Runs many scenarios, or replays one: soak FIRST_SEED COUNT.
+#include <cinttypes>
+#include <csignal>
+#include <cstdio>
+
+#include "absl/strings/numbers.h"
+#include "flit/tests/sim/scenario.h"
+
+namespace {
+
+uint64_t current_seed = 0;
+
+// A crash has to name its seed too.
+void OnCrash(int signal) {
+  std::fprintf(stderr, "seed %" PRIu64 " crashed\n", current_seed);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  uint64_t first = 0;
+  uint64_t count = 0;
+  if (argc != 3 || !absl::SimpleAtoi(argv[1], &first) || !absl::SimpleAtoi(argv[2], &count)) {
+    std::fprintf(stderr, "usage: soak FIRST_SEED COUNT\n");
+    return 2;
+  }
+  std::signal(SIGABRT, OnCrash);
+  std::signal(SIGSEGV, OnCrash);
+  flit::testing::ScenarioResult total;
+  uint64_t failures = 0;
+  for (current_seed = first; current_seed - first < count && failures < 10; ++current_seed) {
+    const flit::testing::ScenarioResult result = flit::testing::RunScenario(current_seed);
+    total.calls += result.calls;
+    total.succeeded += result.succeeded;
+    total.did_not_run += result.did_not_run;
+    total.retransmits += result.retransmits;
+    if (result.violation.empty()) continue;
+    ++failures;
+    std::printf("seed %" PRIu64 ": %s\n", current_seed, result.violation.c_str());
+    std::fflush(stdout);
+  }
+  std::printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " failed; %" PRIu64 " calls, %" PRIu64
+              " succeeded, %" PRIu64 " did not run, %" PRIu64 " retransmits\n",
+              first, current_seed - 1, failures, total.calls, total.succeeded, total.did_not_run,
+              total.retransmits);
+  return failures == 0 ? 0 : 1;
+}
