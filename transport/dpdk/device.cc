@@ -27,10 +27,6 @@ std::string NameOf(uint16_t id) {
   return name;
 }
 
-bool IsMemif(const rte_eth_dev_info& info) {
-  return std::string_view(info.driver_name) == "net_memif";
-}
-
 absl::Status Failure(absl::StatusCode code, const Device& device, const char* action,
                      const std::string& cause) {
   return absl::Status(code,
@@ -39,7 +35,7 @@ absl::Status Failure(absl::StatusCode code, const Device& device, const char* ac
 
 rte_eth_conf ChooseConfiguration(const rte_eth_dev_info& info, Device& device) {
   rte_eth_conf configuration{};
-  if (IsMemif(info)) {
+  if (device.is_memif) {
     // memif reports a fixed MTU of 1500, but carries frames of any size.
     device.send_checksums = device.receive_checksums = Checksums::kNone;
     return configuration;
@@ -64,19 +60,20 @@ rte_eth_conf ChooseConfiguration(const rte_eth_dev_info& info, Device& device) {
   return configuration;
 }
 
-uint16_t MbufBytes(const rte_eth_dev_info& info, uint32_t mtu) {
-  const uint32_t frame = mtu + RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + 2 * RTE_VLAN_HLEN;
+uint16_t MbufBytes(const rte_eth_dev_info& info, const Device& device) {
+  const uint32_t frame = device.mtu + RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + 2 * RTE_VLAN_HLEN;
   // NICs round a buffer's size down to whole KiB. memif sends fastest from mbufs that are no larger
   // than its own buffers.
-  const uint32_t room = IsMemif(info) ? RTE_ALIGN_CEIL(frame, RTE_CACHE_LINE_SIZE)
-                                      : std::max(RTE_ALIGN_CEIL(frame, 1024), info.min_rx_bufsize);
+  const uint32_t room = device.is_memif
+                            ? RTE_ALIGN_CEIL(frame, RTE_CACHE_LINE_SIZE)
+                            : std::max(RTE_ALIGN_CEIL(frame, 1024), info.min_rx_bufsize);
   return std::min<uint32_t>(RTE_PKTMBUF_HEADROOM + room, UINT16_MAX);
 }
 
 absl::Status CreatePool(const rte_eth_dev_info& info, uint32_t ring_mbufs, Device& device) {
   device.max_endpoints = std::max<uint32_t>(kMinEndpoints, 2 * device.queues);
   const uint32_t count = ring_mbufs + device.max_endpoints * Device::kMbufsPerEndpoint;
-  const uint16_t bytes = MbufBytes(info, device.mtu);
+  const uint16_t bytes = MbufBytes(info, device);
   const std::string name = absl::StrCat("flit", device.id);
   // Memory beside the device is best, but there may be none.
   for (const int socket : {rte_eth_dev_socket_id(device.id), SOCKET_ID_ANY}) {
@@ -135,6 +132,7 @@ absl::StatusOr<Device> StartDevice(uint16_t id, uint32_t mtu, uint16_t queues) {
   if (const int result = rte_eth_dev_info_get(id, &info); result != 0) {
     return refusal(absl::StatusCode::kUnavailable, "query", result);
   }
+  device.is_memif = std::string_view(info.driver_name) == "net_memif";
   rte_eth_dev_get_mtu(id, &own_mtu);
   device.mtu = mtu != 0 ? mtu : own_mtu;
   if (device.mtu < kMinMtu || device.mtu > kMaxMtu) {
@@ -155,7 +153,7 @@ absl::StatusOr<Device> StartDevice(uint16_t id, uint32_t mtu, uint16_t queues) {
   if (result != 0) return refusal(absl::StatusCode::kInvalidArgument, "configure", result);
 
   // memif copies frames into rings of its own.
-  const uint32_t ring_mbufs = IsMemif(info) ? 0 : queues * (device.receive_ring + send_ring);
+  const uint32_t ring_mbufs = device.is_memif ? 0 : queues * (device.receive_ring + send_ring);
   if (absl::Status created = CreatePool(info, ring_mbufs, device); !created.ok()) return created;
   if (result = StartQueues(device, send_ring); result != 0) {
     rte_mempool_free(device.pool);

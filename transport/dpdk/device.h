@@ -23,6 +23,7 @@ struct Device {
 
   uint16_t id = 0;
   std::string name;
+  bool is_memif = false;
   MacAddress mac{};
   uint32_t mtu = 0;
   uint16_t queues = 0;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/transport/dpdk/dpdk_transport.h"
 #include "flit/transport/dpdk/eal.h"
+#include "flit/transport/dpdk/memif_guard.h"
 #include "flit/transport/registry.h"
 
 namespace flit {
@@ -33,6 +34,7 @@ absl::Status RegisterDpdk(const DpdkOptions& options) {
   if (!device.ok()) return device.status();
 
   internal::Port& port = ports.try_emplace(*id, *std::move(device), *network).first->second;
+  if (port.device().is_memif) internal::GuardAgainstMemifDisconnects(port);
   return internal::RegisterTransport(options.name, internal::DpdkFactory(port));
 }
 

@@ -19,9 +19,13 @@ namespace flit::internal {
 namespace {
 
 std::atomic<bool> log_everything = false;
+std::atomic<bool> redirected = false;
+std::atomic<int> observed_type = -1;
+std::atomic<void (*)()> log_observer = nullptr;
 thread_local std::string* captured_errors = nullptr;
 
 ssize_t WriteLog(void* /*cookie*/, const char* text, size_t size) {
+  if (rte_log_cur_msg_logtype() == observed_type) log_observer.load()();
   const bool error = rte_log_cur_msg_loglevel() <= static_cast<int>(RTE_LOG_ERR);
   if (error && captured_errors != nullptr) captured_errors->append(text, size);
   if (log_everything || (error && captured_errors == nullptr)) std::fwrite(text, 1, size, stderr);
@@ -46,7 +50,14 @@ std::string FirstLines(const std::string& text) {
 void RedirectDpdkLog(bool verbose) {
   log_everything = verbose;
   static FILE* const stream = fopencookie(nullptr, "w", {.write = WriteLog});
-  rte_openlog_stream(stream);
+  redirected = stream != nullptr && rte_openlog_stream(stream) == 0;
+}
+
+void ObserveDpdkLog(const char* type, void (*observer)()) {
+  if (!redirected) return;
+  log_observer = observer;
+  observed_type = rte_log_register(type);  // Finds a type that exists.
+  rte_log_set_level(observed_type, RTE_LOG_DEBUG);
 }
 
 DpdkErrorCapture::DpdkErrorCapture() { captured_errors = &text_; }

@@ -9,6 +9,10 @@ namespace flit::internal {
 // Takes over DPDK's log. From then on only errors reach stderr, or everything if `verbose`.
 void RedirectDpdkLog(bool verbose);
 
+// Calls `observer` for every message of one log type, at any level, on the thread that logs it.
+// There is one observer, and only once the log has been redirected.
+void ObserveDpdkLog(const char* type, void (*observer)());
+
 // While it lives, DPDK's errors on this thread go here instead, to become part of a status.
 class DpdkErrorCapture {
  public:

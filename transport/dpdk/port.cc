@@ -34,7 +34,7 @@ absl::StatusOr<Port::Binding*> Port::Bind(uint16_t udp_port) {
         absl::StrCat("DPDK port ", device_.name, " has buffers for only ", device_.max_endpoints,
                      " endpoints; register it with more queues"));
   }
-  for (auto& [port, other] : bindings_) other->sole_use.Revoke();
+  RevokeSoleUse();
 
   auto owned = std::make_unique<Binding>();
   Binding* const binding = owned.get();
@@ -60,6 +60,18 @@ void Port::LoopBack(rte_mbuf* frame) {
   } else {
     rte_pktmbuf_free(frame);
   }
+}
+
+void Port::Pause() {
+  mutex_.lock();
+  RevokeSoleUse();
+  for (SendLock& lock : send_locks_) lock.mutex.lock();
+}
+
+void Port::Resume() {
+  for (SendLock& lock : send_locks_) lock.mutex.unlock();
+  GrantSoleUse();
+  mutex_.unlock();
 }
 
 PacketPin Port::Pin(rte_mbuf* frame) {
@@ -132,6 +144,10 @@ uint16_t Port::LeastUsedQueue() const {
 
 void Port::GrantSoleUse() {
   if (bindings_.size() == 1) bindings_.begin()->second->sole_use.Grant();
+}
+
+void Port::RevokeSoleUse() {
+  if (bindings_.size() == 1) bindings_.begin()->second->sole_use.Revoke();
 }
 
 }  // namespace flit::internal

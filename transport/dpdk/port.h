@@ -74,6 +74,11 @@ class Port {
   // Takes a frame for the port's own address, which no switch would send back.
   void LoopBack(rte_mbuf* frame);
 
+  // Waits until no endpoint is inside the driver, and keeps them all out until the same thread
+  // calls Resume().
+  void Pause();
+  void Resume();
+
   // Pinned frames are capped, so that there are always mbufs to receive into.
   bool CanPin(size_t frames) const {
     return pins_.load(std::memory_order_relaxed) + frames <= share_;
@@ -99,6 +104,7 @@ class Port {
   uint16_t PickFreePort();
   uint16_t LeastUsedQueue() const;
   void GrantSoleUse();
+  void RevokeSoleUse();
 
   const Device device_;
   const Ipv4Network network_;
