@@ -22,9 +22,7 @@ namespace flit::internal {
 namespace {
 
 using std::chrono::steady_clock;
-using std::chrono_literals::operator""us;
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 TEST(AddressTest, ParsesAndFormats) {
   EXPECT_EQ(ParseHostPort("[::1]:80").value(), (HostPort{"::1", 80}));
