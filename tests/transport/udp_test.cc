@@ -83,7 +83,7 @@ TEST(UdpTest, RunTravelsAsOneMessage) {
   ASSERT_TRUE(Eventually([&] { return !(burst = receiver->Receive()).packets.empty(); }));
   ASSERT_EQ(burst.packets.size(), 40U);
   EXPECT_EQ(burst.packets.front().handle, burst.packets.back().handle);
-  EXPECT_TRUE(burst.drained);
+  EXPECT_TRUE(receiver->Receive().drained);
 }
 
 TEST(UdpTest, DescriptorShowsAWaitingPacket) {

@@ -41,11 +41,11 @@ RxBurst UdpReceiver::Receive() {
     ReceivePool::Buffer* const buffer = slots_[i].buffer;
     Arm(i, buffer->pinned() ? pool_->Exchange(buffer) : buffer);
   }
-  // An empty poll costs hardly more this way than with recvmsg(), and a short count proves that the
-  // socket is drained without a second system call.
-  const int count = recvmmsg(fd_, messages_.data(), batch_, MSG_DONTWAIT, nullptr);
-  filled_ = std::max(count, 0);
-  if (filled_ == 0) return {};
+  filled_ = Read();
+  if (filled_ == 0) {
+    batch_ = 1;
+    return {};
+  }
 
   const bool drained = filled_ < batch_;
   batch_ = messages_[filled_ - 1].msg_len >= kLargeMessage ? kLargeBatch : kMaxMessages;
@@ -56,6 +56,15 @@ RxBurst UdpReceiver::Receive() {
 
 PacketPin UdpReceiver::Pin(const RxPacket& packet) {
   return pool_->Pin(static_cast<ReceivePool::Buffer*>(packet.handle));
+}
+
+size_t UdpReceiver::Read() {
+  if (batch_ > 1)
+    return std::max(recvmmsg(fd_, messages_.data(), batch_, MSG_DONTWAIT, nullptr), 0);
+  const ssize_t size = recvmsg(fd_, &messages_[0].msg_hdr, MSG_DONTWAIT);
+  if (size < 0) return 0;
+  messages_[0].msg_len = size;
+  return 1;
 }
 
 void UdpReceiver::Arm(size_t index, ReceivePool::Buffer* buffer) {

@@ -32,6 +32,8 @@ class UdpReceiver {
     alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
   };
 
+  // Returns how many messages it has filled.
+  size_t Read();
   void Arm(size_t index, ReceivePool::Buffer* buffer);
   void Split(size_t index);
 
@@ -41,7 +43,9 @@ class UdpReceiver {
   std::array<Slot, kMaxMessages> slots_;
   std::array<mmsghdr, kMaxMessages> messages_{};
   size_t filled_ = 0;
-  size_t batch_ = kMaxMessages;
+  // How many messages to ask for. A packet that ends an idle spell is most likely alone, and
+  // looking for a second one would add nearly a tenth to its round trip.
+  size_t batch_ = 1;
   std::vector<RxPacket> packets_;
 };
 
