@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 #include "flit/cc/time.h"
 
@@ -10,18 +11,23 @@ namespace flit::cc {
 class RttEstimator {
  public:
   void AddSample(Duration rtt) {
-    rtt = std::max(rtt, Duration(1));
-    if (!has_sample()) {
-      smoothed_ = minimum_ = rtt;
+    latest_ = rtt = std::max(rtt, Duration(1));
+    BoundMinimum(rtt);
+    if (samples_++ == 0) {
+      smoothed_ = rtt;
       variation_ = rtt / 2;
       return;
     }
-    minimum_ = std::min(minimum_, rtt);
     variation_ += (std::chrono::abs(rtt - smoothed_) - variation_) / 4;
     smoothed_ += (rtt - smoothed_) / 8;
   }
 
-  bool has_sample() const { return smoothed_ != Duration::zero(); }
+  // For a time that is at least a round trip, but may be several.
+  void BoundMinimum(Duration at_most) { minimum_ = std::min(minimum_, at_most); }
+
+  bool has_sample() const { return samples_ != 0; }
+  uint64_t samples() const { return samples_; }
+  Duration latest() const { return latest_; }
   Duration smoothed() const { return smoothed_; }
   Duration minimum() const { return minimum_; }
 
@@ -32,7 +38,9 @@ class RttEstimator {
  private:
   Duration smoothed_{};
   Duration variation_{};
-  Duration minimum_{};
+  Duration minimum_ = Duration::max();
+  Duration latest_{};
+  uint64_t samples_ = 0;
 };
 
 }  // namespace flit::cc

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,6 +39,10 @@ class TransportChoice {
 // The most that `Limits::max_message_bytes` can be.
 inline constexpr size_t kLargestMessage = size_t{1} << 30;
 
+inline constexpr double kNoRateLimit = std::numeric_limits<double>::infinity();
+// Any slower, and a server would take a large request for stalled.
+inline constexpr double kLowestRateLimit = 100e3;
+
 // docs/reliability.md says what happens at each limit.
 struct Limits {
   // A request or a reply. A session uses the smaller of its two ends' values.
@@ -57,6 +63,46 @@ struct Limits {
   size_t retained_bytes_per_session = size_t{2} << 30;
   // Buffer memory in use, beyond which Flit's own allocations and TryAllocate fail.
   size_t pool_bytes = SIZE_MAX;
+};
+
+// docs/congestion.md explains these. A session's client paces it, in both directions.
+struct CongestionOptions {
+  // False leaves only a fixed credit for each session, and the rate limit.
+  bool enabled = true;
+  // Every session's limit until Session::SetRateLimit changes it.
+  double session_limit_bits_per_s = kNoRateLimit;
+
+  // Bytes that one session, and all together, may have on their way to this endpoint. Unset: what
+  // suits the transport. Raise them where the bandwidth-delay product is larger.
+  std::optional<uint32_t> session_credit_bytes = {};
+  std::optional<uint32_t> receive_budget_bytes = {};
+
+  // Timely's thresholds: these, or the multiples of the session's base RTT where those are larger.
+  Duration low_rtt = std::chrono::microseconds(50);
+  Duration high_rtt = std::chrono::microseconds(500);
+  double low_per_base_rtt = 3;
+  double high_per_base_rtt = 10;
+
+  double step_bits_per_s = 50e6;  // The additive increase, at most, in each round.
+  double decrease = 0.02;         // The multiplicative decrease between the thresholds.
+  double high_decrease = 0.5;     // The same above the high one.
+  double loss_decrease = 0.03;    // The least that a lost packet takes off the rate.
+  double min_bits_per_s = 1e6;
+  Duration gradient_unit = std::chrono::microseconds(50);
+  double gradient_smoothing = 0.875;
+  int hyperactive_after = 5;  // Falling samples in a row, after which the step is multiplied.
+  int hyperactive_factor = 5;
+  bool fairness_patch = true;
+};
+
+// Each saves work in the common case and changes no result. Turn one off only to measure it.
+struct Shortcuts {
+  bool batched_timestamps = true;    // One clock reading for a burst of packets.
+  bool timely_bypass = true;         // No rate computation while the path is uncongested.
+  bool pacer_bypass = true;          // No pacing while the rate is unlimited.
+  bool preallocated_replies = true;  // Request::Allocate and Copy use the pool, not the heap.
+  bool in_place_requests = true;     // A single-packet request stays in its receive buffer.
+  bool packet_sharing = true;        // Calls and replies that are ready together share a packet.
 };
 
 enum class LogLevel : uint8_t { kInfo, kWarning, kError };
@@ -80,6 +126,8 @@ struct EndpointOptions {
   Duration spin = std::chrono::microseconds(100);
 
   Limits limits = {};
+  CongestionOptions congestion = {};
+  Shortcuts shortcuts = {};
   // Unset: warnings and errors go to stderr.
   LogSink log = {};
   // For testing: drops each packet sent and each packet received with this probability.

@@ -1,5 +1,7 @@
 #include "flit/rpc/request.h"
 
+#include <algorithm>
+
 #include "flit/rpc/runtime/core.h"
 
 namespace flit {
@@ -31,14 +33,21 @@ bool Request::cancelled() const {
          deadline() <= CoreOf(call_).latest_poll();
 }
 
-MsgBuf Request::Allocate(size_t size) const { return CoreOf(call_).pool().Allocate(size); }
+MsgBuf Request::Allocate(size_t size) const {
+  internal::Core& core = CoreOf(call_);
+  if (!core.shortcuts().preallocated_replies) [[unlikely]]
+    return internal::AllocateUnpooled(size);
+  return core.pool().Allocate(size);
+}
 
 absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size) const {
   return CoreOf(call_).pool().TryAllocate(size);
 }
 
 MsgBuf Request::Copy(std::span<const std::byte> bytes) const {
-  return CoreOf(call_).pool().Copy(bytes);
+  MsgBuf copy = Allocate(bytes.size());
+  std::ranges::copy(bytes, copy.begin());
+  return copy;
 }
 
 void Request::Reply(Message reply) && {

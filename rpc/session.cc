@@ -84,6 +84,18 @@ bool Session::Cancel(CallId call) {
   return core_->client().Cancel(*session_, call);
 }
 
+absl::Status Session::SetRateLimit(double bits_per_s) {
+  RequireNotEmpty(session_);
+  if (!(bits_per_s >= kLowestRateLimit)) {
+    return absl::InvalidArgumentError(
+        "a session's rate limit must be at least 100,000 bits a second");
+  }
+  if (core_->guard().closed()) return absl::OkStatus();
+  core_->RequireOwnership("Session::SetRateLimit");
+  session_->SetRateCap(bits_per_s / 8);
+  return absl::OkStatus();
+}
+
 SessionState Session::state() const {
   RequireNotEmpty(session_);
   if (!core_->guard().closed()) core_->RequireOwnership("Session::state");

@@ -56,6 +56,9 @@ class Session {
   // false if the call's outcome was already settled.
   bool Cancel(CallId call);
 
+  // Caps each direction, requests and replies, from now on: kLowestRateLimit up to kNoRateLimit.
+  absl::Status SetRateLimit(double bits_per_s);
+
   SessionState state() const;
   const std::string& address() const;
   SessionStats stats() const;

@@ -50,6 +50,8 @@ struct EndpointStats {
 struct SessionStats {
   Duration rtt = {};  // Smoothed. Zero before the first sample.
   Duration min_rtt = {};
+  Duration latest_rtt = {};
+  uint64_t rtt_samples = 0;
   double rate_bits_per_s = 0;  // The pacing rate. Infinity while nothing limits it.
   uint64_t packet_bytes = 0;   // The largest datagram that the path is known to carry.
   uint64_t credit_bytes = 0;   // What the server allows to be unacknowledged.

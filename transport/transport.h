@@ -39,6 +39,9 @@ struct TransportProperties {
   uint32_t receive_budget = 256 * 1024;
   // The floor of the loss timer.
   Duration min_loss_timeout = std::chrono::microseconds(200);
+  // Delay in this device's own send and wake-up paths, which no timestamp can tell from a queue in
+  // the network. It is added to Timely's thresholds.
+  Duration timing_noise = {};
   // How long a caller that waits on Descriptor() may go without calling Receive().
   Duration max_sleep = kForever;
   // Time moves only inside Wait(), so spinning would never end.

@@ -60,6 +60,13 @@ class Client {
   bool has_blocked_sessions() const { return !client_.blocked.empty(); }
   void RetryBlockedSessions();
 
+  bool has_paced_sessions() const { return !client_.wheel.empty(); }
+  Instant NextPacedRelease() const { return client_.wheel.NextRelease(); }
+  void ReleasePacedSessions(Instant now) {
+    while (auto* sender = static_cast<Sender*>(client_.wheel.Release(now)))
+      client_.MarkReady(*sender);
+  }
+
   // Work for the end of a poll: replies for which memory has become free, and failed calls.
   bool has_deferred_work() const { return client_.memory.has_granted() || !client_.failed.empty(); }
   void RunDeferredWork();

@@ -10,6 +10,7 @@ namespace flit::internal {
 namespace {
 
 using Cargo = SentPacket::Cargo;
+using Lane = Throttle::Lane;
 using wire::FrameType;
 
 // Rescanning no sooner than this for each call scanned keeps many staggered deadlines linear.
@@ -49,6 +50,7 @@ inline void ClientCalls::SendWhole(TxPacket& packet, Slot& slot, ClientLink& lin
   slot.signal = Signal::kCall;
   slot.sent_in = link.packet_number();
   link.RecordCall(WholeFrameSize(call));
+  link.throttle().ChargeSmall(Lane::kCalls, WholeFrameSize(call), transfers_.has_pieces_to_send());
   client_.endpoint.writer.AddPayloadFrame(packet, FrameType::kCall, HeadOf(call, now), call.request,
                                           0, call.request.size());
 }
@@ -76,6 +78,8 @@ inline bool ClientCalls::StartCalls(ClientLink& link, Instant now) {
     Stamp(call, now);
     if (!MayStart(call, link, now)) [[unlikely]]
       continue;
+    if (!link.throttle().AllowsCall()) [[unlikely]]
+      break;
     TxPacket* packet = nullptr;
     if (GoesWhole(call, link)) [[likely]] {
       if (!link.credits().AllowsCall(WholeFrameSize(call))) return false;
@@ -114,7 +118,8 @@ void ClientCalls::Transmit(ClientLink& link, Instant now, bool hold_requests) {
   }
   link.SetWantsCredit(wants_credit);
 
-  const bool stalled = wants_credit || transfers_.has_pieces_to_pull();
+  const bool stalled =
+      (wants_credit || transfers_.has_pieces_to_pull()) && link.throttle().wake_at() == kNever;
   if (stalled && !stalled_) [[unlikely]] {
     ++stats_.credit_stalls;
     ++client_.endpoint.stats.credit_stalls;
@@ -192,9 +197,11 @@ inline void ClientCalls::OnReply(const wire::Frame& frame) {
 void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link) {
   for (const wire::Frame frame : packet) {
     if (frame.type == FrameType::kReply) [[likely]] {
+      link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(),
+                                  transfers_.has_pieces_to_pull());
       OnReply(frame);
     } else if (frame.type == FrameType::kReplyPiece) {
-      OnReplyPiece(frame, link.agreed().max_message);
+      OnReplyPiece(frame, link);
     } else if (frame.type == FrameType::kFailure) {
       OnFailure(frame);
     } else if (frame.type == FrameType::kPathProbe) {
@@ -206,13 +213,16 @@ void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link) {
   }
 }
 
-void ClientCalls::OnReplyPiece(const wire::Frame& frame, uint32_t max_message) {
+void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
   const auto piece = frame.fields<wire::ReplyPiece>();
   ClientCall* call = slots_.Find(piece.call);
   if (call == nullptr) return;
-  if (piece.total > max_message) {
+  if (piece.total > link.agreed().max_message) {
     ++client_.endpoint.stats.drops.malformed;
     return;
+  }
+  if (call->download == nullptr) {
+    link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(), /*contended=*/true);
   }
   // The request has arrived and has been released, so it must not be sent again.
   slots_.slots()[piece.call.slot()].signal = Signal::kNone;
@@ -242,8 +252,8 @@ void ClientCalls::OnFailure(const wire::Frame& frame) {
   client_.failed.PushBack(*call);
 }
 
-bool ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost) {
-  bool again = false;
+uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost) {
+  uint32_t again = 0;
   if (packet.cargo == Cargo::kPiece || packet.cargo == Cargo::kPull) {
     if (ClientCall* call = slots_.Find(packet.call)) {
       again = transfers_.OnResolved(*call, packet, lost);
@@ -254,7 +264,7 @@ bool ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost) {
   for (Slot& slot : slots_.slots()) {
     if (slot.sent_in != number || slot.signal == Signal::kNone) continue;
     slots_.Queue(slot, slot.signal);
-    again = true;
+    again = std::max(again, 1U);
   }
   return again;
 }

@@ -40,9 +40,10 @@ class ClientCalls {
   // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
 
   void OnFrames(const wire::Packet& packet, ClientLink& link);
-  bool OnResolved(uint64_t number, const SentPacket& packet, bool lost) {
+  // Returns how many packets' worth has to be sent again.
+  uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost) {
     if (!lost && packet.cargo != SentPacket::Cargo::kPull) [[likely]]
-      return false;
+      return 0;
     return Repair(number, packet, lost);
   }
   // A server packet was lost, and may have been about any call sent up to packet `acked`.
@@ -76,9 +77,9 @@ class ClientCalls {
   void SendSettled(ClientLink& link);
 
   void OnReply(const wire::Frame& frame);
-  void OnReplyPiece(const wire::Frame& frame, uint32_t max_message);
+  void OnReplyPiece(const wire::Frame& frame, ClientLink& link);
   void OnFailure(const wire::Frame& frame);
-  bool Repair(uint64_t number, const SentPacket& packet, bool lost);
+  uint32_t Repair(uint64_t number, const SentPacket& packet, bool lost);
 
   void Detach(ClientCall& call, bool tell_server);
   void Succeed(ClientCall& call, bool tell_server);

@@ -2,14 +2,17 @@
 
 #include <cstddef>
 
+#include "flit/cc/timing_wheel.h"
 #include "flit/rpc/protocol/client_call.h"
 #include "flit/rpc/protocol/context.h"
 #include "flit/rpc/protocol/object_pool.h"
 
 namespace flit::internal {
 
-// Something with packets to send. It is in the ready list until it has sent what it may.
-class Sender : public ListNode {
+// Something with packets to send. It is in the ready list until it has sent what it may, and then
+// in the wheel if the rest has to wait. The wheel never holds a call or a packet, so a call can end
+// at any time without leaving anything behind there.
+class Sender : public ListNode, public cc::TimingWheel::Entry {
  public:
   virtual void Transmit(Instant now) = 0;
 
@@ -40,6 +43,7 @@ struct ClientContext {
   ObjectPool<ClientCall> calls;
 
   IntrusiveList<Sender> ready;
+  cc::TimingWheel wheel;
   IntrusiveList<Sender> blocked;     // By a device that is backed up.
   IntrusiveList<ClientCall> failed;  // Their callbacks have yet to run.
   size_t calls_since_transmit = 0;

@@ -34,7 +34,10 @@ ClientLink::ClientLink(ClientContext& client, uint32_t own_index, const Route& r
       half_lease_(HalfLease(agreed.lease_us)),
       server_heard_at_(lease_began),
       timer_(endpoint_.properties.min_loss_timeout),
-      path_(agreed.max_packet) {
+      path_(agreed.max_packet),
+      throttle_(endpoint_, now) {
+  // Measured before this session has put anything into a queue.
+  rtt_.BoundMinimum(now - lease_began);
   timer_.OnAnswer(now, /*to_data=*/true);
 }
 
@@ -53,7 +56,10 @@ TxPacket* ClientLink::Open(Cargo cargo) {
     blocked_ = true;
     return nullptr;
   }
-  frames_left_ = endpoint_.properties.flush_frames - 1;
+  const Shortcuts& shortcuts = endpoint_.options.shortcuts;
+  frames_left_ = shortcuts.packet_sharing ? endpoint_.properties.flush_frames - 1 : 0;
+  if (!shortcuts.batched_timestamps) [[unlikely]]
+    now_ = endpoint_.transport.Now();
   if (cargo != Cargo::kPing) timer_.OnDataSent(now_, !log_.empty());
   if (log_.empty() && now_ - server_heard_at_ > kGrantLifetime + 4 * rtt_.smoothed() &&
       !wants_credit_) [[unlikely]] {
@@ -119,12 +125,18 @@ void ClientLink::WantLargerPackets() {
   if (!path_.searching_begun()) path_.BeginSearch(endpoint_.transport.FirstHopLimit(route_));
 }
 
-void ClientLink::Measure(uint64_t ack, const wire::ServerHeader& header, const BurstTime& time) {
-  acked_ = ack;
-  server_heard_at_ = log_.at(ack).sent_at;
+void ClientLink::Measure(const wire::ServerHeader& header, const BurstTime& time) {
+  const Instant sent_at = server_heard_at_;
   const Duration hold(wire::FromCompact(header.hold));
-  const Duration unread = time.now - std::max(time.earliest, server_heard_at_);
-  if (hold < kPause && unread < kPause) rtt_.AddSample(time.now - server_heard_at_);
+  const Duration unread = time.now - std::max(time.earliest, sent_at);
+  if (hold >= kPause || unread >= kPause) [[unlikely]]
+    return;
+  const Duration rtt = time.now - sent_at;
+  rtt_.AddSample(rtt);
+  if (!endpoint_.options.congestion.enabled) [[unlikely]]
+    return;
+  const Duration delay = std::max(rtt - hold - unread, Duration::zero());
+  throttle_.control().OnSample({sent_at, delay, rtt_.minimum(), path_.size()}, time.now);
 }
 
 }  // namespace flit::internal

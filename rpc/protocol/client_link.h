@@ -9,6 +9,7 @@
 #include "flit/rpc/protocol/loss_recovery.h"
 #include "flit/rpc/protocol/path_mtu.h"
 #include "flit/rpc/protocol/receive_window.h"
+#include "flit/rpc/protocol/throttle.h"
 #include "flit/rpc/protocol/wire.h"
 
 namespace flit::internal {
@@ -27,11 +28,14 @@ class ClientLink {
   uint32_t max_packet() const { return path_.size(); }
   Credits& credits() { return credits_; }
   const Credits& credits() const { return credits_; }
+  Throttle& throttle() { return throttle_; }
+  const Throttle& throttle() const { return throttle_; }
   const cc::RttEstimator& rtt() const { return rtt_; }
 
   // Sending. Everything between BeginBurst and EndBurst is stamped with one time.
 
-  void BeginBurst(Instant now) {
+  void BeginBurst(Instant now, double rate_cap) {
+    throttle_.BeginBurst(now, rate_cap);
     now_ = now;
     blocked_ = false;
   }
@@ -72,18 +76,26 @@ class ClientLink {
 
   // Receiving.
 
-  ReceiveWindow::Arrival Record(uint64_t number) { return received_.Record(number); }
+  ReceiveWindow::Arrival Record(uint64_t number, uint32_t bytes) {
+    throttle_.control().OnPacketReceived(bytes);
+    return received_.Record(number);
+  }
   void OnPathEcho(uint32_t size) { path_.OnEcho(size); }
-  void OnLoss() { path_.OnLoss(); }
+  // A server packet is missing.
+  void OnGap() { path_.OnLoss(); }
 
   // Takes the newest packet's acknowledgement. Calls `resolved(number, packet, lost)` for each
-  // packet whose fate it settles, which returns whether anything has to be sent again.
+  // packet whose fate it settles, which returns how many packets have to be sent again.
   template <typename Resolved>
   void OnAck(const wire::ServerHeader& header, const BurstTime& time, Resolved resolved) {
     credits_.OnGrant(std::min<uint64_t>(wire::FromCompact(header.grant), kLargestGrant));
     const uint64_t ack = log_.Expand(header.ack);
     if (ack == 0) return;
-    if (ack > acked_) Measure(ack, header, time);
+    const bool newest = ack > acked_;
+    if (newest) {
+      acked_ = ack;
+      server_heard_at_ = log_.at(ack).sent_at;
+    }
     const bool partial = (header.common.flags & wire::kAckIsPartial) != 0;
     bool data = false;
     log_.Resolve(partial ? ack - 1 : ack, ack, header.ack_bits,
@@ -92,10 +104,14 @@ class ClientLink {
                    data |= packet.cargo != SentPacket::Cargo::kPing;
                    if (packet.cargo == SentPacket::Cargo::kPathProbe) [[unlikely]] {
                      path_.OnProbeResolved(time.now);
-                   } else if (resolved(number, packet, lost)) [[unlikely]] {
-                     OnLoss();
+                   } else if (const uint32_t again = resolved(number, packet, lost)) [[unlikely]] {
+                     path_.OnLoss();
+                     throttle_.control().OnLoss(again);
+                   } else {
+                     throttle_.control().OnSentPacketArrived(packet.request_bytes());
                    }
                  });
+    if (newest) Measure(header, time);
     timer_.OnAnswer(time.now, data);
   }
 
@@ -125,7 +141,7 @@ class ClientLink {
   TxPacket* Open(SentPacket::Cargo cargo);
   uint16_t ReplyGrant() const;
   void SendProbes();
-  void Measure(uint64_t ack, const wire::ServerHeader& header, const BurstTime& time);
+  void Measure(const wire::ServerHeader& header, const BurstTime& time);
 
   ClientContext& client_;
   Context& endpoint_;
@@ -150,6 +166,7 @@ class ClientLink {
   cc::RttEstimator rtt_;
   LossTimer timer_;
   PathMtu path_;
+  Throttle throttle_;
 };
 
 }  // namespace flit::internal

@@ -1,7 +1,6 @@
 #include "flit/rpc/protocol/client_session.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +16,8 @@ using wire::PacketType;
 // Long enough that a caller who comes straight back pays no extra packet.
 constexpr Duration kIdleBeforeSettling = std::chrono::milliseconds(50);
 
+constexpr Duration kLongestWaitForPacer = std::chrono::milliseconds(10);
+
 absl::Status NoAnswer(const std::string& address, Duration waited) {
   return absl::UnavailableError(absl::StrCat("no answer from ", address, " for ",
                                              absl::FormatDuration(absl::FromChrono(waited))));
@@ -26,7 +27,11 @@ absl::Status NoAnswer(const std::string& address, Duration waited) {
 
 ClientSession::ClientSession(ObjectPool<ClientSession>& home, ClientContext& client,
                              std::string address)
-    : client_(client), calls_(client, *this, stats_), home_(home), address_(std::move(address)) {
+    : client_(client),
+      rate_cap_(client.endpoint.options.congestion.session_limit_bits_per_s / 8),
+      calls_(client, *this, stats_),
+      home_(home),
+      address_(std::move(address)) {
   handshake_.emplace(client.endpoint, index());
   client_.MarkReady(*this);
 }
@@ -35,10 +40,13 @@ SessionStats ClientSession::stats() const {
   SessionStats stats = stats_;
   stats.calls_in_flight = calls_.in_flight();
   stats.backlog = calls_.queued();
-  stats.rate_bits_per_s = std::numeric_limits<double>::infinity();
+  const double rate = connected() ? link_->throttle().rate(rate_cap_) : rate_cap_;
+  stats.rate_bits_per_s = rate < cc::kUnlimitedRate ? rate * 8 : kNoRateLimit;
   if (connected()) {
     stats.rtt = link_->rtt().smoothed();
     stats.min_rtt = link_->rtt().minimum();
+    stats.latest_rtt = link_->rtt().latest();
+    stats.rtt_samples = link_->rtt().samples();
     stats.packet_bytes = link_->max_packet();
     stats.credit_bytes = link_->credits().piece_window();
     stats.bytes_in_flight = link_->credits().in_flight();
@@ -80,6 +88,7 @@ void ClientSession::Close(const absl::Status& status) {
   handshake_.reset();
   calls_.FailAll(status);
   Unlink();
+  client_.wheel.Remove(*this);
 }
 
 void ClientSession::Abandon() {
@@ -95,7 +104,7 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
     ++drops.unknown_session;
     return;
   }
-  const Arrival arrival = link_->Record(header.common.number);
+  const Arrival arrival = link_->Record(header.common.number, packet.size());
   if (arrival == Arrival::kDuplicate) [[unlikely]] {
     ++drops.duplicate;
     return;
@@ -111,7 +120,7 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
   }
   if (arrival == Arrival::kAfterGap) [[unlikely]] {
     calls_.ProbeUnanswered(link_->acked());
-    link_->OnLoss();
+    link_->OnGap();
   }
   if ((header.common.flags & wire::kDraining) != 0) [[unlikely]]
     calls_.Settle();
@@ -163,12 +172,15 @@ void ClientSession::Transmit(Instant now) {
     }
   }
   if (connected()) [[likely]] {
-    link_->BeginBurst(now);
+    link_->BeginBurst(now, rate_cap_);
     calls_.Transmit(*link_, now, hold_requests);
     const bool sent_all = link_->EndBurst();
     Unlink();
     if (!sent_all) [[unlikely]]
       client_.blocked.PushBack(*this);
+    if (const Instant wake = link_->throttle().wake_at(); wake != kNever) [[unlikely]] {
+      client_.wheel.Schedule(*this, wake, now);
+    }
   } else {
     Connect(now);
     Unlink();
@@ -228,7 +240,7 @@ void ClientSession::OnTimer(Instant now) {
 
 void ClientSession::CheckLink(Instant now) {
   if (awaits_server() || calls_.queued() != 0) {
-    if (now < link_->loss_timer_due()) return;
+    if (now < ProbeDue()) return;
     link_->OnLossTimer(now);
     ++client_.endpoint.stats.loss_timeouts;
     client_.MarkReady(*this);
@@ -245,12 +257,18 @@ void ClientSession::CheckLink(Instant now) {
   }
 }
 
+// A paced session's next packet does as well as a ping, unless that is far off.
+Instant ClientSession::ProbeDue() const {
+  const Instant due = link_->loss_timer_due();
+  return scheduled() && !link_->awaits_answer() ? due + kLongestWaitForPacer : due;
+}
+
 void ClientSession::ArmTimer() {
   Instant wake = calls_.earliest_deadline();
   if (!connected()) [[unlikely]] {
     if (handshake_) wake = std::min(wake, handshake_->due());
   } else if (awaits_server() || calls_.queued() != 0) {
-    wake = std::min(wake, link_->loss_timer_due());
+    wake = std::min(wake, ProbeDue());
   } else if (calls_.unsettled() && !linked()) {
     wake = std::min(wake, link_->server_heard_at() + kIdleBeforeSettling);
   }

@@ -36,6 +36,7 @@ class ClientSession final : public Sender, public Timer {
   }
 
   bool Cancel(ClientCall& call);
+  void SetRateCap(double bytes_per_s) { rate_cap_ = bytes_per_s; }
 
   // Fails every call, present and future, with `status`.
   void Close(const absl::Status& status);
@@ -59,12 +60,14 @@ class ClientSession final : public Sender, public Timer {
   void Reconnect(const absl::Status& status);
   void GiveUp(const absl::Status& status, Instant now);
   void CheckLink(Instant now);
+  Instant ProbeDue() const;
   void ArmTimer();
   bool awaits_server() const { return link_->awaits_answer() || calls_.in_flight() != 0; }
 
   ClientContext& client_;
   SessionState state_ = SessionState::kConnecting;
   bool abandoned_ = false;
+  double rate_cap_;  // Bytes per second.
   std::optional<ClientLink> link_;
   ClientCalls calls_;
   SessionStats stats_;

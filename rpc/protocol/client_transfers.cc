@@ -6,15 +6,12 @@ namespace flit::internal {
 namespace {
 
 using Cargo = SentPacket::Cargo;
+using Lane = Throttle::Lane;
 
 constexpr uint32_t kTurnBytes = 64 * 1024;
 // A window is pulled in several parts, so that one is arriving while another is asked for.
 constexpr uint32_t kPullsPerWindow = 4;
 constexpr uint32_t kMostPiecesPerPull = 64;
-
-uint32_t PieceSize(uint32_t room_in_packet, uint32_t window) {
-  return std::min(room_in_packet, std::max(window, Credits::kSmallestPiece));
-}
 
 // The first call leaves the list when it has no more to move, and goes last when its turn is used.
 void Rotate(IntrusiveList<ClientCall>& calls, bool has_more, uint32_t& turn_used) {
@@ -41,13 +38,15 @@ void ClientTransfers::OnPermit(ClientCall& call, bool resend_eager) {
 void ClientTransfers::SendPieces(ClientLink& link, Instant now) {
   constexpr uint32_t kOverhead = wire::kFrameOverhead<wire::CallPiece>;
   link.WantLargerPackets();
-  const uint32_t most = PieceSize(link.max_packet() - sizeof(wire::ClientHeader) - kOverhead,
-                                  link.credits().piece_window());
+  Throttle& throttle = link.throttle();
+  const uint32_t window = link.credits().piece_window();
+  const uint32_t most = std::min<uint32_t>(
+      link.max_packet() - sizeof(wire::ClientHeader) - kOverhead, throttle.Quantum(window));
   while (ClientCall* call = uploads_.front()) {
     Upload& upload = *call->upload;
     const Range next = upload.unsent.front();
     const uint32_t length = std::min({most, next.size(), SendableEnd(upload) - next.begin});
-    if (!link.credits().AllowsPiece(length)) return;
+    if (!link.credits().AllowsPiece(length) || !throttle.Allows(Lane::kPieces)) return;
     TxPacket* packet = link.Room(kOverhead + length);
     if (packet == nullptr) return;
 
@@ -57,6 +56,7 @@ void ClientTransfers::SendPieces(ClientLink& link, Instant now) {
                                             wire::CallPiece{HeadOf(*call, now), total, range.begin},
                                             call->request, range.begin, length);
     link.RecordCargo(Cargo::kPiece, call->ref, range);
+    throttle.ChargeLarge(Lane::kPieces, length, window, link.rtt().smoothed());
     if (range.begin < upload.high_water) client_.CountRetransmit(stats_);
     upload.high_water = std::max(upload.high_water, range.end);
     call->wholly_sent |= range.end == total;
@@ -108,16 +108,18 @@ bool ClientTransfers::StartDownload(ClientCall& call) {
 void ClientTransfers::SendPulls(ClientLink& link) {
   link.WantLargerPackets();
   const uint32_t window = link.PullWindow();
-  const uint32_t piece = PieceSize(
+  Throttle& throttle = link.throttle();
+  const uint32_t quantum = throttle.Quantum(window);
+  const uint32_t piece = std::min<uint32_t>(
       link.max_packet() - sizeof(wire::ServerHeader) - wire::kFrameOverhead<wire::ReplyPiece>,
-      window);
+      quantum);
   // Whole pieces, since a run of equal packets is cheaper to send and to receive.
-  const uint32_t most =
-      piece * std::clamp(window / kPullsPerWindow / piece, 1U, kMostPiecesPerPull);
+  const uint32_t most = piece * std::clamp(std::min(window / kPullsPerWindow, quantum) / piece, 1U,
+                                           kMostPiecesPerPull);
   while (ClientCall* call = downloads_.front()) {
     RangeSet& unasked = call->download->unasked;
     const uint32_t length = std::min(most, unasked.front().size());
-    if (!link.credits().AllowsPull(length, window)) return;
+    if (!link.credits().AllowsPull(length, window) || !throttle.Allows(Lane::kPulls)) return;
     TxPacket* packet = link.Room(wire::kFrameOverhead<wire::Pull>);
     if (packet == nullptr) return;
 
@@ -125,26 +127,28 @@ void ClientTransfers::SendPulls(ClientLink& link) {
     client_.endpoint.writer.AddFrame(*packet, wire::FrameType::kPull,
                                      wire::Pull{call->ref, range.begin, length});
     link.RecordCargo(Cargo::kPull, call->ref, range);
+    throttle.ChargeLarge(Lane::kPulls, length, window, link.rtt().smoothed());
     Rotate(downloads_, !unasked.empty(), download_turn_ += length);
   }
   link.StopPulling();
 }
 
-bool ClientTransfers::OnResolved(ClientCall& call, const SentPacket& packet, bool lost) {
-  bool again = false;
+uint32_t ClientTransfers::OnResolved(ClientCall& call, const SentPacket& packet, bool lost) {
+  uint32_t gaps = 0;
   if (packet.cargo == Cargo::kPiece) {
-    again = lost && call.upload != nullptr;
-    if (again) call.upload->unsent.Add(packet.range);
+    if (!lost || call.upload == nullptr) return 0;
+    call.upload->unsent.Add(packet.range);
+    ++gaps;
   } else {
     // A pull is acknowledged after its last piece, so whatever has not come is lost.
     call.download->reassembly.received().ForEachGap(packet.range, [&](Range gap) {
       call.download->unasked.Add(gap);
       client_.CountRetransmit(stats_);
-      again = true;
+      ++gaps;
     });
   }
-  if (again) Enlist(call);
-  return again;
+  if (gaps != 0) Enlist(call);
+  return gaps;
 }
 
 void ClientTransfers::Stop(ClientCall& call) {

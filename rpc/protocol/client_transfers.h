@@ -30,8 +30,8 @@ class ClientTransfers {
   bool StartDownload(ClientCall& call);
   void SendPulls(ClientLink& link);
 
-  // Queues again what the packet's piece or pull did not achieve. Returns whether there was any.
-  bool OnResolved(ClientCall& call, const SentPacket& packet, bool lost);
+  // Queues again what the packet's piece or pull did not achieve. Returns how many gaps there were.
+  uint32_t OnResolved(ClientCall& call, const SentPacket& packet, bool lost);
 
   // Frees whatever transfer the call has.
   void Stop(ClientCall& call);

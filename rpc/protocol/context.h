@@ -1,8 +1,7 @@
 #pragma once
 
-#include <algorithm>
-
 #include "flit/cc/credit_budget.h"
+#include "flit/cc/rate_control.h"
 #include "flit/rpc/options.h"
 #include "flit/rpc/protocol/buffer_pool.h"
 #include "flit/rpc/protocol/log.h"
@@ -24,21 +23,13 @@ struct BurstTime {
 
 // What an endpoint's client and server halves share.
 struct Context {
-  Context(const EndpointOptions& endpoint_options, Transport& device, BufferPool& buffers)
-      : options(endpoint_options),
-        transport(device),
-        properties(device.properties()),
-        max_packet(std::min(properties.max_packet, wire::kLargestPacket)),
-        pool(buffers),
-        log(options.log),
-        secrets(device.DrawSecret()),
-        credits(properties.receive_budget, properties.session_credit),
-        writer(device, stats) {}
+  Context(const EndpointOptions& endpoint_options, Transport& device, BufferPool& buffers);
 
   const EndpointOptions options;
   Transport& transport;
   const TransportProperties properties;
   const uint32_t max_packet;
+  const cc::RateParameters rate_parameters;
   BufferPool& pool;
   EndpointStats stats;
   Log log;

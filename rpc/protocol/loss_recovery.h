@@ -15,6 +15,10 @@ namespace flit::internal {
 struct SentPacket {
   enum class Cargo : uint8_t { kNone, kPing, kPiece, kPull, kSettled, kPathProbe };
 
+  uint32_t request_bytes() const {
+    return call_bytes + (cargo == Cargo::kPiece ? range.size() : 0);
+  }
+
   Instant sent_at;
   uint32_t call_bytes = 0;  // Of whole calls.
   Cargo cargo = Cargo::kNone;

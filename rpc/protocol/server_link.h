@@ -25,7 +25,8 @@ class ServerLink {
       : server_(server),
         writer_(server.endpoint.writer),
         terms_(terms),
-        max_packet_(std::min(terms.max_packet, wire::kBasePacket)) {}
+        max_packet_(std::min(terms.max_packet, wire::kBasePacket)),
+        shares_packets_(server.endpoint.options.shortcuts.packet_sharing) {}
 
   const Terms& terms() const { return terms_; }
   uint32_t max_packet() const { return max_packet_; }
@@ -61,7 +62,8 @@ class ServerLink {
   // A packet with room for `bytes` more, or null if nothing can be sent now.
   TxPacket* Room(uint32_t bytes) {
     TxPacket* packet = writer_.Find(draft_);
-    if (packet != nullptr && PacketWriter::HasRoom(*packet, bytes, max_packet_)) [[likely]] {
+    if (packet != nullptr && PacketWriter::HasRoom(*packet, bytes, max_packet_) &&
+        (shares_packets_ || packet->size == sizeof(wire::ServerHeader))) [[likely]] {
       return packet;
     }
     return Open();
@@ -95,6 +97,7 @@ class ServerLink {
   PacketWriter& writer_;
   Terms terms_;
   uint32_t max_packet_;
+  const bool shares_packets_;
   uint32_t packets_left_ = 0;
   bool answering_ = false;
   ReceiveWindow received_;

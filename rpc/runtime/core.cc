@@ -78,13 +78,16 @@ inline void Core::Deliver(const RxPacket& received, bool pinnable, const BurstTi
 }
 
 // Sends whenever enough has built up, so that the peer works on that while we work on the rest.
-inline void Core::Receive(const RxBurst& burst, const BurstTime& time) {
+inline void Core::Receive(const RxBurst& burst, BurstTime time) {
+  const bool pinnable = burst.pinnable && shortcuts().in_place_requests;
   const TransportProperties& device = context_.properties;
   context_.stats.packets_received += burst.packets.size();
   uint32_t packets = 0;
   size_t bytes = 0;
   for (const RxPacket& received : burst.packets) {
-    Deliver(received, burst.pinnable, time);
+    if (!shortcuts().batched_timestamps) [[unlikely]]
+      time.now = transport_->Now();
+    Deliver(received, pinnable, time);
     bytes += received.bytes.size();
     if (&received == &burst.packets.back() || ++packets >= kMostPacketsBetweenFlushes ||
         bytes >= device.flush_bytes ||
@@ -112,6 +115,8 @@ inline bool Core::RunDeferredWork(Instant now, bool drained) {
     server_.StartGrantedRequests();
     worked = true;
   }
+  if (client_.has_paced_sessions()) [[unlikely]]
+    client_.ReleasePacedSessions(now);
   if (now >= next_trim_) [[unlikely]] {
     next_trim_ = now + kTrimInterval;
     if (pool_->has_large_buffers()) pool_->Trim();
@@ -146,6 +151,7 @@ Instant Core::PrepareToSleep() {
   if (client_.has_blocked_sessions() || context_.writer.holds_payloads()) {
     wake = std::min(wake, now + kDeviceRetry);
   }
+  if (client_.has_paced_sessions()) wake = std::min(wake, client_.NextPacedRelease());
   if (pool_->has_large_buffers()) wake = std::min(wake, next_trim_);
   clock_.OnSleep(wake);
   return std::max(wake, now);

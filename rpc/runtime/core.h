@@ -47,6 +47,7 @@ class Core {
   EndpointStats Stats() const;
 
   const std::string& address() const { return address_; }
+  const Shortcuts& shortcuts() const { return context_.options.shortcuts; }
   Instant latest_poll() const { return clock_.latest_poll(); }
   const ThreadGuard& guard() const { return guard_; }
   const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
@@ -63,7 +64,7 @@ class Core {
   bool Claim();
   [[noreturn]] void DieOfWrongThread(const char* operation) const;
 
-  void Receive(const RxBurst& burst, const BurstTime& time);
+  void Receive(const RxBurst& burst, BurstTime time);
   void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
   bool RunDeferredWork(Instant now, bool drained);
   bool has_output() const { return client_.has_ready_sessions() || !context_.writer.empty(); }

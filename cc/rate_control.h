@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "flit/cc/time.h"
+#include "flit/cc/timely.h"
+
+namespace flit::cc {
+
+// Faster than any link. A session at this rate is not paced.
+inline constexpr double kUnlimitedRate = 1e12;
+
+struct RateParameters {
+  TimelyParameters timely;
+  Thresholds thresholds;  // The least; they rise with the base RTT, by the multiples below.
+  double low_per_base_rtt;
+  double high_per_base_rtt;
+  double step;  // The most that one round adds.
+  double min_rate;
+  double loss_decrease;  // The least that one lost packet takes off.
+  bool bypass;           // Skip Timely while the rate is unlimited and the delay low.
+};
+
+// One session's rate. It applies Timely, and cuts for loss, once a round: a round trip, or the low
+// threshold if that is longer. Nobody has to tell it the link's speed: it starts unlimited, drops
+// to the rate that it has seen delivered when congestion shows, and lets go when that has passed.
+class RateControl {
+ public:
+  struct Sample {
+    Instant sent_at;
+    Duration delay;  // The RTT, less whatever may have been spent waiting for either host.
+    Duration base_rtt;
+    uint32_t packet_bytes;  // The path's largest.
+  };
+
+  RateControl(const RateParameters& parameters, Instant now)
+      : parameters_(parameters),
+        timely_(parameters.timely),
+        thresholds_(parameters.thresholds),
+        round_began_(now) {}
+
+  double rate() const { return rate_; }
+  bool unlimited() const { return rate_ == kUnlimitedRate; }
+  Thresholds thresholds() const { return thresholds_; }
+
+  // One rate serves both directions, so the busier one counts.
+  void OnSentPacketArrived(uint32_t bytes) {
+    bytes_out_ += bytes;
+    ++packets_out_;
+  }
+  void OnPacketReceived(uint32_t bytes) {
+    bytes_in_ += bytes;
+    ++packets_in_;
+  }
+  void OnLoss(uint32_t packets) { lost_ += packets; }
+
+  void OnSample(const Sample& sample, Instant now) {
+    if (sample.sent_at >= round_began_ && now - round_began_ >= thresholds_.low) {
+      EndRound(sample, now);
+    } else if (!parameters_.bypass && unlimited()) [[unlikely]] {
+      timely_.NextRate(rate_, sample.delay, thresholds_, parameters_.step);
+    }
+  }
+
+ private:
+  void EndRound(const Sample& sample, Instant now);
+  Duration Confirm(Duration delay);
+  void Adjust(Duration delay, double packet_per_round, uint32_t packets);
+
+  const RateParameters& parameters_;
+  Timely timely_;
+  Thresholds thresholds_;
+  double rate_ = kUnlimitedRate;
+  double delivered_rate_ = 0;  // A recent peak, so that a round with a pause in it does no harm.
+  double loss_fraction_ = 0;
+  Duration previous_delay_{};
+  int calm_rounds_ = kCalm;
+
+  static constexpr int kCalm = 5;
+
+  Instant round_began_;
+  uint64_t bytes_out_ = 0;
+  uint64_t bytes_in_ = 0;
+  uint32_t packets_out_ = 0;
+  uint32_t packets_in_ = 0;
+  uint32_t lost_ = 0;
+};
+
+}  // namespace flit::cc

@@ -1,0 +1,49 @@
+#include "flit/rpc/protocol/context.h"
+
+#include <algorithm>
+
+namespace flit::internal {
+namespace {
+
+cc::RateParameters RateParametersFor(const EndpointOptions& options,
+                                     const TransportProperties& device) {
+  const CongestionOptions& given = options.congestion;
+  return {.timely = {.gradient_unit = given.gradient_unit,
+                     .smoothing = given.gradient_smoothing,
+                     .decrease = given.decrease,
+                     .high_decrease = given.high_decrease,
+                     .hyperactive_after = given.hyperactive_after,
+                     .hyperactive_factor = given.hyperactive_factor,
+                     .fairness_patch = given.fairness_patch},
+          .thresholds = {given.low_rtt + device.timing_noise, given.high_rtt + device.timing_noise},
+          .low_per_base_rtt = given.low_per_base_rtt,
+          .high_per_base_rtt = given.high_per_base_rtt,
+          .step = given.step_bits_per_s / 8,
+          .min_rate = given.min_bits_per_s / 8,
+          .loss_decrease = given.loss_decrease,
+          .bypass = options.shortcuts.timely_bypass};
+}
+
+cc::CreditBudget CreditBudgetFor(const CongestionOptions& given,
+                                 const TransportProperties& device) {
+  const uint32_t session = given.session_credit_bytes.value_or(device.session_credit);
+  const uint32_t total =
+      given.receive_budget_bytes.value_or(std::max(device.receive_budget, session));
+  return given.enabled ? cc::CreditBudget(total, session) : cc::CreditBudget(UINT32_MAX, session);
+}
+
+}  // namespace
+
+Context::Context(const EndpointOptions& endpoint_options, Transport& device, BufferPool& buffers)
+    : options(endpoint_options),
+      transport(device),
+      properties(device.properties()),
+      max_packet(std::min(properties.max_packet, wire::kLargestPacket)),
+      rate_parameters(RateParametersFor(options, properties)),
+      pool(buffers),
+      log(options.log),
+      secrets(device.DrawSecret()),
+      credits(CreditBudgetFor(options.congestion, properties)),
+      writer(device, stats) {}
+
+}  // namespace flit::internal

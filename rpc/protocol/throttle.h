@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "flit/cc/pacer.h"
+#include "flit/cc/rate_control.h"
+#include "flit/rpc/protocol/context.h"
+#include "flit/rpc/protocol/credits.h"
+
+namespace flit::internal {
+
+// When a client session's packets may leave: at the lowest of Timely's rate, the operator's cap,
+// and the rate that a grant of less than one packet per round trip stands for.
+class Throttle {
+ public:
+  using Lane = cc::Pacer::Lane;
+
+  Throttle(const Context& endpoint, Instant now)
+      : control_(endpoint.rate_parameters, now),
+        always_pace_(!endpoint.options.shortcuts.pacer_bypass) {}
+
+  cc::RateControl& control() { return control_; }
+  double rate(double cap) const { return std::min(control_.rate(), cap); }
+
+  void BeginBurst(Instant now, double cap) {
+    rate_ = rate(cap);
+    paced_ = rate_ < cc::kUnlimitedRate || always_pace_;
+    pacer_.BeginBurst(now, Burst());
+  }
+  Instant wake_at() const { return pacer_.wake_at(); }
+
+  // Small replies cannot be paced, so those that ran ahead hold back the next calls.
+  bool AllowsCall() {
+    return !paced_ || (pacer_.Allows(Lane::kCalls) && pacer_.Allows(Lane::kReplies));
+  }
+  void ChargeSmall(Lane lane, uint32_t bytes, bool contended) {
+    if (paced_) [[unlikely]]
+      pacer_.ChargeSmall(lane, bytes, rate_, contended);
+  }
+
+  // For kPieces and kPulls.
+  bool Allows(Lane lane) { return pacer_.Allows(lane); }
+  void ChargeLarge(Lane lane, uint32_t bytes, uint32_t window, Duration rtt) {
+    if (bytes > window && rtt != Duration::zero()) {
+      pacer_.Charge(lane, bytes, std::min(rate_, window / cc::Seconds(rtt)));
+    } else if (paced_) {
+      pacer_.Charge(lane, bytes, rate_);
+    }
+  }
+
+  // The most to move in one go, so that a slow session does not arrive in lumps.
+  uint32_t Quantum(uint32_t window) const {
+    const double paced = paced_ ? rate_ * cc::Seconds(Burst()) : window;
+    return std::max(static_cast<uint32_t>(std::min<double>(paced, window)),
+                    Credits::kSmallestPiece);
+  }
+
+ private:
+  // If every session runs this far ahead at once, the queue is still below Timely's low threshold.
+  Duration Burst() const { return control_.thresholds().low / 2; }
+
+  cc::RateControl control_;
+  cc::Pacer pacer_;
+  double rate_ = cc::kUnlimitedRate;
+  bool paced_ = false;
+  const bool always_pace_;
+};
+
+}  // namespace flit::internal
