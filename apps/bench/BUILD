@@ -20,10 +20,14 @@ flit_library(
     srcs = [
         "client_commands.cc",
         "client_run.cc",
+        "factors_command.cc",
+        "factors_server_command.cc",
         "floor_client.cc",
         "floor_service.cc",
+        "incast_command.cc",
         "measurement.cc",
         "own_server.cc",
+        "pauses.cc",
         "server_command.cc",
         "tour_command.cc",
     ],
@@ -31,14 +35,17 @@ flit_library(
         "client_run.h",
         "commands.h",
         "endpoint_options.h",
+        "factor.h",
         "floor_client.h",
         "floor_service.h",
         "measurement.h",
         "own_server.h",
+        "pauses.h",
     ],
     deps = [
         ":calls",
         ":figures",
+        ":incast",
         ":workload",
         "//apps/bench/floor",
         "//apps/bench/floor:dpdk_link",
@@ -68,6 +75,17 @@ flit_library(
         "//apps/common:basics",
         "//rpc",
         "@flit_system//:absl",
+    ],
+)
+
+flit_library(
+    name = "incast",
+    srcs = ["incast.cc"],
+    hdrs = ["incast.h"],
+    deps = [
+        "//apps/common:basics",
+        "//rpc",
+        "//transport/sim",
     ],
 )
 

@@ -38,6 +38,7 @@ class CallLoop {
   const absl::Status& first_error() const { return first_error_; }
   uint64_t started() const { return started_; }
   uint64_t packet_bytes() const { return sessions_.front().stats().packet_bytes; }
+  Session& session() { return sessions_.front(); }
   Endpoint& endpoint() { return endpoint_; }
 
  private:

@@ -8,6 +8,9 @@ namespace flit::bench {
 
 void AddServerCommand(apps::Program& program);
 void AddClientCommands(apps::Program& program);  // latency, rate and bandwidth.
+void AddIncastCommand(apps::Program& program);
+void AddFactorsCommand(apps::Program& program);
+void AddFactorsServerCommand(apps::Program& program);
 void AddTourCommand(apps::Program& program);
 
 }  // namespace flit::bench

@@ -43,9 +43,13 @@ double Series::Headline(const Tally& tally, const apps::Histogram& latencies) co
   return calls_per_s * static_cast<double>(message_bytes_) * 8 / 1e9;
 }
 
+void Series::WriteHeadline(apps::Report& report) const {
+  report.Set(HeadlineOf(benchmark_), Headline(measured_, latencies_));
+}
+
 void Series::WriteTo(apps::Report& report) const {
   if (measured_.completed != 0) {
-    report.Set(HeadlineOf(benchmark_), Headline(measured_, latencies_));
+    WriteHeadline(report);
     if (benchmark_ == Benchmark::kLatency) {
       report.Set("p99_us", Microseconds(latencies_.Percentile(0.99)));
       report.Set("p999_us", Microseconds(latencies_.Percentile(0.999)));

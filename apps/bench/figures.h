@@ -28,6 +28,7 @@ class Series {
 
   const Tally& total() const { return total_; }
 
+  void WriteHeadline(apps::Report& report) const;
   // The figures, if anything was measured, and the counts.
   void WriteTo(apps::Report& report) const;
 

@@ -5,6 +5,9 @@ int main(int argc, char** argv) {
   flit::apps::Program program("flit-bench", "Measures Flit's calls between two processes.");
   flit::bench::AddServerCommand(program);
   flit::bench::AddClientCommands(program);
+  flit::bench::AddIncastCommand(program);
+  flit::bench::AddFactorsCommand(program);
+  flit::bench::AddFactorsServerCommand(program);
   flit::bench::AddTourCommand(program);
   return program.Main(argc, argv);
 }

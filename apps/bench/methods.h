@@ -42,6 +42,9 @@ struct SourceRequest {
 inline constexpr MethodId kOpenFloor = 100;
 // Takes a FloorPlan, and replies with a FloorOutcome once the slice is over.
 inline constexpr MethodId kServeFloor = 101;
+// Of `factors-server` alone.
+inline constexpr MethodId kNextSlice = 200;
+inline constexpr MethodId kSlow = 201;  // Takes 10 ms, on the dispatch thread.
 
 struct FloorOffer {
   uint64_t udp_port;

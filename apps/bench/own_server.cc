@@ -18,14 +18,15 @@ absl::Status Blame(const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<OwnServer> OwnServer::Start(const std::vector<std::string>& flags) {
+absl::StatusOr<OwnServer> OwnServer::Start(const std::vector<std::string>& flags,
+                                           const std::string& subcommand) {
   OwnServer server;
   const std::vector<int> cpus = apps::PickCpus(2);
   server.client_cpu_ = cpus.back();
   server.server_cpu_ = cpus.front();
 
   std::vector<std::string> command = {apps::OwnExecutable(),
-                                      "server",
+                                      subcommand,
                                       "--json",
                                       "--listen",
                                       "127.0.0.1:0",

@@ -15,7 +15,8 @@ class OwnServer {
  public:
   // Chooses a CPU for each end, the same one only if it must, and waits until the server listens.
   // `flags` are added to its command line.
-  static absl::StatusOr<OwnServer> Start(const std::vector<std::string>& flags);
+  static absl::StatusOr<OwnServer> Start(const std::vector<std::string>& flags,
+                                         const std::string& subcommand = "server");
 
   const std::string& address() const { return address_; }
   bool shares_cpu() const { return client_cpu_ == server_cpu_; }

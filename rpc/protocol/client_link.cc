@@ -83,8 +83,7 @@ void ClientLink::RecordCargo(Cargo cargo, wire::CallRef call, Range range) {
   packet.cargo = cargo;
   packet.call = call;
   packet.range = range;
-  if (cargo == Cargo::kPiece) credits_.SpendOnPiece(range.size());
-  if (cargo == Cargo::kPull) credits_.SpendOnPull(range.size());
+  cargo == Cargo::kPull ? credits_.SpendOnPull(range.size()) : credits_.SpendOnPiece(range.size());
   frames_left_ = 0;
 }
 
@@ -103,15 +102,20 @@ uint32_t ClientLink::PullWindow() {
 
 void ClientLink::StopPulling() { endpoint_.credits.Withdraw(pull_claim_); }
 
+void ClientLink::SendPathProbeIfDue() {
+  const uint32_t size = path_.ProbeDue(now_);
+  TxPacket* packet = size == 0 ? nullptr : Open(Cargo::kPathProbe);
+  if (packet == nullptr) return;
+  endpoint_.writer.AddPathProbe(*packet, size);
+  // It loads the path as a piece does, which matters when a thousand senders start at once.
+  RecordCargo(Cargo::kPathProbe, {}, {0, size});
+  path_.OnProbeSent();
+  // Its acknowledgement shows at once whether the probe was lost.
+  ping_due_ = true;
+}
+
 void ClientLink::SendProbes() {
-  if (const uint32_t size = path_.ProbeDue(now_); size != 0) {
-    if (TxPacket* packet = Open(Cargo::kPathProbe)) {
-      endpoint_.writer.AddPathProbe(*packet, size);
-      path_.OnProbeSent();
-      // Its acknowledgement shows at once whether the probe was lost.
-      ping_due_ = true;
-    }
-  }
+  SendPathProbeIfDue();
   if (ping_due_ && Open(Cargo::kPing) != nullptr) ping_due_ = false;
 }
 

@@ -73,6 +73,7 @@ class ClientLink {
 
   void SendClose();
   void WantLargerPackets();
+  void SendPathProbeIfDue();
 
   // Receiving.
 

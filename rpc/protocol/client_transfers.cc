@@ -38,6 +38,7 @@ void ClientTransfers::OnPermit(ClientCall& call, bool resend_eager) {
 void ClientTransfers::SendPieces(ClientLink& link, Instant now) {
   constexpr uint32_t kOverhead = wire::kFrameOverhead<wire::CallPiece>;
   link.WantLargerPackets();
+  link.SendPathProbeIfDue();
   Throttle& throttle = link.throttle();
   const uint32_t window = link.credits().piece_window();
   const uint32_t most = std::min<uint32_t>(

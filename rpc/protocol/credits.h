@@ -32,8 +32,7 @@ class Credits {
   // Credit comes back when its packet is acknowledged or lost, however long the handler takes.
   void Return(const SentPacket& packet) {
     calls_ -= packet.call_bytes;
-    if (packet.cargo == SentPacket::Cargo::kPiece) pieces_ -= packet.range.size();
-    if (packet.cargo == SentPacket::Cargo::kPull) pulls_ -= packet.range.size();
+    (packet.cargo == SentPacket::Cargo::kPull ? pulls_ : pieces_) -= packet.range.size();
   }
 
   uint32_t in_flight() const { return calls_ + pieces_ + pulls_; }

@@ -22,8 +22,8 @@ struct SentPacket {
   Instant sent_at;
   uint32_t call_bytes = 0;  // Of whole calls.
   Cargo cargo = Cargo::kNone;
-  wire::CallRef call;  // With `range`, for kPiece and kPull.
-  Range range;
+  wire::CallRef call;  // Of a kPiece or a kPull.
+  Range range;         // The bytes that it took credit for.
 };
 
 // The client's unresolved packets. The server acknowledges in order of arrival, so a packet is

@@ -56,6 +56,8 @@ void Host::Crash() const { world_->CrashHost(index_); }
 
 uint64_t Host::bytes_received() const { return world_->host(index_).bytes_received; }
 
+uint64_t Host::bytes_delivered() const { return world_->host(index_).bytes_delivered; }
+
 absl::StatusOr<Network> Network::Create(const NetworkOptions& options) {
   if (absl::Status status = CheckLink(options.trunk); !status.ok()) return status;
   return Network(std::make_shared<SimWorld>(options));

@@ -68,7 +68,6 @@ struct NetworkStats {
   uint64_t switch_drops = 0;   // By a full switch buffer.
   uint64_t receive_drops = 0;  // By a full receive queue, or for a port that nobody has open.
   uint64_t queued_bytes = 0;   // Now, in all switches.
-  uint64_t trunk_bytes = 0;    // Carried between racks, with link headers.
   // Payloads that changed between being handed to the NIC and being read by it. Any is a bug.
   uint64_t payloads_changed_early = 0;
 };
@@ -87,7 +86,9 @@ class Host {
   // ports become free. Destroy them, and make new ones, to restart the host.
   void Crash() const;
 
-  uint64_t bytes_received() const;  // Over its link, with link headers.
+  // With link headers: what has come over its link, and what it sent that reached another's.
+  uint64_t bytes_received() const;
+  uint64_t bytes_delivered() const;
 
  private:
   friend class Network;

@@ -130,7 +130,7 @@ void SimWorld::Execute(Event event) {
     case Step::kEnterSecondSwitch: {
       const uint32_t rack = RackOf(packet->to);
       LeaveSwitch(*packet, RackOf(packet->from));
-      stats.trunk_bytes += packet->wire_size();
+
       return EnterSwitch(std::move(packet), rack);
     }
     case Step::kReachHost:
@@ -190,6 +190,7 @@ void SimWorld::LeaveSwitch(const SimPacket& packet, uint32_t rack) {
 void SimWorld::ReachHost(SimPacket::Ptr packet) {
   LeaveSwitch(*packet, RackOf(packet->to));
   hosts_[packet->to.host].bytes_received += packet->wire_size();
+  hosts_[packet->from.host].bytes_delivered += packet->wire_size();
   if (Chance(faults.duplication)) {
     SimPacket::Ptr copy = SimPacket::Make(packet->size);
     copy->size = packet->size;

@@ -38,6 +38,7 @@ struct SimHost {
   uint32_t burst_left = 0;
   Instant paused_until = {};
   uint64_t bytes_received = 0;
+  uint64_t bytes_delivered = 0;
 };
 
 // The state behind a sim::Network: its clock and events, and the way of a packet from one host's

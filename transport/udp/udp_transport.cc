@@ -37,6 +37,8 @@ TransportProperties PropertiesOf(const UdpSocket& socket) {
       .receive_budget = budget,
       // The peer may be asleep, or waiting for a core.
       .min_loss_timeout = std::chrono::milliseconds(1),
+      // A burst spends this long in system calls, and a sleeping peer in waking up.
+      .timing_noise = std::chrono::microseconds(200),
   };
 }
 

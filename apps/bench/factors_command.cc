@@ -1,0 +1,203 @@
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "flit/apps/bench/call_loop.h"
+#include "flit/apps/bench/commands.h"
+#include "flit/apps/bench/endpoint_options.h"
+#include "flit/apps/bench/factor.h"
+#include "flit/apps/bench/figures.h"
+#include "flit/apps/bench/methods.h"
+#include "flit/apps/bench/own_server.h"
+#include "flit/apps/bench/pauses.h"
+#include "flit/apps/bench/plain_bytes.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/progress.h"
+#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/common/transport_flags.h"
+
+namespace flit::bench {
+namespace {
+
+constexpr Duration kWarmUp = std::chrono::milliseconds(10);
+constexpr Duration kSlice = std::chrono::milliseconds(30);
+constexpr char kWithLoss[] = "with_loss";
+
+struct FactorsFlags {
+  apps::TransportFlags transport;
+  std::string workload = "rate";
+  std::string only = "all";
+  std::string disturb = "none";
+  double drop = 0.001;
+  Duration duration = std::chrono::seconds(10);
+  bool json = false;
+};
+
+struct Variant {
+  uint32_t factor = 0;
+  double drop = 0;
+};
+
+// A variant's slices, each beside one of the default's.
+struct Comparison {
+  std::string name;
+  Variant variant;
+  Series changed;
+  Series unchanged;
+};
+
+class Factors {
+ public:
+  Factors(const FactorsFlags& flags, OwnServer& server, std::string address)
+      : flags_(flags),
+        benchmark_(flags.workload == "rate" ? Benchmark::kRate : Benchmark::kBandwidth),
+        server_(server),
+        address_(std::move(address)) {
+    if (benchmark_ == Benchmark::kRate) {
+      workload_.window = 64;
+    } else {
+      workload_.size = 8 << 20;
+      workload_.traffic = flags.workload == "request" ? Traffic::kRequest : Traffic::kResponse;
+    }
+    for (uint32_t factor = 1; factor < kFactors.size(); ++factor) {
+      const std::string name = kFactors[factor].name;
+      if (flags.only == "all" || flags.only == name) Compare(name, {.factor = factor});
+    }
+    if (flags.only == kWithLoss) Compare(kWithLoss, {.drop = flags.drop});
+  }
+
+  absl::Status Run() {
+    apps::Progress progress("factors");
+    const Instant start = Instant::clock::now();
+    bool default_first = true;
+    do {
+      for (Comparison& comparison : comparisons_) {
+        for (const bool unchanged : {default_first, !default_first}) {
+          const absl::Status status = unchanged ? RunSlice({}, comparison.unchanged)
+                                                : RunSlice(comparison.variant, comparison.changed);
+          if (!status.ok()) return status;
+        }
+        progress.Show(
+            std::chrono::duration<double>(Instant::clock::now() - start) / flags_.duration,
+            comparison.name);
+      }
+      default_first = !default_first;
+    } while (Instant::clock::now() - start < flags_.duration);
+    return absl::OkStatus();
+  }
+
+  apps::Report Describe() const {
+    apps::Report report;
+    report.Set("benchmark", "factors");
+    report.Set("transport", flags_.transport.name);
+    report.Set("workload", flags_.workload);
+    report.Set("disturb", flags_.disturb);
+    for (const Comparison& comparison : comparisons_) {
+      apps::Report row;
+      comparison.changed.WriteHeadline(row);
+      comparison.changed.WriteRatio("ratio_to_default", comparison.unchanged, row);
+      report.Nest(comparison.name, row);
+    }
+    apps::Report row;
+    comparisons_.front().unchanged.WriteHeadline(row);
+    report.Nest(kFactors[0].name, row);
+    return report;
+  }
+
+ private:
+  void Compare(const std::string& name, Variant variant) {
+    const Series empty(benchmark_, workload_.size);
+    comparisons_.push_back({name, variant, empty, empty});
+  }
+
+  EndpointOptions OptionsFor(Variant variant) const {
+    EndpointOptions options =
+        BenchEndpointOptions(flags_.transport.name, Limits().max_message_bytes, variant.drop);
+    kFactors[variant.factor].apply(options);
+    return options;
+  }
+
+  absl::Status SetUpServer(Variant variant) const {
+    absl::StatusOr<Endpoint> endpoint = Endpoint::Create(OptionsFor({}));
+    if (!endpoint.ok()) return endpoint.status();
+    const NextSlice next{variant.factor, flags_.disturb == "server-pauses"};
+    return endpoint->Connect(address_)
+        .CallBlocking(kNextSlice, endpoint->Copy(BytesOf(next)))
+        .status();
+  }
+
+  absl::Status RunSlice(Variant variant, Series& series) {
+    if (apps::StopRequested()) return absl::CancelledError("interrupted");
+    if (absl::Status status = SetUpServer(variant); !status.ok()) return status;
+    absl::StatusOr<Endpoint> endpoint = Endpoint::Create(OptionsFor(variant));
+    if (!endpoint.ok()) return endpoint.status();
+    CallLoop loop(*std::move(endpoint), address_, workload_, server_.shares_cpu(),
+                  [this](uint64_t) { return server_.CheckAlive(); });
+    loop.AwaitSessions(std::chrono::seconds(30));
+    const auto pauses =
+        flags_.disturb == "client-pauses" ? Pauses::Start() : std::unique_ptr<Pauses>();
+    if (!pauses.ok()) return pauses.status();
+
+    // The first call of a large size maps and touches its buffers.
+    loop.Run(kWarmUp, 1, nullptr);
+    loop.Run(kWarmUp, UINT64_MAX, nullptr);
+    if (flags_.disturb == "slow-handler") {
+      loop.endpoint().RunAfter(kSlice / 10, [&loop] { loop.session().Call(kSlow, {}, nullptr); });
+    }
+    const Tally tally = loop.Run(kSlice, UINT64_MAX, nullptr);
+    series.AddSlice(tally, apps::Histogram());
+    return tally.corrupt != 0 ? absl::DataLossError("a call was corrupt") : loop.first_error();
+  }
+
+  const FactorsFlags& flags_;
+  const Benchmark benchmark_;
+  Workload workload_;
+  OwnServer& server_;
+  const std::string address_;
+  std::deque<Comparison> comparisons_;
+};
+
+absl::Status RunFactors(FactorsFlags flags) {
+  if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
+  if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
+    return apps::UsageError("factors starts its own server, so on DPDK it runs only over memif");
+  }
+  apps::CatchStopSignals();
+  absl::StatusOr<OwnServer> server = OwnServer::Start(flags.transport.ForChild(), "factors-server");
+  if (!server.ok()) return server.status();
+  const absl::StatusOr<std::string> address = flags.transport.PrepareClient(server->address());
+  if (!address.ok()) return address.status();
+  if (absl::Status status = server->PinClient(); !status.ok()) return status;
+
+  Factors factors(flags, *server, *address);
+  absl::Status status = factors.Run();
+  status.Update(server->Stop().status());
+  if (status.ok()) factors.Describe().Print(flags.json);
+  return status;
+}
+
+}  // namespace
+
+void AddFactorsCommand(apps::Program& program) {
+  const auto flags = std::make_shared<FactorsFlags>();
+  std::vector<std::string> names = {"all"};
+  for (size_t factor = 1; factor < kFactors.size(); ++factor)
+    names.emplace_back(kFactors[factor].name);
+  names.emplace_back(kWithLoss);
+  apps::Command command =
+      program.Add("factors", "Turn off each shortcut in turn, and compare with the default",
+                  [flags] { return RunFactors(*flags); });
+  command.Choice("--workload", flags->workload, {"rate", "request", "response"},
+                 "64 calls of 32 bytes in flight, or one with 8 MiB in that message");
+  command.Choice("--only", flags->only, names, "Compare just this; all leaves out with_loss");
+  command.Probability("--drop", flags->drop, "What with_loss loses, in each direction");
+  command.Choice("--disturb", flags->disturb,
+                 {"none", "client-pauses", "server-pauses", "slow-handler"},
+                 "In every slice: 1 ms pauses every 10 ms, or one 10 ms handler");
+  command.Time("--duration", flags->duration, std::chrono::milliseconds(1), "How long to run");
+  command.Flag("--json", flags->json, "Print the report as one JSON object");
+  flags->transport.AddTo(command);
+}
+
+}  // namespace flit::bench
