@@ -26,10 +26,12 @@ class SharedBuf {
       : block_(std::exchange(other.block_, nullptr)),
         data_(std::exchange(other.data_, nullptr)),
         size_(std::exchange(other.size_, 0)) {}
-  SharedBuf& operator=(SharedBuf other) noexcept {
-    std::swap(block_, other.block_);
-    data_ = other.data_;
-    size_ = other.size_;
+  SharedBuf& operator=(const SharedBuf& other) { return *this = SharedBuf(other); }
+  SharedBuf& operator=(SharedBuf&& other) noexcept {
+    data_ = std::exchange(other.data_, nullptr);
+    size_ = std::exchange(other.size_, 0);
+    internal::Block* previous = std::exchange(block_, std::exchange(other.block_, nullptr));
+    if (previous != nullptr) internal::Release(previous);
     return *this;
   }
   ~SharedBuf() {

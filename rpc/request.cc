@@ -1,7 +1,5 @@
 #include "flit/rpc/request.h"
 
-#include <algorithm>
-
 #include "flit/rpc/runtime/core.h"
 
 namespace flit {
@@ -19,6 +17,12 @@ ServerCall& CallOf(internal::RequestView* view) {
 
 internal::Core& CoreOf(internal::RequestView* view) { return Dispatcher::Of(CallOf(view)).core(); }
 
+[[gnu::always_inline]] inline MsgBuf AllocateReply(internal::Core& core, size_t size) {
+  if (!core.shortcuts().preallocated_replies) [[unlikely]]
+    return internal::AllocateUnpooled(size);
+  return core.pool().Allocate(size);
+}
+
 }  // namespace
 
 SharedBuf Request::ShareBody() const {
@@ -33,20 +37,15 @@ bool Request::cancelled() const {
          deadline() <= CoreOf(call_).latest_poll();
 }
 
-MsgBuf Request::Allocate(size_t size) const {
-  internal::Core& core = CoreOf(call_);
-  if (!core.shortcuts().preallocated_replies) [[unlikely]]
-    return internal::AllocateUnpooled(size);
-  return core.pool().Allocate(size);
-}
+MsgBuf Request::Allocate(size_t size) const { return AllocateReply(CoreOf(call_), size); }
 
 absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size) const {
   return CoreOf(call_).pool().TryAllocate(size);
 }
 
 MsgBuf Request::Copy(std::span<const std::byte> bytes) const {
-  MsgBuf copy = Allocate(bytes.size());
-  std::ranges::copy(bytes, copy.begin());
+  MsgBuf copy = AllocateReply(CoreOf(call_), bytes.size());
+  internal::CopyBytes(bytes, copy.data());
   return copy;
 }
 

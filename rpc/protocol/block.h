@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <span>
 
 #include "flit/rpc/msg_buf.h"
 #include "flit/transport/transport.h"
@@ -33,6 +35,11 @@ struct BufferAccess {
   static Block* BlockOf(const SharedBuf& buffer) { return buffer.block_; }
   static Block* BlockOf(const MsgBuf& buffer) { return buffer.bytes_.block_; }
 };
+
+// GCC 12 compiles std::ranges::copy of spans to a loop over single bytes.
+inline void CopyBytes(std::span<const std::byte> from, std::byte* to) {
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
 
 // A buffer from the heap, which no device knows.
 MsgBuf AllocateUnpooled(size_t size);

@@ -36,14 +36,14 @@ class BufferPool {
   void ForgetDevice();
 
   // Ignores the limit, and aborts if the system has no memory.
-  MsgBuf Allocate(size_t size) {
+  [[gnu::always_inline]] MsgBuf Allocate(size_t size) {
     if (Block* block = TakeOwned(size)) [[likely]]
       return BufferAccess::Adopt(block, size);
     return AllocateOrDie(size);
   }
 
   // Returns false at the limit or if the system has no memory.
-  bool TryAllocate(size_t size, MsgBuf& buffer) {
+  [[gnu::always_inline]] bool TryAllocate(size_t size, MsgBuf& buffer) {
     if (limit_ != SIZE_MAX && !WithinLimit(size)) [[unlikely]]
       return false;
     Block* block = TakeOwned(size);
@@ -56,7 +56,7 @@ class BufferPool {
   absl::StatusOr<MsgBuf> TryAllocate(size_t size);
   MsgBuf Copy(std::span<const std::byte> bytes) {
     MsgBuf copy = Allocate(bytes.size());
-    std::ranges::copy(bytes, copy.begin());
+    CopyBytes(bytes, copy.data());
     return copy;
   }
 
@@ -110,7 +110,7 @@ class BufferPool {
 
   bool OnOwnerThread() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }
 
-  Block* TakeOwned(size_t size) {
+  [[gnu::always_inline]] Block* TakeOwned(size_t size) {
     if (size > kLargestSmall || !OnOwnerThread()) [[unlikely]]
       return nullptr;
     Block*& list = owned_[ClassOf(size)];

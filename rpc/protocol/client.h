@@ -20,8 +20,8 @@ class Client {
   }
 
   // `options` may be null.
-  CallId Call(ClientSession& session, MethodId method, Message&& request, CallOptions* options,
-              ReplyCallback&& done) {
+  [[gnu::always_inline]] CallId Call(ClientSession& session, MethodId method, Message&& request,
+                                     CallOptions* options, ReplyCallback&& done) {
     ClientCall& call = *client_.calls.New(method, std::move(request), std::move(done));
     call.timeout = client_.endpoint.options.default_timeout;
     call.deadline = kNever;

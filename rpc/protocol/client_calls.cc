@@ -25,13 +25,22 @@ bool GoesWhole(const ClientCall& call, const ClientLink& link) {
          call.request.size() <= link.credits().call_window();
 }
 
+[[gnu::cold]] absl::Status WhyUnsendable(const ClientCall& call, const ClientLink& link,
+                                         Instant now) {
+  if (call.deadline <= now)
+    return absl::DeadlineExceededError("the deadline passed before the call could be sent");
+  return absl::InvalidArgumentError(
+      absl::StrCat("the request of ", call.request.size(),
+                   " bytes is past the server's max_message_bytes of ", link.agreed().max_message));
+}
+
 absl::Status NoReplyMemory() {
   return absl::ResourceExhaustedError("this endpoint has no buffer memory for the reply");
 }
 
 }  // namespace
 
-inline void ClientCalls::Stamp(ClientCall& call, Instant now) {
+[[gnu::always_inline]] inline void ClientCalls::Stamp(ClientCall& call, Instant now) {
   if (std::exchange(call.stamped, true)) return;
   call.deadline = std::min(call.deadline, After(now, call.timeout));
   earliest_deadline_ = std::min(earliest_deadline_, call.deadline);
@@ -44,7 +53,8 @@ void ClientCalls::StampBacklog(Instant now) {
   }
 }
 
-inline void ClientCalls::SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now) {
+[[gnu::always_inline]] inline void ClientCalls::SendWhole(TxPacket& packet, Slot& slot,
+                                                          ClientLink& link, Instant now) {
   ClientCall& call = *slot.call;
   call.wholly_sent = true;
   slot.signal = Signal::kCall;
@@ -56,23 +66,16 @@ inline void ClientCalls::SendWhole(TxPacket& packet, Slot& slot, ClientLink& lin
 }
 
 // Fails a call that can no longer be sent.
-inline bool ClientCalls::MayStart(ClientCall& call, const ClientLink& link, Instant now) {
-  if (call.deadline <= now) [[unlikely]] {
-    Fail(call, absl::DeadlineExceededError("the deadline passed before the call could be sent"));
-    return false;
-  }
-  if (call.request.size() > link.agreed().max_message) [[unlikely]] {
-    Fail(call,
-         absl::InvalidArgumentError(absl::StrCat(
-             "the request of ", call.request.size(),
-             " bytes is past the server's max_message_bytes of ", link.agreed().max_message)));
-    return false;
-  }
-  return true;
+[[gnu::always_inline]] inline bool ClientCalls::MayStart(ClientCall& call, const ClientLink& link,
+                                                         Instant now) {
+  if (call.deadline > now && call.request.size() <= link.agreed().max_message) [[likely]]
+    return true;
+  Fail(call, WhyUnsendable(call, link, now));
+  return false;
 }
 
 // Returns false if a call is left waiting for credit.
-inline bool ClientCalls::StartCalls(ClientLink& link, Instant now) {
+[[gnu::always_inline]] inline bool ClientCalls::StartCalls(ClientLink& link, Instant now) {
   while (queued_ != 0 && slots_.in_use() < link.agreed().window) {
     ClientCall& call = *backlog_.front();
     Stamp(call, now);
@@ -159,7 +162,7 @@ void ClientCalls::SendSettled(ClientLink& link) {
   if (in_flight() == 0) slots_.Shrink();
 }
 
-inline void ClientCalls::Detach(ClientCall& call, bool tell_server) {
+[[gnu::always_inline]] inline void ClientCalls::Detach(ClientCall& call, bool tell_server) {
   call.owner = nullptr;
   if (call.ref.bits == 0) [[unlikely]] {
     call.Unlink();
@@ -169,10 +172,9 @@ inline void ClientCalls::Detach(ClientCall& call, bool tell_server) {
     if (call.upload != nullptr || call.download != nullptr) [[unlikely]]
       transfers_.Stop(call);
   }
-  call.request = {};
 }
 
-inline void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
+[[gnu::always_inline]] inline void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
   Detach(call, tell_server);
   ++client_.endpoint.stats.calls_succeeded;
   if (call.done) [[likely]]
@@ -180,7 +182,7 @@ inline void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
   client_.calls.Delete(&call);
 }
 
-inline void ClientCalls::OnReply(const wire::Frame& frame) {
+[[gnu::always_inline]] inline void ClientCalls::OnReply(const wire::Frame& frame) {
   ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
   if (call == nullptr) [[unlikely]]
     return;
@@ -189,7 +191,7 @@ inline void ClientCalls::OnReply(const wire::Frame& frame) {
     call->wholly_sent = true;
     return Fail(*call, NoReplyMemory());
   }
-  if (!bytes.empty()) std::memcpy(call->reply.data(), bytes.data(), bytes.size());
+  CopyBytes(bytes, call->reply.data());
   client_.endpoint.stats.rx_bytes_copied += bytes.size();
   Succeed(*call, /*tell_server=*/false);
 }

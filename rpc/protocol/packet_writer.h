@@ -62,8 +62,9 @@ class PacketWriter {
 
   // The frame's payload is `length` bytes of `message` from `offset`.
   template <typename Fields>
-  void AddPayloadFrame(TxPacket& packet, wire::FrameType type, const Fields& fields,
-                       const Message& message, uint32_t offset, uint32_t length) {
+  [[gnu::always_inline]] void AddPayloadFrame(TxPacket& packet, wire::FrameType type,
+                                              const Fields& fields, const Message& message,
+                                              uint32_t offset, uint32_t length) {
     StartFrame(packet, {type}, fields, length);
     staged_bytes_ += length;
     if (message.prefix().empty() && length < properties_.gather_threshold) [[likely]] {
@@ -111,10 +112,9 @@ class PacketWriter {
   }
 
   static void Copy(TxPacket& packet, std::span<const std::byte> bytes) {
-    if (bytes.empty()) return;
     std::byte* at = packet.buffer.data + packet.size;
     packet.size += bytes.size();
-    std::memcpy(at, bytes.data(), bytes.size());
+    CopyBytes(bytes, at);
   }
 
   bool Refill();

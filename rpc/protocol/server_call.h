@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "flit/rpc/protocol/block.h"
 #include "flit/rpc/protocol/handler_table.h"
 #include "flit/rpc/protocol/intrusive_list.h"
 #include "flit/rpc/protocol/memory_budget.h"
@@ -40,8 +41,8 @@ struct ServerCall : RequestView, ListNode {
 
   // Gives up the request's memory.
   void DropBody() {
-    storage = {};
-    pin.reset();
+    if (BufferAccess::BlockOf(storage) != nullptr) storage = {};
+    if (pin != nullptr) pin.reset();
   }
 
   CallSink* sink = nullptr;

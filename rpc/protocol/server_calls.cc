@@ -19,6 +19,13 @@ constexpr size_t kIdleSlots = 8;
 constexpr uint32_t kPieceOverhead =
     sizeof(wire::ServerHeader) + wire::kFrameOverhead<wire::ReplyPiece>;
 
+[[gnu::cold]] void RefuseOversizeReply(ServerCall& call, uint32_t limit) {
+  call.failure = absl::ResourceExhaustedError(
+      absl::StrCat("the handler's reply of ", call.reply.size(),
+                   " bytes is past the session's max_message_bytes of ", limit));
+  call.reply = {};
+}
+
 size_t RetainedBytes(const ServerCall& call) { return sizeof(call) + call.reply.size(); }
 
 }  // namespace
@@ -60,7 +67,7 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
 }
 
 // The slot of `ref`; null if the reference is invalid, or to a call that the client is done with.
-inline ServerCalls::Slot* ServerCalls::Reach(wire::CallRef ref) {
+[[gnu::always_inline]] inline ServerCalls::Slot* ServerCalls::Reach(wire::CallRef ref) {
   if (ref.number() < floor_) [[unlikely]]
     return nullptr;
   if (ref.slot() >= slots_.size()) [[unlikely]] {
@@ -79,7 +86,7 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
   return &slots_[ref.slot()];
 }
 
-inline void ServerCalls::Deactivate(ServerCall& call) {
+[[gnu::always_inline]] inline void ServerCalls::Deactivate(ServerCall& call) {
   --active_;
   --server_.active_calls;
   call.DropBody();
@@ -89,7 +96,7 @@ inline void ServerCalls::Deactivate(ServerCall& call) {
   }
 }
 
-inline void ServerCalls::Vacate(Slot& slot) {
+[[gnu::always_inline]] inline void ServerCalls::Vacate(Slot& slot) {
   slot.verdict = Verdict::kNone;
   ServerCall* call = std::exchange(slot.call, nullptr);
   if (call == nullptr) return;
@@ -106,7 +113,8 @@ inline void ServerCalls::Vacate(Slot& slot) {
   server_.calls.Delete(call);
 }
 
-inline Verdict ServerCalls::Judge(MethodId method, size_t size, Instant now) {
+[[gnu::always_inline]] inline Verdict ServerCalls::Judge(MethodId method, size_t size,
+                                                         Instant now) {
   const Limits& limits = server_.endpoint.options.limits;
   if (server_.draining) return Verdict::kShuttingDown;
   if (server_.handlers.Find(method) == nullptr) return Verdict::kUnknownMethod;
@@ -127,8 +135,8 @@ Verdict ServerCalls::JudgeRetention(Instant now) {
 }
 
 // Gives the slot to a new call. Returns null if the call is refused.
-inline ServerCall* ServerCalls::Admit(Slot& slot, const wire::Call& head, size_t size,
-                                      const Arrival& arrival) {
+[[gnu::always_inline]] inline ServerCall* ServerCalls::Admit(Slot& slot, const wire::Call& head,
+                                                             size_t size, const Arrival& arrival) {
   Vacate(slot);
   slot.number = head.call.number();
   slot.method = head.method;
@@ -149,13 +157,14 @@ inline ServerCall* ServerCalls::Admit(Slot& slot, const wire::Call& head, size_t
   return call;
 }
 
-inline void ServerCalls::Run(ServerCall& call) {
+[[gnu::always_inline]] inline void ServerCalls::Run(ServerCall& call) {
   call.phase = Phase::kRunning;
   ++stats_.handler_runs;
   server_.sink.Run(*server_.handlers.Find(call.method), call);
 }
 
-inline void ServerCalls::OnCall(const wire::Frame& frame, const Arrival& arrival) {
+[[gnu::always_inline]] inline void ServerCalls::OnCall(const wire::Frame& frame,
+                                                       const Arrival& arrival) {
   const auto head = frame.fields<wire::Call>();
   const std::span<const std::byte> body = frame.payload<wire::Call>();
   Slot* slot = Reach(head.call);
@@ -180,7 +189,7 @@ inline void ServerCalls::OnCall(const wire::Frame& frame, const Arrival& arrival
   if (!server_.endpoint.pool.TryAllocate(body.size(), copy)) {
     return Conclude(head.call, Verdict::kNoMemory);
   }
-  std::ranges::copy(body, copy.begin());
+  CopyBytes(body, copy.data());
   stats_.rx_bytes_copied += body.size();
   call->storage = std::move(copy).Share();
   call->body = call->storage;
@@ -280,10 +289,7 @@ void ServerCalls::Answer(ServerCall& call, Instant now) {
     return server_.calls.Delete(&call);
   }
   if (call.reply.size() > max_message_) [[unlikely]] {
-    call.failure = absl::ResourceExhaustedError(
-        absl::StrCat("the handler's reply of ", call.reply.size(),
-                     " bytes is past the session's max_message_bytes of ", max_message_));
-    call.reply = {};
+    RefuseOversizeReply(call, max_message_);
   }
   call.phase = Phase::kAnswered;
   retained_bytes_ += RetainedBytes(call);
@@ -331,7 +337,7 @@ void ServerCalls::Repeat(wire::CallRef ref) {
   }
 }
 
-inline void ServerCalls::SendAnswer(ServerCall& call) {
+[[gnu::always_inline]] inline void ServerCalls::SendAnswer(ServerCall& call) {
   if (!call.failure.ok()) [[unlikely]]
     return SendFailure(call.ref, call.failure, 0);
   const uint32_t size = call.reply.size();

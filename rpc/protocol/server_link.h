@@ -51,11 +51,15 @@ class ServerLink {
 
   void EndPacket() {
     answering_ = false;
-    if (TxPacket* packet = writer_.Find(draft_)) [[likely]] {
+    TxPacket* packet = writer_.Find(draft_);
+    if (packet == nullptr) {
+      Open();
+    } else if (packets_left_ != wire::kMaxAnswerPackets) [[likely]] {
+      // Opened for this very packet, so its acknowledgement is up to date.
+      packet->buffer.data[offsetof(wire::Header, flags)] &= ~std::byte{wire::kAckIsPartial};
+    } else {
       wire::Store(packet->buffer.data, Header());
       writer_.StampHold(draft_, arrived_at_);
-    } else {
-      Open();
     }
   }
 

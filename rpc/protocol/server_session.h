@@ -22,8 +22,8 @@ class ServerSession final : public Timer {
   const wire::Parameters& agreed() const { return agreed_; }
   bool Accepts(uint64_t token) const { return token == link_.terms().token && !closed_; }
 
-  void OnPacket(const wire::Packet& packet, const RxPacket& received, bool pinnable,
-                const BurstTime& time) {
+  [[gnu::always_inline]] void OnPacket(const wire::Packet& packet, const RxPacket& received,
+                                       bool pinnable, const BurstTime& time) {
     const auto header = packet.header<wire::ClientHeader>();
     if (!link_.BeginPacket(header, received.from, time)) [[unlikely]] {
       ++server_.endpoint.stats.drops.duplicate;

@@ -59,7 +59,8 @@ bool Core::Poll() {
   return worked;
 }
 
-inline void Core::Deliver(const RxPacket& received, bool pinnable, const BurstTime& time) {
+[[gnu::always_inline]] inline void Core::Deliver(const RxPacket& received, bool pinnable,
+                                                 const BurstTime& time) {
   const std::optional<wire::Packet> packet = wire::Packet::Parse(received.bytes);
   if (!packet) [[unlikely]] {
     ++context_.stats.drops.malformed;
@@ -78,7 +79,7 @@ inline void Core::Deliver(const RxPacket& received, bool pinnable, const BurstTi
 }
 
 // Sends whenever enough has built up, so that the peer works on that while we work on the rest.
-inline void Core::Receive(const RxBurst& burst, BurstTime time) {
+[[gnu::always_inline]] inline void Core::Receive(const RxBurst& burst, BurstTime time) {
   const bool pinnable = burst.pinnable && shortcuts().in_place_requests;
   const TransportProperties& device = context_.properties;
   context_.stats.packets_received += burst.packets.size();
@@ -98,7 +99,7 @@ inline void Core::Receive(const RxBurst& burst, BurstTime time) {
   }
 }
 
-inline bool Core::RunDeferredWork(Instant now, bool drained) {
+[[gnu::always_inline]] inline bool Core::RunDeferredWork(Instant now, bool drained) {
   bool worked = false;
   if (inbox_->has_tasks()) [[unlikely]] {
     inbox_->Run();

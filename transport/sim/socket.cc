@@ -103,7 +103,7 @@ void SimSocket::Send(std::span<const TxPacket> packets) {
     packet->to = ToAddress(sent.to);
     std::memcpy(packet->data(), sent.buffer.data, sent.size);
     // Only so that ReadTail can tell whether it has changed.
-    std::ranges::copy(sent.tail, packet->data() + sent.size);
+    std::copy_n(sent.tail.data(), sent.tail.size(), packet->data() + sent.size);
     transmitting_.push_back({packet.get(), sent.tail, sent_});
     const Instant leaves = host().uplink.Transmit(world_->now(), packet->wire_size());
     world_->Schedule(leaves, SimWorld::Step::kLeaveNic, id_, std::move(packet));

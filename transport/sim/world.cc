@@ -196,7 +196,7 @@ void SimWorld::ReachHost(SimPacket::Ptr packet) {
     copy->size = packet->size;
     copy->from = packet->from;
     copy->to = packet->to;
-    std::ranges::copy(packet->bytes(), copy->data());
+    std::copy_n(packet->data(), packet->size, copy->data());
     DeliverWithin(Chance(0.1) ? faults.longest_delay : faults.reorder_delay, std::move(copy));
   }
   if (Chance(faults.long_delay)) return DeliverWithin(faults.longest_delay, std::move(packet));

@@ -17,6 +17,11 @@ constexpr size_t kMaxSegments = 128;
 constexpr size_t kLargeMessage = size_t{16} * 1024;
 constexpr size_t kLargeBatch = 2;
 
+constexpr size_t kLoneReadsBeforeSingles = 16;
+constexpr size_t kBackToBackReadsBeforeBatches = 3;
+// Equal datagrams in a row from one sender, which suggest that it segments.
+constexpr size_t kRunBeforeCoalescing = 4;
+
 // The size of each datagram but the last, in a message of `size` bytes.
 size_t SegmentSize(const msghdr& header, size_t size) {
   const cmsghdr* const control = CMSG_FIRSTHDR(&header);
@@ -30,8 +35,12 @@ size_t SegmentSize(const msghdr& header, size_t size) {
 
 }  // namespace
 
-UdpReceiver::UdpReceiver(int fd, ReceivePool::Owner pool, TransportCounters& counters)
-    : fd_(fd), pool_(std::move(pool)), counters_(counters) {
+UdpReceiver::UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool,
+                         TransportCounters& counters)
+    : fd_(socket.fd.get()),
+      pool_(std::move(pool)),
+      counters_(counters),
+      may_coalesce_(socket.may_coalesce) {
   packets_.reserve(kMaxMessages * kMaxSegments);
   for (size_t i = 0; i < kMaxMessages; ++i) Arm(i, pool_->Take());
 }
@@ -41,30 +50,65 @@ RxBurst UdpReceiver::Receive() {
     ReceivePool::Buffer* const buffer = slots_[i].buffer;
     Arm(i, buffer->pinned() ? pool_->Exchange(buffer) : buffer);
   }
-  filled_ = Read();
+  filled_ = batch_ == 1
+                ? ReadOne()
+                : std::max(recvmmsg(fd_, messages_.data(), batch_, MSG_DONTWAIT, nullptr), 0);
   if (filled_ == 0) {
-    batch_ = 1;
+    if (batch_ == 1) streak_ = 0;
     return {};
   }
 
   const bool drained = filled_ < batch_;
-  batch_ = messages_[filled_ - 1].msg_len >= kLargeMessage ? kLargeBatch : kMaxMessages;
+  ChooseBatch();
+  if (may_coalesce_ && filled_ >= kRunBeforeCoalescing) CoalesceIfUseful();
   packets_.clear();
   for (size_t i = 0; i < filled_; ++i) Split(i);
   return {.packets = packets_, .drained = drained, .pinnable = pool_->HasSpare(filled_)};
 }
 
-PacketPin UdpReceiver::Pin(const RxPacket& packet) {
-  return pool_->Pin(static_cast<ReceivePool::Buffer*>(packet.handle));
-}
-
-size_t UdpReceiver::Read() {
-  if (batch_ > 1)
-    return std::max(recvmmsg(fd_, messages_.data(), batch_, MSG_DONTWAIT, nullptr), 0);
-  const ssize_t size = recvmsg(fd_, &messages_[0].msg_hdr, MSG_DONTWAIT);
+size_t UdpReceiver::ReadOne() {
+  msghdr& header = messages_[0].msg_hdr;
+  // Only recvmsg() tells where coalesced datagrams end. No datagram outgrows the buffer.
+  const ssize_t size =
+      coalescing_ ? recvmsg(fd_, &header, MSG_DONTWAIT)
+                  : recvfrom(fd_, header.msg_iov->iov_base, header.msg_iov->iov_len, MSG_DONTWAIT,
+                             static_cast<sockaddr*>(header.msg_name), &header.msg_namelen);
   if (size < 0) return 0;
+  if (!coalescing_) header.msg_controllen = 0;
   messages_[0].msg_len = size;
   return 1;
+}
+
+void UdpReceiver::ChooseBatch() {
+  const bool single = batch_ == 1;
+  streak_ = filled_ == 1 ? streak_ + 1 : 0;
+  if (messages_[filled_ - 1].msg_len >= kLargeMessage) {
+    batch_ = kLargeBatch;
+    streak_ = 0;
+  } else if (streak_ == (single ? kBackToBackReadsBeforeBatches : kLoneReadsBeforeSingles)) {
+    batch_ = single ? kMaxMessages : 1;
+    streak_ = 0;
+  } else if (!single) {
+    batch_ = kMaxMessages;
+  }
+}
+
+// For good: with GRO turned off again, the kernel would not say that a queued message is coalesced.
+void UdpReceiver::CoalesceIfUseful() {
+  for (size_t i = 1; i < kRunBeforeCoalescing; ++i) {
+    const size_t last = filled_ - 1;
+    if (messages_[last - i].msg_len != messages_[last].msg_len ||
+        slots_[last - i].from != slots_[last].from) {
+      return;
+    }
+  }
+  const int on = 1;
+  coalescing_ = setsockopt(fd_, SOL_UDP, UDP_GRO, &on, sizeof(on)) == 0;
+  may_coalesce_ = false;
+}
+
+PacketPin UdpReceiver::Pin(const RxPacket& packet) {
+  return pool_->Pin(static_cast<ReceivePool::Buffer*>(packet.handle));
 }
 
 void UdpReceiver::Arm(size_t index, ReceivePool::Buffer* buffer) {

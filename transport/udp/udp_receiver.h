@@ -8,13 +8,15 @@
 
 #include "flit/transport/transport.h"
 #include "flit/transport/udp/receive_pool.h"
+#include "flit/transport/udp/udp_socket.h"
 
 namespace flit::internal {
 
 // Reads bursts from a socket, and splits what the kernel has coalesced (GRO) back into datagrams.
+// While datagrams come one at a time it reads them so, which takes a tenth off the round trip.
 class UdpReceiver {
  public:
-  UdpReceiver(int fd, ReceivePool::Owner pool, TransportCounters& counters);
+  UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool, TransportCounters& counters);
   UdpReceiver(const UdpReceiver&) = delete;
   UdpReceiver& operator=(const UdpReceiver&) = delete;
 
@@ -32,9 +34,10 @@ class UdpReceiver {
     alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
   };
 
-  // Returns how many messages it has filled.
-  size_t Read();
   void Arm(size_t index, ReceivePool::Buffer* buffer);
+  size_t ReadOne();
+  void ChooseBatch();
+  void CoalesceIfUseful();
   void Split(size_t index);
 
   const int fd_;
@@ -43,9 +46,11 @@ class UdpReceiver {
   std::array<Slot, kMaxMessages> slots_;
   std::array<mmsghdr, kMaxMessages> messages_{};
   size_t filled_ = 0;
-  // How many messages to ask for. A packet that ends an idle spell is most likely alone, and
-  // looking for a second one would add nearly a tenth to its round trip.
-  size_t batch_ = 1;
+  size_t batch_ = kMaxMessages;
+  // Successive reads that found one datagram, or that found one without an empty read between.
+  size_t streak_ = 0;
+  bool may_coalesce_;
+  bool coalescing_ = false;
   std::vector<RxPacket> packets_;
 };
 

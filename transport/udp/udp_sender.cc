@@ -159,7 +159,7 @@ void UdpSender::Defer(const TxPacket& packet) {
     free_.push_back(packet.buffer.data);
     return;
   }
-  std::ranges::copy(packet.tail, packet.buffer.data + packet.size);
+  std::copy_n(packet.tail.data(), packet.tail.size(), packet.buffer.data + packet.size);
   counters_.tail_bytes_copied += packet.tail.size();
   backlog_.push_back(
       {.buffer = packet.buffer, .size = static_cast<uint32_t>(WireSize(packet)), .to = packet.to});

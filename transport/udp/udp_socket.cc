@@ -62,7 +62,7 @@ absl::StatusOr<UdpSocket> Bind(const Route& local, const UdpFeatures& features) 
   // An old kernel would ignore the request in a send, and deliver a whole run as one datagram.
   socket.segmentation_offload =
       features.segmentation_offload && SetOption(socket.fd, SOL_UDP, UDP_SEGMENT, 0);
-  if (features.receive_offload) SetOption(socket.fd, SOL_UDP, UDP_GRO, 1);
+  socket.may_coalesce = features.receive_offload;
 
   socklen_t size = SockaddrSize(family);
   if (bind(socket.fd.get(), AsSockaddr(local), size) != 0 ||

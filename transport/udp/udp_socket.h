@@ -21,6 +21,7 @@ struct UdpSocket {
   bool reaches_ipv4 = false;
   bool reaches_ipv6 = false;
   bool segmentation_offload = false;
+  bool may_coalesce = false;  // UdpReceiver turns GRO on when it would help.
   // In the kernel's accounting, which charges each packet for its whole buffer.
   uint32_t receive_buffer_bytes = 0;
 };

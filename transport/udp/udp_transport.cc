@@ -30,7 +30,7 @@ TransportProperties PropertiesOf(const UdpSocket& socket) {
   return {
       .max_packet = max_packet,
       .gather_threshold = 1024,
-      // A system call costs more than the overlap that an early flush would gain.
+      // With fewer, the system calls cost more than the overlap gains.
       .flush_frames = 256,
       .flush_bytes = 60 * 1024,
       .session_credit = std::max(std::min(budget / 2, kAmpleCredit), 2 * max_packet),
@@ -50,7 +50,7 @@ class UdpTransport final : public Transport {
         wake_(std::move(wake)),
         properties_(PropertiesOf(socket_)),
         sender_(socket_, std::move(send_memory), counters_),
-        receiver_(socket_.fd.get(), ReceivePool::Create(std::move(receive_memory)), counters_) {}
+        receiver_(socket_, ReceivePool::Create(std::move(receive_memory)), counters_) {}
 
   const TransportProperties& properties() const override { return properties_; }
   TransportCounters counters() const override { return counters_; }
