@@ -42,6 +42,9 @@ struct TransportProperties {
   // Delay in this device's own send and wake-up paths, which no timestamp can tell from a queue in
   // the network. It is added to Timely's thresholds.
   Duration timing_noise = {};
+  // Where an empty Receive() is cheaper than the rest of a poll, a spinning endpoint tries this
+  // many in a row.
+  uint32_t receives_per_spin = 1;
   // How long a caller that waits on Descriptor() may go without calling Receive().
   Duration max_sleep = kForever;
   // Time moves only inside Wait(), so spinning would never end.

@@ -14,6 +14,8 @@ namespace flit::bench {
 namespace {
 
 constexpr int kPollsPerClockReading = 64;
+// Shorter than an endpoint's spin, so that it never sleeps.
+constexpr Duration kLongestSpin = std::chrono::microseconds(20);
 constexpr Duration kWatchInterval = std::chrono::milliseconds(50);
 // Timeouts are counted and the run goes on, unless nothing succeeds for this long.
 constexpr Duration kLongestStall = std::chrono::seconds(1);
@@ -81,7 +83,8 @@ Tally CallLoop::Run(Duration length, uint64_t most_calls, apps::Histogram* laten
 
 Instant CallLoop::PollBriefly() {
   for (int i = 0; i < kPollsPerClockReading; ++i) {
-    if (!endpoint_.Poll() && shares_cpu_) sched_yield();
+    if (!endpoint_.RunOnce(shares_cpu_ ? Duration::zero() : kLongestSpin) && shares_cpu_)
+      sched_yield();
   }
   const Instant now = Instant::clock::now();
   if (now >= next_watch_) {

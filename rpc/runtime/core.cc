@@ -37,7 +37,7 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<Transport> transport,
       task_timers_(context_.timers),
       address_(transport_->LocalAddress()) {}
 
-bool Core::Poll() {
+bool Core::Poll(uint32_t receives) {
   if (std::exchange(in_poll_, true)) [[unlikely]] {
     Die("an endpoint was polled from inside one of its own handlers or callbacks");
   }
@@ -46,7 +46,8 @@ bool Core::Poll() {
   if (has_output()) Flush();
 
   const BurstTime time = clock_.BeginPoll(transport_->Now());
-  const RxBurst burst = transport_->Receive();
+  RxBurst burst = transport_->Receive();
+  while (burst.packets.empty() && --receives != 0) burst = transport_->Receive();
   if (burst.drained) clock_.OnDrained();
   bool worked = !burst.packets.empty();
   if (worked) Receive(burst, time);
@@ -137,7 +138,7 @@ bool Core::RunOnce(Duration max_wait) {
       After(latest_poll(), context_.properties.virtual_time ? Duration() : context_.options.spin);
   while (latest_poll() < give_up) {
     if (latest_poll() >= stop_spinning) transport_->Wait(std::min(PrepareToSleep(), give_up));
-    if (Poll()) return true;
+    if (Poll(context_.properties.receives_per_spin)) return true;
   }
   return false;
 }

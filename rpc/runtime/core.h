@@ -39,7 +39,8 @@ class Core {
   void DetachThread();
   bool in_poll() const { return in_poll_; }
 
-  bool Poll();
+  // Tries up to `receives` times for a burst.
+  bool Poll(uint32_t receives = 1);
   bool RunOnce(Duration max_wait);
   Instant PrepareToSleep();
 

@@ -40,7 +40,7 @@ flit_library(
         "dpdk_transport.h",
         "eal.h",
         "eal_log.h",
-        "inbox.h",
+        "frame_queue.h",
         "memif_guard.h",
         "port.h",
         "transmitter.h",

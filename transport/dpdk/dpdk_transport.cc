@@ -27,10 +27,11 @@ TransportProperties PropertiesOf(const Device& device) {
       device.receive_ring / 2 * std::min<uint32_t>(max_packet, RTE_ETHER_MTU), 8 * max_packet);
   return {
       .max_packet = max_packet,
-      .flush_frames = 16,
+      .flush_frames = 32,
       .flush_bytes = 32 * 1024,
       .session_credit = std::min(std::max<uint32_t>(128 * 1024, 32 * max_packet), budget / 2),
       .receive_budget = budget,
+      .receives_per_spin = 16,
       .max_sleep = kMaxNap,
   };
 }

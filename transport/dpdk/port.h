@@ -14,7 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "flit/transport/dpdk/device.h"
-#include "flit/transport/dpdk/inbox.h"
+#include "flit/transport/dpdk/frame_queue.h"
 #include "flit/transport/dpdk/ipv4_network.h"
 #include "flit/transport/dpdk/neighbor_table.h"
 #include "flit/transport/dpdk/sole_use.h"
@@ -37,7 +37,7 @@ class Port {
     Station self;
     uint16_t queue = 0;  // For sending.
     SoleUse sole_use;
-    Inbox inbox;
+    FrameQueue inbox;
   };
 
   struct Burst {

@@ -31,7 +31,7 @@ TransportProperties PropertiesOf(const UdpSocket& socket) {
       .max_packet = max_packet,
       .gather_threshold = 1024,
       // With fewer, the system calls cost more than the overlap gains.
-      .flush_frames = 256,
+      .flush_frames = 32,
       .flush_bytes = 60 * 1024,
       .session_credit = std::max(std::min(budget / 2, kAmpleCredit), 2 * max_packet),
       .receive_budget = budget,

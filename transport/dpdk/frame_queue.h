@@ -12,14 +12,14 @@
 namespace flit::internal {
 
 // Frames that wait for one endpoint. It has one producer at a time, and one consumer.
-class Inbox {
+class FrameQueue {
  public:
   static constexpr size_t kCapacity = 1024;
 
-  Inbox() = default;
-  Inbox(const Inbox&) = delete;
-  Inbox& operator=(const Inbox&) = delete;
-  ~Inbox() {
+  FrameQueue() = default;
+  FrameQueue(const FrameQueue&) = delete;
+  FrameQueue& operator=(const FrameQueue&) = delete;
+  ~FrameQueue() {
     for (size_t i = head_; i != tail_; ++i) rte_pktmbuf_free(frames_[i % kCapacity]);
   }
 
