@@ -1,0 +1,46 @@
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test")
+
+flit_library(
+    name = "namespaces",
+    testonly = True,
+    srcs = ["namespaces.cc"],
+    hdrs = ["namespaces.h"],
+    visibility = ["//tests:__subpackages__"],
+)
+
+flit_library(
+    name = "routed_network",
+    testonly = True,
+    srcs = ["routed_network.cc"],
+    hdrs = ["routed_network.h"],
+    deps = [
+        ":namespaces",
+        "//apps/common:basics",
+        "@flit_system//:absl",
+    ],
+)
+
+flit_binary(
+    name = "peer",
+    testonly = True,
+    srcs = ["peer.cc"],
+    deps = [
+        "//apps/common:basics",
+        "//rpc",
+        "//tests/rpc:pattern",
+    ],
+)
+
+flit_test(
+    name = "faults_test",
+    size = "medium",
+    srcs = ["faults_test.cc"],
+    data = [":peer"],
+    # Where it is set, a system that forbids namespaces fails the test instead of skipping it.
+    env_inherit = ["CI"],
+    deps = [
+        ":namespaces",
+        ":routed_network",
+        "//apps/common:basics",
+    ],
+)
