@@ -18,6 +18,7 @@ flit_binary(
 flit_library(
     name = "commands",
     srcs = [
+        "census.cc",
         "client_commands.cc",
         "client_run.cc",
         "factors_command.cc",
@@ -29,9 +30,12 @@ flit_library(
         "own_server.cc",
         "pauses.cc",
         "server_command.cc",
+        "sessions_command.cc",
+        "sessions_server_command.cc",
         "tour_command.cc",
     ],
     hdrs = [
+        "census.h",
         "client_run.h",
         "commands.h",
         "endpoint_options.h",

@@ -11,6 +11,8 @@ void AddClientCommands(apps::Program& program);  // latency, rate and bandwidth.
 void AddIncastCommand(apps::Program& program);
 void AddFactorsCommand(apps::Program& program);
 void AddFactorsServerCommand(apps::Program& program);
+void AddSessionsCommand(apps::Program& program);
+void AddSessionsServerCommand(apps::Program& program);
 void AddTourCommand(apps::Program& program);
 
 }  // namespace flit::bench

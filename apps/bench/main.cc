@@ -8,6 +8,8 @@ int main(int argc, char** argv) {
   flit::bench::AddIncastCommand(program);
   flit::bench::AddFactorsCommand(program);
   flit::bench::AddFactorsServerCommand(program);
+  flit::bench::AddSessionsCommand(program);
+  flit::bench::AddSessionsServerCommand(program);
   flit::bench::AddTourCommand(program);
   return program.Main(argc, argv);
 }

@@ -11,6 +11,9 @@ inline constexpr uint16_t kDefaultPort = 31850;
 // The most calls that a session can have in flight.
 inline constexpr uint32_t kLargestSessionWindow = 16'384;
 
+// The most that `sessions` opens.
+inline constexpr uint32_t kMostIdleSessions = 1'000'000;
+
 // Up to this size a payload is copied into a buffer of its own for each call, as an application
 // would build it. Larger ones are shared.
 inline constexpr size_t kLargestCopiedPayload = 1024;
@@ -45,6 +48,8 @@ inline constexpr MethodId kServeFloor = 101;
 // Of `factors-server` alone.
 inline constexpr MethodId kNextSlice = 200;
 inline constexpr MethodId kSlow = 201;  // Takes 10 ms, on the dispatch thread.
+// Of `sessions-server` alone. Takes nothing, and replies with a Census.
+inline constexpr MethodId kCensus = 300;
 
 struct FloorOffer {
   uint64_t udp_port;

@@ -215,6 +215,23 @@ TEST_P(TransportTest, ServerRefusesWhatItCannotDoAndCarriesOn) {
   EXPECT_EQ(server.Stop(SIGTERM).Count("handler_runs"), 5u);
 }
 
+TEST_P(TransportTest, SessionsStayOpenAndAreMeasured) {
+  const Report report =
+      Bench("sessions --sessions 5000 --duration 200ms --transport " + GetParam());
+  SCOPED_TRACE(report.ToJson());
+  EXPECT_EQ(report.Count("sessions"), 5000u);
+  EXPECT_EQ(report.Count("server_sessions"), 5001u);
+  // No upper bound, because a sanitizer's own memory is resident too.
+  EXPECT_GT(report.Number("server_bytes_per_session"), 0);
+  EXPECT_GT(report.Number("client_bytes_per_session"), 0);
+  EXPECT_GT(report.Number("connect_s"), 0);
+  EXPECT_GT(report.Number("no_idle_sessions.calls_per_s"), 0);
+  const std::optional<double> ratio = report.Number("ratio_to_no_idle_sessions");
+  EXPECT_GT(ratio, 0);
+  EXPECT_LE(report.Number("ratio_to_no_idle_sessions_p10"), ratio);
+  EXPECT_GE(report.Number("ratio_to_no_idle_sessions_p90"), ratio);
+}
+
 TEST(Bench, TakesExtremeSizesAndWindows) {
   ExpectAllServedOnce(Bench("latency --size 0 --count 1 --verify --floor"), 1);
   ExpectAllServedOnce(Bench("latency --size 200KB --count 5 --verify --floor"), 5);
