@@ -3,7 +3,7 @@
 
 FLIT_ROOT=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 
-# Each need is "Debian package=how to tell that it is there": a command, or a pkg-config module.
+# Each need is "Debian package=how to tell that it is there": a command, a file or a pkg-config module.
 BUILD_NEEDS=(
   bazel-bootstrap=command:bazel
   "g++=command:g++"
@@ -16,10 +16,13 @@ BUILD_NEEDS=(
 TEST_NEEDS=(
   libgmock-dev=module:gmock
   libgtest-dev=module:gtest_main
+  gnuplot-nox=command:gnuplot
   iproute2=command:ip
   nftables=command:nft
 )
 LINT_NEEDS=(
+  clang-19=command:clang-19
+  libclang-rt-19-dev=file:/usr/lib/llvm-19/lib/clang/19/include/fuzzer
   clang-format-19=command:clang-format-19
   clang-tidy-19=command:clang-tidy-19
   shellcheck=command:shellcheck
@@ -34,6 +37,7 @@ die() {
 is_present() {
   case $1 in
     command:*) PATH=$PATH:/usr/sbin:/sbin command -v "${1#*:}" >/dev/null ;;
+    file:*) [[ -e ${1#*:} ]] ;;
     module:*) pkg-config --exists "${1#*:}" 2>/dev/null ;;
   esac
 }

@@ -1,7 +1,5 @@
 #include "flit/apps/bench/call_loop.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -16,6 +14,7 @@ namespace {
 constexpr int kPollsPerClockReading = 64;
 // Shorter than an endpoint's spin, so that it never sleeps.
 constexpr Duration kLongestSpin = std::chrono::microseconds(20);
+constexpr Duration kLongestSleep = std::chrono::microseconds(500);
 constexpr Duration kWatchInterval = std::chrono::milliseconds(50);
 // Timeouts are counted and the run goes on, unless nothing succeeds for this long.
 constexpr Duration kLongestStall = std::chrono::seconds(1);
@@ -83,8 +82,7 @@ Tally CallLoop::Run(Duration length, uint64_t most_calls, apps::Histogram* laten
 
 Instant CallLoop::PollBriefly() {
   for (int i = 0; i < kPollsPerClockReading; ++i) {
-    if (!endpoint_.RunOnce(shares_cpu_ ? Duration::zero() : kLongestSpin) && shares_cpu_)
-      sched_yield();
+    endpoint_.RunOnce(shares_cpu_ ? kLongestSleep : kLongestSpin);
   }
   const Instant now = Instant::clock::now();
   if (now >= next_watch_) {

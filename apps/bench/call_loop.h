@@ -19,7 +19,7 @@ class CallLoop {
   // Called every few dozen milliseconds with the calls started so far. An error halts the loop.
   using Watch = std::function<absl::Status(uint64_t started)>;
 
-  // With `shares_cpu`, an idle poll yields to the server.
+  // With `shares_cpu`, the endpoint should have no spin, so that it sleeps while idle.
   CallLoop(Endpoint endpoint, const std::string& address, const Workload& workload, bool shares_cpu,
            Watch watch);
   CallLoop(const CallLoop&) = delete;

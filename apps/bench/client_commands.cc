@@ -20,6 +20,7 @@ void AddSharedFlags(apps::Command& command, ClientOptions& options) {
   command.Time("--timeout", options.timeout, Duration(1), "How long a call may take");
   command.Probability("--drop", options.drop, "Lose this share of the packets, in each direction");
   command.Flag("--verify", options.workload.verify, "Check every payload byte");
+  command.Flag("--sleep", options.sleep, "Sleep while idle, for senders that share a core");
   command.Flag("--floor", options.floor, "Take turns with the bare device, and compare");
   command.Flag("--json", options.json, "Print the report as one JSON object");
   options.transport.AddTo(command);

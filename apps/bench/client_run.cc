@@ -55,10 +55,11 @@ absl::StatusOr<OwnServer> StartServer(const ClientOptions& options) {
   return OwnServer::Start(flags);
 }
 
-absl::StatusOr<Endpoint> CreateEndpoint(const ClientOptions& options) {
+absl::StatusOr<Endpoint> CreateEndpoint(const ClientOptions& options, bool shares_cpu) {
   EndpointOptions endpoint =
       BenchEndpointOptions(options.transport.name, MaxMessageBytes(options.workload), options.drop);
   endpoint.default_timeout = options.timeout;
+  if (shares_cpu) endpoint.spin = Duration::zero();
   endpoint.limits.max_queued_calls =
       std::max(endpoint.limits.max_queued_calls, static_cast<uint32_t>(options.workload.window));
   // Whatever matters comes back as a call's status, and is reported once.
@@ -90,10 +91,11 @@ double FractionDone(const RunLength& length, Duration elapsed, uint64_t calls) {
 // Makes the calls and closes the sessions. Sets `report` if it got as far as calling.
 absl::Status Measure(const ClientOptions& options, const std::string& address, OwnServer* server,
                      std::optional<apps::Report>& report) {
-  absl::StatusOr<Endpoint> endpoint = CreateEndpoint(options);
+  const bool shares_cpu = options.sleep || (server != nullptr ? server->shares_cpu()
+                                                              : sysconf(_SC_NPROCESSORS_ONLN) == 1);
+
+  absl::StatusOr<Endpoint> endpoint = CreateEndpoint(options, shares_cpu);
   if (!endpoint.ok()) return endpoint.status();
-  const bool shares_cpu =
-      server != nullptr ? server->shares_cpu() : sysconf(_SC_NPROCESSORS_ONLN) == 1;
 
   apps::Progress progress(NameOf(options.benchmark));
   const Instant start = Instant::clock::now();

@@ -19,6 +19,7 @@ struct ClientOptions {
   std::string connect;  // Empty: start a server.
   Duration timeout = EndpointOptions().default_timeout;
   double drop = 0;
+  bool sleep = false;
   bool floor = false;
   bool json = false;
 };

@@ -114,6 +114,7 @@ class Factors {
   EndpointOptions OptionsFor(Variant variant) const {
     EndpointOptions options =
         BenchEndpointOptions(flags_.transport.name, Limits().max_message_bytes, variant.drop);
+    if (server_.shares_cpu()) options.spin = Duration::zero();
     kFactors[variant.factor].apply(options);
     return options;
   }

@@ -104,6 +104,7 @@ Duration Measurement::SliceLength() const {
 
 void Measurement::WriteTo(apps::Report& report) const {
   flit_.WriteTo(report);
+  report.Set("packets_sent", flit_.total().packets_sent);
   report.Set("packet_bytes", packet_bytes_);
   if (benchmark_ == Benchmark::kRate) report.Set("calls_per_packet", CallsPerPacket(flit_.total()));
   NestIfRun("floor", floor_, report);

@@ -57,7 +57,7 @@ inline wire::Call HeadOf(const ClientCall& call, Instant now) {
 }
 
 // Makes `call.reply` a buffer of `size` bytes, the application's own if that is large enough.
-inline bool PrepareReply(ClientCall& call, size_t size, BufferPool& pool) {
+[[gnu::always_inline]] inline bool PrepareReply(ClientCall& call, size_t size, BufferPool& pool) {
   const Block* own = BufferAccess::BlockOf(call.reply);
   if (own == nullptr || own->capacity < size) [[likely]]
     return pool.TryAllocate(size, call.reply);

@@ -29,3 +29,10 @@ flit_test(
         "@flit_system//:absl",
     ],
 )
+
+flit_test(
+    name = "incast_test",
+    size = "medium",
+    srcs = ["incast_test.cc"],
+    deps = ["//apps/bench:incast"],
+)

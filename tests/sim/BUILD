@@ -48,6 +48,7 @@ flit_test(
     name = "stories_test",
     size = "medium",
     srcs = [
+        "congestion_test.cc",
         "limits_test.cc",
         "network_test.cc",
         "recovery_test.cc",

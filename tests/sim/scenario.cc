@@ -80,6 +80,11 @@ class Scenario {
     limits.reassembly_bytes = dice_.OneOf({50'000, 500'000, 1 << 30});
     limits.reassembly_bytes_per_session = dice_.OneOf({20'000, 200'000, 1 << 28});
     limits.max_message_bytes = 1 << 20;
+    if (dice_.Chance(0.1)) options.congestion.session_limit_bits_per_s = dice_.OneOf({1e7, 1e9});
+    if (dice_.Chance(0.2)) options.congestion.receive_budget_bytes = dice_.OneOf({2000, 20'000});
+    options.congestion.enabled = dice_.Chance(0.9);
+    const auto mostly = [&] { return dice_.Chance(0.95); };
+    options.shortcuts = {mostly(), mostly(), mostly(), mostly(), mostly(), mostly()};
     if (!stage_.mild) {
       options.peer_timeout = dice_.OneOf<Duration>({50ms, 500ms, 5s});
       options.session_lease = dice_.OneOf<Duration>({1s, 4s, kLongestLease});
