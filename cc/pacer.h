@@ -46,7 +46,7 @@ class Pacer {
   Instant wake_at() const { return wake_at_; }
 
  private:
-  static constexpr Duration kLateWake = std::chrono::milliseconds(1);
+  static constexpr Duration kLateWake = std::chrono::microseconds(150);
 
   std::array<Instant, 4> next_ = {};
   Instant now_{};

@@ -6,12 +6,14 @@ namespace flit::cc {
 namespace {
 
 // The step is at most this much of a packet per round, which scales it to slow links.
-constexpr double kStepInPackets = 0.125;
+constexpr double kStepInPackets = 1.0 / 128;
 // What each delivered packet adds on a calm path. Against the cut for loss, it breaks even at 1.4%:
 // below that, loss without delay is taken for a bad link rather than a full one.
 constexpr double kCalmGrowthPerPacket = 0.001;
+constexpr double kLosslessGrowthPerPacket = 0.004;
 constexpr double kDecreasePerLossFraction = 5;
 constexpr double kLossMemoryInPackets = 256;
+constexpr double kNegligibleLoss = 0.002;
 // A rate this far above what is delivered limits nothing.
 constexpr double kHeadroom = 2;
 
@@ -29,17 +31,34 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   if (const double seen = packets + lost_; seen != 0) {
     loss_fraction_ += (lost_ / seen - loss_fraction_) * std::min(seen / kLossMemoryInPackets, 1.0);
   }
+  RebaseIfStarved(sample, now);
   thresholds_ = {
-      std::max(parameters_.thresholds.low, Times(sample.base_rtt, parameters_.low_per_base_rtt)),
-      std::max(parameters_.thresholds.high, Times(sample.base_rtt, parameters_.high_per_base_rtt))};
+      std::max(parameters_.thresholds.low, Times(base_rtt_, parameters_.low_per_base_rtt)),
+      std::max(parameters_.thresholds.high, Times(base_rtt_, parameters_.high_per_base_rtt))};
 
   const Duration delay = Confirm(sample.delay);
   if (unlimited() && delay < thresholds_.low && lost_ == 0) {
     timely_.Observe(sample.delay);
   } else {
-    Adjust(delay, sample.packet_bytes / Seconds(std::max(delay, thresholds_.low)), packets);
+    Adjust(delay, sample.packet_bytes, packets);
   }
   bytes_out_ = bytes_in_ = packets_out_ = packets_in_ = lost_ = 0;
+}
+
+// A delay that a second of sending almost nothing has not lowered is no queue: the path has
+// changed.
+void RateControl::RebaseIfStarved(const Sample& sample, Instant now) {
+  if (rate_ * Seconds(sample.rtt) >= sample.packet_bytes || lost_ != 0) {
+    starved_since_ = Instant::max();
+  } else if (starved_since_ == Instant::max()) {
+    starved_since_ = now;
+    starved_rtt_ = sample.rtt;
+  } else {
+    starved_rtt_ = std::min(starved_rtt_, sample.rtt);
+    if (now - starved_since_ < std::chrono::seconds(1)) return;
+    base_rtt_ = starved_rtt_;
+    starved_since_ = Instant::max();
+  }
 }
 
 // On a calm path one slow round is more likely a host that lost its CPU unnoticed than a queue.
@@ -50,20 +69,23 @@ Duration RateControl::Confirm(Duration delay) {
   return delay;
 }
 
-void RateControl::Adjust(Duration delay, double packet_per_round, uint32_t packets) {
+void RateControl::Adjust(Duration delay, uint32_t packet_bytes, uint32_t packets) {
+  const double packet_per_round = packet_bytes / Seconds(std::max(delay, thresholds_.low));
   // A session that sends little is not the cause of a queue, so it does not start from that little.
   const double in_use = std::max(delivered_rate_, packet_per_round);
   const double before = unlimited() ? in_use : std::min(rate_, kHeadroom * in_use);
   const bool calm = calm_rounds_ == kCalm;
 
   double step = std::min(parameters_.step, kStepInPackets * packet_per_round);
-  if (calm) step += before * std::min(kCalmGrowthPerPacket * packets, 0.25);
+  const bool lossless = loss_fraction_ < kNegligibleLoss;
+  const double growth = lossless ? kLosslessGrowthPerPacket : kCalmGrowthPerPacket;
+  if (calm) step += before * std::min(growth * packets, 0.25);
   rate_ = timely_.NextRate(before, delay, thresholds_, step);
   if (lost_ != 0) {
     const double each =
         std::max(parameters_.loss_decrease, kDecreasePerLossFraction * loss_fraction_);
     rate_ = std::max(std::min(rate_, before) * (1 - each * lost_), before / 2);
-  } else if (calm && rate_ > kHeadroom * delivered_rate_ && rate_ > packet_per_round) {
+  } else if (calm && lossless && rate_ > kHeadroom * delivered_rate_ && rate_ > packet_per_round) {
     rate_ = kUnlimitedRate;
   }
   rate_ = std::clamp(rate_, parameters_.min_rate, kUnlimitedRate);

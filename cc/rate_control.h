@@ -30,14 +30,16 @@ class RateControl {
   struct Sample {
     Instant sent_at;
     Duration delay;  // The RTT, less whatever may have been spent waiting for either host.
-    Duration base_rtt;
+    Duration rtt;
     uint32_t packet_bytes;  // The path's largest.
   };
 
-  RateControl(const RateParameters& parameters, Instant now)
+  // The path's base RTT is at most `first_rtt`.
+  RateControl(const RateParameters& parameters, Duration first_rtt, Instant now)
       : parameters_(parameters),
         timely_(parameters.timely),
         thresholds_(parameters.thresholds),
+        base_rtt_(first_rtt),
         round_began_(now) {}
 
   double rate() const { return rate_; }
@@ -56,6 +58,7 @@ class RateControl {
   void OnLoss(uint32_t packets) { lost_ += packets; }
 
   void OnSample(const Sample& sample, Instant now) {
+    base_rtt_ = std::min(base_rtt_, sample.rtt);
     if (sample.sent_at >= round_began_ && now - round_began_ >= thresholds_.low) {
       EndRound(sample, now);
     } else if (!parameters_.bypass && unlimited()) [[unlikely]] {
@@ -65,12 +68,17 @@ class RateControl {
 
  private:
   void EndRound(const Sample& sample, Instant now);
+  void RebaseIfStarved(const Sample& sample, Instant now);
   Duration Confirm(Duration delay);
-  void Adjust(Duration delay, double packet_per_round, uint32_t packets);
+  void Adjust(Duration delay, uint32_t packet_bytes, uint32_t packets);
 
   const RateParameters& parameters_;
   Timely timely_;
   Thresholds thresholds_;
+  Duration base_rtt_;
+  // Since when the rate has been under a packet per round trip, and the least RTT since.
+  Instant starved_since_ = Instant::max();
+  Duration starved_rtt_{};
   double rate_ = kUnlimitedRate;
   double delivered_rate_ = 0;  // A recent peak, so that a round with a pause in it does no harm.
   double loss_fraction_ = 0;

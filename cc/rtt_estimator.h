@@ -12,18 +12,15 @@ class RttEstimator {
  public:
   void AddSample(Duration rtt) {
     latest_ = rtt = std::max(rtt, Duration(1));
-    BoundMinimum(rtt);
     if (samples_++ == 0) {
-      smoothed_ = rtt;
+      smoothed_ = minimum_ = rtt;
       variation_ = rtt / 2;
       return;
     }
+    minimum_ = std::min(minimum_, rtt);
     variation_ += (std::chrono::abs(rtt - smoothed_) - variation_) / 4;
     smoothed_ += (rtt - smoothed_) / 8;
   }
-
-  // For a time that is at least a round trip, but may be several.
-  void BoundMinimum(Duration at_most) { minimum_ = std::min(minimum_, at_most); }
 
   bool has_sample() const { return samples_ != 0; }
   uint64_t samples() const { return samples_; }
@@ -38,7 +35,7 @@ class RttEstimator {
  private:
   Duration smoothed_{};
   Duration variation_{};
-  Duration minimum_ = Duration::max();
+  Duration minimum_{};
   Duration latest_{};
   uint64_t samples_ = 0;
 };

@@ -20,8 +20,8 @@ inline constexpr MethodId kFirstReservedMethod = 0xFFFF'FF00;
 enum class CallId : uint64_t {};
 
 struct CallOptions {
-  // Counted from the next poll, which is when a call first can leave. Unset: the endpoint's
-  // `default_timeout`. kForever: none.
+  // Counted from the next poll, which is when a call first can leave. kForever: none. With neither
+  // this nor a deadline, the endpoint's `default_timeout` applies.
   std::optional<Duration> timeout = {};
   // The call also fails at this time. Pass Request::deadline() to bound a nested call.
   Instant deadline = kNever;

@@ -84,8 +84,8 @@ struct CongestionOptions {
   double high_per_base_rtt = 10;
 
   double step_bits_per_s = 50e6;  // The additive increase, at most, in each round.
-  double decrease = 0.02;         // The multiplicative decrease between the thresholds.
-  double high_decrease = 0.5;     // The same above the high one.
+  double decrease = 0.01;         // The multiplicative decrease between the thresholds.
+  double high_decrease = 0.12;    // The same above the high one.
   double loss_decrease = 0.03;    // The least that a lost packet takes off the rate.
   double min_bits_per_s = 1e6;
   Duration gradient_unit = std::chrono::microseconds(50);

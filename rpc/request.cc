@@ -9,9 +9,8 @@ using internal::Dispatcher;
 using internal::ServerCall;
 
 ServerCall& CallOf(internal::RequestView* view) {
-  if (view == nullptr) [[unlikely]] {
-    internal::Die("a Request was used after it had been answered or moved from");
-  }
+  if (view == nullptr) [[unlikely]]
+    internal::DieOfEmptyRequest();
   return *static_cast<ServerCall*>(view);
 }
 
@@ -24,6 +23,10 @@ internal::Core& CoreOf(internal::RequestView* view) { return Dispatcher::Of(Call
 }
 
 }  // namespace
+
+void internal::DieOfEmptyRequest() {
+  Die("a Request was used after it had been answered or moved from");
+}
 
 SharedBuf Request::ShareBody() const {
   const SharedBuf& storage = CallOf(call_).storage;

@@ -26,6 +26,8 @@ struct RequestView {
   Instant deadline;
   MethodId method = 0;
 };
+
+[[noreturn]] void DieOfEmptyRequest();
 }  // namespace internal
 
 // The client of a request. Later releases may add fields.
@@ -53,7 +55,7 @@ class Request {
   explicit operator bool() const { return call_ != nullptr; }
 
   // The bytes stay in place until the request is answered. They have no particular alignment.
-  std::span<const std::byte> body() const { return call_->body; }
+  std::span<const std::byte> body() const { return view().body; }
   std::string_view text() const {
     return {reinterpret_cast<const char*>(body().data()), body().size()};
   }
@@ -62,11 +64,11 @@ class Request {
   // that lies in a receive buffer is copied.
   SharedBuf ShareBody() const;
 
-  MethodId method() const { return call_->method; }
+  MethodId method() const { return view().method; }
   const Peer& peer() const;
 
   // When the client stops waiting, on this endpoint's clock; kNever if it does not.
-  Instant deadline() const { return call_->deadline; }
+  Instant deadline() const { return view().deadline; }
 
   // Whether the client has cancelled, timed out or gone, as of the endpoint's latest poll.
   bool cancelled() const;
@@ -89,6 +91,11 @@ class Request {
 
   explicit Request(internal::RequestView* call) : call_(call) {}
   void Abandon();
+  const internal::RequestView& view() const {
+    if (call_ == nullptr) [[unlikely]]
+      internal::DieOfEmptyRequest();
+    return *call_;
+  }
 
   internal::RequestView* call_ = nullptr;
 };

@@ -26,6 +26,7 @@ class Client {
     call.timeout = client_.endpoint.options.default_timeout;
     call.deadline = kNever;
     if (options != nullptr) {
+      if (options->deadline != kNever) call.timeout = kForever;
       call.timeout = std::max(options->timeout.value_or(call.timeout), Duration::zero());
       call.deadline = options->deadline;
       call.reply = std::move(options->reply_buffer);

@@ -26,6 +26,9 @@ struct Upload {
 struct Download : MemoryBudget::Reservation {
   ClientCall* call = nullptr;
   uint32_t total = 0;
+  // Pulls in a row that the server acknowledged but sent nothing for, and when the first was.
+  uint32_t empty_pulls = 0;
+  Instant empty_since;
   RangeSet unasked;  // Never asked for, or lost.
   Reassembly reassembly;
 };

@@ -103,6 +103,8 @@ void ClientCalls::StampBacklog(Instant now) {
 }
 
 void ClientCalls::Transmit(ClientLink& link, Instant now, bool hold_requests) {
+  if (std::exchange(release_due_, false)) [[unlikely]]
+    slots_.ReleaseAnswers();
   if (slots_.has_signals()) [[unlikely]] {
     slots_.SendSignals([&](Slot& slot) { return SendSignal(slot, link, now); });
   }
@@ -250,15 +252,21 @@ void ClientCalls::OnFailure(const wire::Frame& frame) {
       known_code ? static_cast<absl::StatusCode>(failure.code) : absl::StatusCode::kUnknown,
       {reinterpret_cast<const char*>(text.data()), text.size()});
   Detach(*call, /*tell_server=*/false);
+  // What the server has too much of may be replies that we have had for long.
+  if (absl::IsResourceExhausted(status) && (frame.flags & wire::kDidNotRun) != 0)
+    release_due_ = true;
   call->status = (frame.flags & wire::kDidNotRun) != 0 ? NotRun(std::move(status)) : status;
   client_.failed.PushBack(*call);
 }
 
-uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost) {
+uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
   uint32_t again = 0;
   if (packet.cargo == Cargo::kPiece || packet.cargo == Cargo::kPull) {
     if (ClientCall* call = slots_.Find(packet.call)) {
       again = transfers_.OnResolved(*call, packet, lost);
+      if (again != 0 && !lost && transfers_.HasStalled(*call->download, now)) {
+        Fail(*call, absl::AbortedError("the reply stalled in transfer"));
+      }
     }
   }
   if (!lost || packet.cargo == Cargo::kPing) return again;
@@ -266,9 +274,10 @@ uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool los
   for (Slot& slot : slots_.slots()) {
     if (slot.sent_in != number || slot.signal == Signal::kNone) continue;
     slots_.Queue(slot, slot.signal);
-    again = std::max(again, 1U);
+    if (slot.signal == Signal::kCall) again = std::max(again, 1U);
   }
-  return again;
+  // A lost pull or signal says nothing of the direction in which the data goes.
+  return packet.cargo == Cargo::kPull && packet.call_bytes == 0 ? 0 : again;
 }
 
 void ClientCalls::ProbeUnanswered(uint64_t acked) {

@@ -29,9 +29,10 @@ class ClientCalls {
   // Sending.
 
   bool has_work() const {
-    return queued_ != 0 || slots_.has_signals() || settle_due_ || transfers_.has_pieces_to_send() ||
-           transfers_.has_pieces_to_pull();
+    return queued_ != 0 || slots_.has_signals() || settle_due_ || release_due_ ||
+           transfers_.has_pieces_to_send() || transfers_.has_pieces_to_pull();
   }
+  bool has_pieces_to_pull() const { return transfers_.has_pieces_to_pull(); }
   // Sends what credit allows. With `hold_requests`, sends nothing that could start a handler.
   void Transmit(ClientLink& link, Instant now, bool hold_requests);
   // Starts the timeouts of the calls that joined the backlog since the last time.
@@ -40,11 +41,11 @@ class ClientCalls {
   // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
 
   void OnFrames(const wire::Packet& packet, ClientLink& link);
-  // Returns how many packets' worth has to be sent again.
-  uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost) {
+  // Returns how many packets of data were lost.
+  uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
     if (!lost && packet.cargo != SentPacket::Cargo::kPull) [[likely]]
       return 0;
-    return Repair(number, packet, lost);
+    return Repair(number, packet, lost, now);
   }
   // A server packet was lost, and may have been about any call sent up to packet `acked`.
   void ProbeUnanswered(uint64_t acked);
@@ -79,7 +80,7 @@ class ClientCalls {
   void OnReply(const wire::Frame& frame);
   void OnReplyPiece(const wire::Frame& frame, ClientLink& link);
   void OnFailure(const wire::Frame& frame);
-  uint32_t Repair(uint64_t number, const SentPacket& packet, bool lost);
+  uint32_t Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now);
 
   void Detach(ClientCall& call, bool tell_server);
   void Succeed(ClientCall& call, bool tell_server);
@@ -90,6 +91,7 @@ class ClientCalls {
   IntrusiveList<ClientCall> backlog_;
   uint32_t queued_ = 0;
   bool settle_due_ = false;
+  bool release_due_ = false;
   bool stalled_ = false;
   SlotTable slots_;
   uint64_t settled_ = 1;                // The floor that the server was last sent.

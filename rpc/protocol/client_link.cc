@@ -35,9 +35,8 @@ ClientLink::ClientLink(ClientContext& client, uint32_t own_index, const Route& r
       server_heard_at_(lease_began),
       timer_(endpoint_.properties.min_loss_timeout),
       path_(agreed.max_packet),
-      throttle_(endpoint_, now) {
-  // Measured before this session has put anything into a queue.
-  rtt_.BoundMinimum(now - lease_began);
+      // The handshake's RTT was measured before this session had put anything into a queue.
+      throttle_(endpoint_, now - lease_began, now) {
   timer_.OnAnswer(now, /*to_data=*/true);
 }
 
@@ -97,10 +96,8 @@ void ClientLink::SetWantsCredit(bool wants) {
 
 uint32_t ClientLink::PullWindow() {
   endpoint_.credits.Update(pull_claim_, /*waiting=*/true, now_);
-  return endpoint_.credits.Share(pull_claim_);
+  return credits_.Proven(endpoint_.credits.Share(pull_claim_));
 }
-
-void ClientLink::StopPulling() { endpoint_.credits.Withdraw(pull_claim_); }
 
 void ClientLink::SendPathProbeIfDue() {
   const uint32_t size = path_.ProbeDue(now_);
@@ -133,14 +130,13 @@ void ClientLink::Measure(const wire::ServerHeader& header, const BurstTime& time
   const Instant sent_at = server_heard_at_;
   const Duration hold(wire::FromCompact(header.hold));
   const Duration unread = time.now - std::max(time.earliest, sent_at);
-  if (hold >= kPause || unread >= kPause) [[unlikely]]
-    return;
   const Duration rtt = time.now - sent_at;
-  rtt_.AddSample(rtt);
+  if (hold < kPause && unread < kPause) [[likely]]
+    rtt_.AddSample(rtt);
   if (!endpoint_.options.congestion.enabled) [[unlikely]]
     return;
   const Duration delay = std::max(rtt - hold - unread, Duration::zero());
-  throttle_.control().OnSample({sent_at, delay, rtt_.minimum(), path_.size()}, time.now);
+  throttle_.control().OnSample({sent_at, delay, rtt, path_.size()}, time.now);
 }
 
 }  // namespace flit::internal

@@ -61,7 +61,10 @@ class ClientLink {
 
   void SetWantsCredit(bool wants);
   uint32_t PullWindow();
-  void StopPulling();
+  // There is nothing more to pull. The claim on the budget lasts until what was pulled has come.
+  void OnNothingToPull() {
+    if (!credits_.pulling()) endpoint_.credits.Withdraw(pull_claim_);
+  }
 
   // Adds a path probe or a ping if one is due. Returns false if the device held something up.
   bool EndBurst() {
@@ -86,10 +89,10 @@ class ClientLink {
   void OnGap() { path_.OnLoss(); }
 
   // Takes the newest packet's acknowledgement. Calls `resolved(number, packet, lost)` for each
-  // packet whose fate it settles, which returns how many packets have to be sent again.
+  // packet whose fate it settles, which returns how many packets of data were lost.
   template <typename Resolved>
   void OnAck(const wire::ServerHeader& header, const BurstTime& time, Resolved resolved) {
-    credits_.OnGrant(std::min<uint64_t>(wire::FromCompact(header.grant), kLargestGrant));
+    credits_.OnGrant(std::min<uint64_t>(wire::FromCompact(header.grant), Credits::kLargestGrant));
     const uint64_t ack = log_.Expand(header.ack);
     if (ack == 0) return;
     const bool newest = ack > acked_;
@@ -108,7 +111,8 @@ class ClientLink {
                    } else if (const uint32_t again = resolved(number, packet, lost)) [[unlikely]] {
                      path_.OnLoss();
                      throttle_.control().OnLoss(again);
-                   } else {
+                   } else if (!lost) {
+                     credits_.OnDelivered(packet.call_bytes + packet.range.size());
                      throttle_.control().OnSentPacketArrived(packet.request_bytes());
                    }
                  });
@@ -137,8 +141,6 @@ class ClientLink {
   void Shrink() { log_.Shrink(); }
 
  private:
-  static constexpr uint32_t kLargestGrant = 64 << 20;
-
   TxPacket* Open(SentPacket::Cargo cargo);
   uint16_t ReplyGrant() const;
   void SendProbes();

@@ -79,6 +79,12 @@ bool ClientSession::Cancel(ClientCall& call) {
   return true;
 }
 
+void ClientSession::SetRateCap(double bytes_per_s) {
+  if (std::exchange(rate_cap_, bytes_per_s) >= bytes_per_s || !connected()) return;
+  link_->throttle().ForgetDepartures();
+  client_.MarkReady(*this);
+}
+
 void ClientSession::Close(const absl::Status& status) {
   if (state_ == SessionState::kClosed) return;
   // The link stays until the session is freed: a callback that it is running may be our caller.
@@ -114,10 +120,11 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
     return;
 
   if (arrival != Arrival::kLate) [[likely]] {
-    link_->OnAck(header, time, [this](uint64_t number, const SentPacket& sent, bool lost) {
-      return calls_.OnResolved(number, sent, lost);
+    link_->OnAck(header, time, [&](uint64_t number, const SentPacket& sent, bool lost) {
+      return calls_.OnResolved(number, sent, lost, time.now);
     });
   }
+  if (!calls_.has_pieces_to_pull()) link_->OnNothingToPull();
   if (arrival == Arrival::kAfterGap) [[unlikely]] {
     calls_.ProbeUnanswered(link_->acked());
     link_->OnGap();

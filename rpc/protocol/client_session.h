@@ -36,7 +36,7 @@ class ClientSession final : public Sender, public Timer {
   }
 
   bool Cancel(ClientCall& call);
-  void SetRateCap(double bytes_per_s) { rate_cap_ = bytes_per_s; }
+  void SetRateCap(double bytes_per_s);
 
   // Fails every call, present and future, with `status`.
   void Close(const absl::Status& status);

@@ -12,6 +12,7 @@ constexpr uint32_t kTurnBytes = 64 * 1024;
 // A window is pulled in several parts, so that one is arriving while another is asked for.
 constexpr uint32_t kPullsPerWindow = 4;
 constexpr uint32_t kMostPiecesPerPull = 64;
+constexpr uint32_t kFewestPullsToStall = 64;
 
 // The first call leaves the list when it has no more to move, and goes last when its turn is used.
 void Rotate(IntrusiveList<ClientCall>& calls, bool has_more, uint32_t& turn_used) {
@@ -89,6 +90,7 @@ ClientTransfers::Progress ClientTransfers::OnReplyPiece(ClientCall& call, uint32
     return Progress::kIncomplete;
   }
   client_.endpoint.stats.rx_bytes_copied += missing_before - download.reassembly.missing();
+  if (download.reassembly.missing() != missing_before) download.empty_pulls = 0;
   if (download.reassembly.missing() == 0) {
     call.reply = download.reassembly.Take();
     return Progress::kComplete;
@@ -131,7 +133,6 @@ void ClientTransfers::SendPulls(ClientLink& link) {
     throttle.ChargeLarge(Lane::kPulls, length, window, link.rtt().smoothed());
     Rotate(downloads_, !unasked.empty(), download_turn_ += length);
   }
-  link.StopPulling();
 }
 
 uint32_t ClientTransfers::OnResolved(ClientCall& call, const SentPacket& packet, bool lost) {
@@ -150,6 +151,13 @@ uint32_t ClientTransfers::OnResolved(ClientCall& call, const SentPacket& packet,
   }
   if (gaps != 0) Enlist(call);
   return gaps;
+}
+
+bool ClientTransfers::HasStalled(Download& download, Instant now) const {
+  if (download.empty_pulls++ == 0) download.empty_since = now;
+  // The count keeps a pause of our own from looking like the server's fault.
+  return download.empty_pulls > kFewestPullsToStall &&
+         now - download.empty_since >= client_.endpoint.options.peer_timeout;
 }
 
 void ClientTransfers::Stop(ClientCall& call) {

@@ -33,6 +33,9 @@ class ClientTransfers {
   // Queues again what the packet's piece or pull did not achieve. Returns how many gaps there were.
   uint32_t OnResolved(ClientCall& call, const SentPacket& packet, bool lost);
 
+  // Call for each pull that the server acknowledged but left incomplete.
+  bool HasStalled(Download& download, Instant now) const;
+
   // Frees whatever transfer the call has.
   void Stop(ClientCall& call);
 

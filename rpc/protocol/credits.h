@@ -14,11 +14,17 @@ class Credits {
  public:
   // Pieces are no smaller than this for want of credit: headers would eat the link.
   static constexpr uint32_t kSmallestPiece = 4096;
+  static constexpr uint32_t kLargestGrant = 64 << 20;
 
   void OnGrant(uint32_t grant) { grant_ = grant; }
 
-  uint32_t call_window() const { return std::max(grant_, wire::kAllowance); }
-  uint32_t piece_window() const { return grant_ == 0 ? wire::kAllowance : grant_; }
+  // A grant says what the receiver can take, not the path. So a new session's windows start small,
+  // and grow by what is delivered, doubling in each round trip.
+  void OnDelivered(uint32_t bytes) { proven_ = std::min(proven_ + bytes, kLargestGrant); }
+  uint32_t Proven(uint32_t window) const { return std::min(window, proven_); }
+
+  uint32_t call_window() const { return Proven(std::max(grant_, wire::kAllowance)); }
+  uint32_t piece_window() const { return grant_ == 0 ? wire::kAllowance : Proven(grant_); }
 
   // One packet may always be in flight, whatever its size.
   bool AllowsCall(uint32_t bytes) const { return Fits(calls_, bytes, call_window()); }
@@ -35,6 +41,7 @@ class Credits {
     (packet.cargo == SentPacket::Cargo::kPull ? pulls_ : pieces_) -= packet.range.size();
   }
 
+  bool pulling() const { return pulls_ != 0; }
   uint32_t in_flight() const { return calls_ + pieces_ + pulls_; }
 
  private:
@@ -43,6 +50,7 @@ class Credits {
   }
 
   uint32_t grant_ = 0;
+  uint32_t proven_ = 2 * wire::kAllowance;
   uint32_t calls_ = 0;
   uint32_t pieces_ = 0;
   uint32_t pulls_ = 0;

@@ -9,6 +9,7 @@ namespace flit::internal {
 namespace {
 
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
+constexpr uint64_t kCookiesInAHurry = 3;
 constexpr Duration kLongestRetry = std::chrono::milliseconds(400);
 
 }  // namespace
@@ -46,7 +47,8 @@ void Handshake::Hurry() {
 }
 
 void Handshake::OnCookie(uint64_t cookie) {
-  if (std::exchange(cookie_, cookie) != cookie) Hurry();
+  // Two servers behind one address would otherwise trade cookies with us for ever, at full speed.
+  if (std::exchange(cookie_, cookie) != cookie && ++cookies_ <= kCookiesInAHurry) Hurry();
 }
 
 std::optional<wire::Parameters> Handshake::Accept(const wire::Packet& welcome) const {

@@ -45,6 +45,7 @@ class Handshake {
   const uint32_t own_index_;
   const uint64_t nonce_;
   uint64_t cookie_ = 0;
+  uint64_t cookies_ = 0;
   std::optional<Route> route_;
   int attempts_ = 0;
   Instant first_sent_at_{};  // With the present cookie.

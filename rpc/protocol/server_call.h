@@ -62,7 +62,8 @@ struct ServerCall : RequestView, ListNode {
   Message reply;
   absl::Status failure;
 
-  Instant last_pulled;  // Of a multi-packet reply.
+  size_t retained_bytes;  // Once answered.
+  Instant last_pulled;    // Of a large reply.
 };
 
 }  // namespace flit::internal

@@ -13,6 +13,8 @@ using wire::FrameType;
 
 // A session that retains no more than this is served even while the endpoint is at its limit.
 constexpr size_t kModestRetention = 16 * 1024;
+// A reply this small is never evicted. The window bounds how many there are.
+constexpr size_t kAlwaysRetained = 1024;
 // An idle session keeps a table this small, so that occasional calls allocate nothing.
 constexpr size_t kIdleSlots = 8;
 
@@ -26,7 +28,12 @@ constexpr uint32_t kPieceOverhead =
   call.reply = {};
 }
 
-size_t RetainedBytes(const ServerCall& call) { return sizeof(call) + call.reply.size(); }
+// A reply may be a sliver of a buffer that nothing else keeps alive.
+size_t BytesKeptAlive(const SharedBuf& part) {
+  const Block* block = BufferAccess::BlockOf(part);
+  const bool sole = block != nullptr && block->references.load(std::memory_order_relaxed) == 1;
+  return sole ? block->capacity : part.size();
+}
 
 }  // namespace
 
@@ -101,8 +108,8 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
   ServerCall* call = std::exchange(slot.call, nullptr);
   if (call == nullptr) return;
   if (call->phase == Phase::kAnswered) [[likely]] {
-    retained_bytes_ -= RetainedBytes(*call);
-    server_.retained_bytes -= RetainedBytes(*call);
+    retained_bytes_ -= call->retained_bytes;
+    server_.retained_bytes -= call->retained_bytes;
   } else if (call->phase == Phase::kArriving) {
     Deactivate(*call);
   } else {
@@ -292,18 +299,29 @@ void ServerCalls::Answer(ServerCall& call, Instant now) {
     RefuseOversizeReply(call, max_message_);
   }
   call.phase = Phase::kAnswered;
-  retained_bytes_ += RetainedBytes(call);
-  server_.retained_bytes += RetainedBytes(call);
+  const size_t bytes = BytesKeptAlive(call.reply.prefix()) + BytesKeptAlive(call.reply.body());
+  call.retained_bytes = sizeof(call) + bytes;
+  retained_bytes_ += call.retained_bytes;
+  server_.retained_bytes += call.retained_bytes;
   server_.replies_wanted_at = now;
-  SendAnswer(call);
-  if (call.reply.size() <= call.reply_grant) [[likely]]
+  if (bytes > kAlwaysRetained && !RetainLargeReply(call, now)) [[unlikely]]
     return;
+  SendAnswer(call);
+}
 
-  // Calls that were accepted before the limit was reached may overshoot it, but only so far.
-  const size_t limit = server_.endpoint.options.limits.retained_bytes;
-  if (server_.retained_bytes / 2 > limit) EvictReplies(2 * limit, kNever);
+// Calls that were accepted before a limit was reached may overshoot it, but only so far. The reply
+// that would go further is the one to be dropped, not another session's.
+bool ServerCalls::RetainLargeReply(ServerCall& call, Instant now) {
+  const EndpointOptions& options = server_.endpoint.options;
+  EvictReplies(options.limits.retained_bytes, now - options.peer_timeout);
+  if ((retained_bytes_ - call.retained_bytes) / 2 >= options.limits.retained_bytes_per_session ||
+      (server_.retained_bytes - call.retained_bytes) / 2 >= options.limits.retained_bytes) {
+    Conclude(call.ref, Verdict::kEvicted);
+    return false;
+  }
   call.last_pulled = now;
   server_.large_replies.PushBack(call);
+  return true;
 }
 
 void ServerCalls::EvictReplies(size_t down_to, Instant pulled_before) {

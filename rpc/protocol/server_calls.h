@@ -82,6 +82,7 @@ class ServerCalls {
   void Conclude(wire::CallRef ref, Verdict verdict);
   void Vacate(Slot& slot);
   void Deactivate(ServerCall& call);
+  bool RetainLargeReply(ServerCall& call, Instant now);
   void EvictReplies(size_t down_to, Instant pulled_before);
 
   ServerContext& server_;

@@ -26,10 +26,13 @@ void ServerSession::Close(bool tell_client, Instant now) {
     link_.WithdrawClaim();
     calls_.DropAll();
     table_.OnClosed(*this);
+    tick_ = std::chrono::microseconds(500);
   }
   server_.endpoint.timers.Disarm(*this);
   if (calls_.has_active_calls()) {
-    ScheduleTick(now);
+    // Soon at first, so that clients that come and go quickly leave no heap of these.
+    tick_ = std::min(2 * tick_, server_.endpoint.options.session_lease / 4);
+    server_.endpoint.timers.WakeBy(*this, now + tick_);
   } else {
     table_.Delete(*this);
   }

@@ -66,6 +66,13 @@ class SlotTable {
     if (!std::exchange(slot.queued, true)) queue_.push_back(slot.ref.slot());
   }
 
+  // Has the server drop the answers that it keeps in slots that are free.
+  void ReleaseAnswers() {
+    for (const uint16_t index : free_) {
+      if (slots_[index].signal == Signal::kNone) Queue(slots_[index], Signal::kDone);
+    }
+  }
+
   bool has_signals() const { return !queue_.empty(); }
 
   // Calls `send` with each slot that has a signal waiting, until it returns false.

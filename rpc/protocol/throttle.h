@@ -16,8 +16,8 @@ class Throttle {
  public:
   using Lane = cc::Pacer::Lane;
 
-  Throttle(const Context& endpoint, Instant now)
-      : control_(endpoint.rate_parameters, now),
+  Throttle(const Context& endpoint, Duration first_rtt, Instant now)
+      : control_(endpoint.rate_parameters, first_rtt, now),
         always_pace_(!endpoint.options.shortcuts.pacer_bypass) {}
 
   cc::RateControl& control() { return control_; }
@@ -28,6 +28,7 @@ class Throttle {
     paced_ = rate_ < cc::kUnlimitedRate || always_pace_;
     pacer_.BeginBurst(now, Burst());
   }
+  void ForgetDepartures() { pacer_ = {}; }
   Instant wake_at() const { return pacer_.wake_at(); }
 
   // Small replies cannot be paced, so those that ran ahead hold back the next calls.
@@ -42,8 +43,11 @@ class Throttle {
   // For kPieces and kPulls.
   bool Allows(Lane lane) { return pacer_.Allows(lane); }
   void ChargeLarge(Lane lane, uint32_t bytes, uint32_t window, Duration rtt) {
-    if (bytes > window && rtt != Duration::zero()) {
-      pacer_.Charge(lane, bytes, std::min(rate_, window / cc::Seconds(rtt)));
+    if (bytes > window) {
+      // The gap is many round trips long, so one extreme sample must not set it.
+
+      rtt = std::clamp(rtt, control_.thresholds().low, control_.thresholds().high);
+      pacer_.Charge(lane, bytes, std::min(rate_, kFractionalGain * window / cc::Seconds(rtt)));
     } else if (paced_) {
       pacer_.Charge(lane, bytes, rate_);
     }
@@ -57,6 +61,10 @@ class Throttle {
   }
 
  private:
+  // A sender hears of the queue only once for each packet. With gaps of many round trips that is
+  // too seldom, and the link swings between full and idle. So shares of less than a packet count
+  // fourfold, which bounds what is in flight to one receiver at four times its budget.
+  static constexpr double kFractionalGain = 4;
   // If every session runs this far ahead at once, the queue is still below Timely's low threshold.
   Duration Burst() const { return control_.thresholds().low / 2; }
 

@@ -1,6 +1,9 @@
 // The incast runs in virtual time, so its figures are the same on every machine.
 #include "flit/apps/bench/incast.h"
 
+#include <algorithm>
+#include <string>
+
 #include "gtest/gtest.h"
 
 namespace flit::bench {
@@ -9,7 +12,8 @@ namespace {
 using namespace std::chrono_literals;
 
 IncastResult Simulate(IncastOptions options) {
-  options.call_bytes = 1 << 20;  // Less memory than the default, for the sanitizers' sake.
+  // Less memory than the default, for the sanitizers' sake.
+  options.call_bytes = std::min<uint64_t>(options.call_bytes, 1 << 20);
   IncastResult result = SimulateIncast(options, [](double) { return absl::OkStatus(); }).value();
   EXPECT_EQ(result.first_failure, absl::OkStatus());
   return result;
@@ -36,6 +40,15 @@ TEST(Incast, AThousandSendersOverflowTheSwitchOnlyWithoutCongestionControl) {
     EXPECT_EQ(result.drops, 0);
   }
   EXPECT_GT(Simulate({.senders = 1000, .congestion_control = false, .duration = 10ms}).drops, 0);
+}
+
+TEST(Incast, CallsSmallerThanASessionsCreditAreBoundedToo) {
+  for (const bool replies : {false, true}) {
+    const IncastResult result =
+        Simulate({.senders = 1000, .replies = replies, .call_bytes = 64 << 10, .duration = 60ms});
+    EXPECT_GE(result.link_utilization, 0.85) << replies;
+    EXPECT_EQ(result.drops, 0) << replies;
+  }
 }
 
 TEST(Incast, TimelyAloneShortensTheDumbbellsQueue) {

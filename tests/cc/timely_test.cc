@@ -94,9 +94,9 @@ class Rounds : public ::testing::Test {
     return control_.rate();
   }
 
-  const RateParameters parameters_ = {kPatched, kThresholds, 3, 10, 1e5, 1e5, 0.03, true};
+  const RateParameters parameters_ = {kPatched, kThresholds, 3, 10, 1e4, 1e5, 0.03, true};
   Instant now_{1h};
-  RateControl control_{parameters_, now_};
+  RateControl control_{parameters_, 1s, now_};
 };
 
 TEST_F(Rounds, OneSlowRoundIsAPauseAndTwoAreCongestion) {
@@ -111,7 +111,7 @@ TEST_F(Rounds, PreviousSampleStaysFreshDuringTheBypass) {
   Round(10us);
   Round(100us);
   // With no gradient w = 0.5, and e = 1. Measured from a stale 10 us, w would be 1.
-  EXPECT_NEAR(Round(100us), 1e9 * (1 - 0.004) + 0.5e5, 1);
+  EXPECT_NEAR(Round(100us), 1e9 * (1 - 0.004) + 0.5e4, 1);
 }
 
 TEST_F(Rounds, CutsAtMostOncePerRoundTrip) {
@@ -126,6 +126,14 @@ TEST_F(Rounds, ThresholdsRiseWithTheBaseRtt) {
   for (int i = 0; i < 5; ++i) EXPECT_EQ(Round(800us, 0, 300us), kUnlimitedRate);
   EXPECT_EQ(control_.thresholds().low, 900us);
   EXPECT_EQ(control_.thresholds().high, 3ms);
+}
+
+TEST_F(Rounds, APathThatHasBecomeLongerIsNotThrottledForGood) {
+  Round(20us, 0, 20us);
+  for (int i = 0; i < 500; ++i) Round(1ms, 0, 1ms);
+  EXPECT_LT(control_.rate(), 1e6);
+  for (int i = 0; i < 700; ++i) Round(1ms, 0, 1ms);
+  EXPECT_TRUE(control_.unlimited());
 }
 
 TEST_F(Rounds, LossCutsTheRateDownToTheFloorAndCalmLiftsItAgain) {

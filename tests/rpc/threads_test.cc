@@ -281,6 +281,7 @@ TEST(WrongUseDeathTest, IsReportedWithItsCause) {
   EXPECT_DEATH(inside_a_poll([&] { endpoint.reset(); }), "destroyed from inside");
   EXPECT_DEATH(endpoint->Handle(kEcho, Echo), "already registered");
   EXPECT_DEATH(Request().Reply(), "after it had been answered");
+  EXPECT_DEATH(Request().body(), "after it had been answered");
   EXPECT_DEATH(Session().state(), "empty or moved-from");
 }
 

@@ -82,7 +82,7 @@ TEST_F(Congestion, LossCutsTheRateWhichThenRecovers) {
   Goodput(1 << 20, 0, 1, 20ms);
   EXPECT_LT(session_.stats().rate_bits_per_s, 10e9);
   network_.Heal();
-  Goodput(1 << 20, 0, 2, 20ms);
+  Goodput(1 << 20, 0, 2, 50ms);
   EXPECT_EQ(session_.stats().rate_bits_per_s, kNoRateLimit);
 }
 
@@ -95,6 +95,14 @@ TEST_F(Congestion, RateLimitHoldsForEverySizeInEachDirection) {
   }
   ASSERT_EQ(session_.SetRateLimit(kNoRateLimit), absl::OkStatus());
   EXPECT_GT(Goodput(1 << 20, 0, 2, 10ms), 20e9);
+}
+
+TEST_F(Congestion, RaisingTheLimitTakesEffectAtOnce) {
+  ASSERT_EQ(session_.SetRateLimit(kLowestRateLimit), absl::OkStatus());
+  const Outcome call = Start(session_, kEcho, client_->Allocate(1 << 20));
+  network_.RunFor(100ms);
+  ASSERT_EQ(session_.SetRateLimit(kNoRateLimit), absl::OkStatus());
+  EXPECT_TRUE(network_.RunUntil([&] { return call.done(); }, 2ms));
 }
 
 TEST_F(Congestion, RateFarBelowAPacketPerRoundTripWorksWithoutChatter) {

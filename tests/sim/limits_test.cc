@@ -1,4 +1,6 @@
 // Overload: past each limit the caller is refused quickly, others are served, and nothing is lost.
+#include <climits>
+
 #include "flit/tests/sim/sim_pair.h"
 
 namespace flit::testing {
@@ -179,12 +181,42 @@ TEST_F(Overload, UnclaimedReplyIsEvictedButItsCallDoesNotRunAgain) {
   EXPECT_EQ(server_->stats().handler_runs, 2);
 }
 
-TEST_F(Overload, RepliesToAcceptedCallsStayWithinTwiceTheLimit) {
-  Boot({.limits = {.retained_bytes = 4 << 20}});
+TEST_F(Overload, SessionThatOvershootsItsRetentionLosesItsOwnRepliesNotAnothers) {
+  Boot({.limits = {.retained_bytes = 8 << 20, .retained_bytes_per_session = 2 << 20}});
+  Session other = client_->Connect("server:1");
+  const Outcome innocent = Fetch(other, 4 << 20);
   for (int i = 0; i < 50; ++i) session_.Call(kHold, {}, nullptr);
+  SIM_AWAIT(held_.size() == 50 && server_->stats().retained_bytes != 0);
+  // Eight bytes each, which keep a megabyte alive.
+  for (Request& request : held_) {
+    SharedBuf sliver = server_->Allocate(1 << 20).Share().Slice(0, 8);
+    std::move(request).Reply(std::move(sliver));
+  }
+  EXPECT_EQ(server_->stats().replies_evicted, 46);
+  SIM_AWAIT(innocent.done());
+  EXPECT_TRUE(HasPattern(innocent.reply(), 0));
+}
+
+TEST_F(Overload, RefusalMakesABusyClientReleaseTheRepliesThatItHas) {
+  Boot({.limits = {.retained_bytes_per_session = 10'000}});
+  for (int i = 0; i < 50; ++i) session_.Call(kHold, client_->Allocate(500), nullptr);
   SIM_AWAIT(held_.size() == 50);
-  for (Request& request : held_) std::move(request).Reply(server_->Allocate(1 << 20));
-  EXPECT_LE(server_->stats().retained_bytes, 8 << 20);
+  // It keeps the session from ever settling.
+  const Request unanswered = std::move(held_.front());
+  held_.erase(held_.begin());
+  AnswerHeldRequests();
+  network_.RunFor(1ms);
+  ExpectQuickRefusal(session_, "retained_bytes_per_session");
+  EXPECT_TRUE(session_.CallBlocking(kEcho, {}).ok());
+}
+
+TEST_F(Overload, StalledReplyLosesItsReservation) {
+  const Outcome call = Fetch(session_, 8 << 20, {.timeout = kForever});
+  network_.RunFor(200us);
+  Lose(wire::FrameType::kReplyPiece, INT_MAX);
+  SIM_AWAIT(call.done());
+  EXPECT_THAT(call.status(), MayHaveRunWith(StatusCode::kAborted, "stalled"));
+  EXPECT_EQ(client_->stats().reassembly_bytes, 0);
 }
 
 TEST_F(Overload, FailedAllocationFailsThatCallAlone) {

@@ -94,6 +94,14 @@ TEST_F(Recovery, HandlerSeesTheClientsDeadline) {
   SIM_AWAIT(held_[0].cancelled());
 }
 
+TEST_F(Recovery, DefaultTimeoutAppliesOnlyToACallWithNoLimitOfItsOwn) {
+  const Instant start = network_.Now();
+  session_.CallBlocking(kHold, {}).IgnoreError();
+  EXPECT_NEAR((network_.Now() - start) / 1ms, 10'000, 1);
+  session_.CallBlocking(kHold, {}, {.deadline = start + 1min}).IgnoreError();
+  EXPECT_EQ(network_.Now(), start + 1min);
+}
+
 TEST_F(Recovery, TimeoutOfACallMadeOutsideAPollStartsWhenItLeaves) {
   client_host_.Pause(1s);
   const Outcome call = Start(session_, kEcho, {}, {.timeout = 1ms});

@@ -76,6 +76,7 @@ flit_test(
     srcs = ["veth_test.cc"],
     deps = [
         ":peer",
+        "//tests/process:namespaces",
         "//transport",
         "//transport/dpdk",
         "//transport/udp",

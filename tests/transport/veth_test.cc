@@ -15,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "flit/tests/process/namespaces.h"
 #include "flit/tests/transport/peer.h"
 #include "flit/transport/descriptor.h"
 #include "flit/transport/dpdk/dpdk.h"
@@ -25,17 +26,6 @@ namespace flit::testing {
 namespace {
 
 using internal::UdpFactory;
-
-bool Shell(const std::string& script) {
-  return std::system(("set -e; PATH=$PATH:/usr/sbin:/sbin; " + script).c_str()) == 0;
-}
-
-bool EnterNamespace() {
-  const uid_t user = getuid();
-  if (unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) return false;
-  std::ofstream("/proc/self/uid_map") << "0 " << user << " 1";
-  return Shell("ip link set lo up");
-}
 
 // With the offload on, a veth passes frames on without ever filling in their checksums.
 bool SetChecksumOffload(bool on) {

@@ -68,6 +68,8 @@ TEST(LossTimer, HasAFloorBacksOffAndIgnoresOurOwnPauses) {
 TEST(Credits, EachKindHasItsOwnWindowAndOnePacketAlwaysFits) {
   Credits credits;
   credits.OnGrant(20'000);
+  EXPECT_EQ(credits.piece_window(), 16'384);
+  credits.OnDelivered(16'384);
   EXPECT_TRUE(credits.AllowsPiece(60'000));
   credits.SpendOnPiece(15'000);
   EXPECT_TRUE(credits.AllowsPiece(5000));
