@@ -35,7 +35,7 @@ class Harness {
       std::move(request).Reply(std::move(body));
     });
     server_.Handle(1, [this](Request request) { held_.push_back(std::move(request)); });
-    server_.Handle(2, [this](Request request) { std::move(request).Reply(Bytes(150'000)); });
+    server_.Handle(2, [](Request request) { std::move(request).Reply(Bytes(150'000)); });
   }
 
   void Step(FuzzInput& input) {
