@@ -58,7 +58,7 @@ struct Limits {
   // Memory reserved for multi-packet requests; and, separately, for multi-packet replies.
   size_t reassembly_bytes = size_t{1} << 30;
   size_t reassembly_bytes_per_session = size_t{256} << 20;
-  // Replies kept until their clients have them.
+  // Replies kept until their clients have them. New calls are refused from here.
   size_t retained_bytes = size_t{4} << 30;
   size_t retained_bytes_per_session = size_t{2} << 30;
   // Buffer memory in use, beyond which Flit's own allocations and TryAllocate fail.

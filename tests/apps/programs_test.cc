@@ -232,6 +232,36 @@ TEST_P(TransportTest, SessionsStayOpenAndAreMeasured) {
   EXPECT_GE(report.Number("ratio_to_no_idle_sessions_p90"), ratio);
 }
 
+TEST_P(TransportTest, FactorsComparesEveryVariantWithTheDefault) {
+  const std::string factors = "factors --duration 1ms" + Flag();
+  const Report report = Bench(factors);
+  for (const std::string name :
+       {"batched_timestamps", "timely_bypass", "pacer_bypass", "preallocated_replies",
+        "in_place_requests", "packet_sharing", "congestion_control"}) {
+    EXPECT_GT(report.Number("no_" + name + ".ratio_to_default"), 0) << name;
+  }
+  for (const std::string disturb : {"client-pauses", "server-pauses", "slow-handler"}) {
+    EXPECT_GT(Bench(factors + " --workload response --only with_loss --disturb " + disturb)
+                  .Number("with_loss.gbps"),
+              0);
+  }
+}
+
+TEST(Bench, IncastSaysThatItIsSimulatedAndPlotsUnderAnyFileName) {
+  const std::string plot = ::testing::TempDir() + "`false`'|.svg";
+  const Report report = Bench("incast --senders 3 --duration 3ms --plot " + plot);
+  EXPECT_EQ(report.Text("network"), "simulated");
+  for (const char* key : {"link_utilization", "rtt_p50_us", "rtt_p99_us", "fairness"}) {
+    EXPECT_GT(report.Number(key), 0) << key;
+  }
+  EXPECT_EQ(report.Count("drops"), 0u);
+  std::string picture;
+  std::getline(std::ifstream(plot), picture, '\0');
+  EXPECT_THAT(picture, HasSubstr("Simulated: 3 senders"));
+  ExpectRefusal("incast --duration 1ms --plot /no/such/folder/x.svg", 1, "/no/such/folder/x.svg");
+  ExpectRefusal("incast --packet 10", 2, "--packet");
+}
+
 TEST(Bench, TakesExtremeSizesAndWindows) {
   ExpectAllServedOnce(Bench("latency --size 0 --count 1 --verify --floor"), 1);
   ExpectAllServedOnce(Bench("latency --size 200KB --count 5 --verify --floor"), 5);

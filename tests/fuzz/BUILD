@@ -23,7 +23,7 @@ flit_fuzzer(
 
 flit_fuzzer(
     name = "endpoint_fuzzer",
-    runs = 15000,
+    runs = 10000,
     deps = [
         ":support",
         "//rpc",

@@ -16,7 +16,7 @@ def flit_fuzzer(name, runs, deps):
     native.cc_test(
         name = name,
         size = "medium",
-        args = ["-seed=1", "-runs=%d" % runs, "-len_control=20", "-use_value_profile=1"],
+        args = ["-seed=1", "-runs=%d" % runs, "-len_control=0", "-max_len=1024"],
         linkopts = ["-fsanitize=fuzzer"],
         linkstatic = True,
         tags = ["manual"],

@@ -47,6 +47,7 @@ class Congestion : public SimPair {
 TEST_F(Congestion, UncongestedSessionIsNotPacedAndFillsTheLink) {
   EXPECT_GT(Goodput(1 << 20, 0, 2, 30ms), 23e9);
   EXPECT_GT(Goodput(0, 1 << 20, 2, 30ms), 23e9);
+  EXPECT_GT(session_.stats().credit_stalls, 0) << "credits alone held it back";
   EXPECT_EQ(session_.stats().rate_bits_per_s, kNoRateLimit);
 }
 

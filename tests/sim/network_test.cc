@@ -27,6 +27,23 @@ INSTANTIATE_TEST_SUITE_P(Transports, Conformance,
                          ::testing::Values(RigMaker{"sim", std::make_unique<SimRig>}),
                          ::testing::PrintToStringParamName());
 
+// The example in docs/reliability.md.
+TEST(Network, RunsUnderABlockingCall) {
+  sim::Network network = *sim::Network::Create({.seed = 7});
+  const sim::Host a = *network.AddHost("a");
+  const sim::Host b = *network.AddHost("b");
+  Endpoint server = *Endpoint::Create({.transport = a.transport(), .listen = "a:1"});
+  Endpoint client = *Endpoint::Create({.transport = b.transport()});
+  server.Handle(kEcho, Echo);
+  ASSERT_TRUE(network.Drive(server).ok());
+  ASSERT_TRUE(network.SetFaults({.loss = 0.2, .duplication = 0.1}).ok());
+
+  Session session = client.Connect("a:1");
+  EXPECT_EQ(Must(session.CallBlocking(kEcho, client.Copy("world"))).text(), "world");
+  a.Crash();
+  EXPECT_EQ(session.CallBlocking(kEcho, {}).status().code(), absl::StatusCode::kUnavailable);
+}
+
 // Datagrams of 1,250 bytes on the wire: 1 us each at 10 Gb/s, 10 us at 1 Gb/s.
 class Datagrams : public ::testing::Test {
  protected:

@@ -216,6 +216,7 @@ TEST_F(Recovery, OurOwnPauseIsNotHeldAgainstThePeer) {
   server_host_.Pause(10min);
   network_.RunFor(10min + 1s);
   EXPECT_EQ(server_->stats().server_sessions, 1);
+  EXPECT_GT(server_->stats().longest_poll_gap, 9min);
 }
 
 TEST_F(Recovery, PausedServerGetsOneProbeForEachExpiryAndNoResends) {
