@@ -45,10 +45,10 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   bytes_out_ = bytes_in_ = packets_out_ = packets_in_ = lost_ = 0;
 }
 
-// A delay that a second of sending almost nothing has not lowered is no queue: the path has
-// changed.
+// A delay that a second at the lowest rate has not lowered is no queue: the path has changed. Any
+// milder test would also pass in a large incast, whose queue would then ratchet upwards.
 void RateControl::RebaseIfStarved(const Sample& sample, Instant now) {
-  if (rate_ * Seconds(sample.rtt) >= sample.packet_bytes || lost_ != 0) {
+  if (rate_ > parameters_.min_rate || lost_ != 0) {
     starved_since_ = Instant::max();
   } else if (starved_since_ == Instant::max()) {
     starved_since_ = now;

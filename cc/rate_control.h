@@ -76,7 +76,7 @@ class RateControl {
   Timely timely_;
   Thresholds thresholds_;
   Duration base_rtt_;
-  // Since when the rate has been under a packet per round trip, and the least RTT since.
+  // Since when the rate has been at its floor, and the least RTT since.
   Instant starved_since_ = Instant::max();
   Duration starved_rtt_{};
   double rate_ = kUnlimitedRate;

@@ -45,7 +45,7 @@ absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options,
   if (!transport.ok()) return transport.status();
   if (options.inject_loss > 0) {
     const uint64_t seed = (*transport)->DrawSecret()[0];
-    *transport = internal::WithLoss(*std::move(transport), options.inject_loss, seed);
+    *transport = internal::WithLoss(std::move(*transport), options.inject_loss, seed);
   }
   if (workers == nullptr) workers = std::make_shared<internal::WorkerPool>(options.workers);
   return Endpoint(new Core(options, *std::move(transport), std::move(workers)));

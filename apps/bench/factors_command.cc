@@ -133,8 +133,10 @@ class Factors {
     if (absl::Status status = SetUpServer(variant); !status.ok()) return status;
     absl::StatusOr<Endpoint> endpoint = Endpoint::Create(OptionsFor(variant));
     if (!endpoint.ok()) return endpoint.status();
-    CallLoop loop(*std::move(endpoint), address_, workload_, server_.shares_cpu(),
-                  [this](uint64_t) { return server_.CheckAlive(); });
+    CallLoop loop(
+        *std::move(endpoint), address_, workload_, server_.shares_cpu(), [this](uint64_t) {
+          return apps::StopRequested() ? absl::CancelledError("interrupted") : server_.CheckAlive();
+        });
     loop.AwaitSessions(std::chrono::seconds(30));
     const auto pauses =
         flags_.disturb == "client-pauses" ? Pauses::Start() : std::unique_ptr<Pauses>();
@@ -161,6 +163,8 @@ class Factors {
 
 absl::Status RunFactors(FactorsFlags flags) {
   if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
+  if (flags.drop != FactorsFlags().drop && flags.only != kWithLoss)
+    return apps::UsageError("--drop needs --only with_loss");
   if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
     return apps::UsageError("factors starts its own server, so on DPDK it runs only over memif");
   }

@@ -13,6 +13,7 @@ namespace {
 
 constexpr MethodId kTransfer = 1;
 constexpr int kSamples = 600;
+constexpr Duration kLongestUnwatched = std::chrono::milliseconds(1);
 constexpr size_t kTracedSenders = 8;
 
 struct Flow {
@@ -73,7 +74,10 @@ class Simulation {
     Totals at_warm_up;
     Totals previous = Count();
     for (int sample = 1; sample <= kSamples; ++sample) {
-      network_.RunFor(step);
+      for (Duration left = step; left > Duration::zero(); left -= kLongestUnwatched) {
+        network_.RunFor(std::min(left, kLongestUnwatched));
+        if (absl::Status status = watch(1.0 * sample / kSamples); !status.ok()) return status;
+      }
       Totals now = Count();
       Trace(sample * step, step, previous, now);
       if (sample == kSamples / 3) {
@@ -81,7 +85,6 @@ class Simulation {
         rtts_ = &result_.rtts;
       }
       previous = std::move(now);
-      if (absl::Status status = watch(1.0 * sample / kSamples); !status.ok()) return status;
     }
     Conclude(at_warm_up, previous, (kSamples - kSamples / 3) * step);
     return std::move(result_);

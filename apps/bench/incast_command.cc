@@ -85,6 +85,10 @@ absl::Status RunIncast(IncastFlags flags) {
     });
   }();
   if (!result.ok()) return result.status();
+  if (result->rtts.count() == 0) {
+    return absl::FailedPreconditionError(
+        "nothing was acknowledged after warm-up; raise --duration or --buffer");
+  }
   Describe(flags, *result).Print(flags.json);
   absl::Status status = apps::WithContext("a call failed", result->first_failure);
   if (!flags.plot.empty())

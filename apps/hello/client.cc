@@ -2,10 +2,13 @@
 
 #include "flit/rpc/endpoint.h"
 
-constexpr flit::MethodId kGreet = 1;
+constexpr flit::MethodId kGreet = 42;
 
-// Usage: hello-client [HOST:PORT [NAME]]
 int main(int argc, char** argv) {
+  if (argc > 1 && argv[1][0] == '-') {
+    std::cerr << "usage: hello-client [HOST:PORT [NAME]]\n";
+    return 2;
+  }
   absl::StatusOr<flit::Endpoint> endpoint = flit::Endpoint::Create();
   if (!endpoint.ok()) {
     std::cerr << endpoint.status() << "\n";

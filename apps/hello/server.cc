@@ -5,15 +5,18 @@
 #include <iostream>
 #include <string>
 
-constexpr flit::MethodId kGreet = 1;
+constexpr flit::MethodId kGreet = 42;
 
 void Greet(flit::Request request) {
   flit::MsgBuf reply = request.Copy("Hello, " + std::string(request.text()) + "!");
   std::move(request).Reply(std::move(reply));
 }
 
-// Usage: hello-server [HOST:PORT]
 int main(int argc, char** argv) {
+  if (argc > 1 && argv[1][0] == '-') {
+    std::cerr << "usage: hello-server [HOST:PORT]\n";
+    return 2;
+  }
   absl::StatusOr<flit::Server> server = flit::Server::Start(
       {.listen = argc > 1 ? argv[1] : "127.0.0.1:31850"},
       [](flit::Endpoint& endpoint, int /*shard*/) { endpoint.Handle(kGreet, Greet); });

@@ -11,7 +11,7 @@ namespace {
 using Phase = ServerCall::Phase;
 using wire::FrameType;
 
-// A session that retains no more than this is served even while the endpoint is at its limit.
+// A session that retains no more than this is served until the endpoint is at twice its limit.
 constexpr size_t kModestRetention = 16 * 1024;
 // A reply this small is never evicted. The window bounds how many there are.
 constexpr size_t kAlwaysRetained = 1024;
@@ -28,11 +28,28 @@ constexpr uint32_t kPieceOverhead =
   call.reply = {};
 }
 
-// A reply may be a sliver of a buffer that nothing else keeps alive.
-size_t BytesKeptAlive(const SharedBuf& part) {
+size_t CapacityOf(const SharedBuf& part) {
   const Block* block = BufferAccess::BlockOf(part);
-  const bool sole = block != nullptr && block->references.load(std::memory_order_relaxed) == 1;
-  return sole ? block->capacity : part.size();
+  return block == nullptr ? 0 : block->capacity;
+}
+
+// Gives the memory that retaining `reply` keeps alive, which for a sliver of a buffer can be far
+// more than its size. A small one is copied out. `request` is the request's own buffer, if any.
+size_t Compact(Message& reply, const Block* request, BufferPool& pool) {
+  if (reply.size() <= kAlwaysRetained) {
+    MsgBuf copy = pool.Allocate(reply.size());
+    CopyBytes(reply.prefix(), copy.data());
+    CopyBytes(reply.body(), copy.data() + reply.prefix().size());
+    reply = std::move(copy);
+    return reply.size();
+  }
+  const auto kept_alive = [request](const SharedBuf& part) {
+    const Block* block = BufferAccess::BlockOf(part);
+    const bool ours = block != nullptr &&
+                      (block == request || block->references.load(std::memory_order_relaxed) == 1);
+    return ours ? block->capacity : part.size();
+  };
+  return kept_alive(reply.prefix()) + kept_alive(reply.body());
 }
 
 }  // namespace
@@ -136,9 +153,10 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
 Verdict ServerCalls::JudgeRetention(Instant now) {
   const EndpointOptions& options = server_.endpoint.options;
   EvictReplies(options.limits.retained_bytes - 1, now - options.peer_timeout);
-  const bool full = server_.retained_bytes >= options.limits.retained_bytes;
-  return full && retained_bytes_ > kModestRetention ? Verdict::kEndpointRetainsTooMuch
-                                                    : Verdict::kNone;
+  // From twice the limit the reply would be dropped, so it is kinder not to run the call.
+  const size_t counted = server_.retained_bytes / (retained_bytes_ > kModestRetention ? 1 : 2);
+  return counted >= options.limits.retained_bytes ? Verdict::kEndpointRetainsTooMuch
+                                                  : Verdict::kNone;
 }
 
 // Gives the slot to a new call. Returns null if the call is refused.
@@ -291,6 +309,7 @@ void ServerCalls::OnSettled(uint64_t floor) {
 }
 
 void ServerCalls::Answer(ServerCall& call, Instant now) {
+  const Block* request = BufferAccess::BlockOf(call.storage);
   Deactivate(call);
   if (call.cancelled.load(std::memory_order_relaxed)) [[unlikely]] {
     return server_.calls.Delete(&call);
@@ -299,7 +318,9 @@ void ServerCalls::Answer(ServerCall& call, Instant now) {
     RefuseOversizeReply(call, max_message_);
   }
   call.phase = Phase::kAnswered;
-  const size_t bytes = BytesKeptAlive(call.reply.prefix()) + BytesKeptAlive(call.reply.body());
+  size_t bytes = CapacityOf(call.reply.prefix()) + CapacityOf(call.reply.body());
+  if (bytes > kAlwaysRetained) [[unlikely]]
+    bytes = Compact(call.reply, request, server_.endpoint.pool);
   call.retained_bytes = sizeof(call) + bytes;
   retained_bytes_ += call.retained_bytes;
   server_.retained_bytes += call.retained_bytes;

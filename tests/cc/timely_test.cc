@@ -136,6 +136,13 @@ TEST_F(Rounds, APathThatHasBecomeLongerIsNotThrottledForGood) {
   EXPECT_TRUE(control_.unlimited());
 }
 
+TEST_F(Rounds, AStandingQueueIsNeverTakenForALongerPath) {
+  Round(20us, 0, 20us);
+  for (int i = 0; i < 20'000; ++i) Round(200us, 0, 200us);
+  EXPECT_LT(control_.rate() * 200e-6, 4000) << "under a packet per round trip";
+  EXPECT_EQ(control_.thresholds().low, 60us);
+}
+
 TEST_F(Rounds, LossCutsTheRateDownToTheFloorAndCalmLiftsItAgain) {
   EXPECT_NEAR(Round(10us, 1), 0.97e9, 1);
   for (int i = 0; i < 30; ++i) Round(10us, 100);

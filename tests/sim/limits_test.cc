@@ -187,14 +187,36 @@ TEST_F(Overload, SessionThatOvershootsItsRetentionLosesItsOwnRepliesNotAnothers)
   const Outcome innocent = Fetch(other, 4 << 20);
   for (int i = 0; i < 50; ++i) session_.Call(kHold, {}, nullptr);
   SIM_AWAIT(held_.size() == 50 && server_->stats().retained_bytes != 0);
-  // Eight bytes each, which keep a megabyte alive.
-  for (Request& request : held_) {
-    SharedBuf sliver = server_->Allocate(1 << 20).Share().Slice(0, 8);
-    std::move(request).Reply(std::move(sliver));
-  }
+  for (Request& request : held_) std::move(request).Reply(server_->Allocate(1 << 20));
   EXPECT_EQ(server_->stats().replies_evicted, 46);
   SIM_AWAIT(innocent.done());
   EXPECT_TRUE(HasPattern(innocent.reply(), 0));
+}
+
+TEST_F(Overload, SliverOfALargeRequestDoesNotKeepItAliveUncounted) {
+  size_t sliver = 0;
+  server_->Handle(9, [&](Request r) { std::move(r).Reply(r.ShareBody().Slice(0, sliver)); });
+  sliver = 8;
+  EXPECT_TRUE(HasPattern(Must(session_.CallBlocking(9, Pattern(*client_, 1 << 20, 1))), 1));
+  network_.RunFor(1ms);
+  EXPECT_LT(server_->stats().retained_bytes, 1000);
+  const uint64_t mapped = server_->stats().pool_bytes;
+  const MsgBuf reused = server_->Allocate(1 << 20);
+  EXPECT_EQ(server_->stats().pool_bytes, mapped) << "the request's buffer is free again";
+
+  sliver = 2000;
+  ASSERT_TRUE(session_.CallBlocking(9, client_->Allocate(1 << 20)).ok());
+  EXPECT_GT(server_->stats().retained_bytes, 1 << 20);
+}
+
+TEST_F(Overload, AtTwiceTheRetentionLimitEveryoneIsRefusedRatherThanRun) {
+  Boot({.limits = {.retained_bytes = 3 << 20}});
+  Session modest = client_->Connect("server:1");
+  const Outcome accepted = Fetch(session_, 8 << 20);
+  network_.RunFor(100us);
+  ExpectQuickRefusal(modest, "retained_bytes");
+  SIM_AWAIT(accepted.done());
+  EXPECT_TRUE(HasPattern(accepted.reply(), 0));
 }
 
 TEST_F(Overload, RefusalMakesABusyClientReleaseTheRepliesThatItHas) {

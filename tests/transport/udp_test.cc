@@ -76,14 +76,46 @@ TEST(UdpTest, NamesResolveWithoutBlockingAndPreferIpv4) {
   EXPECT_EQ(client->Describe(client.RouteTo(name, server)), WithHost("127.0.0.1", server));
 }
 
-TEST(UdpTest, RunTravelsAsOneMessage) {
+TEST(UdpTest, RunsTravelAsOneMessageOnceTheReceiverHasSeenOne) {
   Peer sender(*UdpFactory(), "127.0.0.1:0"), receiver(*UdpFactory(), "127.0.0.1:0");
-  sender.SendBurst(sender.RouteTo(receiver), std::vector<std::string>(40, Datagram(1000, 1)));
+  const std::vector<std::string> run(40, Datagram(1000, 1));
+  sender.SendBurst(sender.RouteTo(receiver), run);
+  size_t received = 0;
+  ASSERT_TRUE(Eventually([&] { return (received += receiver->Receive().packets.size()) == 40; }));
+
+  sender.SendBurst(sender.RouteTo(receiver), run);
   internal::RxBurst burst;
   ASSERT_TRUE(Eventually([&] { return !(burst = receiver->Receive()).packets.empty(); }));
   ASSERT_EQ(burst.packets.size(), 40U);
   EXPECT_EQ(burst.packets.front().handle, burst.packets.back().handle);
   EXPECT_TRUE(receiver->Receive().drained);
+}
+
+TEST(UdpTest, ReadsSinglyWhileDatagramsComeSoAndInBatchesWhenTheyQueue) {
+  Peer sender(*UdpFactory(), "127.0.0.1:0"), receiver(*UdpFactory(), "127.0.0.1:0");
+  const internal::Route route = sender.RouteTo(receiver);
+  // Before GRO is on, and after.
+  for (int round = 0; round < 2; ++round) {
+    internal::RxBurst burst;
+    for (int i = 0; i < 20; ++i) {
+      sender.Send(route, Datagram(100 + i, i));
+      ASSERT_TRUE(Eventually([&] { return !(burst = receiver->Receive()).packets.empty(); }));
+      EXPECT_EQ(burst.packets[0].bytes.size(), 100U + i);
+      EXPECT_EQ(receiver->Describe(burst.packets[0].from), sender->LocalAddress());
+      EXPECT_TRUE(receiver->Receive().drained);
+    }
+    EXPECT_FALSE(burst.drained) << "a single read cannot tell";
+
+    sender.SendBurst(route, std::vector<std::string>(30, Datagram(1000, 1)));
+    size_t received = 0;
+    size_t largest = 0;
+    ASSERT_TRUE(Eventually([&] {
+      const size_t count = receiver->Receive().packets.size();
+      largest = std::max(largest, count);
+      return (received += count) == 30;
+    }));
+    EXPECT_GT(largest, 1U);
+  }
 }
 
 TEST(UdpTest, DescriptorShowsAWaitingPacket) {
