@@ -134,12 +134,13 @@ void ClientCalls::Transmit(ClientLink& link, Instant now, bool hold_requests) {
 
 // A resend needs no credit: it takes the place of the packet that was lost.
 bool ClientCalls::SendSignal(Slot& slot, ClientLink& link, Instant now) {
-  const bool resend = slot.signal == Signal::kCall;
-  if (resend && !GoesWhole(*slot.call, link)) {
-    slot.signal = Signal::kNone;
+  if (slot.signal == Signal::kCall && !GoesWhole(*slot.call, link)) {
     transfers_.StartUpload(*slot.call);
-    return true;
+    // The first copy may have arrived after all, and its answer been lost. A whole call would have
+    // that repeated, but pieces do not.
+    slot.signal = Signal::kProbe;
   }
+  const bool resend = slot.signal == Signal::kCall;
   TxPacket* packet =
       link.Room(resend ? WholeFrameSize(*slot.call) : wire::kFrameOverhead<wire::CallRef>);
   if (packet == nullptr) return false;

@@ -323,6 +323,23 @@ TEST_F(Recovery, PacketsStartSmallGrowAndShrinkWhenThePathSilentlyDoes) {
   EXPECT_EQ(session_.stats().packet_bytes, 1472);
 }
 
+TEST_F(Recovery, LostReplyIsRecoveredWhenItsRequestIsResentInPieces) {
+  ASSERT_TRUE(session_.CallBlocking(kEcho, client_->Allocate(1 << 20)).ok());
+  network_.RunFor(1s);
+  int replies = 0;
+  Capture([&](const sim::Datagram& d) {
+    return d.bytes.size() < 1300 && !(Carries(d, FrameType::kReply) && ++replies == 1);
+  });
+  const Outcome call = Start(session_, kHold, client_->Allocate(3000), {.timeout = kForever});
+  SIM_AWAIT(session_.stats().retransmits == 1);
+  Inject(Captured(captured_.at(0)));
+  SIM_AWAIT(held_.size() == 1);
+  std::move(held_[0]).Reply();
+  SIM_AWAIT(call.done());
+  EXPECT_EQ(replies, 2);
+  network_.SetFilter(nullptr);
+}
+
 TEST_F(Recovery, PathThatDropsLargePacketsOnlyOnTheWayBackStillDeliversReplies) {
   ASSERT_TRUE(session_.CallBlocking(kEcho, client_->Allocate(1 << 20)).ok());
   network_.SetFilter(
