@@ -132,6 +132,8 @@ class Scenario {
       Captured stray = captured_[dice_.Below(captured_.size())];
       if (dice_.Chance(0.4)) {
         stray.bytes[8 + dice_.Below(8)] ^= std::byte(1 + dice_.Below(255));
+        // A Reset echoes a wrong token, so a second flip of that byte could restore the real one.
+        std::fill_n(&stray.bytes[12], 4, std::byte{0xA5});
         stray.bytes[dice_.Below(8)] = std::byte(dice_.Below(20));
         if (dice_.Chance(0.5)) stray.bytes.resize(dice_.Below(stray.bytes.size()));
         stray.to = stage_.addresses[dice_.Below(nodes_.size())];
