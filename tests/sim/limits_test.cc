@@ -195,6 +195,7 @@ TEST_F(Overload, SessionThatOvershootsItsRetentionLosesItsOwnRepliesNotAnothers)
 
 TEST_F(Overload, SliverOfALargeRequestDoesNotKeepItAliveUncounted) {
   size_t sliver = 0;
+  // NOLINTNEXTLINE(bugprone-use-after-move): Reply takes the request after its argument is made.
   server_->Handle(9, [&](Request r) { std::move(r).Reply(r.ShareBody().Slice(0, sliver)); });
   sliver = 8;
   EXPECT_TRUE(HasPattern(Must(session_.CallBlocking(9, Pattern(*client_, 1 << 20, 1))), 1));
