@@ -11,6 +11,8 @@ BUILD_NEEDS=(
   libabsl-dev=module:absl_statusor
   libcli11-dev=module:CLI11
   libdpdk-dev=module:libdpdk
+  libibverbs-dev=module:libibverbs
+  ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
   nlohmann-json3-dev=module:nlohmann_json
 )
 TEST_NEEDS=(

@@ -25,6 +25,7 @@ _OPTIONAL = {
     "dpdk": (["libdpdk"], "libdpdk-dev"),
     "gtest": (["gmock", "gtest"], "libgmock-dev"),
     "gtest_main": (["gtest_main", "gmock"], "libgmock-dev"),
+    "ibverbs": (["libibverbs"], "libibverbs-dev"),
     "json": (["nlohmann_json"], "nlohmann-json3-dev"),
 }
 
