@@ -1,9 +1,10 @@
 # shellcheck shell=bash
-# What tools/run, tools/test, tools/lint and .ci/run share. Source it; it prints only to stderr.
+# What the scripts in tools/ and .ci/run share. Source it; it prints only to stderr.
 
 FLIT_ROOT=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 
-# Each need is "Debian package=how to tell that it is there": a command, a file or a pkg-config module.
+# Each need is "Debian package=how to tell that it is there": a command, a statically linked one,
+# a file or a pkg-config module.
 BUILD_NEEDS=(
   bazel-bootstrap=command:bazel
   "g++=command:g++"
@@ -29,6 +30,24 @@ LINT_NEEDS=(
   clang-tidy-19=command:clang-tidy-19
   shellcheck=command:shellcheck
 )
+VM_NEEDS=(
+  busybox-static=static:busybox
+  cpio=command:cpio
+  ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
+  iproute2=command:rdma
+  kmod=command:depmod
+  ndctl=command:ndctl
+  qemu-system-x86=command:qemu-system-x86_64
+  xz-utils=command:xz
+  zstd=command:zstd
+)
+
+# Each program's package. Its target has the program's name.
+declare -A PACKAGES=(
+  ["flit-bench"]=apps/bench
+  ["hello-client"]=apps/hello
+  ["hello-server"]=apps/hello
+)
 
 # die STATUS MESSAGE
 die() {
@@ -40,6 +59,7 @@ is_present() {
   case $1 in
     command:*) PATH=$PATH:/usr/sbin:/sbin command -v "${1#*:}" >/dev/null ;;
     file:*) [[ -e ${1#*:} ]] ;;
+    static:*) command -v "${1#*:}" >/dev/null && ! ldd "$(command -v "${1#*:}")" &>/dev/null ;;
     module:*) pkg-config --exists "${1#*:}" 2>/dev/null ;;
   esac
 }
@@ -53,31 +73,54 @@ run_bazel() {
   (cd "$FLIT_ROOT" && bazel "$@")
 }
 
-install_packages() {
+apt_as_root() {
   local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" \
+    >&2 </dev/null
+}
+
+# One unreachable source fails the update, though the others may have all that is needed.
+update_package_lists() {
+  apt_as_root update || true
+}
+
+install_packages() {
   if ! is_debian_12; then
     die 1 "install this system's equivalents of these Debian 12 packages, then try again: $*"
   elif ((EUID != 0)); then
     command -v sudo >/dev/null || die 1 "as root, run: apt-get install $*"
-    as_root=(sudo)
   fi
   echo "Installing $*" >&2
-  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-  # One unreachable source fails the update, though the others may have all that is needed.
-  "${apt[@]}" update >&2 </dev/null || true
-  "${apt[@]}" install --yes --no-install-recommends "$@" >&2 </dev/null ||
-    die 1 "could not install $*"
+  update_package_lists
+  apt_as_root install --yes --no-install-recommends "$@" || die 1 "could not install $*"
   # A running Bazel server remembers which libraries were missing.
   run_bazel shutdown >/dev/null 2>&1 || true
 }
 
-# require build|test|lint: installs whatever that job lacks. Each job includes those before it.
+# require build|test|lint|vm: installs whatever that job lacks. Each of the first three includes
+# those before it.
 require() {
   local needs=("${BUILD_NEEDS[@]}") missing=() need
   [[ $1 == build ]] || needs+=("${TEST_NEEDS[@]}")
   [[ $1 != lint ]] || needs+=("${LINT_NEEDS[@]}")
+  [[ $1 != vm ]] || needs=("${VM_NEEDS[@]}")
   for need in "${needs[@]}"; do
     is_present "${need#*=}" || missing+=("${need%%=*}")
   done
   ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
+
+is_program() {
+  [[ -n $1 && -n ${PACKAGES[$1]:-} ]]
+}
+
+# build_program PROGRAM: builds it optimised, and prints its path.
+build_program() {
+  local package=${PACKAGES[$1]} quiet=("--ui_event_filters=-info" --show_result=0)
+  require build
+  [[ -t 2 ]] || quiet+=(--noshow_progress)
+  run_bazel build "${quiet[@]}" "//$package:$1" >&2 </dev/null || die 1 "could not build $1"
+  # Not the bazel-bin link, which follows whichever configuration was built last.
+  echo "$(run_bazel info bazel-bin 2>/dev/null </dev/null)/$package/$1"
 }

@@ -1,0 +1,10 @@
+exports_files(["vm.d/bazel_test"])
+
+filegroup(
+    name = "rig",
+    srcs = [
+        "common.sh",
+        "vm",
+    ] + glob(["vm.d/*"]),
+    visibility = ["//visibility:public"],
+)
