@@ -83,7 +83,8 @@ class Request {
   // limit fails the call with RESOURCE_EXHAUSTED.
   void Reply(Message reply = {}) &&;
 
-  // The client gets the code and the first 900 bytes of the message. OK is sent as INTERNAL.
+  // The client gets the code and the first 900 bytes of the message, or as many as fit a packet. OK
+  // is sent as INTERNAL.
   void Fail(const absl::Status& status) &&;
 
  private:

@@ -400,7 +400,9 @@ bool ServerCalls::SendPiece(const ServerCall& call, Range range) {
 }
 
 void ServerCalls::SendFailure(wire::CallRef ref, const absl::Status& status, uint8_t flags) {
-  const auto text = status.message().substr(0, wire::kMaxFailureText);
+  const uint32_t room =
+      link_.max_packet() - sizeof(wire::ServerHeader) - wire::kFrameOverhead<wire::Failure>;
+  const auto text = status.message().substr(0, std::min(wire::kMaxFailureText, room));
   if (TxPacket* packet = link_.Room(wire::kFrameOverhead<wire::Failure> + text.size())) {
     server_.endpoint.writer.AddFrame(*packet, FrameType::kFailure,
                                      wire::Failure{ref, static_cast<uint32_t>(status.code())},

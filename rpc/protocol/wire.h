@@ -21,7 +21,8 @@ inline constexpr uint8_t kVersion = 1;
 
 // Every path is assumed to carry this much, or what the device does if that is less.
 inline constexpr uint32_t kBasePacket = 1200;
-inline constexpr uint32_t kSmallestPacket = 1000;
+// What an InfiniBand MTU of 512 leaves after a transport's own header and an authentication tag.
+inline constexpr uint32_t kSmallestPacket = 448;
 inline constexpr uint32_t kLargestPacket = 65'535;
 // The start of a request that may be sent before the server permits the rest.
 inline constexpr uint32_t kEagerBytes = 64 * 1024;

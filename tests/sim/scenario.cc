@@ -65,7 +65,7 @@ class Scenario {
     const sim::Host host =
         network_
             .AddHost(name, {.link = {dice_.OneOf({1e9, 25e9, 100e9}), dice_.Time(100us)},
-                            .mtu = dice_.OneOf({1024U, 1472U, 4096U, 4096U, 8972U, 65'507U}),
+                            .mtu = dice_.OneOf({512U, 1024U, 1472U, 4096U, 4096U, 8972U, 65'507U}),
                             .rack = static_cast<uint32_t>(dice_.Below(2)),
                             .transmit_queue = dice_.OneOf({2U, 32U, 256U}),
                             .receive_queue = dice_.OneOf({16U, 4096U})})

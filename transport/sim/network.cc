@@ -65,8 +65,8 @@ absl::StatusOr<Network> Network::Create(const NetworkOptions& options) {
 
 absl::StatusOr<Host> Network::AddHost(std::string name, const HostOptions& options) {
   if (absl::Status status = CheckLink(options.link); !status.ok()) return status;
-  if (options.mtu < 1000 || options.mtu > 65'507) {
-    return absl::InvalidArgumentError("mtu must be from 1,000 to 65,507");
+  if (options.mtu < 512 || options.mtu > 65'507) {
+    return absl::InvalidArgumentError("mtu must be from 512 to 65,507");
   }
   if (options.rack > 65'535) return absl::InvalidArgumentError("rack must be at most 65,535");
   if (options.transmit_queue == 0 || options.receive_queue == 0) {

@@ -50,7 +50,7 @@ struct NetworkOptions {
 
 struct HostOptions {
   Link link = {};       // To the rack's switch.
-  uint32_t mtu = 4096;  // The largest datagram, from 1,000 to 65,507 bytes.
+  uint32_t mtu = 4096;  // The largest datagram, from 512 to 65,507 bytes.
   uint32_t rack = 0;
   uint32_t transmit_queue = 256;  // Packets that an endpoint may have waiting for the link.
   uint32_t receive_queue = 4096;  // Packets that may wait for an endpoint to poll.
