@@ -85,6 +85,7 @@ class LossyTransport final : public Transport {
   size_t Reclaim(bool force) override { return inner_->Reclaim(force); }
   PacketPin Pin(const RxPacket& packet) override { return inner_->Pin(packet); }
   void Wait(Instant until) override { inner_->Wait(until); }
+  Instant EarliestArrival() override { return inner_->EarliestArrival(); }
   void Wake() override { inner_->Wake(); }
   void ClearWake() override { inner_->ClearWake(); }
   int Descriptor() override { return inner_->Descriptor(); }

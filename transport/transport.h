@@ -157,6 +157,11 @@ class Transport {
   // Sleeps until a packet may be waiting, Wake() is in effect, or `until`. May return early.
   virtual void Wait(Instant until) = 0;
 
+  // Asked after a sleep, before Receive(): no waiting packet arrived before this time. It keeps a
+  // host that wakes slowly from being taken for a queue in the network. A device that does not
+  // stamp its packets cannot rule out any of the sleep.
+  virtual Instant EarliestArrival() { return Instant::min(); }
+
   // Thread-safe. In effect until ClearWake().
   virtual void Wake() = 0;
   virtual void ClearWake() = 0;

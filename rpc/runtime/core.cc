@@ -45,6 +45,10 @@ bool Core::Poll(uint32_t receives) {
     client_.RetryBlockedSessions();
   if (has_output()) Flush();
 
+  if (clock_.asleep()) [[unlikely]] {
+    const Instant earliest_arrival = transport_->EarliestArrival();
+    clock_.OnWake(transport_->Now(), earliest_arrival);
+  }
   const BurstTime time = clock_.BeginPoll(transport_->Now());
   RxBurst burst = transport_->Receive();
   while (burst.packets.empty() && --receives != 0) burst = transport_->Receive();

@@ -12,11 +12,6 @@ namespace flit::internal {
 class PollClock {
  public:
   BurstTime BeginPoll(Instant now) {
-    if (wake_by_ != kAwake) [[unlikely]] {
-      // A packet would have ended the sleep, so only oversleeping counts.
-      previous_ = drained_at_ = std::clamp(wake_by_, std::min(previous_, now), now);
-      wake_by_ = kAwake;
-    }
     longest_gap_ = std::max(longest_gap_, now - previous_);
     previous_ = now;
     published_.store(now, std::memory_order_relaxed);
@@ -24,7 +19,16 @@ class PollClock {
   }
 
   void OnDrained() { drained_at_ = previous_; }
+
   void OnSleep(Instant until) { wake_by_ = until; }
+  bool asleep() const { return wake_by_ != kAwake; }
+  // Call before the first BeginPoll after a sleep.
+  void OnWake(Instant now, Instant earliest_arrival) {
+    drained_at_ = std::clamp(earliest_arrival, std::min(drained_at_, now), now);
+    // Only oversleeping counts as a gap between polls.
+    previous_ = std::clamp(wake_by_, std::min(previous_, now), now);
+    wake_by_ = kAwake;
+  }
 
   // Thread-safe.
   Instant latest_poll() const { return published_.load(std::memory_order_relaxed); }

@@ -66,6 +66,18 @@ TEST_F(Congestion, PausesOfEitherHostAreNotTakenForCongestion) {
   }
 }
 
+TEST_F(Congestion, HostThatWakesSlowlyIsNotTakenForCongestion) {
+  for (const sim::Host* host : {&client_host_, &server_host_}) {
+    Boot();
+    network_.SetFilter([host](const sim::Datagram& datagram) {
+      if (datagram.to.starts_with(host->name())) host->Pause(900us);
+      return true;
+    });
+    Goodput(0, 32, 1, 300ms);
+    EXPECT_EQ(session_.stats().rate_bits_per_s, kNoRateLimit) << host->name();
+  }
+}
+
 TEST_F(Congestion, QueueInFrontOfASlowLinkBringsTheRateDownToIt) {
   const sim::Host slow = Must(network_.AddHost("slow", {.link = {1e9}}));
   Open(server_, slow, {.listen = "slow:1"});

@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "flit/tests/transport/contract.h"
@@ -125,6 +126,23 @@ TEST(UdpTest, DescriptorShowsAWaitingPacket) {
   EXPECT_TRUE(Eventually([&] { return poll(&descriptor, 1, 0) == 1; }));
   peer.Next();
   EXPECT_EQ(poll(&descriptor, 1, 0), 0);
+}
+
+TEST(UdpTest, KnowsWhenTheOldestWaitingPacketArrived) {
+  Peer peer(*UdpFactory(), "127.0.0.1:0");
+  const internal::Route self = peer.RouteTo(peer);
+  // The kernel begins to stamp packets a little after it is first asked.
+  EXPECT_TRUE(Eventually([&] {
+    const Instant before = peer->Now();
+    peer.Send(self, "first");
+    const Instant after = peer->Now();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    peer.Send(self, "second");
+    const Instant arrival = peer->EarliestArrival();
+    EXPECT_EQ(peer.NextBytes(2), (std::vector<std::string>{"first", "second"}));
+    const auto slack = std::chrono::milliseconds(1);
+    return arrival >= before - slack && arrival <= after + slack;
+  }));
 }
 
 // Which of 2000 datagrams get through, with loss at one end.

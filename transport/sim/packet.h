@@ -8,6 +8,8 @@
 #include <new>
 #include <span>
 
+#include "flit/transport/time.h"
+
 namespace flit::internal {
 
 struct SimAddress {
@@ -42,6 +44,7 @@ struct SimPacket {
   uint32_t size = 0;
   SimAddress from;
   SimAddress to;
+  Instant arrived_at;
   bool lost_in_crash = false;
   std::shared_ptr<std::atomic<uint32_t>> pins;  // Of its socket, once it has been pinned.
 };

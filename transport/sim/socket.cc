@@ -129,6 +129,7 @@ size_t SimSocket::Reclaim(bool /*force*/) {
 
 bool SimSocket::Accept(SimPacket::Ptr packet) {
   if (waiting_.size() >= host().options.receive_queue) return false;
+  packet->arrived_at = world_->now();
   waiting_.push_back(std::move(packet));
   PollSoon();
   return true;

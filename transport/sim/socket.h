@@ -30,6 +30,9 @@ class SimSocket final : public Transport {
   RxBurst Receive() override;
   PacketPin Pin(const RxPacket& packet) override;
   void Wait(Instant until) override;
+  Instant EarliestArrival() override {
+    return waiting_.empty() ? world_->now() : waiting_.front()->arrived_at;
+  }
   void Wake() override;
   void ClearWake() override { woken_ = false; }
   int Descriptor() override { return -1; }

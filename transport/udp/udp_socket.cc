@@ -1,7 +1,9 @@
 #include "flit/transport/udp/udp_socket.h"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -106,6 +108,16 @@ std::optional<uint32_t> RouteDatagramLimit(const UdpSocket& socket, const Route&
   const int headers = (IsIpv4(route) ? 20 : 40) + static_cast<int>(sizeof(udphdr));
   if (mtu <= headers) return std::nullopt;
   return std::min<uint32_t>(mtu - headers, kMaxDatagram);
+}
+
+Duration AgeOfOldestDatagram(const UdpSocket& socket) {
+  timespec stamp{};
+  if (recv(socket.fd.get(), nullptr, 0, MSG_PEEK | MSG_DONTWAIT) < 0 ||
+      ioctl(socket.fd.get(), SIOCGSTAMPNS, &stamp) != 0) {
+    return {};
+  }
+  const Duration arrival = std::chrono::seconds(stamp.tv_sec) + Duration(stamp.tv_nsec);
+  return std::max<Duration>(std::chrono::system_clock::now().time_since_epoch() - arrival, {});
 }
 
 }  // namespace flit::internal

@@ -32,4 +32,8 @@ absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatu
 // The largest datagram that the kernel's route to `route` carries, or nullopt if it has none.
 std::optional<uint32_t> RouteDatagramLimit(const UdpSocket& socket, const Route& route);
 
+// How long ago the kernel received the first datagram in the queue. Zero if there is none, and for
+// those that came before the first such question, which is what makes the kernel stamp them.
+Duration AgeOfOldestDatagram(const UdpSocket& socket);
+
 }  // namespace flit::internal

@@ -37,7 +37,7 @@ TransportProperties PropertiesOf(const UdpSocket& socket) {
       .receive_budget = budget,
       // The peer may be asleep, or waiting for a core.
       .min_loss_timeout = std::chrono::milliseconds(1),
-      // A burst spends this long in system calls, and a sleeping peer in waking up.
+      // A burst spends this long in system calls.
       .timing_noise = std::chrono::microseconds(200),
   };
 }
@@ -93,6 +93,11 @@ class UdpTransport final : public Transport {
     std::array<pollfd, 2> descriptors = {{{socket_.fd.get(), events}, {wake_.fd(), POLLIN}}};
     WaitForAny(descriptors, until);
     RetryBacklog();
+  }
+
+  Instant EarliestArrival() override {
+    const Instant now = Now();
+    return now - AgeOfOldestDatagram(socket_);
   }
 
   void Wake() override { wake_.Raise(); }
