@@ -21,11 +21,31 @@ flit_library(
 )
 
 flit_library(
+    name = "test_service",
+    testonly = True,
+    srcs = ["test_service.cc"],
+    hdrs = ["test_service.h"],
+    deps = [":support"],
+)
+
+flit_library(
+    name = "conformance_outside",
+    testonly = True,
+    srcs = [
+        "conformance.cc",
+        "conformance_outside.cc",
+    ],
+    hdrs = ["conformance.h"],
+    deps = [":test_service"],
+    alwayslink = True,
+)
+
+# The whole suite.
+flit_library(
     name = "conformance",
     testonly = True,
-    srcs = ["conformance.cc"],
-    hdrs = ["conformance.h"],
-    deps = [":support"],
+    srcs = ["conformance_inside.cc"],
+    deps = [":conformance_outside"],
     alwayslink = True,
 )
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "flit/rpc/endpoint.h"
+#include "flit/tests/rpc/test_service.h"
 #include "gtest/gtest.h"
 
 // What every transport has to give. A test program links the suite and instantiates it with a Rig.
@@ -22,6 +23,12 @@ class Rig {
 
   // Lets a little time pass, after a round of polls that found nothing to do.
   virtual void Idle() {}
+
+  virtual bool HasThreads() { return true; }
+
+  // Where the server is another machine: the kernel UDP address of its kStartService. Only the
+  // suite's outside part then runs.
+  virtual std::string RemoteStarter() { return {}; }
 };
 
 struct RigMaker {
@@ -35,19 +42,26 @@ class Conformance : public ::testing::TestWithParam<RigMaker> {
  protected:
   using Tune = std::function<void(EndpointOptions&)>;
 
-  void SetUp() override { Restart(); }
+  static constexpr Duration kPatience = std::chrono::minutes(2);
+
+  void SetUp() override;
 
   // Makes both endpoints anew, with an echo method and a session.
   void Restart(const Tune& server = {}, const Tune& client = {});
-  void StartServer(const Tune& tune);
+  void StartClient(const Tune& tune = {});
+  // Replaces the server, and gives its first shard's address.
+  std::string StartService(const ServiceShape& shape);
 
-  // Polls both endpoints on this thread. Gives up after a minute.
+  // Polls whatever has no thread of its own.
   [[nodiscard]] bool RunUntil(const std::function<bool()>& condition);
 
   std::unique_ptr<Rig> rig_ = GetParam().make();
   std::optional<Endpoint> server_;
+  std::optional<TestService> service_;
   std::optional<Endpoint> client_;
   Session session_;
 };
+
+#define AWAIT(condition) ASSERT_TRUE(RunUntil([&] { return condition; }))
 
 }  // namespace flit::testing

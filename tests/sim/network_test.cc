@@ -16,6 +16,7 @@ class SimRig final : public Rig {
   }
   EndpointOptions ClientOptions() override { return {.transport = client_.transport()}; }
   void Idle() override { network_.RunFor(5us); }
+  bool HasThreads() override { return false; }
 
  private:
   sim::Network network_ = Must(sim::Network::Create());
