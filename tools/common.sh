@@ -22,6 +22,7 @@ TEST_NEEDS=(
   gnuplot-nox=command:gnuplot
   iproute2=command:ip
   nftables=command:nft
+  procps=command:sysctl
 )
 LINT_NEEDS=(
   clang-19=command:clang-19

@@ -11,5 +11,6 @@ int main(int argc, char** argv) {
   flit::bench::AddSessionsCommand(program);
   flit::bench::AddSessionsServerCommand(program);
   flit::bench::AddTourCommand(program);
+  flit::bench::AddDoctorCommand(program);
   return program.Main(argc, argv);
 }

@@ -1,4 +1,5 @@
 load("//tools/bazel:defs.bzl", "flit_test")
+load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_test(
     name = "parts_test",
@@ -35,4 +36,20 @@ flit_test(
     size = "medium",
     srcs = ["incast_test.cc"],
     deps = ["//apps/bench:incast"],
+)
+
+flit_test(
+    name = "doctor_test",
+    srcs = ["doctor_test.cc"],
+    deps = ["//apps/bench/doctor"],
+)
+
+flit_vm_test(
+    name = "doctor_vm_test",
+    srcs = ["doctor_vm_test.cc"],
+    vm_options = [
+        "--nics",
+        "virtio",
+    ],
+    deps = ["//apps/bench/doctor"],
 )

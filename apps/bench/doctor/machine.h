@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "flit/transport/verbs/survey.h"
+
+namespace flit::bench::doctor {
+
+struct PciNic {
+  std::string address;
+  std::string driver;     // Empty if none is bound.
+  std::string interface;  // Empty unless the kernel drives it.
+  bool interface_up = false;
+  bool has_iommu = false;
+  std::string device_file;  // Through which DPDK reaches it, once it is bound for that.
+  bool device_file_opens = false;
+};
+
+struct HugepagePool {
+  uint64_t page_bytes = 0;
+  uint64_t total = 0;
+  uint64_t free = 0;
+};
+
+// An RDMA device as the kernel lists it, whether or not libibverbs can drive it.
+struct KernelRdmaDevice {
+  std::string name;
+  std::string interface;
+};
+
+// What decides which transports this process can use, and how well.
+struct Machine {
+  absl::Status udp;  // Of binding a loopback port.
+  uint64_t rmem_max = 0;
+  uint64_t wmem_max = 0;
+  bool may_exceed_socket_limits = false;
+
+  std::vector<PciNic> nics;
+  std::vector<HugepagePool> hugepages;
+
+  std::optional<uint64_t> memlock_bytes;  // Unset: unlimited.
+  bool may_exceed_memlock = false;
+
+  absl::Status rdma;  // Of listing the devices.
+  std::vector<internal::verbs::DeviceInfo> rdma_devices;
+  std::vector<KernelRdmaDevice> kernel_rdma_devices;
+  bool kernel_has_soft_roce = false;
+};
+
+// Changes nothing, and sends nothing.
+Machine InspectMachine();
+
+}  // namespace flit::bench::doctor
