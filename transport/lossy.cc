@@ -76,6 +76,9 @@ class LossyTransport final : public Transport {
   absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override {
     return inner_->Resolve(address);
   }
+  bool WasReplaced(std::string_view address, const Route& route) override {
+    return inner_->WasReplaced(address, route);
+  }
   std::string Describe(const Route& route) const override { return inner_->Describe(route); }
   uint32_t FirstHopLimit(const Route& route) override { return inner_->FirstHopLimit(route); }
   absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override {

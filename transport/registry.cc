@@ -61,6 +61,11 @@ absl::StatusOr<std::shared_ptr<TransportFactory>> FindTransport(std::string_view
         "transport \"dpdk\" is not registered; link //transport/dpdk and call "
         "flit::RegisterDpdk()");
   }
+  if (name == "verbs") {
+    return absl::NotFoundError(
+        "transport \"verbs\" is not registered; link //transport/verbs and call "
+        "flit::RegisterVerbs()");
+  }
   std::string known = kBuiltIn;
   for (const auto& [registered, factory] : registry.factories) {
     absl::StrAppend(&known, ", ", registered);

@@ -9,7 +9,9 @@ namespace flit::internal {
 
 Instant Transport::Now() { return clock_.Now(); }
 
-std::array<uint64_t, 2> Transport::DrawSecret() {
+std::array<uint64_t, 2> Transport::DrawSecret() { return DrawSystemSecret(); }
+
+std::array<uint64_t, 2> DrawSystemSecret() {
   std::array<uint64_t, 2> secret{};
   ssize_t drawn = 0;
   do {

@@ -123,6 +123,10 @@ class Transport {
   // INVALID_ARGUMENT means that the address can never work; other errors may pass.
   virtual absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) = 0;
 
+  // Whether `address`, which resolved to `route`, is known to have passed to another endpoint that
+  // the route does not reach. That one cannot say so itself, so ask while a peer is silent.
+  virtual bool WasReplaced(std::string_view /*address*/, const Route& /*route*/) { return false; }
+
   // The "host:port" of a route.
   virtual std::string Describe(const Route& route) const = 0;
 
@@ -177,6 +181,9 @@ class Transport {
  private:
   FastClock clock_;
 };
+
+// Random bits from the kernel.
+std::array<uint64_t, 2> DrawSystemSecret();
 
 // Opens transports of one kind. Thread-safe.
 class TransportFactory {

@@ -131,6 +131,7 @@ class ClientLink {
     timer_.OnExpiry(now, rtt_, awaits_answer());
     ping_due_ = true;
   }
+  const Route& route() const { return route_; }
   Duration silence() const { return timer_.silence(); }
 
   // The server may have forgotten the session, in which case a call sent on it would have to fail

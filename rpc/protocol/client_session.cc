@@ -18,6 +18,14 @@ constexpr Duration kIdleBeforeSettling = std::chrono::milliseconds(50);
 
 constexpr Duration kLongestWaitForPacer = std::chrono::milliseconds(10);
 
+// Beyond what a loss or two explains.
+constexpr Duration kSuspiciousSilence = std::chrono::milliseconds(20);
+
+absl::Status SessionIsGone(const std::string& address) {
+  return absl::UnavailableError(
+      address + " no longer has the session: it has stopped, restarted or expired it");
+}
+
 absl::Status NoAnswer(const std::string& address, Duration waited) {
   return absl::UnavailableError(absl::StrCat("no answer from ", address, " for ",
                                              absl::FormatDuration(absl::FromChrono(waited))));
@@ -141,8 +149,7 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
 void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
   const auto header = packet.header();
   if (header.type == PacketType::kReset && connected() && header.token == link_->agreed().token) {
-    return Reconnect(absl::UnavailableError(
-        address_ + " no longer has the session: it has stopped, restarted or expired it"));
+    return Reconnect(SessionIsGone(address_));
   }
   if (header.type == PacketType::kReset || !handshake_ || !handshake_->Owns(header.token)) {
     ++client_.endpoint.stats.drops.unknown_session;
@@ -251,6 +258,10 @@ void ClientSession::CheckLink(Instant now) {
     link_->OnLossTimer(now);
     ++client_.endpoint.stats.loss_timeouts;
     client_.MarkReady(*this);
+    if (link_->silence() >= kSuspiciousSilence &&
+        client_.endpoint.transport.WasReplaced(address_, link_->route())) {
+      return Reconnect(SessionIsGone(address_));
+    }
     const Duration patience = client_.endpoint.options.peer_timeout;
     if (link_->silence() < patience) return;
     const absl::Status status = NoAnswer(address_, patience);

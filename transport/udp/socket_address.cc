@@ -68,6 +68,8 @@ bool IsWildcard(const Route& route) {
   return IN6_IS_ADDR_UNSPECIFIED(&ipv6.sin6_addr);
 }
 
+uint16_t PortOf(const Route& route) { return ntohs(Unpack<sockaddr_in>(route).sin_port); }
+
 Route WithPort(Route route, uint16_t port) {
   static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
   const uint16_t big_endian = htons(port);
@@ -89,7 +91,7 @@ std::string FormatRoute(const Route& route) {
   char host[NI_MAXHOST] = "?";
   getnameinfo(AsSockaddr(plain), SockaddrSize(FamilyOf(plain)), host, sizeof(host), nullptr, 0,
               NI_NUMERICHOST);
-  return FormatHostPort({host, ntohs(Unpack<sockaddr_in>(plain).sin_port)});
+  return FormatHostPort({host, PortOf(plain)});
 }
 
 std::optional<HostAddresses> ParseNumericHost(const std::string& host) {

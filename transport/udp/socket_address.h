@@ -27,6 +27,7 @@ socklen_t SockaddrSize(int family);
 bool IsIpv4(const Route& route);
 bool IsWildcard(const Route& route);
 
+uint16_t PortOf(const Route& route);
 Route WithPort(Route route, uint16_t port);
 
 // Gives an IPv4 address the form that a socket of `family` needs.

@@ -4,10 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "flit/transport/address.h"
 #include "flit/transport/descriptor.h"
-#include "flit/transport/udp/name_cache.h"
+#include "flit/transport/udp/peer_lookup.h"
 #include "flit/transport/udp/socket_address.h"
 #include "flit/transport/udp/udp_factory.h"
 #include "flit/transport/udp/udp_receiver.h"
@@ -58,15 +56,7 @@ class UdpTransport final : public Transport {
   std::string Describe(const Route& route) const override { return FormatRoute(route); }
 
   absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override {
-    const absl::StatusOr<HostPort> peer = ParsePeerAddress(address);
-    if (!peer.ok()) return peer.status();
-    if (const std::optional<HostAddresses> numeric = ParseNumericHost(peer->host)) {
-      return RouteTo(*numeric, *peer);
-    }
-    const std::optional<absl::StatusOr<HostAddresses>> answer = names_.Find(peer->host, Now());
-    if (!answer) return std::optional<Route>();
-    if (!answer->ok()) return answer->status();
-    return RouteTo(**answer, *peer);
+    return lookup_.Find(address, Now());
   }
 
   uint32_t FirstHopLimit(const Route& route) override {
@@ -117,21 +107,6 @@ class UdpTransport final : public Transport {
   }
 
  private:
-  absl::StatusOr<std::optional<Route>> RouteTo(const HostAddresses& host, const HostPort& peer) {
-    // A wildcard means this machine. Its replies will come from a loopback address, so call that.
-    if (IsWildcard(host.ipv4 ? *host.ipv4 : *host.ipv6)) {
-      return RouteTo({ParseNumericHost("127.0.0.1")->ipv4, ParseNumericHost("::1")->ipv6}, peer);
-    }
-    const bool use_ipv4 = host.ipv4 && socket_.reaches_ipv4;
-    if (!use_ipv4 && !(host.ipv6 && socket_.reaches_ipv6)) {
-      return absl::InvalidArgumentError(absl::StrCat("cannot reach ", FormatHostPort(peer),
-                                                     " from ", LocalAddress(),
-                                                     ": one is IPv4 and the other IPv6"));
-    }
-    const Route route = WithPort(use_ipv4 ? *host.ipv4 : *host.ipv6, peer.port);
-    return std::optional(ForSocket(route, FamilyOf(socket_.local)));
-  }
-
   void RetryBacklog() {
     if (!sender_.backed_up()) return;
     sender_.RetryBacklog();
@@ -152,7 +127,7 @@ class UdpTransport final : public Transport {
   TransportCounters counters_;
   UdpSender sender_;
   UdpReceiver receiver_;
-  NameCache names_;
+  PeerLookup lookup_{socket_};
   UniqueFd epoll_;
   bool watching_for_room_ = false;
 };
