@@ -31,3 +31,80 @@ flit_library(
         "@flit_system//:ibverbs",
     ],
 )
+
+# What all queue pairs on a port share.
+flit_library(
+    name = "adapter",
+    srcs = [
+        "adapter.cc",
+        "background_thread.cc",
+        "device.cc",
+        "handle_cache.cc",
+        "registered_memory.cc",
+        "watcher.cc",
+    ],
+    hdrs = [
+        "adapter.h",
+        "background_thread.h",
+        "device.h",
+        "handle_cache.h",
+        "queue_address.h",
+        "registered_memory.h",
+        "watcher.h",
+    ],
+    visibility = ["//transport:internal"],
+    deps = [
+        ":survey",
+        "//transport",
+        "@flit_system//:absl",
+        "@flit_system//:ibverbs",
+    ],
+)
+
+flit_library(
+    name = "datagrams",
+    srcs = [
+        "exchange.cc",
+        "introduction.cc",
+        "local_handles.cc",
+        "queue_pair.cc",
+        "receive_buffers.cc",
+        "receiver.cc",
+        "sender.cc",
+        "verbs_transport.cc",
+    ],
+    hdrs = [
+        "exchange.h",
+        "introduction.h",
+        "local_handles.h",
+        "queue_pair.h",
+        "receive_buffers.h",
+        "receiver.h",
+        "recent_map.h",
+        "routing_header.h",
+        "send_ledger.h",
+        "sender.h",
+        "verbs_transport.h",
+    ],
+    visibility = ["//transport:internal"],
+    deps = [
+        ":adapter",
+        ":survey",
+        "//transport",
+        "//transport/udp",
+        "@flit_system//:absl",
+        "@flit_system//:ibverbs",
+    ],
+)
+
+flit_library(
+    name = "verbs",
+    srcs = ["verbs.cc"],
+    hdrs = ["verbs.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":datagrams",
+        "//transport",
+        "@flit_system//:absl",
+    ],
+)

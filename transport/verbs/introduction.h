@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "flit/transport/verbs/queue_address.h"
+#include "flit/transport/verbs/survey.h"
+
+namespace flit::internal::verbs {
+
+// A message of the UDP exchange, in which each side tells the other its queue pair.
+// docs/transports.md has the layout.
+struct Introduction {
+  static constexpr uint8_t kVersion = 1;
+  // Of every version's question at least, so that no answer is larger than what caused it.
+  static constexpr size_t kBytes = 48;
+  enum class Kind : uint8_t { kQuestion = 1, kAnswer = 2 };
+
+  // Null unless `bytes` make sense. Of another version, only the first three fields are read.
+  static std::optional<Introduction> Parse(std::span<const uint8_t> bytes);
+  std::array<uint8_t, kBytes> Serialize() const;
+
+  friend bool operator==(const Introduction&, const Introduction&) = default;
+
+  uint8_t version = kVersion;
+  Kind kind = Kind::kQuestion;
+  uint64_t nonce = 0;  // An answer repeats its question's.
+  LinkLayer link_layer = LinkLayer::kEthernet;
+  QueueAddress sender;
+};
+
+}  // namespace flit::internal::verbs

@@ -1,0 +1,255 @@
+#include "flit/transport/verbs/verbs_transport.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "flit/transport/address.h"
+
+namespace flit::internal::verbs {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+// An unsignaled send that fails is found by looking, which costs as much as an empty receive.
+constexpr uint32_t kEmptyReceivesPerReap = 16;
+constexpr Duration kRestartRetry = milliseconds(100);
+
+TransportProperties PropertiesOf(const Choice& choice) {
+  // The queue counts packets, not bytes, and a peer's MTU may be smaller than ours.
+  const uint32_t budget = Receiver::kLeastPosted * std::min(choice.mtu, 1024U);
+  TransportProperties properties = {
+      .max_packet = choice.mtu,
+      // Below this, a second read by the device costs more than the copy, and ends the packet.
+      .gather_threshold = std::min(choice.mtu / 2, 512U),
+      .flush_frames = 16,
+      .flush_bytes = 32 * 1024,
+      // 100 Gb/s for 20 microseconds.
+      .session_credit = std::min(256U * 1024, budget / 2),
+      .receive_budget = budget,
+      // A sleeping peer wakes by an interrupt, which the device may delay.
+      .timing_noise = microseconds(20),
+      .receives_per_spin = 16,
+  };
+  if (choice.software) {
+    // Kernel threads move the packets, and wait for a core like any other.
+    properties.session_credit = std::min(64 * choice.mtu, budget / 2);
+    properties.min_loss_timeout = milliseconds(5);
+    properties.timing_noise = milliseconds(5);
+  }
+  return properties;
+}
+
+bool IsLoopback(const Route& local) {
+  const std::string address = FormatRoute(local);
+  return address.starts_with("127.") || address.starts_with("[::1]");
+}
+
+class Factory final : public TransportFactory {
+ public:
+  explicit Factory(std::shared_ptr<Adapter> adapter) : adapter_(std::move(adapter)) {}
+
+  absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) override {
+    if (getpid() != process_) {
+      return absl::FailedPreconditionError(
+          "this verbs transport was registered before fork(); register another in the child");
+    }
+    return VerbsTransport::Open(adapter_, address);
+  }
+
+ private:
+  const std::shared_ptr<Adapter> adapter_;
+  const pid_t process_ = getpid();
+};
+
+}  // namespace
+
+struct VerbsTransport::Parts {
+  UdpSocket socket;
+  WakeSignal wake;
+  WakeSignal attention;
+  BufferArray send_memory;
+  ReceiveBuffers::Owner receive_buffers;
+  QueuePair pair;
+  bool loopback;
+};
+
+absl::StatusOr<std::unique_ptr<VerbsTransport>> VerbsTransport::Open(
+    std::shared_ptr<Adapter> adapter, std::string_view address) {
+  const std::shared_ptr<Device> device = adapter->device;
+  absl::StatusOr<UdpSocket> socket = OpenUdpSocket(
+      address,
+      {.segmentation_offload = false, .receive_offload = false, .socket_buffer_bytes = 1 << 20});
+  if (!socket.ok()) return socket.status();
+  absl::StatusOr<WakeSignal> wake = WakeSignal::Create();
+  if (!wake.ok()) return wake.status();
+  absl::StatusOr<WakeSignal> attention = WakeSignal::Create();
+  if (!attention.ok()) return attention.status();
+  auto send_memory = BufferArray::Create(device, Sender::kBuffers, device->choice().mtu);
+  if (!send_memory.ok()) return send_memory.status();
+  auto receive_buffers = ReceiveBuffers::Create(device, LargestArrival(*device));
+  if (!receive_buffers.ok()) return receive_buffers.status();
+  const std::array<uint64_t, 2> secret = DrawSystemSecret();
+  auto pair = QueuePair::Create(*device, MakeQueueKey(PortOf(socket->local), secret[0]));
+  if (!pair.ok()) return pair.status();
+
+  const bool loopback = IsLoopback(socket->local);
+  std::unique_ptr<VerbsTransport> transport(new VerbsTransport(
+      std::move(adapter),
+      {*std::move(socket), *std::move(wake), *std::move(attention), *std::move(send_memory),
+       *std::move(receive_buffers), *std::move(pair), loopback}));
+  if (transport->failed()) return absl::UnavailableError("cannot fill the receive queue");
+  if (absl::Status status = transport->exchange_.Start(secret[1]); !status.ok()) return status;
+  return transport;
+}
+
+VerbsTransport::VerbsTransport(std::shared_ptr<Adapter> adapter, Parts parts)
+    : adapter_(std::move(adapter)),
+      properties_(PropertiesOf(adapter_->device->choice())),
+      wake_(std::move(parts.wake)),
+      attention_(std::make_shared<WakeSignal>(std::move(parts.attention))),
+      send_memory_(std::move(parts.send_memory)),
+      receive_buffers_(std::move(parts.receive_buffers)),
+      pair_(std::move(parts.pair)),
+      exchange_(*adapter_, std::move(parts.socket), pair_.number(), pair_.key()),
+      sender_(*adapter_, pair_, send_memory_, attention_, counters_),
+      // The whole fabric can reach a queue pair, but only this machine can ask on loopback.
+      receiver_(*adapter_->device, pair_, *receive_buffers_,
+                parts.loopback ? Receiver::Filter([this](const QueueAddress& from) {
+                  return exchange_.AddressOf(from).has_value();
+                })
+                               : nullptr,
+                counters_) {}
+
+VerbsTransport::~VerbsTransport() { sender_.Drain(); }
+
+TransportCounters VerbsTransport::counters() const {
+  TransportCounters counters = counters_;
+  counters.receive_drops += exchange_.strays();
+  return counters;
+}
+
+absl::StatusOr<std::optional<Route>> VerbsTransport::Resolve(std::string_view address) {
+  const absl::StatusOr<std::optional<QueueAddress>> peer = exchange_.Ask(address, Now());
+  if (!peer.ok()) return peer.status();
+  if (!peer->has_value()) return std::optional<Route>();
+  const absl::StatusOr<SharedHandle> handle = adapter_->handles->Find((*peer)->host);
+  if (!handle.ok()) return handle.status();
+  return *handle != nullptr ? std::optional((*peer)->ToRoute()) : std::nullopt;
+}
+
+bool VerbsTransport::WasReplaced(std::string_view address, const Route& route) {
+  const absl::StatusOr<std::optional<QueueAddress>> latest = exchange_.Ask(address, Now());
+  const QueueAddress known = QueueAddress::From(route);
+  // Another GID proves nothing: a name may stand for several hosts.
+  return latest.ok() && latest->has_value() && (*latest)->host.gid == known.host.gid &&
+         **latest != known;
+}
+
+std::string VerbsTransport::Describe(const Route& route) const {
+  const QueueAddress peer = QueueAddress::From(route);
+  if (const std::optional<Route> address = exchange_.AddressOf(peer)) return FormatRoute(*address);
+  return FormatHostPort({peer.host.gid.ToString(), peer.port()});
+}
+
+absl::StatusOr<std::unique_ptr<Registration>> VerbsTransport::Register(
+    std::span<std::byte> memory) {
+  return RegisteredMemory::Create(adapter_->device, memory);
+}
+
+size_t VerbsTransport::Acquire(std::span<TxBuffer> buffers) {
+  const size_t count = sender_.Acquire(buffers);
+  RestartIfFailed();
+  return count;
+}
+
+void VerbsTransport::Send(std::span<const TxPacket> packets) {
+  sender_.Send(packets);
+  RestartIfFailed();
+}
+
+size_t VerbsTransport::Reclaim(bool force) {
+  const size_t unfinished = sender_.Reclaim(force);
+  RestartIfFailed();
+  return unfinished;
+}
+
+RxBurst VerbsTransport::Receive() {
+  // The caller may wait on the descriptor next, and would not tell us.
+  const bool watched = epoll_.valid();
+  if (watched) [[unlikely]]
+    TakeSignals();
+  if (sender_.has_parked_packets()) [[unlikely]]
+    sender_.SendParked();
+  const RxBurst burst = receiver_.Receive();
+  if (burst.packets.empty() && (++empty_receives_ % kEmptyReceivesPerReap == 0 || watched)) {
+    sender_.Reap();
+  }
+  RestartIfFailed();
+  if (watched && !burst.drained) [[unlikely]]
+    attention_->Raise();
+  return burst;
+}
+
+void VerbsTransport::Wait(Instant until) {
+  if (sender_.has_parked_packets()) sender_.SendParked();
+  sender_.Reap();
+  // Arming tells only of later packets, so look once more after it.
+  pair_.Arm();
+  if (receiver_.HasCompletions()) {
+    if (epoll_.valid()) attention_->Raise();
+    return;
+  }
+  RestartIfFailed();
+  std::array<pollfd, 3> descriptors = {
+      {{pair_.event_fd(), POLLIN}, {attention_->fd(), POLLIN}, {wake_.fd(), POLLIN}}};
+  WaitForAny(descriptors, failed() ? std::min(until, next_restart_) : until);
+  if (epoll_.valid()) return;  // The descriptor stays readable until Receive().
+  if (descriptors[0].revents != 0) pair_.TakeEvents();
+  if (descriptors[1].revents != 0) attention_->Clear();
+  if (sender_.has_parked_packets()) sender_.SendParked();
+}
+
+// Made on demand, because from then on every Receive() makes a system call.
+int VerbsTransport::Descriptor() {
+  if (epoll_.valid()) return epoll_.get();
+  UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
+  for (const int fd : {pair_.event_fd(), attention_->fd(), wake_.fd()}) {
+    epoll_event event = {.events = EPOLLIN};
+    if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) != 0) return -1;
+  }
+  epoll_ = std::move(epoll);
+  pair_.Arm();
+  if (receiver_.HasCompletions()) attention_->Raise();
+  return epoll_.get();
+}
+
+void VerbsTransport::TakeSignals() {
+  std::array<pollfd, 2> descriptors = {{{pair_.event_fd(), POLLIN}, {attention_->fd(), POLLIN}}};
+  poll(descriptors.data(), descriptors.size(), 0);
+  if (descriptors[0].revents != 0) pair_.TakeEvents();
+  if (descriptors[1].revents != 0) attention_->Clear();
+  pair_.Arm();
+}
+
+void VerbsTransport::Restart() {
+  sender_.Fail();
+  if (Now() < next_restart_) return;
+  if (!pair_.Restart().ok()) {
+    next_restart_ = Now() + kRestartRetry;
+    return;
+  }
+  ++restarts_;
+  sender_.OnRestart();
+  receiver_.OnRestart();
+}
+
+std::shared_ptr<TransportFactory> VerbsFactory(std::shared_ptr<Adapter> adapter) {
+  return std::make_shared<Factory>(std::move(adapter));
+}
+
+}  // namespace flit::internal::verbs

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+
+#include "flit/transport/descriptor.h"
+#include "flit/transport/transport.h"
+#include "flit/transport/verbs/adapter.h"
+#include "flit/transport/verbs/exchange.h"
+#include "flit/transport/verbs/queue_pair.h"
+#include "flit/transport/verbs/receiver.h"
+#include "flit/transport/verbs/sender.h"
+
+namespace flit::internal::verbs {
+
+// Datagrams on one UD queue pair. It joins the parts, sleeps, and restarts the queue pair after an
+// error.
+class VerbsTransport final : public Transport {
+ public:
+  static absl::StatusOr<std::unique_ptr<VerbsTransport>> Open(std::shared_ptr<Adapter> adapter,
+                                                              std::string_view address);
+  ~VerbsTransport() override;
+
+  const TransportProperties& properties() const override { return properties_; }
+  TransportCounters counters() const override;
+  std::string LocalAddress() const override { return exchange_.LocalAddress(); }
+  absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override;
+  bool WasReplaced(std::string_view address, const Route& route) override;
+  std::string Describe(const Route& route) const override;
+  absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override;
+  size_t Acquire(std::span<TxBuffer> buffers) override;
+  void Send(std::span<const TxPacket> packets) override;
+  size_t Reclaim(bool force) override;
+  RxBurst Receive() override;
+  PacketPin Pin(const RxPacket& packet) override { return receiver_.Pin(packet); }
+  void Wait(Instant until) override;
+  void Wake() override { wake_.Raise(); }
+  void ClearWake() override { wake_.Clear(); }
+  int Descriptor() override;
+
+  const QueuePair& queue_pair() const { return pair_; }
+  uint32_t outstanding_sends() const { return sender_.outstanding(); }
+  uint64_t restarts() const { return restarts_; }
+
+ private:
+  struct Parts;
+
+  VerbsTransport(std::shared_ptr<Adapter> adapter, Parts parts);
+
+  bool failed() const { return sender_.failed() || receiver_.failed(); }
+  void RestartIfFailed() {
+    if (failed()) [[unlikely]]
+      Restart();
+  }
+  void Restart();
+  void TakeSignals();
+
+  // In the order that lets the queue pair go before the memory that it uses.
+  const std::shared_ptr<Adapter> adapter_;
+  const TransportProperties properties_;
+  TransportCounters counters_;
+  WakeSignal wake_;
+  // Receive() has work that no completion will announce.
+  const std::shared_ptr<WakeSignal> attention_;
+  BufferArray send_memory_;
+  const ReceiveBuffers::Owner receive_buffers_;
+  QueuePair pair_;
+  Exchange exchange_;
+  Sender sender_;
+  Receiver receiver_;
+  UniqueFd epoll_;
+  uint32_t empty_receives_ = 0;
+  uint64_t restarts_ = 0;
+  Instant next_restart_ = Instant::min();
+};
+
+// Opens transports in the calling process only.
+std::shared_ptr<TransportFactory> VerbsFactory(std::shared_ptr<Adapter> adapter);
+
+}  // namespace flit::internal::verbs

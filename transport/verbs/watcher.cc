@@ -1,0 +1,51 @@
+#include "flit/transport/verbs/watcher.h"
+
+#include <sys/epoll.h>
+
+#include <cerrno>
+#include <utility>
+
+namespace flit::internal::verbs {
+
+absl::StatusOr<std::unique_ptr<Watcher>> Watcher::Start() {
+  UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
+  if (!epoll.valid()) return SystemError(errno, "cannot create an epoll set");
+  absl::StatusOr<WakeSignal> stop = WakeSignal::Create();
+  if (!stop.ok()) return stop.status();
+  std::unique_ptr<Watcher> watcher(new Watcher(std::move(epoll), *std::move(stop)));
+  absl::Status status = watcher->Add(watcher->stop_.fd(), nullptr);
+  if (status.ok()) {
+    status = watcher->thread_.Start("flit-exchange", [self = watcher.get()] { self->Run(); });
+  }
+  if (!status.ok()) return status;
+  return watcher;
+}
+
+absl::Status Watcher::Add(int fd, std::function<void()> serve) {
+  const std::lock_guard lock(mutex_);
+  epoll_event event = {.events = EPOLLIN, .data = {.fd = fd}};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
+    return SystemError(errno, "cannot watch a descriptor");
+  }
+  served_[fd] = std::move(serve);
+  return absl::OkStatus();
+}
+
+void Watcher::Remove(int fd) {
+  const std::lock_guard lock(mutex_);
+  if (served_.erase(fd) != 0) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
+}
+
+void Watcher::Run() {
+  for (;;) {
+    // One at a time, epoll gives the ready descriptors in turn.
+    epoll_event event;
+    if (epoll_wait(epoll_.get(), &event, 1, -1) != 1) continue;
+    const int fd = event.data.fd;
+    if (fd == stop_.fd()) return;
+    const std::lock_guard lock(mutex_);
+    if (const auto found = served_.find(fd); found != served_.end()) found->second();
+  }
+}
+
+}  // namespace flit::internal::verbs
