@@ -46,6 +46,7 @@ flit_library(
         "measurement.h",
         "own_server.h",
         "pauses.h",
+        "verbs_floor.h",
     ],
     deps = [
         ":calls",
@@ -55,6 +56,7 @@ flit_library(
         "//apps/bench/doctor",
         "//apps/bench/floor",
         "//apps/bench/floor:dpdk_link",
+        "//apps/bench/floor:verbs_link",
         "//apps/common:basics",
         "//apps/common:command_line",
         "//apps/common:transport_flags",
@@ -112,6 +114,7 @@ flit_library(
     hdrs = [
         "payload.h",
         "tally.h",
+        "verbs_end.h",
         "workload.h",
     ],
     deps = ["//transport:time"],

@@ -10,6 +10,7 @@
 #include "flit/apps/bench/floor/udp_link.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/plain_bytes.h"
+#include "flit/apps/bench/verbs_floor.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/memif.h"
 #include "flit/apps/common/stop_signal.h"
@@ -25,6 +26,20 @@ constexpr Duration kSliceTimeout = std::chrono::minutes(2);
 constexpr Duration kFirstStepInterval = std::chrono::microseconds(20);
 constexpr Duration kLongestStepInterval = std::chrono::milliseconds(20);
 
+// `verbs` is null on other transports.
+absl::StatusOr<std::unique_ptr<Link>> LinkTo(const std::string& address, const FloorOffer& offer,
+                                             const apps::TransportFlags& transport,
+                                             std::unique_ptr<VerbsLink> verbs) {
+  if (verbs != nullptr) {
+    if (absl::Status status = verbs->Connect(offer.verbs_end); !status.ok()) return status;
+    return verbs;
+  }
+  if (transport.UsesMemif()) return OpenDpdkLink(apps::kSpareMemifDevice, transport.MemifMtu());
+  const absl::StatusOr<internal::HostPort> server = internal::ParseHostPort(address);
+  if (!server.ok()) return server.status();
+  return ConnectUdpLink(server->host, static_cast<uint16_t>(offer.udp_port));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<FloorClient>> FloorClient::Open(
@@ -34,12 +49,20 @@ absl::StatusOr<std::unique_ptr<FloorClient>> FloorClient::Open(
   client->control_ = endpoint.Connect(address);
   absl::Status status = client->OpenLink(transport);
   if (status.ok()) status = client->buffers_.Resize(workload.size);
+  if (status.ok()) status = client->link_->TakeTailsFrom(client->buffers_.source());
   if (!status.ok()) return status;
   return client;
 }
 
 absl::Status FloorClient::OpenLink(const apps::TransportFlags& transport) {
-  Start(kOpenFloor, {}, std::nullopt);
+  std::unique_ptr<VerbsLink> verbs;
+  if (transport.name == "verbs") {
+    absl::StatusOr<std::unique_ptr<VerbsLink>> opened = OpenVerbsFloor(transport.verbs);
+    if (!opened.ok()) return opened.status();
+    verbs = std::move(*opened);
+  }
+  const VerbsEnd own_end = verbs != nullptr ? verbs->end() : VerbsEnd();
+  Start(kOpenFloor, BytesOf(own_end), std::nullopt);
   if (absl::Status status = PollUntil([] { return false; }); !status.ok()) return status;
   const absl::StatusOr<MsgBuf>& reply = **answer_;
   if (absl::IsUnimplemented(reply.status())) {
@@ -52,11 +75,8 @@ absl::Status FloorClient::OpenLink(const apps::TransportFlags& transport) {
     return absl::DataLossError("the server's offer of a floor makes no sense");
   }
 
-  const absl::StatusOr<internal::HostPort> server = internal::ParseHostPort(control_.address());
-  if (!server.ok()) return server.status();
   absl::StatusOr<std::unique_ptr<Link>> link =
-      transport.UsesMemif() ? OpenDpdkLink(apps::kSpareMemifDevice, transport.MemifMtu())
-                            : ConnectUdpLink(server->host, static_cast<uint16_t>(offer->udp_port));
+      LinkTo(control_.address(), *offer, transport, std::move(verbs));
   if (!link.ok()) return link.status();
   link_ = std::move(*link);
   limits_ = link_->limits();

@@ -7,6 +7,7 @@
 #include "flit/apps/bench/floor/udp_link.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/plain_bytes.h"
+#include "flit/apps/bench/verbs_floor.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/memif.h"
 #include "flit/transport/address.h"
@@ -14,8 +15,8 @@
 namespace flit::bench {
 
 absl::Status CheckFloorExists(const apps::TransportFlags& transport) {
-  if (transport.name == "udp" || transport.UsesMemif()) return absl::OkStatus();
-  return apps::UsageError("--floor needs kernel UDP or the built-in memif pair");
+  if (transport.name != "dpdk" || transport.UsesMemif()) return absl::OkStatus();
+  return apps::UsageError("--floor needs kernel UDP, verbs or the built-in memif pair");
 }
 
 void FloorService::Serve(Endpoint& endpoint, const apps::TransportFlags& transport,
@@ -40,14 +41,25 @@ absl::Status FloorService::OpenLink(const std::string& address) {
   return link.status();
 }
 
+absl::Status FloorService::OpenVerbsLink(std::span<const std::byte> request) {
+  const std::optional<VerbsEnd> client = FromBytes<VerbsEnd>(request);
+  if (!client) return absl::InvalidArgumentError("the request names no queue pair");
+  absl::StatusOr<std::unique_ptr<VerbsLink>> link = OpenVerbsFloor(transport_.verbs);
+  if (!link.ok()) return link.status();
+  if (absl::Status status = (*link)->Connect(*client); !status.ok()) return status;
+  verbs_end_ = (*link)->end();
+  link_ = std::move(*link);
+  return absl::OkStatus();
+}
+
 void FloorService::Open(Request request, const std::string& address) {
-  if (const absl::Status status = OpenLink(address); !status.ok()) {
-    return std::move(request).Fail(status);
-  }
+  const absl::Status status =
+      transport_.name == "verbs" ? OpenVerbsLink(request.body()) : OpenLink(address);
+  if (!status.ok()) return std::move(request).Fail(status);
   client_ = request.peer().session;
   const LinkLimits limits = link_->limits();
   const FloorOffer offer = {udp_port_, limits.packet_bytes, limits.window_bytes,
-                            limits.window_packets};
+                            limits.window_packets, verbs_end_};
   MsgBuf reply = request.Copy(BytesOf(offer));
   std::move(request).Reply(std::move(reply));
 }
@@ -62,9 +74,9 @@ void FloorService::RunSlice(Request request) {
   }
   // An echo is answered packet by packet, and needs no place for whole messages.
   const size_t buffer_bytes = plan->traffic == Traffic::kEcho ? 0 : plan->message_bytes;
-  if (const absl::Status status = buffers_.Resize(buffer_bytes); !status.ok()) {
-    return std::move(request).Fail(status);
-  }
+  absl::Status status = buffers_.Resize(buffer_bytes);
+  if (status.ok()) status = link_->TakeTailsFrom(buffers_.source());
+  if (!status.ok()) return std::move(request).Fail(status);
   const Tally tally = ServeSlice(*link_, *plan, buffers_);
   MsgBuf reply = request.Copy(BytesOf(FloorOutcome{tally.corrupt, tally.retransmits}));
   std::move(request).Reply(std::move(reply));

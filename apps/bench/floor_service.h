@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "flit/apps/bench/floor/link.h"
 #include "flit/apps/bench/floor/message_buffers.h"
+#include "flit/apps/bench/verbs_end.h"
 #include "flit/apps/common/transport_flags.h"
 #include "flit/rpc/endpoint.h"
 
@@ -22,6 +24,7 @@ class FloorService {
 
  private:
   absl::Status OpenLink(const std::string& address);
+  absl::Status OpenVerbsLink(std::span<const std::byte> request);
   void Open(Request request, const std::string& address);
   void RunSlice(Request request);
 
@@ -29,6 +32,7 @@ class FloorService {
   size_t max_message_bytes_ = 0;
   std::unique_ptr<Link> link_;
   uint16_t udp_port_ = 0;
+  VerbsEnd verbs_end_ = {};
   uint64_t client_ = 0;  // The session that opened the link last.
   MessageBuffers buffers_;
 };

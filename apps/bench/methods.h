@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "flit/apps/bench/verbs_end.h"
 #include "flit/rpc/call.h"
 
 namespace flit::bench {
@@ -41,7 +42,7 @@ struct SourceRequest {
 
 // Control calls, which do not.
 
-// Takes nothing, and replies with a FloorOffer.
+// Takes a VerbsEnd, which only verbs reads, and replies with a FloorOffer.
 inline constexpr MethodId kOpenFloor = 100;
 // Takes a FloorPlan, and replies with a FloorOutcome once the slice is over.
 inline constexpr MethodId kServeFloor = 101;
@@ -56,6 +57,7 @@ struct FloorOffer {
   uint64_t packet_bytes;
   uint64_t window_bytes;
   uint64_t window_packets;
+  VerbsEnd verbs_end;
 };
 
 struct FloorOutcome {

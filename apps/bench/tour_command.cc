@@ -64,6 +64,11 @@ void PrintResult(const Stop& stop, const apps::Report& report) {
            absl::StrFormat("%.2f", report.Number("ratio_to_floor").value_or(0)));
 }
 
+const char* TitleOf(const std::string& transport) {
+  if (transport == "verbs") return "Verbs UD, one port";
+  return transport == "udp" ? "Kernel UDP, loopback" : "DPDK memif, shared memory";
+}
+
 absl::Status RunTour(const TourFlags& flags) {
   std::vector<std::string> transports = {"udp", "dpdk"};
   if (!flags.transport.empty()) {
@@ -78,8 +83,7 @@ absl::Status RunTour(const TourFlags& flags) {
   for (const std::string& transport : transports) {
     if (!flags.json) {
       std::puts("");
-      PrintRow(transport == "udp" ? "Kernel UDP, loopback" : "DPDK memif, shared memory",
-               "Flit     ", "bare device", "ratio");
+      PrintRow(TitleOf(transport), "Flit     ", "bare device", "ratio");
     }
     for (const Stop& stop : kStops) {
       const std::string name = NameOf(stop.benchmark);

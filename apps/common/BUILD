@@ -60,16 +60,20 @@ flit_library(
     srcs = [
         "memif.cc",
         "transport_flags.cc",
+        "verbs_flags.cc",
     ],
     hdrs = [
         "memif.h",
         "transport_flags.h",
+        "verbs_flags.h",
     ],
     deps = [
         ":basics",
         ":command_line",
         "//rpc",
         "//transport/dpdk",
+        "//transport/verbs",
+        "//transport/verbs:survey",
         "@flit_system//:absl",
     ],
 )

@@ -5,6 +5,7 @@
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/memif.h"
 #include "flit/transport/dpdk/dpdk.h"
+#include "flit/transport/verbs/verbs.h"
 
 namespace flit::apps {
 namespace {
@@ -15,6 +16,9 @@ constexpr uint64_t kMostMtu = 16'000;
 absl::StatusOr<std::string> Prepare(const TransportFlags& flags, const std::string& address,
                                     absl::StatusOr<MemifEnd> (*memif)(const MemifOptions&)) {
   if (absl::Status status = flags.Check(); !status.ok()) return status;
+  if (flags.name == "verbs") {
+    if (absl::Status status = RegisterVerbs(flags.verbs.Options()); !status.ok()) return status;
+  }
   if (flags.name != "dpdk") return address;
 
   if (flags.UsesMemif()) {
@@ -46,6 +50,7 @@ void TransportFlags::AddTo(Command& command) {
   command.Text("--dpdk-gateway", "IP", dpdk_gateway, "The router for other networks");
   command.Count("--mtu", mtu, kLeastMtu, kMostMtu,
                 absl::StrCat("The largest IP packet on DPDK; ", kDefaultMemifMtu, " on memif"));
+  verbs.AddTo(command);
 }
 
 absl::Status TransportFlags::Check() const {
@@ -53,9 +58,8 @@ absl::Status TransportFlags::Check() const {
   if (name != "dpdk" && (has_addresses || !dpdk_eal.empty() || !dpdk_port.empty() || mtu != 0)) {
     return UsageError("--mtu and the --dpdk flags need --transport dpdk");
   }
-  if (name == "verbs") {
-    return absl::UnimplementedError("this build has no verbs transport; use udp or dpdk");
-  }
+  if (name == "verbs") return verbs.Choose().status();
+  if (!verbs.Given().empty()) return UsageError("the --verbs flags need --transport verbs");
   if (UsesMemif() && has_addresses) {
     return UsageError("--dpdk-address and --dpdk-gateway need a device: give --dpdk-eal");
   }
@@ -82,7 +86,8 @@ absl::StatusOr<std::string> TransportFlags::PrepareClient(const std::string& con
 }
 
 std::vector<std::string> TransportFlags::ForChild() const {
-  std::vector<std::string> words = {"--transport", name};
+  std::vector<std::string> words = verbs.Given();
+  words.insert(words.end(), {"--transport", name});
   if (mtu != 0) words.insert(words.end(), {"--mtu", absl::StrCat(mtu)});
   return words;
 }

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "flit/apps/common/command_line.h"
+#include "flit/apps/common/verbs_flags.h"
 
 namespace flit::apps {
 
@@ -14,7 +15,7 @@ namespace flit::apps {
 struct TransportFlags {
   void AddTo(Command& command);
 
-  // Refuses flags that do not go together, and a transport that this build lacks.
+  // Refuses flags that do not go together, and verbs on a machine with no port that suits them.
   absl::Status Check() const;
 
   // Whether DPDK runs on the built-in memif pair, because the user named no device.
@@ -35,6 +36,7 @@ struct TransportFlags {
   std::string dpdk_address;
   std::string dpdk_gateway;
   uint64_t mtu = 0;  // Zero: the device's own.
+  VerbsFlags verbs;
   // Not a flag: see kSpareMemifDevice.
   bool spare_memif = false;
 };

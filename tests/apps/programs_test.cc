@@ -341,7 +341,9 @@ TEST(Bench, WrongUseIsOneLineAndStatusTwo) {
 }
 
 TEST(Bench, MissingDeviceIsNamed) {
-  ExpectRefusal("latency --transport verbs", 1, "no verbs transport");
+  ExpectRefusal("latency --verbs-port 1", 2, "--transport verbs");
+  ExpectRefusal("latency --transport verbs --verbs-mtu 1500", 2, "512, 1024, 2048 or 4096");
+  ExpectRefusal("latency --transport verbs --verbs-device absent0", 1, "no RDMA device");
   const std::vector<std::string> command = {kBench,
                                             "server",
                                             "--transport=dpdk",

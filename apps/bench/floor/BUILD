@@ -48,3 +48,16 @@ flit_library(
         "@flit_system//:dpdk",
     ],
 )
+
+flit_library(
+    name = "verbs_link",
+    srcs = ["verbs_link.cc"],
+    hdrs = ["verbs_link.h"],
+    deps = [
+        ":floor",
+        "//apps/bench:workload",
+        "//apps/common:basics",
+        "@flit_system//:absl",
+        "@flit_system//:ibverbs",
+    ],
+)

@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "absl/status/status.h"
+
 namespace flit::bench {
 
 // What a device carries without loss, and how it likes to be fed.
@@ -31,6 +33,9 @@ class Link {
   virtual ~Link() = default;
 
   virtual LinkLimits limits() const = 0;
+
+  // Says where all tails will lie from now on, for a device that reads only registered memory.
+  virtual absl::Status TakeTailsFrom(Packet /*memory*/) { return absl::OkStatus(); }
 
   // Stages a packet of `head_bytes` followed by `tail`, and returns where to write the former,
   // which must be done before the next call. `tail` must last until Flush().
