@@ -18,6 +18,7 @@ flit_library(
     testonly = True,
     srcs = ["peer.cc"],
     hdrs = ["peer.h"],
+    visibility = ["//tests:__subpackages__"],
     deps = ["//transport"],
 )
 
@@ -26,6 +27,7 @@ flit_library(
     testonly = True,
     srcs = ["contract.cc"],
     hdrs = ["contract.h"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":peer",
         "//transport",

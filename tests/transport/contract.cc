@@ -179,8 +179,13 @@ TEST_P(TransportContract, PortIsBusyUntilClosed) {
   EXPECT_TRUE(absl::IsAlreadyExists(busy)) << busy;
   EXPECT_NE(busy.message().find(address), std::string::npos) << busy;
 
+  EXPECT_FALSE(a_->WasReplaced(address, to_b_));
   b_.Close();
   Peer successor(*factory_b_, address);
+  if (!GetParam().routes_reach_successors) {
+    ASSERT_TRUE(Eventually([&] { return a_->WasReplaced(address, to_b_); }));
+    to_b_ = a_.RouteTo(successor);
+  }
   a_.Send(to_b_, "hello");
   EXPECT_EQ(successor.Next().bytes, "hello");
 }

@@ -21,6 +21,8 @@ struct Network {
   MakeFactory factory_b;
   std::string address_a;  // With port 0.
   std::string address_b;
+  // Otherwise a route names one life of an address, and WasReplaced() tells when that is over.
+  bool routes_reach_successors = true;
 
   friend void PrintTo(const Network& network, std::ostream* out) { *out << network.name; }
 };

@@ -1,0 +1,34 @@
+#include "flit/tests/rpc/conformance.h"
+
+#include <thread>
+
+#include "flit/transport/verbs/verbs.h"
+
+namespace flit::testing {
+namespace {
+
+// Each side has a protection domain and address handles of its own, as on two hosts.
+class SoftRoceRig final : public Rig {
+ public:
+  SoftRoceRig() {
+    static const absl::Status server = RegisterVerbs({.name = "verbs-server"});
+    static const absl::Status client = RegisterVerbs({.name = "verbs-client"});
+    EXPECT_EQ(server, absl::OkStatus());
+    EXPECT_EQ(client, absl::OkStatus());
+  }
+
+  EndpointOptions ServerOptions() override {
+    return {.transport = "verbs-server", .listen = "10.9.0.1:0"};
+  }
+  EndpointOptions ClientOptions() override { return {.transport = "verbs-client"}; }
+  // Kernel threads move the packets.
+  void Idle() override { std::this_thread::yield(); }
+};
+
+INSTANTIATE_TEST_SUITE_P(Verbs, Conformance,
+                         ::testing::Values(RigMaker{
+                             "rxe", [] { return std::make_unique<SoftRoceRig>(); }}),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace flit::testing
