@@ -1,3 +1,4 @@
+load("//tools/bazel:defs.bzl", "flit_test")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_vm_test(
@@ -6,5 +7,16 @@ flit_vm_test(
     vm_options = [
         "--env",
         "GREETING=it's a test",
+    ],
+)
+
+flit_test(
+    name = "rig_test",
+    size = "large",
+    srcs = ["rig_test.cc"],
+    data = ["//tools:rig"],
+    tags = [
+        "cpu:2",
+        "vm",
     ],
 )

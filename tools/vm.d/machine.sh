@@ -37,7 +37,7 @@ add_link() {
   local server=off
   [[ $1 != 1 ]] || server=on
   arguments+=(-netdev "stream,id=link,server=$server,addr.type=unix,addr.path=$job/link"
-    -device "virtio-net-pci,netdev=link,mac=52:54:00:09:00:0$1,rx_queue_size=1024,romfile=")
+    -device "virtio-net-pci,id=eth0,netdev=link,mac=52:54:00:09:00:0$1,rx_queue_size=1024,romfile=")
 }
 
 add_nvdimm() {
@@ -49,14 +49,14 @@ add_nvdimm() {
 add_nics() {
   local model=e1000 nic
   [[ $nics != virtio ]] || model=virtio-net-pci,disable-legacy=on,rx_queue_size=1024
-  if [[ $nic_driver == vfio-pci ]]; then
-    arguments+=(-machine kernel-irqchip=split -device "intel-iommu,intremap=on")
+  if [[ $nic_driver != uio_pci_generic ]]; then
+    arguments+=(-machine kernel-irqchip=split -device "intel-iommu,intremap=on,aw-bits=48")
     boot_options+=" intel_iommu=on iommu=pt"
     [[ $nics != virtio ]] || model+=,iommu_platform=on
   fi
   for nic in 0 1; do
-    arguments+=(-netdev "hubport,id=nic$nic,hubid=0"
-      -device "$model,netdev=nic$nic,addr=0x1$nic,mac=52:54:00:09:01:0$nic,romfile=")
+    arguments+=(-netdev "hubport,id=hub$nic,hubid=0"
+      -device "$model,id=nic$nic,netdev=hub$nic,addr=0x1$nic,mac=52:54:00:09:01:0$nic,romfile=")
   done
 }
 
@@ -73,6 +73,7 @@ describe_machine() {
   [[ -z $nics ]] || add_nics
   [[ -z $peer ]] || add_link "$1"
   [[ -z $nvdimm || $1 != "$last_guest" ]] || add_nvdimm
+  [[ $1 != 1 ]] || arguments+=(-chardev "pipe,id=qmp,path=$job/qmp" -mon "qmp,mode=control")
   export_directory host / ,readonly=on
   export_directory job "$job"
   for index in "${!shares[@]}"; do export_directory "share$index" "${shares[index]}"; done

@@ -23,6 +23,7 @@ has the Soft-RoCE device rxe0 on eth0, at 10.9.0.1. A program that tools/run kno
   --accelerator kvm|tcg  by default \$FLIT_VM_ACCELERATOR, or else KVM if it works
   --prepare              only install what is missing and fetch the kernel
 
+In a guest, \"cable out\" and \"cable in\" cut and restore the link to the peer, or the first NIC's.
 Status 125 means that a guest could not start, or crashed.
 Example: tools/vm flit-bench latency --transport verbs"
 
