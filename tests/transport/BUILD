@@ -1,5 +1,6 @@
 load("@flit_system//:copts.bzl", "COPTS")
 load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_library(
     name = "memif_pair",
@@ -79,8 +80,75 @@ flit_test(
     deps = [
         ":peer",
         "//tests/process:namespaces",
+        "//tests/rpc:support",
         "//transport",
         "//transport/dpdk",
         "//transport/udp",
+    ],
+)
+
+flit_library(
+    name = "few_drivers",
+    testonly = True,
+    hdrs = ["few_drivers.h"],
+    deps = [
+        "//tests/process:namespaces",
+        "@flit_system//:dpdk",
+    ],
+)
+
+flit_library(
+    name = "dpdk_pair",
+    testonly = True,
+    srcs = ["dpdk_pair.cc"],
+    hdrs = ["dpdk_pair.h"],
+    copts = COPTS["dpdk"],
+    deps = [
+        ":few_drivers",
+        ":peer",
+        "//tests/process:namespaces",
+        "//transport",
+        "//transport/dpdk",
+        "@flit_system//:dpdk",
+    ],
+)
+
+# Runs on af_packet.
+flit_test(
+    name = "drivers_test",
+    size = "medium",
+    srcs = ["drivers_test.cc"],
+    copts = COPTS["dpdk"],
+    deps = [
+        ":contract",
+        ":dpdk_pair",
+        "//tests/rpc:conformance",
+        "//tests/rpc:support",
+        "@flit_system//:dpdk",
+    ],
+)
+
+[flit_vm_test(
+    name = driver + "_test",
+    timeout = "long",
+    program = ":drivers_test",
+    vm_options = ["--env=FLIT_TEST_DRIVER=" + driver] + options,
+) for driver, options in {
+    "e1000": ["--nics=e1000"],
+    "tap": [],
+    "virtio": ["--nics=virtio"],
+}.items()]
+
+flit_vm_test(
+    name = "pci_setup_test",
+    srcs = ["pci_setup_test.cc"],
+    vm_options = [
+        "--nics=virtio",
+        "--nic-driver=none",
+    ],
+    deps = [
+        ":few_drivers",
+        "//tests/process:namespaces",
+        "//transport/dpdk",
     ],
 )

@@ -122,11 +122,16 @@ TEST_F(DpdkStartDeathTest, FailuresNameTheirCauseInOneLine) {
   EXPECT_EXIT(Start(With("--vdev=net_memif0,role=client,socket=flit-test-nobody")),
               ExitedWithCode(0), "^UNAVAILABLE: [^\n]*flit-test-nobody[^\n]*$");
 
+  EXPECT_EXIT(Start(With("--vdev=net_af_packet0,iface=absent0")), ExitedWithCode(0),
+              "there is no interface absent0; list them with: ip link$");
+
   DpdkOptions options = With("--vdev=net_null0");
   options.queues = 0;
   EXPECT_EXIT(Start(options), ExitedWithCode(0),
               "^INVALID_ARGUMENT: [^\n]*number of queues[^\n]*$");
   options.queues = 1;
+  options.mtu = 575;
+  EXPECT_EXIT(Start(options), ExitedWithCode(0), "^INVALID_ARGUMENT: [^\n]*from 576[^\n]*$");
   options.mtu = 60000;
   EXPECT_EXIT(Start(options), ExitedWithCode(0), "^RESOURCE_EXHAUSTED: [^\n]*MiB[^\n]*$");
 }
@@ -141,6 +146,18 @@ TEST_F(DpdkStartDeathTest, UsesAnEalThatTheApplicationStarted) {
     Start({.address = options.address});
   };
   EXPECT_EXIT(start_both(), ExitedWithCode(0), "OK$");
+}
+
+TEST_F(DpdkStartDeathTest, StartsAtTheLeastMtu) {
+  const auto exchange = [] {
+    DpdkOptions options = With("--vdev=net_null0,no-rx=1");
+    options.mtu = 576;
+    if (!RegisterDpdk(options).ok()) _exit(1);
+    Peer peer(*internal::FindTransport("dpdk").value(), "");
+    peer.Send(peer.RouteTo(peer), Datagram(548, 1));
+    _exit(peer->properties().max_packet == 548 && peer.Next().bytes == Datagram(548, 1) ? 0 : 2);
+  };
+  EXPECT_EXIT(exchange(), ExitedWithCode(0), "");
 }
 
 // A server that busy-polls, while clients connect, are killed in mid-conversation, and return.

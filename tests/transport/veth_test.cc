@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "flit/tests/process/namespaces.h"
+#include "flit/tests/rpc/support.h"
 #include "flit/tests/transport/peer.h"
 #include "flit/transport/descriptor.h"
 #include "flit/transport/dpdk/dpdk.h"
@@ -37,11 +38,13 @@ bool SetChecksumOffload(bool on) {
   return ioctl(fd.get(), SIOCETHTOOL, &request) == 0;
 }
 
-// The kernel is 10.78.0.1, and has 10.79.0.1 behind it. DPDK, on the other end, is 10.78.0.2.
+// The kernel is 10.78.0.1, and has 10.79.0.1 behind it, for which it answers no ARP. DPDK, on the
+// other end, is 10.78.0.2.
 absl::Status CreateLink() {
   if (!Shell("ip link add kernel0 type veth peer name dpdk0; ip link set dpdk0 arp off up;"
              "ip address add 10.78.0.1/24 dev kernel0; ip link set kernel0 up;"
-             "ip address add 10.79.0.1/32 dev lo") ||
+             "ip address add 10.79.0.1/32 dev lo;"
+             "echo 1 >/proc/sys/net/ipv4/conf/kernel0/arp_ignore") ||
       !SetChecksumOffload(false)) {
     return absl::UnavailableError("cannot create a veth pair");
   }
@@ -80,6 +83,26 @@ class VethTest : public ::testing::Test {
     }
     EXPECT_EQ(client->FirstHopLimit(route), 1472U);
   }
+
+  static void ExpectCalls(EndpointOptions client_options, EndpointOptions server_options) {
+    client_options.default_timeout = client_options.peer_timeout = std::chrono::minutes(1);
+    server_options.peer_timeout = std::chrono::minutes(1);
+    Endpoint client = Must(Endpoint::Create(client_options));
+    Endpoint server = Must(Endpoint::Create(server_options));
+    server.Handle(kEcho, Echo);
+    Session session = client.Connect(server.address());
+    for (const size_t size : {0, 33, 1400, 100'001, 1 << 20}) {
+      const Outcome outcome = Start(session, kEcho, Pattern(client, size, size));
+      while (!outcome.done()) {
+        client.Poll();
+        server.Poll();
+      }
+      ASSERT_EQ(outcome.status(), absl::OkStatus());
+      EXPECT_TRUE(outcome.text() == Pattern(client, size, size).text()) << size;
+    }
+    EXPECT_EQ(client.stats().drops.device_receive + server.stats().drops.device_receive, 0U);
+    EXPECT_TRUE(Shell("ip neighbor show 10.78.0.2 | grep lladdr | grep -qv PERMANENT"));
+  }
 };
 
 TEST_F(VethTest, KernelCallsDpdk) {
@@ -95,6 +118,19 @@ TEST_F(VethTest, DpdkCallsKernel) {
 TEST_F(VethTest, DpdkCallsThroughItsGateway) {
   Peer client = Dpdk(), server(*UdpFactory(), "10.79.0.1:0");
   ExpectEcho(client, server);
+}
+
+TEST_F(VethTest, KernelClientMakesCallsToADpdkServer) {
+  ExpectCalls({}, {.transport = "dpdk", .listen = "10.78.0.2:0"});
+}
+
+TEST_F(VethTest, DpdkClientMakesCallsToAKernelServer) {
+  ExpectCalls({.transport = "dpdk"}, {.listen = "10.78.0.1:0"});
+}
+
+TEST_F(VethTest, CallsCrossTheGatewayBothWays) {
+  ExpectCalls({.transport = "dpdk"}, {.listen = "10.79.0.1:0"});
+  ExpectCalls({.listen = "10.79.0.1:0"}, {.transport = "dpdk", .listen = "10.78.0.2:0"});
 }
 
 TEST_F(VethTest, DpdkCountsAndDropsABadChecksum) {

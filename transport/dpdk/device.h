@@ -1,12 +1,15 @@
 #pragma once
 
+#include <rte_dev.h>
 #include <rte_mempool.h>
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "flit/transport/dpdk/frame.h"
+#include "flit/transport/dpdk/interrupt_watch.h"
 
 namespace flit::internal {
 
@@ -14,6 +17,20 @@ enum class Checksums : uint8_t {
   kNone,  // Shared memory corrupts nothing.
   kSoftware,
   kDevice,
+};
+
+// Where a device can send a packet's tail from.
+enum class Gathering : uint8_t {
+  kNone,
+  kAnyMemory,     // The driver is software, and has finished with a frame when it has taken it.
+  kMappedMemory,  // Through the IOMMU.
+};
+
+struct DeviceRequest {
+  uint32_t mtu = 0;  // Zero keeps the port's own.
+  uint16_t queues = 1;
+  bool zero_copy = false;
+  bool interrupts = false;
 };
 
 // A started Ethernet port, as its driver has agreed to run it.
@@ -32,13 +49,18 @@ struct Device {
   Checksums receive_checksums = Checksums::kSoftware;
   rte_mempool* pool = nullptr;  // Every mbuf holds a whole frame.
   uint32_t max_endpoints = 0;
+  bool steers = false;
+  Gathering gathering = Gathering::kNone;
+  rte_mempool* tail_pool = nullptr;  // Its mbufs hold nothing.
+  rte_device* hardware = nullptr;
+  std::vector<InterruptWatch::Source> interrupts;  // One for each receive queue, or none at all.
 };
 
 // `port` is a device's name, a port number, or empty for the first port.
-absl::StatusOr<uint16_t> FindDevice(const std::string& port);
+absl::StatusOr<uint16_t> FindDevice(const std::string& port,
+                                    const std::vector<std::string>& eal_args);
 
-// An `mtu` of zero keeps the port's own.
-absl::StatusOr<Device> StartDevice(uint16_t id, uint32_t mtu, uint16_t queues);
+absl::StatusOr<Device> StartDevice(uint16_t id, const DeviceRequest& request);
 
 bool LinkIsUp(const Device& device);
 

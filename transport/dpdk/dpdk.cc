@@ -24,13 +24,17 @@ absl::Status RegisterDpdk(const DpdkOptions& options) {
   if (!network.ok()) return network.status();
 
   if (absl::Status started = internal::StartEal(options.eal_args); !started.ok()) return started;
-  const absl::StatusOr<uint16_t> id = internal::FindDevice(options.port);
+  const absl::StatusOr<uint16_t> id = internal::FindDevice(options.port, options.eal_args);
   if (!id.ok()) return id.status();
   if (const auto taken = ports.find(*id); taken != ports.end()) {
     return absl::AlreadyExistsError(
         absl::StrCat("DPDK port ", taken->second.device().name, " is already registered"));
   }
-  absl::StatusOr<internal::Device> device = internal::StartDevice(*id, options.mtu, options.queues);
+  absl::StatusOr<internal::Device> device =
+      internal::StartDevice(*id, {.mtu = options.mtu,
+                                  .queues = options.queues,
+                                  .zero_copy = options.zero_copy,
+                                  .interrupts = options.interrupts});
   if (!device.ok()) return device.status();
 
   internal::Port& port = ports.try_emplace(*id, *std::move(device), *network).first->second;

@@ -21,9 +21,14 @@ struct DpdkOptions {
   std::string gateway;
   // The largest IP packet. Zero: the port's own setting.
   uint32_t mtu = 0;
-  // Pairs of device queues. Endpoints need not have one each, but those that share one take turns
+  // Pairs of device queues: best, one more than there are dispatch threads. Where the driver can
+  // steer, each queue but the first goes to one endpoint. Endpoints that share a queue take turns
   // at it. A port has buffers for 32 endpoints, or for two per queue if that is more.
   uint16_t queues = 1;
+  // Lets the device read large payloads where they lie, if its driver can give them back.
+  bool zero_copy = true;
+  // Lets an idle endpoint sleep until a frame arrives, if the driver has interrupts. Else it naps.
+  bool interrupts = true;
   // What endpoints give as their `transport`.
   std::string name = "dpdk";
 };

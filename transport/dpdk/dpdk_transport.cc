@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "flit/transport/address.h"
 #include "flit/transport/descriptor.h"
+#include "flit/transport/dpdk/dma_memory.h"
 #include "flit/transport/dpdk/eal.h"
+#include "flit/transport/dpdk/interrupt_watch.h"
 #include "flit/transport/dpdk/transmitter.h"
 
 namespace flit::internal {
@@ -15,10 +18,13 @@ namespace {
 
 constexpr size_t kBurst = 32;
 
-// Nothing interrupts a sleep when a frame arrives. Naps grow with the time spent idle, so that they
-// add about an eighth of it to the next call.
+// Without interrupts, nothing ends a sleep when a frame arrives. Naps grow with the time spent
+// idle, so that they add about an eighth of it to the next call.
 constexpr Duration kMinNap = std::chrono::microseconds(20);
 constexpr Duration kMaxNap = std::chrono::milliseconds(1);
+
+// With them, this bounds the harm of a driver that loses one.
+constexpr Duration kMaxSleep = std::chrono::seconds(1);
 
 TransportProperties PropertiesOf(const Device& device) {
   const uint32_t max_packet = MaxPacket(device);
@@ -27,12 +33,13 @@ TransportProperties PropertiesOf(const Device& device) {
       device.receive_ring / 2 * std::min<uint32_t>(max_packet, RTE_ETHER_MTU), 8 * max_packet);
   return {
       .max_packet = max_packet,
+      .gather_threshold = device.gathering != Gathering::kNone ? kGatherThreshold : UINT32_MAX,
       .flush_frames = 32,
       .flush_bytes = 32 * 1024,
       .session_credit = std::min(std::max<uint32_t>(128 * 1024, 32 * max_packet), budget / 2),
       .receive_budget = budget,
       .receives_per_spin = 16,
-      .max_sleep = kMaxNap,
+      .max_sleep = device.interrupts.empty() ? kMaxNap : kMaxSleep,
   };
 }
 
@@ -40,7 +47,8 @@ std::string Format(const Station& station) {
   return FormatHostPort({FormatIpv4(station.ip), NetworkOrder(station.port)});
 }
 
-class DpdkTransport final : public Transport {
+// An endpoint on a port without interrupts.
+class DpdkTransport : public Transport {
  public:
   DpdkTransport(Port& port, Port::Binding& binding, WakeSignal wake)
       : port_(port),
@@ -51,6 +59,7 @@ class DpdkTransport final : public Transport {
 
   ~DpdkTransport() override {
     ReleaseBurst();
+    transmitter_.Close();
     port_.Unbind(&binding_);
   }
 
@@ -85,6 +94,13 @@ class DpdkTransport final : public Transport {
         absl::StrCat("no ARP reply from ", FormatIpv4(*hop), " on DPDK port ", port_.device().name,
                      LinkIsUp(port_.device()) ? "" : ", whose link is down"));
   }
+
+  absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override {
+    if (port_.device().gathering != Gathering::kMappedMemory) return nullptr;
+    return MapForDevice(port_.device(), memory);
+  }
+
+  size_t Reclaim(bool force) override { return transmitter_.Reclaim(force); }
 
   size_t Acquire(std::span<TxBuffer> buffers) override { return transmitter_.Acquire(buffers); }
 
@@ -129,6 +145,11 @@ class DpdkTransport final : public Transport {
   void ClearWake() override { wake_.Clear(); }
   int Descriptor() override { return wake_.fd(); }
 
+ protected:
+  Port& port() { return port_; }
+  Port::Binding& binding() { return binding_; }
+  bool backed_up() const { return transmitter_.backed_up(); }
+
  private:
   void ReleaseBurst() {
     for (rte_mbuf* frame : std::span(frames_).first(held_)) rte_pktmbuf_free(frame);
@@ -146,7 +167,7 @@ class DpdkTransport final : public Transport {
     const UdpFrame* const headers = ParseUdpFrame(bytes, binding_.self.ip);
     if (headers == nullptr || headers->destination_port != binding_.self.port ||
         !IsIntact(*frame, *headers)) [[unlikely]] {
-      HandleOther(bytes);
+      HandleOther(frame);
       return false;
     }
     packet.bytes = bytes.subspan(sizeof(UdpFrame), headers->payload_size());
@@ -166,8 +187,10 @@ class DpdkTransport final : public Transport {
     return vouched_for || ChecksumsAreIntact(headers);
   }
 
-  // Answers ARP, and counts what was meant for this endpoint. A network carries much else.
-  [[gnu::cold]] void HandleOther(std::span<const std::byte> bytes) {
+  // Answers ARP, passes on what a driver steered wrongly, and counts what was meant for this
+  // endpoint. A network carries much else.
+  [[gnu::cold]] void HandleOther(rte_mbuf* frame) {
+    const std::span<const std::byte> bytes = BytesOf(frame);
     if (const ArpFrame* const arp = ParseArpFrame(bytes)) {
       port_.neighbors().Learn(arp->sender_ip, MacAddress(arp->sender_mac));
       if (arp->operation == ArpFrame::kRequest && arp->target_ip == binding_.self.ip) {
@@ -176,9 +199,12 @@ class DpdkTransport final : public Transport {
       return;
     }
     const auto* const headers = reinterpret_cast<const UdpFrame*>(bytes.data());
-    if (bytes.size() >= sizeof(UdpFrame) && headers->destination_ip == binding_.self.ip &&
-        headers->destination_port == binding_.self.port) {
+    if (bytes.size() < sizeof(UdpFrame) || headers->destination_ip != binding_.self.ip) return;
+    if (headers->destination_port == binding_.self.port) {
       ++counters_.receive_drops;
+    } else if (binding_.rule && frame->nb_segs == 1) {
+      rte_mbuf_refcnt_update(frame, 1);  // The burst's own reference ends with the burst.
+      port_.HandOver(frame);
     }
   }
 
@@ -192,6 +218,44 @@ class DpdkTransport final : public Transport {
   size_t held_ = 0;  // The latest burst is this many of `frames_`.
   std::array<rte_mbuf*, kBurst> frames_{};
   std::array<RxPacket, kBurst> packets_;
+};
+
+// An endpoint that sleeps until a frame arrives. Interrupts are on only while it sleeps, unless
+// another event loop has taken its descriptor, and so may sleep after any Receive().
+class InterruptTransport final : public DpdkTransport {
+ public:
+  InterruptTransport(Port& port, Port::Binding& binding, WakeSignal wake, InterruptWatch watch)
+      : DpdkTransport(port, binding, std::move(wake)), watch_(std::move(watch)) {}
+
+  RxBurst Receive() override {
+    const RxBurst burst = DpdkTransport::Receive();
+    if (watched_) Arm();
+    return burst;
+  }
+
+  void Wait(Instant until) override {
+    // Nothing signals room in a send queue.
+    if (backed_up()) return DpdkTransport::Wait(until);
+    Arm();
+    pollfd any = {watch_.fd(), POLLIN};
+    WaitForAny({&any, 1}, until);
+    if (!watched_) port().StopListening(binding());
+  }
+
+  int Descriptor() override {
+    if (!std::exchange(watched_, true)) Arm();
+    return watch_.fd();
+  }
+
+ private:
+  // Makes the descriptor readable if there is work now, and otherwise when there is.
+  void Arm() {
+    watch_.Forget();
+    if (port().Listen(binding()) || backed_up()) binding().RingDoorbell();
+  }
+
+  InterruptWatch watch_;
+  bool watched_ = false;
 };
 
 class Factory final : public TransportFactory {
@@ -211,7 +275,18 @@ class Factory final : public TransportFactory {
     if (!wake.ok()) return wake.status();
     const absl::StatusOr<Port::Binding*> binding = port_.Bind(local->port);
     if (!binding.ok()) return binding.status();
-    return std::make_unique<DpdkTransport>(port_, **binding, *std::move(wake));
+    if (port_.device().interrupts.empty()) {
+      return std::make_unique<DpdkTransport>(port_, **binding, *std::move(wake));
+    }
+    std::vector<InterruptWatch::Source> sources = port_.InterruptsFor(**binding);
+    sources.push_back({.fd = wake->fd()});
+    absl::StatusOr<InterruptWatch> watch = InterruptWatch::Create(sources);
+    if (!watch.ok()) {
+      port_.Unbind(*binding);
+      return watch.status();
+    }
+    return std::make_unique<InterruptTransport>(port_, **binding, *std::move(wake),
+                                                *std::move(watch));
   }
 
  private:

@@ -8,10 +8,12 @@
 #include <csignal>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "flit/transport/dpdk/eal_log.h"
+#include "flit/transport/dpdk/host_setup.h"
 
 namespace flit::internal {
 namespace {
@@ -64,13 +66,16 @@ absl::Status Initialize(Attempt& attempt) {
   const std::string printed = output.TakeErrors();
   const std::string cause =
       absl::StrContains(printed, "option") ? printed : errors.Summary(rte_strerror(error));
-  const bool no_hugepages = absl::StrContains(cause, "hugepage");
+  constexpr uint64_t kAmpleMebibytes = 512;
+  const bool memory = absl::StrContains(absl::AsciiStrToLower(cause), "huge") ||
+                      absl::StrContains(cause, "memory") || absl::StrContains(cause, "malloc");
+  std::string advice = memory ? HugepageAdvice(kAmpleMebibytes) : "";
+  if (advice.empty() && error != EINVAL) advice = DeviceAdvice(attempt.arguments, "");
   return absl::Status(
       error == EINVAL || error == ENODEV ? absl::StatusCode::kInvalidArgument
                                          : absl::StatusCode::kFailedPrecondition,
       absl::StrCat("cannot start DPDK with EAL arguments \"", absl::StrJoin(attempt.arguments, " "),
-                   "\": ", cause,
-                   no_hugepages ? " (set vm.nr_hugepages, or add --no-huge -m 512)" : ""));
+                   "\": ", cause, advice.empty() ? "" : "; ", advice));
 }
 
 class ThreadRegistration {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -60,9 +61,9 @@ void ObserveDpdkLog(const char* type, void (*observer)()) {
   rte_log_set_level(observed_type, RTE_LOG_DEBUG);
 }
 
-DpdkErrorCapture::DpdkErrorCapture() { captured_errors = &text_; }
+DpdkErrorCapture::DpdkErrorCapture() : outer_(std::exchange(captured_errors, &text_)) {}
 
-DpdkErrorCapture::~DpdkErrorCapture() { captured_errors = nullptr; }
+DpdkErrorCapture::~DpdkErrorCapture() { captured_errors = outer_; }
 
 std::string DpdkErrorCapture::Summary(const std::string& fallback) const {
   return text_.empty() ? fallback : FirstLines(text_);

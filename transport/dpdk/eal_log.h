@@ -26,6 +26,7 @@ class DpdkErrorCapture {
 
  private:
   std::string text_;
+  std::string* const outer_;
 };
 
 // Diverts the process's stdout and stderr until one of its methods is called. The EAL prints its

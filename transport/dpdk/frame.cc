@@ -28,9 +28,15 @@ const std::byte* IpHeaderOf(const UdpFrame& frame) {
   return reinterpret_cast<const std::byte*>(&frame) + sizeof(EthernetHeader);
 }
 
-uint16_t UdpSum(const UdpFrame& frame) {
+uint16_t UdpSum(const UdpFrame& frame, std::span<const std::byte> tail = {}) {
   const std::byte* const datagram = IpHeaderOf(frame) + UdpFrame::kIpHeaderBytes;
-  return FoldChecksum(PseudoHeaderSum(frame) + SumWords(datagram, NetworkOrder(frame.udp_length)));
+  const size_t head = NetworkOrder(frame.udp_length) - tail.size();
+  uint64_t sum = PseudoHeaderSum(frame) + SumWords(datagram, head);
+  if (!tail.empty()) {
+    // After an odd number of bytes, each of the tail's falls in the other half of its word.
+    sum += std::rotl(FoldChecksum(SumWords(tail.data(), tail.size())), head % 2 == 0 ? 0 : 8);
+  }
+  return FoldChecksum(sum);
 }
 
 ArpFrame MakeArp(const Station& self, uint16_t operation) {
@@ -47,9 +53,9 @@ ArpFrame MakeArp(const Station& self, uint16_t operation) {
 
 }  // namespace
 
-void WriteUdpChecksum(UdpFrame& frame) {
+void WriteUdpChecksum(UdpFrame& frame, std::span<const std::byte> tail) {
   frame.udp_checksum = 0;
-  const uint16_t checksum = ~UdpSum(frame);
+  const uint16_t checksum = ~UdpSum(frame, tail);
   frame.udp_checksum = checksum == 0 ? 0xffff : checksum;  // Zero means that there is none.
 }
 

@@ -42,6 +42,13 @@ inline Station ToStation(const Route& route) {
   return station;
 }
 
+// Cheaper than ToStation(), which the compiler copies through the stack.
+inline Ipv4Address IpOf(const Route& route) {
+  Ipv4Address ip = 0;
+  std::memcpy(&ip, &route.bytes[offsetof(Station, ip)], sizeof(ip));
+  return ip;
+}
+
 struct EthernetHeader {
   static constexpr uint16_t kIpv4 = NetworkOrder(0x0800);
   static constexpr uint16_t kArp = NetworkOrder(0x0806);
@@ -143,8 +150,9 @@ inline uint16_t PseudoHeaderSum(const UdpFrame& frame) {
                       NetworkOrder(UdpFrame::kUdp) + frame.udp_length);
 }
 
-// These read the payload, which follows `frame`. A datagram without a checksum is not intact.
-void WriteUdpChecksum(UdpFrame& frame);
+// These read the payload, which follows `frame` but for its `tail`. A datagram without a checksum
+// is not intact.
+void WriteUdpChecksum(UdpFrame& frame, std::span<const std::byte> tail = {});
 bool ChecksumsAreIntact(const UdpFrame& frame);
 
 struct [[gnu::packed, gnu::may_alias]] ArpFrame {

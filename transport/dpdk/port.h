@@ -8,16 +8,19 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "flit/transport/descriptor.h"
 #include "flit/transport/dpdk/device.h"
 #include "flit/transport/dpdk/frame_queue.h"
 #include "flit/transport/dpdk/ipv4_network.h"
 #include "flit/transport/dpdk/neighbor_table.h"
 #include "flit/transport/dpdk/sole_use.h"
+#include "flit/transport/dpdk/steering.h"
 
 namespace flit::internal {
 
@@ -27,17 +30,29 @@ inline std::span<const std::byte> BytesOf(const rte_mbuf* frame) {
 
 // Shares a device among the endpoints bound to its UDP ports. It lives until the process exits.
 //
-// A driver may put any frame on any queue, so whichever endpoint polls reads every queue, and sorts
-// the frames into their owners' inboxes. An endpoint that is not polled therefore holds up no
-// other. An endpoint that has the port to itself skips the locks and the inboxes.
+// Where the driver can steer, an endpoint gets a queue of its own while there are any left, and
+// reads it with no lock. The other queues are shared, and any frame may be on any of them. So
+// whichever endpoint polls reads them all, and sorts the frames into their owners' inboxes. An
+// endpoint that is not polled therefore holds up no other. An endpoint that has the port to itself
+// skips the locks and the inboxes.
 class Port {
  public:
   // One endpoint's place on the port. Used by one thread at a time.
   struct Binding {
     Station self;
-    uint16_t queue = 0;  // For sending.
-    SoleUse sole_use;
+    uint16_t queue = 0;  // For sending, and with a `rule` for receiving too.
+    SoleUse sole_receiver;
+    SoleUse sole_sender;
+    SteeringRule rule;
+    uint64_t next_shared_read = 0;  // In timer cycles.
+    // Signals frames in the inbox while `listening`. Only a port with interrupts has them.
+    std::optional<WakeSignal> doorbell;
+    bool listening = false;  // Guarded by the port's mutex.
     FrameQueue inbox;
+
+    void RingDoorbell() {
+      if (doorbell) doorbell->Raise();
+    }
   };
 
   struct Burst {
@@ -55,24 +70,34 @@ class Port {
   absl::StatusOr<Binding*> Bind(uint16_t udp_port);
   void Unbind(Binding* binding);
 
-  // Fills a prefix of `frames` with the binding's own, and with any that belong to no endpoint.
-  Burst Receive(Binding& binding, std::span<rte_mbuf*> frames) {
-    if (const SoleUse::Scope scope(binding.sole_use); scope.granted() && binding.inbox.empty()) {
-      return ReadQueues(frames);
+  // Fills a prefix of `frames` with the binding's own, and with any that belong to no endpoint. A
+  // steered queue may also yield another endpoint's, which are for HandOver().
+  [[gnu::always_inline]] Burst Receive(Binding& binding, std::span<rte_mbuf*> frames) {
+    if (const SoleUse::Scope scope(binding.sole_receiver);
+        scope.granted() && binding.inbox.empty()) {
+      return ReadSharedQueues(frames);
     }
-    return ReceiveShared(binding, frames);
+    return binding.rule ? ReceiveSteered(binding, frames) : ReceiveShared(binding, frames);
   }
 
   // Returns how many leading frames the device took.
   size_t Transmit(Binding& binding, std::span<rte_mbuf*> frames) {
-    const SoleUse::Scope scope(binding.sole_use);
-    std::unique_lock lock(send_locks_[binding.queue].mutex, std::defer_lock);
-    if (!scope.granted()) lock.lock();
-    return rte_eth_tx_burst(device_.id, binding.queue, frames.data(), frames.size());
+    return WithSendQueue(binding, [&] {
+      return rte_eth_tx_burst(device_.id, binding.queue, frames.data(), frames.size());
+    });
   }
 
-  // Takes a frame for the port's own address, which no switch would send back.
-  void LoopBack(rte_mbuf* frame);
+  // Asks the driver to free the frames that it has sent. Not every driver can.
+  void FreeSentFrames(Binding& binding);
+
+  // Takes a frame for the port's own address, and gives it to the endpoint that it is for.
+  void HandOver(rte_mbuf* frame);
+
+  // For a port with interrupts. From Listen() until StopListening(), the next frame for the binding
+  // signals one of its InterruptsFor(), unless Listen() returns true: one may be waiting already.
+  std::vector<InterruptWatch::Source> InterruptsFor(const Binding& binding) const;
+  bool Listen(Binding& binding);
+  void StopListening(Binding& binding);
 
   // Waits until no endpoint is inside the driver, and keeps them all out until the same thread
   // calls Resume().
@@ -90,33 +115,48 @@ class Port {
     std::mutex mutex;
   };
 
-  Burst ReadQueues(std::span<rte_mbuf*> frames) {
-    if (device_.queues > 1) return ReadSeveralQueues(frames);
-    const size_t count = rte_eth_rx_burst(device_.id, 0, frames.data(), frames.size());
+  template <typename Use>
+  size_t WithSendQueue(Binding& binding, Use use) {
+    if (const SoleUse::Scope scope(binding.sole_sender); scope.granted()) return use();
+    const std::lock_guard lock(send_locks_[binding.queue].mutex);
+    return use();
+  }
+
+  Burst ReadQueue(uint16_t queue, std::span<rte_mbuf*> frames) const {
+    const size_t count = rte_eth_rx_burst(device_.id, queue, frames.data(), frames.size());
     return {count, count < frames.size()};
+  }
+  Burst ReadSharedQueues(std::span<rte_mbuf*> frames) {
+    return shared_queues_ > 1 ? ReadSeveralQueues(frames) : ReadQueue(kDefaultQueue, frames);
   }
   Burst ReadSeveralQueues(std::span<rte_mbuf*> frames);
   Burst ReceiveShared(Binding& binding, std::span<rte_mbuf*> frames);
+  Burst ReceiveSteered(Binding& binding, std::span<rte_mbuf*> frames);
 
   // These need `mutex_`.
   Binding* OwnerOf(const rte_mbuf* frame) const;
   size_t InboxLimit() const { return share_ / bindings_.size(); }
+  void Deliver(rte_mbuf* frame, Binding& owner);
+  void Sort(std::span<rte_mbuf*> frames, Binding& reader);
+  void AssignQueue(Binding& binding);
+  std::vector<int> UsersOfQueues() const;
   uint16_t PickFreePort();
-  uint16_t LeastUsedQueue() const;
   void GrantSoleUse();
   void RevokeSoleUse();
 
   const Device device_;
   const Ipv4Network network_;
+  const uint16_t shared_queues_;  // The first this many.
   // How many mbufs may be pinned, and how many may wait in inboxes: a quarter of the spare ones.
   const size_t share_;
   NeighborTable neighbors_;
   std::vector<SendLock> send_locks_;
   alignas(RTE_CACHE_LINE_SIZE) std::atomic<size_t> pins_ = 0;
 
-  // Guards the receive queues, pushing to inboxes, and what follows.
+  // Guards the shared receive queues, pushing to inboxes, and what follows.
   alignas(RTE_CACHE_LINE_SIZE) std::mutex mutex_;
   absl::flat_hash_map<uint16_t, std::unique_ptr<Binding>> bindings_;  // By port, in network order.
+  size_t listeners_ = 0;
   uint16_t first_queue_ = 0;
   uint16_t port_cursor_;
 };

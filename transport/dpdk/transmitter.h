@@ -4,9 +4,12 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
 
 #include "flit/transport/dpdk/port.h"
+#include "flit/transport/dpdk/tail_loans.h"
 #include "flit/transport/transport.h"
 
 namespace flit::internal {
@@ -18,11 +21,14 @@ class Transmitter {
   Transmitter(Port& port, Port::Binding& binding, TransportCounters& counters);
   Transmitter(const Transmitter&) = delete;
   Transmitter& operator=(const Transmitter&) = delete;
-  ~Transmitter();
+
+  // Drops the backlog, and waits for the device to finish with the tails. Call it last.
+  void Close();
 
   size_t Acquire(std::span<TxBuffer> buffers);
   void Send(std::span<const TxPacket> packets);
   void SendArp(const ArpFrame& arp);
+  size_t Reclaim(bool force);
 
   bool backed_up() const { return queued_ != 0; }
 
@@ -32,6 +38,10 @@ class Transmitter {
  private:
   // Returns false if the packet is not to be sent.
   bool Frame(const TxPacket& packet, rte_mbuf* frame);
+  void FrameWithTail(const TxPacket& packet, rte_mbuf* frame);
+  void WriteHeaders(const TxPacket& packet, size_t size, rte_mbuf* frame,
+                    std::span<const std::byte> lent);
+  void SendFillersIfDue(uint64_t oldest_loan);
   void Enqueue(rte_mbuf* frame);
   void KeepUnsent(size_t sent);
 
@@ -41,9 +51,17 @@ class Transmitter {
   const size_t max_packet_;
   size_t queued_ = 0;
   Instant stalled_since_ = kNever;
+  uint64_t packets_ = 0;  // Passed to Send().
+  std::optional<TailLoans> loans_;
+  uint64_t awaited_loan_ = UINT64_MAX;
+  Instant awaited_since_;
+  Instant next_fillers_;
   // Room for every buffer that the caller may hold, and for some ARP.
   std::array<rte_mbuf*, Transport::kMaxHeldBuffers + 32> queue_{};
 };
+
+// Below this, a second mbuf and descriptor cost more than the copy.
+inline constexpr uint32_t kGatherThreshold = 1024;
 
 // The largest datagram that `device` carries.
 inline uint32_t MaxPacket(const Device& device) {

@@ -1,0 +1,64 @@
+// What goes wrong in setting up a NIC, in a guest whose two virtio NICs start with no driver.
+
+#include <gtest/gtest.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <string>
+
+#include "flit/tests/process/namespaces.h"
+#include "flit/tests/transport/few_drivers.h"
+#include "flit/transport/dpdk/dpdk.h"
+
+namespace flit::testing {
+namespace {
+
+using ::testing::ExitedWithCode;
+
+constexpr uid_t kNobody = 65534;
+
+// A process starts DPDK once, so each attempt has a process of its own.
+[[noreturn]] void Start(const std::string& device, uid_t user = 0, rlim_t memlock = RLIM_INFINITY) {
+  const rlimit limit = {memlock, memlock};
+  if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0 || setgid(user) != 0 || setuid(user) != 0) _exit(1);
+  std::cerr << RegisterDpdk(
+      {.eal_args = {"--no-telemetry", "--in-memory", "-a", device}, .address = "10.77.0.1/24"});
+  _exit(0);
+}
+
+void Bind(const std::string& driver) {
+  ASSERT_TRUE(Shell("cd /sys/bus/pci; nic=0000:00:10.0; modprobe " + driver +
+                    "; [ ! -e devices/$nic/driver ] || echo $nic >devices/$nic/driver/unbind;"
+                    "echo " +
+                    driver + " >devices/$nic/driver_override; echo $nic >drivers_probe"));
+}
+
+// Each fault is mended as its message says, which uncovers the next.
+TEST(PciSetupDeathTest, EachFaultIsNamedWithItsCure) {
+  ASSERT_TRUE(HideOtherDrivers());
+  ASSERT_TRUE(Shell("echo 0 >/proc/sys/vm/nr_hugepages"));
+  EXPECT_EXIT(Start("00:10.0"), ExitedWithCode(0),
+              "0 hugepages are free; run: sudo sysctl -w vm.nr_hugepages=256");
+  ASSERT_TRUE(Shell("echo 256 >/proc/sys/vm/nr_hugepages"));
+
+  EXPECT_EXIT(Start("00:1d.0"), ExitedWithCode(0), "there is no PCI device 0000:00:1d.0");
+  EXPECT_EXIT(Start("00:10.0"), ExitedWithCode(0), "0000:00:10.0 is bound to no driver; run: ");
+  Bind("virtio-pci");
+  EXPECT_EXIT(Start("00:10.0"), ExitedWithCode(0),
+              "bound to the kernel's virtio-pci; run: sudo modprobe vfio-pci && sudo "
+              "dpdk-devbind.py --bind=vfio-pci 0000:00:10.0$");
+  Bind("vfio-pci");
+
+  // As udev leaves it.
+  ASSERT_TRUE(Shell("chmod 666 /dev/vfio/vfio"));
+  EXPECT_EXIT(Start("00:10.0", kNobody), ExitedWithCode(0),
+              "run: sudo chown .USER /dev/vfio/[0-9]+$");
+  ASSERT_TRUE(Shell("chown 65534 /dev/vfio/[0-9]*"));
+  EXPECT_EXIT(Start("00:10.0", kNobody, 64 << 10), ExitedWithCode(0),
+              "the memlock limit is 64 KiB; run: sudo prlimit");
+  EXPECT_EXIT(Start("00:10.0", kNobody), ExitedWithCode(0), "^OK$");
+}
+
+}  // namespace
+}  // namespace flit::testing

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "flit/transport/dpdk/device.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// Maps the whole pages of `memory` into the IOMMU, at their virtual addresses. Returns null if
+// that fails, as it does beyond the memlock limit or DPDK's table of ranges; such memory is copied
+// from. Thread-safe.
+std::unique_ptr<Registration> MapForDevice(const Device& device, std::span<std::byte> memory);
+
+// Whether `registration`, which may be null or of any kind, lets `device` read all of `bytes`.
+bool DeviceCanRead(const Device& device, const Registration* registration,
+                   std::span<const std::byte> bytes);
+
+}  // namespace flit::internal

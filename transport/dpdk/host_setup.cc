@@ -1,0 +1,181 @@
+#include "flit/transport/dpdk/host_setup.h"
+
+#include <linux/capability.h>
+#include <net/if.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace flit::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path PciDirectory(const std::string& device) {
+  return fs::path("/sys/bus/pci/devices") / device;
+}
+
+fs::path Target(const fs::path& link) {
+  std::error_code missing;
+  return fs::read_symlink(link, missing);
+}
+
+bool Exists(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
+bool IsUsable(const fs::path& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
+
+uint64_t MemoryFigure(const std::string& label) {
+  std::ifstream figures("/proc/meminfo");
+  uint64_t figure = 0;
+  for (std::string word; figures >> word;) {
+    if (word == label && figures >> figure) break;
+  }
+  return figure;
+}
+
+std::string HugepageMount() {
+  std::ifstream mounts("/proc/mounts");
+  for (std::string source, path, type, rest;
+       mounts >> source >> path >> type && std::getline(mounts, rest);) {
+    if (type == "hugetlbfs") return path;
+  }
+  return "";
+}
+
+bool HasCapability(int capability) {
+  __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+  return syscall(SYS_capget, &header, sets) != 0 ||
+         (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+}
+
+std::string CapabilityAdvice(const char* driver, const char* capability) {
+  return absl::StrCat(driver, " needs ", capability, "; run as root, or run: sudo setcap ",
+                      capability, "+ep ", Target("/proc/self/exe").string());
+}
+
+// The full form of a PCI address, whose domain may be left out. Empty for anything else.
+std::string PciAddress(const std::string& name) {
+  const std::string full = std::ranges::count(name, ':') == 1 ? "0000:" + name : name;
+  unsigned domain = 0, bus = 0, slot = 0, function = 0;
+  char more = 0;
+  // NOLINTNEXTLINE(cert-err34-c): a number that overflows names no device, which is reported.
+  if (std::sscanf(full.c_str(), "%x:%x:%x.%x%c", &domain, &bus, &slot, &function, &more) != 4) {
+    return "";
+  }
+  return absl::StrFormat("%04x:%02x:%02x.%x", domain, bus, slot, function);
+}
+
+std::string PciAdvice(const std::string& address) {
+  if (!Exists(PciDirectory(address))) {
+    return absl::StrCat("there is no PCI device ", address, "; list them with: lspci -D");
+  }
+  const std::string driver = KernelDriverOf(address);
+  const std::string group = Target(PciDirectory(address) / "iommu_group").filename();
+  if (driver == "vfio-pci") {
+    const std::string node = "/dev/vfio/" + group;
+    if (!Exists(node) || IsUsable(node)) {
+      const std::string memlock = MemlockAdvice();
+      return !memlock.empty() ? memlock
+                              : absl::StrCat("another process may be using ", address,
+                                             "; find it with: sudo fuser -v ", node);
+    }
+    return absl::StrCat("this user may not open ", node, " for ", address,
+                        "; run: sudo chown $USER ", node);
+  }
+  if (absl::StrContains(driver, "uio")) {
+    return geteuid() == 0 ? "" : absl::StrCat(driver, " needs root; run as root, or use vfio-pci");
+  }
+  // Mellanox's drivers share the device with the kernel's.
+  if (absl::StartsWith(driver, "mlx")) return "";
+  const char* const wanted = group.empty() ? "uio_pci_generic" : "vfio-pci";
+  return absl::StrCat(address, " is bound to ",
+                      driver.empty() ? "no driver" : "the kernel's " + driver,
+                      group.empty() ? ", and has no IOMMU" : "", "; run: sudo modprobe ", wanted,
+                      " && sudo dpdk-devbind.py --bind=", wanted, " ", address);
+}
+
+// `argument` is like "--vdev=net_af_packet0,iface=eth0", "-a3b:00.0" or "0000:3b:00.0,key=value".
+std::string ArgumentAdvice(absl::string_view argument) {
+  for (const char* flag : {"--vdev=", "--allow=", "-a"}) absl::ConsumePrefix(&argument, flag);
+  const std::vector<std::string> parts = absl::StrSplit(argument, ',');
+  if (const std::string address = PciAddress(parts[0]); !address.empty()) return PciAdvice(address);
+  if (absl::StartsWith(parts[0], "net_tap")) {
+    if (!Exists("/dev/net/tun")) return "there is no /dev/net/tun; run: sudo modprobe tun";
+    return HasCapability(CAP_NET_ADMIN) ? "" : CapabilityAdvice("tap", "cap_net_admin");
+  }
+  if (!absl::StartsWith(parts[0], "net_af_packet")) return "";
+  for (absl::string_view part : parts) {
+    if (absl::ConsumePrefix(&part, "iface=") && if_nametoindex(std::string(part).c_str()) == 0) {
+      return absl::StrCat("there is no interface ", part, "; list them with: ip link");
+    }
+  }
+  return HasCapability(CAP_NET_RAW) ? "" : CapabilityAdvice("af_packet", "cap_net_raw");
+}
+
+}  // namespace
+
+std::string KernelDriverOf(const std::string& device) {
+  return Target(PciDirectory(device) / "driver").filename();
+}
+
+size_t InterruptVectorsOf(const std::string& device) {
+  std::error_code missing;
+  return std::distance(fs::directory_iterator(PciDirectory(device) / "msi_irqs", missing), {});
+}
+
+std::string HugepageAdvice(uint64_t mebibytes) {
+  const uint64_t page_kib = MemoryFigure("Hugepagesize:");
+  if (page_kib == 0) return "this kernel has no hugepages; add the EAL arguments --no-huge -m 512";
+  const uint64_t free = MemoryFigure("HugePages_Free:");
+  if (const uint64_t wanted = (mebibytes * 1024 + page_kib - 1) / page_kib; free < wanted) {
+    return absl::StrCat(free, " hugepages are free; run: sudo sysctl -w vm.nr_hugepages=",
+                        MemoryFigure("HugePages_Total:") - free + wanted,
+                        ", or for a virtual device add the EAL arguments --no-huge -m 512");
+  }
+  const std::string mount = HugepageMount();
+  if (mount.empty()) {
+    return "hugetlbfs is not mounted; add the EAL argument --in-memory, or run: sudo mkdir -p "
+           "/dev/hugepages && sudo mount -t hugetlbfs none /dev/hugepages";
+  }
+  if (IsUsable(mount)) return "";
+  return absl::StrCat("this user may not write to ", mount,
+                      "; add the EAL argument --in-memory, or run: sudo chown $USER ", mount);
+}
+
+std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port) {
+  if (!PciAddress(port).empty()) {
+    const bool no_pci = std::ranges::count(eal_args, "--no-pci") > 0;
+    return no_pci ? "remove the EAL argument --no-pci" : ArgumentAdvice(port);
+  }
+  bool blocked = false;
+  for (const std::string& argument : eal_args) {
+    if (std::string advice = blocked ? "" : ArgumentAdvice(argument); !advice.empty())
+      return advice;
+    blocked = argument == "-b" || argument == "--block";
+  }
+  return "";
+}
+
+std::string MemlockAdvice() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
+      HasCapability(CAP_IPC_LOCK)) {
+    return "";
+  }
+  return absl::StrCat("the memlock limit is ", limit.rlim_cur / 1024,
+                      " KiB; run: sudo prlimit --memlock=unlimited --pid $$");
+}
+
+}  // namespace flit::internal

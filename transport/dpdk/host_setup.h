@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// What the kernel says of the things that DPDK needs. DPDK's own errors seldom name the cause, so
+// the advice here does, with the command that fixes it. It is empty if nothing is found amiss.
+
+namespace flit::internal {
+
+// The kernel driver that a PCI device is bound to. Empty if none, or for any other name.
+std::string KernelDriverOf(const std::string& device);
+
+// How many message-signalled interrupts a PCI device has been given.
+size_t InterruptVectorsOf(const std::string& device);
+
+// For an EAL that lacks `mebibytes` of hugepages.
+std::string HugepageAdvice(uint64_t mebibytes);
+
+// For an EAL that did not find `port`, or the devices that its arguments name.
+std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port);
+
+// For memory that could not be mapped for a device.
+std::string MemlockAdvice();
+
+}  // namespace flit::internal
