@@ -10,8 +10,9 @@
 namespace flit::apps {
 namespace {
 
-constexpr uint64_t kLeastMtu = 1280;
+constexpr uint64_t kLeastMtu = 576;
 constexpr uint64_t kMostMtu = 16'000;
+constexpr uint64_t kMostQueues = 1024;
 
 absl::StatusOr<std::string> Prepare(const TransportFlags& flags, const std::string& address,
                                     absl::StatusOr<MemifEnd> (*memif)(const MemifOptions&)) {
@@ -33,7 +34,8 @@ absl::StatusOr<std::string> Prepare(const TransportFlags& flags, const std::stri
        .port = flags.dpdk_port,
        .address = flags.dpdk_address,
        .gateway = flags.dpdk_gateway,
-       .mtu = static_cast<uint32_t>(flags.mtu)});
+       .mtu = static_cast<uint32_t>(flags.mtu),
+       .queues = static_cast<uint16_t>(flags.dpdk_queues)});
   if (!status.ok()) return status;
   return address;
 }
@@ -48,6 +50,8 @@ void TransportFlags::AddTo(Command& command) {
                "A device name or port number, if not the first");
   command.Text("--dpdk-address", "IP/BITS", dpdk_address, "The port's address, as in 10.0.0.1/24");
   command.Text("--dpdk-gateway", "IP", dpdk_gateway, "The router for other networks");
+  command.Count("--dpdk-queues", dpdk_queues, 1, kMostQueues,
+                "Pairs of device queues; best, one more than there are threads");
   command.Count("--mtu", mtu, kLeastMtu, kMostMtu,
                 absl::StrCat("The largest IP packet on DPDK; ", kDefaultMemifMtu, " on memif"));
   verbs.AddTo(command);
@@ -55,6 +59,9 @@ void TransportFlags::AddTo(Command& command) {
 
 absl::Status TransportFlags::Check() const {
   const bool has_addresses = !dpdk_address.empty() || !dpdk_gateway.empty();
+  if (dpdk_queues != 1 && (name != "dpdk" || UsesMemif())) {
+    return UsageError("--dpdk-queues needs a device: give --transport dpdk and --dpdk-eal");
+  }
   if (name != "dpdk" && (has_addresses || !dpdk_eal.empty() || !dpdk_port.empty() || mtu != 0)) {
     return UsageError("--mtu and the --dpdk flags need --transport dpdk");
   }

@@ -35,6 +35,7 @@ struct TransportFlags {
   std::string dpdk_port;
   std::string dpdk_address;
   std::string dpdk_gateway;
+  uint64_t dpdk_queues = 1;
   uint64_t mtu = 0;  // Zero: the device's own.
   VerbsFlags verbs;
   // Not a flag: see kSpareMemifDevice.
