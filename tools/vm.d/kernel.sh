@@ -40,7 +40,8 @@ unpack_kernel() {
 # The kernel's directory appears whole or not at all, and only one run at a time works on it.
 fetch_kernel() {
   [[ ! -d $kernel ]] || return 0
-  mkdir -p "$(dirname "$kernel")" 2>/dev/null && [[ -w $(dirname "$kernel") ]] ||
+  mkdir -p "$(dirname "$kernel")" 2>/dev/null || true
+  [[ -w $(dirname "$kernel") ]] ||
     die 125 "cannot write to $(dirname "$kernel"); outside any sandbox, run: tools/vm --prepare"
   (
     flock 9
