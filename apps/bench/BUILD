@@ -31,6 +31,7 @@ flit_library(
         "own_server.cc",
         "pauses.cc",
         "server_command.cc",
+        "server_flags.cc",
         "sessions_command.cc",
         "sessions_server_command.cc",
         "tour_command.cc",
@@ -47,6 +48,7 @@ flit_library(
         "own_server.h",
         "pauses.h",
         "verbs_floor.h",
+        "server_flags.h",
     ],
     deps = [
         ":calls",

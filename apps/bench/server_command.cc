@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <algorithm>
 #include <memory>
 #include <string>
@@ -7,16 +5,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/bench/commands.h"
-#include "flit/apps/bench/endpoint_options.h"
 #include "flit/apps/bench/floor_service.h"
 #include "flit/apps/bench/methods.h"
+#include "flit/apps/bench/server_flags.h"
 #include "flit/apps/bench/service.h"
 #include "flit/apps/common/cpus.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/transport_flags.h"
 #include "flit/rpc/server.h"
 
 namespace flit::bench {
@@ -25,17 +22,11 @@ namespace {
 constexpr uint64_t kMostThreads = 256;
 constexpr Duration kShutdownGrace = std::chrono::seconds(1);
 
-struct ServerFlags {
-  apps::TransportFlags transport;
-  std::string listen;
+struct Flags : ServerFlags {
   uint64_t threads = 1;
-  uint64_t cpu = static_cast<uint64_t>(apps::AllowedCpus().front());
-  bool busy_poll = false;
-  Duration spin = EndpointOptions().spin;
   uint64_t max_message = Limits().max_message_bytes;
   double drop = 0;
   bool floor = false;
-  bool json = false;
 };
 
 // The allowed CPUs, starting from `first`.
@@ -49,7 +40,7 @@ absl::StatusOr<std::vector<int>> CpusFrom(uint64_t first) {
   return cpus;
 }
 
-absl::Status RunServer(ServerFlags flags) {
+absl::Status RunServer(Flags flags) {
   apps::CatchStopSignals();
   absl::Status status = flags.transport.Check();
   if (flags.floor) status.Update(CheckFloorExists(flags.transport));
@@ -57,16 +48,13 @@ absl::Status RunServer(ServerFlags flags) {
   status.Update(cpus.status());
   if (!status.ok()) return status;
   flags.transport.spare_memif = flags.floor;
-  const absl::StatusOr<std::string> listen =
-      flags.transport.PrepareServer(flags.listen, kDefaultPort);
-  if (!listen.ok()) return listen.status();
+  const absl::StatusOr<EndpointOptions> prepared = flags.Prepare(flags.max_message, flags.drop);
+  if (!prepared.ok()) return prepared.status();
 
-  ServerOptions options = {
-      .listen = *listen,
-      .threads = static_cast<int>(flags.threads),
-      .cpus = *cpus,
-      .endpoint = BenchEndpointOptions(flags.transport.name, flags.max_message, flags.drop)};
-  options.endpoint.spin = flags.busy_poll ? kForever : flags.spin;
+  const ServerOptions options = {.listen = prepared->listen,
+                                 .threads = static_cast<int>(flags.threads),
+                                 .cpus = *cpus,
+                                 .endpoint = *prepared};
   std::vector<Service> services(flags.threads);
   FloorService floor;
   absl::StatusOr<Server> server = Server::Start(options, [&](Endpoint& endpoint, int shard) {
@@ -101,24 +89,16 @@ absl::Status RunServer(ServerFlags flags) {
 }  // namespace
 
 void AddServerCommand(apps::Program& program) {
-  const auto flags = std::make_shared<ServerFlags>();
+  const auto flags = std::make_shared<Flags>();
   apps::Command command = program.Add("server", "Answer benchmark calls until SIGINT or SIGTERM",
                                       [flags] { return RunServer(*flags); });
-  command.Address(
-      "--listen", flags->listen,
-      absl::StrCat("Where to listen, if not 127.0.0.1:", kDefaultPort, "; port 0 picks one"));
+  flags->AddTo(command);
   command.Count("--threads", flags->threads, 1, kMostThreads,
                 "Dispatch threads; each listens on the next port");
-  command.Count("--cpu", flags->cpu, 0, CPU_SETSIZE - 1, "The CPU of the first dispatch thread");
-  command.Flag("--busy-poll", flags->busy_poll, "Never sleep");
-  command.Time("--spin", flags->spin, Duration::zero(), "How long to poll before sleeping");
-  command.Exclusive("--busy-poll", "--spin");
   command.Size("--max-message", flags->max_message, kLargestMessage,
                "The largest request or reply");
   command.Probability("--drop", flags->drop, "Lose this share of the packets, in each direction");
   command.Flag("--floor", flags->floor, "Let clients use --floor, which pauses all other calls");
-  command.Flag("--json", flags->json, "Print the final report as one JSON object");
-  flags->transport.AddTo(command);
 }
 
 }  // namespace flit::bench

@@ -1,22 +1,18 @@
 // The server that `sessions` starts. It has two endpoints, one for the crowd and one without it, on
 // the same thread, so that they are compared on the same core.
-#include <sched.h>
-
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "flit/apps/bench/census.h"
 #include "flit/apps/bench/commands.h"
-#include "flit/apps/bench/endpoint_options.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/plain_bytes.h"
+#include "flit/apps/bench/server_flags.h"
 #include "flit/apps/bench/service.h"
-#include "flit/apps/common/cpus.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/transport_flags.h"
 
 namespace flit::bench {
 namespace {
@@ -24,14 +20,8 @@ namespace {
 // An endpoint that is quiet for this long may have had its slice.
 constexpr Duration kQuietBeforeSwitch = std::chrono::milliseconds(1);
 
-struct Flags {
-  apps::TransportFlags transport;
-  std::string listen;
-  uint64_t cpu = 0;
-  bool busy_poll = false;
-  Duration spin = EndpointOptions().spin;
+struct Flags : ServerFlags {
   Duration lease = EndpointOptions().session_lease;
-  bool json = false;
 };
 
 void AnswerCensus(Request request, const Endpoint& crowded, const Endpoint& empty) {
@@ -47,24 +37,17 @@ void AnswerCensus(Request request, const Endpoint& crowded, const Endpoint& empt
   std::move(request).Reply(std::move(reply));
 }
 
-absl::Status RunSessionsServer(Flags flags) {
+absl::Status RunSessionsServer(const Flags& flags) {
   apps::CatchStopSignals();
-  const absl::StatusOr<std::string> address =
-      flags.transport.PrepareServer(flags.listen, kDefaultPort);
-  if (!address.ok()) return address.status();
-  const int cpu = static_cast<int>(flags.cpu);
-  if (absl::Status status = apps::RunOnCpus({&cpu, 1}); !status.ok()) return status;
-
-  EndpointOptions options =
-      BenchEndpointOptions(flags.transport.name, Limits().max_message_bytes, /*drop=*/0);
-  options.spin = flags.busy_poll ? kForever : flags.spin;
+  absl::StatusOr<EndpointOptions> prepared = flags.PrepareThisThread();
+  if (!prepared.ok()) return prepared.status();
+  EndpointOptions& options = *prepared;
   options.session_lease = flags.lease;
   options.limits.max_sessions = kMostIdleSessions + 1;
   Service service;
-  options.listen = *address;
   absl::StatusOr<Endpoint> crowded = Endpoint::Create(options);
   if (!crowded.ok()) return crowded.status();
-  options.listen = address->substr(0, address->rfind(':')) + ":0";
+  options.listen = options.listen.substr(0, options.listen.rfind(':')) + ":0";
   absl::StatusOr<Endpoint> empty = Endpoint::Create(options);
   if (!empty.ok()) return empty.status();
 
@@ -92,13 +75,8 @@ void AddSessionsServerCommand(apps::Program& program) {
   const auto flags = std::make_shared<Flags>();
   apps::Command command = program.Add("sessions-server", "The server that sessions starts",
                                       [flags] { return RunSessionsServer(*flags); });
-  command.Address("--listen", flags->listen, "Where to listen");
-  command.Count("--cpu", flags->cpu, 0, CPU_SETSIZE - 1, "The CPU to run on");
-  command.Flag("--busy-poll", flags->busy_poll, "Never sleep");
-  command.Time("--spin", flags->spin, Duration::zero(), "How long to poll before sleeping");
+  flags->AddTo(command);
   command.Time("--lease", flags->lease, std::chrono::seconds(1), "How long a silent session lives");
-  command.Flag("--json", flags->json, "Print the final report as one JSON object");
-  flags->transport.AddTo(command);
 }
 
 }  // namespace flit::bench
