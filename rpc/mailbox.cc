@@ -1,10 +1,12 @@
 #include "flit/rpc/mailbox.h"
 
 #include "flit/rpc/runtime/inbox.h"
+#include "flit/transport/die.h"
 
 namespace flit {
 
 absl::Status Mailbox::Post(Function<void()> task) const {
+  if (inbox_ == nullptr) internal::Die("a moved-from Mailbox was used");
   if (inbox_->Post(std::move(task), internal::Inbox::Sender::kApplication)) return absl::OkStatus();
   return absl::FailedPreconditionError("the mailbox's endpoint has been destroyed");
 }

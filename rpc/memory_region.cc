@@ -5,6 +5,7 @@
 
 #include "flit/rpc/protocol/block.h"
 #include "flit/rpc/runtime/region.h"
+#include "flit/transport/die.h"
 
 namespace flit {
 namespace {
@@ -33,6 +34,7 @@ void DestroyWrapped(internal::Block* block) {
 
 absl::StatusOr<MsgBuf> MemoryRegion::Wrap(std::span<std::byte> bytes,
                                           Function<void()> on_release) const {
+  if (region_ == nullptr) internal::Die("a moved-from MemoryRegion was used");
   const std::span<std::byte> memory = region_->memory;
   const uintptr_t offset =
       reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(memory.data());

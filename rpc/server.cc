@@ -154,21 +154,26 @@ Server::~Server() {
   }
 }
 
-absl::Status Server::Shutdown(Instant deadline) { return shards_->Shutdown(deadline); }
+Server::Shards& Server::existing() const {
+  if (shards_ == nullptr) internal::Die("a moved-from Server was used");
+  return *shards_;
+}
+
+absl::Status Server::Shutdown(Instant deadline) { return existing().Shutdown(deadline); }
 
 absl::Status Server::Shutdown(Duration grace) {
   return Shutdown(internal::After(std::chrono::steady_clock::now(), grace));
 }
 
-int Server::shards() const { return shards_->size(); }
+int Server::shards() const { return existing().size(); }
 
-const std::string& Server::address(int shard) const { return shards_->at(shard).address(); }
+const std::string& Server::address(int shard) const { return existing().at(shard).address(); }
 
-Mailbox Server::mailbox(int shard) const { return shards_->at(shard).mailbox(); }
+Mailbox Server::mailbox(int shard) const { return existing().at(shard).mailbox(); }
 
 EndpointStats Server::stats(int shard) const {
-  DispatchThread& thread = shards_->at(shard);
-  if (!thread.IsThisThread() && shards_->OnDispatchThread()) {
+  DispatchThread& thread = existing().at(shard);
+  if (!thread.IsThisThread() && existing().OnDispatchThread()) {
     internal::Die("Server::stats would make one dispatch thread wait for another");
   }
   return thread.Stats();

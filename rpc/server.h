@@ -60,6 +60,7 @@ class Server {
   class Shards;
 
   explicit Server(std::unique_ptr<Shards> shards);
+  Shards& existing() const;
 
   std::unique_ptr<Shards> shards_;
 };

@@ -30,6 +30,7 @@ flit_library(
     hdrs = [
         "address.h",
         "descriptor.h",
+        "die.h",
         "fast_clock.h",
         "registry.h",
         "transport.h",

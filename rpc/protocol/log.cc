@@ -1,24 +1,10 @@
 #include "flit/rpc/protocol/log.h"
 
-#include <cstdio>
-#include <cstdlib>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 
 namespace flit::internal {
-namespace {
-
-void PrintLine(std::string_view text) {
-  std::fprintf(stderr, "flit: %.*s\n", static_cast<int>(text.size()), text.data());
-}
-
-}  // namespace
-
-void Die(std::string_view cause) {
-  PrintLine(cause);
-  std::abort();
-}
 
 void Log::Write(LogLevel level, std::string_view message, Instant now) {
   if (!sink_ && level == LogLevel::kInfo) return;

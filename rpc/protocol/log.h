@@ -5,11 +5,9 @@
 #include <utility>
 
 #include "flit/rpc/options.h"
+#include "flit/transport/die.h"
 
 namespace flit::internal {
-
-// For wrong use that no status can report.
-[[noreturn]] void Die(std::string_view cause);
 
 // Passes on at most ten messages a second, and says how many it left out.
 class Log {

@@ -283,6 +283,16 @@ TEST(WrongUseDeathTest, IsReportedWithItsCause) {
   EXPECT_DEATH(Request().Reply(), "after it had been answered");
   EXPECT_DEATH(Request().body(), "after it had been answered");
   EXPECT_DEATH(Session().state(), "empty or moved-from");
+  const auto emptied = [](auto object) {
+    const auto taken = std::move(object);
+    return object;  // NOLINT(bugprone-use-after-move)
+  };
+  Endpoint owner = Must(Endpoint::Create());
+  std::array<std::byte, 8> memory{};
+  EXPECT_DEATH(emptied(owner.mailbox()).Post({}).IgnoreError(), "moved-from Mailbox");
+  EXPECT_DEATH(emptied(Must(owner.RegisterMemory(memory))).Wrap(memory).IgnoreError(),
+               "moved-from MemoryRegion");
+  EXPECT_DEATH(emptied(Must(Server::Start({}, {}))).shards(), "moved-from Server");
 }
 
 }  // namespace

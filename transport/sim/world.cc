@@ -2,22 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "flit/transport/address.h"
+#include "flit/transport/die.h"
 #include "flit/transport/sim/socket.h"
 
 namespace flit::internal {
-namespace {
-
-[[noreturn]] void Die(const char* cause) {
-  std::fprintf(stderr, "flit: %s\n", cause);
-  std::abort();
-}
-
-}  // namespace
 
 Instant SimWire::Transmit(Instant now, uint32_t bytes) {
   busy_until = std::max(busy_until, now) + Duration(std::llround(bytes * 8e9 / link.bits_per_s));
