@@ -1,4 +1,5 @@
-load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test")
+load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -73,5 +74,32 @@ flit_test(
     deps = [
         ":support",
         "//tests/transport:memif_pair",
+    ],
+)
+
+flit_binary(
+    name = "two_guests_server",
+    testonly = True,
+    srcs = ["two_guests_server.cc"],
+    deps = [
+        ":test_service",
+        "//transport/verbs",
+    ],
+)
+
+flit_vm_test(
+    name = "two_guests_test",
+    timeout = "long",
+    srcs = ["two_guests_test.cc"],
+    data = [":two_guests_server"],
+    vm_options = [
+        "--peer",
+        "$(rootpath :two_guests_server)",
+        "--loss",
+        "3",
+    ],
+    deps = [
+        ":conformance_outside",
+        "//transport/verbs",
     ],
 )
