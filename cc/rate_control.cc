@@ -14,6 +14,10 @@ constexpr double kLosslessGrowthPerPacket = 0.004;
 constexpr double kDecreasePerLossFraction = 5;
 constexpr double kLossMemoryInPackets = 256;
 constexpr double kNegligibleLoss = 0.002;
+// Lighter loss than this, with no delay, leaves a session a packet each round trip, as TCP's least
+// window does. A bad link would otherwise hold it at the lowest rate.
+constexpr double kHeavyLoss = 0.2;
+constexpr int kMostTripsPerRound = 4;
 // A rate this far above what is delivered limits nothing.
 constexpr double kHeadroom = 2;
 
@@ -40,7 +44,7 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   if (unlimited() && delay < thresholds_.low && lost_ == 0) {
     timely_.Observe(sample.delay);
   } else {
-    Adjust(delay, sample.packet_bytes, packets);
+    Adjust(delay, sample, packets);
   }
   bytes_out_ = bytes_in_ = packets_out_ = packets_in_ = lost_ = 0;
 }
@@ -69,8 +73,8 @@ Duration RateControl::Confirm(Duration delay) {
   return delay;
 }
 
-void RateControl::Adjust(Duration delay, uint32_t packet_bytes, uint32_t packets) {
-  const double packet_per_round = packet_bytes / Seconds(std::max(delay, thresholds_.low));
+void RateControl::Adjust(Duration delay, const Sample& sample, uint32_t packets) {
+  const double packet_per_round = sample.packet_bytes / Seconds(std::max(delay, thresholds_.low));
   // A session that sends little is not the cause of a queue, so it does not start from that little.
   const double in_use = std::max(delivered_rate_, packet_per_round);
   const double before = unlimited() ? in_use : std::min(rate_, kHeadroom * in_use);
@@ -84,7 +88,11 @@ void RateControl::Adjust(Duration delay, uint32_t packet_bytes, uint32_t packets
   if (lost_ != 0) {
     const double each =
         std::max(parameters_.loss_decrease, kDecreasePerLossFraction * loss_fraction_);
-    rate_ = std::max(std::min(rate_, before) * (1 - each * lost_), before / 2);
+    const double packet_per_trip =
+        sample.packet_bytes / Seconds(std::max(sample.rtt, thresholds_.low / kMostTripsPerRound));
+    const double spared = calm && loss_fraction_ < kHeavyLoss ? packet_per_trip : 0;
+    rate_ = std::max(
+        {std::min(rate_, before) * (1 - each * lost_), before / 2, std::min(rate_, spared)});
   } else if (calm && lossless && rate_ > kHeadroom * delivered_rate_ && rate_ > packet_per_round) {
     rate_ = kUnlimitedRate;
   }

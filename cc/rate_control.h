@@ -70,7 +70,7 @@ class RateControl {
   void EndRound(const Sample& sample, Instant now);
   void RebaseIfStarved(const Sample& sample, Instant now);
   Duration Confirm(Duration delay);
-  void Adjust(Duration delay, uint32_t packet_bytes, uint32_t packets);
+  void Adjust(Duration delay, const Sample& sample, uint32_t packets);
 
   const RateParameters& parameters_;
   Timely timely_;

@@ -151,6 +151,13 @@ TEST_F(Rounds, LossCutsTheRateDownToTheFloorAndCalmLiftsItAgain) {
   EXPECT_TRUE(control_.unlimited());
 }
 
+TEST_F(Rounds, LightLossWithoutDelayLeavesAPacketEachRoundTrip) {
+  for (int i = 0; i < 100; ++i) Round(10us, 12, 16us);
+  EXPECT_NEAR(control_.rate(), 4000 / 16e-6, 1);
+  for (int i = 0; i < 100; ++i) Round(100us, 12, 100us);
+  EXPECT_EQ(control_.rate(), 1e5) << "with a queue, the loss is congestion";
+}
+
 TEST(RttEstimator, UsesTheGainsOfRfc6298) {
   RttEstimator rtt;
   rtt.AddSample(80us);
