@@ -47,8 +47,8 @@ flit_library(
         "measurement.h",
         "own_server.h",
         "pauses.h",
-        "verbs_floor.h",
         "server_flags.h",
+        "verbs_floor.h",
     ],
     deps = [
         ":calls",

@@ -104,7 +104,7 @@ absl::StatusOr<Block*> BufferPool::Carve(size_t capacity) {
   if (uncarved_.size() < capacity) {
     // The first arena is small, so that an idle endpoint does not hold a hugepage.
     const size_t size = arenas_.empty() ? 2 * kLargestSmall : Slab::kHugePage;
-    absl::StatusOr<std::unique_ptr<Slab>> arena = Slab::Map(size, device_);
+    absl::StatusOr<std::unique_ptr<Slab>> arena = Slab::Map(size, device_, refusal_);
     if (!arena.ok()) return arena.status();
     uncarved_ = arenas_.emplace_back(*std::move(arena))->memory();
     mapped_ += size;
@@ -117,7 +117,7 @@ absl::StatusOr<Block*> BufferPool::Carve(size_t capacity) {
 }
 
 absl::StatusOr<Block*> BufferPool::MapLarge(size_t capacity) {
-  absl::StatusOr<std::unique_ptr<Slab>> slab = Slab::Map(capacity, device_);
+  absl::StatusOr<std::unique_ptr<Slab>> slab = Slab::Map(capacity, device_, refusal_);
   if (!slab.ok()) return slab.status();
   auto* block = new LargeBlock;
   block->slab = *std::move(slab);
@@ -126,6 +126,11 @@ absl::StatusOr<Block*> BufferPool::MapLarge(size_t capacity) {
   mapped_ += capacity;
   ++large_count_;
   return block;
+}
+
+absl::Status BufferPool::TakeRefusal() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(refusal_, absl::OkStatus());
 }
 
 void BufferPool::FreeLocked(Block* block) {

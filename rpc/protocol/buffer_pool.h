@@ -72,6 +72,9 @@ class BufferPool {
   void Trim();
   bool has_large_buffers() const { return large_count_.load(std::memory_order_relaxed) != 0; }
 
+  // Why the device would not register some memory since the previous call, if so.
+  absl::Status TakeRefusal();
+
   size_t mapped_bytes() const { return mapped_.load(std::memory_order_relaxed); }
   size_t buffers_in_use() const { return by_owner_.buffers() + under_lock_.buffers(); }
 
@@ -138,6 +141,7 @@ class BufferPool {
 
   std::mutex mutex_;  // Guards writes to everything below.
   Transport* device_;
+  absl::Status refusal_;
   bool disowned_ = false;
   Usage under_lock_;
   FreeLists shared_ = {};

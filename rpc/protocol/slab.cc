@@ -31,7 +31,8 @@ std::byte* MapHuge(size_t size) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Slab>> Slab::Map(size_t size, Transport* device) {
+absl::StatusOr<std::unique_ptr<Slab>> Slab::Map(size_t size, Transport* device,
+                                                absl::Status& refusal) {
   std::byte* memory = size >= kHugePage ? MapHuge(size) : MapAnonymous(size, 0);
   if (memory == nullptr) {
     return absl::ResourceExhaustedError(absl::StrCat("cannot map ", size, " bytes of memory"));
@@ -39,8 +40,8 @@ absl::StatusOr<std::unique_ptr<Slab>> Slab::Map(size_t size, Transport* device) 
   std::unique_ptr<Slab> slab(new Slab({memory, size}));
   if (device != nullptr) {
     absl::StatusOr<std::unique_ptr<Registration>> registration = device->Register(slab->memory_);
-    if (!registration.ok()) return registration.status();
-    slab->registration_ = *std::move(registration);
+    if (registration.ok()) slab->registration_ = *std::move(registration);
+    refusal.Update(registration.status());
   }
   return slab;
 }

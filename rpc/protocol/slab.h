@@ -15,8 +15,10 @@ class Slab {
  public:
   static constexpr size_t kHugePage = size_t{2} << 20;
 
-  // `size` is a power of two. `device` may be null.
-  static absl::StatusOr<std::unique_ptr<Slab>> Map(size_t size, Transport* device);
+  // `size` is a power of two. `device` may be null. Memory that the device refuses is still of use,
+  // since a transport copies what it cannot gather; `refusal` then says why.
+  static absl::StatusOr<std::unique_ptr<Slab>> Map(size_t size, Transport* device,
+                                                   absl::Status& refusal);
 
   Slab(const Slab&) = delete;
   Slab& operator=(const Slab&) = delete;

@@ -123,11 +123,18 @@ bool Core::Poll(uint32_t receives) {
   }
   if (client_.has_paced_sessions()) [[unlikely]]
     client_.ReleasePacedSessions(now);
-  if (now >= next_trim_) [[unlikely]] {
-    next_trim_ = now + kTrimInterval;
-    if (pool_->has_large_buffers()) pool_->Trim();
-  }
+  if (now >= next_trim_) [[unlikely]]
+    TendPool(now);
   return worked;
+}
+
+void Core::TendPool(Instant now) {
+  next_trim_ = now + kTrimInterval;
+  if (pool_->has_large_buffers()) pool_->Trim();
+  if (const absl::Status refusal = pool_->TakeRefusal(); !refusal.ok()) {
+    context_.log.Write(LogLevel::kWarning,
+                       absl::StrCat("some payloads will be copied: ", refusal.message()), now);
+  }
 }
 
 void Core::Flush() {
