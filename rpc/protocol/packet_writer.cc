@@ -61,7 +61,7 @@ void PacketWriter::AddScatteredPayload(TxPacket& packet, const Message& message,
   }
   if (length == 0) return;
   const std::span<const std::byte> bytes(message.body().data() + (offset - prefix.size()), length);
-  if (length < properties_.gather_threshold) {
+  if (!WorthGathering(message)) {
     Copy(packet, bytes);
     stats_.tx_bytes_copied += length;
     return;

@@ -67,7 +67,7 @@ class PacketWriter {
                                               uint32_t offset, uint32_t length) {
     StartFrame(packet, {type}, fields, length);
     staged_bytes_ += length;
-    if (message.prefix().empty() && length < properties_.gather_threshold) [[likely]] {
+    if (message.prefix().empty() && !WorthGathering(message)) [[likely]] {
       Copy(packet, {message.body().data() + offset, length});
       stats_.tx_bytes_copied += length;
     } else {
@@ -115,6 +115,11 @@ class PacketWriter {
     std::byte* at = packet.buffer.data + packet.size;
     packet.size += bytes.size();
     CopyBytes(bytes, at);
+  }
+
+  // By the whole body, so that not even the short last piece of a large one is copied.
+  bool WorthGathering(const Message& message) const {
+    return message.body().size() >= properties_.gather_threshold;
   }
 
   bool Refill();
