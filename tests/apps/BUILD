@@ -53,3 +53,13 @@ flit_vm_test(
     ],
     deps = ["//apps/bench/doctor"],
 )
+
+flit_vm_test(
+    name = "verbs_vm_test",
+    srcs = ["verbs_vm_test.cc"],
+    data = ["//apps/bench:flit-bench"],
+    deps = [
+        "//apps/common:basics",
+        "@flit_system//:absl",
+    ],
+)

@@ -61,7 +61,7 @@ absl::StatusOr<ibv_ah_attr> Device::PathTo(const Host& peer) const {
   if (!port.ok()) return port.status();
   const auto own = std::ranges::find_if(port->gids, [this](const GidInfo& gid) {
     return gid.address == choice_.gid.address && gid.type == choice_.gid.type &&
-           gid.interface == choice_.gid.interface;
+           gid.interface == choice_.gid.interface && gid.index <= UINT8_MAX;
   });
   if (own == port->gids.end()) {
     return absl::UnavailableError(

@@ -36,8 +36,8 @@ TransportProperties PropertiesOf(const Choice& choice) {
       .receives_per_spin = 16,
   };
   if (choice.software) {
-    // Kernel threads move the packets, and wait for a core like any other.
-    properties.session_credit = std::min(64 * choice.mtu, budget / 2);
+    // Kernel threads move the packets, and wait for a core like any other: a tick is 4 ms.
+    properties.session_credit = 32 * choice.mtu;
     properties.min_loss_timeout = milliseconds(5);
     properties.timing_noise = milliseconds(5);
   }

@@ -1,3 +1,4 @@
+load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_vm_test(
@@ -26,5 +27,44 @@ flit_vm_test(
     deps = [
         "//tests/rpc:conformance",
         "//transport/verbs",
+    ],
+)
+
+flit_test(
+    name = "parts_test",
+    srcs = ["parts_test.cc"],
+    deps = [
+        "//transport/verbs:datagrams",
+        "//transport/verbs:survey",
+    ],
+)
+
+flit_library(
+    name = "guest",
+    testonly = True,
+    hdrs = ["guest.h"],
+    deps = [
+        "//transport/verbs:datagrams",
+        "@flit_system//:gtest",
+    ],
+)
+
+flit_vm_test(
+    name = "transport_test",
+    srcs = ["transport_test.cc"],
+    deps = [
+        ":guest",
+        "//tests/transport:peer",
+        "//transport/udp",
+        "//transport/verbs:datagrams",
+    ],
+)
+
+flit_vm_test(
+    name = "calls_test",
+    srcs = ["calls_test.cc"],
+    deps = [
+        ":guest",
+        "//tests/rpc:support",
     ],
 )

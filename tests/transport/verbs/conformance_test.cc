@@ -20,7 +20,10 @@ class SoftRoceRig final : public Rig {
   EndpointOptions ServerOptions() override {
     return {.transport = "verbs-server", .listen = "10.9.0.1:0"};
   }
-  EndpointOptions ClientOptions() override { return {.transport = "verbs-client"}; }
+  EndpointOptions ClientOptions() override {
+    // Under the suite's 5% loss each way, packets this small bring the rate down to its floor.
+    return {.transport = "verbs-client", .congestion = {.min_bits_per_s = 50e6}};
+  }
   // Kernel threads move the packets.
   void Idle() override { std::this_thread::yield(); }
 };

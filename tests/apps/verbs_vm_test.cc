@@ -1,0 +1,35 @@
+// flit-bench and its floor on Soft-RoCE, with its own server process.
+
+#include <gtest/gtest.h>
+
+#include "absl/strings/str_split.h"
+#include "flit/apps/common/child_process.h"
+#include "flit/apps/common/report.h"
+
+namespace flit::apps {
+namespace {
+
+Report Bench(const std::string& arguments) {
+  const std::vector<std::string> command =
+      absl::StrSplit("apps/bench/flit-bench " + arguments + " --transport verbs --json", ' ');
+  const std::unique_ptr<ChildProcess> process = ChildProcess::Start(command).value();
+  EXPECT_EQ(process->Wait(std::chrono::minutes(3)), absl::OkStatus()) << process->errors();
+  return Report::FromJson(process->output()).value_or(Report());
+}
+
+TEST(BenchOnVerbs, CallsAndFloorsDeliverEveryByte) {
+  for (const char* command :
+       {"latency --count 50", "rate --count 2000", "bandwidth --count 3 --size 300KB",
+        "bandwidth --count 3 --size 300KB --direction response",
+        "latency --count 20 --size 2000 --verbs-device eth0 --verbs-mtu 512"}) {
+    SCOPED_TRACE(command);
+    const Report report = Bench(std::string(command) + " --floor --verify --timeout 60s");
+    EXPECT_GT(report.Count("completed"), 0U);
+    EXPECT_EQ(report.Count("handler_runs"), report.Count("completed"));
+    EXPECT_GT(report.Count("floor.completed"), 0U);
+    EXPECT_EQ(report.Count("floor.corrupt"), 0U);
+  }
+}
+
+}  // namespace
+}  // namespace flit::apps

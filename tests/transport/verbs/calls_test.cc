@@ -1,0 +1,123 @@
+// Calls on Soft-RoCE: their copies, and the faults that only verbs has.
+
+#include <thread>
+
+#include "flit/tests/rpc/support.h"
+#include "flit/tests/transport/verbs/guest.h"
+
+namespace flit::testing {
+namespace {
+
+using internal::verbs::Adapter;
+using internal::verbs::VerbsTransport;
+
+// Lets a test reach the transport of the endpoint that was made last.
+struct Tap final : internal::TransportFactory {
+  absl::StatusOr<std::unique_ptr<internal::Transport>> Open(std::string_view address) override {
+    std::unique_ptr<VerbsTransport> transport = Must(VerbsTransport::Open(adapter, address));
+    latest = transport.get();
+    return transport;
+  }
+
+  std::shared_ptr<Adapter> adapter = Must(Adapter::Open({}));
+  VerbsTransport* latest = nullptr;
+};
+
+class VerbsCalls : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    StartServer("10.9.0.1:0");
+    session_ = client_.Connect(server_->address());
+  }
+
+  // No timeout ever ends a wait.
+  static Endpoint Create(const std::shared_ptr<Tap>& tap, const std::string& listen) {
+    return Must(Endpoint::Create({.transport = TransportChoice(tap),
+                                  .listen = listen,
+                                  .default_timeout = std::chrono::hours(1),
+                                  .peer_timeout = std::chrono::hours(1)}));
+  }
+
+  void StartServer(const std::string& address) {
+    server_.reset();
+    server_ = Create(server_tap_, address);
+    server_->Handle(kEcho, Echo);
+  }
+
+  bool RunUntil(const std::function<bool()>& condition) {
+    const Instant give_up = Instant::clock::now() + std::chrono::minutes(2);
+    while (!condition()) {
+      if (Instant::clock::now() > give_up) return false;
+      const bool worked = client_.Poll();
+      if (!server_->Poll() && !worked) std::this_thread::yield();
+    }
+    return true;
+  }
+
+  Outcome Finish(const Outcome& call) {
+    EXPECT_TRUE(RunUntil([&] { return call.done(); }));
+    return call;
+  }
+
+  std::shared_ptr<Tap> server_tap_ = std::make_shared<Tap>();
+  std::shared_ptr<Tap> client_tap_ = std::make_shared<Tap>();
+  std::optional<Endpoint> server_;
+  Endpoint client_ = Create(client_tap_, "");
+  Session session_;
+};
+
+TEST_F(VerbsCalls, LargeMessageIsSentWithNoCopyInEitherDirection) {
+  constexpr size_t kSize = 2 << 20;
+  const Outcome call = Finish(Start(session_, kEcho, Pattern(client_, kSize, 1)));
+  ASSERT_EQ(call.status(), absl::OkStatus());
+  EXPECT_TRUE(HasPattern(call.reply(), 1));
+  EXPECT_EQ(call.reply().size(), kSize);
+  EXPECT_EQ(client_.stats().tx_bytes_copied, 0U);
+  EXPECT_EQ(server_->stats().tx_bytes_copied, 0U);
+}
+
+TEST_F(VerbsCalls, TransferSurvivesErrorsAtBothEndsAndAPortFlap) {
+  const Outcome call = Start(session_, kEcho, Pattern(client_, 2 << 20, 2));
+  const auto await_progress = [&] {
+    const uint64_t goal = server_->stats().packets_received + 200;
+    ASSERT_TRUE(RunUntil([&] { return server_->stats().packets_received >= goal; }));
+  };
+  await_progress();
+  ForceErrorState(*client_tap_->latest);
+  await_progress();
+  ForceErrorState(*server_tap_->latest);
+  await_progress();
+  Ip("link set eth0 down");
+  EXPECT_TRUE(RunUntil([&, drops = client_.stats().drops.device_send] {
+    return client_.stats().drops.device_send > drops;
+  }));
+  Ip("link set eth0 up");
+
+  ASSERT_EQ(Finish(call).status(), absl::OkStatus());
+  EXPECT_TRUE(HasPattern(call.reply(), 2));
+  EXPECT_GE(client_tap_->latest->restarts(), 1U);
+  EXPECT_GE(server_tap_->latest->restarts(), 1U);
+  EXPECT_EQ(server_->stats().handler_runs, 1U);
+  EXPECT_EQ(session_.stats().reconnects, 0U);
+}
+
+TEST_F(VerbsCalls, ServerThatDiedWithoutAWordIsReachedAgain) {
+  ASSERT_EQ(Finish(Start(session_, kEcho, {})).status(), absl::OkStatus());
+  ForceErrorState(*server_tap_->latest);  // So its reset never leaves.
+  StartServer(std::string(server_->address()));
+  EXPECT_THAT(Finish(Start(session_, kEcho, {})).status(),
+              MayHaveRunWith(absl::StatusCode::kUnavailable, "restarted"));
+  EXPECT_EQ(Finish(Start(session_, kEcho, client_.Copy("back"))).text(), "back");
+}
+
+TEST_F(VerbsCalls, HandlerSeesTheAddressFromWhichItsPeerAsked) {
+  server_->Handle(2, [](Request request) {
+    MsgBuf address = request.Copy(request.peer().address);
+    std::move(request).Reply(std::move(address));
+  });
+  const std::string own = client_.address();
+  EXPECT_EQ(Finish(Start(session_, 2, {})).text(), "10.9.0.1" + own.substr(own.rfind(':')));
+}
+
+}  // namespace
+}  // namespace flit::testing
