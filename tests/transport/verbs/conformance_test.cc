@@ -21,7 +21,7 @@ class SoftRoceRig final : public Rig {
     return {.transport = "verbs-server", .listen = "10.9.0.1:0"};
   }
   EndpointOptions ClientOptions() override {
-    // Under the suite's 5% loss each way, packets this small bring the rate down to its floor.
+    // A guest on a busy host looks congested, and must still finish the suite in time.
     return {.transport = "verbs-client", .congestion = {.min_bits_per_s = 50e6}};
   }
   // Kernel threads move the packets.
