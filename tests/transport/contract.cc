@@ -148,8 +148,11 @@ TEST_P(TransportContract, PinsHoldTheirBytesAndNeverStarveReceiving) {
 }
 
 TEST_P(TransportContract, WakeLastsUntilCleared) {
+  // This arrives after whatever resolving left on its way, such as a repeated ARP request.
+  a_.Send(to_b_, "last");
+  b_.Next();
   const int fd = b_->Descriptor();
-  EXPECT_FALSE(IsReadable(fd));
+  EXPECT_TRUE(Eventually([&] { return b_->Receive().packets.empty() && !IsReadable(fd); }));
   std::thread waker([&] { b_->Wake(); });
   while (!IsReadable(fd)) b_->Wait(kNever);
   waker.join();
