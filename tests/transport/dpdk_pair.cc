@@ -99,7 +99,7 @@ DpdkPair Choose() {
 }
 
 bool Start(const DpdkPair& pair) {
-  if (!pair.before_start()) GiveUp("cannot create the link");
+  if (!pair.before_start()) GiveUp("cannot create the link; af_packet needs user namespaces");
   for (const int port : {0, 1}) {
     const absl::Status status =
         RegisterDpdk({.eal_args = pair.eal_args,

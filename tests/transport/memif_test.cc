@@ -126,6 +126,9 @@ TEST_F(DpdkStartDeathTest, FailuresNameTheirCauseInOneLine) {
               "there is no interface absent0; list them with: ip link$");
 
   DpdkOptions options = With("--vdev=net_null0");
+  options.port = "3b:00.0";
+  EXPECT_EXIT(Start(options), ExitedWithCode(0), "net_null0; remove the EAL argument --no-pci$");
+  options.port = "";
   options.queues = 0;
   EXPECT_EXIT(Start(options), ExitedWithCode(0),
               "^INVALID_ARGUMENT: [^\n]*number of queues[^\n]*$");

@@ -211,7 +211,8 @@ absl::StatusOr<uint16_t> FindDevice(const std::string& port,
     if (port.empty() || port == NameOf(id) || port == absl::StrCat(id)) return id;
     names.push_back(NameOf(id));
   }
-  std::string advice = DeviceAdvice(eal_args, port);
+  // Beside devices that work, any other name is a slip.
+  std::string advice = names.empty() || IsPciAddress(port) ? DeviceAdvice(eal_args, port) : "";
   if (names.empty()) {
     if (advice.empty()) {
       advice = "name a NIC with the EAL argument -a, or a virtual device with --vdev";

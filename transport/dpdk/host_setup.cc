@@ -106,10 +106,25 @@ std::string PciAdvice(const std::string& address) {
                       " && sudo dpdk-devbind.py --bind=", wanted, " ", address);
 }
 
-// `argument` is like "--vdev=net_af_packet0,iface=eth0", "-a3b:00.0" or "0000:3b:00.0,key=value".
-std::string ArgumentAdvice(absl::string_view argument) {
-  for (const char* flag : {"--vdev=", "--allow=", "-a"}) absl::ConsumePrefix(&argument, flag);
-  const std::vector<std::string> parts = absl::StrSplit(argument, ',');
+// The values of -a and --vdev.
+std::vector<std::string> NamedDevices(const std::vector<std::string>& eal_args) {
+  std::vector<std::string> devices;
+  bool follows_flag = false;
+  for (absl::string_view argument : eal_args) {
+    const bool is_flag = argument == "-a" || argument == "--allow" || argument == "--vdev";
+    if (!is_flag &&
+        (follows_flag || absl::ConsumePrefix(&argument, "-a") ||
+         absl::ConsumePrefix(&argument, "--allow=") || absl::ConsumePrefix(&argument, "--vdev="))) {
+      devices.emplace_back(argument);
+    }
+    follows_flag = is_flag;
+  }
+  return devices;
+}
+
+// `device` is like "net_af_packet0,iface=eth0" or "3b:00.0".
+std::string NamedDeviceAdvice(const std::string& device) {
+  const std::vector<std::string> parts = absl::StrSplit(device, ',');
   if (const std::string address = PciAddress(parts[0]); !address.empty()) return PciAdvice(address);
   if (absl::StartsWith(parts[0], "net_tap")) {
     if (!Exists("/dev/net/tun")) return "there is no /dev/net/tun; run: sudo modprobe tun";
@@ -125,6 +140,8 @@ std::string ArgumentAdvice(absl::string_view argument) {
 }
 
 }  // namespace
+
+bool IsPciAddress(const std::string& name) { return !PciAddress(name).empty(); }
 
 std::string KernelDriverOf(const std::string& device) {
   return Target(PciDirectory(device) / "driver").filename();
@@ -155,15 +172,18 @@ std::string HugepageAdvice(uint64_t mebibytes) {
 }
 
 std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port) {
-  if (!PciAddress(port).empty()) {
-    const bool no_pci = std::ranges::count(eal_args, "--no-pci") > 0;
-    return no_pci ? "remove the EAL argument --no-pci" : ArgumentAdvice(port);
+  const std::vector<std::string> devices = NamedDevices(eal_args);
+  if (const std::string wanted = PciAddress(port); !wanted.empty()) {
+    if (std::ranges::count(eal_args, "--no-pci") > 0) return "remove the EAL argument --no-pci";
+    const auto address = [](const std::string& device) {
+      return PciAddress(device.substr(0, device.find(',')));
+    };
+    const bool left_out = std::ranges::count(devices, "", address) < std::ssize(devices) &&
+                          std::ranges::count(devices, wanted, address) == 0;
+    return left_out ? "add the EAL arguments -a " + wanted : PciAdvice(wanted);
   }
-  bool blocked = false;
-  for (const std::string& argument : eal_args) {
-    if (std::string advice = blocked ? "" : ArgumentAdvice(argument); !advice.empty())
-      return advice;
-    blocked = argument == "-b" || argument == "--block";
+  for (const std::string& device : devices) {
+    if (std::string advice = NamedDeviceAdvice(device); !advice.empty()) return advice;
   }
   return "";
 }

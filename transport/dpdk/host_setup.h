@@ -19,6 +19,9 @@ size_t InterruptVectorsOf(const std::string& device);
 // For an EAL that lacks `mebibytes` of hugepages.
 std::string HugepageAdvice(uint64_t mebibytes);
 
+// Whether `name` is like "0000:3b:00.0" or "3b:00.0".
+bool IsPciAddress(const std::string& name);
+
 // For an EAL that did not find `port`, or the devices that its arguments name.
 std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port);
 
