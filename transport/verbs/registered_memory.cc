@@ -13,7 +13,8 @@ namespace flit::internal::verbs {
 absl::StatusOr<std::unique_ptr<RegisteredMemory>> RegisteredMemory::Create(
     std::shared_ptr<const Device> device, std::span<std::byte> memory) {
   ibv_pd* const domain = device->domain();
-  ibv_mr* region = ibv_reg_mr(domain, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE);
+  ibv_mr* region =
+      ibv_reg_mr(domain, memory.data(), memory.size(), unsigned{IBV_ACCESS_LOCAL_WRITE});
   // The kernel will not pin a mapped file for writing, and sending only reads.
   if (region == nullptr && errno == EFAULT) {
     region = ibv_reg_mr(domain, memory.data(), memory.size(), 0);

@@ -160,7 +160,7 @@ class QueuePairLink final : public VerbsLink {
 
   bool CreateQueues() {
     region_.reset(ibv_reg_mr(domain_.get(), memory_.data(), memory_.size() * sizeof(CacheLine),
-                             IBV_ACCESS_LOCAL_WRITE));
+                             unsigned{IBV_ACCESS_LOCAL_WRITE}));
     sends_done_.reset(ibv_create_cq(context_.get(), kSendDepth, nullptr, nullptr, 0));
     receives_done_.reset(ibv_create_cq(context_.get(), kReceiveDepth, nullptr, nullptr, 0));
     if (region_ == nullptr || sends_done_ == nullptr || receives_done_ == nullptr) return false;
