@@ -1,5 +1,8 @@
 // Calls on Soft-RoCE: their copies, and the faults that only verbs has.
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <thread>
 
 #include "flit/tests/rpc/support.h"
@@ -74,6 +77,30 @@ TEST_F(VerbsCalls, LargeMessageIsSentWithNoCopyInEitherDirection) {
   EXPECT_EQ(call.reply().size(), kSize);
   EXPECT_EQ(client_.stats().tx_bytes_copied, 0U);
   EXPECT_EQ(server_->stats().tx_bytes_copied, 0U);
+}
+
+TEST_F(VerbsCalls, PastTheMemlockLimitPayloadsAreCopiedAndAWarningSaysWhy) {
+  std::string log;
+  Endpoint limited =
+      Must(Endpoint::Create({.transport = TransportChoice(client_tap_),
+                             .default_timeout = std::chrono::hours(1),
+                             .log = [&](LogLevel, std::string_view line) { log += line; }}));
+  rlimit usual = {};
+  ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &usual), 0);
+  const rlimit low = {64 << 10, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
+  ASSERT_EQ(seteuid(65534), 0);  // Root is exempt from the limit.
+  MsgBuf request = Pattern(limited, 256 << 10, 3);
+  ASSERT_EQ(seteuid(0), 0);
+  ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &usual), 0);
+
+  Session session = limited.Connect(server_->address());
+  const Outcome call = Start(session, kEcho, std::move(request));
+  ASSERT_TRUE(RunUntil([&] { return limited.Poll(), call.done() && !log.empty(); }));
+  ASSERT_EQ(call.status(), absl::OkStatus());
+  EXPECT_TRUE(HasPattern(call.reply(), 3));
+  EXPECT_GE(limited.stats().tx_bytes_copied, 256U << 10);
+  EXPECT_THAT(log, ::testing::HasSubstr("memlock"));
 }
 
 TEST_F(VerbsCalls, TransferSurvivesErrorsAtBothEndsAndAPortFlap) {
