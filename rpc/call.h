@@ -30,6 +30,13 @@ struct CallOptions {
   MsgBuf reply_buffer = {};
 };
 
+// CallOptions without the buffer, for coroutines and typed calls. It must stay trivial to destroy:
+// GCC 12 destroys twice the members of a braced aggregate inside a co_await expression.
+struct CallLimits {
+  std::optional<Duration> timeout = {};
+  Instant deadline = kNever;
+};
+
 using ReplyCallback = Function<void(absl::StatusOr<MsgBuf>)>;
 
 // False only if the call that ended with `status` certainly did not run its handler and never

@@ -1,11 +1,13 @@
 #include "flit/rpc/endpoint.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/runtime/check_options.h"
 #include "flit/rpc/runtime/core.h"
 #include "flit/rpc/runtime/region.h"
+#include "flit/rpc/runtime/sleep.h"
 #include "flit/transport/lossy.h"
 #include "flit/transport/registry.h"
 #include "flit/transport/udp/udp_factory.h"
@@ -24,6 +26,11 @@ Core& Existing(Core* core) {
 Core& Owned(Core* core, const char* operation) {
   Existing(core).RequireOwnership(operation);
   return *core;
+}
+
+// So that a timer that sets itself again cannot fill the poll.
+Instant AfterThisPoll(Core& core, Duration delay) {
+  return internal::After(core.transport().Now(), std::max(delay, Duration(1)));
 }
 
 }  // namespace
@@ -70,16 +77,21 @@ void Endpoint::Handle(MethodId method, Handler handler) {
 }
 
 void Endpoint::Handle(MethodId method, RunOn where, Handler handler) {
-  Core& core = Owned(core_, "Endpoint::Handle");
-  const auto die = [method](const char* cause) {
-    internal::Die(absl::StrCat("Endpoint::Handle: method ", method, cause));
-  };
-  if (!handler) die(" was given an empty handler");
-  if (method >= kFirstReservedMethod) die(" is reserved");
-  if (!core.server().context().handlers.Add(method, {std::move(handler), where})) {
-    die(" is already registered");
+  Owned(core_, "Endpoint::Handle");
+  std::vector<MethodDefinition> methods;
+  methods.push_back({.id = method, .run_on = where, .handler = std::move(handler)});
+  if (const absl::Status status = Register(std::move(methods)); !status.ok()) {
+    internal::Die(absl::StrCat("Endpoint::Handle: ", status.message()));
   }
-  if (where == kOnWorker) core.dispatcher().workers().Start();
+}
+
+absl::Status Endpoint::Register(std::vector<MethodDefinition> methods) {
+  Core& core = Owned(core_, "Endpoint::Register");
+  const bool needs_workers = std::ranges::count(methods, kOnWorker, &MethodDefinition::run_on) != 0;
+  const absl::Status status =
+      core.server().context().handlers.Add(std::move(methods), core.options().method_stats);
+  if (status.ok() && needs_workers) core.dispatcher().workers().Start();
+  return status;
 }
 
 Session Endpoint::Connect(std::string_view address) {
@@ -119,13 +131,20 @@ Instant Endpoint::NextDeadline() { return Owned(core_, "Endpoint::NextDeadline")
 
 TimerId Endpoint::RunAfter(Duration delay, Function<void()> task) {
   Core& core = Owned(core_, "Endpoint::RunAfter");
-  // Later than the present poll, so that a task that sets itself again cannot fill it.
-  const Instant when = internal::After(core.transport().Now(), std::max(delay, Duration(1)));
-  return TimerId{core.task_timers().Add(when, std::move(task))};
+  return TimerId{core.task_timers().Add(AfterThisPoll(core, delay), std::move(task))};
 }
 
 bool Endpoint::CancelTimer(TimerId timer) {
   return Owned(core_, "Endpoint::CancelTimer").task_timers().Cancel(static_cast<uint64_t>(timer));
+}
+
+Task<> Endpoint::Sleep(Duration delay) {
+  Core& core = Owned(core_, "Endpoint::Sleep");
+  return internal::SleepUntil(core, AfterThisPoll(core, delay));
+}
+
+void Endpoint::Spawn(Task<> task) {
+  Owned(core_, "Endpoint::Spawn").spawned_tasks().Add(std::move(task));
 }
 
 Instant Endpoint::Now() { return Owned(core_, "Endpoint::Now").transport().Now(); }

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -18,6 +19,7 @@
 #include "flit/rpc/request.h"
 #include "flit/rpc/session.h"
 #include "flit/rpc/stats.h"
+#include "flit/rpc/task.h"
 #include "flit/transport/time.h"
 
 namespace flit {
@@ -54,6 +56,15 @@ class Endpoint {
   // Registering a method twice, or a reserved one, is wrong use.
   void Handle(MethodId method, Handler handler);
   void Handle(MethodId method, RunOn where, Handler handler);
+  template <typename Coroutine>
+    requires std::same_as<std::invoke_result_t<Coroutine&, Request>, Task<>>
+  void Handle(MethodId method, Coroutine handler) {
+    Handle(method, AsHandler(std::move(handler)));
+  }
+
+  // Serves all of `methods`, or else none. ALREADY_EXISTS names both methods that have one id.
+  // INVALID_ARGUMENT: a reserved id or an empty handler.
+  absl::Status Register(std::vector<MethodDefinition> methods);
 
   // Opens a session to "host:port" without waiting. A bad address shows in its calls' status.
   Session Connect(std::string_view address);
@@ -85,6 +96,20 @@ class Endpoint {
   TimerId RunAfter(Duration delay, Function<void()> task);
   // Returns false if the task has run or was cancelled before.
   bool CancelTimer(TimerId timer);
+
+  // For a coroutine: `co_await endpoint.Sleep(1ms)`. It never ends if the endpoint goes first.
+  Task<> Sleep(Duration delay);
+
+  // Keeps `task` until it ends. The endpoint's destructor first completes its calls, and then
+  // destroys it if it is still waiting.
+  void Spawn(Task<> task);
+
+  // Runs the endpoint until `task` is done, and gives its result.
+  template <typename T>
+  T RunUntilDone(Task<T> task) {
+    while (!task.done()) RunOnce();
+    if constexpr (!std::is_void_v<T>) return std::move(task.result());
+  }
 
   // Reads the clock that deadlines and timers use.
   Instant Now();

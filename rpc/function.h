@@ -9,6 +9,12 @@
 
 namespace flit {
 
+namespace internal {
+// A Task or PendingCall, which a function that returns nothing would cancel without a word.
+template <typename Returned, typename Result>
+concept CancelledAs = std::is_void_v<Result> && requires { typename Returned::CancelsWhenDropped; };
+}  // namespace internal
+
 template <typename Signature>
 class Function;
 
@@ -23,7 +29,8 @@ class Function<Result(Args...)> {
 
   template <typename F>
     requires(!std::same_as<std::decay_t<F>, Function> &&
-             std::is_invocable_r_v<Result, std::decay_t<F>&, Args...>)
+             std::is_invocable_r_v<Result, std::decay_t<F>&, Args...> &&
+             !internal::CancelledAs<std::invoke_result_t<std::decay_t<F>&, Args...>, Result>)
   Function(F&& callable) {
     using Callable = std::decay_t<F>;
     if constexpr (sizeof(Callable) <= kInlineBytes && alignof(Callable) <= alignof(void*) &&

@@ -130,6 +130,8 @@ struct EndpointOptions {
   Shortcuts shortcuts = {};
   // Unset: warnings and errors go to stderr.
   LogSink log = {};
+  // Fills in EndpointStats::methods, for two clock readings in each call that is served.
+  bool method_stats = false;
   // For testing: drops each packet sent and each packet received with this probability.
   double inject_loss = 0;
 };

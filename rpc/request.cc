@@ -67,6 +67,16 @@ void Request::Fail(const absl::Status& status) && {
   Dispatcher::Of(call).Answer(call);
 }
 
+Handler AsHandler(CoroutineHandler coroutine) {
+  if (!coroutine) return {};
+  return [coroutine = std::move(coroutine)](Request request) mutable {
+    internal::Core& core = CoreOf(request.call_);
+    if (!core.guard().IsOwner()) [[unlikely]]
+      internal::Die("a coroutine handler was run on a worker; register it for the dispatch thread");
+    core.spawned_tasks().Add(coroutine(std::move(request)));
+  };
+}
+
 void Request::Abandon() {
   std::move(*this).Fail(absl::InternalError("the handler dropped the request without answering"));
 }

@@ -12,6 +12,7 @@
 #include "flit/rpc/call.h"
 #include "flit/rpc/function.h"
 #include "flit/rpc/msg_buf.h"
+#include "flit/rpc/task.h"
 #include "flit/transport/time.h"
 
 namespace flit {
@@ -89,6 +90,7 @@ class Request {
 
  private:
   friend class internal::Dispatcher;
+  friend Function<void(Request)> AsHandler(Function<Task<>(Request)> coroutine);
 
   explicit Request(internal::RequestView* call) : call_(call) {}
   void Abandon();
@@ -107,5 +109,18 @@ using Handler = Function<void(Request)>;
 enum class RunOn : uint8_t { kDispatchThread, kWorker };
 inline constexpr RunOn kOnDispatchThread = RunOn::kDispatchThread;
 inline constexpr RunOn kOnWorker = RunOn::kWorker;
+
+// A coroutine that takes its Request by value. It runs on the dispatch thread, and the endpoint
+// owns it as if by Spawn.
+using CoroutineHandler = Function<Task<>(Request)>;
+Handler AsHandler(CoroutineHandler coroutine);
+
+// For Endpoint::Register. Later releases may add fields: initialise them by name.
+struct MethodDefinition {
+  MethodId id = 0;
+  std::string name = {};  // For errors and metrics. Any bytes.
+  RunOn run_on = kOnDispatchThread;
+  Handler handler = {};
+};
 
 }  // namespace flit

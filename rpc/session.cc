@@ -61,6 +61,22 @@ CallId Session::Call(MethodId method, Message request, ReplyCallback done) {
   return core_->client().Call(*session_, method, std::move(request), nullptr, std::move(done));
 }
 
+PendingCall Session::CallAsync(MethodId method, Message request, CallLimits limits,
+                               MsgBuf reply_buffer) {
+  RequireNotEmpty(session_);
+  if (!core_->TakeOwnership()) [[unlikely]]
+    return PendingCall(WhyNotOwner(*core_));
+  CallOptions options = {limits.timeout, limits.deadline, std::move(reply_buffer)};
+  return {*core_, *session_, method, std::move(request), &options};
+}
+
+PendingCall Session::CallAsync(MethodId method, Message request) {
+  RequireNotEmpty(session_);
+  if (!core_->TakeOwnership()) [[unlikely]]
+    return PendingCall(WhyNotOwner(*core_));
+  return {*core_, *session_, method, std::move(request), nullptr};
+}
+
 absl::StatusOr<MsgBuf> Session::CallBlocking(MethodId method, Message request,
                                              CallOptions options) {
   RequireNotEmpty(session_);
@@ -94,6 +110,21 @@ absl::Status Session::SetRateLimit(double bits_per_s) {
   core_->RequireOwnership("Session::SetRateLimit");
   session_->SetRateCap(bits_per_s / 8);
   return absl::OkStatus();
+}
+
+MsgBuf Session::Allocate(size_t size) const {
+  RequireNotEmpty(session_);
+  return core_->pool().Allocate(size);
+}
+
+absl::StatusOr<MsgBuf> Session::TryAllocate(size_t size) const {
+  RequireNotEmpty(session_);
+  return core_->pool().TryAllocate(size);
+}
+
+MsgBuf Session::Copy(std::span<const std::byte> bytes) const {
+  RequireNotEmpty(session_);
+  return core_->pool().Copy(bytes);
 }
 
 SessionState Session::state() const {

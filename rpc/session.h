@@ -1,20 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "flit/rpc/call.h"
 #include "flit/rpc/msg_buf.h"
+#include "flit/rpc/pending_call.h"
 #include "flit/rpc/stats.h"
 
 namespace flit {
-
-namespace internal {
-class ClientSession;
-class Core;
-}  // namespace internal
 
 enum class SessionState : uint8_t {
   kConnecting,  // Calls queue until the session is up.
@@ -48,6 +46,11 @@ class Session {
   CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done);
   CallId Call(MethodId method, Message request, ReplyCallback done);
 
+  // The same for a coroutine, which awaits the result: `co_await session.CallAsync(...)`.
+  PendingCall CallAsync(MethodId method, Message request, CallLimits limits,
+                        MsgBuf reply_buffer = {});
+  PendingCall CallAsync(MethodId method, Message request);
+
   // Runs the endpoint until the call completes. Inside a handler or callback it gives
   // FAILED_PRECONDITION.
   absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request, CallOptions options = {});
@@ -58,6 +61,12 @@ class Session {
 
   // Caps each direction, requests and replies, from now on: kLowestRateLimit up to kNoRateLimit.
   absl::Status SetRateLimit(double bits_per_s);
+
+  // Thread-safe. As Endpoint's.
+  MsgBuf Allocate(size_t size) const;
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;
+  MsgBuf Copy(std::span<const std::byte> bytes) const;
+  MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
 
   SessionState state() const;
   const std::string& address() const;

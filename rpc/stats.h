@@ -1,6 +1,10 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "flit/transport/time.h"
 
@@ -15,6 +19,24 @@ struct DropStats {
   uint64_t duplicate = 0;        // Seen before, or too late to tell.
   uint64_t device_receive = 0;   // Dropped by the transport: a bad checksum or length.
   uint64_t device_send = 0;      // The device would not take it.
+};
+
+// The calls that reached one method's handler, or its queue for a worker.
+struct MethodStats {
+  static constexpr size_t kBuckets = 26;
+  // 1 us, 2 us, 4 us and so on. The last bucket has no bound.
+  static constexpr Duration BucketBound(size_t bucket) {
+    return std::chrono::microseconds(int64_t{1} << bucket);
+  }
+
+  uint32_t id = 0;
+  std::string name;
+  uint64_t started = 0;
+  // Answers by absl::StatusCode. One whose client had stopped waiting counts as CANCELLED.
+  std::array<uint64_t, 17> answered = {};
+  // From the whole request to its answer. Each is counted in the first bucket that covers it.
+  std::array<uint64_t, kBuckets> latencies = {};
+  Duration total_latency = {};
 };
 
 struct EndpointStats {
@@ -45,6 +67,7 @@ struct EndpointStats {
   uint64_t buffers_in_use = 0;     // Now: pool buffers held by the application or by Flit.
   Duration longest_poll_gap = {};  // The longest time between polls, sleep in RunOnce aside.
   DropStats drops;
+  std::vector<MethodStats> methods;  // Empty without EndpointOptions::method_stats.
 };
 
 struct SessionStats {

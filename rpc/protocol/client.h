@@ -42,6 +42,17 @@ class Client {
     return call != nullptr && session.Cancel(*call);
   }
 
+  // These two are for a call whose callback has not yet begun.
+  bool Cancel(CallId id) {
+    ClientCall& call = *client_.calls.Find(static_cast<uint64_t>(id));
+    if (call.owner == nullptr) return false;
+    call.owner->Cancel(call);
+    return true;
+  }
+  void ReplaceCallback(CallId id, ReplyCallback done) {
+    client_.calls.Find(static_cast<uint64_t>(id))->done = std::move(done);
+  }
+
   void OnPacket(const wire::Packet& packet, const BurstTime& time) {
     const auto header = packet.header();
     ClientSession* session = sessions_.AtIndex(header.session);

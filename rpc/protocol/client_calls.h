@@ -55,6 +55,7 @@ class ClientCalls {
 
   // Marks the status "did not run" if there is proof of that.
   void Fail(ClientCall& call, absl::Status status);
+  void Cancel(ClientCall& call) { Fail(call, absl::CancelledError("the call was cancelled")); }
   void FailAll(const absl::Status& status);
   Instant earliest_deadline() const { return earliest_deadline_; }
   void ExpireDeadlines(Instant now, const absl::Status& status);

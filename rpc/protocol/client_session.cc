@@ -83,7 +83,7 @@ void ClientSession::Refuse(ClientCall& call) {
 
 bool ClientSession::Cancel(ClientCall& call) {
   if (call.owner != &calls_) return false;
-  calls_.Fail(call, absl::CancelledError("the call was cancelled"));
+  calls_.Cancel(call);
   return true;
 }
 

@@ -1,26 +1,31 @@
 #pragma once
 
+#include <list>
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "flit/rpc/request.h"
+#include "flit/rpc/stats.h"
 
 namespace flit::internal {
 
 struct Method {
   Handler handler;
   RunOn where;
+  MethodStats* stats;  // Null unless they are kept.
+  std::string name;
 };
 
 // The methods that an endpoint serves. Each stays at one address, since a handler may register
 // another while it runs.
 class HandlerTable {
  public:
-  // Returns false if the id is taken.
-  bool Add(MethodId id, Method method) {
-    return methods_.try_emplace(id, std::make_unique<Method>(std::move(method))).second;
-  }
+  // As Endpoint::Register.
+  absl::Status Add(std::vector<MethodDefinition> methods, bool keep_stats);
+  std::vector<MethodStats> Stats() const { return {stats_.begin(), stats_.end()}; }
 
   Method* Find(MethodId id) {
     if (id != latest_id_ || latest_ == nullptr) [[unlikely]] {
@@ -41,6 +46,9 @@ class HandlerTable {
   absl::flat_hash_map<MethodId, std::unique_ptr<Method>> methods_;
   MethodId latest_id_ = 0;
   Method* latest_ = nullptr;
+  std::list<MethodStats> stats_;  // Outlives Clear(), for the calls that are still running.
 };
+
+void CountAnswer(MethodStats& stats, absl::StatusCode code, Duration latency);
 
 }  // namespace flit::internal

@@ -53,6 +53,7 @@ struct ServerCall : RequestView, ListNode {
   // Set when the call leaves its slot. A running call then lives on, as an orphan.
   std::atomic<bool> cancelled = false;
   InboundTransfer* transfer = nullptr;
+  MethodStats* stats = nullptr;
 
   // Where `body` lies: in a buffer of its own, or else in a receive buffer.
   SharedBuf storage;
@@ -62,6 +63,7 @@ struct ServerCall : RequestView, ListNode {
   Message reply;
   absl::Status failure;
 
+  Instant started;        // With `stats`.
   size_t retained_bytes;  // Once answered.
   Instant last_pulled;    // Of a large reply.
 };

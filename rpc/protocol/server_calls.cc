@@ -185,7 +185,13 @@ Verdict ServerCalls::JudgeRetention(Instant now) {
 [[gnu::always_inline]] inline void ServerCalls::Run(ServerCall& call) {
   call.phase = Phase::kRunning;
   ++stats_.handler_runs;
-  server_.sink.Run(*server_.handlers.Find(call.method), call);
+  Method& method = *server_.handlers.Find(call.method);
+  if (method.stats != nullptr) [[unlikely]] {
+    call.stats = method.stats;
+    call.started = server_.endpoint.transport.Now();
+    ++method.stats->started;
+  }
+  server_.sink.Run(method, call);
 }
 
 [[gnu::always_inline]] inline void ServerCalls::OnCall(const wire::Frame& frame,
@@ -311,12 +317,16 @@ void ServerCalls::OnSettled(uint64_t floor) {
 void ServerCalls::Answer(ServerCall& call, Instant now) {
   const Block* request = BufferAccess::BlockOf(call.storage);
   Deactivate(call);
-  if (call.cancelled.load(std::memory_order_relaxed)) [[unlikely]] {
-    return server_.calls.Delete(&call);
-  }
   if (call.reply.size() > max_message_) [[unlikely]] {
     RefuseOversizeReply(call, max_message_);
   }
+  const bool cancelled = call.cancelled.load(std::memory_order_relaxed);
+  if (call.stats != nullptr) [[unlikely]] {
+    CountAnswer(*call.stats, cancelled ? absl::StatusCode::kCancelled : call.failure.code(),
+                server_.endpoint.transport.Now() - call.started);
+  }
+  if (cancelled) [[unlikely]]
+    return server_.calls.Delete(&call);
   call.phase = Phase::kAnswered;
   size_t bytes = CapacityOf(call.reply.prefix()) + CapacityOf(call.reply.body());
   if (bytes > kAlwaysRetained) [[unlikely]]

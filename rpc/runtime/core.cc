@@ -191,6 +191,7 @@ EndpointStats Core::Stats() const {
   stats.longest_poll_gap = clock_.longest_gap();
   stats.drops.device_receive = device.receive_drops;
   stats.drops.device_send = device.send_drops;
+  stats.methods = server.handlers.Stats();
   return stats;
 }
 
@@ -230,9 +231,11 @@ void Core::Close() {
   do {
     FinishCallbacks();
   } while (!dispatcher_.workers().AwaitRunningJobs(this, std::chrono::milliseconds(1)));
+  // Before the handlers, whose captures they may use.
+  FinishCoroutines();
   server_.context().handlers.Clear();
   do {
-    FinishCallbacks();
+    FinishCoroutines();
     handles_ = 1 + server_.context().active_calls + client_.CountSessionsWithHandles();
   } while (!inbox_->CloseIfEmpty());
 
@@ -244,6 +247,10 @@ void Core::Close() {
   transport_.reset();
   context_.writer.ReleasePayloads();
   DropHandle();
+}
+
+void Core::FinishCoroutines() {
+  for (FinishCallbacks(); !spawned_tasks_.empty(); FinishCallbacks()) spawned_tasks_.DestroyOne();
 }
 
 void Core::FinishCallbacks() {

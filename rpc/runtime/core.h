@@ -11,6 +11,7 @@
 #include "flit/rpc/runtime/dispatcher.h"
 #include "flit/rpc/runtime/inbox.h"
 #include "flit/rpc/runtime/poll_clock.h"
+#include "flit/rpc/runtime/spawned_tasks.h"
 #include "flit/rpc/runtime/task_timers.h"
 #include "flit/rpc/runtime/thread_guard.h"
 
@@ -48,6 +49,7 @@ class Core {
   EndpointStats Stats() const;
 
   const std::string& address() const { return address_; }
+  const EndpointOptions& options() const { return context_.options; }
   const Shortcuts& shortcuts() const { return context_.options.shortcuts; }
   Instant latest_poll() const { return clock_.latest_poll(); }
   const ThreadGuard& guard() const { return guard_; }
@@ -58,6 +60,7 @@ class Core {
   SessionTable& server() { return server_; }
   Dispatcher& dispatcher() { return dispatcher_; }
   TaskTimers& task_timers() { return task_timers_; }
+  SpawnedTasks& spawned_tasks() { return spawned_tasks_; }
 
  private:
   ~Core() = default;
@@ -72,6 +75,7 @@ class Core {
   bool has_output() const { return client_.has_ready_sessions() || !context_.writer.empty(); }
   void Flush();
   void FinishCallbacks();
+  void FinishCoroutines();
 
   ThreadGuard guard_;
   bool in_poll_ = false;
@@ -87,6 +91,7 @@ class Core {
   SessionTable server_;
   Client client_;
   TaskTimers task_timers_;
+  SpawnedTasks spawned_tasks_;
   const std::string address_;
   std::atomic<size_t> handles_ = 0;
 };

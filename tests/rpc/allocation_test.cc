@@ -69,6 +69,28 @@ TEST(Allocation, NoneForSmallCallsOnUdp) {
   }
 }
 
+TEST(Allocation, NoneForCoroutinesAtEitherEnd) {
+  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:0", .method_stats = true}));
+  Endpoint client = Must(Endpoint::Create());
+  server.Handle(kEcho, [&](Request request) -> Task<> {
+    co_await server.Sleep({});
+    Echo(std::move(request));
+  });
+  Session session = client.Connect(server.address());
+  const auto echo = [&]() -> Task<bool> { co_return (co_await session.CallAsync(kEcho, {})).ok(); };
+  uint64_t in_run = 1;
+  for (int run = 0; run < 10 && in_run != 0; ++run) {
+    const uint64_t before = allocations;
+    for (int call = 0; call < 1000; ++call) {
+      Task<bool> task = echo();
+      while (!task.done()) client.Poll(), server.Poll();
+      ASSERT_TRUE(task.result());
+    }
+    in_run = allocations - before;
+  }
+  EXPECT_EQ(in_run, 0);
+}
+
 TEST(Allocation, NoneForSmallCallsOnMemif) {
   ASSERT_EQ(RegisterMemifPair(), absl::OkStatus());
   for (const int window : {1, 64}) {

@@ -69,3 +69,9 @@ flit_library(
         "//transport/sim",
     ],
 )
+
+flit_test(
+    name = "coroutine_test",
+    srcs = ["coroutine_test.cc"],
+    deps = [":sim_pair"],
+)

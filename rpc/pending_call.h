@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "flit/rpc/call.h"
+#include "flit/rpc/msg_buf.h"
+#include "flit/rpc/task.h"
+
+namespace flit {
+
+namespace internal {
+class ClientSession;
+class Core;
+}  // namespace internal
+
+// A call that is under way, from Session::CallAsync, and then its outcome. Destroying it before
+// that cancels the call. Use it on the endpoint's thread. It may outlive the session and the
+// endpoint.
+class [[nodiscard]] PendingCall {
+ public:
+  using CancelsWhenDropped = void;
+
+  // An empty one, like one that was moved from, is done and has no result.
+  PendingCall() = default;
+  PendingCall(PendingCall&& other) noexcept { Take(other); }
+  PendingCall& operator=(PendingCall&& other) noexcept;
+  ~PendingCall() {
+    if (core_ != nullptr) Forget();
+  }
+
+  bool done() const { return core_ == nullptr; }
+
+  // Only once it is done.
+  absl::StatusOr<MsgBuf>& result() {
+    if (!result_) [[unlikely]]
+      internal::DieOfUnfinishedResult();
+    return *result_;
+  }
+
+  // As Session::Cancel. Unlike destroying it, this leaves a status that says whether it may have
+  // run.
+  bool Cancel();
+
+  // Moves the result out. One coroutine at a time may wait, and the call must stay in place.
+  auto operator co_await() { return internal::ResultAwaiter<PendingCall>(*this); }
+
+ private:
+  friend class Session;
+  friend internal::Awaiting;
+
+  explicit PendingCall(absl::Status refusal) : result_(std::move(refusal)) {}
+  PendingCall(internal::Core& core, internal::ClientSession& session, MethodId method,
+              Message&& request, CallOptions* options);
+
+  internal::WaiterSlot& waiter() { return waiter_; }
+  ReplyCallback Callback();
+  void Take(PendingCall& other);
+  void Forget();
+
+  internal::Core* core_ = nullptr;  // While the call is under way.
+  CallId id_ = {};
+  internal::WaiterSlot waiter_;
+  std::optional<absl::StatusOr<MsgBuf>> result_;
+};
+
+}  // namespace flit

@@ -1,0 +1,49 @@
+#include "flit/rpc/runtime/sleep.h"
+
+#include <memory>
+
+#include "flit/rpc/runtime/core.h"
+
+namespace flit::internal {
+namespace {
+
+// Either the timer or its sleeper may go first.
+class Alarm : public std::suspend_always {
+ public:
+  Alarm(Core& core, Instant when) : core_(core), when_(when) {}
+  Alarm(const Alarm&) = delete;
+  Alarm& operator=(const Alarm&) = delete;
+  ~Alarm() {
+    if (!set_) return;
+    core_.RequireOwnership("the destructor of a sleeping Task");
+    core_.task_timers().Cancel(timer_);
+  }
+
+  void await_suspend(std::coroutine_handle<> sleeper) {
+    set_ = true;
+    timer_ = core_.task_timers().Add(when_, [sleeper, link = Link(this)]() mutable {
+      link.reset();
+      sleeper.resume();
+    });
+  }
+
+ private:
+  struct Unset {
+    void operator()(Alarm* alarm) const { alarm->set_ = false; }
+  };
+  using Link = std::unique_ptr<Alarm, Unset>;
+
+  Core& core_;
+  const Instant when_;
+  uint64_t timer_ = 0;
+  bool set_ = false;
+};
+
+}  // namespace
+
+Task<> SleepUntil(Core& core, Instant when) {
+  Alarm alarm(core, when);
+  co_await alarm;
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,71 @@
+#include "flit/rpc/task.h"
+
+#include <array>
+#include <new>
+
+#include "flit/rpc/protocol/poison.h"
+#include "flit/transport/die.h"
+
+namespace flit::internal {
+namespace {
+
+constexpr size_t kFrameStep = 128;
+constexpr size_t kLargestPooledFrame = 8192;
+// Beyond this, a burst's frames go back to the heap.
+constexpr size_t kMostPooledBytes = 16 << 20;
+
+struct FreeFrameLink {
+  FreeFrameLink* next;
+};
+
+// Trivial, so that using it costs no check for initialisation.
+struct FramePool {
+  std::array<FreeFrameLink*, kLargestPooledFrame / kFrameStep + 1> by_class;
+  size_t room;  // Zero before the thread's first frame, and after its end.
+};
+constinit thread_local FramePool pool = {};
+
+size_t ClassOf(size_t size) { return (size + kFrameStep - 1) / kFrameStep; }
+
+struct PoolLifetime {
+  PoolLifetime() { pool.room = kMostPooledBytes; }
+  ~PoolLifetime() {
+    for (FreeFrameLink*& list : pool.by_class) {
+      while (list != nullptr) operator delete(std::exchange(list, list->next));
+    }
+    pool.room = 0;
+  }
+};
+
+}  // namespace
+
+void* AllocateFrame(size_t size) {
+  if (size > kLargestPooledFrame) return operator new(size);
+  const size_t bytes = ClassOf(size) * kFrameStep;
+  FreeFrameLink*& list = pool.by_class[ClassOf(size)];
+  if (list == nullptr) [[unlikely]] {
+    thread_local const PoolLifetime lifetime;
+    return operator new(bytes);
+  }
+  Unpoison(list, bytes);
+  pool.room += bytes;
+  return std::exchange(list, list->next);
+}
+
+void FreeFrame(void* frame, size_t size) {
+  const size_t bytes = ClassOf(size) * kFrameStep;
+  if (size > kLargestPooledFrame || bytes > pool.room) return operator delete(frame);
+  FreeFrameLink*& list = pool.by_class[ClassOf(size)];
+  list = new (frame) FreeFrameLink{list};
+  pool.room -= bytes;
+  // The link stays readable, for LeakSanitizer to follow.
+  Poison(list + 1, bytes - sizeof(*list));
+}
+
+void DieOfUnfinishedResult() {
+  Die("the result of an empty or unfinished Task or PendingCall was asked for");
+}
+
+void DieOfSecondWaiter() { Die("two coroutines waited for one Task or PendingCall"); }
+
+}  // namespace flit::internal

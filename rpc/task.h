@@ -1,0 +1,171 @@
+#pragma once
+
+#include <coroutine>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+namespace flit {
+
+template <typename T>
+class Task;
+
+namespace internal {
+
+// From a pool of the calling thread.
+void* AllocateFrame(size_t size);
+void FreeFrame(void* frame, size_t size);
+
+[[noreturn]] void DieOfUnfinishedResult();
+[[noreturn]] void DieOfSecondWaiter();
+
+// Where something that is under way notes who waits for it.
+class WaiterSlot {
+ public:
+  void Set(std::coroutine_handle<> waiter) {
+    if (waiter_) [[unlikely]]
+      DieOfSecondWaiter();
+    waiter_ = waiter;
+  }
+  std::coroutine_handle<> Take() { return std::exchange(waiter_, nullptr); }
+
+ private:
+  std::coroutine_handle<> waiter_;
+};
+
+// What the awaiters need of a Task or a PendingCall.
+struct Awaiting {
+  template <typename Awaited>
+  static WaiterSlot& SlotOf(Awaited& awaited) {
+    return awaited.waiter();
+  }
+};
+
+template <typename Awaited>
+class ResultAwaiter {
+ public:
+  explicit ResultAwaiter(Awaited& awaited) : awaited_(awaited) {}
+  ResultAwaiter(const ResultAwaiter&) = delete;
+  ResultAwaiter& operator=(const ResultAwaiter&) = delete;
+  ~ResultAwaiter() {
+    if (waiting_) Awaiting::SlotOf(awaited_).Take();
+  }
+
+  bool await_ready() const { return awaited_.done(); }
+  void await_suspend(std::coroutine_handle<> waiter) {
+    Awaiting::SlotOf(awaited_).Set(waiter);
+    waiting_ = true;
+  }
+  auto await_resume() {
+    waiting_ = false;
+    if constexpr (!std::is_void_v<decltype(awaited_.result())>) return std::move(awaited_.result());
+  }
+
+ private:
+  Awaited& awaited_;
+  bool waiting_ = false;
+};
+
+class PromiseBase {
+ public:
+  struct Finish : std::suspend_always {
+    template <typename Promise>
+    std::coroutine_handle<> await_suspend(std::coroutine_handle<Promise> self) const noexcept {
+      PromiseBase& promise = self.promise();
+      if (const std::coroutine_handle<> waiter = promise.waiter.Take()) return waiter;
+      if (promise.spawned_link != nullptr) self.destroy();
+      return std::noop_coroutine();
+    }
+  };
+
+  PromiseBase() = default;
+  PromiseBase(const PromiseBase&) = delete;
+  PromiseBase& operator=(const PromiseBase&) = delete;
+  ~PromiseBase() {
+    if (spawned_link == nullptr) return;
+    *spawned_link = next_spawned;
+    if (next_spawned != nullptr) next_spawned->spawned_link = spawned_link;
+  }
+
+  static void* operator new(size_t size) { return AllocateFrame(size); }
+  static void operator delete(void* frame, size_t size) { FreeFrame(frame, size); }
+
+  std::suspend_never initial_suspend() const noexcept { return {}; }
+  Finish final_suspend() const noexcept { return {}; }
+  void unhandled_exception() const noexcept { std::terminate(); }
+
+  WaiterSlot waiter;
+  // Its place in an endpoint's list, once spawned.
+  PromiseBase** spawned_link = nullptr;
+  PromiseBase* next_spawned = nullptr;
+};
+
+template <typename T>
+struct Promise : PromiseBase {
+  Task<T> get_return_object() { return Task<T>(*this); }
+  void return_value(T returned) { value.emplace(std::move(returned)); }
+
+  std::optional<T> value;
+};
+
+template <>
+struct Promise<void> : PromiseBase {
+  Task<void> get_return_object();
+  void return_void() const {}
+};
+
+class SpawnedTasks;
+
+}  // namespace internal
+
+// A coroutine and its result. It starts at once, runs until it first has to wait, and from then on
+// runs inside polls. Destroying an unfinished task destroys its locals, which cancels whatever it
+// is waiting for. Keep it, await it, or give it to Endpoint::Spawn.
+//
+// Use it on the thread of the endpoint that it waits on. It must not throw, or destroy itself.
+template <typename T = void>
+class [[nodiscard]] Task {
+ public:
+  using promise_type = internal::Promise<T>;
+  using CancelsWhenDropped = void;
+
+  // An empty task, like one that was moved from: it may only be tested, assigned or destroyed.
+  Task() = default;
+  Task(Task&& other) noexcept : frame_(std::exchange(other.frame_, nullptr)) {}
+  Task& operator=(Task other) noexcept {
+    std::swap(frame_, other.frame_);
+    return *this;
+  }
+  ~Task() {
+    if (frame_) frame_.destroy();
+  }
+
+  explicit operator bool() const { return static_cast<bool>(frame_); }
+  bool done() const { return !frame_ || frame_.done(); }
+
+  // Only once it is done.
+  std::add_lvalue_reference_t<T> result() {
+    if (!frame_ || !frame_.done()) [[unlikely]]
+      internal::DieOfUnfinishedResult();
+    if constexpr (!std::is_void_v<T>) return *frame_.promise().value;
+  }
+
+  // Moves the result out. One coroutine at a time may wait, and the task must stay in place.
+  auto operator co_await() { return internal::ResultAwaiter<Task>(*this); }
+
+ private:
+  friend promise_type;
+  friend internal::Awaiting;
+  friend internal::SpawnedTasks;
+
+  explicit Task(promise_type& promise) : frame_(decltype(frame_)::from_promise(promise)) {}
+  internal::WaiterSlot& waiter() { return frame_.promise().waiter; }
+
+  std::coroutine_handle<promise_type> frame_;
+};
+
+inline Task<void> internal::Promise<void>::get_return_object() { return Task<void>(*this); }
+
+}  // namespace flit
