@@ -1,0 +1,191 @@
+#include "flit/rpc/metrics.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace flit {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+
+struct Figure {
+  const char* name;  // Counters end in _total, and the rest are gauges.
+  uint64_t EndpointStats::* value;
+  const char* help;
+};
+
+using S = EndpointStats;
+constexpr auto kFigures = std::to_array<Figure>({
+    {"calls_started_total", &S::calls_started, "Calls made."},
+    {"calls_succeeded_total", &S::calls_succeeded, "Calls made that got a reply."},
+    {"calls_failed_total", &S::calls_failed, "Calls made that ended with an error."},
+    {"client_sessions", &S::client_sessions, "Sessions to other endpoints."},
+    {"credit_stalls_total", &S::credit_stalls, "Times that a session had data but no credit."},
+    {"loss_timeouts_total", &S::loss_timeouts, "Times that a session asked a quiet peer."},
+    {"handler_runs_total", &S::handler_runs, "Calls given to a handler."},
+    {"calls_refused_total", &S::calls_refused, "Calls turned away without running."},
+    {"replies_evicted_total", &S::replies_evicted,
+     "Replies dropped before their clients had them."},
+    {"server_sessions", &S::server_sessions, "Sessions from other endpoints."},
+    {"active_handlers", &S::active_handlers, "Requests that are arriving, queued or in a handler."},
+    {"retained_bytes", &S::retained_bytes, "Replies kept until their clients have them."},
+    {"packets_sent_total", &S::packets_sent, "Packets sent."},
+    {"packets_received_total", &S::packets_received, "Packets received."},
+    {"retransmits_total", &S::retransmits, "Requests, replies and pieces sent or asked for again."},
+    {"tx_copied_bytes_total", &S::tx_bytes_copied, "Payload copied into device buffers."},
+    {"rx_copied_bytes_total", &S::rx_bytes_copied, "Payload copied out of device buffers."},
+    {"reassembly_bytes", &S::reassembly_bytes, "Memory reserved for multi-packet messages."},
+    {"pool_bytes", &S::pool_bytes, "Memory mapped by the buffer pool."},
+    {"buffers_in_use", &S::buffers_in_use, "Pool buffers that are held."},
+});
+
+constexpr auto kDrops = std::to_array<std::pair<const char*, uint64_t DropStats::*>>({
+    {"malformed", &DropStats::malformed},
+    {"unknown_session", &DropStats::unknown_session},
+    {"duplicate", &DropStats::duplicate},
+    {"device_receive", &DropStats::device_receive},
+    {"device_send", &DropStats::device_send},
+});
+
+// The length of the UTF-8 character that starts `text`; zero if none does.
+size_t CharacterLength(std::string_view text) {
+  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<uint8_t>(text[i]) : 0; };
+  const int lead = byte(0);
+  if (lead < 0x80) return 1;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  // These bounds rule out overlong forms, surrogates and what lies past U+10FFFF.
+  const int least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const int most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  if (byte(1) < least || byte(1) > most) return 0;
+  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  for (size_t i = 2; i < length; ++i) {
+    if ((byte(i) & 0xC0) != 0x80) return 0;
+  }
+  return length;
+}
+
+// One bad label would make Prometheus refuse the whole page.
+std::string LabelValue(std::string_view text) {
+  std::string value;
+  while (!text.empty()) {
+    const size_t length = CharacterLength(text);
+    if (text[0] == '\\' || text[0] == '"') value += '\\';
+    if (text[0] == '\n') {
+      value += "\\n";
+    } else if (length == 0 || static_cast<uint8_t>(text[0]) < ' ') {
+      value += "\uFFFD";
+    } else {
+      value += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return value;
+}
+
+std::string Seconds(Duration time) {
+  return absl::StrFormat("%.15g", static_cast<double>(time.count()) / 1e9);
+}
+
+// All the samples of one metric have to stand together, so each visits every shard.
+class Page {
+ public:
+  explicit Page(std::span<const EndpointStats> shards) : shards_(shards) {}
+
+  template <typename Write>
+  void ForShards(const char* name, const char* type, const char* help, Write write) {
+    name_ = StrCat("flit_", name);
+    heading_ = StrCat("# HELP ", name_, " ", help, "\n# TYPE ", name_, " ", type, "\n");
+    for (size_t shard = 0; shard < shards_.size(); ++shard) {
+      labels_ = StrCat("shard=\"", shard, "\"");
+      write(shards_[shard]);
+    }
+  }
+
+  template <typename Write>
+  void ForMethods(const char* name, const char* type, const char* help, Write write) {
+    ForShards(name, type, help, [&](const EndpointStats& shard) {
+      const std::string of_shard = labels_;
+      for (const MethodStats& method : shard.methods) {
+        const std::string id = StrCat(method.id);
+        labels_ = StrCat(of_shard, ",method=\"", method.name.empty() ? id : LabelValue(method.name),
+                         "\",method_id=\"", id, "\"");
+        write(method);
+      }
+    });
+  }
+
+  void Sample(const absl::AlphaNum& value, const char* suffix = "", const char* label = nullptr,
+              const std::string& label_value = {}) {
+    StrAppend(&text_, std::exchange(heading_, {}), name_, suffix, "{", labels_,
+              label == nullptr ? "" : StrCat(",", label, "=\"", label_value, "\""), "} ", value,
+              "\n");
+  }
+
+  std::string Take() { return std::move(text_); }
+
+ private:
+  std::span<const EndpointStats> shards_;
+  std::string text_;
+  std::string name_;
+  std::string heading_;  // Until the metric's first sample.
+  std::string labels_;
+};
+
+void WriteMethods(Page& page) {
+  page.ForMethods("method_started_total", "counter", "Calls given to the method's handler.",
+                  [&](const MethodStats& method) { page.Sample(method.started); });
+  page.ForMethods("method_answered_total", "counter", "Calls that the method has answered.",
+                  [&](const MethodStats& method) {
+                    for (size_t code = 0; code < method.answered.size(); ++code) {
+                      if (code != 0 && method.answered[code] == 0) continue;
+                      page.Sample(method.answered[code], "", "code",
+                                  absl::StatusCodeToString(static_cast<absl::StatusCode>(code)));
+                    }
+                  });
+  page.ForMethods("method_latency_seconds", "histogram", "From a whole request to its answer.",
+                  [&](const MethodStats& method) {
+                    uint64_t count = 0;
+                    for (size_t i = 0; i < MethodStats::kBuckets; ++i) {
+                      const bool last = i + 1 == MethodStats::kBuckets;
+                      page.Sample(count += method.latencies[i], "_bucket", "le",
+                                  last ? "+Inf" : Seconds(MethodStats::BucketBound(i)));
+                    }
+                    page.Sample(Seconds(method.total_latency), "_sum");
+                    page.Sample(count, "_count");
+                  });
+}
+
+}  // namespace
+
+std::string FormatPrometheus(std::span<const EndpointStats> shards) {
+  Page page(shards);
+  for (const Figure& figure : kFigures) {
+    const bool counter = std::string_view(figure.name).ends_with("_total");
+    page.ForShards(figure.name, counter ? "counter" : "gauge", figure.help,
+                   [&](const EndpointStats& shard) { page.Sample(shard.*figure.value); });
+  }
+  page.ForShards("longest_poll_gap_seconds", "gauge", "The longest time between two polls.",
+                 [&](const EndpointStats& shard) { page.Sample(Seconds(shard.longest_poll_gap)); });
+  page.ForShards("dropped_packets_total", "counter", "Packets discarded.",
+                 [&](const EndpointStats& shard) {
+                   for (const auto& [reason, count] : kDrops) {
+                     page.Sample(shard.drops.*count, "", "reason", reason);
+                   }
+                 });
+  WriteMethods(page);
+  return page.Take();
+}
+
+std::string FormatPrometheus(const Server& server) {
+  std::vector<EndpointStats> shards(server.shards());
+  for (int shard = 0; shard < server.shards(); ++shard) shards[shard] = server.stats(shard);
+  return FormatPrometheus(shards);
+}
+
+}  // namespace flit

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "flit/rpc/server.h"
+#include "flit/rpc/stats.h"
+
+namespace flit {
+
+// The value of a Content-Type header for what these give.
+inline constexpr char kPrometheusContentType[] = "text/plain; version=0.0.4; charset=utf-8";
+
+// Prometheus's text format, with the label shard="i" on the figures of `shards[i]`.
+std::string FormatPrometheus(std::span<const EndpointStats> shards);
+
+// The same for all of a server's dispatch threads. It waits for each, so none of them may call it.
+std::string FormatPrometheus(const Server& server);
+
+}  // namespace flit
