@@ -103,3 +103,10 @@ flit_vm_test(
         "//transport/verbs",
     ],
 )
+
+flit_test(
+    name = "channel_test",
+    srcs = ["channel_test.cc"],
+    tags = ["threaded"],
+    deps = [":support"],
+)

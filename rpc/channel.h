@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "flit/rpc/call.h"
+#include "flit/rpc/msg_buf.h"
+#include "flit/rpc/options.h"
+#include "flit/rpc/session.h"
+#include "flit/rpc/stats.h"
+
+namespace flit {
+
+// A client for applications that do not poll: a session to one server, with an endpoint and a
+// thread of its own. Thread-safe. Callbacks run on that thread, one at a time; they may use the
+// channel in any way, except to block on it or destroy it.
+class Channel {
+ public:
+  // Does not wait for the server. A bad address shows in the calls' status.
+  static absl::StatusOr<Channel> Create(std::string_view address,
+                                        const EndpointOptions& options = {});
+
+  Channel(Channel&& other) noexcept;
+  Channel& operator=(Channel&& other) noexcept;
+
+  // Completes pending calls with CANCELLED, and waits for their callbacks.
+  ~Channel();
+
+  // As Session's. While Limits::max_queued_calls wait for the channel's thread, which takes a slow
+  // callback, other threads wait in Call.
+  CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done) const;
+  CallId Call(MethodId method, Message request, ReplyCallback done) const {
+    return Call(method, std::move(request), {}, std::move(done));
+  }
+
+  // Inside a callback of this channel, gives FAILED_PRECONDITION.
+  absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request,
+                                      CallOptions options = {}) const;
+
+  // Completes the call with CANCELLED, unless its outcome is settled before the channel's thread
+  // gets to that.
+  void Cancel(CallId call) const;
+
+  // As Endpoint's.
+  MsgBuf Allocate(size_t size) const;
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;
+  MsgBuf Copy(std::span<const std::byte> bytes) const;
+  MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
+
+  const std::string& address() const;
+  // These wait for the channel's thread.
+  SessionState state() const;
+  SessionStats stats() const;
+
+ private:
+  class Progress;
+
+  explicit Channel(std::unique_ptr<Progress> progress);
+  Progress& existing() const;
+
+  std::unique_ptr<Progress> progress_;
+};
+
+}  // namespace flit
