@@ -1,4 +1,7 @@
-exports_files(["vm.d/bazel_test"])
+exports_files([
+    "flit.lua",
+    "vm.d/bazel_test",
+])
 
 filegroup(
     name = "rig",

@@ -11,6 +11,7 @@ BUILD_NEEDS=(
   pkg-config=command:pkg-config
   libabsl-dev=module:absl_statusor
   libcli11-dev=module:CLI11
+  libcpp-httplib-dev=module:cpp-httplib
   libdpdk-dev=module:libdpdk
   libibverbs-dev=module:libibverbs
   ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
@@ -19,10 +20,12 @@ BUILD_NEEDS=(
 TEST_NEEDS=(
   libgmock-dev=module:gmock
   libgtest-dev=module:gtest_main
+  curl=command:curl
   gnuplot-nox=command:gnuplot
   iproute2=command:ip
   nftables=command:nft
   procps=command:sysctl
+  tshark=command:tshark
 )
 LINT_NEEDS=(
   clang-19=command:clang-19
@@ -46,6 +49,9 @@ VM_NEEDS=(
 
 # Each program's package. Its target has the program's name.
 declare -A PACKAGES=(
+  ["example-epoll"]=apps/examples
+  ["example-proxy"]=apps/examples
+  ["example-shards"]=apps/examples
   ["flit-bench"]=apps/bench
   ["hello-client"]=apps/hello
   ["hello-server"]=apps/hello
@@ -75,10 +81,12 @@ run_bazel() {
   (cd "$FLIT_ROOT" && bazel "$@")
 }
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 apt_as_root() {
-  local as_root=()
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" \
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" \
     >&2 </dev/null
 }
 
@@ -100,6 +108,21 @@ install_packages() {
   run_bazel shutdown >/dev/null 2>&1 || true
 }
 
+# Debian 12 has it only in the package prometheus, which would start a server.
+install_promtool() (
+  if ! is_debian_12 || { ((EUID != 0)) && ! command -v sudo >/dev/null; }; then
+    die 1 "install promtool, from Prometheus, then try again"
+  fi
+  echo "Installing promtool, alone, in /usr/local/bin" >&2
+  local unpacked download=(apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus)
+  unpacked=$(mktemp -d)
+  trap 'rm -rf "$unpacked"' EXIT
+  cd "$unpacked" || exit
+  { "${download[@]}" || { update_package_lists && "${download[@]}"; }; } >&2 &&
+    dpkg-deb --extract ./*.deb . && as_root install usr/bin/promtool /usr/local/bin && exit
+  die 1 "could not install promtool"
+)
+
 # require build|test|lint|vm: installs whatever that job lacks. Each of the first three includes
 # those before it.
 require() {
@@ -111,6 +134,7 @@ require() {
     is_present "${need#*=}" || missing+=("${need%%=*}")
   done
   ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+  [[ $1 == build || $1 == vm ]] || is_present command:promtool || install_promtool || exit
 }
 
 is_program() {

@@ -61,6 +61,7 @@ flit_library(
         "//apps/bench/floor:verbs_link",
         "//apps/common:basics",
         "//apps/common:command_line",
+        "//apps/common:metrics_server",
         "//apps/common:transport_flags",
         "//rpc",
         "@flit_system//:absl",

@@ -12,6 +12,7 @@
 #include "flit/apps/common/cpus.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/listening.h"
+#include "flit/apps/common/metrics_server.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/rpc/server.h"
@@ -27,6 +28,7 @@ struct Flags : ServerFlags {
   uint64_t max_message = Limits().max_message_bytes;
   double drop = 0;
   bool floor = false;
+  std::string metrics;
 };
 
 // The allowed CPUs, starting from `first`.
@@ -48,8 +50,9 @@ absl::Status RunServer(Flags flags) {
   status.Update(cpus.status());
   if (!status.ok()) return status;
   flags.transport.spare_memif = flags.floor;
-  const absl::StatusOr<EndpointOptions> prepared = flags.Prepare(flags.max_message, flags.drop);
+  absl::StatusOr<EndpointOptions> prepared = flags.Prepare(flags.max_message, flags.drop);
   if (!prepared.ok()) return prepared.status();
+  prepared->method_stats = !flags.metrics.empty();
 
   const ServerOptions options = {.listen = prepared->listen,
                                  .threads = static_cast<int>(flags.threads),
@@ -62,6 +65,9 @@ absl::Status RunServer(Flags flags) {
     if (flags.floor && shard == 0) floor.Serve(endpoint, flags.transport, flags.max_message);
   });
   if (!server.ok()) return server.status();
+  const auto metrics = flags.metrics.empty() ? std::unique_ptr<apps::MetricsServer>()
+                                             : apps::MetricsServer::Start(flags.metrics, *server);
+  if (!metrics.ok()) return metrics.status();
   apps::AnnounceListening(server->address());
 
   apps::WaitForStop();
@@ -98,6 +104,7 @@ void AddServerCommand(apps::Program& program) {
   command.Size("--max-message", flags->max_message, kLargestMessage,
                "The largest request or reply");
   command.Probability("--drop", flags->drop, "Lose this share of the packets, in each direction");
+  apps::AddMetricsFlag(command, flags->metrics);
   command.Flag("--floor", flags->floor, "Let clients use --floor, which pauses all other calls");
 }
 

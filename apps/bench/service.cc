@@ -1,6 +1,7 @@
 #include "flit/apps/bench/service.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -36,17 +37,20 @@ void CheckedSink(Request request) {
 
 void Service::Serve(Endpoint& endpoint, size_t max_message_bytes) {
   max_message_bytes_ = max_message_bytes;
-  const auto handle = [&](MethodId method, auto handler) {
-    endpoint.Handle(method, [this, handler](Request request) {
-      ++handler_runs_;
-      handler(std::move(request));
-    });
+  std::vector<MethodDefinition> methods;
+  const auto add = [&](MethodId id, const char* name, auto handler) {
+    methods.push_back({.id = id, .name = name, .handler = [this, handler](Request request) {
+                         ++handler_runs_;
+                         handler(std::move(request));
+                       }});
   };
-  handle(kEcho, [](Request&& request) { Echo(std::move(request)); });
-  handle(kSink, [](Request&& request) { std::move(request).Reply(); });
-  handle(kCheckedSink, CheckedSink);
-  handle(kSource, [this](Request&& request) { Source(std::move(request), /*fill=*/false); });
-  handle(kFilledSource, [this](Request&& request) { Source(std::move(request), /*fill=*/true); });
+  add(kEcho, "echo", [](Request&& request) { Echo(std::move(request)); });
+  add(kSink, "sink", [](Request&& request) { std::move(request).Reply(); });
+  add(kCheckedSink, "checked_sink", CheckedSink);
+  add(kSource, "source", [this](Request&& request) { Source(std::move(request), /*fill=*/false); });
+  add(kFilledSource, "filled_source",
+      [this](Request&& request) { Source(std::move(request), /*fill=*/true); });
+  if (!endpoint.Register(std::move(methods)).ok()) std::abort();  // The ids are distinct constants.
 }
 
 void Service::Source(Request request, bool fill) {

@@ -77,3 +77,15 @@ flit_library(
         "@flit_system//:absl",
     ],
 )
+
+flit_library(
+    name = "metrics_server",
+    srcs = ["metrics_server.cc"],
+    hdrs = ["metrics_server.h"],
+    deps = [
+        ":basics",
+        ":command_line",
+        "//rpc",
+        "@flit_system//:httplib",
+    ],
+)

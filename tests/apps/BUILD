@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "flit_test")
+load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_test(
@@ -61,5 +61,52 @@ flit_vm_test(
     deps = [
         "//apps/common:basics",
         "@flit_system//:absl",
+    ],
+)
+
+flit_library(
+    name = "run_program",
+    testonly = True,
+    hdrs = ["run_program.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//apps/common:basics",
+        "@flit_system//:gtest",
+    ],
+)
+
+flit_test(
+    name = "examples_test",
+    srcs = ["examples_test.cc"],
+    data = [
+        "//apps/examples:example-epoll",
+        "//apps/examples:example-proxy",
+        "//apps/examples:example-shards",
+    ],
+    tags = ["threaded"],
+    deps = [":run_program"],
+)
+
+flit_test(
+    name = "metrics_test",
+    size = "medium",
+    srcs = ["metrics_test.cc"],
+    data = ["//apps/bench:flit-bench"],
+    deps = [
+        ":run_program",
+        "//tests/rpc:support",
+        "//transport/sim",
+    ],
+)
+
+flit_test(
+    name = "dissector_test",
+    size = "medium",
+    srcs = ["dissector_test.cc"],
+    data = ["//tools:flit.lua"],
+    deps = [
+        ":run_program",
+        "//tests/process:namespaces",
+        "//tests/rpc:support",
     ],
 )

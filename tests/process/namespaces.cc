@@ -14,8 +14,11 @@ bool Shell(const std::string& script) {
 
 bool EnterNamespace() {
   const uid_t user = getuid();
+  const gid_t group = getgid();
   if (unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) return false;
   std::ofstream("/proc/self/uid_map") << "0 " << user << " 1";
+  std::ofstream("/proc/self/setgroups") << "deny";
+  std::ofstream("/proc/self/gid_map") << "0 " << group << " 1";
   return Shell("ip link set lo up");
 }
 

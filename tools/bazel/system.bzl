@@ -26,6 +26,7 @@ _OPTIONAL = {
     "gtest": (["gmock", "gtest"], "libgmock-dev"),
     "gtest_main": (["gtest_main", "gmock"], "libgmock-dev"),
     "ibverbs": (["libibverbs"], "libibverbs-dev"),
+    "httplib": (["cpp-httplib"], "libcpp-httplib-dev"),
     "json": (["nlohmann_json"], "nlohmann-json3-dev"),
 }
 

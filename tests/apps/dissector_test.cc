@@ -1,0 +1,119 @@
+// tshark with tools/flit.lua, on a capture of real calls in a network namespace.
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <csignal>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "flit/tests/apps/run_program.h"
+#include "flit/tests/process/namespaces.h"
+#include "flit/tests/rpc/support.h"
+
+namespace flit::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsSupersetOf;
+using namespace std::chrono_literals;
+
+constexpr MethodId kGreet = 0xABCD'1234;
+constexpr size_t kLarge = 200'000;
+
+class Dissector : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!EnterNamespace()) GTEST_SKIP() << "this system does not allow network namespaces";
+    ASSERT_TRUE(Shell("ip link set lo mtu 1500 up"));
+    dumpcap_ = StartProgram({"dumpcap", "-q", "-i", "lo", "-f", "udp port 7000 or udp port 7001",
+                             "-B", "32", "-a", "duration:600", "-w", capture_});
+    ASSERT_TRUE(AwaitOnStderr(*dumpcap_, "File:")) << dumpcap_->errors();
+  }
+
+  // The capture is written in its own time, so this waits for `bytes`, as the last datagram.
+  void EndCaptureWith(const std::string& bytes) {
+    const apps::FileDescriptor raw(socket(AF_INET, SOCK_DGRAM, 0));
+    const sockaddr_in to = {AF_INET, htons(7001), {htonl(INADDR_LOOPBACK)}};
+    ASSERT_GT(sendto(raw.get(), bytes.data(), bytes.size(), 0,
+                     reinterpret_cast<const sockaddr*>(&to), sizeof(to)),
+              0);
+    const Instant give_up = Instant::clock::now() + kProgramPatience;
+    while (!Shell("grep -q 'the end' \"$TEST_TMPDIR/capture\"")) {
+      ASSERT_TRUE(dumpcap_->Poll(50ms) && Instant::clock::now() < give_up);
+    }
+    dumpcap_->Signal(SIGINT);
+    ASSERT_EQ(dumpcap_->Wait(kProgramPatience), absl::OkStatus());
+  }
+
+  // The distinct lines.
+  std::set<std::string> Show(const std::string& filter, const std::vector<std::string>& fields) {
+    std::vector<std::string> command = {"tshark", "-n",     "-X", "lua_script:tools/flit.lua",
+                                        "-r",     capture_, "-Y", filter,
+                                        "-T",     "fields"};
+    for (const std::string& field : fields) command.insert(command.end(), {"-e", field});
+    return absl::StrSplit(OutputOf(command), '\n', absl::SkipEmpty());
+  }
+
+  // The distinct values, where a datagram can have several.
+  std::set<uint64_t> Numbers(const std::string& filter, const std::string& field) {
+    std::set<uint64_t> numbers;
+    for (const std::string& line : Show(filter, {field})) {
+      for (const auto number : absl::StrSplit(line, ','))
+        numbers.insert(std::stoull(std::string(number)));
+    }
+    return numbers;
+  }
+
+  const std::string capture_ = std::string(std::getenv("TEST_TMPDIR")) + "/capture";
+  std::unique_ptr<apps::ChildProcess> dumpcap_;
+};
+
+TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
+  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:7000"}));
+  Endpoint client = Must(Endpoint::Create());
+  server.Handle(kEcho, Echo);
+  server.Handle(kGreet, Echo);
+  Session session = client.Connect(server.address());
+  const auto run_until = [&](const auto& condition) {
+    while (!condition()) client.Poll(), server.Poll();
+  };
+  const auto call = [&](MethodId method, Message request) {
+    const Outcome outcome = Start(session, method, std::move(request), {.timeout = 1000s});
+    run_until([&] { return outcome.done(); });
+  };
+  call(kGreet, client.Copy("hi"));
+  call(404, {});
+  call(kEcho, Pattern(client, kLarge, 1));
+  run_until([&] { return server.stats().retained_bytes == 0; });
+  session = {};
+  run_until([&] { return server.stats().server_sessions == 0; });
+  const uint64_t packets = client.stats().packets_sent + server.stats().packets_sent;
+  // A Hello whose one frame runs past its end.
+  ASSERT_NO_FATAL_FAILURE(
+      EndCaptureWith("\xF7\x01\x01" + std::string(21, '\0') + "\x0c\x01\xff\xffthe end"));
+
+  EXPECT_THAT(Numbers("flit", "flit.type"), ElementsAre(1, 2, 3, 16, 17, 19));
+  EXPECT_THAT(Numbers("flit", "flit.frame"), IsSupersetOf({1, 2, 3, 5, 7, 8, 9, 10, 11, 12}));
+  EXPECT_THAT(Numbers("flit", "flit.total"), ElementsAre(kLarge));
+  EXPECT_THAT(Show("flit.method == 0xABCD1234 && flit.timeout > 900 && flit.timeout < 1001",
+                   {"flit.call", "flit.payload", "_ws.col.Info"}),
+              ElementsAre("1\t6869\tClientData, Call"));
+  EXPECT_THAT(Show("flit.did_not_run == 1", {"flit.code", "flit.message"}),
+              ElementsAre(::testing::AllOf(HasSubstr("12\t"), HasSubstr("no method 404"))));
+  EXPECT_THAT(Show("flit.malformed || _ws.lua.error || !flit", {"udp.dstport"}),
+              ElementsAre("7001"));
+
+  // Segmentation offload puts runs of packets in one datagram.
+  uint64_t dissected = 0, most_in_a_datagram = 0;
+  for (const std::string& line : Show("udp.port == 7000", {"frame.number", "flit.type"})) {
+    const uint64_t in_datagram = std::ranges::count(line, ',') + 1;
+    dissected += in_datagram;
+    most_in_a_datagram = std::max(most_in_a_datagram, in_datagram);
+  }
+  EXPECT_EQ(dissected, packets);
+  EXPECT_GT(most_in_a_datagram, 1);
+}
+
+}  // namespace
+}  // namespace flit::testing

@@ -1,0 +1,26 @@
+#include <gmock/gmock.h>
+
+#include "flit/tests/apps/run_program.h"
+
+namespace flit::testing {
+namespace {
+
+TEST(Examples, ProxyAnswersAfterTwoCancelsTheThirdAndPassesItsDeadlineOn) {
+  // Its three prefixes and its reply, with a resend or two; none of the three million bytes.
+  EXPECT_THAT(OutputOf({"apps/examples/example-proxy"}),
+              ::testing::MatchesRegex("backend 0 stored 1000000 bytes\n"
+                                      "backend 1 stored 1000000 bytes\n"
+                                      "backend 2 was cancelled with (30|29|28) minutes left\n"
+                                      "the proxy copied [0-9]{1,4} bytes to send\n"));
+}
+
+TEST(Examples, ShardsKeepTheirOwnKeys) {
+  EXPECT_EQ(OutputOf({"apps/examples/example-shards"}), "shard 0: is=2\nshard 1: a=3 rose=3\n");
+}
+
+TEST(Examples, EndpointRunsInsideAnEpollLoop) {
+  EXPECT_EQ(OutputOf({"apps/examples/example-epoll"}), "TICK 1\nTICK 2\nTICK 3\n");
+}
+
+}  // namespace
+}  // namespace flit::testing

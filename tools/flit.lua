@@ -1,0 +1,193 @@
+-- Wireshark's dissector for Flit, on any UDP port. docs/protocol.md has the format.
+--   tshark -X lua_script:tools/flit.lua -r CAPTURE -Y flit
+
+local flit = Proto("flit", "Flit RPC")
+
+local MAGIC, VERSION, HEADER_BYTES, FRAME_HEADER_BYTES = 0xF7, 1, 24, 4
+local FIRST_SKIPPABLE_FRAME = 128
+local CLIENT_DATA, REFUSE, SERVER_DATA = 2, 18, 19
+
+local packet_types = {
+  [1] = "Hello", [2] = "ClientData", [3] = "ClientClose", [16] = "Cookie", [17] = "Welcome",
+  [18] = "Refuse", [19] = "ServerData", [20] = "Reset",
+}
+local refusals = { "other version", "not listening", "full", "shutting down" }
+local status_codes = {
+  "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
+  "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
+  "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+}
+
+-- Each frame's fields, in order, and the field of whatever follows them.
+local frames = {
+  { "Call", { "slot", "call", "method", "timeout" }, "payload" },
+  { "CallPiece", { "slot", "call", "method", "timeout", "total", "offset" }, "payload" },
+  { "Pull", { "slot", "call", "offset", "length" } },
+  { "Probe", { "slot", "call" } },
+  { "Done", { "slot", "call" } },
+  { "Settled", { "settled" } },
+  { "Reply", { "slot", "call" }, "payload" },
+  { "ReplyPiece", { "slot", "call", "total", "offset" }, "payload" },
+  { "Failure", { "slot", "call", "code", "reserved" }, "message", flag = "did_not_run" },
+  { "Permit", { "slot", "call" }, flag = "resend_eager" },
+  { "PathProbe", {} },
+  { "Parameters",
+    { "features", "new_token", "new_session", "window", "max_message", "packet_limit", "lease_us" } },
+}
+local frame_types = {}
+for number, frame in ipairs(frames) do frame_types[number] = frame[1] end
+
+local function compact(range)
+  local bits = range:le_uint()
+  return UInt64(bits % 2048):lshift(math.floor(bits / 2048))
+end
+
+local function seconds_left(range)
+  local bits = range:le_uint()
+  if bits == 0xFFFFFFFF then return math.huge end
+  return bits < 2 ^ 31 and bits * 1024e-9 or (bits - 2 ^ 31) * 2 ^ 30 * 1e-9
+end
+
+local fields, sizes, decoders = {}, {}, {}
+local function define(name, size, kind, title, ...)
+  fields[name], sizes[name] = ProtoField[kind]("flit." .. name, title, ...), size
+end
+define("magic", 1, "uint8", "Magic", base.HEX)
+define("version", 1, "uint8", "Version")
+define("type", 1, "uint8", "Type", base.DEC, packet_types)
+define("flags", 1, "uint8", "Flags", base.HEX)
+define("refusal", 1, "uint8", "Refusal", base.DEC, refusals)
+define("wants_credit", 1, "bool", "Wants credit", 8, nil, 1)
+define("partial", 1, "bool", "More answers follow", 8, nil, 1)
+define("draining", 1, "bool", "Draining", 8, nil, 2)
+define("session", 4, "uint32", "Session")
+define("token", 8, "uint64", "Token or nonce", base.HEX)
+define("number", 8, "uint64", "Packet number or cookie")
+define("client_session", 4, "uint32", "Client's session")
+define("max_packet", 2, "uint16", "Path's largest packet")
+define("reply_grant", 2, "uint16", "Reply grant")
+define("ack_bits", 8, "uint64", "Acknowledgement bits", base.HEX)
+define("ack", 4, "uint32", "Acknowledged packet")
+define("hold_ns", 2, "uint64", "Hold time, ns")
+define("grant", 2, "uint64", "Grant")
+define("frame", 1, "uint8", "Frame", base.DEC, frame_types)
+define("frame_length", 2, "uint16", "Length")
+define("did_not_run", 1, "bool", "Did not run", 8, nil, 1)
+define("resend_eager", 1, "bool", "Send the eager part again", 8, nil, 1)
+define("slot", 2, "uint16", "Slot")
+define("call", 6, "uint64", "Call number")
+define("method", 4, "uint32", "Method")
+define("timeout", 4, "double", "Timeout, s")
+define("total", 4, "uint32", "Message size")
+define("offset", 4, "uint32", "Offset")
+define("length", 4, "uint32", "Bytes asked for")
+define("settled", 8, "uint64", "Settled below call")
+define("code", 4, "uint32", "Status", base.DEC, status_codes)
+define("reserved", 4, "uint32", "Reserved")
+define("features", 8, "uint64", "Features", base.HEX)
+define("new_token", 8, "uint64", "Session's token", base.HEX)
+define("new_session", 4, "uint32", "Server's session")
+define("window", 4, "uint32", "Window")
+define("max_message", 4, "uint32", "Largest message")
+define("packet_limit", 4, "uint32", "Largest packet")
+define("lease_us", 8, "uint64", "Lease, us")
+define("payload", 0, "bytes", "Payload")
+define("message", 0, "string", "Message", base.UNICODE)
+decoders.hold_ns, decoders.grant, decoders.timeout = compact, compact, seconds_left
+flit.fields = fields
+
+local malformed = ProtoExpert.new("flit.malformed", "Malformed Flit packet",
+  expert.group.MALFORMED, expert.severity.ERROR)
+flit.experts = { malformed }
+
+-- Returns the offset after the fields, or nil if they run past `stop`.
+local function add_fields(tree, bytes, at, stop, names)
+  for _, name in ipairs(names) do
+    if at + sizes[name] > stop then return nil end
+    local range = bytes(at, sizes[name])
+    if decoders[name] then
+      tree:add(fields[name], range, decoders[name](range))
+    else
+      tree:add_le(fields[name], range)
+    end
+    at = at + sizes[name]
+  end
+  return at
+end
+
+local function add_frame(tree, bytes, at, counts)
+  if at + FRAME_HEADER_BYTES > bytes:len() then return nil end
+  local number = bytes(at, 1):uint()
+  local stop = at + FRAME_HEADER_BYTES + bytes(at + 2, 2):le_uint()
+  local shown = math.min(stop, bytes:len())
+  local item = tree:add(fields.frame, bytes(at, 1)):set_len(shown - at)
+  item:add_le(fields.frame_length, bytes(at + 2, 2))
+  local frame = frames[number]
+  if not frame then return number >= FIRST_SKIPPABLE_FRAME and stop or nil end
+  counts[number] = (counts[number] or 0) + 1
+  if frame.flag then item:add(fields[frame.flag], bytes(at + 1, 1)) end
+  local rest = add_fields(item, bytes, at + FRAME_HEADER_BYTES, shown, frame[2])
+  if rest and frame[3] and rest < shown then
+    item:add_packet_field(fields[frame[3]], bytes(rest, shown - rest),
+      frame[3] == "message" and ENC_UTF_8 or ENC_NA)
+  end
+  return rest and stop
+end
+
+local function add_header(tree, bytes, at)
+  local kind, flags = bytes(at + 2, 1):uint(), bytes(at + 3, 1)
+  at = add_fields(tree, bytes, at, bytes:len(),
+    { "magic", "version", "type", "flags", "session", "token", "number" })
+  if kind == REFUSE then tree:add(fields.refusal, flags) end
+  if kind == CLIENT_DATA then
+    tree:add(fields.wants_credit, flags)
+    return add_fields(tree, bytes, at, bytes:len(), { "client_session", "max_packet", "reply_grant" })
+  elseif kind == SERVER_DATA then
+    tree:add(fields.partial, flags)
+    tree:add(fields.draining, flags)
+    return add_fields(tree, bytes, at, bytes:len(), { "ack_bits", "ack", "hold_ns", "grant" })
+  end
+  return at
+end
+
+local function starts_packet(bytes, at)
+  return at + HEADER_BYTES <= bytes:len() and bytes(at, 1):uint() == MAGIC
+      and bytes(at + 1, 1):uint() == VERSION and packet_types[bytes(at + 2, 1):uint()] ~= nil
+end
+
+-- A capture on the sending or receiving host shows a run of segmented packets as one datagram.
+-- Nothing marks their ends but the next header, where a frame would be.
+local function add_packet(root, bytes, start, counts)
+  local tree = root:add(flit, bytes(start, HEADER_BYTES))
+  local at = add_header(tree, bytes, start)
+  while at and at < bytes:len() and not starts_packet(bytes, at) do
+    at = add_frame(tree, bytes, at, counts)
+  end
+  tree:set_len(math.min(at or bytes:len(), bytes:len()) - start)
+  local cut_by_capture = bytes:len() < bytes:reported_len()
+  if (not at and not cut_by_capture) or (at and at > bytes:reported_len()) then
+    tree:add_proto_expert_info(malformed)
+  end
+  return at
+end
+
+local function dissect(bytes, info, root)
+  if not starts_packet(bytes, 0) then return false end
+  local at, packets, counts = 0, 0, {}
+  while at and starts_packet(bytes, at) do
+    at, packets = add_packet(root, bytes, at, counts), packets + 1
+  end
+  local summary = packet_types[bytes(2, 1):uint()] .. (packets > 1 and " x" .. packets or "")
+  for number, name in ipairs(frame_types) do
+    local count = counts[number]
+    if count then summary = summary .. ", " .. name .. (count > 1 and " x" .. count or "") end
+  end
+  info.cols.protocol = "Flit"
+  info.cols.info = summary
+  return true
+end
+
+function flit.dissector(bytes, info, root) return dissect(bytes, info, root) and bytes:len() or 0 end
+
+flit:register_heuristic("udp", dissect)
+DissectorTable.get("udp.port"):add_for_decode_as(flit)
