@@ -109,9 +109,9 @@ void Exchange::OnAnswer(const Introduction& answer, const Route& from) {
 void Exchange::Remember(const QueueAddress& peer, const Route& from) {
   {
     const std::lock_guard lock(mutex_);
-    if (addresses_.Find(peer) != nullptr) return;
-    addresses_.Insert(peer, from);
+    if (addresses_.Find(peer) == nullptr) addresses_.Insert(peer, from);
   }
+  // Known peers ask again when they hear nothing, which is what a stale next hop causes.
   adapter_.handles->Renew(peer.host);
 }
 

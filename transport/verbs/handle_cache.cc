@@ -16,8 +16,9 @@ absl::StatusOr<std::unique_ptr<HandleCache>> HandleCache::Start(
     std::shared_ptr<const Device> device, size_t capacity) {
   std::unique_ptr<HandleCache> cache(new HandleCache(std::move(device), capacity));
   for (BackgroundThread& maker : cache->makers_) {
+    const bool last = &maker == &cache->makers_.back();
     absl::Status status =
-        maker.Start("flit-handles", [self = cache.get()] { self->MakeHandles(); });
+        maker.Start("flit-handles", [self = cache.get(), last] { self->MakeHandles(last); });
     if (!status.ok()) return status;
   }
   return cache;
@@ -83,18 +84,21 @@ size_t HandleCache::size() {
 void HandleCache::Order(const Host& host, Entry& entry) {
   if (std::exchange(entry.making, true)) return;
   entry.failure = absl::OkStatus();
-  orders_.push_back(host);
-  ordered_.notify_one();
+  (entry.has_failed ? retries_ : orders_).push_back(host);
+  ordered_.notify_all();
 }
 
-void HandleCache::MakeHandles() {
+void HandleCache::MakeHandles(bool takes_retries) {
   for (;;) {
     Graveyard graveyard;
     std::unique_lock lock(mutex_);
-    ordered_.wait(lock, [this] { return stopping_ || !orders_.empty(); });
+    ordered_.wait(lock, [&] {
+      return stopping_ || !orders_.empty() || (takes_retries && !retries_.empty());
+    });
     if (stopping_) return;
-    const Host host = orders_.front();
-    orders_.pop_front();
+    std::deque<Host>& queue = orders_.empty() ? retries_ : orders_;
+    const Host host = queue.front();
+    queue.pop_front();
     const uint64_t path_changes = path_changes_;
 
     lock.unlock();
@@ -102,7 +106,7 @@ void HandleCache::MakeHandles() {
     lock.lock();
 
     if (path_changes != path_changes_) {
-      orders_.push_back(host);
+      queue.push_back(host);
       continue;
     }
     Deliver(host, std::move(made), graveyard);
@@ -114,6 +118,7 @@ void HandleCache::Deliver(const Host& host, absl::StatusOr<Owned<ibv_ah>> made,
                           Graveyard& graveyard) {
   Entry& entry = entries_[host];
   entry.making = false;
+  entry.has_failed = !made.ok();
   entry.made_at = Instant::clock::now();
   if (made.ok()) {
     Bury(entry, graveyard);

@@ -56,6 +56,7 @@ class HandleCache {
     Instant made_at;
     Instant retry_at = kNever;
     bool making = false;
+    bool has_failed = false;  // The latest time that it was made.
     std::vector<std::shared_ptr<WakeSignal>> waiters;
   };
   // Destroying a handle is a system call, so it is put off until the lock is free.
@@ -65,7 +66,7 @@ class HandleCache {
       : device_(std::move(device)), capacity_(capacity) {}
 
   void Order(const Host& host, Entry& entry);
-  void MakeHandles();
+  void MakeHandles(bool takes_retries);
   void Deliver(const Host& host, absl::StatusOr<Owned<ibv_ah>> made, Graveyard& graveyard);
   void EvictOldest(Graveyard& graveyard);
   void Bury(Entry& entry, Graveyard& graveyard);
@@ -78,9 +79,10 @@ class HandleCache {
   std::condition_variable ordered_;
   absl::flat_hash_map<Host, Entry> entries_;
   std::deque<Host> orders_;
+  std::deque<Host> retries_;  // Of hosts that have failed.
   uint64_t path_changes_ = 0;
   bool stopping_ = false;
-  // Two, so that a host which does not answer holds up no other.
+  // Only the second takes retries, so that hosts which do not answer hold up no others.
   std::array<BackgroundThread, 2> makers_;
 };
 

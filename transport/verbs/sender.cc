@@ -77,7 +77,11 @@ void Sender::Send(std::span<const TxPacket> packets) {
 }
 
 void Sender::Park(const TxPacket& packet) {
-  if (parked_.size() == kMostParked) return Drop(packet);
+  const Host host = QueueAddress::From(packet.to).host;
+  const size_t of_host = std::ranges::count(
+      parked_, host, [](const TxPacket& parked) { return QueueAddress::From(parked.to).host; });
+  // One slow host leaves room for the others.
+  if (parked_.size() == kMostParked || of_host == kMostParked * 3 / 4) return Drop(packet);
   CopyTail(parked_.emplace_back(packet));  // Its owner should not wait for a slow host.
 }
 
@@ -180,9 +184,9 @@ void Sender::Reap() {
 // An unsignaled send shows that it has left only through a later one, so we send one to ourselves.
 void Sender::Drain() {
   Reap();
-  if (failed_ || ledger_.outstanding() == 0) return;
+  if (ledger_.outstanding() == 0) return;
   const absl::StatusOr<Owned<ibv_ah>> self = device_.CreateHandle(device_.host());
-  if (self.ok()) AwaitMarker(self->get());
+  if (self.ok() && !failed_) AwaitMarker(self->get());
   // Address handles are about to go.
   if (ledger_.outstanding() != 0) pair_.Restart().IgnoreError();
 }

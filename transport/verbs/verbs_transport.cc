@@ -134,6 +134,7 @@ TransportCounters VerbsTransport::counters() const {
 }
 
 absl::StatusOr<std::optional<Route>> VerbsTransport::Resolve(std::string_view address) {
+  if (removed_) return absl::UnavailableError(adapter_->device->choice().device + " was removed");
   const absl::StatusOr<std::optional<QueueAddress>> peer = exchange_.Ask(address, Now());
   if (!peer.ok()) return peer.status();
   if (!peer->has_value()) return std::optional<Route>();
@@ -205,9 +206,11 @@ void VerbsTransport::Wait(Instant until) {
     return;
   }
   RestartIfFailed();
-  std::array<pollfd, 3> descriptors = {
-      {{pair_.event_fd(), POLLIN}, {attention_->fd(), POLLIN}, {wake_.fd(), POLLIN}}};
+  std::array<pollfd, 3> descriptors = {{{removed_ ? -1 : pair_.event_fd(), POLLIN},
+                                        {attention_->fd(), POLLIN},
+                                        {wake_.fd(), POLLIN}}};
   WaitForAny(descriptors, failed() ? std::min(until, next_restart_) : until);
+  NoteRemoval(descriptors[0]);
   if (epoll_.valid()) return;  // The descriptor stays readable until Receive().
   if (descriptors[0].revents != 0) pair_.TakeEvents();
   if (descriptors[1].revents != 0) attention_->Clear();
@@ -231,9 +234,16 @@ int VerbsTransport::Descriptor() {
 void VerbsTransport::TakeSignals() {
   std::array<pollfd, 2> descriptors = {{{pair_.event_fd(), POLLIN}, {attention_->fd(), POLLIN}}};
   poll(descriptors.data(), descriptors.size(), 0);
+  NoteRemoval(descriptors[0]);
   if (descriptors[0].revents != 0) pair_.TakeEvents();
   if (descriptors[1].revents != 0) attention_->Clear();
   pair_.Arm();
+}
+
+// The kernel leaves a removed device's channel ready for ever, which would end every sleep.
+void VerbsTransport::NoteRemoval(const pollfd& channel) {
+  if ((channel.revents & POLLERR) == 0 || std::exchange(removed_, true)) return;
+  if (epoll_.valid()) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, channel.fd, nullptr);
 }
 
 void VerbsTransport::Restart() {

@@ -53,6 +53,7 @@ class VerbsTransport final : public Transport {
   }
   void Restart();
   void TakeSignals();
+  void NoteRemoval(const pollfd& channel);
 
   // In the order that lets the queue pair go before the memory that it uses.
   const std::shared_ptr<Adapter> adapter_;
@@ -68,6 +69,7 @@ class VerbsTransport final : public Transport {
   Sender sender_;
   Receiver receiver_;
   UniqueFd epoll_;
+  bool removed_ = false;
   uint32_t empty_receives_ = 0;
   uint64_t restarts_ = 0;
   Instant next_restart_ = Instant::min();

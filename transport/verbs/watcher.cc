@@ -44,6 +44,8 @@ void Watcher::Run() {
     const int fd = event.data.fd;
     if (fd == stop_.fd()) return;
     const std::lock_guard lock(mutex_);
+    // A device that has been removed would keep its descriptor ready for ever.
+    if ((event.events & EPOLLERR) != 0) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
     if (const auto found = served_.find(fd); found != served_.end()) found->second();
   }
 }
