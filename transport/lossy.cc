@@ -86,6 +86,7 @@ class LossyTransport final : public Transport {
   }
   size_t Acquire(std::span<TxBuffer> buffers) override { return inner_->Acquire(buffers); }
   size_t Reclaim(bool force) override { return inner_->Reclaim(force); }
+  bool FinishSending() override { return inner_->FinishSending(); }
   PacketPin Pin(const RxPacket& packet) override { return inner_->Pin(packet); }
   void Wait(Instant until) override { inner_->Wait(until); }
   Instant EarliestArrival() override { return inner_->EarliestArrival(); }

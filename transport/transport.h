@@ -148,9 +148,12 @@ class Transport {
   virtual void Send(std::span<const TxPacket> packets) = 0;
 
   // Of all the packets ever passed to Send(), how many of the latest may still have their tails
-  // read. With `force`, asks a device that reports lazily to catch up. The destructor stops all
-  // such reads.
+  // read. With `force`, asks a device that reports lazily to catch up.
   virtual size_t Reclaim(bool /*force*/) { return 0; }
+
+  // Call last, before the destructor, which stops all reads of tails. False means that it cannot:
+  // the device is stuck, and what Reclaim() has not covered must never be freed.
+  virtual bool FinishSending() { return true; }
 
   // Returns a bounded burst, valid until the next Receive() or Wait().
   virtual RxBurst Receive() = 0;

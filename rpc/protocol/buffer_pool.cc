@@ -27,7 +27,7 @@ BufferPool::~BufferPool() {
 }
 
 void BufferPool::ForgetDevice() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(device_mutex_, mutex_);
   device_ = nullptr;
 }
 
@@ -80,14 +80,14 @@ absl::StatusOr<Block*> BufferPool::TakeLocked(size_t size) {
   const size_t capacity = kSmallest << size_class;
   const bool small = capacity <= kLargestSmall;
 
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (shared_[size_class] == nullptr) {
-    const absl::StatusOr<Block*> fresh = small ? Carve(capacity) : MapLarge(capacity);
+    const absl::StatusOr<Block*> fresh = small ? Carve(capacity) : MapLarge(capacity, lock);
     if (!fresh.ok()) return fresh.status();
     (*fresh)->size_class = size_class;
     (*fresh)->capacity = capacity;
     (*fresh)->pool = this;
-    shared_[size_class] = *fresh;
+    (*fresh)->next_free = std::exchange(shared_[size_class], *fresh);
   }
   Block* block = shared_[size_class];
   shared_[size_class] = block->next_free;
@@ -116,8 +116,15 @@ absl::StatusOr<Block*> BufferPool::Carve(size_t capacity) {
   return &block;
 }
 
-absl::StatusOr<Block*> BufferPool::MapLarge(size_t capacity) {
-  absl::StatusOr<std::unique_ptr<Slab>> slab = Slab::Map(capacity, device_, refusal_);
+absl::StatusOr<Block*> BufferPool::MapLarge(size_t capacity, std::unique_lock<std::mutex>& lock) {
+  // Registering pins every page, and a worker's doing so must not hold up the dispatch thread.
+  lock.unlock();
+  absl::Status refusal;
+  std::shared_lock device_lock(device_mutex_);
+  absl::StatusOr<std::unique_ptr<Slab>> slab = Slab::Map(capacity, device_, refusal);
+  device_lock.unlock();
+  lock.lock();
+  refusal_.Update(refusal);
   if (!slab.ok()) return slab.status();
   auto* block = new LargeBlock;
   block->slab = *std::move(slab);

@@ -9,6 +9,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -131,7 +132,7 @@ class BufferPool {
   MsgBuf AllocateOrDie(size_t size);
   absl::StatusOr<Block*> TakeLocked(size_t size);
   absl::StatusOr<Block*> Carve(size_t capacity);
-  absl::StatusOr<Block*> MapLarge(size_t capacity);
+  absl::StatusOr<Block*> MapLarge(size_t capacity, std::unique_lock<std::mutex>& lock);
   void FreeLocked(Block* block);
 
   std::atomic<ThreadId> owner_ = nullptr;
@@ -139,7 +140,8 @@ class BufferPool {
   Usage by_owner_;
   FreeLists owned_ = {};
 
-  std::mutex mutex_;  // Guards writes to everything below.
+  std::shared_mutex device_mutex_;  // Keeps `device_` alive, as `mutex_` also does.
+  std::mutex mutex_;                // Guards writes to everything below.
   Transport* device_;
   absl::Status refusal_;
   bool disowned_ = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <mutex>
+#include <vector>
 
 namespace flit::internal {
 
@@ -40,6 +42,15 @@ void PacketWriter::ReturnBuffers() {
   for (; next_spare_ < spare_count_; ++next_spare_) {
     const TxPacket unused{.buffer = spares_[next_spare_]};
     transport_.Send({&unused, 1});
+  }
+}
+
+void PacketWriter::KeepPayloadsForEver() {
+  static std::mutex mutex;
+  static auto& kept = *new std::vector<Block*>;
+  const std::lock_guard lock(mutex);
+  for (Reclaim(/*force=*/false); !holds_.empty(); holds_.PopFront()) {
+    kept.push_back(holds_.front().block);
   }
 }
 

@@ -89,6 +89,8 @@ class PacketWriter {
   // Call before destroying the transport, and ReleasePayloads after.
   void ReturnBuffers();
   void ReleasePayloads() { ReleaseThrough(UINT64_MAX); }
+  // For a device that may yet read them.
+  void KeepPayloadsForEver();
 
  private:
   static constexpr uint32_t kMaxStaged = 64;

@@ -244,6 +244,12 @@ void Core::Close() {
   pool_->SetOwner(nullptr);
   pool_->ForgetDevice();
   context_.writer.ReturnBuffers();
+  if (!transport_->FinishSending()) {
+    context_.writer.KeepPayloadsForEver();
+    context_.log.Write(LogLevel::kWarning,
+                       "the device is stuck with unsent payloads, whose memory is never released",
+                       transport_->Now());
+  }
   transport_.reset();
   context_.writer.ReleasePayloads();
   DropHandle();

@@ -279,5 +279,23 @@ TEST_P(DriverCalls, CallsSurviveTheLinkGoingDownAndUp) {
   EXPECT_TRUE(RunUntil([&] { return client_->stats().buffers_in_use == 0; }));
 }
 
+TEST_P(DriverCalls, EndpointDestroyedOnADeadLinkReleasesMemoryOrSaysWhyNot) {
+  alignas(4096) static std::array<std::byte, 64 << 10> memory;
+  static bool released = false, warned = false;
+  Restart({}, [](EndpointOptions& options) {
+    options.log = [](LogLevel, std::string_view line) {
+      warned |= line.find("never released") != line.npos;
+    };
+  });
+  ExpectEcho(Start(session_, kEcho, Pattern(*client_, 100'000, 1)), 100'000, 1);
+  ASSERT_TRUE(ThePair().set_link(false));
+  Start(session_, kEcho,
+        Must(Must(client_->RegisterMemory(memory)).Wrap(memory, [] { released = true; })));
+  client_->Poll();
+  client_.reset();
+  EXPECT_NE(released, warned);
+  ASSERT_TRUE(ThePair().set_link(true));
+}
+
 }  // namespace
 }  // namespace flit::testing

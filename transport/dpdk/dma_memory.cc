@@ -9,6 +9,7 @@
 #include <mutex>
 #include <typeinfo>
 
+#include "absl/strings/str_cat.h"
 #include "flit/transport/dpdk/eal_log.h"
 
 namespace flit::internal {
@@ -36,7 +37,7 @@ class Mappings {
     return *mappings;
   }
 
-  bool Add(const Range& range) {
+  absl::StatusOr<bool> Add(const Range& range) {
     const std::lock_guard lock(mutex_);
     const auto next = by_end_.upper_bound(range.begin);
     if (next != by_end_.end() && next->second.range.begin < range.end) {
@@ -45,7 +46,8 @@ class Mappings {
       ++next->second.users;
       return true;
     }
-    if (!Map(range)) return false;
+    if (rte_mem_virt2memseg_list(range.begin) != nullptr) return false;
+    if (absl::Status status = Map(range); !status.ok()) return status;
     by_end_[range.end] = {range, 1};
     return true;
   }
@@ -64,15 +66,21 @@ class Mappings {
     size_t users = 0;
   };
 
-  static bool Map(const Range& range) {
+  static absl::Status Map(const Range& range) {
     const DpdkErrorCapture quiet;
-    if (rte_mem_virt2memseg_list(range.begin) != nullptr ||
-        rte_extmem_register(range.begin, range.size(), nullptr, 0, PageSize()) != 0) {
-      return false;
+    const auto failure = [&](const char* cause) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("cannot map ", range.size(), " bytes for the DPDK device: ", cause));
+    };
+    if (rte_extmem_register(range.begin, range.size(), nullptr, 0, PageSize()) != 0) {
+      return failure("DPDK's table of memory ranges is full; use fewer and larger ones");
     }
-    if (rte_dev_dma_map(range.device, range.begin, range.iova(), range.size()) == 0) return true;
+    if (rte_dev_dma_map(range.device, range.begin, range.iova(), range.size()) == 0) {
+      return absl::OkStatus();
+    }
     rte_extmem_unregister(range.begin, range.size());
-    return false;
+    return failure(
+        "the IOMMU refused; if the memlock limit is the cause, run `ulimit -l unlimited`");
   }
 
   std::mutex mutex_;
@@ -92,11 +100,14 @@ class DmaMemory final : public Registration {
 
 }  // namespace
 
-std::unique_ptr<Registration> MapForDevice(const Device& device, std::span<std::byte> memory) {
+absl::StatusOr<std::unique_ptr<Registration>> MapForDevice(const Device& device,
+                                                           std::span<std::byte> memory) {
   const Range range = {.begin = RTE_PTR_ALIGN_CEIL(memory.data(), PageSize()),
                        .end = RTE_PTR_ALIGN_FLOOR(memory.data() + memory.size(), PageSize()),
                        .device = device.hardware};
-  if (range.begin >= range.end || !Mappings::Get().Add(range)) return nullptr;
+  const absl::StatusOr<bool> mapped = range.begin < range.end ? Mappings::Get().Add(range) : false;
+  if (!mapped.ok()) return mapped.status();
+  if (!*mapped) return nullptr;
   return std::make_unique<DmaMemory>(range);
 }
 

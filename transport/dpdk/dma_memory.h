@@ -9,10 +9,11 @@
 
 namespace flit::internal {
 
-// Maps the whole pages of `memory` into the IOMMU, at their virtual addresses. Returns null if
-// that fails, as it does beyond the memlock limit or DPDK's table of ranges; such memory is copied
-// from. Thread-safe.
-std::unique_ptr<Registration> MapForDevice(const Device& device, std::span<std::byte> memory);
+// Maps the whole pages of `memory` into the IOMMU, at their virtual addresses. Fails beyond the
+// memlock limit or DPDK's table of ranges. Gives null for memory that has no whole page or overlaps
+// another range, which is copied from. Thread-safe.
+absl::StatusOr<std::unique_ptr<Registration>> MapForDevice(const Device& device,
+                                                           std::span<std::byte> memory);
 
 // Whether `registration`, which may be null or of any kind, lets `device` read all of `bytes`.
 bool DeviceCanRead(const Device& device, const Registration* registration,

@@ -101,6 +101,7 @@ class DpdkTransport : public Transport {
   }
 
   size_t Reclaim(bool force) override { return transmitter_.Reclaim(force); }
+  bool FinishSending() override { return transmitter_.Close(); }
 
   size_t Acquire(std::span<TxBuffer> buffers) override { return transmitter_.Acquire(buffers); }
 

@@ -14,6 +14,8 @@ namespace {
 // A device that takes nothing for this long is stuck. Its backlog is dropped, since that would
 // otherwise keep the endpoint awake, and from calling its neighbours on the same port.
 constexpr Duration kMaxStall = std::chrono::milliseconds(100);
+// Asking for the link can be a command to the firmware, and at line rate the ring is often full.
+constexpr Duration kStallBeforeLinkCheck = std::chrono::milliseconds(1);
 
 // A driver notices that frames have gone only once some more have followed them: 5 for virtio, and
 // up to 32 for Intel's. When the endpoint sends no more, fillers follow instead.
@@ -53,13 +55,15 @@ Transmitter::Transmitter(Port& port, Port::Binding& binding, TransportCounters& 
   if (port.device().gathering != Gathering::kNone) loans_.emplace(port.device().tail_pool);
 }
 
-void Transmitter::Close() {
+bool Transmitter::Close() {
+  if (std::exchange(closed_, true)) return Reclaim(/*force=*/false) == 0;
   rte_pktmbuf_free_bulk(queue_.data(), std::exchange(queued_, 0));
   const Instant give_up = std::chrono::steady_clock::now() + kMaxCloseWait;
   while (Reclaim(/*force=*/true) != 0 && std::chrono::steady_clock::now() < give_up) {
     std::this_thread::sleep_for(kMinFillerDelay);
   }
   rte_pktmbuf_free_bulk(queue_.data(), std::exchange(queued_, 0));
+  return Reclaim(/*force=*/false) == 0;
 }
 
 size_t Transmitter::Acquire(std::span<TxBuffer> buffers) {
@@ -200,11 +204,15 @@ inline void Transmitter::Enqueue(rte_mbuf* frame) {
 
 void Transmitter::KeepUnsent(size_t sent) {
   std::memmove(queue_.data(), &queue_[sent], queued_ * sizeof(rte_mbuf*));
+  if (sent != 0) return;
   const Instant now = std::chrono::steady_clock::now();
-  // Asking for the link can be slow, so it is done once per stall.
-  const bool link_down = stalled_since_ == kNever && sent == 0 && !LinkIsUp(port_.device());
-  if (!link_down && sent == 0) stalled_since_ = std::min(stalled_since_, now);
-  if (link_down || (stalled_since_ != kNever && now - stalled_since_ >= kMaxStall)) {
+  if (stalled_since_ == kNever) {
+    stalled_since_ = now;
+    link_up_.reset();
+  }
+  if (!link_up_ && now - stalled_since_ >= kStallBeforeLinkCheck)
+    link_up_ = LinkIsUp(port_.device());
+  if (!link_up_.value_or(true) || now - stalled_since_ >= kMaxStall) {
     counters_.send_drops += queued_;
     rte_pktmbuf_free_bulk(queue_.data(), queued_);
     queued_ = 0;

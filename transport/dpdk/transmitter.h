@@ -22,8 +22,9 @@ class Transmitter {
   Transmitter(const Transmitter&) = delete;
   Transmitter& operator=(const Transmitter&) = delete;
 
-  // Drops the backlog, and waits for the device to finish with the tails. Call it last.
-  void Close();
+  // Drops the backlog, and waits for the device to finish with the tails. Returns false if it
+  // has not. Call it last; a second call does not wait again.
+  bool Close();
 
   size_t Acquire(std::span<TxBuffer> buffers);
   void Send(std::span<const TxPacket> packets);
@@ -51,6 +52,8 @@ class Transmitter {
   const size_t max_packet_;
   size_t queued_ = 0;
   Instant stalled_since_ = kNever;
+  std::optional<bool> link_up_;  // As found during the present stall.
+  bool closed_ = false;
   uint64_t packets_ = 0;  // Passed to Send().
   std::optional<TailLoans> loans_;
   uint64_t awaited_loan_ = UINT64_MAX;
