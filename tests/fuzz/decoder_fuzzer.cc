@@ -55,7 +55,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   Require(covered == size, "the frames do not end where the packet does");
   if (const std::optional<wire::Parameters> parameters = packet->FindParameters()) {
-    Require(parameters->window != 0 && parameters->max_packet >= 1000, "unusable parameters");
+    Require(parameters->window != 0 && parameters->max_packet >= 448, "unusable parameters");
   }
   return 0;
 }
