@@ -28,6 +28,7 @@ _OPTIONAL = {
     "ibverbs": (["libibverbs"], "libibverbs-dev"),
     "httplib": (["cpp-httplib"], "libcpp-httplib-dev"),
     "json": (["nlohmann_json"], "nlohmann-json3-dev"),
+    "protobuf": (["protobuf"], "libprotobuf-dev"),
 }
 
 _PREAMBLE = """package(default_visibility = ["//visibility:public"])
@@ -63,6 +64,28 @@ def _link_directory(ctx, directory, links):
         ctx.symlink(real, links[real])
     return links[real]
 
+_PROTOC = """
+exports_files(["protoc"])
+
+cc_library(
+    name = "libprotoc",
+    linkopts = ["-lprotoc"],
+    target_compatible_with = {constraints},
+    deps = [":protobuf"],
+)
+"""
+
+def _find_protoc(ctx):
+    """Neither the compiler nor its library has a pkg-config module."""
+    protoc = ctx.which("protoc")
+    headers = _query(ctx, "--variable=includedir", ["protobuf"])
+    found = protoc and headers and ctx.path(headers[0] + "/google/protobuf/compiler/plugin.h").exists
+    if found:
+        ctx.symlink(protoc, "protoc")
+    else:
+        ctx.file("protoc")
+    return _PROTOC.format(constraints = [] if found else [":not_installed"])
+
 def _find_libraries(ctx):
     if not ctx.which("pkg-config"):
         fail("pkg-config is not installed")
@@ -83,7 +106,7 @@ def _find_libraries(ctx):
             linkopts = (_query(ctx, "--libs", modules) or []) + ["-pthread"],
             constraints = [":not_installed"] if cflags == None else [],
         )
-    ctx.file("BUILD", build, executable = False)
+    ctx.file("BUILD", build + _find_protoc(ctx), executable = False)
     ctx.file("copts.bzl", "COPTS = %r\n" % copts, executable = False)
 
 flit_system_repository = repository_rule(
