@@ -1,0 +1,114 @@
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "flit/rpc/channel.h"
+#include "flit/rpc/protobuf/recycled.h"
+#include "flit/rpc/protobuf/typed_method.h"
+#include "flit/rpc/session.h"
+
+// What generated clients call.
+namespace flit::internal {
+
+template <typename Link>
+concept SessionOrChannel =
+    std::same_as<Link, Session> || std::same_as<std::remove_const_t<Link>, Channel>;
+
+template <typename Done, typename Response>
+concept CallbackFor = std::is_invocable_v<std::decay_t<Done>&, absl::StatusOr<Response>> &&
+                      std::constructible_from<Function<void(absl::StatusOr<Response>)>, Done>;
+
+template <typename Method>
+using OutcomeOf = absl::StatusOr<typename Method::Output>;
+
+// For a request that never left.
+[[gnu::cold]] absl::Status Unsent(absl::Status error);
+// The raw layer knows a method that the server lacks only by its id.
+[[gnu::cold]] absl::Status NameUnknownMethod(const absl::Status& error, const char* method);
+
+template <typename Method>
+[[gnu::always_inline]] inline void DecodeReply(const absl::StatusOr<MsgBuf>& reply,
+                                               OutcomeOf<Method>& outcome) {
+  if (!reply.ok()) [[unlikely]] {
+    outcome = NameUnknownMethod(reply.status(), Method::kName);
+    return;
+  }
+  if (!outcome.ok()) outcome.emplace();
+  absl::Status status = Decode(kResponseOf<Method>, *reply, *outcome);
+  if (!status.ok()) [[unlikely]]
+    outcome = std::move(status);
+}
+
+template <typename Done, typename Outcome>
+void Complete(Done& done, Outcome&& outcome) {
+  if constexpr (std::is_constructible_v<bool, Done&> && !std::is_empty_v<Done>) {
+    if (!done) return;
+  }
+  done(std::forward<Outcome>(outcome));
+}
+
+// A call to a reserved id never leaves, and so brings `error` to the callback just where and when
+// any other refusal would come.
+template <typename Method, typename Link, typename Done>
+[[gnu::cold]] CallId Refuse(Link& link, const absl::Status& error, Done&& done) {
+  return link.Call(
+      kFirstReservedMethod, {},
+      [error = Unsent(error), done = std::forward<Done>(done)](absl::StatusOr<MsgBuf>&&) mutable {
+        Complete(done, OutcomeOf<Method>(std::move(error)));
+      });
+}
+
+// `limits` may be null.
+template <typename Method, typename Link, typename Done>
+CallId CallTyped(Link& link, const typename Method::Input& request, const CallLimits* limits,
+                 Done&& done) {
+  MsgBuf encoded;
+  if (const absl::Status status = Encode(kRequestOf<Method>, request, link, encoded); !status.ok())
+      [[unlikely]] {
+    return Refuse<Method>(link, status, std::forward<Done>(done));
+  }
+  auto on_reply = [done = std::forward<Done>(done)](absl::StatusOr<MsgBuf>&& reply) mutable {
+    Recycled<OutcomeOf<Method>, void> outcome;
+    DecodeReply<Method>(reply, *outcome);
+    if (reply.ok()) outcome.Wear(reply->size());
+    Complete(done, std::move(*outcome));
+  };
+  if (limits == nullptr) return link.Call(kIdOf<Method>, std::move(encoded), std::move(on_reply));
+  return link.Call(kIdOf<Method>, std::move(encoded), {limits->timeout, limits->deadline},
+                   std::move(on_reply));
+}
+
+template <typename Method, typename Link>
+OutcomeOf<Method> CallTypedBlocking(Link& link, const typename Method::Input& request,
+                                    CallLimits limits) {
+  MsgBuf encoded;
+  if (const absl::Status status = Encode(kRequestOf<Method>, request, link, encoded); !status.ok())
+    return Unsent(status);
+  OutcomeOf<Method> outcome;
+  DecodeReply<Method>(
+      link.CallBlocking(kIdOf<Method>, std::move(encoded), {limits.timeout, limits.deadline}),
+      outcome);
+  return outcome;
+}
+
+// A Task starts at once, so the references are last used before this returns.
+template <typename Method, typename Link>
+Task<OutcomeOf<Method>> CallTypedAsync(Link& session, const typename Method::Input& request,
+                                       CallLimits limits) {
+  static_assert(std::same_as<Link, Session>,
+                "a coroutine runs in its endpoint's polls, so it needs a Session; over a Channel, "
+                "use the callback or blocking form");
+  MsgBuf encoded;
+  const absl::Status status = Encode(kRequestOf<Method>, request, session, encoded);
+  if (!status.ok()) co_return Unsent(status);
+  PendingCall call = session.CallAsync(kIdOf<Method>, std::move(encoded), limits);
+  const absl::StatusOr<MsgBuf> reply = co_await call;
+  OutcomeOf<Method> outcome;
+  DecodeReply<Method>(reply, outcome);
+  co_return std::move(outcome);
+}
+
+}  // namespace flit::internal

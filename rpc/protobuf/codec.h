@@ -1,0 +1,69 @@
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flit/rpc/msg_buf.h"
+#include "flit/rpc/options.h"
+#include "flit/rpc/protobuf/log_capture.h"
+
+// Between messages and buffers. These are templates so that calls into a message are direct.
+namespace flit::internal {
+
+// Names a message in errors, and decides their codes.
+struct Subject {
+  enum Role : uint8_t { kRequest, kResponse };
+
+  Role role;
+  const char* method;
+};
+
+[[gnu::cold]] absl::Status LacksFields(Subject subject,
+                                       const google::protobuf::MessageLite& message);
+[[gnu::cold]] absl::Status TooLarge(Subject subject, size_t size);
+[[gnu::cold]] absl::Status Unparsable(Subject subject, const google::protobuf::MessageLite& message,
+                                      std::string_view logged);
+
+// Above this, a lack of memory fails the call rather than the process.
+inline constexpr size_t kLargestUncheckedAllocation = 4096;
+
+// `buffers` is a Session, Channel or Request.
+template <typename Proto, typename Buffers>
+[[gnu::always_inline]] inline absl::Status Encode(Subject subject, const Proto& message,
+                                                  const Buffers& buffers, MsgBuf& encoded) {
+  if (!message.IsInitialized()) [[unlikely]]
+    return LacksFields(subject, message);
+  const size_t size = message.ByteSizeLong();
+  if (size <= kLargestUncheckedAllocation) [[likely]] {
+    encoded = buffers.Allocate(size);
+  } else {
+    if (size > kLargestMessage) return TooLarge(subject, size);
+    absl::StatusOr<MsgBuf> buffer = buffers.TryAllocate(size);
+    if (!buffer.ok()) return buffer.status();
+    encoded = *std::move(buffer);
+  }
+  // A string that is not UTF-8 is only logged here. The receiver refuses it.
+  const LogCapture quiet;
+  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(encoded.data()));
+  return absl::OkStatus();
+}
+
+// Replaces the contents of `message`.
+template <typename Proto>
+[[gnu::always_inline]] inline absl::Status Decode(Subject subject, std::span<const std::byte> bytes,
+                                                  Proto& message) {
+  const LogCapture log;
+  if (!message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size()))) [[unlikely]]
+    return Unparsable(subject, message, log.text());
+  if (!message.IsInitialized()) [[unlikely]]
+    return LacksFields(subject, message);
+  return absl::OkStatus();
+}
+
+}  // namespace flit::internal

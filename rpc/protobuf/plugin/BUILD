@@ -1,0 +1,24 @@
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
+
+flit_binary(
+    name = "protoc-gen-flit",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [":generator"],
+)
+
+# It uses none of Flit, which would otherwise be compiled again for the machine that builds.
+flit_library(
+    name = "generator",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    # Another workspace's --cxxopt does not reach the tools of its build.
+    copts = ["-std=c++20"],
+    deps = [
+        "@flit_system//:absl",
+        "@flit_system//:libprotoc",
+    ],
+)
