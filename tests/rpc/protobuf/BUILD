@@ -1,0 +1,49 @@
+load("//tools/bazel:defs.bzl", "flit_test")
+load("//tools/bazel:proto.bzl", "flit_proto_library")
+load(":built_tool.bzl", "built_tool")
+
+flit_proto_library(
+    name = "protos",
+    testonly = True,
+    srcs = [
+        "keywords.proto",
+        "no_package.proto",
+        "store.proto",
+    ],
+    deps = ["//tests/rpc/protobuf/imported"],
+)
+
+flit_test(
+    name = "services_test",
+    size = "medium",
+    srcs = [
+        "calls_test.cc",
+        "loopback.h",
+        "names_test.cc",
+    ],
+    tags = ["threaded"],
+    deps = [
+        ":protos",
+        "//tests/rpc:support",
+    ],
+)
+
+built_tool(
+    name = "plugin",
+    tool = "//rpc/protobuf/plugin:protoc-gen-flit",
+)
+
+flit_test(
+    name = "programs_test",
+    size = "medium",
+    srcs = ["programs_test.cc"],
+    data = [
+        "streaming.proto",
+        ":plugin",
+        "//apps/api_bench:flit-api-bench",
+        "//apps/examples/typed:example-typed",
+    ],
+    # Both ends of the benchmark poll without pause.
+    tags = ["cpu:2"],
+    deps = ["//tests/apps:run_program"],
+)
