@@ -17,7 +17,14 @@ BUILD_NEEDS=(
   ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
   nlohmann-json3-dev=module:nlohmann_json
 )
+# Only for the programs that have typed services.
+PROTOBUF_NEEDS=(
+  libprotobuf-dev=module:protobuf
+  libprotoc-dev=file:/usr/include/google/protobuf/compiler/plugin.h
+  protobuf-compiler=command:protoc
+)
 TEST_NEEDS=(
+  "${PROTOBUF_NEEDS[@]}"
   libgmock-dev=module:gmock
   libgtest-dev=module:gtest_main
   curl=command:curl
@@ -52,9 +59,16 @@ declare -A PACKAGES=(
   ["example-epoll"]=apps/examples
   ["example-proxy"]=apps/examples
   ["example-shards"]=apps/examples
+  ["example-typed"]=apps/examples/typed
+  ["flit-api-bench"]=apps/api_bench
   ["flit-bench"]=apps/bench
   ["hello-client"]=apps/hello
   ["hello-server"]=apps/hello
+)
+# The job whose needs a program has, if that is not "build".
+declare -A JOBS=(
+  ["example-typed"]=protobuf
+  ["flit-api-bench"]=protobuf
 )
 
 # die STATUS MESSAGE
@@ -123,18 +137,19 @@ install_promtool() (
   die 1 "could not install promtool"
 )
 
-# require build|test|lint|vm: installs whatever that job lacks. Each of the first three includes
-# those before it.
+# require build|protobuf|test|lint|vm: installs whatever that job lacks. Each of the first four
+# includes those before it.
 require() {
   local needs=("${BUILD_NEEDS[@]}") missing=() need
-  [[ $1 == build ]] || needs+=("${TEST_NEEDS[@]}")
+  [[ $1 != protobuf ]] || needs+=("${PROTOBUF_NEEDS[@]}")
+  [[ $1 != test && $1 != lint ]] || needs+=("${TEST_NEEDS[@]}")
   [[ $1 != lint ]] || needs+=("${LINT_NEEDS[@]}")
   [[ $1 != vm ]] || needs=("${VM_NEEDS[@]}")
   for need in "${needs[@]}"; do
     is_present "${need#*=}" || missing+=("${need%%=*}")
   done
   ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
-  [[ $1 == build || $1 == vm ]] || is_present command:promtool || install_promtool || exit
+  [[ $1 != test && $1 != lint ]] || is_present command:promtool || install_promtool || exit
 }
 
 is_program() {
@@ -144,7 +159,7 @@ is_program() {
 # build_program PROGRAM: builds it optimised, and prints its path.
 build_program() {
   local package=${PACKAGES[$1]} quiet=("--ui_event_filters=-info" --show_result=0)
-  require build
+  require "${JOBS[$1]:-build}"
   [[ -t 2 ]] || quiet+=(--noshow_progress)
   run_bazel build "${quiet[@]}" "//$package:$1" >&2 </dev/null || die 1 "could not build $1"
   # Not the bazel-bin link, which follows whichever configuration was built last.
