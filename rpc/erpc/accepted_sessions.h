@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "flit/rpc/erpc/event_loop.h"
+#include "flit/rpc/erpc/methods.h"
+
+namespace erpc::internal {
+
+// What a server knows of its clients' sessions. Requests do not depend on it, so it can forget
+// some, as it must when clients keep dying without closing theirs.
+class AcceptedSessions {
+ public:
+  explicit AcceptedSessions(EventLoop& loop);
+
+  size_t active() const { return tokens_.size(); }
+
+  // Thread-safe. Numbers clients from 0, in the order in which they are asked about.
+  uint16_t NumberOf(const flit::Peer& client);
+
+ private:
+  void Serve(flit::Request request, bool open);
+
+  std::set<SessionToken> tokens_;
+  std::mutex mutex_;
+  std::map<uint64_t, uint16_t> numbers_;
+};
+
+}  // namespace erpc::internal

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "erpc/msg_buffer.h"
+#include "flit/rpc/endpoint.h"
+
+namespace erpc::internal {
+
+class BufferStore;
+
+// What owns the memory behind a MsgBuffer and all its copies.
+struct Allocation {
+  BufferStore* const store;
+  flit::MsgBuf memory;  // Empty while this record is spare.
+  int times_offered = 0;
+  std::optional<flit::MemoryRegion> region;
+};
+
+// The buffers that a program has allocated from one Rpc. Thread-safe, but for Lend.
+class BufferStore {
+ public:
+  explicit BufferStore(flit::Endpoint& endpoint) : endpoint_(endpoint) {}
+
+  // Gives an invalid buffer if there is no memory.
+  MsgBuffer Allocate(size_t size);
+
+  // Ends the program's use of a buffer from any store's Allocate, and gives the memory, at the
+  // buffer's present size. Throws if the buffer has been freed.
+  static flit::MsgBuf Take(const MsgBuffer& buffer);
+
+  // Lets Flit use the first `size` bytes of `buffer` in place, and runs `on_release` once it has
+  // stopped. Gives an empty MsgBuf where it is better to copy. Only on the endpoint's thread.
+  flit::MsgBuf Lend(const MsgBuffer& buffer, size_t size, flit::Function<void()> on_release);
+
+  size_t allocated_bytes() const;
+
+ private:
+  flit::Endpoint& endpoint_;
+  mutable std::mutex mutex_;
+  std::deque<Allocation> allocations_;
+  std::vector<Allocation*> spare_;
+  size_t allocated_bytes_ = 0;
+};
+
+}  // namespace erpc::internal

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace erpc {
+
+namespace internal {
+struct Allocation;
+struct BufferFields;
+}  // namespace internal
+
+// Points to a message's bytes without owning them, so copies are cheap and all name the same
+// memory. Each copy has a size of its own.
+class MsgBuffer {
+ public:
+  MsgBuffer() : buf_(nullptr) {}
+
+  size_t get_data_size() const { return size_; }
+
+  // Null in a buffer that is not valid.
+  union {
+    uint8_t* buf_;
+    uint8_t* buf;
+  };
+
+ private:
+  friend class RpcBase;
+  friend struct internal::BufferFields;
+
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+  internal::Allocation* allocation_ = nullptr;  // Null unless from alloc_msg_buffer.
+};
+
+}  // namespace erpc

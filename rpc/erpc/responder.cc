@@ -1,0 +1,91 @@
+#include "flit/rpc/erpc/responder.h"
+
+#include <cstdint>
+
+#include "flit/rpc/erpc/buffer_store.h"
+#include "flit/rpc/erpc/complaints.h"
+
+namespace erpc {
+namespace internal {
+
+[[gnu::always_inline]] inline Handle& Responder::Admit(flit::Request&& request) {
+  if (spare_ == nullptr) [[unlikely]]
+    AddSpare();
+  Handle& handle = *std::exchange(spare_, spare_->next_spare);
+  if (BufferFields::Capacity(handle.pre_resp_msgbuf_) != loop_.rpc().pre_resp_msgbuf_size_)
+      [[unlikely]] {
+    Preallocate(handle);
+  }
+
+  const std::span<const std::byte> body = request.body();
+  const std::byte* aligned = body.data();
+  if (body.size() <= sizeof(handle.small_request)) [[likely]] {
+    CopyBytes(body, handle.small_request);
+    aligned = handle.small_request;
+  } else if (reinterpret_cast<uintptr_t>(aligned) % alignof(uint64_t) != 0) {
+    handle.large_request = request.Copy(body);
+    aligned = handle.large_request.data();
+  }
+  BufferFields::Point(handle.req_msgbuf_, aligned, body.size());
+  handle.request = std::move(request);
+  return handle;
+}
+
+Responder::Responder(EventLoop& loop) : loop_(loop), sessions_(loop) {
+  const RequestFunctions& handlers = loop.nexus().FinalHandlers();
+  for (size_t req_type = 0; req_type < handlers.size(); ++req_type) {
+    const erpc_req_func_t function = handlers[req_type].function;
+    if (function == nullptr) continue;
+    const auto in_foreground = [this, function](flit::Request&& request) {
+      Handle& handle = Admit(std::move(request));
+      loop_.CallProgram([&] { function(&handle, loop_.context()); });
+    };
+    const auto in_background = [this, function](flit::Request&& request) {
+      loop_.nexus().background().Submit(&loop_, BackgroundThreads::kAny,
+                                        [function, handle = &Admit(std::move(request)),
+                                         context = loop_.context()] { function(handle, context); });
+    };
+    loop.endpoint().Handle(RequestMethod(loop.rpc_id(), req_type),
+                           handlers[req_type].type == ReqFuncType::kForeground
+                               ? flit::Handler(in_foreground)
+                               : flit::Handler(in_background));
+  }
+}
+
+void Responder::AddSpare() {
+  spare_ = handles_.emplace_back(std::make_unique<Handle>(*this)).get();
+  Preallocate(*spare_);
+}
+
+void Responder::Preallocate(Handle& handle) {
+  const size_t size = loop_.rpc().pre_resp_msgbuf_size_;
+  // Zeroed, since a handler that does not resize its response sends all of it.
+  handle.preallocated = std::make_unique<std::byte[]>(size);
+  handle.pre_resp_msgbuf_ = {};
+  BufferFields::Point(handle.pre_resp_msgbuf_, handle.preallocated.get(), size);
+}
+
+void Responder::RespondAny(Handle& handle, const MsgBuffer& response) {
+  if (!handle.request) Throw("enqueue_response was called twice for one request");
+  const bool dynamic =
+      &response == &handle.dyn_resp_msgbuf_ && BufferFields::AllocationOf(response) != nullptr;
+  flit::MsgBuf reply =
+      dynamic ? BufferStore::Take(response) : handle.request.Copy(BufferFields::Bytes(response));
+  if (dynamic) handle.dyn_resp_msgbuf_ = {};
+  std::move(handle.request).Reply(std::move(reply));
+  if (loop_.OnOwnThread()) return Recycle(handle);
+  loop_.Post([this, &handle] { Recycle(handle); });
+}
+
+}  // namespace internal
+
+uint8_t ReqHandle::get_server_rpc_id() const {
+  return static_cast<const internal::Handle*>(this)->responder.loop().rpc_id();
+}
+
+uint16_t ReqHandle::get_server_session_num() const {
+  const auto& handle = *static_cast<const internal::Handle*>(this);
+  return handle.responder.sessions().NumberOf(handle.request.peer());
+}
+
+}  // namespace erpc

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "erpc/req_handle.h"
+#include "flit/rpc/erpc/accepted_sessions.h"
+#include "flit/rpc/erpc/buffer_fields.h"
+#include "flit/rpc/erpc/event_loop.h"
+
+namespace erpc::internal {
+
+class Responder;
+
+// The whole of a ReqHandle.
+struct Handle : ReqHandle {
+  explicit Handle(Responder& owner) : responder(owner) {}
+
+  using ReqHandle::req_msgbuf_;
+
+  flit::Request request;
+  Handle* next_spare = nullptr;
+  Responder& responder;
+  // Programs cast requests to structs, but in a packet they lie anywhere. Those that are misaligned
+  // move to one of these.
+  alignas(16) std::byte small_request[256];
+  flit::MsgBuf large_request;
+  std::unique_ptr<std::byte[]> preallocated;
+};
+
+// Serves an Rpc's requests.
+class Responder {
+ public:
+  explicit Responder(EventLoop& loop);
+
+  // Thread-safe. Inline, for the common case: a preallocated response, on the loop's own thread.
+  [[gnu::always_inline]] void Respond(Handle& handle, const MsgBuffer& response) {
+    if (BufferFields::AllocationOf(response) != nullptr || !handle.request || !loop_.OnOwnThread())
+        [[unlikely]] {
+      return RespondAny(handle, response);
+    }
+    std::move(handle.request).Reply(loop_.endpoint().Copy(BufferFields::Bytes(response)));
+    Recycle(handle);
+  }
+
+  EventLoop& loop() const { return loop_; }
+  AcceptedSessions& sessions() { return sessions_; }
+
+ private:
+  Handle& Admit(flit::Request&& request);
+  void AddSpare();
+  void Preallocate(Handle& handle);
+  void RespondAny(Handle& handle, const MsgBuffer& response);
+
+  void Recycle(Handle& handle) {
+    if (!handle.large_request.empty()) [[unlikely]]
+      handle.large_request = {};
+    handle.next_spare = std::exchange(spare_, &handle);
+  }
+
+  EventLoop& loop_;
+  Handle* spare_ = nullptr;
+  std::vector<std::unique_ptr<Handle>> handles_;
+  AcceptedSessions sessions_;
+};
+
+}  // namespace erpc::internal

@@ -1,0 +1,85 @@
+#include "flit/rpc/erpc/settings.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "flit/rpc/erpc/complaints.h"
+
+namespace erpc::internal {
+namespace {
+
+std::map<std::string, DeviceStarter>& Starters() {
+  static std::map<std::string, DeviceStarter> starters;
+  return starters;
+}
+
+std::string StartDevice(const std::string& transport, uint8_t phy_port) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const auto found = Starters().find(transport);
+  // With no starter, the program may have registered the transport itself.
+  return found == Starters().end() ? transport : found->second(phy_port);
+}
+
+std::vector<std::string> Entries(const char* variable) {
+  return absl::StrSplit(TextSetting(variable), ',');
+}
+
+}  // namespace
+
+std::string TextSetting(const char* variable, const std::string& fallback) {
+  const char* value = std::getenv(variable);
+  return value == nullptr || *value == '\0' ? fallback : value;
+}
+
+double NumberSetting(const char* variable, double fallback, double least, double most) {
+  const std::string text = TextSetting(variable);
+  if (text.empty()) return fallback;
+  double value = 0;
+  if (absl::SimpleAtod(text, &value) && value >= least && value <= most) return value;
+  Throw(
+      absl::StrCat(variable, " must be a number from ", least, " to ", most, ", not '", text, "'"));
+}
+
+size_t ListSettingSize(const char* variable) { return Entries(variable).size(); }
+
+std::string ListSetting(const char* variable, uint8_t phy_port) {
+  const std::vector<std::string> entries = Entries(variable);
+  if (entries.size() == 1) return entries.front();
+  if (phy_port < entries.size()) return entries[phy_port];
+  Throw(absl::StrCat(variable, " has no entry for phy_port ", phy_port));
+}
+
+Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
+  Settings settings = {
+      .transport = TextSetting("FLIT_ERPC_TRANSPORT", "udp"),
+      .link_bytes_per_s = NumberSetting("FLIT_ERPC_LINK_GBPS", 25, 0.001, 10'000) * 1e9 / 8};
+  const std::string& transport = settings.transport;
+  if (transport != "udp" && transport != "dpdk" && transport != "verbs") {
+    Throw("FLIT_ERPC_TRANSPORT must be udp, dpdk or verbs, not '" + transport + "'");
+  }
+  flit::EndpointOptions& options = settings.endpoint;
+  options.peer_timeout = std::chrono::duration_cast<flit::Duration>(
+      std::chrono::duration<double>(NumberSetting("FLIT_ERPC_PEER_TIMEOUT_S", 5, 0.01, 86'400)));
+  options.inject_loss = NumberSetting("FLIT_ERPC_DROP", 0, 0, 1);
+  // In eRPC a request is never refused, and never times out.
+  options.default_timeout = flit::kForever;
+  options.limits.max_queued_calls = UINT32_MAX;
+  if (transport != "udp") options.spin = flit::kForever;
+  // A DPDK port has an address of its own.
+  options.listen = transport == "dpdk" ? ":0" : listen_host + ":0";
+  options.transport = StartDevice(transport, phy_port);
+  return settings;
+}
+
+bool AddDeviceStarter(const char* transport, DeviceStarter starter) {
+  return Starters().emplace(transport, starter).second;
+}
+
+}  // namespace erpc::internal

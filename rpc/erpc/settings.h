@@ -1,0 +1,35 @@
+// What the FLIT_ERPC_ environment variables choose. A bad value throws, and names its variable.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "flit/rpc/options.h"
+
+namespace erpc::internal {
+
+// Each gives `fallback` if the variable is unset or empty.
+std::string TextSetting(const char* variable, const std::string& fallback = "");
+double NumberSetting(const char* variable, double fallback, double least, double most);
+
+// How many comma-separated entries the variable has.
+size_t ListSettingSize(const char* variable);
+// The entry for `phy_port`. A single entry serves every port.
+std::string ListSetting(const char* variable, uint8_t phy_port);
+
+struct Settings {
+  // Also starts the device for `phy_port`, unless it is running already.
+  static Settings Load(const std::string& listen_host, uint8_t phy_port);
+
+  std::string transport;  // "udp", "dpdk" or "verbs".
+  double link_bytes_per_s = 0;
+  flit::EndpointOptions endpoint;
+};
+
+// Starts the device for a port, and gives the name of its Flit transport. It may be asked twice.
+using DeviceStarter = std::string (*)(uint8_t phy_port);
+
+// Each device's library calls this before main(), so that only programs that link it need it.
+bool AddDeviceStarter(const char* transport, DeviceStarter starter);
+
+}  // namespace erpc::internal

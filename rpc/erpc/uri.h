@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace erpc::internal {
+
+struct Uri {
+  // Accepts "host:port" and "[IPv6]:port".
+  static std::optional<Uri> Parse(std::string_view text);
+
+  std::string ToString() const { return host + ":" + std::to_string(port); }
+
+  std::string host;  // With its brackets.
+  uint16_t port = 0;
+};
+
+}  // namespace erpc::internal
