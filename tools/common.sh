@@ -62,6 +62,7 @@ declare -A PACKAGES=(
   ["example-typed"]=apps/examples/typed
   ["flit-api-bench"]=apps/api_bench
   ["flit-bench"]=apps/bench
+  ["flit-erpc-echo"]=apps/erpc_echo
   ["hello-client"]=apps/hello
   ["hello-server"]=apps/hello
 )
