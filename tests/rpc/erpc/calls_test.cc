@@ -1,0 +1,231 @@
+#include <deque>
+#include <future>
+
+#include "flit/tests/rpc/erpc/rig.h"
+
+namespace erpc::test {
+namespace {
+
+using testing::HasSubstr;
+using Calls = Rig;
+
+std::string Pattern(size_t size, size_t seed) {
+  std::string text(size, 0);
+  for (size_t i = 0; i < size; ++i) text[i] = static_cast<char>((i + seed) % 251);
+  return text;
+}
+
+TEST_F(Calls, EchoEverySize) {
+  const int session = Connect();
+  for (const size_t size : {0, 1, 15, 16, 17, 32, 33, 256, 257, 4080, 4081, 16'384, 8 << 20}) {
+    const std::string text = Pattern(size, size);
+    EXPECT_TRUE(Ask(session, kEcho, text, size) == text) << size;
+  }
+  EXPECT_EQ(server_->rpc.get_stat_user_alloc_tot(), 0) << "dynamic responses are freed";
+}
+
+TEST_F(Calls, RequestsAreAlignedAndOutliveTheirHandlers) {
+  const int session = Connect();
+  std::vector<ReqHandle*> held;
+  server_->handler = [&](ReqHandle* handle) { held.push_back(handle); };
+  std::deque<Call> calls;
+  for (size_t i = 0; i < 600; ++i) {
+    calls.emplace_back(*client_, Pattern(i, i), i).Send(session, kForeground);
+  }
+  RunUntil([&] { return held.size() == calls.size(); });
+  for (ReqHandle* handle : held) {
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(handle->get_req_msgbuf()->buf) % 8, 0);
+    Respond(server_->rpc, handle, TextOf(*handle->get_req_msgbuf()));
+  }
+  for (size_t i = 0; i < calls.size(); ++i) EXPECT_EQ(Await(calls[i]), Pattern(i, i));
+}
+
+TEST_F(Calls, RequestsPastFlitsBacklogAreNotRefused) {
+  const int session = Connect();
+  std::deque<Call> calls;
+  for (int i = 0; i < 70'000; ++i) calls.emplace_back(*client_, "a", 1).Send(session, kEcho);
+  for (Call& call : calls) ASSERT_EQ(Await(call), "a");
+}
+
+TEST_F(Calls, ContinuationsMayRewriteAndFreeBuffersDespiteLoss) {
+  const ScopedVariable drop("FLIT_ERPC_DROP", "0.05");
+  third_ = std::make_unique<Node>(client_nexus_, 1);
+  TestRpc& rpc = third_->rpc;
+  const int session = Connect(*third_, server_nexus_);
+  for (const size_t size : {32, 20'000, 100'000}) {
+    Call call(*third_, Pattern(size, 0), size);
+    size_t round = 0;
+    call.then = [&] {
+      EXPECT_TRUE(TextOf(call.response) == Pattern(size, round)) << size << " in round " << round;
+      std::ranges::copy(Pattern(size, ++round), call.request.buf_);
+      if (round < 10 || rpc.get_num_re_tx(session) == 0) return call.Send(session, kEcho);
+      rpc.free_msg_buffer(call.request);
+      rpc.free_msg_buffer(call.response);
+    };
+    call.Send(session, kEcho);
+    RunUntil([&] { return rpc.get_stat_user_alloc_tot() == 0; });
+  }
+  rpc.run_event_loop(0);
+  EXPECT_GT(rpc.pkt_loss_stats.num_re_tx, 0);
+  rpc.reset_num_re_tx(session);
+  EXPECT_EQ(rpc.get_num_re_tx(session), 0);
+}
+
+TEST_F(Calls, FailuresAreEmptyResponsesWithALoggedCause) {
+  const int session = Connect();
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(Ask(session, kEcho, "too long", 3), "");
+  EXPECT_EQ(Ask(session, 99, "x"), "");
+  EXPECT_EQ(Ask(session + 1, kEcho, "x"), "");
+  const std::string log = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(log, HasSubstr("response of 8 bytes does not fit the response buffer of 3"));
+  EXPECT_THAT(log, HasSubstr("no handler for its request type"));
+  EXPECT_THAT(log, HasSubstr("session 1 is not connected"));
+}
+
+TEST_F(Calls, AResponseTooLargeForABufferUsedInPlaceIsEmpty) {
+  const int session = Connect();
+  Call call(*client_, Pattern(40'000, 0), 20'000);
+  for (int i = 0; i < 3; ++i) {
+    call.Send(session, kEcho);
+    EXPECT_EQ(Await(call).size(), 0);
+  }
+  TestRpc::resize_msg_buffer(&call.request, 20'000);
+  call.Send(session, kEcho);
+  EXPECT_TRUE(Await(call) == Pattern(20'000, 0));
+}
+
+TEST_F(Calls, AServerThatGoesAwayGivesAnEmptyResponse) {
+  const int session = Connect();
+  bool arrived = false;
+  server_->handler = [&](ReqHandle*) { arrived = true; };
+  Call call(*client_, "x");
+  call.Send(session, kForeground);
+  RunUntil([&] { return arrived; });
+  server_.reset();
+  EXPECT_EQ(Await(call), "");
+}
+
+TEST_F(Calls, ThePreallocatedResponseCanGrow) {
+  const int session = Connect();
+  EXPECT_EQ(Ask(session, kEcho, "small"), "small");
+  server_->rpc.set_pre_resp_msgbuf_size(50'000);
+  EXPECT_TRUE(Ask(session, kEcho, Pattern(50'000, 1), 50'000) == Pattern(50'000, 1));
+}
+
+TEST_F(Calls, AHandlerForwardsItsRequestInANestedCall) {
+  third_ = std::make_unique<Node>(server_nexus_, 1);
+  const int onward = Connect(*server_, server_nexus_, 1);
+  Call nested(*server_, "");
+  server_->handler = [&](ReqHandle* handle) {
+    nested.request = *handle->get_req_msgbuf();
+    nested.then = [&, handle] { Respond(server_->rpc, handle, TextOf(nested.response) + "!"); };
+    nested.Send(onward, kEcho);
+  };
+  EXPECT_EQ(Ask(Connect(), kForeground, "relay"), "relay!");
+}
+
+TEST_F(Calls, NestedCallsContinueOnTheirOwnBackgroundThread) {
+  constexpr size_t kCalls = 60;
+  third_ = std::make_unique<Node>(server_nexus_, 1);
+  TestRpc& rpc = server_->rpc;
+  const int onward = Connect(*server_, server_nexus_, 1);
+  std::deque<Call> nested;
+  for (size_t i = 0; i < kCalls; ++i)
+    nested.emplace_back(*server_, Pattern(500 * i + 1, i), 30'000);
+  server_->handler = [&](ReqHandle* handle) {
+    EXPECT_TRUE(rpc.in_background());
+    EXPECT_LT(rpc.get_etid(), 3);
+    Call& call = nested[std::stoi(TextOf(*handle->get_req_msgbuf()))];
+    call.then = [&, handle, thread = std::this_thread::get_id()] {
+      EXPECT_EQ(std::this_thread::get_id(), thread);
+      Respond(rpc, handle, TextOf(call.response));
+    };
+    call.Send(onward, kEcho);
+  };
+  const int session = Connect();
+  std::deque<Call> calls;
+  for (size_t i = 0; i < kCalls; ++i) {
+    calls.emplace_back(*client_, std::to_string(i), 30'000).Send(session, kBackground);
+  }
+  for (size_t i = 0; i < kCalls; ++i) EXPECT_TRUE(Await(calls[i]) == Pattern(500 * i + 1, i)) << i;
+  for (Call& call : nested) RunUntil([&] { return call.completions == 1; });
+  EXPECT_FALSE(rpc.in_background());
+  EXPECT_EQ(rpc.get_etid(), 3);
+}
+
+TEST_F(Calls, ABlockedBackgroundHandlerHoldsUpNoOther) {
+  const int session = Connect();
+  std::promise<void> release;
+  const std::future<void> released = release.get_future();
+  server_->handler = [&](ReqHandle* handle) {
+    if (TextOf(*handle->get_req_msgbuf()) == "slow") released.wait();
+    Respond(server_->rpc, handle, "done");
+  };
+  Call slow(*client_, "slow");
+  slow.Send(session, kBackground);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(Ask(session, kBackground, "quick"), "done");
+  EXPECT_EQ(slow.completions, 0);
+  release.set_value();
+  EXPECT_EQ(Await(slow), "done");
+}
+
+TEST_F(Calls, DestroyingAnRpcWaitsForItsBackgroundHandlers) {
+  std::atomic<int> started = 0, finished = 0;
+  std::atomic<bool> destroying = false;
+  server_->handler = [&, &rpc = server_->rpc](ReqHandle* handle) {
+    ++started;
+    while (!destroying) std::this_thread::yield();
+    Respond(rpc, handle, Pattern(10'000, 0));
+    ++finished;
+  };
+  const int session = Connect();
+  std::deque<Call> calls;
+  for (int i = 0; i < 10; ++i) calls.emplace_back(*client_, "x").Send(session, kBackground);
+  RunUntil([&] { return started == 3; });
+  destroying = true;
+  server_.reset();
+  EXPECT_EQ(finished, started.load());
+}
+
+TEST_F(Calls, DestroyingAnRpcRunsNoContinuation) {
+  const int session = Connect();
+  Call small(*client_, "x");
+  Call large(*client_, Pattern(100'000, 0), 100'000);
+  large.Send(session, kEcho);
+  Await(large);
+  small.Send(session, kEcho);
+  large.Send(session, kEcho);
+  client_.reset();
+  EXPECT_EQ(small.completions + large.completions, 0);
+}
+
+TEST_F(Calls, AHandlersExceptionLeavesTheEventLoopUsable) {
+  const int session = Connect();
+  server_->handler = [&](ReqHandle* handle) {
+    Respond(server_->rpc, handle, "once");
+    Respond(server_->rpc, handle, "twice");
+  };
+  Call call(*client_, "x");
+  call.Send(session, kForeground);
+  EXPECT_THAT(ErrorOf([&] { RunUntil([] { return false; }); }), HasSubstr("called twice"));
+  EXPECT_EQ(Await(call), "once");
+  EXPECT_EQ(Ask(session, kEcho, "again"), "again");
+}
+
+TEST_F(Calls, CopiesOfABufferShareItsMemoryAndMisuseThrows) {
+  TestRpc& rpc = client_->rpc;
+  const MsgBuffer original = rpc.alloc_msg_buffer(100);
+  MsgBuffer copy = original;
+  TestRpc::resize_msg_buffer(&copy, 10);
+  EXPECT_EQ(copy.buf, original.buf_);
+  EXPECT_EQ(original.get_data_size(), 100);
+  EXPECT_THAT(ErrorOf([&] { TestRpc::resize_msg_buffer(&copy, 101); }), HasSubstr("100 bytes"));
+  rpc.free_msg_buffer(copy);
+  EXPECT_THAT(ErrorOf([&] { rpc.free_msg_buffer(original); }), HasSubstr("freed already"));
+  EXPECT_THAT(ErrorOf([&] { rpc.alloc_msg_buffer(TestRpc::kMaxMsgSize + 1); }),
+              HasSubstr("at most"));
+}
+
+}  // namespace
+}  // namespace erpc::test
