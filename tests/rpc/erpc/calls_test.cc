@@ -73,14 +73,20 @@ TEST_F(Calls, ContinuationsMayRewriteAndFreeBuffersDespiteLoss) {
 
 TEST_F(Calls, FailuresAreEmptyResponsesWithALoggedCause) {
   const int session = Connect();
-  testing::internal::CaptureStderr();
-  EXPECT_EQ(Ask(session, kEcho, "too long", 3), "");
-  EXPECT_EQ(Ask(session, 99, "x"), "");
-  EXPECT_EQ(Ask(session + 1, kEcho, "x"), "");
-  const std::string log = testing::internal::GetCapturedStderr();
-  EXPECT_THAT(log, HasSubstr("response of 8 bytes does not fit the response buffer of 3"));
-  EXPECT_THAT(log, HasSubstr("no handler for its request type"));
-  EXPECT_THAT(log, HasSubstr("session 1 is not connected"));
+  // Warnings are rationed, and earlier tests may have used up this second's.
+  const auto warning_of = [&](int number, uint8_t type) {
+    std::string log;
+    while (log.empty()) {
+      testing::internal::CaptureStderr();
+      EXPECT_EQ(Ask(number, type, "too long", 3), "");
+      log = testing::internal::GetCapturedStderr();
+    }
+    return log;
+  };
+  EXPECT_THAT(warning_of(session, kEcho),
+              HasSubstr("8 bytes does not fit the response buffer of 3"));
+  EXPECT_THAT(warning_of(session, 99), HasSubstr("no handler for its request type"));
+  EXPECT_THAT(warning_of(session + 1, kEcho), HasSubstr("session 1 is not connected"));
 }
 
 TEST_F(Calls, AResponseTooLargeForABufferUsedInPlaceIsEmpty) {
