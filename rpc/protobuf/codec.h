@@ -1,6 +1,8 @@
 #pragma once
 
+#include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/message_lite.h>
+#include <google/protobuf/parse_context.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -33,6 +35,30 @@ struct Subject {
 // Above this, a lack of memory fails the call rather than the process.
 inline constexpr size_t kLargestUncheckedAllocation = 4096;
 
+// These two do what SerializeWithCachedSizesToArray and ParsePartialFromArray do, by the entry
+// points that generated messages have. Going through the shared library costs a small call 10%
+// more.
+template <typename Proto>
+[[gnu::always_inline]] inline void SerializeMeasured(const Proto& message, MsgBuf& buffer) {
+  namespace io = google::protobuf::io;
+  auto* start = reinterpret_cast<uint8_t*>(buffer.data());
+  io::EpsCopyOutputStream stream(start, static_cast<int>(buffer.size()),
+                                 io::CodedOutputStream::IsDefaultSerializationDeterministic());
+  message._InternalSerialize(start, &stream);
+}
+
+template <typename Proto>
+[[gnu::always_inline]] inline bool ParsePartial(std::span<const std::byte> bytes, Proto& message) {
+  namespace pb = google::protobuf;
+  message.Clear();
+  if (bytes.empty()) return true;
+  const char* start = nullptr;
+  pb::internal::ParseContext context(
+      pb::io::CodedInputStream::GetDefaultRecursionLimit(), /*aliasing=*/false, &start,
+      pb::StringPiece(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  return message._InternalParse(start, &context) != nullptr && context.EndedAtLimit();
+}
+
 // `buffers` is a Session, Channel or Request.
 template <typename Proto, typename Buffers>
 [[gnu::always_inline]] inline absl::Status Encode(Subject subject, const Proto& message,
@@ -50,7 +76,7 @@ template <typename Proto, typename Buffers>
   }
   // A string that is not UTF-8 is only logged here. The receiver refuses it.
   const LogCapture quiet;
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(encoded.data()));
+  SerializeMeasured(message, encoded);
   return absl::OkStatus();
 }
 
@@ -59,7 +85,7 @@ template <typename Proto>
 [[gnu::always_inline]] inline absl::Status Decode(Subject subject, std::span<const std::byte> bytes,
                                                   Proto& message) {
   const LogCapture log;
-  if (!message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size()))) [[unlikely]]
+  if (!ParsePartial(bytes, message)) [[unlikely]]
     return Unparsable(subject, message, log.text());
   if (!message.IsInitialized()) [[unlikely]]
     return LacksFields(subject, message);

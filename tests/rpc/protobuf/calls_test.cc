@@ -259,6 +259,11 @@ TEST(BadMessages, RequestFailsItsCallAlone) {
   EXPECT_THAT(loop.CallRaw(kEchoId, "\x0A\x7F"),
               MayHaveRunWith(StatusCode::kInvalidArgument,
                              "the request of shop.v1.Store.Echo is not a valid shop.v1.Item"));
+  // An end-of-group tag stops the parser early, and start-of-group tags make it recurse.
+  for (const std::string& bytes : {std::string("\x0C\x0A"), std::string(100'000, '\x1B')}) {
+    EXPECT_THAT(loop.CallRaw(kEchoId, bytes),
+                MayHaveRunWith(StatusCode::kInvalidArgument, "valid"));
+  }
   EXPECT_THAT(loop.CallRaw(kCheckId, kStrictWithoutId),
               MayHaveRunWith(StatusCode::kInvalidArgument, "lacks required fields"));
   EXPECT_EQ(Must(loop.endpoint.RunUntilDone(std::move(neighbour))).name(), "fine");
