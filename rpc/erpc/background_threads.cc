@@ -1,6 +1,8 @@
 #include "flit/rpc/erpc/background_threads.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 namespace erpc::internal {
@@ -44,6 +46,10 @@ void BackgroundThreads::WakeOne() {
 void BackgroundThreads::Withdraw(const void* owner) {
   const auto is_owners = [owner](const Job& job) { return job.owner == owner; };
   std::unique_lock lock(mutex_);
+  if (Current() != kAny && workers_[Current()].running_for == owner) {
+    std::fputs("flit: an Rpc was deleted inside one of its own background callbacks\n", stderr);
+    std::abort();
+  }
   std::erase_if(unassigned_, is_owners);
   for (Worker& worker : workers_) std::erase_if(worker.jobs, is_owners);
   job_finished_.wait(lock, [&] {

@@ -1,5 +1,6 @@
 #include "flit/rpc/erpc/settings.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <map>
@@ -70,7 +71,10 @@ Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
   options.inject_loss = NumberSetting("FLIT_ERPC_DROP", 0, 0, 1);
   // In eRPC a request is never refused, and never times out.
   options.default_timeout = flit::kForever;
-  options.limits.max_queued_calls = UINT32_MAX;
+  options.session_lease = std::max(options.session_lease, options.peer_timeout);
+  flit::Limits& limits = options.limits;
+  limits.max_queued_calls = limits.max_active_handlers = UINT32_MAX;
+  limits.retained_bytes = limits.retained_bytes_per_session = SIZE_MAX;
   if (transport != "udp") options.spin = flit::kForever;
   // A DPDK port has an address of its own.
   options.listen = transport == "dpdk" ? ":0" : listen_host + ":0";
