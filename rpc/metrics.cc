@@ -14,6 +14,8 @@ namespace {
 using absl::StrAppend;
 using absl::StrCat;
 
+using Shards = std::span<const std::optional<EndpointStats>>;
+
 struct Figure {
   const char* name;  // Counters end in _total, and the rest are gauges.
   uint64_t EndpointStats::* value;
@@ -95,15 +97,20 @@ std::string Seconds(Duration time) {
 // All the samples of one metric have to stand together, so each visits every shard.
 class Page {
  public:
-  explicit Page(std::span<const EndpointStats> shards) : shards_(shards) {}
+  explicit Page(Shards shards) : shards_(shards) {
+    Begin("shard_up", "gauge", "Whether the dispatch thread answered in time.");
+    for (size_t shard = 0; shard < shards_.size(); ++shard) {
+      labels_ = LabelOf(shard);
+      Sample(shards_[shard] ? 1 : 0);
+    }
+  }
 
   template <typename Write>
   void ForShards(const char* name, const char* type, const char* help, Write write) {
-    name_ = StrCat("flit_", name);
-    heading_ = StrCat("# HELP ", name_, " ", help, "\n# TYPE ", name_, " ", type, "\n");
+    Begin(name, type, help);
     for (size_t shard = 0; shard < shards_.size(); ++shard) {
-      labels_ = StrCat("shard=\"", shard, "\"");
-      write(shards_[shard]);
+      labels_ = LabelOf(shard);
+      if (shards_[shard]) write(*shards_[shard]);
     }
   }
 
@@ -130,7 +137,14 @@ class Page {
   std::string Take() { return std::move(text_); }
 
  private:
-  std::span<const EndpointStats> shards_;
+  static std::string LabelOf(size_t shard) { return StrCat("shard=\"", shard, "\""); }
+
+  void Begin(const char* name, const char* type, const char* help) {
+    name_ = StrCat("flit_", name);
+    heading_ = StrCat("# HELP ", name_, " ", help, "\n# TYPE ", name_, " ", type, "\n");
+  }
+
+  Shards shards_;
   std::string text_;
   std::string name_;
   std::string heading_;  // Until the metric's first sample.
@@ -161,9 +175,7 @@ void WriteMethods(Page& page) {
                   });
 }
 
-}  // namespace
-
-std::string FormatPrometheus(std::span<const EndpointStats> shards) {
+std::string Format(Shards shards) {
   Page page(shards);
   for (const Figure& figure : kFigures) {
     const bool counter = std::string_view(figure.name).ends_with("_total");
@@ -182,10 +194,14 @@ std::string FormatPrometheus(std::span<const EndpointStats> shards) {
   return page.Take();
 }
 
+}  // namespace
+
+std::string FormatPrometheus(std::span<const EndpointStats> shards) {
+  return Format(std::vector<std::optional<EndpointStats>>(shards.begin(), shards.end()));
+}
+
 std::string FormatPrometheus(const Server& server) {
-  std::vector<EndpointStats> shards(server.shards());
-  for (int shard = 0; shard < server.shards(); ++shard) shards[shard] = server.stats(shard);
-  return FormatPrometheus(shards);
+  return Format(server.AllStats(std::chrono::seconds(1)));
 }
 
 }  // namespace flit

@@ -14,7 +14,8 @@ inline constexpr char kPrometheusContentType[] = "text/plain; version=0.0.4; cha
 // Prometheus's text format, with the label shard="i" on the figures of `shards[i]`.
 std::string FormatPrometheus(std::span<const EndpointStats> shards);
 
-// The same for all of a server's dispatch threads. It waits for each, so none of them may call it.
+// The same for all of a server's dispatch threads. One that does not answer within a second
+// has flit_shard_up 0, and no other figures.
 std::string FormatPrometheus(const Server& server);
 
 }  // namespace flit

@@ -171,12 +171,25 @@ const std::string& Server::address(int shard) const { return existing().at(shard
 
 Mailbox Server::mailbox(int shard) const { return existing().at(shard).mailbox(); }
 
+std::vector<std::optional<EndpointStats>> Server::AllStats(Duration patience) const {
+  const Instant deadline = internal::After(std::chrono::steady_clock::now(), patience);
+  std::vector<std::shared_future<EndpointStats>> asked;
+  for (int shard = 0; shard < shards(); ++shard)
+    asked.push_back(existing().at(shard).AskForStats());
+  std::vector<std::optional<EndpointStats>> all(asked.size());
+  for (size_t shard = 0; shard < asked.size(); ++shard) {
+    if (asked[shard].wait_until(deadline) == std::future_status::ready)
+      all[shard] = asked[shard].get();
+  }
+  return all;
+}
+
 EndpointStats Server::stats(int shard) const {
   DispatchThread& thread = existing().at(shard);
   if (!thread.IsThisThread() && existing().OnDispatchThread()) {
     internal::Die("Server::stats would make one dispatch thread wait for another");
   }
-  return thread.Stats();
+  return thread.AskForStats().get();
 }
 
 }  // namespace flit

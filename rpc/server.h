@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,8 @@ class Server {
   // Asks the shard and waits for its answer, so a dispatch thread may ask only for its own. After
   // Shutdown, gives the final figures.
   EndpointStats stats(int shard) const;
+  // Asks all shards at once. Those that are too busy to answer within `patience` give nullopt.
+  std::vector<std::optional<EndpointStats>> AllStats(Duration patience) const;
 
  private:
   class Shards;

@@ -49,14 +49,15 @@ void DispatchThread::BeginShutdown(Instant deadline, std::atomic<int>& undrained
       .IgnoreError();  // The endpoint outlives this task.
 }
 
-EndpointStats DispatchThread::Stats() {
-  if (IsThisThread()) return endpoint_->stats();
-  std::promise<EndpointStats> stats;
-  std::future<EndpointStats> answer = stats.get_future();
-  const absl::Status posted = mailbox_.Post([this, stats = std::move(stats)]() mutable {
-    stats.set_value(endpoint_ ? endpoint_->stats() : final_stats_future_.get());
-  });
-  return posted.ok() ? answer.get() : std::shared_future(final_stats_future_).get();
+std::shared_future<EndpointStats> DispatchThread::AskForStats() {
+  std::packaged_task<EndpointStats()> task(
+      [this] { return endpoint_ ? endpoint_->stats() : final_stats_future_.get(); });
+  const std::shared_future<EndpointStats> answer = task.get_future();
+  if (IsThisThread()) {
+    task();
+    return answer;
+  }
+  return mailbox_.Post(std::move(task)).ok() ? answer : final_stats_future_;
 }
 
 void DispatchThread::Serve() {

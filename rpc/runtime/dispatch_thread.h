@@ -31,7 +31,7 @@ class DispatchThread {
   void BeginShutdown(Instant deadline, std::atomic<int>& undrained);
   void Join() { thread_.join(); }
 
-  EndpointStats Stats();
+  std::shared_future<EndpointStats> AskForStats();
 
  private:
   void Serve();

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <fstream>
+#include <latch>
 
 #include "flit/apps/common/listening.h"
 #include "flit/tests/apps/run_program.h"
@@ -27,6 +28,13 @@ std::string Complaints(const std::string& page) {
   return (status.ok() ? "" : status.ToString()) + promtool->output() + promtool->errors();
 }
 
+// On a busy machine, a shard may miss a scrape.
+std::string PageWith(const Server& server, const std::string& text) {
+  std::string page;
+  for (int i = 0; i < 60 && page.find(text) == page.npos; ++i) page = FormatPrometheus(server);
+  return page;
+}
+
 TEST(Metrics, PromtoolAcceptsOddMethodNamesFromEveryShard) {
   const std::vector<std::string> names = {"a.B/C",
                                           "a.B/C",
@@ -47,7 +55,7 @@ TEST(Metrics, PromtoolAcceptsOddMethodNamesFromEveryShard) {
   Endpoint client = Must(Endpoint::Create());
   Must(client.Connect(server.address(1)).CallBlocking(3, {}));
 
-  const std::string page = FormatPrometheus(server);
+  const std::string page = PageWith(server, "{shard=\"0\"} 1\nflit_shard_up{shard=\"1\"} 1");
   EXPECT_EQ(Complaints(page), "");
   EXPECT_NE(Complaints(page + "flit_x{a=\"\xff\"} 1\n"), "") << "promtool can object";
   for (const char* line :
@@ -81,6 +89,16 @@ TEST(Metrics, CountOutcomesAndTimeHandlers) {
                            R"(_started_total{shard="0",method="7",method_id="7"} 3)"}) {
     EXPECT_THAT(page, HasSubstr(line));
   }
+}
+
+TEST(Metrics, StuckShardIsReportedAndHidesNoOther) {
+  std::latch release(1);
+  const Server server = Must(Server::Start({.threads = 2}, {}));
+  ASSERT_EQ(server.mailbox(0).Post([&] { release.wait(); }), absl::OkStatus());
+  const std::string page = PageWith(server, R"(flit_pool_bytes{shard="1"})");
+  release.count_down();
+  EXPECT_THAT(page, HasSubstr("flit_shard_up{shard=\"0\"} 0\nflit_shard_up{shard=\"1\"} 1\n"));
+  EXPECT_EQ(Complaints(page), "");
 }
 
 TEST(Metrics, MethodsAreNotTimedUnlessAskedFor) {
