@@ -11,9 +11,18 @@
 #include "absl/container/flat_hash_map.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/rpc/protocol/not_run.h"
+#include "flit/rpc/protocol/timers.h"
 #include "flit/transport/die.h"
 
 namespace flit {
+namespace {
+
+absl::Status Backlogged() {
+  return internal::NotRun(absl::ResourceExhaustedError(
+      "max_queued_calls are waiting for the channel's thread; retry after a call completes"));
+}
+
+}  // namespace
 
 class Channel::Progress {
  public:
@@ -40,11 +49,20 @@ class Channel::Progress {
       Start(id, method, std::move(request), std::move(options), std::move(done));
       return id;
     }
-    for (uint32_t posted = posted_; posted >= most_posted_; posted = posted_) posted_.wait(posted);
-    ++posted_;
+    if (posted_++ >= most_posted_) {
+      --posted_;
+      if (done) Post([done = std::move(done)]() mutable { done(Backlogged()); });
+      return id;
+    }
+    // The time that it waits for the channel's thread counts too.
+    if (options.timeout) {
+      options.deadline = std::min(
+          options.deadline,
+          internal::After(Instant::clock::now(), std::max(*options.timeout, Duration::zero())));
+    }
     Post([this, id, method, request = std::move(request), options = std::move(options),
           done = std::move(done)]() mutable {
-      if (posted_-- >= most_posted_) posted_.notify_all();
+      --posted_;
       Start(id, method, std::move(request), std::move(options), std::move(done));
     });
     return id;

@@ -30,8 +30,8 @@ class Channel {
   // Completes pending calls with CANCELLED, and waits for their callbacks.
   ~Channel();
 
-  // As Session's. While Limits::max_queued_calls wait for the channel's thread, which takes a slow
-  // callback, other threads wait in Call.
+  // As Session's, and never waits. A timeout counts from now. Past Limits::max_queued_calls that
+  // wait for the channel's thread, calls are refused.
   CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done) const;
   CallId Call(MethodId method, Message request, ReplyCallback done) const {
     return Call(method, std::move(request), {}, std::move(done));

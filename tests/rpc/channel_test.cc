@@ -1,6 +1,5 @@
 #include "flit/rpc/channel.h"
 
-#include <atomic>
 #include <future>
 #include <latch>
 #include <thread>
@@ -98,25 +97,29 @@ TEST_F(ChannelTest, DestructorCompletesEveryCall) {
                                                DidNotRun(StatusCode::kCancelled, "destroyed")));
 }
 
-TEST_F(ChannelTest, SlowCallbackHoldsCallersBack) {
-  channel_ = Open(/*max_queued_calls=*/4);
-  std::latch entered(1), release(1), completed(20);
+TEST_F(ChannelTest, CallsBehindASlowCallbackExpireOrAreRefused) {
+  channel_ = Open(/*max_queued_calls=*/2);
+  std::latch entered(1), release(1), completed(3);
   channel_->Call(kEcho, {}, [&](auto) {
     entered.count_down();
     release.wait();
   });
   entered.wait();
-  std::atomic<int> made = 0;
-  std::jthread caller([&] {
-    for (; made < 20; ++made) channel_->Call(kEcho, {}, [&](auto) { completed.count_down(); });
-  });
-  while (made < 4) std::this_thread::yield();
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  EXPECT_EQ(made, 4);
+  std::array<absl::Status, 3> outcomes;
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    channel_->Call(kEcho, {}, {.timeout = i == 0 ? std::chrono::milliseconds(1) : kForever},
+                   [&, i](auto reply) {
+                     outcomes[i] = reply.status();
+                     completed.count_down();
+                   });
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
   release.count_down();
   completed.wait();
-  caller.join();
   channel_.reset();
+  EXPECT_THAT(outcomes, ::testing::ElementsAre(
+                            DidNotRun(StatusCode::kDeadlineExceeded, ""), absl::OkStatus(),
+                            DidNotRun(StatusCode::kResourceExhausted, "max_queued_calls")));
 }
 
 TEST_F(ChannelTest, BadAddressAndOptionsAreNamed) {
