@@ -4,19 +4,6 @@
 
 namespace flit {
 
-[[gnu::always_inline]] inline ReplyCallback PendingCall::Callback() {
-  return [this](absl::StatusOr<MsgBuf>&& reply) {
-    core_ = nullptr;
-    result_.emplace(std::move(reply));
-    if (const std::coroutine_handle<> waiter = waiter_.Take()) waiter.resume();
-  };
-}
-
-PendingCall::PendingCall(internal::Core& core, internal::ClientSession& session, MethodId method,
-                         Message&& request, CallOptions* options)
-    : core_(&core),
-      id_(core.client().Call(session, method, std::move(request), options, Callback())) {}
-
 PendingCall& PendingCall::operator=(PendingCall&& other) noexcept {
   if (this != &other) {
     if (core_ != nullptr) Forget();
@@ -32,9 +19,7 @@ bool PendingCall::Cancel() {
 }
 
 void PendingCall::Take(PendingCall& other) {
-  if (waiter_.Take() || other.waiter_.Take()) {
-    internal::Die("a PendingCall was moved or replaced while a coroutine waited for it");
-  }
+  other.waiter_.RequireNone();
   core_ = std::exchange(other.core_, nullptr);
   id_ = other.id_;
   result_ = std::exchange(other.result_, std::nullopt);
@@ -44,6 +29,7 @@ void PendingCall::Take(PendingCall& other) {
 }
 
 void PendingCall::Forget() {
+  waiter_.RequireNone();
   core_->RequireOwnership("the destructor of an unfinished PendingCall");
   core_->client().ReplaceCallback(id_, nullptr);
   core_->client().Cancel(id_);

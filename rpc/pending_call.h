@@ -54,7 +54,13 @@ class [[nodiscard]] PendingCall {
               Message&& request, CallOptions* options);
 
   internal::WaiterSlot& waiter() { return waiter_; }
-  ReplyCallback Callback();
+  auto Callback() {
+    return [this](absl::StatusOr<MsgBuf>&& reply) {
+      core_ = nullptr;
+      result_.emplace(std::move(reply));
+      if (const std::coroutine_handle<> waiter = waiter_.Take()) waiter.resume();
+    };
+  }
   void Take(PendingCall& other);
   void Forget();
 

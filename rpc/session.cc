@@ -61,6 +61,13 @@ CallId Session::Call(MethodId method, Message request, ReplyCallback done) {
   return core_->client().Call(*session_, method, std::move(request), nullptr, std::move(done));
 }
 
+// Here, so that it is part of its only callers.
+[[gnu::always_inline]] inline PendingCall::PendingCall(Core& core, internal::ClientSession& session,
+                                                       MethodId method, Message&& request,
+                                                       CallOptions* options)
+    : core_(&core),
+      id_(core.client().Call(session, method, std::move(request), options, Callback())) {}
+
 PendingCall Session::CallAsync(MethodId method, Message request, CallLimits limits,
                                MsgBuf reply_buffer) {
   RequireNotEmpty(session_);

@@ -68,4 +68,8 @@ void DieOfUnfinishedResult() {
 
 void DieOfSecondWaiter() { Die("two coroutines waited for one Task or PendingCall"); }
 
+void DieOfLeavingAWaiter() {
+  Die("a Task or PendingCall was moved or destroyed while a coroutine waited for it");
+}
+
 }  // namespace flit::internal

@@ -11,6 +11,7 @@ namespace flit {
 
 template <typename T>
 class Task;
+class Request;
 
 namespace internal {
 
@@ -20,6 +21,7 @@ void FreeFrame(void* frame, size_t size);
 
 [[noreturn]] void DieOfUnfinishedResult();
 [[noreturn]] void DieOfSecondWaiter();
+[[noreturn]] void DieOfLeavingAWaiter();
 
 // Where something that is under way notes who waits for it.
 class WaiterSlot {
@@ -30,6 +32,10 @@ class WaiterSlot {
     waiter_ = waiter;
   }
   std::coroutine_handle<> Take() { return std::exchange(waiter_, nullptr); }
+  void RequireNone() const {
+    if (waiter_) [[unlikely]]
+      DieOfLeavingAWaiter();
+  }
 
  private:
   std::coroutine_handle<> waiter_;
@@ -133,13 +139,17 @@ class [[nodiscard]] Task {
 
   // An empty task, like one that was moved from: it may only be tested, assigned or destroyed.
   Task() = default;
-  Task(Task&& other) noexcept : frame_(std::exchange(other.frame_, nullptr)) {}
+  Task(Task&& other) noexcept : frame_(std::exchange(other.frame_, nullptr)) {
+    if (frame_) waiter().RequireNone();
+  }
   Task& operator=(Task other) noexcept {
     std::swap(frame_, other.frame_);
     return *this;
   }
   ~Task() {
-    if (frame_) frame_.destroy();
+    if (!frame_) return;
+    waiter().RequireNone();
+    frame_.destroy();
   }
 
   explicit operator bool() const { return static_cast<bool>(frame_); }
@@ -152,7 +162,8 @@ class [[nodiscard]] Task {
     if constexpr (!std::is_void_v<T>) return *frame_.promise().value;
   }
 
-  // Moves the result out. One coroutine at a time may wait, and the task must stay in place.
+  // Moves the result out. One coroutine at a time may wait, and the task must stay in place
+  // meanwhile: to give up, destroy the one that waits.
   auto operator co_await() { return internal::ResultAwaiter<Task>(*this); }
 
  private:
@@ -169,3 +180,10 @@ class [[nodiscard]] Task {
 inline Task<void> internal::Promise<void>::get_return_object() { return Task<void>(*this); }
 
 }  // namespace flit
+
+// The caller's Request would be gone at the first suspension, and its call failed.
+template <typename T, typename... Parameters>
+  requires(std::is_same_v<Parameters, flit::Request &&> || ...)
+struct std::coroutine_traits<flit::Task<T>, Parameters...> {
+  static_assert(sizeof...(Parameters) == 0, "a coroutine must take its flit::Request by value");
+};

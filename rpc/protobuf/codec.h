@@ -15,6 +15,10 @@
 #include "flit/rpc/options.h"
 #include "flit/rpc/protobuf/log_capture.h"
 
+#if GOOGLE_PROTOBUF_VERSION / 1000 != 3021
+#error "typed services need Protobuf 3.21, whose messages' own entry points they call"
+#endif
+
 // Between messages and buffers. These are templates so that calls into a message are direct.
 namespace flit::internal {
 

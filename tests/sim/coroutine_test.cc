@@ -195,6 +195,10 @@ TEST_F(Coroutines, WrongUseIsReported) {
   const Task<absl::Status> waiter = WhenAll(calls);
   EXPECT_DEATH(WhenAll(calls).done(), "two coroutines");
   EXPECT_DEATH(calls.reserve(100), "while a coroutine waited");
+  EXPECT_DEATH(calls.clear(), "while a coroutine waited");
+  std::array naps = {client_->Sleep(1s)};
+  const Task<absl::Status> sleeper = WhenAll(naps);
+  EXPECT_DEATH(naps[0] = {}, "while a coroutine waited");
 }
 
 }  // namespace
