@@ -16,8 +16,10 @@
 namespace flit {
 
 namespace internal {
+class KeySource;
 class TransportFactory;
-}
+struct Context;
+}  // namespace internal
 
 // Later releases may add fields to these structs: initialise them by name.
 
@@ -34,6 +36,21 @@ class TransportChoice {
 
   std::string name_;
   std::shared_ptr<internal::TransportFactory> factory_;
+};
+
+// No keys, or a Keyring from flit/rpc/security/keyring.h, which converts to this.
+class KeyChoice {
+ public:
+  KeyChoice() = default;
+  explicit operator bool() const { return source_ != nullptr; }
+
+ private:
+  friend class Keyring;
+  friend struct internal::Context;
+
+  explicit KeyChoice(std::shared_ptr<internal::KeySource> source) : source_(std::move(source)) {}
+
+  std::shared_ptr<internal::KeySource> source_;
 };
 
 // The most that `Limits::max_message_bytes` can be.
@@ -114,6 +131,8 @@ struct EndpointOptions {
   TransportChoice transport = "udp";
   // "host:port" on which to accept sessions; port 0 picks one. Empty: only call out.
   std::string listen = {};
+  // With keys, every session in either direction is authenticated and encrypted.
+  KeyChoice keys = {};
   // Threads for kOnWorker handlers, started when the first is registered.
   int workers = 1;
 

@@ -35,6 +35,7 @@ struct RequestView {
 struct Peer {
   std::string address;   // "host:port", as seen when the session opened.
   uint64_t session = 0;  // Never the same for two sessions of one endpoint.
+  std::string key;       // The name, at this end, of the key that it proved. Empty without keys.
 };
 
 // One call, as its handler sees it. Answer it at once or keep it for later; destroying it

@@ -19,6 +19,7 @@ struct DropStats {
   uint64_t duplicate = 0;        // Seen before, or too late to tell.
   uint64_t device_receive = 0;   // Dropped by the transport: a bad checksum or length.
   uint64_t device_send = 0;      // The device would not take it.
+  uint64_t unauthenticated = 0;  // Not sealed by its session, or a handshake without a valid key.
 };
 
 // The calls that reached one method's handler, or its queue for a worker.
@@ -84,6 +85,7 @@ struct SessionStats {
   uint64_t credit_stalls = 0;
   uint64_t retransmits = 0;
   uint64_t reconnects = 0;
+  std::string key;  // The name of the key that the present connection was opened with.
 };
 
 }  // namespace flit

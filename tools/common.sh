@@ -14,6 +14,7 @@ BUILD_NEEDS=(
   libcpp-httplib-dev=module:cpp-httplib
   libdpdk-dev=module:libdpdk
   libibverbs-dev=module:libibverbs
+  libssl-dev=module:libcrypto
   ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
   nlohmann-json3-dev=module:nlohmann_json
 )

@@ -34,6 +34,13 @@ void Client::RunDeferredWork() {
   }
 }
 
+void Client::OnKeysChanged() {
+  const std::vector<SharedKey> newest = client_.endpoint.crypto->NewestKeys(1);
+  sessions_.ForEach([&](ClientSession& session) {
+    session.OnKeysChanged(newest.empty() ? nullptr : newest[0].get());
+  });
+}
+
 void Client::CloseAll(const absl::Status& status) {
   sessions_.ForEach([&](ClientSession& session) { session.Close(status); });
 }

@@ -65,6 +65,9 @@ class Client {
     }
   }
 
+  ClientSession* SessionAt(uint32_t index) const { return sessions_.AtIndex(index); }
+  void OnKeysChanged();
+
   size_t calls_since_transmit() const { return client_.calls_since_transmit; }
   bool has_ready_sessions() const { return !client_.ready.empty(); }
   void Transmit(Instant now);

@@ -102,7 +102,7 @@ void ClientCalls::StampBacklog(Instant now) {
   return true;
 }
 
-void ClientCalls::Transmit(ClientLink& link, Instant now, bool hold_requests) {
+void ClientCalls::Transmit(ClientLink& link, Instant now, Hold hold) {
   if (std::exchange(release_due_, false)) [[unlikely]]
     slots_.ReleaseAnswers();
   if (slots_.has_signals()) [[unlikely]] {
@@ -110,10 +110,10 @@ void ClientCalls::Transmit(ClientLink& link, Instant now, bool hold_requests) {
   }
   if (settle_due_) [[unlikely]]
     SendSettled(link);
-  if (hold_requests) [[unlikely]]
+  if (hold == Hold::kAllData) [[unlikely]]
     return;
 
-  bool wants_credit = !StartCalls(link, now);
+  bool wants_credit = hold != Hold::kNewCalls && !StartCalls(link, now);
   if (transfers_.has_pieces_to_pull()) [[unlikely]]
     transfers_.SendPulls(link);
   if (transfers_.has_pieces_to_send()) [[unlikely]] {

@@ -32,9 +32,11 @@ class ClientCalls {
     return queued_ != 0 || slots_.has_signals() || settle_due_ || release_due_ ||
            transfers_.has_pieces_to_send() || transfers_.has_pieces_to_pull();
   }
+  uint64_t oldest_in_flight() { return slots_.Floor(); }
   bool has_pieces_to_pull() const { return transfers_.has_pieces_to_pull(); }
-  // Sends what credit allows. With `hold_requests`, sends nothing that could start a handler.
-  void Transmit(ClientLink& link, Instant now, bool hold_requests);
+  // Sends what credit allows. Under kAllData, nothing that could start a handler.
+  enum class Hold : uint8_t { kNothing, kNewCalls, kAllData };
+  void Transmit(ClientLink& link, Instant now, Hold hold);
   // Starts the timeouts of the calls that joined the backlog since the last time.
   void StampBacklog(Instant now);
 

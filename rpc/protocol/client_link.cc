@@ -25,16 +25,18 @@ Duration HalfLease(uint64_t lease_us) {
 }  // namespace
 
 ClientLink::ClientLink(ClientContext& client, uint32_t own_index, const Route& route,
-                       const wire::Parameters& agreed, Instant lease_began, Instant now)
+                       const wire::Parameters& agreed, SharedCipher cipher, Instant lease_began,
+                       Instant now)
     : client_(client),
       endpoint_(client.endpoint),
       route_(route),
       agreed_(agreed),
+      cipher_(std::move(cipher)),
       own_index_(own_index),
       half_lease_(HalfLease(agreed.lease_us)),
       server_heard_at_(lease_began),
       timer_(endpoint_.properties.min_loss_timeout),
-      path_(agreed.max_packet),
+      path_(agreed.max_packet, endpoint_.tag_bytes),
       // The handshake's RTT was measured before this session had put anything into a queue.
       throttle_(endpoint_, now - lease_began, now) {
   timer_.OnAnswer(now, /*to_data=*/true);
@@ -50,7 +52,7 @@ TxPacket* ClientLink::Open(Cargo cargo) {
       .client_session = own_index_,
       .max_packet = static_cast<uint16_t>(path_.size()),
       .reply_grant = ReplyGrant()};
-  draft_ = endpoint_.writer.Open(route_, header);
+  draft_ = endpoint_.writer.Open(route_, header, cipher_);
   if (draft_ == nullptr) [[unlikely]] {
     blocked_ = true;
     return nullptr;
@@ -103,7 +105,7 @@ void ClientLink::SendPathProbeIfDue() {
   const uint32_t size = path_.ProbeDue(now_);
   TxPacket* packet = size == 0 ? nullptr : Open(Cargo::kPathProbe);
   if (packet == nullptr) return;
-  endpoint_.writer.AddPathProbe(*packet, size);
+  endpoint_.writer.AddPathProbe(*packet, size - endpoint_.tag_bytes);
   // It loads the path as a piece does, which matters when a thousand senders start at once.
   RecordCargo(Cargo::kPathProbe, {}, {0, size});
   path_.OnProbeSent();
@@ -117,9 +119,12 @@ void ClientLink::SendProbes() {
 }
 
 void ClientLink::SendClose() {
-  endpoint_.writer.Open(route_, wire::Header{.type = wire::PacketType::kClientClose,
-                                             .session = agreed_.session,
-                                             .token = agreed_.token});
+  endpoint_.writer.Open(route_,
+                        wire::Header{.type = wire::PacketType::kClientClose,
+                                     .session = agreed_.session,
+                                     .token = agreed_.token,
+                                     .number = log_.latest() + 1},
+                        cipher_);
 }
 
 void ClientLink::WantLargerPackets() {

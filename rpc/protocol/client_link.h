@@ -19,13 +19,16 @@ namespace flit::internal {
 class ClientLink {
  public:
   ClientLink(ClientContext& client, uint32_t own_index, const Route& route,
-             const wire::Parameters& agreed, Instant lease_began, Instant now);
+             const wire::Parameters& agreed, SharedCipher cipher, Instant lease_began, Instant now);
   ClientLink(const ClientLink&) = delete;
   ClientLink& operator=(const ClientLink&) = delete;
   ~ClientLink() { endpoint_.credits.Withdraw(pull_claim_); }
 
   const wire::Parameters& agreed() const { return agreed_; }
-  uint32_t max_packet() const { return path_.size(); }
+  PacketCipher* cipher() const { return cipher_.get(); }
+  // Without the tag, and with it.
+  uint32_t max_packet() const { return path_.room(); }
+  uint32_t max_datagram() const { return path_.size(); }
   Credits& credits() { return credits_; }
   const Credits& credits() const { return credits_; }
   Throttle& throttle() { return throttle_; }
@@ -43,7 +46,7 @@ class ClientLink {
   // A packet with room for a frame of `bytes`, or null if the device is backed up.
   TxPacket* Room(uint32_t bytes) {
     if (draft_ != nullptr && frames_left_ != 0 &&
-        PacketWriter::HasRoom(*draft_, bytes, path_.size())) [[likely]] {
+        PacketWriter::HasRoom(*draft_, bytes, path_.room())) [[likely]] {
       --frames_left_;
       return draft_;
     }
@@ -81,10 +84,11 @@ class ClientLink {
   // Receiving.
 
   ReceiveWindow::Arrival Record(uint64_t number, uint32_t bytes) {
-    throttle_.control().OnPacketReceived(bytes);
-    return received_.Record(number);
+    const ReceiveWindow::Arrival arrival = received_.Record(number);
+    if (arrival != ReceiveWindow::Arrival::kDuplicate) throttle_.control().OnPacketReceived(bytes);
+    return arrival;
   }
-  void OnPathEcho(uint32_t size) { path_.OnEcho(size); }
+  void OnPathEcho(uint32_t size) { path_.OnEcho(size + endpoint_.tag_bytes); }
   // A server packet is missing.
   void OnGap() { path_.OnLoss(); }
 
@@ -151,6 +155,7 @@ class ClientLink {
   Context& endpoint_;
   const Route route_;
   const wire::Parameters agreed_;
+  const SharedCipher cipher_;
   const uint32_t own_index_;
   const Duration half_lease_;
 

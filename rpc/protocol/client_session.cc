@@ -55,7 +55,8 @@ SessionStats ClientSession::stats() const {
     stats.min_rtt = link_->rtt().minimum();
     stats.latest_rtt = link_->rtt().latest();
     stats.rtt_samples = link_->rtt().samples();
-    stats.packet_bytes = link_->max_packet();
+    stats.packet_bytes = link_->max_datagram();
+    if (link_->cipher() != nullptr) stats.key = link_->cipher()->key().name;
     stats.credit_bytes = link_->credits().piece_window();
     stats.bytes_in_flight = link_->credits().in_flight();
   }
@@ -123,6 +124,9 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
     ++drops.duplicate;
     return;
   }
+  // The server has the session, whatever was claimed.
+  if (handshake_) [[unlikely]]
+    handshake_.reset();
   calls_.OnFrames(packet, *link_);
   if (!connected()) [[unlikely]]
     return;
@@ -149,45 +153,83 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
 void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
   const auto header = packet.header();
   if (header.type == PacketType::kReset && connected() && header.token == link_->agreed().token) {
-    return Reconnect(SessionIsGone(address_));
+    return (header.flags & wire::kSealed) != 0 ? Reconnect(SessionIsGone(address_))
+                                               : OnClaimOfLoss(now);
   }
   if (header.type == PacketType::kReset || !handshake_ || !handshake_->Owns(header.token)) {
     ++client_.endpoint.stats.drops.unknown_session;
   } else if (header.type == PacketType::kCookie) {
     handshake_->OnCookie(header.number);
-    client_.MarkReady(*this);
+    connected() ? OnClaimOfLoss(now) : client_.MarkReady(*this);
   } else if (header.type == PacketType::kWelcome) {
     OnWelcome(packet, now);
   } else {
-    GiveUp(ExplainRefusal(header, address_), now);
+    handshake_->OnRefusal(header, address_);
+    if (!connected() && handshake_->IsRefused()) GiveUp(handshake_->refusal(), now);
   }
 }
 
+// A server that has lost a session has lost its cipher too, and so cannot prove that. A handshake
+// can: it succeeds only if the claim is true. Each unanswered packet brings the claim again.
+void ClientSession::OnClaimOfLoss(Instant now) {
+  if (link_->cipher() == nullptr) return Reconnect(SessionIsGone(address_));
+  if (!handshake_) handshake_.emplace(client_.endpoint, index(), link_->agreed());
+  if (now >= handshake_->due()) handshake_->Attempt(address_, now).IgnoreError();
+}
+
 void ClientSession::OnWelcome(const wire::Packet& packet, Instant now) {
-  const std::optional<wire::Parameters> agreed = handshake_->Accept(packet);
-  if (!agreed) {
-    ++client_.endpoint.stats.drops.malformed;
-    return;
+  std::optional<Handshake::Agreement> agreement = handshake_->Accept(packet);
+  if (!agreement) return;
+  if (connected()) {
+    calls_.OnConnectionLost(SessionIsGone(address_));
+    ++stats_.reconnects;
   }
-  link_.emplace(client_, index(), handshake_->route(), *agreed, handshake_->first_sent_at(), now);
+  link_.emplace(client_, index(), handshake_->route(), agreement->parameters,
+                std::move(agreement->cipher), handshake_->first_sent_at(), now);
   handshake_.reset();
+  key_change_ = {};
   state_ = SessionState::kConnected;
   client_.MarkReady(*this);
 }
 
+void ClientSession::OnKeysChanged(const PresharedKey* newest) {
+  if (state_ == SessionState::kClosed) return;
+  client_.MarkReady(*this);
+  // Its offers are of the former keys.
+  handshake_.reset();
+  if (!connected()) {
+    handshake_.emplace(client_.endpoint, index());
+  } else if (const PresharedKey& key = link_->cipher()->key(); key.removed) {
+    link_->SendClose();
+    Reconnect(absl::UnauthenticatedError("the session's key, " + key.name + ", was removed"));
+  } else if (&key != newest) {
+    key_change_.Request();
+  }
+}
+
+ClientCalls::Hold ClientSession::ConsiderReconnecting(Instant now) {
+  if (calls_.in_flight() == 0 && (calls_.queued() != 0 || key_change_.requested())) {
+    link_->SendClose();
+    Reconnect(absl::OkStatus());
+    return ClientCalls::Hold::kNothing;
+  }
+  // With calls in flight, their next probe shows whether the session has survived.
+  if (link_->LeaseIsInDoubt(now)) return ClientCalls::Hold::kAllData;
+  if (key_change_.MayBeginHold(now)) key_change_.BeginHold(now, calls_.oldest_in_flight());
+  const Instant hold_until = key_change_.hold_until();
+  if (now >= hold_until) return ClientCalls::Hold::kNothing;
+  client_.wheel.Schedule(*this, hold_until, now);
+  return ClientCalls::Hold::kNewCalls;
+}
+
 void ClientSession::Transmit(Instant now) {
-  bool hold_requests = false;
-  if (connected() && link_->LeaseIsInDoubt(now)) [[unlikely]] {
-    // With calls in flight, their next probe shows whether the session has survived.
-    hold_requests = true;
-    if (calls_.in_flight() == 0 && calls_.queued() != 0) {
-      link_->SendClose();
-      Reconnect(absl::OkStatus());
-    }
+  ClientCalls::Hold hold = ClientCalls::Hold::kNothing;
+  if (connected() && (link_->LeaseIsInDoubt(now) || key_change_.requested())) [[unlikely]] {
+    hold = ConsiderReconnecting(now);
   }
   if (connected()) [[likely]] {
     link_->BeginBurst(now, rate_cap_);
-    calls_.Transmit(*link_, now, hold_requests);
+    calls_.Transmit(*link_, now, hold);
     const bool sent_all = link_->EndBurst();
     Unlink();
     if (!sent_all) [[unlikely]]
@@ -217,6 +259,8 @@ void ClientSession::Connect(Instant now) {
     Close(status);
   } else if (!status.ok()) {
     GiveUp(status, now);
+  } else if (handshake_->IsRefused()) {
+    GiveUp(handshake_->refusal(), now);
   } else if (handshake_->waited() >= patience) {
     GiveUp(NoAnswer(address_, patience), now);
   }
@@ -231,6 +275,11 @@ void ClientSession::Reconnect(const absl::Status& status) {
   client_.MarkReady(*this);
 }
 
+absl::Status ClientSession::WithRefusal(const absl::Status& status) const {
+  if (!handshake_ || handshake_->refusal().ok()) return status;
+  return {status.code(), absl::StrCat(status.message(), ": ", handshake_->refusal().message())};
+}
+
 // Fails the present calls. The handshake goes on, for later ones.
 void ClientSession::GiveUp(const absl::Status& status, Instant now) {
   if (std::exchange(state_, SessionState::kUnreachable) == SessionState::kUnreachable) return;
@@ -241,10 +290,9 @@ void ClientSession::GiveUp(const absl::Status& status, Instant now) {
 void ClientSession::OnTimer(Instant now) {
   if (abandoned_) return home_.Delete(this);
   if (now >= calls_.earliest_deadline()) {
-    calls_.ExpireDeadlines(
-        now, absl::DeadlineExceededError(
-                 connected() ? "no reply from " + address_ + " by the deadline"
-                             : "could not connect to " + address_ + " by the deadline"));
+    calls_.ExpireDeadlines(now, WithRefusal(absl::DeadlineExceededError(
+                                    (connected() ? "no reply from " : "could not connect to ") +
+                                    address_ + " by the deadline")));
   }
   if (connected()) CheckLink(now);
   if (handshake_ && now >= handshake_->due()) client_.MarkReady(*this);
@@ -260,11 +308,12 @@ void ClientSession::CheckLink(Instant now) {
     client_.MarkReady(*this);
     if (link_->silence() >= kSuspiciousSilence &&
         client_.endpoint.transport.WasReplaced(address_, link_->route())) {
-      return Reconnect(SessionIsGone(address_));
+      OnClaimOfLoss(now);
+      if (!connected()) return;
     }
     const Duration patience = client_.endpoint.options.peer_timeout;
     if (link_->silence() < patience) return;
-    const absl::Status status = NoAnswer(address_, patience);
+    const absl::Status status = WithRefusal(NoAnswer(address_, patience));
     link_->SendClose();
     Reconnect(status);
     GiveUp(status, now);

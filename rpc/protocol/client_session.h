@@ -8,13 +8,15 @@
 #include "flit/rpc/protocol/client_context.h"
 #include "flit/rpc/protocol/client_link.h"
 #include "flit/rpc/protocol/handshake.h"
+#include "flit/rpc/protocol/key_change.h"
 #include "flit/rpc/protocol/timers.h"
 #include "flit/rpc/session.h"
 
 namespace flit::internal {
 
 // What a Session is: it opens a connection for its calls, notices when that is lost, and opens
-// another. It has a link while connected, and a handshake while trying to be.
+// another. It has a link while connected, and a handshake while trying to be. With keys it has
+// both while it checks an unauthenticated claim that the server has lost the session.
 class ClientSession final : public Sender, public Timer {
  public:
   ClientSession(ObjectPool<ClientSession>& home, ClientContext& client, std::string address);
@@ -45,6 +47,12 @@ class ClientSession final : public Sender, public Timer {
   void Abandon();
   bool abandoned() const { return abandoned_; }
 
+  // Of the present connection, if it has this token.
+  PacketCipher* CipherFor(uint64_t token) const {
+    return connected() && token == link_->agreed().token ? link_->cipher() : nullptr;
+  }
+  void OnKeysChanged(const PresharedKey* newest);
+
   void OnData(const wire::Packet& packet, const BurstTime& time);
   void OnControl(const wire::Packet& packet, Instant now);
   void Transmit(Instant now) override;
@@ -57,7 +65,10 @@ class ClientSession final : public Sender, public Timer {
   void Refuse(ClientCall& call);
   void Connect(Instant now);
   void OnWelcome(const wire::Packet& packet, Instant now);
+  ClientCalls::Hold ConsiderReconnecting(Instant now);
+  void OnClaimOfLoss(Instant now);
   void Reconnect(const absl::Status& status);
+  absl::Status WithRefusal(const absl::Status& status) const;
   void GiveUp(const absl::Status& status, Instant now);
   void CheckLink(Instant now);
   Instant ProbeDue() const;
@@ -72,6 +83,7 @@ class ClientSession final : public Sender, public Timer {
   ClientCalls calls_;
   SessionStats stats_;
   std::optional<Handshake> handshake_;
+  KeyChange key_change_;
   ObjectPool<ClientSession>& home_;
   const std::string address_;
   absl::Status closed_because_;

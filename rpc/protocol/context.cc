@@ -40,10 +40,12 @@ Context::Context(const EndpointOptions& endpoint_options, Transport& device, Buf
       properties(device.properties()),
       max_packet(std::min(properties.max_packet, wire::kLargestPacket)),
       rate_parameters(RateParametersFor(options, properties)),
+      crypto(options.keys ? options.keys.source_->ForEndpoint() : nullptr),
+      tag_bytes(options.keys ? wire::kTagBytes : 0),
       pool(buffers),
       log(options.log),
       secrets(device.DrawSecret()),
       credits(CreditBudgetFor(options.congestion, properties)),
-      writer(device, stats) {}
+      writer(device, stats, /*seals=*/crypto != nullptr) {}
 
 }  // namespace flit::internal

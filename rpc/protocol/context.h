@@ -4,6 +4,7 @@
 #include "flit/cc/rate_control.h"
 #include "flit/rpc/options.h"
 #include "flit/rpc/protocol/buffer_pool.h"
+#include "flit/rpc/protocol/crypto.h"
 #include "flit/rpc/protocol/log.h"
 #include "flit/rpc/protocol/packet_writer.h"
 #include "flit/rpc/protocol/secrets.h"
@@ -30,6 +31,8 @@ struct Context {
   const TransportProperties properties;
   const uint32_t max_packet;
   const cc::RateParameters rate_parameters;
+  const std::unique_ptr<Crypto> crypto;  // Null without keys.
+  const uint32_t tag_bytes;
   BufferPool& pool;
   EndpointStats stats;
   Log log;

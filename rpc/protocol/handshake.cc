@@ -11,61 +11,10 @@ namespace {
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr uint64_t kCookiesInAHurry = 3;
 constexpr Duration kLongestRetry = std::chrono::milliseconds(400);
+constexpr Duration kWaitAfterRefusal = std::chrono::milliseconds(150);
 
-}  // namespace
-
-absl::Status Handshake::Attempt(std::string_view address, Instant now) {
-  if (attempts_ == 0) {
-    first_sent_at_ = now;
-  } else {
-    waited_ += due_ - sent_at_;
-  }
-  // Jitter keeps the clients of a restarted server from all returning at once.
-  const Duration retry = std::min(kFirstRetry * (1 << std::min(attempts_, 16)), kLongestRetry);
-  attempts_ = std::min(attempts_ + 1, 100);
-  sent_at_ = now;
-  due_ = now + retry - Duration(endpoint_.secrets.Draw() % (retry.count() / 4));
-
-  // Every time, since the name may have come to mean another host.
-  absl::StatusOr<std::optional<Route>> route = endpoint_.transport.Resolve(address);
-  if (!route.ok()) return route.status();
-  if (route->has_value()) route_ = **route;
-  if (!route_) return absl::OkStatus();
-
-  const wire::Header hello{
-      .type = wire::PacketType::kHello, .session = own_index_, .token = nonce_, .number = cookie_};
-  if (TxPacket* packet = endpoint_.writer.Open(*route_, hello)) {
-    endpoint_.writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
-  }
-  return absl::OkStatus();
-}
-
-void Handshake::Hurry() {
-  attempts_ = 0;
-  waited_ = {};
-  due_ = {};
-}
-
-void Handshake::OnCookie(uint64_t cookie) {
-  // Two servers behind one address would otherwise trade cookies with us for ever, at full speed.
-  if (std::exchange(cookie_, cookie) != cookie && ++cookies_ <= kCookiesInAHurry) Hurry();
-}
-
-std::optional<wire::Parameters> Handshake::Accept(const wire::Packet& welcome) const {
-  const wire::Parameters offer = Offer();
-  const std::optional<wire::Parameters> agreed = welcome.FindParameters();
-  if (!agreed || agreed->window > offer.window || agreed->max_message > offer.max_message ||
-      agreed->max_packet > offer.max_packet || (agreed->features & ~offer.features) != 0) {
-    return std::nullopt;
-  }
-  return agreed;
-}
-
-wire::Parameters Handshake::Offer() const {
-  const Limits& limits = endpoint_.options.limits;
-  return {.window = limits.window,
-          .max_message = static_cast<uint32_t>(limits.max_message_bytes),
-          .max_packet = endpoint_.max_packet};
+absl::Status AuthenticationFailed(const std::string& cause) {
+  return absl::UnauthenticatedError("authentication failed: " + cause);
 }
 
 absl::Status ExplainRefusal(const wire::Header& refusal, std::string_view address) {
@@ -80,8 +29,114 @@ absl::Status ExplainRefusal(const wire::Header& refusal, std::string_view addres
       return absl::ResourceExhaustedError(peer + " is at its max_sessions");
     case wire::Refusal::kShuttingDown:
       return absl::UnavailableError(peer + " is shutting down");
+    case wire::Refusal::kKeyRequired:
+      return AuthenticationFailed(peer + " requires a key, and this client has none");
+    case wire::Refusal::kWrongKey:
+      return AuthenticationFailed(peer + " accepts none of this client's keys");
+    case wire::Refusal::kNoKeys:
+      return AuthenticationFailed(peer + " has no keys, and this client requires one");
   }
   return absl::UnavailableError(absl::StrCat(peer, " refused the session, reason ", refusal.flags));
+}
+
+}  // namespace
+
+Handshake::Handshake(Context& endpoint, uint32_t own_index, const wire::Parameters& doubted)
+    : endpoint_(endpoint),
+      own_index_(own_index),
+      nonce_(endpoint.secrets.Draw()),
+      doubted_token_(doubted.token),
+      doubted_session_(doubted.session),
+      key_offers_(endpoint.crypto ? std::make_unique<KeyOffers>(*endpoint.crypto) : nullptr) {}
+
+absl::Status Handshake::Attempt(std::string_view address, Instant now) {
+  if (attempts_ == 0) {
+    first_sent_at_ = now;
+  } else {
+    waited_ += due_ - sent_at_;
+  }
+  // Jitter keeps the clients of a restarted server from all returning at once.
+  const Duration retry = std::min(kFirstRetry * (1 << std::min(attempts_, 16)), kLongestRetry);
+  attempts_ = std::min(attempts_ + 1, 100);
+  sent_at_ = now;
+  due_ = now + retry - Duration(endpoint_.secrets.Draw() % (retry.count() / 4));
+
+  if (key_offers_ && !key_offers_->has_keys()) {
+    return AuthenticationFailed("this client's keyring is empty");
+  }
+  if (key_offers_) key_offers_->BeginAttempt();
+
+  // Every time, since the name may have come to mean another host.
+  absl::StatusOr<std::optional<Route>> route = endpoint_.transport.Resolve(address);
+  if (!route.ok()) return route.status();
+  if (route->has_value()) route_ = **route;
+  if (!route_) return absl::OkStatus();
+
+  const wire::Header hello{
+      .type = wire::PacketType::kHello, .session = own_index_, .token = nonce_, .number = cookie_};
+  if (TxPacket* packet = endpoint_.writer.Open(*route_, hello)) {
+    endpoint_.writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
+    if (key_offers_ && cookie_ != 0) {
+      endpoint_.writer.AddFrame(*packet, wire::FrameType::kKeyOffer,
+                                key_offers_->For(hello, Offer()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Handshake::Hurry() {
+  attempts_ = 0;
+  waited_ = {};
+  due_ = {};
+  refusal_ = absl::OkStatus();
+}
+
+void Handshake::OnCookie(uint64_t cookie) {
+  // Two servers behind one address would otherwise trade cookies with us for ever, at full speed.
+  if (std::exchange(cookie_, cookie) != cookie && ++cookies_ <= kCookiesInAHurry) Hurry();
+}
+
+void Handshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
+  refusal_ = ExplainRefusal(refusal, address);
+  if (key_offers_) key_offers_->OnRefusal(refusal);
+}
+
+bool Handshake::IsRefused() const {
+  if (refusal_.ok() || !key_offers_) return !refusal_.ok();
+  return waited_ >= kWaitAfterRefusal &&
+         (key_offers_->all_refused() || !absl::IsUnauthenticated(refusal_));
+}
+
+std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcome) {
+  Agreement agreement;
+  wire::Parameters& agreed = agreement.parameters;
+  if (key_offers_) {
+    agreement.cipher = key_offers_->Finish(welcome, agreed);
+    if (agreement.cipher == nullptr) {
+      ++endpoint_.stats.drops.unauthenticated;
+      return std::nullopt;
+    }
+  } else {
+    agreed = welcome.FindParameters().value_or(wire::Parameters{});
+  }
+  const wire::Parameters offer = Offer();
+  if (!wire::InRange(agreed) || agreed.window > offer.window ||
+      agreed.max_message > offer.max_message || agreed.max_packet > offer.max_packet ||
+      (agreed.features & ~offer.features) != 0) {
+    ++endpoint_.stats.drops.malformed;
+    return std::nullopt;
+  }
+  return agreement;
+}
+
+wire::Parameters Handshake::Offer() const {
+  const Limits& limits = endpoint_.options.limits;
+  return {.features = key_offers_ ? wire::kUsesKeys : 0,
+          .token = doubted_token_,
+          .session = doubted_session_,
+          .window = limits.window,
+          .max_message = static_cast<uint32_t>(limits.max_message_bytes),
+          .max_packet = endpoint_.max_packet};
 }
 
 }  // namespace flit::internal

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "flit/rpc/protocol/context.h"
+#include "flit/rpc/protocol/key_offers.h"
 #include "flit/rpc/protocol/wire.h"
 
 namespace flit::internal {
@@ -14,8 +16,13 @@ namespace flit::internal {
 // and repeat with back-off until welcomed. SessionTable has the server's side.
 class Handshake {
  public:
-  Handshake(Context& endpoint, uint32_t own_index)
-      : endpoint_(endpoint), own_index_(own_index), nonce_(endpoint.secrets.Draw()) {}
+  struct Agreement {
+    wire::Parameters parameters;
+    SharedCipher cipher;  // Null without keys.
+  };
+
+  // With `doubted`, the server answers only if it knows the session of those parameters to be gone.
+  Handshake(Context& endpoint, uint32_t own_index, const wire::Parameters& doubted = {});
 
   // Whether a packet with this token answers this handshake.
   bool Owns(uint64_t token) const { return token == nonce_ && route_.has_value(); }
@@ -31,8 +38,13 @@ class Handshake {
   void Hurry();
   void OnCookie(uint64_t cookie);
 
-  // What to use of a welcome; nullopt if it gives more than was offered.
-  std::optional<wire::Parameters> Accept(const wire::Packet& welcome) const;
+  // With keys, a refusal may be forged, so it counts only once no welcome has come for a while.
+  void OnRefusal(const wire::Header& refusal, std::string_view address);
+  const absl::Status& refusal() const { return refusal_; }  // The latest; OK if there was none.
+  bool IsRefused() const;
+
+  // What to use of a welcome; nullopt if it is not authentic, or gives more than was offered.
+  std::optional<Agreement> Accept(const wire::Packet& welcome);
   const Route& route() const { return *route_; }
 
   // The server's lease began no earlier than this, however long its welcome then lay unread.
@@ -44,6 +56,10 @@ class Handshake {
   Context& endpoint_;
   const uint32_t own_index_;
   const uint64_t nonce_;
+  const uint64_t doubted_token_;
+  const uint32_t doubted_session_;
+  const std::unique_ptr<KeyOffers> key_offers_;  // Null without keys.
+  absl::Status refusal_;
   uint64_t cookie_ = 0;
   uint64_t cookies_ = 0;
   std::optional<Route> route_;
@@ -53,8 +69,5 @@ class Handshake {
   Instant due_{};
   Duration waited_{};
 };
-
-// The status of the calls that a kRefuse turns away.
-absl::Status ExplainRefusal(const wire::Header& refusal, std::string_view address);
 
 }  // namespace flit::internal

@@ -6,6 +6,24 @@
 #include <vector>
 
 namespace flit::internal {
+namespace {
+
+// Encrypting a tail moves it into the packet, so on any device it saves a pass over the bytes.
+constexpr uint32_t kSealingGatherThreshold = 1024;
+
+TransportProperties PropertiesFor(TransportProperties device, bool seals) {
+  if (seals) device.gather_threshold = kSealingGatherThreshold;
+  return device;
+}
+
+}  // namespace
+
+PacketWriter::PacketWriter(Transport& transport, EndpointStats& stats, bool seals)
+    : transport_(transport),
+      properties_(PropertiesFor(transport.properties(), seals)),
+      stats_(stats) {
+  if (seals) unsealed_.reserve(kMaxStaged);
+}
 
 void PacketWriter::AddPathProbe(TxPacket& packet, uint32_t size) {
   const auto padding = static_cast<uint16_t>(size - packet.size - sizeof(wire::FrameHeader));
@@ -26,6 +44,8 @@ void PacketWriter::Flush() {
                   wire::ToCompact((now - held_since_[i]).count()));
     }
   }
+  if (!unsealed_.empty()) [[unlikely]]
+    SealStaged();
   transport_.Send({packets_.data(), staged_});
   stats_.packets_sent += staged_;
   sent_ += staged_;
@@ -33,6 +53,21 @@ void PacketWriter::Flush() {
   if (holds_payloads()) Reclaim(false);
   // Now, while nobody waits for it, rather than in front of the next packet.
   if (next_spare_ == spare_count_) Refill();
+}
+
+void PacketWriter::SealLater(TxPacket& packet, const SharedCipher& cipher) {
+  unsealed_.emplace_back(&packet, cipher);
+}
+
+void PacketWriter::SealStaged() {
+  for (const auto& [packet, cipher] : unsealed_) {
+    const std::span<const std::byte> tail = std::exchange(packet->tail, {});
+    packet->buffer.data[offsetof(wire::Header, flags)] |= std::byte{wire::kSealed};
+    cipher->Seal({packet->buffer.data, packet->size}, tail);
+    packet->size += tail.size() + wire::kTagBytes;
+    stats_.tx_bytes_copied += tail.size();
+  }
+  unsealed_.clear();
 }
 
 void PacketWriter::Reclaim(bool force) { ReleaseThrough(sent_ - transport_.Reclaim(force)); }

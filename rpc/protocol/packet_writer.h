@@ -4,8 +4,11 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "flit/rpc/protocol/block.h"
+#include "flit/rpc/protocol/crypto.h"
 #include "flit/rpc/protocol/ring.h"
 #include "flit/rpc/protocol/wire.h"
 #include "flit/rpc/stats.h"
@@ -20,8 +23,7 @@ class PacketWriter {
   // Names a packet, which can be found until it is sent. Zero names none.
   using DraftId = uint64_t;
 
-  PacketWriter(Transport& transport, EndpointStats& stats)
-      : transport_(transport), properties_(transport.properties()), stats_(stats) {}
+  PacketWriter(Transport& transport, EndpointStats& stats, bool seals);
   PacketWriter(const PacketWriter&) = delete;
   PacketWriter& operator=(const PacketWriter&) = delete;
 
@@ -37,6 +39,15 @@ class PacketWriter {
     held_since_[staged_++] = kNever;
     wire::Store(packet.buffer.data, header);
     return &packet;
+  }
+
+  // The same for a packet of a session. With a cipher, Flush seals it, so leave room for the tag.
+  template <typename Header>
+  TxPacket* Open(const Route& to, const Header& header, const SharedCipher& cipher) {
+    TxPacket* packet = Open(to, header);
+    if (cipher != nullptr && packet != nullptr) [[unlikely]]
+      SealLater(*packet, cipher);
+    return packet;
   }
 
   DraftId latest() const { return sent_ + staged_; }
@@ -124,6 +135,8 @@ class PacketWriter {
     return message.body().size() >= properties_.gather_threshold;
   }
 
+  void SealLater(TxPacket& packet, const SharedCipher& cipher);
+  void SealStaged();
   bool Refill();
   void AddScatteredPayload(TxPacket& packet, const Message& message, uint32_t offset,
                            uint32_t length);
@@ -141,6 +154,8 @@ class PacketWriter {
   uint32_t next_spare_ = 0;
   uint32_t spare_count_ = 0;
   Ring<Hold> holds_;
+  // A session may end before its last packet is sent.
+  std::vector<std::pair<TxPacket*, SharedCipher>> unsealed_;
   std::array<TxBuffer, kSpares> spares_;
   std::array<Instant, kMaxStaged> held_since_;
   std::array<TxPacket, kMaxStaged> packets_;

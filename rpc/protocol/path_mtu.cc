@@ -17,8 +17,11 @@ constexpr Duration kSearchInterval = std::chrono::seconds(30);
 
 }  // namespace
 
-PathMtu::PathMtu(uint32_t ceiling)
-    : base_(std::min(ceiling, wire::kBasePacket)), ceiling_(ceiling), size_(base_) {}
+PathMtu::PathMtu(uint32_t ceiling, uint32_t tag_bytes)
+    : base_(std::min(ceiling, wire::kBasePacket)),
+      ceiling_(ceiling),
+      tag_bytes_(tag_bytes),
+      room_(base_ - tag_bytes) {}
 
 void PathMtu::BeginSearch(uint32_t first_hop_limit) {
   begun_ = true;
@@ -29,28 +32,28 @@ void PathMtu::BeginSearch(uint32_t first_hop_limit) {
 void PathMtu::OnProbeResolved(Instant now) {
   in_flight_ = false;
   if (echoed_) {
-    size_ = candidate_;
+    room_ = candidate_ - tag_bytes_;
     Try(0);
   } else if (++failures_ < kAttempts) {
     return;
   } else {
-    if (candidate_ == size_) size_ = base_;
+    if (candidate_ == size()) room_ = base_ - tag_bytes_;
     const auto* next = std::ranges::find_if(kCommonSizes, [&](auto s) { return s < candidate_; });
-    Try(next != kCommonSizes.end() && *next > size_ ? *next : 0);
+    Try(next != kCommonSizes.end() && *next > size() ? *next : 0);
   }
-  if (candidate_ == 0 && size_ < ceiling_) {
+  if (candidate_ == 0 && size() < ceiling_) {
     search_again_at_ = std::min(search_again_at_, now + kSearchInterval);
   }
 }
 
 void PathMtu::OnLoss() {
-  if (candidate_ == 0 && size_ > base_ && ++losses_ >= kLossesBeforeTest) Try(size_);
+  if (candidate_ == 0 && size() > base_ && ++losses_ >= kLossesBeforeTest) Try(size());
 }
 
 void PathMtu::Search() {
   if (candidate_ != 0) return;
   search_again_at_ = kNever;
-  if (size_ < ceiling_) Try(ceiling_);
+  if (size() < ceiling_) Try(ceiling_);
 }
 
 void PathMtu::Try(uint32_t candidate) {

@@ -11,9 +11,10 @@ namespace flit::internal {
 // and starts over if that no longer passes.
 class PathMtu {
  public:
-  explicit PathMtu(uint32_t ceiling);
+  explicit PathMtu(uint32_t ceiling, uint32_t tag_bytes = 0);
 
-  uint32_t size() const { return size_; }
+  uint32_t size() const { return room_ + tag_bytes_; }
+  uint32_t room() const { return room_; }  // Before the tag.
 
   // Nothing is probed until a session shows that it could use larger packets.
   bool searching_begun() const { return begun_; }
@@ -42,7 +43,8 @@ class PathMtu {
 
   uint32_t base_;
   uint32_t ceiling_;
-  uint32_t size_;
+  uint32_t tag_bytes_;
+  uint32_t room_;
   uint32_t candidate_ = 0;
   Instant search_again_at_ = kNever;
   uint8_t failures_ = 0;

@@ -25,11 +25,14 @@ class ServerLink {
       : server_(server),
         writer_(server.endpoint.writer),
         terms_(terms),
-        max_packet_(std::min(terms.max_packet, wire::kBasePacket)),
+        tag_bytes_(server.endpoint.tag_bytes),
+        max_packet_(std::min(terms.max_packet, wire::kBasePacket) - tag_bytes_),
         shares_packets_(server.endpoint.options.shortcuts.packet_sharing) {}
 
   const Terms& terms() const { return terms_; }
-  uint32_t max_packet() const { return max_packet_; }
+  uint32_t max_packet() const { return max_packet_; }  // Without the tag.
+  PacketCipher* cipher() const { return cipher_.get(); }
+  void SetCipher(SharedCipher cipher) { cipher_ = std::move(cipher); }
 
   // These bracket the answers to one packet. BeginPacket returns false for a duplicate.
   bool BeginPacket(const wire::ClientHeader& header, const Route& from, const BurstTime& time) {
@@ -38,8 +41,9 @@ class ServerLink {
       return false;
     if (arrival != ReceiveWindow::Arrival::kLate) [[likely]] {
       terms_.route = from;
-      max_packet_ = std::clamp<uint32_t>(header.max_packet, wire::kSmallestPacket,  //
-                                         terms_.max_packet);
+      max_packet_ =
+          std::clamp<uint32_t>(header.max_packet, wire::kSmallestPacket, terms_.max_packet) -
+          tag_bytes_;
       arrived_at_ = time.earliest;
       server_.endpoint.credits.Update(claim_, (header.common.flags & wire::kWantsCredit) != 0,
                                       time.now);
@@ -73,7 +77,7 @@ class ServerLink {
     return Open();
   }
 
-  // Sends a packet of exactly `size` bytes.
+  // Sends a packet of exactly `size` bytes and its tag.
   void EchoPathProbe(uint32_t size);
 
   // Tells the client that the session is gone.
@@ -100,6 +104,8 @@ class ServerLink {
   ServerContext& server_;
   PacketWriter& writer_;
   Terms terms_;
+  SharedCipher cipher_;
+  const uint32_t tag_bytes_;
   uint32_t max_packet_;
   const bool shares_packets_;
   uint32_t packets_left_ = 0;

@@ -22,6 +22,14 @@ class ServerSession final : public Timer {
   const wire::Parameters& agreed() const { return agreed_; }
   bool Accepts(uint64_t token) const { return token == link_.terms().token && !closed_; }
 
+  // With keys, before any packet.
+  void Secure(Responder& responder, const wire::Parameters& welcome) {
+    key_answer_ = std::make_unique<wire::KeyAnswer>();
+    link_.SetCipher(responder.Finish(welcome, *key_answer_));
+  }
+  const wire::KeyAnswer* key_answer() const { return key_answer_.get(); }
+  PacketCipher* cipher() const { return link_.cipher(); }
+
   [[gnu::always_inline]] void OnPacket(const wire::Packet& packet, const RxPacket& received,
                                        bool pinnable, const BurstTime& time) {
     const auto header = packet.header<wire::ClientHeader>();
@@ -51,6 +59,7 @@ class ServerSession final : public Timer {
   ServerCalls calls_;
   const wire::Parameters agreed_;
   const uint64_t handshake_;
+  std::unique_ptr<wire::KeyAnswer> key_answer_;
   Duration tick_{};
   Duration silent_for_{};
   Duration stalled_for_{};

@@ -16,74 +16,137 @@ wire::Header AnswerTo(const wire::Header& hello, PacketType type) {
   return {.type = type, .session = hello.session, .token = hello.token};
 }
 
+wire::Parameters WelcomeOf(const ServerSession& session) {
+  wire::Parameters agreed = session.agreed();
+  agreed.session = ObjectPool<ServerSession>::IndexOf(&session);
+  return agreed;
+}
+
 }  // namespace
 
 void SessionTable::OnHello(const wire::Packet& packet, const Route& from, Instant now) {
   Context& endpoint = server_.endpoint;
-  const auto hello = packet.header();
-  if (hello.version != wire::kVersion) return Refuse(hello, from, wire::Refusal::kOtherVersion);
+  const auto header = packet.header();
+  if (header.version != wire::kVersion) return Refuse(header, from, wire::Refusal::kOtherVersion);
   const std::optional<wire::Parameters> offer = packet.FindParameters();
   if (!offer) {
     ++endpoint.stats.drops.malformed;
     return;
   }
-  if (endpoint.options.listen.empty()) return Refuse(hello, from, wire::Refusal::kNotListening);
-  if (server_.draining) return Refuse(hello, from, wire::Refusal::kShuttingDown);
+  if (endpoint.options.listen.empty()) return Refuse(header, from, wire::Refusal::kNotListening);
+  if (server_.draining) return Refuse(header, from, wire::Refusal::kShuttingDown);
+  if (const bool uses_keys = (offer->features & wire::kUsesKeys) != 0;
+      uses_keys != (endpoint.crypto != nullptr)) {
+    ++endpoint.stats.drops.unauthenticated;
+    return Refuse(header, from, uses_keys ? wire::Refusal::kNoKeys : wire::Refusal::kKeyRequired);
+  }
 
-  const uint64_t handshake = endpoint.secrets.HandshakeId(from, hello.token);
-  if (!endpoint.secrets.IsCookie(hello.number, handshake, now)) {
-    wire::Header cookie = AnswerTo(hello, PacketType::kCookie);
-    cookie.number = endpoint.secrets.Cookie(handshake, now);
+  Hello hello = {header, *offer, from, endpoint.secrets.HandshakeId(from, header.token)};
+  if (!endpoint.secrets.IsCookie(header.number, hello.handshake, now)) {
+    wire::Header cookie = AnswerTo(header, PacketType::kCookie);
+    cookie.number = endpoint.secrets.Cookie(hello.handshake, now);
     endpoint.writer.Open(from, cookie);
     return;
+  }
+  if (endpoint.crypto) {
+    if (const auto frame = packet.Find(wire::FrameType::kKeyOffer)) {
+      hello.key_id = frame->fields<wire::KeyOffer>().key_id;
+    }
+    hello.key_offer = PlausibleOffer::Of(packet, *offer, *endpoint.crypto);
+    if (!hello.key_offer) return RefuseKey(hello, now);
+    // Another offer needs another answer.
+    hello.handshake = endpoint.secrets.HandshakeId(from, hello.key_offer->offer.filter);
+    const bool doubts_a_session = offer->token != 0;
+    if (doubts_a_session &&
+        (!place_.HasMarked(offer->token) || Find(offer->session, offer->token) != nullptr)) {
+      return;
+    }
   }
 
   // A repeated hello gets the same welcome for as long as its session lives, and after that a new
   // session with a new token, in which no old packet is valid.
-  const auto known = by_handshake_.find(handshake);
-  const bool repeated = known != by_handshake_.end();
-  if (!repeated && open_sessions() >= endpoint.options.limits.max_sessions) {
-    endpoint.log.Write(
-        LogLevel::kWarning,
-        absl::StrCat("refused a session from ", endpoint.transport.Describe(from),
-                     ": at the max_sessions of ", endpoint.options.limits.max_sessions),
-        now);
-    return Refuse(hello, from, wire::Refusal::kFull);
-  }
-  const ServerSession& session =
-      repeated ? *known->second : Accept(hello, *offer, from, handshake, now);
-  wire::Parameters agreed = session.agreed();
-  agreed.session = ObjectPool<ServerSession>::IndexOf(&session);
-  if (TxPacket* welcome = endpoint.writer.Open(from, AnswerTo(hello, PacketType::kWelcome))) {
-    endpoint.writer.AddFrame(*welcome, wire::FrameType::kParameters, agreed);
+  const auto known = by_handshake_.find(hello.handshake);
+  const ServerSession* session = known != by_handshake_.end() ? known->second : Admit(hello, now);
+  if (session == nullptr) return;
+  const wire::KeyAnswer* answer = session->key_answer();
+  wire::Header accepted = AnswerTo(header, PacketType::kWelcome);
+  if (answer != nullptr)
+    accepted.number = AnswerFilter(*hello.key_offer->key, hello.key_offer->offer, *answer);
+  TxPacket* welcome = endpoint.writer.Open(from, accepted);
+  if (welcome == nullptr) return;
+  if (answer != nullptr) {
+    endpoint.writer.AddFrame(*welcome, wire::FrameType::kKeyAnswer, *answer);
+  } else {
+    endpoint.writer.AddFrame(*welcome, wire::FrameType::kParameters, WelcomeOf(*session));
   }
 }
 
-ServerSession& SessionTable::Accept(const wire::Header& hello, const wire::Parameters& offer,
-                                    const Route& from, uint64_t handshake, Instant now) {
+const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
+  Context& endpoint = server_.endpoint;
+  if (open_sessions() >= endpoint.options.limits.max_sessions) {
+    endpoint.log.Write(
+        LogLevel::kWarning,
+        absl::StrCat("refused a session from ", endpoint.transport.Describe(hello.from),
+                     ": at the max_sessions of ", endpoint.options.limits.max_sessions),
+        now);
+    Refuse(hello.header, hello.from, wire::Refusal::kFull);
+    return nullptr;
+  }
+  if (!hello.key_offer) return &Accept(hello, now);
+
+  const auto& [key, prologue, offer] = *hello.key_offer;
+  const std::unique_ptr<Responder> responder = endpoint.crypto->Respond(key, prologue, offer);
+  if (responder == nullptr) {
+    RefuseKey(hello, now);
+    return nullptr;
+  }
+  ServerSession& session = Accept(hello, now);
+  session.Secure(*responder, WelcomeOf(session));
+  return &session;
+}
+
+ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
   Context& endpoint = server_.endpoint;
   const Limits& limits = endpoint.options.limits;
   const wire::Parameters agreed{
-      .token = endpoint.secrets.Draw(),
-      .window = std::min(offer.window, limits.window),
-      .max_message = std::min<uint32_t>(offer.max_message, limits.max_message_bytes),
-      .max_packet = std::min(offer.max_packet, endpoint.max_packet),
+      .features = hello.key_offer ? wire::kUsesKeys : 0,
+      .token = hello.key_offer ? place_.Mark(endpoint.secrets.Draw()) : endpoint.secrets.Draw(),
+      .window = std::min(hello.offer.window, limits.window),
+      .max_message = std::min<uint32_t>(hello.offer.max_message, limits.max_message_bytes),
+      .max_packet = std::min(hello.offer.max_packet, endpoint.max_packet),
       .lease_us = static_cast<uint64_t>(endpoint.options.session_lease.count() / 1000)};
-  const ServerLink::Terms terms{from, agreed.token, hello.session, agreed.max_packet};
+  const ServerLink::Terms terms{hello.from, agreed.token, hello.header.session, agreed.max_packet};
+  Peer peer{endpoint.transport.Describe(hello.from), ++sessions_accepted_,
+            hello.key_offer ? hello.key_offer->key->name : ""};
   ServerSession* session =
-      sessions_.New(*this, server_, terms, agreed, handshake,
-                    Peer{endpoint.transport.Describe(from), ++sessions_accepted_}, now);
-  by_handshake_.emplace(handshake, session);
+      sessions_.New(*this, server_, terms, agreed, hello.handshake, std::move(peer), now);
+  by_handshake_.emplace(hello.handshake, session);
   return *session;
 }
 
+void SessionTable::RefuseKey(const Hello& hello, Instant now) {
+  Context& endpoint = server_.endpoint;
+  ++endpoint.stats.drops.unauthenticated;
+  // Only as information: a client that has several keys tries them in turn.
+  if (endpoint.options.log) {
+    endpoint.log.Write(LogLevel::kInfo,
+                       "authentication failed for " + endpoint.transport.Describe(hello.from), now);
+  }
+  Refuse(hello.header, hello.from, wire::Refusal::kWrongKey, hello.key_id);
+}
+
 void SessionTable::OnClose(const wire::Header& header, Instant now) {
-  ServerSession* session = sessions_.AtIndex(header.session);
-  if (session != nullptr && session->Accepts(header.token)) {
+  if (ServerSession* session = Find(header.session, header.token)) {
     session->Close(/*tell_client=*/false, now);
   } else {
     ++server_.endpoint.stats.drops.unknown_session;
   }
+}
+
+void SessionTable::OnKeysChanged(Instant now) {
+  sessions_.ForEach([now](ServerSession& session) {
+    if (session.cipher()->key().removed) session.Close(/*tell_client=*/true, now);
+  });
 }
 
 void SessionTable::StartGrantedRequests() {
@@ -108,9 +171,11 @@ void SessionTable::Reset(const wire::ClientHeader& header, const Route& from) {
                                                   .token = header.common.token});
 }
 
-void SessionTable::Refuse(const wire::Header& hello, const Route& from, wire::Refusal reason) {
+void SessionTable::Refuse(const wire::Header& hello, const Route& from, wire::Refusal reason,
+                          uint64_t key_id) {
   wire::Header refusal = AnswerTo(hello, PacketType::kRefuse);
   refusal.flags = static_cast<uint8_t>(reason);
+  refusal.number = key_id;
   server_.endpoint.writer.Open(from, refusal);
 }
 

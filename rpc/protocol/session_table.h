@@ -3,7 +3,9 @@
 #include <cstdint>
 
 #include "absl/container/flat_hash_map.h"
+#include "flit/rpc/protocol/key_offers.h"
 #include "flit/rpc/protocol/object_pool.h"
+#include "flit/rpc/protocol/place.h"
 #include "flit/rpc/protocol/server_context.h"
 #include "flit/rpc/protocol/server_session.h"
 
@@ -13,17 +15,22 @@ namespace flit::internal {
 // costs it no memory until it has returned a cookie.
 class SessionTable {
  public:
-  SessionTable(Context& endpoint, CallSink& sink) : server_(endpoint, sink) {}
+  SessionTable(Context& endpoint, CallSink& sink)
+      : server_(endpoint, sink), place_(endpoint.transport.LocalAddress()) {}
 
   ServerContext& context() { return server_; }
   const ServerContext& context() const { return server_; }
   size_t open_sessions() const { return by_handshake_.size(); }
 
+  ServerSession* Find(uint32_t index, uint64_t token) const {
+    ServerSession* session = sessions_.AtIndex(index);
+    return session != nullptr && session->Accepts(token) ? session : nullptr;
+  }
+
   void OnData(const wire::Packet& packet, const RxPacket& received, bool pinnable,
               const BurstTime& time) {
     const auto header = packet.header();
-    ServerSession* session = sessions_.AtIndex(header.session);
-    if (session != nullptr && session->Accepts(header.token)) [[likely]] {
+    if (ServerSession* session = Find(header.session, header.token)) [[likely]] {
       session->OnPacket(packet, received, pinnable, time);
     } else {
       Reset(packet.header<wire::ClientHeader>(), received.from);
@@ -31,6 +38,9 @@ class SessionTable {
   }
   void OnHello(const wire::Packet& packet, const Route& from, Instant now);
   void OnClose(const wire::Header& header, Instant now);
+  // Answers a packet whose session is unknown.
+  void Reset(const wire::ClientHeader& header, const Route& from);
+  void OnKeysChanged(Instant now);
 
   // Lets requests go ahead for which memory has become free.
   bool has_granted_requests() const { return server_.memory.has_granted(); }
@@ -44,12 +54,23 @@ class SessionTable {
   void Delete(ServerSession& session) { sessions_.Delete(&session); }
 
  private:
-  void Reset(const wire::ClientHeader& header, const Route& from);
-  void Refuse(const wire::Header& hello, const Route& from, wire::Refusal reason);
-  ServerSession& Accept(const wire::Header& hello, const wire::Parameters& offer, const Route& from,
-                        uint64_t handshake, Instant now);
+  struct Hello {
+    wire::Header header;
+    wire::Parameters offer;
+    Route from;
+    uint64_t handshake;
+    uint64_t key_id;
+    std::optional<PlausibleOffer> key_offer;
+  };
+
+  void Refuse(const wire::Header& hello, const Route& from, wire::Refusal reason,
+              uint64_t key_id = 0);
+  void RefuseKey(const Hello& hello, Instant now);
+  const ServerSession* Admit(const Hello& hello, Instant now);
+  ServerSession& Accept(const Hello& hello, Instant now);
 
   ServerContext server_;
+  const Place place_;
   ObjectPool<ServerSession> sessions_;
   absl::flat_hash_map<uint64_t, ServerSession*> by_handshake_;
   uint64_t sessions_accepted_ = 0;

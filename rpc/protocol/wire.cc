@@ -27,7 +27,9 @@ constexpr FrameLengths kFromServer = Allow({{FrameType::kReply, sizeof(CallRef)}
                                             {FrameType::kFailure, sizeof(Failure)},
                                             {FrameType::kPermit, sizeof(CallRef)},
                                             {FrameType::kPathProbe, 0}});
-constexpr FrameLengths kInControlPacket = Allow({{FrameType::kParameters, sizeof(Parameters)}});
+constexpr FrameLengths kInControlPacket = Allow({{FrameType::kParameters, sizeof(Parameters)},
+                                                 {FrameType::kKeyOffer, sizeof(KeyOffer)},
+                                                 {FrameType::kKeyAnswer, sizeof(KeyAnswer)}});
 
 bool FramesAreWellFormed(std::span<const std::byte> bytes, size_t at, const FrameLengths& least) {
   while (at + sizeof(FrameHeader) <= bytes.size()) {
@@ -75,14 +77,17 @@ std::optional<Packet> Packet::Parse(std::span<const std::byte> bytes) {
   return Packet(bytes.data(), bytes.data() + header_size, end);
 }
 
-std::optional<Parameters> Packet::FindParameters() const {
+std::optional<Frame> Packet::Find(FrameType type) const {
   for (const Frame frame : *this) {
-    if (frame.type != FrameType::kParameters) continue;
-    const auto parameters = frame.fields<Parameters>();
-    if (parameters.window == 0 || parameters.max_packet < kSmallestPacket) break;
-    return parameters;
+    if (frame.type == type) return frame;
   }
   return std::nullopt;
+}
+
+std::optional<Parameters> Packet::FindParameters() const {
+  const std::optional<Frame> frame = Find(FrameType::kParameters);
+  if (!frame || !InRange(frame->fields<Parameters>())) return std::nullopt;
+  return frame->fields<Parameters>();
 }
 
 }  // namespace flit::internal::wire

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -52,7 +53,22 @@ inline constexpr uint8_t kWantsCredit = 1;
 inline constexpr uint8_t kAckIsPartial = 1;  // More answers to the packet `ack` will follow.
 inline constexpr uint8_t kDraining = 2;
 // Header::flags of kRefuse.
-enum class Refusal : uint8_t { kOtherVersion = 1, kNotListening = 2, kFull = 3, kShuttingDown = 4 };
+enum class Refusal : uint8_t {
+  kOtherVersion = 1,
+  kNotListening = 2,
+  kFull = 3,
+  kShuttingDown = 4,
+  kKeyRequired = 5,
+  kWrongKey = 6,
+  kNoKeys = 7,
+};
+// Header::flags of the data types, kClientClose and kReset: what follows the header is encrypted,
+// and the packet ends with a tag that covers all of it.
+inline constexpr uint8_t kSealed = 128;
+inline constexpr uint32_t kTagBytes = 16;
+
+// Parameters::features.
+inline constexpr uint64_t kUsesKeys = 1;
 
 // Starts every packet, in this and every later version.
 struct Header {
@@ -83,6 +99,12 @@ struct ServerHeader {
 };
 static_assert(sizeof(ServerHeader) == 40);
 
+inline uint32_t HeaderBytes(PacketType type) {
+  return type == PacketType::kClientData   ? sizeof(ClientHeader)
+         : type == PacketType::kServerData ? sizeof(ServerHeader)
+                                           : sizeof(Header);
+}
+
 enum class FrameType : uint8_t {
   // From a client.
   kCall = 1,
@@ -99,6 +121,9 @@ enum class FrameType : uint8_t {
   // From either.
   kPathProbe = 11,
   kParameters = 12,
+  // In kHello and in kWelcome.
+  kKeyOffer = 13,
+  kKeyAnswer = 14,
 };
 // A receiver skips a frame of unknown type from here up, and drops a packet with any other.
 inline constexpr uint8_t kFirstSkippableFrame = 128;
@@ -152,14 +177,27 @@ struct Failure {
 };
 // Offered in kHello; in kWelcome, what the session uses. Later versions may append fields.
 struct Parameters {
-  uint64_t features = 0;  // None is defined yet. kWelcome has those that both ends have.
-  uint64_t token = 0;     // kWelcome only.
-  uint32_t session = 0;   // kWelcome only: the server's index.
+  uint64_t features = 0;  // kWelcome has those that both ends have.
+  // The new session's, in kWelcome. In a kHello with a key, those of a session that it is to
+  // replace, but only if the server knows that to be gone.
+  uint64_t token = 0;
+  uint32_t session = 0;  // The server's index.
   uint32_t window = 0;
   uint32_t max_message = 0;
   uint32_t max_packet = 0;
   uint64_t lease_us = 0;  // kWelcome only.
 };
+// Noise's first message. Its prologue is all of the packet before this frame.
+struct KeyOffer {
+  uint64_t key_id = 0;
+  uint64_t filter = 0;  // Cheap to check, and only a holder of the key can make it.
+  std::array<std::byte, 32 + kTagBytes> message{};
+};
+// Noise's second message, whose payload is the session's Parameters.
+struct KeyAnswer {
+  std::array<std::byte, 32 + sizeof(Parameters) + kTagBytes> message{};
+};
+static_assert(sizeof(KeyOffer) == 64 && sizeof(KeyAnswer) == 88);
 static_assert(sizeof(FrameHeader) == 4 && sizeof(Call) == 16 && sizeof(CallPiece) == 24 &&
               sizeof(Pull) == 16 && sizeof(ReplyPiece) == 16 && sizeof(Failure) == 16 &&
               sizeof(Parameters) == 40);
@@ -197,6 +235,10 @@ struct Frame {
   }
 };
 
+inline bool InRange(const Parameters& parameters) {
+  return parameters.window != 0 && parameters.max_packet >= kSmallestPacket;
+}
+
 // A packet whose header and frames are all well formed.
 class Packet {
  public:
@@ -231,6 +273,10 @@ class Packet {
 
   // The kParameters frame, if there is one and its values are in range.
   std::optional<Parameters> FindParameters() const;
+  std::optional<Frame> Find(FrameType type) const;
+  std::span<const std::byte> BytesBefore(const Frame& frame) const {
+    return {start_, frame.body.data() - sizeof(FrameHeader)};
+  }
 
  private:
   Packet(const std::byte* start, const std::byte* frames, const std::byte* end)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/rpc/protocol/unseal.h"
 
 namespace flit::internal {
 namespace {
@@ -41,6 +42,8 @@ bool Core::Poll(uint32_t receives) {
   if (std::exchange(in_poll_, true)) [[unlikely]] {
     Die("an endpoint was polled from inside one of its own handlers or callbacks");
   }
+  if (context_.crypto != nullptr) [[unlikely]]
+    FollowKeys();
   if (client_.has_blocked_sessions()) [[unlikely]]
     client_.RetryBlockedSessions();
   if (has_output()) Flush();
@@ -83,6 +86,18 @@ bool Core::Poll(uint32_t receives) {
   }
 }
 
+[[gnu::noinline]] void Core::DeliverSealed(RxPacket received, bool pinnable,
+                                           const BurstTime& time) {
+  FollowKeys();
+  if (Unseal(received, server_, client_)) Deliver(received, pinnable, time);
+}
+
+void Core::FollowKeys() {
+  if (!context_.crypto->KeysChanged()) return;
+  server_.OnKeysChanged(transport_->Now());
+  client_.OnKeysChanged();
+}
+
 // Sends whenever enough has built up, so that the peer works on that while we work on the rest.
 [[gnu::always_inline]] inline void Core::Receive(const RxBurst& burst, BurstTime time) {
   const bool pinnable = burst.pinnable && shortcuts().in_place_requests;
@@ -93,7 +108,11 @@ bool Core::Poll(uint32_t receives) {
   for (const RxPacket& received : burst.packets) {
     if (!shortcuts().batched_timestamps) [[unlikely]]
       time.now = transport_->Now();
-    Deliver(received, pinnable, time);
+    if (context_.crypto == nullptr) [[likely]] {
+      Deliver(received, pinnable, time);
+    } else {
+      DeliverSealed(received, pinnable, time);
+    }
     bytes += received.bytes.size();
     if (&received == &burst.packets.back() || ++packets >= kMostPacketsBetweenFlushes ||
         bytes >= device.flush_bytes ||

@@ -70,6 +70,8 @@ class Core {
 
   void Receive(const RxBurst& burst, BurstTime time);
   void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
+  void DeliverSealed(RxPacket received, bool pinnable, const BurstTime& time);
+  void FollowKeys();
   bool RunDeferredWork(Instant now, bool drained);
   void TendPool(Instant now);
   bool has_output() const { return client_.has_ready_sessions() || !context_.writer.empty(); }

@@ -28,6 +28,7 @@ _OPTIONAL = {
     "ibverbs": (["libibverbs"], "libibverbs-dev"),
     "httplib": (["cpp-httplib"], "libcpp-httplib-dev"),
     "json": (["nlohmann_json"], "nlohmann-json3-dev"),
+    "libcrypto": (["libcrypto"], "libssl-dev"),
     "protobuf": (["protobuf"], "libprotobuf-dev"),
 }
 

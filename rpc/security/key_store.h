@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "flit/rpc/protocol/crypto.h"
+#include "flit/rpc/security/key_file.h"
+
+namespace flit::internal::security {
+
+// What every SharedKey really is.
+struct StoredKey : PresharedKey {
+  explicit StoredKey(const NamedSecret& named);
+
+  Secret psk;
+};
+
+// What a Keyring is. Thread-safe.
+class KeyStore final : public KeySource, public std::enable_shared_from_this<KeyStore> {
+ public:
+  absl::Status Add(const NamedSecret& named);
+  absl::Status Remove(std::string_view name);
+  // No two of `keys` have one name or one secret.
+  void Replace(std::span<const NamedSecret> keys);
+
+  // Changes with the keys.
+  uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
+  std::vector<SharedKey> Newest(size_t most);
+  SharedKey Find(uint64_t id);
+
+  std::unique_ptr<Crypto> ForEndpoint() override;
+
+ private:
+  std::atomic<uint64_t> generation_ = 0;
+
+  alignas(64) std::mutex mutex_;
+  std::vector<std::shared_ptr<StoredKey>> keys_;  // Oldest first.
+  absl::flat_hash_map<uint64_t, std::shared_ptr<StoredKey>> by_id_;
+};
+
+}  // namespace flit::internal::security

@@ -1,0 +1,54 @@
+#include "flit/rpc/security/keyring.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "flit/rpc/security/key_file.h"
+#include "flit/rpc/security/key_store.h"
+
+namespace flit {
+
+namespace security = internal::security;
+
+Keyring::Keyring() : store_(std::make_shared<security::KeyStore>()) {}
+
+absl::StatusOr<Keyring> Keyring::Load(const std::string& path) {
+  const Keyring keyring;
+  if (absl::Status status = keyring.Reload(path); !status.ok()) return status;
+  return keyring;
+}
+
+absl::Status Keyring::Reload(const std::string& path) const {
+  const absl::StatusOr<std::vector<security::NamedSecret>> keys = security::ReadKeyFile(path);
+  if (keys.ok()) store_->Replace(*keys);
+  return keys.status();
+}
+
+absl::Status Keyring::Add(std::string_view name, std::span<const std::byte> key) const {
+  if (absl::Status status = security::CheckKeyName(name); !status.ok()) return status;
+  if (key.size() != kKeyBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a key has ", kKeyBytes, " bytes, not ", key.size()));
+  }
+  security::NamedSecret named{std::string(name)};
+  std::ranges::copy(key, named.secret.begin());
+  return store_->Add(named);
+}
+
+absl::Status Keyring::Remove(std::string_view name) const { return store_->Remove(name); }
+
+std::vector<std::string> Keyring::names() const {
+  std::vector<std::string> names;
+  for (const internal::SharedKey& key : store_->Newest(SIZE_MAX)) names.push_back(key->name);
+  std::ranges::reverse(names);
+  return names;
+}
+
+Keyring::operator KeyChoice() const { return KeyChoice(store_); }
+
+absl::Status GenerateKeyFile(const std::string& path, std::string_view name) {
+  if (absl::Status status = security::CheckKeyName(name); !status.ok()) return status;
+  return security::WriteKeyFile(path, {std::string(name), security::DrawSecret()});
+}
+
+}  // namespace flit

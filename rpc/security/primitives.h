@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+
+struct evp_cipher_ctx_st;
+struct evp_pkey_st;
+
+// OpenSSL's primitives. A failure that no input can cause, such as want of memory, ends the
+// process.
+namespace flit::internal::security {
+
+using Bytes = std::span<const std::byte>;
+using Block32 = std::array<std::byte, 32>;
+
+void Wipe(void* memory, size_t size);
+
+// 32 bytes that are wiped when they go.
+struct Secret : Block32 {
+  Secret() : Block32{} {}
+  Secret(const Secret&) = default;
+  Secret& operator=(const Secret&) = default;
+  ~Secret() { Wipe(data(), size()); }
+};
+
+Secret DrawSecret();
+
+// Of the parts, one after the other.
+Block32 Sha256(std::initializer_list<Bytes> parts);
+
+// HKDF-SHA256 with no info, of up to three blocks.
+void Hkdf(Bytes salt, Bytes input, std::initializer_list<Secret*> outputs);
+
+class X25519 {
+ public:
+  explicit X25519(const Secret& private_key);
+
+  const Block32& public_key() const { return public_key_; }
+  // Nullopt for a point of small order.
+  std::optional<Secret> Agree(const Block32& peer) const;
+
+ private:
+  std::shared_ptr<evp_pkey_st> key_;
+  Block32 public_key_{};
+};
+
+// AES-256-GCM. One object serves any number of messages, in both directions.
+class Gcm {
+ public:
+  static constexpr size_t kTagBytes = 16;
+
+  // Big-endian on the wire. With a `domain` of zero, it is Noise's.
+  struct Nonce {
+    uint32_t domain;
+    uint64_t counter;
+  };
+
+  Gcm();
+  explicit Gcm(const Secret& key) : Gcm() { SetKey(key); }
+  void SetKey(const Secret& key);
+
+  // Writes both parts, encrypted, and then the tag to `out`, which may be where `first` is.
+  void Seal(Nonce nonce, Bytes associated, Bytes first, Bytes second, std::byte* out);
+  // `sealed` ends with its tag. `out` may be where it is, and is written even on failure.
+  bool Open(Nonce nonce, Bytes associated, Bytes sealed, std::byte* out);
+
+ private:
+  struct Free {
+    void operator()(evp_cipher_ctx_st* context) const;
+  };
+
+  void Begin(Nonce nonce, Bytes associated, bool sealing);
+  void Process(Bytes in, std::byte* out);
+
+  std::unique_ptr<evp_cipher_ctx_st, Free> context_;
+};
+
+}  // namespace flit::internal::security
