@@ -18,7 +18,10 @@ flit_library(
 flit_fuzzer(
     name = "decoder_fuzzer",
     runs = 3000000,
-    deps = [":support"],
+    deps = [
+        ":support",
+        "//rpc/security:parts",
+    ],
 )
 
 flit_fuzzer(
@@ -27,5 +30,6 @@ flit_fuzzer(
     deps = [
         ":support",
         "//rpc",
+        "//tests/rpc/security:test_keys",
     ],
 )

@@ -1,5 +1,7 @@
-// Whatever the decoder accepts can be read to its last byte, and no further.
+// Whatever the decoder accepts can be read to its last byte, and no further. The same bytes are
+// tried as a key file.
 #include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/security/key_file.h"
 #include "flit/tests/fuzz/input.h"
 
 namespace {
@@ -26,6 +28,10 @@ size_t FieldBytes(wire::FrameType type) {
       return 8;
     case kParameters:
       return 40;
+    case kKeyOffer:
+      return 64;
+    case kKeyAnswer:
+      return 88;
     case kPathProbe:
       return 0;
   }
@@ -36,6 +42,11 @@ size_t FieldBytes(wire::FrameType type) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  if (const auto keys =
+          flit::internal::security::ParseKeyFile({reinterpret_cast<const char*>(data), size});
+      keys.ok()) {
+    Require(keys->size() * 64 <= size, "keys were made up");
+  }
   const std::span<const std::byte> bytes = std::as_bytes(std::span(data, size));
   const std::optional<wire::Packet> packet = wire::Packet::Parse(bytes);
   if (!packet) return 0;

@@ -1,11 +1,13 @@
 // A live client and a live server, whose session the fuzzer both uses and forges packets into.
 // Whatever either is told, each call completes once, memory stays bounded, and all of it returns.
+// A quarter of the inputs run with a key, and then nothing forged may have any effect on a call.
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "flit/rpc/endpoint.h"
 #include "flit/tests/fuzz/forger.h"
+#include "flit/tests/rpc/security/test_keys.h"
 
 namespace flit::testing {
 namespace {
@@ -24,7 +26,7 @@ constexpr Limits kLimits = {.max_message_bytes = 200'000,
 
 class Harness {
  public:
-  Harness() {
+  explicit Harness(bool keyed) : keys_(keyed ? KeyChoice(KeysNumbered({1})) : KeyChoice()) {
     network_.SetFilter([this](const sim::Datagram& datagram) {
       forger_.Observe(datagram);
       return (std::exchange(losses_, losses_ >> 1) & 1) == 0;
@@ -75,6 +77,7 @@ class Harness {
   }
 
   void CheckBounds() {
+    Require(!keys_ || server_.stats().handler_runs <= calls_.size(), "only real calls run");
     for (const EndpointStats& stats : {server_.stats(), client_.stats()}) {
       Require(stats.pool_bytes <= 16 << 20, "the pool is bounded");
       Require(stats.reassembly_bytes <= 500'000, "reassembly is bounded");
@@ -115,6 +118,7 @@ class Harness {
   Endpoint Open(const std::string& host) {
     return Endpoint::Create({.transport = network_.AddHost(host).value().transport(),
                              .listen = host + ":1",
+                             .keys = keys_,
                              .default_timeout = 100ms,
                              .peer_timeout = 50ms,
                              .session_lease = 1s,
@@ -128,8 +132,13 @@ class Harness {
     CallOptions options;
     if (choice >= 200) options.reply_buffer.Resize(input.Number() % 200'000);
     completions_.push_back(0);
-    calls_.push_back(session_.Call(choice % 4, Bytes(input.Number()), std::move(options),
-                                   [this, index = calls_.size()](absl::StatusOr<MsgBuf> reply) {
+    const SharedBuf request = Bytes(input.Number());
+    calls_.push_back(session_.Call(choice % 4, request, std::move(options),
+                                   [this, index = calls_.size(), request,
+                                    echo = choice % 4 == 0](absl::StatusOr<MsgBuf> reply) {
+                                     Require(!keys_ || !echo || !reply.ok() ||
+                                                 reply->text() == request.text(),
+                                             "only real replies arrive");
                                      ++completions_[index];
                                      if (reply.ok()) std::ranges::fill(*reply, std::byte{1});
                                    }));
@@ -143,6 +152,7 @@ class Harness {
     held_.pop_back();
   }
 
+  const KeyChoice keys_;
   sim::Network network_ = sim::Network::Create().value();
   Forger forger_;
   uint32_t losses_ = 0;  // A bit for each of the next packets.
@@ -159,7 +169,7 @@ class Harness {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   flit::testing::FuzzInput input(data, size);
-  flit::testing::Harness harness;
+  flit::testing::Harness harness(/*keyed=*/input.Take() % 4 == 1);
   while (!input.empty()) {
     harness.Step(input);
     harness.CheckBounds();

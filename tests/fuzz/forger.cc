@@ -65,11 +65,13 @@ void AppendServerFrame(std::vector<std::byte>& packet, FuzzInput& input) {
 }  // namespace
 
 void Forger::Observe(const sim::Datagram& datagram) {
-  const std::optional<wire::Packet> packet = wire::Packet::Parse(datagram.bytes);
-  Require(packet.has_value(), "an endpoint sent a malformed packet");
-  const wire::PacketType type = packet->header().type;
-  if (type == wire::PacketType::kClientData) from_client_ = packet->header<wire::ClientHeader>();
-  if (type == wire::PacketType::kServerData) from_server_ = packet->header<wire::ServerHeader>();
+  const std::byte* start = datagram.bytes.data();
+  const auto header = wire::Load<wire::Header>(start);
+  const wire::PacketType type = header.type;
+  Require((header.flags & wire::kSealed) != 0 || wire::Packet::Parse(datagram.bytes),
+          "an endpoint sent a malformed packet");
+  if (type == wire::PacketType::kClientData) from_client_ = wire::Load<wire::ClientHeader>(start);
+  if (type == wire::PacketType::kServerData) from_server_ = wire::Load<wire::ServerHeader>(start);
   latest_by_type_[static_cast<size_t>(type)].assign(datagram.bytes.begin(), datagram.bytes.end());
 }
 

@@ -56,6 +56,7 @@ flit_test(
     srcs = ["conformance_test.cc"],
     deps = [
         ":conformance",
+        "//tests/rpc/security:keyed_rig",
         "//tests/transport:memif_pair",
     ],
 )
@@ -73,6 +74,7 @@ flit_test(
     srcs = ["allocation_test.cc"],
     deps = [
         ":support",
+        "//tests/rpc/security:test_keys",
         "//tests/transport:memif_pair",
     ],
 )

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "flit/tests/rpc/security/test_keys.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/tests/transport/memif_pair.h"
 
@@ -67,6 +68,13 @@ TEST(Allocation, NoneForSmallCallsOnUdp) {
   for (const int window : {1, 64}) {
     EXPECT_EQ(FewestAllocationsIn20000Calls({.listen = "127.0.0.1:0"}, {}, window), 0);
   }
+}
+
+TEST(Allocation, NoneForSmallCallsWithKeys) {
+  const Keyring keys = KeysNumbered({1});
+  EXPECT_EQ(
+      FewestAllocationsIn20000Calls({.listen = "127.0.0.1:0", .keys = keys}, {.keys = keys}, 64),
+      0);
 }
 
 TEST(Allocation, NoneForCoroutinesAtEitherEnd) {

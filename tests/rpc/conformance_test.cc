@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "flit/tests/rpc/security/keyed_rig.h"
 #include "flit/tests/transport/memif_pair.h"
 
 namespace flit::testing {
@@ -32,7 +33,9 @@ std::unique_ptr<Rig> Memif() {
 }
 
 INSTANTIATE_TEST_SUITE_P(Transports, Conformance,
-                         ::testing::Values(RigMaker{"udp", Udp}, RigMaker{"memif", Memif}),
+                         ::testing::Values(RigMaker{"udp", Udp}, RigMaker{"memif", Memif},
+                                           KeyedRig::Of({"udp", Udp}),
+                                           KeyedRig::Of({"memif", Memif})),
                          ::testing::PrintToStringParamName());
 
 }  // namespace

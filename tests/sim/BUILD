@@ -20,12 +20,15 @@ flit_library(
     hdrs = [
         "ledger.h",
         "node.h",
+        "nonce_watch.h",
         "scenario.h",
     ],
     deps = [
         ":dice",
         "//rpc",
+        "//rpc/protocol",
         "//tests/rpc:pattern",
+        "//tests/rpc/security:test_keys",
         "//transport/sim",
     ],
 )

@@ -4,7 +4,9 @@
 #include <deque>
 #include <vector>
 
+#include "flit/tests/rpc/security/test_keys.h"
 #include "flit/tests/sim/node.h"
+#include "flit/tests/sim/nonce_watch.h"
 
 namespace flit::testing {
 namespace {
@@ -20,6 +22,8 @@ class Scenario {
         network_(stage_.network),
         dice_(stage_.dice),
         ledger_(stage_.ledger) {
+    if (seed % 4 == 0) AddKey(keys_.emplace(), ++newest_key_);
+    Watch(/*capture=*/false);
     stage_.mild = dice_.Chance(0.35);
     stage_.largest_message = dice_.OneOf({20'000, 100'000, 100'000, 400'000});
     stage_.calls_left = 1000;
@@ -33,6 +37,7 @@ class Scenario {
       if (dice_.Chance(0.15)) ChangeFaults();
       if (dice_.Chance(0.2)) SendStrayPackets();
       if (!stage_.mild && dice_.Chance(0.25)) Disrupt();
+      if (keys_ && dice_.Chance(0.02)) RotateKeys();
       AnyNode().StartCalls(dice_.Scale(60));
       network_.RunFor(dice_.Time(dice_.Chance(0.97) ? Duration(3ms) : Duration(3s)));
       for (Node& node : nodes_) node.CheckBounds();
@@ -75,6 +80,7 @@ class Scenario {
                             .peer_timeout = 15s,
                             .session_lease = kLongestLease,
                             .log = [](LogLevel, std::string_view) {}};
+    if (keys_) options.keys = *keys_;
     Limits& limits = options.limits;
     // These two make calls wait, but never fail.
     limits.reassembly_bytes = dice_.OneOf({50'000, 500'000, 1 << 30});
@@ -114,10 +120,19 @@ class Scenario {
         .path_mtu = dice_.OneOf({1200U, 1500U, UINT32_MAX, UINT32_MAX})};
     ledger_.Require(network_.SetFaults(faults).ok(), "the faults are invalid");
     // Looking at every packet is slow, so only some phases capture packets for replay.
-    network_.SetFilter(nullptr);
-    if (dice_.Chance(0.7) && !captured_.empty()) return;
-    network_.SetFilter([this](const sim::Datagram& datagram) {
-      if (captured_.size() < 200 && (datagram.bytes.size() < 100 || dice_.Chance(0.2))) {
+    Watch(!dice_.Chance(0.7) || captured_.empty());
+  }
+
+  void RotateKeys() {
+    AddKey(*keys_, ++newest_key_);
+    if (!stage_.mild && dice_.Chance(0.5)) keys_->Remove(keys_->names().front()).IgnoreError();
+  }
+
+  void Watch(bool capture) {
+    if (!capture && !keys_) return network_.SetFilter(nullptr);
+    network_.SetFilter([this, capture](const sim::Datagram& datagram) {
+      if (keys_) nonces_.Check(datagram.bytes, ledger_);
+      if (capture && captured_.size() < 200 && (datagram.bytes.size() < 100 || dice_.Chance(0.2))) {
         captured_.push_back({std::string(datagram.from),
                              std::string(datagram.to),
                              {datagram.bytes.begin(), datagram.bytes.end()}});
@@ -126,11 +141,26 @@ class Scenario {
     });
   }
 
+  // With keys, what someone might send who sees the packets of a session.
+  void Forge(Captured& packet) {
+    using internal::wire::PacketType;
+    const auto type = static_cast<PacketType>(packet.bytes[2]);
+    if (type != PacketType::kClientData && type != PacketType::kServerData) return;
+    packet.bytes[dice_.Below(packet.bytes.size())] ^= std::byte(1 << dice_.Below(8));
+    if (dice_.Chance(0.5)) return;
+    packet.bytes.resize(sizeof(internal::wire::Header));
+    packet.bytes[2] =
+        std::byte(type == PacketType::kClientData ? PacketType::kClientClose : PacketType::kReset);
+    packet.bytes[3] = {};
+  }
+
   // Replays, and what someone who cannot see a session's token might send.
   void SendStrayPackets() {
     for (int i = 0; i < 8 && !captured_.empty(); ++i) {
       Captured stray = captured_[dice_.Below(captured_.size())];
-      if (dice_.Chance(0.4)) {
+      if (keys_ && dice_.Chance(0.4)) {
+        Forge(stray);
+      } else if (dice_.Chance(0.4)) {
         stray.bytes[8 + dice_.Below(8)] ^= std::byte(1 + dice_.Below(255));
         // A Reset echoes a wrong token, so a second flip of that byte could restore the real one.
         std::fill_n(&stray.bytes[12], 4, std::byte{0xA5});
@@ -190,7 +220,8 @@ class Scenario {
     network_.RunFor(1s);
     for (Node& node : nodes_) node.ReleaseSilentRequests();
     // No client has vanished in a mild run, so nothing may be left for a lease to clear away.
-    if (stage_.mild) {
+    // But a session that moves to a new key says so only once, in a packet that may be lost.
+    if (stage_.mild && newest_key_ <= 1) {
       for (Node& node : nodes_) node.CheckNothingIsHeld();
     }
     network_.RunFor(30s + 2 * kLongestLease);  // Past every long delay and lease.
@@ -216,6 +247,9 @@ class Scenario {
   Dice& dice_;
   Ledger& ledger_;
   std::vector<Captured> captured_;
+  std::optional<Keyring> keys_;
+  int newest_key_ = 0;
+  NonceWatch nonces_;
   std::deque<Node> nodes_;
 };
 

@@ -11,6 +11,7 @@ struct ScenarioResult {
   uint64_t succeeded = 0;
   uint64_t did_not_run = 0;
   uint64_t retransmits = 0;
+  uint64_t nonces = 0;   // Checked. Every fourth seed has keys.
   uint64_t history = 0;  // A hash of every outcome and its time.
 };
 

@@ -23,12 +23,14 @@ TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
     total.succeeded += result.succeeded;
     total.did_not_run += result.did_not_run;
     total.retransmits += result.retransmits;
+    total.nonces += result.nonces;
   }
   // Checks on scenarios in which nothing happens would pass too.
   EXPECT_GE(total.calls, kSeeds * 1000);
   EXPECT_GT(total.succeeded, total.calls / 2);
   EXPECT_GT(total.did_not_run, total.calls / 50);
   EXPECT_GT(total.retransmits, total.calls / 50);
+  EXPECT_GT(total.nonces, total.calls / 4);
 }
 
 TEST(Scenario, ASeedReplaysExactly) {

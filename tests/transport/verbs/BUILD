@@ -26,6 +26,7 @@ flit_vm_test(
     ],
     deps = [
         "//tests/rpc:conformance",
+        "//tests/rpc/security:keyed_rig",
         "//transport/verbs",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "flit/tests/rpc/security/keyed_rig.h"
 #include "flit/transport/verbs/verbs.h"
 
 namespace flit::testing {
@@ -28,9 +29,9 @@ class SoftRoceRig final : public Rig {
   void Idle() override { std::this_thread::yield(); }
 };
 
-INSTANTIATE_TEST_SUITE_P(Verbs, Conformance,
-                         ::testing::Values(RigMaker{
-                             "rxe", [] { return std::make_unique<SoftRoceRig>(); }}),
+const RigMaker kRig = {"rxe", [] { return std::make_unique<SoftRoceRig>(); }};
+
+INSTANTIATE_TEST_SUITE_P(Verbs, Conformance, ::testing::Values(kRig, KeyedRig::Of(kRig)),
                          ::testing::PrintToStringParamName());
 
 }  // namespace

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <utility>
+
+#include "flit/rpc/protocol/wire.h"
+#include "flit/tests/sim/ledger.h"
+
+namespace flit::testing {
+
+// Sees every packet of endpoints that have keys, in the order in which each sends them.
+class NonceWatch {
+ public:
+  void Check(std::span<const std::byte> packet, Ledger& ledger) {
+    namespace wire = internal::wire;
+    using enum wire::PacketType;
+    const auto header = wire::Load<wire::Header>(packet.data());
+    if (header.type == kHello || header.type == kCookie || header.type == kWelcome ||
+        header.type == kRefuse || (header.type == kReset && packet.size() == sizeof(header))) {
+      return;
+    }
+    ledger.Require((header.flags & wire::kSealed) != 0, "a packet was not sealed");
+    // The token stands for the connection's keys, and the nonce is the type and the number.
+    uint64_t& highest = highest_[{header.token, header.type}];
+    ledger.Require(std::exchange(highest, header.number) < header.number, "a nonce was repeated");
+    ++ledger.result.nonces;
+  }
+
+ private:
+  std::map<std::pair<uint64_t, internal::wire::PacketType>, uint64_t> highest_;
+};
+
+}  // namespace flit::testing
