@@ -4,14 +4,15 @@
 local flit = Proto("flit", "Flit RPC")
 
 local MAGIC, VERSION, HEADER_BYTES, FRAME_HEADER_BYTES = 0xF7, 1, 24, 4
-local FIRST_SKIPPABLE_FRAME = 128
+local FIRST_SKIPPABLE_FRAME, SEALED = 128, 128
 local CLIENT_DATA, REFUSE, SERVER_DATA = 2, 18, 19
 
 local packet_types = {
   [1] = "Hello", [2] = "ClientData", [3] = "ClientClose", [16] = "Cookie", [17] = "Welcome",
   [18] = "Refuse", [19] = "ServerData", [20] = "Reset",
 }
-local refusals = { "other version", "not listening", "full", "shutting down" }
+local refusals = { "other version", "not listening", "full", "shutting down", "key required",
+  "wrong key", "no keys" }
 local status_codes = {
   "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
   "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
@@ -33,6 +34,8 @@ local frames = {
   { "PathProbe", {} },
   { "Parameters",
     { "features", "new_token", "new_session", "window", "max_message", "packet_limit", "lease_us" } },
+  { "KeyOffer", { "key_id", "key_filter" }, "noise" },
+  { "KeyAnswer", {}, "noise" },
 }
 local frame_types = {}
 for number, frame in ipairs(frames) do frame_types[number] = frame[1] end
@@ -91,6 +94,10 @@ define("window", 4, "uint32", "Window")
 define("max_message", 4, "uint32", "Largest message")
 define("packet_limit", 4, "uint32", "Largest packet")
 define("lease_us", 8, "uint64", "Lease, us")
+define("key_id", 8, "uint64", "Key's id", base.HEX)
+define("key_filter", 8, "uint64", "Filter", base.HEX)
+define("noise", 0, "bytes", "Noise message")
+define("sealed", 0, "bytes", "Encrypted frames and tag")
 define("payload", 0, "bytes", "Payload")
 define("message", 0, "string", "Message", base.UNICODE)
 decoders.hold_ns, decoders.grant, decoders.timeout = compact, compact, seconds_left
@@ -160,6 +167,13 @@ end
 local function add_packet(root, bytes, start, counts)
   local tree = root:add(flit, bytes(start, HEADER_BYTES))
   local at = add_header(tree, bytes, start)
+  if at and at < bytes:len() and bytes(start + 3, 1):uint() >= SEALED then
+    -- The next packet of a run has the same session and token.
+    local next_id = bytes:raw():find(bytes:raw(start + 4, 12), at + 6, true)
+    local stop = next_id and next_id - 5 or bytes:len()
+    tree:add(fields.sealed, bytes(at, stop - at))
+    at = stop
+  end
   while at and at < bytes:len() and not starts_packet(bytes, at) do
     at = add_frame(tree, bytes, at, counts)
   end

@@ -89,7 +89,7 @@ absl::Status RunClient(const Flags& flags, const std::string& server, int cpu, b
   if (!address.ok()) return address.status();
   // Only now, so that the device's own threads stay free.
   if (absl::Status status = apps::RunOnCpus({&cpu, 1}); !status.ok()) return status;
-  EndpointOptions options = {.transport = flags.transport.name};
+  EndpointOptions options = flags.transport.Options();
   options.default_timeout = kPatience;
   if (shares_cpu) options.spin = Duration::zero();
   // Whatever matters comes back as a call's status.

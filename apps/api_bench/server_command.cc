@@ -46,7 +46,7 @@ absl::Status Serve(const Flags& flags) {
   const int cpu = static_cast<int>(flags.cpu);
   if (absl::Status status = apps::RunOnCpus({&cpu, 1}); !status.ok()) return status;
 
-  EndpointOptions options = {.transport = flags.transport.name};
+  EndpointOptions options = flags.transport.Options();
   options.listen = *address;
   options.spin = flags.sleep ? Duration::zero() : kForever;
   TypedEcho typed;

@@ -27,6 +27,7 @@ flit_library(
         "floor_client.cc",
         "floor_service.cc",
         "incast_command.cc",
+        "keygen_command.cc",
         "measurement.cc",
         "own_server.cc",
         "pauses.cc",

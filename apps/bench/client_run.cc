@@ -57,7 +57,7 @@ absl::StatusOr<OwnServer> StartServer(const ClientOptions& options) {
 
 absl::StatusOr<Endpoint> CreateEndpoint(const ClientOptions& options, bool shares_cpu) {
   EndpointOptions endpoint =
-      BenchEndpointOptions(options.transport.name, MaxMessageBytes(options.workload), options.drop);
+      BenchEndpointOptions(options.transport, MaxMessageBytes(options.workload), options.drop);
   endpoint.default_timeout = options.timeout;
   if (shares_cpu) endpoint.spin = Duration::zero();
   endpoint.limits.max_queued_calls =

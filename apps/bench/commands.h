@@ -9,6 +9,7 @@ namespace flit::bench {
 void AddServerCommand(apps::Program& program);
 void AddClientCommands(apps::Program& program);  // latency, rate and bandwidth.
 void AddDoctorCommand(apps::Program& program);
+void AddKeygenCommand(apps::Program& program);
 void AddIncastCommand(apps::Program& program);
 void AddFactorsCommand(apps::Program& program);
 void AddFactorsServerCommand(apps::Program& program);

@@ -2,17 +2,18 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <string>
 
 #include "flit/apps/bench/methods.h"
+#include "flit/apps/common/transport_flags.h"
 #include "flit/rpc/options.h"
 
 namespace flit::bench {
 
 // The library's defaults, but for limits that would get in the way of a large size or window.
-inline EndpointOptions BenchEndpointOptions(const std::string& transport, size_t max_message_bytes,
-                                            double drop) {
-  EndpointOptions options = {.transport = transport, .inject_loss = drop};
+inline EndpointOptions BenchEndpointOptions(const apps::TransportFlags& transport,
+                                            size_t max_message_bytes, double drop) {
+  EndpointOptions options = transport.Options();
+  options.inject_loss = drop;
   Limits& limits = options.limits;
   limits.window = kLargestSessionWindow;
   limits.max_message_bytes = max_message_bytes;

@@ -30,6 +30,7 @@ inline constexpr std::array<Factor, 8> kFactors = {{
 struct NextSlice {
   uint32_t factor;
   uint32_t pauses;
+  uint32_t without_keys;
 };
 
 }  // namespace flit::bench

@@ -23,6 +23,7 @@ namespace {
 constexpr Duration kWarmUp = std::chrono::milliseconds(10);
 constexpr Duration kSlice = std::chrono::milliseconds(30);
 constexpr char kWithLoss[] = "with_loss";
+constexpr char kWithKeys[] = "with_keys";
 
 struct FactorsFlags {
   apps::TransportFlags transport;
@@ -37,6 +38,7 @@ struct FactorsFlags {
 struct Variant {
   uint32_t factor = 0;
   double drop = 0;
+  bool without_keys = false;
 };
 
 // A variant's slices, each beside one of the default's.
@@ -65,16 +67,18 @@ class Factors {
       if (flags.only == "all" || flags.only == name) Compare(name, {.factor = factor});
     }
     if (flags.only == kWithLoss) Compare(kWithLoss, {.drop = flags.drop});
+    if (flags.only == kWithKeys) Compare(kWithKeys, {});
   }
 
   absl::Status Run() {
     apps::Progress progress("factors");
     const Instant start = Instant::clock::now();
+    const Variant baseline = {.without_keys = flags_.only == kWithKeys};
     bool default_first = true;
     do {
       for (Comparison& comparison : comparisons_) {
         for (const bool unchanged : {default_first, !default_first}) {
-          const absl::Status status = unchanged ? RunSlice({}, comparison.unchanged)
+          const absl::Status status = unchanged ? RunSlice(baseline, comparison.unchanged)
                                                 : RunSlice(comparison.variant, comparison.changed);
           if (!status.ok()) return status;
         }
@@ -113,16 +117,18 @@ class Factors {
 
   EndpointOptions OptionsFor(Variant variant) const {
     EndpointOptions options =
-        BenchEndpointOptions(flags_.transport.name, Limits().max_message_bytes, variant.drop);
+        BenchEndpointOptions(flags_.transport, Limits().max_message_bytes, variant.drop);
     if (server_.shares_cpu()) options.spin = Duration::zero();
+    if (variant.without_keys) options.keys = {};
     kFactors[variant.factor].apply(options);
     return options;
   }
 
-  absl::Status SetUpServer(Variant variant) const {
-    absl::StatusOr<Endpoint> endpoint = Endpoint::Create(OptionsFor({}));
+  absl::Status SetUpServer(Variant variant) {
+    absl::StatusOr<Endpoint> endpoint = Endpoint::Create(
+        OptionsFor({.without_keys = std::exchange(server_without_keys_, variant.without_keys)}));
     if (!endpoint.ok()) return endpoint.status();
-    const NextSlice next{variant.factor, flags_.disturb == "server-pauses"};
+    const NextSlice next{variant.factor, flags_.disturb == "server-pauses", variant.without_keys};
     return endpoint->Connect(address_)
         .CallBlocking(kNextSlice, endpoint->Copy(BytesOf(next)))
         .status();
@@ -158,6 +164,7 @@ class Factors {
   Workload workload_;
   OwnServer& server_;
   const std::string address_;
+  bool server_without_keys_ = false;
   std::deque<Comparison> comparisons_;
 };
 
@@ -165,6 +172,8 @@ absl::Status RunFactors(FactorsFlags flags) {
   if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
   if (flags.drop != FactorsFlags().drop && flags.only != kWithLoss)
     return apps::UsageError("--drop needs --only with_loss");
+  if (flags.only == kWithKeys && !flags.transport.keys.keyring)
+    return apps::UsageError("--only with_keys needs --key-file");
   if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
     return apps::UsageError("factors starts its own server, so on DPDK it runs only over memif");
   }
@@ -189,13 +198,14 @@ void AddFactorsCommand(apps::Program& program) {
   std::vector<std::string> names = {"all"};
   for (size_t factor = 1; factor < kFactors.size(); ++factor)
     names.emplace_back(kFactors[factor].name);
-  names.emplace_back(kWithLoss);
+  names.insert(names.end(), {kWithLoss, kWithKeys});
   apps::Command command =
       program.Add("factors", "Turn off each shortcut in turn, and compare with the default",
                   [flags] { return RunFactors(*flags); });
   command.Choice("--workload", flags->workload, {"rate", "request", "response"},
                  "64 calls of 32 bytes in flight, or one with 8 MiB in that message");
-  command.Choice("--only", flags->only, names, "Compare just this; all leaves out with_loss");
+  command.Choice("--only", flags->only, names,
+                 "Compare just this; all leaves out with_loss and with_keys");
   command.Probability("--drop", flags->drop, "What with_loss loses, in each direction");
   command.Choice("--disturb", flags->disturb,
                  {"none", "client-pauses", "server-pauses", "slow-handler"},

@@ -46,6 +46,7 @@ absl::Status RunFactorsServer(const ServerFlags& flags) {
   bool announced = false;
   for (std::optional<NextSlice> slice = NextSlice{}; slice;) {
     EndpointOptions options = *defaults;
+    if (slice->without_keys != 0) options.keys = {};
     kFactors[slice->factor].apply(options);
     absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options);
     if (!endpoint.ok()) return endpoint.status();

@@ -12,5 +12,6 @@ int main(int argc, char** argv) {
   flit::bench::AddSessionsServerCommand(program);
   flit::bench::AddTourCommand(program);
   flit::bench::AddDoctorCommand(program);
+  flit::bench::AddKeygenCommand(program);
   return program.Main(argc, argv);
 }

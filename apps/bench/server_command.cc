@@ -68,6 +68,7 @@ absl::Status RunServer(Flags flags) {
   const auto metrics = flags.metrics.empty() ? std::unique_ptr<apps::MetricsServer>()
                                              : apps::MetricsServer::Start(flags.metrics, *server);
   if (!metrics.ok()) return metrics.status();
+  flags.transport.keys.ReloadOnHangup();
   apps::AnnounceListening(server->address());
 
   apps::WaitForStop();

@@ -23,7 +23,7 @@ void ServerFlags::AddTo(apps::Command& command) {
 absl::StatusOr<EndpointOptions> ServerFlags::Prepare(size_t max_message_bytes, double drop) const {
   absl::StatusOr<std::string> address = transport.PrepareServer(listen, kDefaultPort);
   if (!address.ok()) return address.status();
-  EndpointOptions options = BenchEndpointOptions(transport.name, max_message_bytes, drop);
+  EndpointOptions options = BenchEndpointOptions(transport, max_message_bytes, drop);
   options.listen = *std::move(address);
   options.spin = busy_poll ? kForever : spin;
   return options;

@@ -78,7 +78,7 @@ class SessionsRun {
 
   absl::Status OpenLoop(std::optional<CallLoop>& loop, const std::string& address) {
     absl::StatusOr<Endpoint> endpoint = Endpoint::Create(
-        BenchEndpointOptions(flags_.transport.name, Limits().max_message_bytes, /*drop=*/0));
+        BenchEndpointOptions(flags_.transport, Limits().max_message_bytes, /*drop=*/0));
     if (!endpoint.ok()) return endpoint.status();
     loop.emplace(*std::move(endpoint), address, kWorkload, server_.shares_cpu(),
                  [this](uint64_t) { return CheckGoingOn(); });

@@ -19,6 +19,7 @@ namespace {
 struct TourFlags {
   std::string transport;  // Empty: both.
   Duration duration = std::chrono::milliseconds(500);
+  apps::KeyFlags keys;
   bool json = false;
 };
 
@@ -40,12 +41,15 @@ constexpr Duration kPatience = std::chrono::minutes(2);
 
 // In a process of its own, because a process can start DPDK only once.
 absl::StatusOr<apps::Report> Visit(const Stop& stop, const std::string& transport,
-                                   Duration duration) {
-  const absl::StatusOr<std::unique_ptr<apps::ChildProcess>> child = apps::ChildProcess::Start(
-      {apps::OwnExecutable(), NameOf(stop.benchmark), "--transport", transport, "--duration",
-       apps::FormatTime(duration), "--floor", "--json"});
+                                   const TourFlags& flags) {
+  std::vector<std::string> command = flags.keys.ForChild();
+  command.insert(command.begin(),
+                 {apps::OwnExecutable(), NameOf(stop.benchmark), "--transport", transport,
+                  "--duration", apps::FormatTime(flags.duration), "--floor", "--json"});
+  const auto child = apps::ChildProcess::Start(command);
   if (!child.ok()) return child.status();
-  if (const absl::Status status = (*child)->Wait(duration + kPatience); !status.ok()) return status;
+  if (const absl::Status status = (*child)->Wait(flags.duration + kPatience); !status.ok())
+    return status;
   return apps::Report::FromJson((*child)->output());
 }
 
@@ -87,7 +91,7 @@ absl::Status RunTour(const TourFlags& flags) {
     }
     for (const Stop& stop : kStops) {
       const std::string name = NameOf(stop.benchmark);
-      const absl::StatusOr<apps::Report> report = Visit(stop, transport, flags.duration);
+      const absl::StatusOr<apps::Report> report = Visit(stop, transport, flags);
       if (!report.ok()) {
         status.Update(apps::WithContext(name + " on " + transport, report.status()));
         break;
@@ -113,6 +117,7 @@ void AddTourCommand(apps::Program& program) {
       program.Add("tour", "Run latency, rate and bandwidth briefly, on UDP and on memif",
                   [flags] { return RunTour(*flags); });
   command.Choice("--transport", flags->transport, {"udp", "dpdk", "verbs"}, "Visit only this one");
+  flags->keys.AddTo(command);
   command.Time("--duration", flags->duration, std::chrono::microseconds(1), "How long each runs");
   command.Flag("--json", flags->json, "Print all the reports as one JSON object");
 }

@@ -70,6 +70,7 @@ flit_library(
     deps = [
         ":basics",
         ":command_line",
+        ":key_flags",
         "//rpc",
         "//transport/dpdk",
         "//transport/verbs",
@@ -87,5 +88,17 @@ flit_library(
         ":command_line",
         "//rpc",
         "@flit_system//:httplib",
+    ],
+)
+
+flit_library(
+    name = "key_flags",
+    srcs = ["key_flags.cc"],
+    hdrs = ["key_flags.h"],
+    deps = [
+        ":basics",
+        ":command_line",
+        "//rpc/security",
+        "@flit_system//:absl",
     ],
 )

@@ -109,6 +109,10 @@ void Command::Option(const std::string& name, const std::string& placeholder,
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
+void Command::Operand(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->type_name("")->required();
+}
+
 void Command::Exclusive(const std::string& first, const std::string& second) {
   app_->get_option(first)->excludes(app_->get_option(second));
 }

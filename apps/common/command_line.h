@@ -36,6 +36,9 @@ class Command {
   void Time(const std::string& name, Duration& value, Duration least, const std::string& help);
   void Probability(const std::string& name, double& value, const std::string& help);
 
+  // A word that must be given, without a flag before it.
+  void Operand(const std::string& name, std::string& value, const std::string& help);
+
   // Any other kind of value. An error from `store` is a usage error.
   void Option(const std::string& name, const std::string& placeholder,
               const std::string& shown_default, const std::string& help, Store store);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 namespace flit::apps {
 
 // From now on SIGINT and SIGTERM ask for a stop, instead of ending the process.
@@ -8,7 +10,10 @@ void CatchStopSignals();
 // Whether one has arrived. Thread-safe, and as cheap as reading a variable.
 bool StopRequested();
 
-// Sleeps until one has arrived. Call it after CatchStopSignals(), from one thread.
+// From now on SIGHUP has WaitForStop() run `action`. Call it after CatchStopSignals().
+void OnHangup(std::function<void()> action);
+
+// Sleeps until a stop is requested. Call it after CatchStopSignals(), from one thread.
 void WaitForStop();
 
 }  // namespace flit::apps

@@ -55,6 +55,7 @@ void TransportFlags::AddTo(Command& command) {
   command.Count("--mtu", mtu, kLeastMtu, kMostMtu,
                 absl::StrCat("The largest IP packet on DPDK; ", kDefaultMemifMtu, " on memif"));
   verbs.AddTo(command);
+  keys.AddTo(command);
 }
 
 absl::Status TransportFlags::Check() const {
@@ -96,6 +97,7 @@ std::vector<std::string> TransportFlags::ForChild() const {
   std::vector<std::string> words = verbs.Given();
   words.insert(words.end(), {"--transport", name});
   if (mtu != 0) words.insert(words.end(), {"--mtu", absl::StrCat(mtu)});
+  for (const std::string& word : keys.ForChild()) words.push_back(word);
   return words;
 }
 

@@ -6,12 +6,13 @@
 
 #include "absl/status/statusor.h"
 #include "flit/apps/common/command_line.h"
+#include "flit/apps/common/key_flags.h"
 #include "flit/apps/common/verbs_flags.h"
 
 namespace flit::apps {
 
-// --transport and the flags of the transport that it names. Once one of the Prepare functions has
-// succeeded, endpoints can give `name` as their transport.
+// --transport, the flags of the transport that it names, and --key-file. Once one of the Prepare
+// functions has succeeded, endpoints can be made from Options().
 struct TransportFlags {
   void AddTo(Command& command);
 
@@ -27,6 +28,8 @@ struct TransportFlags {
   absl::StatusOr<std::string> PrepareServer(const std::string& listen, uint16_t default_port) const;
   absl::StatusOr<std::string> PrepareClient(const std::string& connect) const;
 
+  EndpointOptions Options() const { return {.transport = name, .keys = keys.Choice()}; }
+
   // The flags that make a child process on this host choose the same transport.
   std::vector<std::string> ForChild() const;
 
@@ -38,6 +41,7 @@ struct TransportFlags {
   uint64_t dpdk_queues = 1;
   uint64_t mtu = 0;  // Zero: the device's own.
   VerbsFlags verbs;
+  KeyFlags keys;
   // Not a flag: see kSpareMemifDevice.
   bool spare_memif = false;
 };

@@ -19,6 +19,7 @@ flit_binary(
         "//apps/common:basics",
         "//apps/common:command_line",
         "//apps/common:transport_flags",
+        "//rpc/erpc:security",
         "@flit_system//:absl",
     ],
 )

@@ -12,6 +12,7 @@
 #include "flit/apps/common/command_line.h"
 #include "flit/apps/common/cpus.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/key_flags.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/memif.h"
 #include "flit/apps/common/report.h"
@@ -32,6 +33,7 @@ struct Flags {
   uint64_t window = 64;
   uint64_t slices = 101;
   uint64_t slice_calls = 200'000;
+  apps::KeyFlags keys;
   bool json = false;
 };
 
@@ -69,8 +71,8 @@ absl::Status Serve(const Flags& flags) {
   const absl::StatusOr<std::string> transport =
       StartDevices(flags, nexus.get_uri(), apps::MemifServer);
   if (!transport.ok()) return transport.status();
-  absl::StatusOr<Endpoint> endpoint =
-      Endpoint::Create({.transport = *transport, .listen = "127.0.0.1:0"});
+  absl::StatusOr<Endpoint> endpoint = Endpoint::Create(
+      {.transport = *transport, .listen = "127.0.0.1:0", .keys = flags.keys.Choice()});
   if (!endpoint.ok()) return endpoint.status();
 
   ErpcServer erpc_server(nexus);
@@ -121,9 +123,10 @@ absl::Status RunSlices(const Flags& flags, ErpcClient& erpc_client, NativeClient
 absl::Status Compare(const Flags& flags) {
   if (flags.size == 0) return apps::UsageError("--size: an empty response would mean failure");
   const std::vector<int> cpus = apps::PickCpus(2);
-  const absl::StatusOr<std::unique_ptr<apps::ChildProcess>> server =
-      apps::ChildProcess::Start({apps::OwnExecutable(), "server", "--transport", flags.transport,
-                                 "--cpu", absl::StrCat(cpus.front())});
+  std::vector<std::string> command = flags.keys.ForChild();
+  command.insert(command.begin(), {apps::OwnExecutable(), "server", "--transport", flags.transport,
+                                   "--cpu", absl::StrCat(cpus.front())});
+  const auto server = apps::ChildProcess::Start(command);
   if (!server.ok()) return server.status();
   const absl::StatusOr<std::string> uri = apps::AwaitListening(**server, kPatience);
   if (!uri.ok()) return apps::WithContext("the server process", uri.status());
@@ -131,7 +134,8 @@ absl::Status Compare(const Flags& flags) {
   if (absl::Status status = apps::RunOnCpus({&cpus.back(), 1}); !status.ok()) return status;
   const absl::StatusOr<std::string> transport = StartDevices(flags, *uri, apps::MemifClient);
   if (!transport.ok()) return transport.status();
-  absl::StatusOr<Endpoint> endpoint = Endpoint::Create({.transport = *transport});
+  absl::StatusOr<Endpoint> endpoint =
+      Endpoint::Create({.transport = *transport, .keys = flags.keys.Choice()});
   if (!endpoint.ok()) return endpoint.status();
   ErpcClient erpc_client(*uri, flags.size, flags.window);
   NativeClient native_client(*std::move(endpoint), erpc_client.AskForNote(), flags.size,
@@ -141,6 +145,11 @@ absl::Status Compare(const Flags& flags) {
 
 absl::Status Run(absl::Status (*command)(const Flags&), const Flags& flags) {
   setenv("FLIT_ERPC_TRANSPORT", flags.transport.c_str(), /*overwrite=*/1);
+  if (flags.keys.keyring) {
+    setenv("FLIT_ERPC_KEY_FILE", flags.keys.path.c_str(), /*overwrite=*/1);
+  } else if (std::getenv("FLIT_ERPC_KEY_FILE") != nullptr) {
+    return apps::UsageError("FLIT_ERPC_KEY_FILE would apply to one side only; give --key-file");
+  }
   try {
     return command(flags);
   } catch (const std::runtime_error& error) {
@@ -162,6 +171,7 @@ int Main(int argc, char** argv) {
       program.Add("server", "The process that compare starts", [&] { return Run(Serve, flags); });
   server.Count("--cpu", flags.cpu, 0, kMostCpus - 1, "Where to run");
   for (apps::Command* command : {&compare, &server}) {
+    flags.keys.AddTo(*command);
     command->Choice("--transport", flags.transport, {"udp", "dpdk"},
                     "Loopback, or DPDK on a memif pair");
   }

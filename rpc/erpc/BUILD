@@ -44,6 +44,23 @@ flit_library(
     alwayslink = True,
 ) for device in DEVICES]
 
+# Adds FLIT_ERPC_KEY_FILE.
+flit_library(
+    name = "security",
+    srcs = ["security_starter.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":erpc",
+        "//rpc/security",
+    ],
+    alwayslink = True,
+)
+
+linked_object(
+    name = "flit_erpc_security",
+    deps = [":security"],
+)
+
 linked_object(
     name = "flit_erpc",
     deps = [":erpc"],
@@ -51,5 +68,8 @@ linked_object(
 
 [linked_object(
     name = "flit_erpc_" + device,
-    deps = [":" + device],
+    deps = [
+        ":security",
+        ":" + device,
+    ],
 ) for device in DEVICES]

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/erpc/complaints.h"
 #include "flit/rpc/erpc/methods.h"
+#include "flit/rpc/erpc/settings.h"
 
 namespace erpc::internal {
 namespace {
@@ -49,7 +50,7 @@ absl::Status Directory::Start(uint16_t port) {
   absl::StatusOr<flit::Server> server = flit::Server::Start(
       {.listen = absl::StrCat(listen_host_, ":", port),
        .pin_threads = false,
-       .endpoint = {.spin = {}}},
+       .endpoint = {.keys = KeySetting(), .spin = {}}},
       [this](flit::Endpoint& endpoint, int) {
         endpoint_ = &endpoint;
         endpoint.Handle(kLookUpMethod,

@@ -15,6 +15,8 @@
 namespace erpc::internal {
 namespace {
 
+constinit KeyLoader key_loader = nullptr;
+
 std::map<std::string, DeviceStarter>& Starters() {
   static std::map<std::string, DeviceStarter> starters;
   return starters;
@@ -57,6 +59,17 @@ std::string ListSetting(const char* variable, uint8_t phy_port) {
   Throw(absl::StrCat(variable, " has no entry for phy_port ", phy_port));
 }
 
+flit::KeyChoice KeySetting() {
+  const std::string path = TextSetting("FLIT_ERPC_KEY_FILE");
+  if (path.empty()) return {};
+  if (key_loader == nullptr) {
+    Throw("FLIT_ERPC_KEY_FILE is set, but this program is not linked with //rpc/erpc:security");
+  }
+  return key_loader(path);
+}
+
+bool SetKeyLoader(KeyLoader loader) { return (key_loader = loader) != nullptr; }
+
 Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
   Settings settings = {
       .transport = TextSetting("FLIT_ERPC_TRANSPORT", "udp"),
@@ -68,6 +81,7 @@ Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
   flit::EndpointOptions& options = settings.endpoint;
   options.peer_timeout = std::chrono::duration_cast<flit::Duration>(
       std::chrono::duration<double>(NumberSetting("FLIT_ERPC_PEER_TIMEOUT_S", 5, 0.01, 86'400)));
+  options.keys = KeySetting();
   options.inject_loss = NumberSetting("FLIT_ERPC_DROP", 0, 0, 1);
   // In eRPC a request is never refused, and never times out.
   options.default_timeout = flit::kForever;

@@ -17,6 +17,9 @@ size_t ListSettingSize(const char* variable);
 // The entry for `phy_port`. A single entry serves every port.
 std::string ListSetting(const char* variable, uint8_t phy_port);
 
+// The keys of FLIT_ERPC_KEY_FILE, if that is set.
+flit::KeyChoice KeySetting();
+
 struct Settings {
   // Also starts the device for `phy_port`, unless it is running already.
   static Settings Load(const std::string& listen_host, uint8_t phy_port);
@@ -31,5 +34,9 @@ using DeviceStarter = std::string (*)(uint8_t phy_port);
 
 // Each device's library calls this before main(), so that only programs that link it need it.
 bool AddDeviceStarter(const char* transport, DeviceStarter starter);
+
+// Likewise for OpenSSL.
+using KeyLoader = flit::KeyChoice (*)(const std::string& path);
+bool SetKeyLoader(KeyLoader loader);
 
 }  // namespace erpc::internal

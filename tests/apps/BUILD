@@ -108,5 +108,21 @@ flit_test(
         ":run_program",
         "//tests/process:namespaces",
         "//tests/rpc:support",
+        "//tests/rpc/security:test_keys",
+    ],
+)
+
+flit_test(
+    name = "keys_test",
+    size = "medium",
+    srcs = ["keys_test.cc"],
+    data = [
+        "//apps/bench:flit-bench",
+        "//apps/erpc_echo:flit-erpc-echo",
+    ],
+    tags = ["cpu:2"],
+    deps = [
+        ":run_program",
+        "//apps/common:key_flags",
     ],
 )

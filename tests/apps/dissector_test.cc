@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "flit/tests/apps/run_program.h"
 #include "flit/tests/process/namespaces.h"
+#include "flit/tests/rpc/security/test_keys.h"
 #include "flit/tests/rpc/support.h"
 
 namespace flit::testing {
@@ -24,7 +25,9 @@ constexpr size_t kLarge = 200'000;
 class Dissector : public ::testing::Test {
  protected:
   void SetUp() override {
-    if (!EnterNamespace()) GTEST_SKIP() << "this system does not allow network namespaces";
+    static const bool isolated = EnterNamespace();
+    std::remove(capture_.c_str());
+    if (!isolated) GTEST_SKIP() << "this system does not allow network namespaces";
     ASSERT_TRUE(Shell("ip link set lo mtu 1500 up"));
     dumpcap_ = StartProgram({"dumpcap", "-q", "-i", "lo", "-f", "udp port 7000 or udp port 7001",
                              "-B", "32", "-a", "duration:600", "-w", capture_});
@@ -65,9 +68,39 @@ class Dissector : public ::testing::Test {
     return numbers;
   }
 
+  uint64_t CountPackets() {
+    const std::set<std::string> datagrams = Show("udp.port == 7000", {"frame.number", "flit.type"});
+    uint64_t packets = 0;
+    for (const std::string& line : datagrams) packets += std::ranges::count(line, ',') + 1;
+    EXPECT_GT(packets, datagrams.size()) << "segmentation offload puts runs in one datagram";
+    return packets;
+  }
+
   const std::string capture_ = std::string(std::getenv("TEST_TMPDIR")) + "/capture";
   std::unique_ptr<apps::ChildProcess> dumpcap_;
 };
+
+TEST_F(Dissector, SeesOnlyHeadersAndTheHandshakeOfASessionWithKeys) {
+  const Keyring keys = KeysNumbered({1});
+  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:7000", .keys = keys}));
+  Endpoint client = Must(Endpoint::Create({.keys = keys}));
+  server.Handle(kEcho, Echo);
+  Session session = client.Connect(server.address());
+  for (const size_t size : {size_t{20}, kLarge}) {
+    const Outcome call =
+        Start(session, kEcho, client.Copy(std::string(size, 'S')), {.timeout = 1000s});
+    while (!call.done()) client.Poll(), server.Poll();
+    EXPECT_EQ(call.text().size(), size);
+  }
+  const uint64_t packets = client.stats().packets_sent + server.stats().packets_sent;
+  ASSERT_NO_FATAL_FAILURE(EndCaptureWith("SSSSSSSS, the end"));
+
+  EXPECT_THAT(Show(R"(udp contains "SSSSSSSS")", {"udp.dstport"}), ElementsAre("7001"));
+  EXPECT_THAT(Numbers("flit", "flit.frame"), ElementsAre(12, 13, 14));
+  EXPECT_THAT(Numbers("flit.sealed", "flit.type"), ElementsAre(2, 19));
+  EXPECT_THAT(Show("flit.malformed || _ws.lua.error", {"frame.number"}), ElementsAre());
+  EXPECT_EQ(CountPackets(), packets);
+}
 
 TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
   Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:7000"}));
@@ -104,15 +137,7 @@ TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
   EXPECT_THAT(Show("flit.malformed || _ws.lua.error || !flit", {"udp.dstport"}),
               ElementsAre("7001"));
 
-  // Segmentation offload puts runs of packets in one datagram.
-  uint64_t dissected = 0, most_in_a_datagram = 0;
-  for (const std::string& line : Show("udp.port == 7000", {"frame.number", "flit.type"})) {
-    const uint64_t in_datagram = std::ranges::count(line, ',') + 1;
-    dissected += in_datagram;
-    most_in_a_datagram = std::max(most_in_a_datagram, in_datagram);
-  }
-  EXPECT_EQ(dissected, packets);
-  EXPECT_GT(most_in_a_datagram, 1);
+  EXPECT_EQ(CountPackets(), packets);
 }
 
 }  // namespace
