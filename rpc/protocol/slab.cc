@@ -40,8 +40,8 @@ absl::StatusOr<std::unique_ptr<Slab>> Slab::Map(size_t size, Transport* device,
   std::unique_ptr<Slab> slab(new Slab({memory, size}));
   if (device != nullptr) {
     absl::StatusOr<std::unique_ptr<Registration>> registration = device->Register(slab->memory_);
-    if (registration.ok()) slab->registration_ = *std::move(registration);
     refusal.Update(registration.status());
+    if (registration.ok()) slab->registration_ = *std::move(registration);
   }
   return slab;
 }

@@ -5,18 +5,25 @@
 #include "flit/tests/rpc/test_service.h"
 #include "flit/transport/verbs/verbs.h"
 
-int main() {
-  using namespace flit::testing;
-  if (const absl::Status status = flit::RegisterVerbs(); !status.ok()) {
+namespace flit::testing {
+namespace {
+
+int Serve() {
+  if (const absl::Status status = RegisterVerbs(); !status.ok()) {
     std::fprintf(stderr, "%s\n", status.ToString().c_str());
     return 1;
   }
-  flit::Endpoint starter = Must(flit::Endpoint::Create({.listen = "10.9.0.2:7000"}));
+  Endpoint starter = Must(Endpoint::Create({.listen = "10.9.0.2:7000"}));
   std::optional<TestService> service;
-  starter.Handle(kStartService, [&](flit::Request request) {
-    service.emplace(flit::EndpointOptions{.transport = "verbs", .listen = "10.9.0.2:0"},
+  starter.Handle(kStartService, [&](Request request) {
+    service.emplace(EndpointOptions{.transport = "verbs", .listen = "10.9.0.2:0"},
                     Unpack<ServiceShape>(request.body()), /*own_threads=*/true);
     std::move(request).Reply(starter.Copy(service->address()));
   });
   while (true) starter.RunOnce();
 }
+
+}  // namespace
+}  // namespace flit::testing
+
+int main() { return flit::testing::Serve(); }
