@@ -4,6 +4,7 @@
 local flit = Proto("flit", "Flit RPC")
 
 local MAGIC, VERSION, HEADER_BYTES, FRAME_HEADER_BYTES = 0xF7, 1, 24, 4
+local USUAL_PORT = 31850
 local FIRST_SKIPPABLE_FRAME, SEALED = 128, 128
 local CLIENT_DATA, REFUSE, SERVER_DATA = 2, 18, 19
 
@@ -204,4 +205,4 @@ end
 function flit.dissector(bytes, info, root) return dissect(bytes, info, root) and bytes:len() or 0 end
 
 flit:register_heuristic("udp", dissect)
-DissectorTable.get("udp.port"):add_for_decode_as(flit)
+DissectorTable.get("udp.port"):add(USUAL_PORT, flit)

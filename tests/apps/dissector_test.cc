@@ -20,6 +20,8 @@ using ::testing::IsSupersetOf;
 using namespace std::chrono_literals;
 
 constexpr MethodId kGreet = 0xABCD'1234;
+// A port picked at random could be one that Wireshark gives to another protocol.
+constexpr char kClient[] = "127.0.0.1:31852";
 constexpr size_t kLarge = 200'000;
 
 class Dissector : public ::testing::Test {
@@ -29,7 +31,7 @@ class Dissector : public ::testing::Test {
     std::remove(capture_.c_str());
     if (!isolated) GTEST_SKIP() << "this system does not allow network namespaces";
     ASSERT_TRUE(Shell("ip link set lo mtu 1500 up"));
-    dumpcap_ = StartProgram({"dumpcap", "-q", "-i", "lo", "-f", "udp port 7000 or udp port 7001",
+    dumpcap_ = StartProgram({"dumpcap", "-q", "-i", "lo", "-f", "udp port 31850 or udp port 31851",
                              "-B", "32", "-a", "duration:600", "-w", capture_});
     ASSERT_TRUE(AwaitOnStderr(*dumpcap_, "File:")) << dumpcap_->errors();
   }
@@ -37,7 +39,8 @@ class Dissector : public ::testing::Test {
   // The capture is written in its own time, so this waits for `bytes`, as the last datagram.
   void EndCaptureWith(const std::string& bytes) {
     const apps::FileDescriptor raw(socket(AF_INET, SOCK_DGRAM, 0));
-    const sockaddr_in to = {AF_INET, htons(7001), {htonl(INADDR_LOOPBACK)}};
+    const sockaddr_in to = {AF_INET, htons(31851), {htonl(INADDR_LOOPBACK)}};
+    ASSERT_EQ(bind(raw.get(), reinterpret_cast<const sockaddr*>(&to), sizeof(to)), 0);
     ASSERT_GT(sendto(raw.get(), bytes.data(), bytes.size(), 0,
                      reinterpret_cast<const sockaddr*>(&to), sizeof(to)),
               0);
@@ -69,7 +72,8 @@ class Dissector : public ::testing::Test {
   }
 
   uint64_t CountPackets() {
-    const std::set<std::string> datagrams = Show("udp.port == 7000", {"frame.number", "flit.type"});
+    const std::set<std::string> datagrams =
+        Show("flit && udp.port == 31850", {"frame.number", "flit.type"});
     uint64_t packets = 0;
     for (const std::string& line : datagrams) packets += std::ranges::count(line, ',') + 1;
     EXPECT_GT(packets, datagrams.size()) << "segmentation offload puts runs in one datagram";
@@ -82,8 +86,8 @@ class Dissector : public ::testing::Test {
 
 TEST_F(Dissector, SeesOnlyHeadersAndTheHandshakeOfASessionWithKeys) {
   const Keyring keys = KeysNumbered({1});
-  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:7000", .keys = keys}));
-  Endpoint client = Must(Endpoint::Create({.keys = keys}));
+  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:31850", .keys = keys}));
+  Endpoint client = Must(Endpoint::Create({.listen = kClient, .keys = keys}));
   server.Handle(kEcho, Echo);
   Session session = client.Connect(server.address());
   for (const size_t size : {size_t{20}, kLarge}) {
@@ -95,7 +99,7 @@ TEST_F(Dissector, SeesOnlyHeadersAndTheHandshakeOfASessionWithKeys) {
   const uint64_t packets = client.stats().packets_sent + server.stats().packets_sent;
   ASSERT_NO_FATAL_FAILURE(EndCaptureWith("SSSSSSSS, the end"));
 
-  EXPECT_THAT(Show(R"(udp contains "SSSSSSSS")", {"udp.dstport"}), ElementsAre("7001"));
+  EXPECT_THAT(Show(R"(udp contains "SSSSSSSS")", {"udp.dstport"}), ElementsAre("31851"));
   EXPECT_THAT(Numbers("flit", "flit.frame"), ElementsAre(12, 13, 14));
   EXPECT_THAT(Numbers("flit.sealed", "flit.type"), ElementsAre(2, 19));
   EXPECT_THAT(Show("flit.malformed || _ws.lua.error", {"frame.number"}), ElementsAre());
@@ -103,8 +107,8 @@ TEST_F(Dissector, SeesOnlyHeadersAndTheHandshakeOfASessionWithKeys) {
 }
 
 TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
-  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:7000"}));
-  Endpoint client = Must(Endpoint::Create());
+  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:31850"}));
+  Endpoint client = Must(Endpoint::Create({.listen = kClient}));
   server.Handle(kEcho, Echo);
   server.Handle(kGreet, Echo);
   Session session = client.Connect(server.address());
@@ -135,7 +139,7 @@ TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
   EXPECT_THAT(Show("flit.did_not_run == 1", {"flit.code", "flit.message"}),
               ElementsAre(::testing::AllOf(HasSubstr("12\t"), HasSubstr("no method 404"))));
   EXPECT_THAT(Show("flit.malformed || _ws.lua.error || !flit", {"udp.dstport"}),
-              ElementsAre("7001"));
+              ElementsAre("31851"));
 
   EXPECT_EQ(CountPackets(), packets);
 }
