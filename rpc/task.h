@@ -80,7 +80,7 @@ class PromiseBase {
     template <typename Promise>
     std::coroutine_handle<> await_suspend(std::coroutine_handle<Promise> self) const noexcept {
       PromiseBase& promise = self.promise();
-      if (const std::coroutine_handle<> waiter = promise.waiter.Take()) return waiter;
+      if (const std::coroutine_handle<> next = promise.waiter.Take()) return next;
       if (promise.spawned_link != nullptr) self.destroy();
       return std::noop_coroutine();
     }
