@@ -80,18 +80,22 @@ TEST_F(VerbsCalls, LargeMessageIsSentWithNoCopyInEitherDirection) {
 }
 
 TEST_F(VerbsCalls, PastTheMemlockLimitPayloadsAreCopiedAndAWarningSaysWhy) {
+  // Root is exempt from the limit. Soft-RoCE sends only for the user who opened it, so reopen it.
+  ASSERT_EQ(seteuid(65534), 0);
+  const std::shared_ptr<void> restore(nullptr, [](void*) { EXPECT_EQ(seteuid(0), 0); });
+  server_tap_ = std::make_shared<Tap>();
+  StartServer("10.9.0.1:0");
   std::string log;
   Endpoint limited =
-      Must(Endpoint::Create({.transport = TransportChoice(client_tap_),
+      Must(Endpoint::Create({.transport = TransportChoice(server_tap_),
                              .default_timeout = std::chrono::hours(1),
+                             .peer_timeout = std::chrono::hours(1),
                              .log = [&](LogLevel, std::string_view line) { log += line; }}));
   rlimit usual = {};
   ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &usual), 0);
   const rlimit low = {64 << 10, usual.rlim_max};
   ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
-  ASSERT_EQ(seteuid(65534), 0);  // Root is exempt from the limit.
   MsgBuf request = Pattern(limited, 256 << 10, 3);
-  ASSERT_EQ(seteuid(0), 0);
   ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &usual), 0);
 
   Session session = limited.Connect(server_->address());
