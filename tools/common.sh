@@ -14,7 +14,10 @@ BUILD_NEEDS=(
   libcpp-httplib-dev=module:cpp-httplib
   libdpdk-dev=module:libdpdk
   libibverbs-dev=module:libibverbs
+  libisal-dev=module:libisal
+  libpmem2-dev=module:libpmem2
   libssl-dev=module:libcrypto
+  libxxhash-dev=module:libxxhash
   ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
   nlohmann-json3-dev=module:nlohmann_json
 )

@@ -102,3 +102,22 @@ flit_library(
         "@flit_system//:absl",
     ],
 )
+
+# For the services' libraries, which must not need what only programs do.
+flit_library(
+    name = "services",
+    srcs = ["background.cc"],
+    hdrs = [
+        "background.h",
+        "bytes.h",
+        "later.h",
+    ],
+    deps = ["//rpc"],
+)
+
+flit_library(
+    name = "crc32c",
+    srcs = ["crc32c.cc"],
+    hdrs = ["crc32c.h"],
+    deps = ["@flit_system//:isal"],
+)

@@ -27,9 +27,12 @@ _OPTIONAL = {
     "gtest_main": (["gtest_main", "gmock"], "libgmock-dev"),
     "ibverbs": (["libibverbs"], "libibverbs-dev"),
     "httplib": (["cpp-httplib"], "libcpp-httplib-dev"),
+    "isal": (["libisal"], "libisal-dev"),
     "json": (["nlohmann_json"], "nlohmann-json3-dev"),
     "libcrypto": (["libcrypto"], "libssl-dev"),
+    "pmem2": (["libpmem2"], "libpmem2-dev"),
     "protobuf": (["protobuf"], "libprotobuf-dev"),
+    "xxhash": (["libxxhash"], "libxxhash-dev"),
 }
 
 _PREAMBLE = """package(default_visibility = ["//visibility:public"])

@@ -1,0 +1,77 @@
+#include "flit/apps/common/background.h"
+
+#include <sched.h>
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+namespace flit::apps {
+namespace {
+
+// Read before main() can pin anything.
+const cpu_set_t kFirstCpus = [] {
+  cpu_set_t cpus = {};
+  sched_getaffinity(0, sizeof(cpus), &cpus);
+  return cpus;
+}();
+
+class BackgroundThread final : public Background {
+ public:
+  explicit BackgroundThread(Mailbox endpoint) : endpoint_(std::move(endpoint)) {}
+
+  ~BackgroundThread() override {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    changed_.notify_one();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  void Run(Function<void()> work, Function<void()> then) override {
+    {
+      const std::lock_guard lock(mutex_);
+      jobs_.push_back({std::move(work), std::move(then)});
+    }
+    changed_.notify_one();
+    if (!thread_.joinable()) thread_ = std::thread([this] { Work(); });
+  }
+
+ private:
+  struct Job {
+    Function<void()> work;
+    Function<void()> then;
+  };
+
+  void Work() {
+    sched_setaffinity(0, sizeof(kFirstCpus), &kFirstCpus);
+    while (true) {
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
+      if (stopping_) return;
+      Job job = std::move(jobs_.front());
+      jobs_.pop_front();
+      lock.unlock();
+      std::exchange(job.work, nullptr)();
+      if (job.then) endpoint_.Post(std::move(job.then)).IgnoreError();
+    }
+  }
+
+  const Mailbox endpoint_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Job> jobs_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Background> NewBackgroundThread(Mailbox endpoint) {
+  return std::make_unique<BackgroundThread>(std::move(endpoint));
+}
+
+}  // namespace flit::apps

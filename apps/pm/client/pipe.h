@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "flit/apps/pm/protocol/operation.h"
+#include "flit/apps/pm/region.h"
+
+namespace flit::pm::internal {
+
+// One ordering scope: carries operations, which the caller has checked, to a handle on a server or
+// to several. They take effect in order, but that a write may overtake a drain. The first failure
+// fails all that follow. It is held by shared_ptr, and whatever is under way keeps it alive.
+class Pipe {
+ public:
+  // The bytes are what the last operation gives, if it gives any.
+  using Completion = Function<void(absl::StatusOr<MsgBuf>)>;
+
+  virtual ~Pipe() = default;
+
+  // Copies the operation and its data, and sends them by the next poll if there is room. One that
+  // gives something must be followed at once by Commit. Does nothing after a failure.
+  virtual void Push(const Operation& operation) = 0;
+
+  // `done`, which may be empty, runs once all that was pushed has been done, or with the failure:
+  // exactly once, from a poll, and after those of earlier commits. It may use the pipe.
+  virtual void Commit(Completion done) = 0;
+
+  // Fails, with `why`, whatever is unfinished or comes later, and lets go of the handle. `done`,
+  // which may be empty, runs from a poll when the server has answered, or has had its chance.
+  virtual void Close(const absl::Status& why, Function<void()> done) = 0;
+
+  // The first failure.
+  virtual const absl::Status& status() const = 0;
+  // Data that was pushed and is still held.
+  virtual uint64_t queued_bytes() const = 0;
+  virtual void AddStatsTo(RegionStats& stats) const = 0;
+};
+
+}  // namespace flit::pm::internal
