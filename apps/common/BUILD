@@ -7,13 +7,22 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+flit_library(
+    name = "errors",
+    srcs = ["errors.cc"],
+    hdrs = [
+        "errors.h",
+        "file_descriptor.h",
+    ],
+    deps = ["@flit_system//:absl"],
+)
+
 # Needs none of the library.
 flit_library(
     name = "basics",
     srcs = [
         "child_process.cc",
         "cpus.cc",
-        "errors.cc",
         "histogram.cc",
         "listening.cc",
         "plot.cc",
@@ -25,8 +34,6 @@ flit_library(
     hdrs = [
         "child_process.h",
         "cpus.h",
-        "errors.h",
-        "file_descriptor.h",
         "histogram.h",
         "listening.h",
         "plot.h",
@@ -36,6 +43,7 @@ flit_library(
         "units.h",
     ],
     deps = [
+        ":errors",
         "//transport:time",
         "@flit_system//:absl",
         "@flit_system//:json",

@@ -45,9 +45,9 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         ":protocol",
+        "//apps/common:errors",
         "//apps/common:services",
         "//rpc",
-        "//transport",
         "@flit_system//:absl",
         "@flit_system//:pmem2",
         "@flit_system//:xxhash",
