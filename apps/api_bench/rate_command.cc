@@ -1,16 +1,15 @@
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "flit/apps/api_bench/callers.h"
 #include "flit/apps/api_bench/commands.h"
-#include "flit/apps/common/child_process.h"
 #include "flit/apps/common/cpus.h"
 #include "flit/apps/common/errors.h"
-#include "flit/apps/common/listening.h"
+#include "flit/apps/common/median.h"
+#include "flit/apps/common/own_server.h"
 #include "flit/apps/common/progress.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/stop_signal.h"
@@ -55,11 +54,6 @@ absl::StatusOr<std::vector<Round>> Measure(const Flags& flags, Endpoint& endpoin
   return rounds;
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 apps::Report Summarise(const Flags& flags, const std::vector<Round>& rounds) {
   apps::Report report;
   report.Set("transport", flags.transport.name);
@@ -78,8 +72,8 @@ apps::Report Summarise(const Flags& flags, const std::vector<Round>& rounds) {
     }
     const std::string name = kStyleNames[style];
     report.Set(name + ".completed", calls);
-    report.Set(name + ".calls_per_s", Median(rates));
-    if (style != kRaw) report.Set(name + ".ratio_to_raw", Median(ratios));
+    report.Set(name + ".calls_per_s", apps::Median(rates));
+    if (style != kRaw) report.Set(name + ".ratio_to_raw", apps::Median(ratios));
   }
   return report;
 }
@@ -105,29 +99,19 @@ absl::Status RunClient(const Flags& flags, const std::string& server, int cpu, b
 absl::Status RunRate(const Flags& flags) {
   if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
   apps::CatchStopSignals();
-  const std::vector<int> cpus = apps::PickCpus(2);
-  if (!flags.connect.empty()) return RunClient(flags, flags.connect, cpus.back(), false);
+  const int cpu = apps::PickCpus(2).back();
+  if (!flags.connect.empty()) return RunClient(flags, flags.connect, cpu, false);
   if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
     return apps::UsageError("a DPDK device of your own needs a server to --connect to");
   }
 
-  const bool shares_cpu = cpus.size() == 1;
-  std::vector<std::string> command = {apps::OwnExecutable(), "server", "--listen=127.0.0.1:0",
-                                      "--cpu=" + std::to_string(cpus.front())};
-  if (shares_cpu) command.emplace_back("--sleep");
-  for (const std::string& flag : flags.transport.ForChild()) command.push_back(flag);
-  const absl::StatusOr<std::unique_ptr<apps::ChildProcess>> started =
-      apps::ChildProcess::Start(command);
-  if (!started.ok()) return started.status();
-  apps::ChildProcess& server = **started;
-  const absl::StatusOr<std::string> address = apps::AwaitListening(server, kPatience);
-  if (!address.ok()) return apps::WithContext("the server process", address.status());
-
-  const absl::Status status = RunClient(flags, *address, cpus.back(), shares_cpu);
-  server.Signal(SIGTERM);
+  absl::StatusOr<apps::OwnServer> server =
+      apps::OwnServer::Start("server", flags.transport.ForChild());
+  if (!server.ok()) return server.status();
+  const absl::Status status = RunClient(flags, server->address(), cpu, server->shares_cpu());
   // The server's death explains whatever else went wrong.
-  const absl::Status stopped = server.Wait(kPatience);
-  return stopped.ok() ? status : apps::WithContext("the server process", stopped);
+  const absl::Status stopped = server->Stop().status();
+  return stopped.ok() ? status : stopped;
 }
 
 }  // namespace

@@ -11,8 +11,8 @@
 #include "flit/apps/bench/endpoint_options.h"
 #include "flit/apps/bench/floor_client.h"
 #include "flit/apps/bench/floor_service.h"
-#include "flit/apps/bench/own_server.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/own_server.h"
 #include "flit/apps/common/progress.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/stop_signal.h"
@@ -48,16 +48,16 @@ absl::Status Check(const ClientOptions& options) {
   return status;
 }
 
-absl::StatusOr<OwnServer> StartServer(const ClientOptions& options) {
+absl::StatusOr<apps::OwnServer> StartServer(const ClientOptions& options) {
   std::vector<std::string> flags = options.transport.ForChild();
   flags.push_back(absl::StrCat("--max-message=", MaxMessageBytes(options.workload)));
   if (options.floor) flags.emplace_back("--floor");
-  return OwnServer::Start(flags);
+  return apps::OwnServer::Start("server", flags);
 }
 
 absl::StatusOr<Endpoint> CreateEndpoint(const ClientOptions& options, bool shares_cpu) {
   EndpointOptions endpoint =
-      BenchEndpointOptions(options.transport, MaxMessageBytes(options.workload), options.drop);
+      WithBenchLimits(options.transport.Options(), MaxMessageBytes(options.workload), options.drop);
   endpoint.default_timeout = options.timeout;
   if (shares_cpu) endpoint.spin = Duration::zero();
   endpoint.limits.max_queued_calls =
@@ -89,8 +89,8 @@ double FractionDone(const RunLength& length, Duration elapsed, uint64_t calls) {
 }
 
 // Makes the calls and closes the sessions. Sets `report` if it got as far as calling.
-absl::Status Measure(const ClientOptions& options, const std::string& address, OwnServer* server,
-                     std::optional<apps::Report>& report) {
+absl::Status Measure(const ClientOptions& options, const std::string& address,
+                     apps::OwnServer* server, std::optional<apps::Report>& report) {
   const bool shares_cpu = options.sleep || (server != nullptr ? server->shares_cpu()
                                                               : sysconf(_SC_NPROCESSORS_ONLN) == 1);
 
@@ -127,9 +127,9 @@ absl::Status Measure(const ClientOptions& options, const std::string& address, O
 absl::Status RunClient(ClientOptions options) {
   if (absl::Status status = Check(options); !status.ok()) return status;
   apps::CatchStopSignals();
-  std::optional<OwnServer> server;
+  std::optional<apps::OwnServer> server;
   if (options.connect.empty()) {
-    absl::StatusOr<OwnServer> started = StartServer(options);
+    absl::StatusOr<apps::OwnServer> started = StartServer(options);
     if (!started.ok()) return started.status();
     server = std::move(*started);
   }
@@ -146,10 +146,12 @@ absl::Status RunClient(ClientOptions options) {
   // A stop can show up as any kind of failure.
   if (!status.ok() && apps::StopRequested()) status = absl::CancelledError("interrupted");
   if (server) {
-    const absl::StatusOr<uint64_t> handler_runs = server->Stop();
+    const absl::StatusOr<apps::Report> served = server->Stop();
     // The server's death explains whatever else went wrong.
-    if (!handler_runs.ok()) status = handler_runs.status();
-    if (handler_runs.ok() && report) report->Set("handler_runs", *handler_runs);
+    if (!served.ok()) status = served.status();
+    const std::optional<uint64_t> handler_runs =
+        served.ok() ? served->Count("handler_runs") : std::nullopt;
+    if (handler_runs && report) report->Set("handler_runs", *handler_runs);
   }
   if (report) report->Print(options.json);
   return status;

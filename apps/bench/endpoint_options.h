@@ -4,15 +4,14 @@
 #include <cstddef>
 
 #include "flit/apps/bench/methods.h"
-#include "flit/apps/common/transport_flags.h"
 #include "flit/rpc/options.h"
 
 namespace flit::bench {
 
-// The library's defaults, but for limits that would get in the way of a large size or window.
-inline EndpointOptions BenchEndpointOptions(const apps::TransportFlags& transport,
-                                            size_t max_message_bytes, double drop) {
-  EndpointOptions options = transport.Options();
+// Lifts the limits that would get in the way of a large size or window.
+inline EndpointOptions WithBenchLimits(EndpointOptions options,
+                                       size_t max_message_bytes = Limits().max_message_bytes,
+                                       double drop = 0) {
   options.inject_loss = drop;
   Limits& limits = options.limits;
   limits.window = kLargestSessionWindow;

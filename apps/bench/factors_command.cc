@@ -9,10 +9,10 @@
 #include "flit/apps/bench/factor.h"
 #include "flit/apps/bench/figures.h"
 #include "flit/apps/bench/methods.h"
-#include "flit/apps/bench/own_server.h"
 #include "flit/apps/bench/pauses.h"
 #include "flit/apps/bench/plain_bytes.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/own_server.h"
 #include "flit/apps/common/progress.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/apps/common/transport_flags.h"
@@ -51,7 +51,7 @@ struct Comparison {
 
 class Factors {
  public:
-  Factors(const FactorsFlags& flags, OwnServer& server, std::string address)
+  Factors(const FactorsFlags& flags, apps::OwnServer& server, std::string address)
       : flags_(flags),
         benchmark_(flags.workload == "rate" ? Benchmark::kRate : Benchmark::kBandwidth),
         server_(server),
@@ -117,7 +117,7 @@ class Factors {
 
   EndpointOptions OptionsFor(Variant variant) const {
     EndpointOptions options =
-        BenchEndpointOptions(flags_.transport, Limits().max_message_bytes, variant.drop);
+        WithBenchLimits(flags_.transport.Options(), Limits().max_message_bytes, variant.drop);
     if (server_.shares_cpu()) options.spin = Duration::zero();
     if (variant.without_keys) options.keys = {};
     kFactors[variant.factor].apply(options);
@@ -162,7 +162,7 @@ class Factors {
   const FactorsFlags& flags_;
   const Benchmark benchmark_;
   Workload workload_;
-  OwnServer& server_;
+  apps::OwnServer& server_;
   const std::string address_;
   bool server_without_keys_ = false;
   std::deque<Comparison> comparisons_;
@@ -178,7 +178,8 @@ absl::Status RunFactors(FactorsFlags flags) {
     return apps::UsageError("factors starts its own server, so on DPDK it runs only over memif");
   }
   apps::CatchStopSignals();
-  absl::StatusOr<OwnServer> server = OwnServer::Start(flags.transport.ForChild(), "factors-server");
+  absl::StatusOr<apps::OwnServer> server =
+      apps::OwnServer::Start("factors-server", flags.transport.ForChild());
   if (!server.ok()) return server.status();
   const absl::StatusOr<std::string> address = flags.transport.PrepareClient(server->address());
   if (!address.ok()) return address.status();

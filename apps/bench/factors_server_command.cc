@@ -5,14 +5,15 @@
 #include <thread>
 
 #include "flit/apps/bench/commands.h"
+#include "flit/apps/bench/endpoint_options.h"
 #include "flit/apps/bench/factor.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/pauses.h"
 #include "flit/apps/bench/plain_bytes.h"
-#include "flit/apps/bench/server_flags.h"
 #include "flit/apps/bench/service.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/report.h"
+#include "flit/apps/common/server_flags.h"
 #include "flit/apps/common/stop_signal.h"
 
 namespace flit::bench {
@@ -37,7 +38,7 @@ absl::StatusOr<std::optional<NextSlice>> ServeSlice(Endpoint endpoint, const Nex
   return next;
 }
 
-absl::Status RunFactorsServer(const ServerFlags& flags) {
+absl::Status RunFactorsServer(const apps::ServerFlags& flags) {
   apps::CatchStopSignals();
   absl::StatusOr<EndpointOptions> defaults = flags.PrepareThisThread();
   if (!defaults.ok()) return defaults.status();
@@ -45,7 +46,7 @@ absl::Status RunFactorsServer(const ServerFlags& flags) {
   Service service;
   bool announced = false;
   for (std::optional<NextSlice> slice = NextSlice{}; slice;) {
-    EndpointOptions options = *defaults;
+    EndpointOptions options = WithBenchLimits(*defaults);
     if (slice->without_keys != 0) options.keys = {};
     kFactors[slice->factor].apply(options);
     absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options);
@@ -66,10 +67,10 @@ absl::Status RunFactorsServer(const ServerFlags& flags) {
 }  // namespace
 
 void AddFactorsServerCommand(apps::Program& program) {
-  const auto flags = std::make_shared<ServerFlags>();
+  const auto flags = std::make_shared<apps::ServerFlags>();
   apps::Command command = program.Add("factors-server", "The server that factors starts",
                                       [flags] { return RunFactorsServer(*flags); });
-  flags->AddTo(command);
+  flags->AddTo(command, kDefaultPort);
 }
 
 }  // namespace flit::bench

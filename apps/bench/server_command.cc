@@ -1,19 +1,17 @@
-#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "flit/apps/bench/commands.h"
+#include "flit/apps/bench/endpoint_options.h"
 #include "flit/apps/bench/floor_service.h"
 #include "flit/apps/bench/methods.h"
-#include "flit/apps/bench/server_flags.h"
 #include "flit/apps/bench/service.h"
 #include "flit/apps/common/cpus.h"
-#include "flit/apps/common/errors.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/metrics_server.h"
 #include "flit/apps/common/report.h"
+#include "flit/apps/common/server_flags.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/rpc/server.h"
 
@@ -23,7 +21,7 @@ namespace {
 constexpr uint64_t kMostThreads = 256;
 constexpr Duration kShutdownGrace = std::chrono::seconds(1);
 
-struct Flags : ServerFlags {
+struct Flags : apps::ServerFlags {
   uint64_t threads = 1;
   uint64_t max_message = Limits().max_message_bytes;
   double drop = 0;
@@ -31,27 +29,18 @@ struct Flags : ServerFlags {
   std::string metrics;
 };
 
-// The allowed CPUs, starting from `first`.
-absl::StatusOr<std::vector<int>> CpusFrom(uint64_t first) {
-  std::vector<int> cpus = apps::AllowedCpus();
-  const auto start = std::ranges::find(cpus, static_cast<int>(first));
-  if (start == cpus.end()) {
-    return apps::UsageError(absl::StrCat("--cpu: this process may not use CPU ", first));
-  }
-  std::ranges::rotate(cpus, start);
-  return cpus;
-}
-
 absl::Status RunServer(Flags flags) {
   apps::CatchStopSignals();
   absl::Status status = flags.transport.Check();
   if (flags.floor) status.Update(CheckFloorExists(flags.transport));
-  const absl::StatusOr<std::vector<int>> cpus = CpusFrom(flags.cpu);
+  const absl::StatusOr<std::vector<int>> cpus =
+      flags.cpu ? apps::AllowedCpusFrom(*flags.cpu) : apps::AllowedCpus();
   status.Update(cpus.status());
   if (!status.ok()) return status;
   flags.transport.spare_memif = flags.floor;
-  absl::StatusOr<EndpointOptions> prepared = flags.Prepare(flags.max_message, flags.drop);
+  absl::StatusOr<EndpointOptions> prepared = flags.Prepare();
   if (!prepared.ok()) return prepared.status();
+  *prepared = WithBenchLimits(*prepared, flags.max_message, flags.drop);
   prepared->method_stats = !flags.metrics.empty();
 
   const ServerOptions options = {.listen = prepared->listen,
@@ -99,7 +88,7 @@ void AddServerCommand(apps::Program& program) {
   const auto flags = std::make_shared<Flags>();
   apps::Command command = program.Add("server", "Answer benchmark calls until SIGINT or SIGTERM",
                                       [flags] { return RunServer(*flags); });
-  flags->AddTo(command);
+  flags->AddTo(command, kDefaultPort);
   command.Count("--threads", flags->threads, 1, kMostThreads,
                 "Dispatch threads; each listens on the next port");
   command.Size("--max-message", flags->max_message, kLargestMessage,

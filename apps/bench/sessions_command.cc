@@ -13,10 +13,10 @@
 #include "flit/apps/bench/endpoint_options.h"
 #include "flit/apps/bench/figures.h"
 #include "flit/apps/bench/methods.h"
-#include "flit/apps/bench/own_server.h"
 #include "flit/apps/bench/payload.h"
 #include "flit/apps/bench/plain_bytes.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/own_server.h"
 #include "flit/apps/common/progress.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/apps/common/transport_flags.h"
@@ -48,7 +48,8 @@ double Seconds(Duration time) { return std::chrono::duration<double>(time).count
 
 class SessionsRun {
  public:
-  SessionsRun(const SessionsFlags& flags, OwnServer& server) : flags_(flags), server_(server) {}
+  SessionsRun(const SessionsFlags& flags, apps::OwnServer& server)
+      : flags_(flags), server_(server) {}
 
   absl::StatusOr<apps::Report> Run(const std::string& address) {
     report_.Set("benchmark", "sessions");
@@ -78,7 +79,7 @@ class SessionsRun {
 
   absl::Status OpenLoop(std::optional<CallLoop>& loop, const std::string& address) {
     absl::StatusOr<Endpoint> endpoint = Endpoint::Create(
-        BenchEndpointOptions(flags_.transport, Limits().max_message_bytes, /*drop=*/0));
+        WithBenchLimits(flags_.transport.Options(), Limits().max_message_bytes, /*drop=*/0));
     if (!endpoint.ok()) return endpoint.status();
     loop.emplace(*std::move(endpoint), address, kWorkload, server_.shares_cpu(),
                  [this](uint64_t) { return CheckGoingOn(); });
@@ -213,7 +214,7 @@ class SessionsRun {
   }
 
   const SessionsFlags& flags_;
-  OwnServer& server_;
+  apps::OwnServer& server_;
   apps::Report report_;
   uint64_t crowd_answered_ = 0;
   absl::Status crowd_error_;
@@ -236,7 +237,7 @@ absl::Status RunSessions(SessionsFlags flags) {
   std::vector<std::string> server_flags = flags.transport.ForChild();
   server_flags.push_back("--lease=" +
                          apps::FormatTime(EndpointOptions().session_lease + flags.duration));
-  absl::StatusOr<OwnServer> server = OwnServer::Start(server_flags, "sessions-server");
+  absl::StatusOr<apps::OwnServer> server = apps::OwnServer::Start("sessions-server", server_flags);
   if (!server.ok()) return server.status();
   const absl::StatusOr<std::string> address = flags.transport.PrepareClient(server->address());
   if (!address.ok()) return address.status();

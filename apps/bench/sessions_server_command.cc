@@ -6,12 +6,13 @@
 
 #include "flit/apps/bench/census.h"
 #include "flit/apps/bench/commands.h"
+#include "flit/apps/bench/endpoint_options.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/plain_bytes.h"
-#include "flit/apps/bench/server_flags.h"
 #include "flit/apps/bench/service.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/report.h"
+#include "flit/apps/common/server_flags.h"
 #include "flit/apps/common/stop_signal.h"
 
 namespace flit::bench {
@@ -20,7 +21,7 @@ namespace {
 // An endpoint that is quiet for this long may have had its slice.
 constexpr Duration kQuietBeforeSwitch = std::chrono::milliseconds(1);
 
-struct Flags : ServerFlags {
+struct Flags : apps::ServerFlags {
   Duration lease = EndpointOptions().session_lease;
 };
 
@@ -41,7 +42,7 @@ absl::Status RunSessionsServer(const Flags& flags) {
   apps::CatchStopSignals();
   absl::StatusOr<EndpointOptions> prepared = flags.PrepareThisThread();
   if (!prepared.ok()) return prepared.status();
-  EndpointOptions& options = *prepared;
+  EndpointOptions options = WithBenchLimits(*prepared);
   options.session_lease = flags.lease;
   options.limits.max_sessions = kMostIdleSessions + 1;
   Service service;
@@ -75,7 +76,7 @@ void AddSessionsServerCommand(apps::Program& program) {
   const auto flags = std::make_shared<Flags>();
   apps::Command command = program.Add("sessions-server", "The server that sessions starts",
                                       [flags] { return RunSessionsServer(*flags); });
-  flags->AddTo(command);
+  flags->AddTo(command, kDefaultPort);
   command.Time("--lease", flags->lease, std::chrono::seconds(1), "How long a silent session lives");
 }
 

@@ -25,10 +25,13 @@ flit_library(
         "cpus.cc",
         "histogram.cc",
         "listening.cc",
+        "own_server.cc",
         "plot.cc",
         "progress.cc",
         "report.cc",
+        "server_process.cc",
         "stop_signal.cc",
+        "temporary_directory.cc",
         "units.cc",
     ],
     hdrs = [
@@ -36,10 +39,14 @@ flit_library(
         "cpus.h",
         "histogram.h",
         "listening.h",
+        "median.h",
+        "own_server.h",
         "plot.h",
         "progress.h",
         "report.h",
+        "server_process.h",
         "stop_signal.h",
+        "temporary_directory.h",
         "units.h",
     ],
     deps = [
@@ -66,12 +73,16 @@ flit_library(
 flit_library(
     name = "transport_flags",
     srcs = [
+        "client_flags.cc",
         "memif.cc",
+        "server_flags.cc",
         "transport_flags.cc",
         "verbs_flags.cc",
     ],
     hdrs = [
+        "client_flags.h",
         "memif.h",
+        "server_flags.h",
         "transport_flags.h",
         "verbs_flags.h",
     ],
@@ -96,6 +107,20 @@ flit_library(
         ":command_line",
         "//rpc",
         "@flit_system//:httplib",
+    ],
+)
+
+flit_library(
+    name = "storing_server",
+    srcs = ["storing_server.cc"],
+    hdrs = ["storing_server.h"],
+    deps = [
+        ":basics",
+        ":command_line",
+        ":metrics_server",
+        ":transport_flags",
+        "//rpc",
+        "@flit_system//:absl",
     ],
 )
 

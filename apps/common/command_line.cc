@@ -21,6 +21,16 @@ absl::Status Refuse(std::string_view text, const std::string& why) {
   return absl::InvalidArgumentError(absl::StrCat("'", std::string(text), "' ", why));
 }
 
+CLI::callback_t StoreEach(const std::string& name, Command::Store store) {
+  return [name, store = std::move(store)](const CLI::results_t& values) {
+    for (const std::string& value : values) {
+      const absl::Status status = store(value);
+      if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
+    }
+    return true;
+  };
+}
+
 }  // namespace
 
 void Command::Flag(const std::string& name, bool& value, const std::string& help) {
@@ -98,15 +108,21 @@ void Command::Probability(const std::string& name, double& value, const std::str
 
 void Command::Option(const std::string& name, const std::string& placeholder,
                      const std::string& shown_default, const std::string& help, Store store) {
-  const CLI::callback_t callback = [name, store = std::move(store)](const CLI::results_t& values) {
-    const absl::Status status = store(values.back());
-    if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
-    return true;
-  };
-  app_->add_option(name, callback, help)
+  app_->add_option(name, StoreEach(name, std::move(store)), help)
       ->type_name(placeholder)
       ->default_str(shown_default)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void Command::Repeatable(const std::string& name, const std::string& placeholder,
+                         const std::string& help, Store store) {
+  app_->add_option(name, StoreEach(name, std::move(store)), help)
+      ->type_name(placeholder)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void Command::Require(const std::string& name) {
+  app_->get_option(name)->required()->default_str("");
 }
 
 void Command::Operand(const std::string& name, std::string& value, const std::string& help) {
@@ -140,8 +156,8 @@ int Program::Main(int argc, const char* const* argv) {
     status.Update(SystemError("cannot write to standard output"));
   }
   if (!status.ok()) {
-    std::fprintf(stderr, "%s: %s\n", app_->get_name().c_str(),
-                 OneLine(std::string(status.message())).c_str());
+    PrintNote(
+        absl::StrCat(IsPlainFailure(status) ? "" : app_->get_name() + ": ", status.message()));
   }
   return ExitStatus(status);
 }

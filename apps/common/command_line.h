@@ -36,13 +36,19 @@ class Command {
   void Time(const std::string& name, Duration& value, Duration least, const std::string& help);
   void Probability(const std::string& name, double& value, const std::string& help);
 
-  // A word that must be given, without a flag before it.
+  // A word that must be given, without a flag before it. After "--" it may start with a dash.
   void Operand(const std::string& name, std::string& value, const std::string& help);
 
   // Any other kind of value. An error from `store` is a usage error.
   void Option(const std::string& name, const std::string& placeholder,
               const std::string& shown_default, const std::string& help, Store store);
 
+  // The same for one that may be given many times. `store` gets each value, in order.
+  void Repeatable(const std::string& name, const std::string& placeholder, const std::string& help,
+                  Store store);
+
+  // Refuses a command line that lacks it.
+  void Require(const std::string& name);
   // Refuses a command line that has both.
   void Exclusive(const std::string& first, const std::string& second);
 

@@ -32,6 +32,16 @@ std::vector<int> AllowedCpus() {
   return cpus;
 }
 
+absl::StatusOr<std::vector<int>> AllowedCpusFrom(int first) {
+  std::vector<int> cpus = AllowedCpus();
+  const auto start = std::ranges::find(cpus, first);
+  if (start == cpus.end()) {
+    return UsageError("--cpu: this process may not use CPU " + std::to_string(first));
+  }
+  std::ranges::rotate(cpus, start);
+  return cpus;
+}
+
 absl::Status RunOnCpus(std::span<const int> cpus) {
   cpu_set_t set;
   CPU_ZERO(&set);

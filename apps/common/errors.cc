@@ -1,6 +1,7 @@
 #include "flit/apps/common/errors.h"
 
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 
 #include "absl/strings/cord.h"
@@ -11,6 +12,7 @@ namespace flit::apps {
 namespace {
 
 constexpr char kUsageMark[] = "flit.apps/usage";
+constexpr char kPlainMark[] = "flit.apps/plain";
 
 }  // namespace
 
@@ -18,6 +20,16 @@ absl::Status UsageError(std::string_view message) {
   absl::Status status = absl::InvalidArgumentError(std::string(message));
   status.SetPayload(kUsageMark, absl::Cord());
   return status;
+}
+
+absl::Status PlainFailure(std::string_view message) {
+  absl::Status status = absl::UnknownError(std::string(message));
+  status.SetPayload(kPlainMark, absl::Cord());
+  return status;
+}
+
+bool IsPlainFailure(const absl::Status& status) {
+  return status.GetPayload(kPlainMark).has_value();
 }
 
 absl::Status SystemError(std::string_view what) {
@@ -49,5 +61,7 @@ std::string OneLine(std::string_view text) {
   }
   return line;
 }
+
+void PrintNote(std::string_view text) { std::fprintf(stderr, "%s\n", OneLine(text).c_str()); }
 
 }  // namespace flit::apps

@@ -10,6 +10,11 @@ namespace flit::apps {
 // An error in how the program was called, rather than in what it then did.
 absl::Status UsageError(std::string_view message);
 
+// A failure, with exit status 1, whose message is an answer such as "not found" and so is printed
+// as it is, without the program's name.
+absl::Status PlainFailure(std::string_view message);
+bool IsPlainFailure(const absl::Status& status);
+
 // "`what`: " and the text of errno.
 absl::Status SystemError(std::string_view what);
 
@@ -22,5 +27,8 @@ int ExitStatus(const absl::Status& status);
 // Escapes control characters, so that text from a user or a peer stays on one line and cannot
 // steer the terminal.
 std::string OneLine(std::string_view text);
+
+// Writes OneLine(text) and a newline to stderr.
+void PrintNote(std::string_view text);
 
 }  // namespace flit::apps

@@ -2,8 +2,6 @@
 
 #include <arpa/inet.h>
 
-#include <cstdio>
-
 #include "absl/strings/str_join.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/stop_signal.h"
@@ -53,15 +51,15 @@ std::vector<std::string> KeyFlags::ForChild() const {
   return {"--key-file=" + path};
 }
 
-void KeyFlags::ReloadOnHangup() const {
+void KeyFlags::Reload() const {
   if (!keyring) return;
-  OnHangup([keys = *keyring, file = path] {
-    const absl::Status status = keys.Reload(file);
-    const std::string line = status.ok()
-                                 ? "the keys are now " + absl::StrJoin(keys.names(), ", ")
-                                 : "the keys are unchanged: " + std::string(status.message());
-    std::fprintf(stderr, "%s\n", OneLine(line).c_str());
-  });
+  const absl::Status status = keyring->Reload(path);
+  PrintNote(status.ok() ? "the keys are now " + absl::StrJoin(keyring->names(), ", ")
+                        : "the keys are unchanged: " + std::string(status.message()));
+}
+
+void KeyFlags::ReloadOnHangup() const {
+  if (keyring) OnHangup([flags = *this] { flags.Reload(); });
 }
 
 }  // namespace flit::apps

@@ -21,6 +21,8 @@ struct KeyFlags {
   KeyChoice Choice() const { return keyring ? KeyChoice(*keyring) : KeyChoice(); }
   std::vector<std::string> ForChild() const;
 
+  // Reads the key file again, if there is one, and says on stderr what came of it.
+  void Reload() const;
   // For a server. From now on, and with a key file, SIGHUP has WaitForStop() read that again.
   void ReloadOnHangup() const;
 

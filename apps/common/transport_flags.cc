@@ -58,6 +58,10 @@ void TransportFlags::AddTo(Command& command) {
   keys.AddTo(command);
 }
 
+void TransportFlags::AddRdmaTo(Command& command) {
+  command.Flag("--rdma", rdma, "Use the RDMA port of the --verbs flags beside another transport");
+}
+
 absl::Status TransportFlags::Check() const {
   const bool has_addresses = !dpdk_address.empty() || !dpdk_gateway.empty();
   if (dpdk_queues != 1 && (name != "dpdk" || UsesMemif())) {
@@ -66,15 +70,16 @@ absl::Status TransportFlags::Check() const {
   if (name != "dpdk" && (has_addresses || !dpdk_eal.empty() || !dpdk_port.empty() || mtu != 0)) {
     return UsageError("--mtu and the --dpdk flags need --transport dpdk");
   }
-  if (name == "verbs") return verbs.Choose().status();
-  if (!verbs.Given().empty()) return UsageError("the --verbs flags need --transport verbs");
+  if (!UsesRdma() && !verbs.Given().empty()) {
+    return UsageError("the --verbs flags need --transport verbs");
+  }
   if (UsesMemif() && has_addresses) {
     return UsageError("--dpdk-address and --dpdk-gateway need a device: give --dpdk-eal");
   }
   if (name == "dpdk" && !UsesMemif() && dpdk_address.empty()) {
     return UsageError("a DPDK device needs --dpdk-address, as in 10.0.0.1/24");
   }
-  return absl::OkStatus();
+  return UsesRdma() ? verbs.Choose().status() : absl::OkStatus();
 }
 
 uint32_t TransportFlags::MemifMtu() const {
@@ -96,6 +101,7 @@ absl::StatusOr<std::string> TransportFlags::PrepareClient(const std::string& con
 std::vector<std::string> TransportFlags::ForChild() const {
   std::vector<std::string> words = verbs.Given();
   words.insert(words.end(), {"--transport", name});
+  if (rdma) words.emplace_back("--rdma");
   if (mtu != 0) words.insert(words.end(), {"--mtu", absl::StrCat(mtu)});
   for (const std::string& word : keys.ForChild()) words.push_back(word);
   return words;

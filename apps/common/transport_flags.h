@@ -16,6 +16,10 @@ namespace flit::apps {
 struct TransportFlags {
   void AddTo(Command& command);
 
+  // --rdma, for a program that can use an RDMA port beside the transport of its calls.
+  void AddRdmaTo(Command& command);
+  bool UsesRdma() const { return rdma || name == "verbs"; }
+
   // Refuses flags that do not go together, and verbs on a machine with no port that suits them.
   absl::Status Check() const;
 
@@ -40,6 +44,7 @@ struct TransportFlags {
   std::string dpdk_gateway;
   uint64_t dpdk_queues = 1;
   uint64_t mtu = 0;  // Zero: the device's own.
+  bool rdma = false;
   VerbsFlags verbs;
   KeyFlags keys;
   // Not a flag: see kSpareMemifDevice.

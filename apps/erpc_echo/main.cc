@@ -1,5 +1,4 @@
 // Compares an echo written against erpc:: with the same on Flit's own API.
-#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <stdexcept>
@@ -8,14 +7,15 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/child_process.h"
 #include "flit/apps/common/command_line.h"
 #include "flit/apps/common/cpus.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/key_flags.h"
 #include "flit/apps/common/listening.h"
+#include "flit/apps/common/median.h"
 #include "flit/apps/common/memif.h"
 #include "flit/apps/common/report.h"
+#include "flit/apps/common/server_process.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/apps/erpc_echo/erpc_side.h"
 #include "flit/apps/erpc_echo/native_side.h"
@@ -24,7 +24,6 @@ namespace flit::erpc_echo {
 namespace {
 
 constexpr uint64_t kMostCpus = 1024;
-constexpr Duration kPatience = std::chrono::seconds(30);
 
 struct Flags {
   std::string transport = "dpdk";
@@ -95,11 +94,6 @@ double MeasureRate(Client& client, uint64_t calls) {
          std::chrono::duration<double>(Instant::clock::now() - start).count();
 }
 
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 absl::Status RunSlices(const Flags& flags, ErpcClient& erpc_client, NativeClient& native_client) {
   std::vector<double> erpc_rates, native_rates, ratios;
   for (uint64_t slice = 0; slice <= flags.slices; ++slice) {
@@ -113,9 +107,9 @@ absl::Status RunSlices(const Flags& flags, ErpcClient& erpc_client, NativeClient
   }
   apps::Report report;
   report.Set("transport", flags.transport);
-  report.Set("erpc_calls_per_s", Median(erpc_rates));
-  report.Set("native_calls_per_s", Median(native_rates));
-  report.Set("ratio_to_native", Median(ratios));
+  report.Set("erpc_calls_per_s", apps::Median(erpc_rates));
+  report.Set("native_calls_per_s", apps::Median(native_rates));
+  report.Set("ratio_to_native", apps::Median(ratios));
   report.Print(flags.json);
   return absl::OkStatus();
 }
@@ -126,18 +120,17 @@ absl::Status Compare(const Flags& flags) {
   std::vector<std::string> command = flags.keys.ForChild();
   command.insert(command.begin(), {apps::OwnExecutable(), "server", "--transport", flags.transport,
                                    "--cpu", absl::StrCat(cpus.front())});
-  const auto server = apps::ChildProcess::Start(command);
+  const auto server = apps::ServerProcess::Start(command);
   if (!server.ok()) return server.status();
-  const absl::StatusOr<std::string> uri = apps::AwaitListening(**server, kPatience);
-  if (!uri.ok()) return apps::WithContext("the server process", uri.status());
 
   if (absl::Status status = apps::RunOnCpus({&cpus.back(), 1}); !status.ok()) return status;
-  const absl::StatusOr<std::string> transport = StartDevices(flags, *uri, apps::MemifClient);
+  const absl::StatusOr<std::string> transport =
+      StartDevices(flags, server->address(), apps::MemifClient);
   if (!transport.ok()) return transport.status();
   absl::StatusOr<Endpoint> endpoint =
       Endpoint::Create({.transport = *transport, .keys = flags.keys.Choice()});
   if (!endpoint.ok()) return endpoint.status();
-  ErpcClient erpc_client(*uri, flags.size, flags.window);
+  ErpcClient erpc_client(server->address(), flags.size, flags.window);
   NativeClient native_client(*std::move(endpoint), erpc_client.AskForNote(), flags.size,
                              flags.window);
   return RunSlices(flags, erpc_client, native_client);

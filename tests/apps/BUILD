@@ -13,6 +13,15 @@ flit_test(
 )
 
 flit_test(
+    name = "command_line_test",
+    srcs = ["command_line_test.cc"],
+    deps = [
+        "//apps/common:basics",
+        "//apps/common:command_line",
+    ],
+)
+
+flit_test(
     name = "programs_test",
     size = "medium",
     srcs = ["programs_test.cc"],

@@ -1,31 +1,33 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "flit/apps/common/command_line.h"
-#include "flit/apps/common/cpus.h"
 #include "flit/apps/common/transport_flags.h"
 #include "flit/rpc/options.h"
 
-namespace flit::bench {
+namespace flit::apps {
 
-// What all of flit-bench's servers take.
+// What every server takes.
 struct ServerFlags {
-  void AddTo(apps::Command& command);
+  // Without --listen, the server is on loopback at `port`.
+  void AddTo(Command& command, uint16_t port);
 
   // Starts the device, and gives the options of an endpoint that listens on it.
-  absl::StatusOr<EndpointOptions> Prepare(size_t max_message_bytes, double drop) const;
-  // The same for a server whose only thread is the caller, which it moves to `cpu`.
+  absl::StatusOr<EndpointOptions> Prepare() const;
+  // The same for a server whose only thread is the caller, which it moves to `cpu`, if that is set.
   absl::StatusOr<EndpointOptions> PrepareThisThread() const;
 
-  apps::TransportFlags transport;
+  TransportFlags transport;
   std::string listen;
-  uint64_t cpu = static_cast<uint64_t>(apps::AllowedCpus().front());
+  uint16_t default_port = 0;
+  std::optional<int> cpu;
   bool busy_poll = false;
   Duration spin = EndpointOptions().spin;
   bool json = false;
 };
 
-}  // namespace flit::bench
+}  // namespace flit::apps

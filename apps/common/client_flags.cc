@@ -1,0 +1,62 @@
+#include "flit/apps/common/client_flags.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "flit/apps/common/errors.h"
+#include "flit/transport/address.h"
+
+namespace flit::apps {
+namespace {
+
+std::string Loopback(uint16_t port) { return absl::StrCat("127.0.0.1:", port); }
+
+absl::Status ParseServers(std::string_view text, std::vector<std::string>& servers) {
+  servers = absl::StrSplit(std::string(text), ',');
+  for (const std::string& server : servers) {
+    if (absl::Status status = internal::ParseHostPort(server).status(); !status.ok()) return status;
+    if (std::ranges::count(servers, server) > 1) {
+      return absl::InvalidArgumentError(absl::StrCat("'", server, "' is named twice"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void ClientFlags::AddTo(Command& command, uint16_t port) {
+  default_port = port;
+  command.Option("--connect", "HOST:PORT[,...]", "",
+                 absl::StrCat("The server, if not ", Loopback(port), "; or several, with commas"),
+                 [this](std::string_view text) { return ParseServers(text, connect); });
+  command.Time("--timeout", timeout, std::chrono::milliseconds(1),
+               "How long an operation may go unanswered");
+  transport.AddTo(command);
+}
+
+void ClientFlags::AddJsonTo(Command& command) {
+  command.Flag("--json", json, "Print one JSON object");
+}
+
+absl::StatusOr<Client> ClientFlags::Start(Duration spin) const {
+  std::vector<std::string> servers = connect;
+  if (servers.empty()) servers.push_back(Loopback(default_port));
+  if (servers.size() > 1 && transport.UsesMemif()) {
+    return UsageError("memif reaches only one server; use UDP, or name a NIC with --dpdk-eal");
+  }
+  absl::StatusOr<std::string> first = transport.PrepareClient(servers.front());
+  if (!first.ok()) return first.status();
+  servers.front() = *std::move(first);
+
+  EndpointOptions options = transport.Options();
+  options.default_timeout = timeout;
+  options.spin = spin;
+  options.log = [](LogLevel, std::string_view) {};
+  absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options);
+  if (!endpoint.ok()) return endpoint.status();
+  return Client{*std::move(endpoint), std::move(servers)};
+}
+
+}  // namespace flit::apps

@@ -1,0 +1,22 @@
+#include "flit/apps/common/own_server.h"
+
+#include "flit/apps/common/cpus.h"
+
+namespace flit::apps {
+
+absl::StatusOr<OwnServer> OwnServer::Start(const std::string& subcommand,
+                                           const std::vector<std::string>& flags) {
+  const std::vector<int> cpus = PickCpus(2);
+  std::vector<std::string> command = {OwnExecutable(), subcommand, "--json", "--listen=127.0.0.1:0",
+                                      "--cpu=" + std::to_string(cpus.front())};
+  // On a shared CPU, spinning only keeps the client from sending.
+  command.emplace_back(cpus.size() == 1 ? "--spin=0s" : "--busy-poll");
+  command.insert(command.end(), flags.begin(), flags.end());
+  absl::StatusOr<ServerProcess> server = ServerProcess::Start(command);
+  if (!server.ok()) return server.status();
+  return OwnServer(*std::move(server), cpus.back(), cpus.front());
+}
+
+absl::Status OwnServer::PinClient() const { return RunOnCpus({&client_cpu_, 1}); }
+
+}  // namespace flit::apps

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flit/apps/common/server_process.h"
+
+namespace flit::apps {
+
+// The server that a benchmark starts when it is given no --connect: this program again, pinned and
+// polling without pause.
+class OwnServer : public ServerProcess {
+ public:
+  // Chooses a CPU for each end, the same one only if it must, and waits until the server listens.
+  // `subcommand` must take ServerFlags. `flags` are added to its command line.
+  static absl::StatusOr<OwnServer> Start(const std::string& subcommand,
+                                         const std::vector<std::string>& flags);
+
+  bool shares_cpu() const { return client_cpu_ == server_cpu_; }
+
+  // Pins the calling thread. Threads that it has started by then, such as DPDK's, stay free.
+  absl::Status PinClient() const;
+
+ private:
+  OwnServer(ServerProcess server, int client_cpu, int server_cpu)
+      : ServerProcess(std::move(server)), client_cpu_(client_cpu), server_cpu_(server_cpu) {}
+
+  int client_cpu_;
+  int server_cpu_;
+};
+
+}  // namespace flit::apps

@@ -1,0 +1,47 @@
+#include "flit/apps/common/temporary_directory.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "flit/apps/common/errors.h"
+
+namespace flit::apps {
+namespace {
+
+const char* DefaultParent() {
+  const char* const named = std::getenv("TMPDIR");
+  return named != nullptr && *named != '\0' ? named : "/tmp";
+}
+
+bool IsOnDisk(const char* path) {
+  struct statfs system = {};
+  return statfs(path, &system) == 0 && system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC;
+}
+
+}  // namespace
+
+absl::StatusOr<TemporaryDirectory> TemporaryDirectory::Create(const std::string& prefix,
+                                                              const std::string& parent) {
+  const std::string place = parent.empty() ? DefaultParent() : parent;
+  std::string path = place + "/" + prefix + "-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) return SystemError("cannot make a directory in " + place);
+  return TemporaryDirectory(std::move(path));
+}
+
+absl::StatusOr<TemporaryDirectory> TemporaryDirectory::CreateOnDisk(const std::string& prefix) {
+  for (const char* const parent : {DefaultParent(), "/tmp", "/var/tmp", "."}) {
+    if (!IsOnDisk(parent)) continue;
+    if (absl::StatusOr<TemporaryDirectory> made = Create(prefix, parent); made.ok()) return made;
+  }
+  return absl::FailedPreconditionError("found no writable directory on a disk; set TMPDIR to one");
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace flit::apps
