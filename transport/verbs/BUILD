@@ -3,6 +3,7 @@ load("//tools/bazel:defs.bzl", "flit_library")
 flit_library(
     name = "options",
     hdrs = ["verbs.h"],
+    visibility = ["//apps/pm:__subpackages__"],
     deps = ["@flit_system//:absl"],
 )
 
@@ -92,6 +93,35 @@ flit_library(
         ":survey",
         "//transport",
         "//transport/udp",
+        "@flit_system//:absl",
+        "@flit_system//:ibverbs",
+    ],
+)
+
+# Reliable connections, for one-sided access.
+flit_library(
+    name = "channel",
+    srcs = [
+        "channel.cc",
+        "channel_address.cc",
+        "persistence_verbs.cc",
+        "work_queue.cc",
+    ],
+    hdrs = [
+        "channel.h",
+        "channel_address.h",
+        "persistence_verbs.h",
+        "work.h",
+        "work_queue.h",
+    ],
+    visibility = [
+        "//apps/pm:__subpackages__",
+        "//transport:internal",
+    ],
+    deps = [
+        ":adapter",
+        ":survey",
+        "//transport",
         "@flit_system//:absl",
         "@flit_system//:ibverbs",
     ],

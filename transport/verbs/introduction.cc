@@ -34,20 +34,6 @@ void Write(std::span<uint8_t> bytes, Field field, uint64_t value) {
   }
 }
 
-// Nobody may point us at a management queue pair or a multicast group.
-bool IsOrdinary(const QueueAddress& address, LinkLayer link_layer) {
-  constexpr uint32_t kFirstNumber = 2;
-  constexpr uint32_t kMulticastNumber = 0xff'ffff;
-  constexpr uint32_t kFirstMulticastLid = 0xc000;
-  const auto& [gid, lid] = address.host;
-  const bool lid_fits = link_layer == LinkLayer::kInfiniBand
-                            ? lid != 0 && lid < kFirstMulticastLid
-                            : link_layer == LinkLayer::kEthernet && lid == 0;
-  const bool multicast = gid.is_ipv4() ? gid.bytes[12] >= 224 : gid.bytes[0] == 0xff;
-  return lid_fits && !multicast && address.number >= kFirstNumber &&
-         address.number < kMulticastNumber && (address.key & kPrivilegedKey) == 0;
-}
-
 }  // namespace
 
 std::optional<Introduction> Introduction::Parse(std::span<const uint8_t> bytes) {
@@ -65,7 +51,8 @@ std::optional<Introduction> Introduction::Parse(std::span<const uint8_t> bytes) 
   sender.host.lid = static_cast<uint32_t>(Read(bytes, kLidField));
   sender.number = static_cast<uint32_t>(Read(bytes, kNumberField));
   sender.key = static_cast<uint32_t>(Read(bytes, kKeyField));
-  if (!IsOrdinary(sender, message.link_layer)) return std::nullopt;
+  if (!IsOrdinary(sender.host, sender.number, message.link_layer)) return std::nullopt;
+  if ((sender.key & kPrivilegedKey) != 0) return std::nullopt;
   return message;
 }
 

@@ -7,6 +7,7 @@
 
 #include "flit/transport/transport.h"
 #include "flit/transport/verbs/gid.h"
+#include "flit/transport/verbs/survey.h"
 
 namespace flit::internal::verbs {
 
@@ -21,6 +22,19 @@ struct Host {
     return Hash::combine(std::move(hash), host.gid.bytes, host.lid);
   }
 };
+
+// Nobody may point us at a management queue pair or a multicast group.
+inline bool IsOrdinary(const Host& host, uint32_t queue_number, LinkLayer link_layer) {
+  constexpr uint32_t kFirstNumber = 2;
+  constexpr uint32_t kMulticastNumber = 0xff'ffff;
+  constexpr uint32_t kFirstMulticastLid = 0xc000;
+  const auto& [gid, lid] = host;
+  const bool lid_fits = link_layer == LinkLayer::kInfiniBand
+                            ? lid != 0 && lid < kFirstMulticastLid
+                            : link_layer == LinkLayer::kEthernet && lid == 0;
+  const bool multicast = gid.is_ipv4() ? gid.bytes[12] >= 224 : gid.bytes[0] == 0xff;
+  return lid_fits && !multicast && queue_number >= kFirstNumber && queue_number < kMulticastNumber;
+}
 
 // An endpoint's Q_Key holds its UDP port, so that a packet for a queue pair number which has passed
 // to another endpoint is dropped by the device. The random part tells one life of a port from the

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace flit::internal::verbs {
+
+// One request on a Channel.
+struct Work {
+  enum class Verb : uint8_t {
+    kWrite,      // From `local`.
+    kRead,       // Into `local`.
+    kWriteWord,  // An inline WRITE of `word`.
+    // These need a channel with the persistence verbs.
+    kAtomicWrite,  // Of `word`, behind earlier flushes.
+    kFlush,
+  };
+
+  // Whether the responder keeps state for it, as it does for a READ.
+  bool takes_read_slot() const { return verb != Verb::kWrite && verb != Verb::kWriteWord; }
+
+  Verb verb = Verb::kWrite;
+  uint64_t remote_address = 0;
+  uint32_t remote_key = 0;
+  uint32_t length = 0;  // Ignored for a word.
+
+  std::byte* local = nullptr;  // In use until the work has completed.
+  uint32_t local_key = 0;
+  uint64_t word = 0;
+
+  bool fenced = false;        // It waits for earlier work that takes a read slot.
+  bool persistent = false;    // A flush makes bytes durable as well as visible.
+  bool whole_region = false;  // A flush covers all that `remote_key` does.
+};
+
+}  // namespace flit::internal::verbs
