@@ -2,6 +2,9 @@
 
 Flags that a cc_library cannot pass on to its users, such as DPDK's -march, are in COPTS[name] of
 @flit_system//:copts.bzl.
+
+With --repo_env=FLIT_RDMA_CORE=PREFIX, "ibverbs" is the rdma-core installed there, and every other
+library stays as it was.
 """
 
 # Target name: (pkg-config modules, the Debian package that has them).
@@ -90,6 +93,29 @@ def _find_protoc(ctx):
         ctx.file("protoc")
     return _PROTOC.format(constraints = [] if found else [":not_installed"])
 
+def _flush_defines(ctx, include_directory):
+    """RDMA FLUSH came with rdma-core 45, whose header has no macro to tell by."""
+    header = ctx.path(include_directory + "/infiniband/verbs.h")
+    return ["FLIT_HAVE_RDMA_FLUSH"] if header.exists and "ibv_wr_flush" in ctx.read(header) else []
+
+def _other_rdma_core(ctx, prefix):
+    if prefix.startswith("~/"):
+        prefix = ctx.os.environ["HOME"] + prefix[1:]
+    defines = _flush_defines(ctx, prefix + "/include")
+    if not defines:
+        fail("FLIT_RDMA_CORE is %s, which does not hold rdma-core 45 or later" % prefix)
+
+    # The prefix may hold other libraries too, which must not be compiled or linked against.
+    ctx.symlink(prefix + "/include/infiniband", "rdma_core/infiniband")
+    return _LIBRARY.format(
+        name = repr("ibverbs"),
+        defines = defines,
+        includes = ["rdma_core"],
+        # The old kind of search path also holds for DPDK, which must load the same rdma-core.
+        linkopts = [prefix + "/lib/libibverbs.so", "-Wl,--disable-new-dtags,-rpath,%s/lib" % prefix, "-pthread"],
+        constraints = [],
+    )
+
 def _find_libraries(ctx):
     if not ctx.which("pkg-config"):
         fail("pkg-config is not installed")
@@ -103,9 +129,15 @@ def _find_libraries(ctx):
         flags = cflags or []
         directories = [f[2:] for f in flags if f.startswith("-I") and ctx.path(f[2:]).exists]
         copts[name] = [f for f in flags if f[:2] not in ("-I", "-D")]
+        defines = [f[2:] for f in flags if f.startswith("-D")]
+        if name == "ibverbs" and ctx.os.environ.get("FLIT_RDMA_CORE"):
+            build += _other_rdma_core(ctx, ctx.os.environ["FLIT_RDMA_CORE"])
+            continue
+        if name == "ibverbs" and cflags != None:
+            defines += _flush_defines(ctx, (_query(ctx, "--variable=includedir", modules) or [""])[0])
         build += _LIBRARY.format(
             name = repr(name),
-            defines = [f[2:] for f in flags if f.startswith("-D")],
+            defines = defines,
             includes = [_link_directory(ctx, d, links) for d in directories],
             linkopts = (_query(ctx, "--libs", modules) or []) + ["-pthread"],
             constraints = [":not_installed"] if cflags == None else [],
@@ -115,7 +147,7 @@ def _find_libraries(ctx):
 
 flit_system_repository = repository_rule(
     implementation = _find_libraries,
-    environ = ["PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR"],
+    environ = ["FLIT_RDMA_CORE", "PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR"],
     configure = True,
     local = True,
 )
