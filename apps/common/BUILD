@@ -154,3 +154,10 @@ flit_library(
     hdrs = ["crc32c.h"],
     deps = ["@flit_system//:isal"],
 )
+
+flit_library(
+    name = "file_io",
+    srcs = ["file_io.cc"],
+    hdrs = ["file_io.h"],
+    deps = [":errors"],
+)

@@ -46,6 +46,7 @@ flit_library(
     deps = [
         ":protocol",
         "//apps/common:errors",
+        "//apps/common:file_io",
         "//apps/common:services",
         "//rpc",
         "@flit_system//:absl",

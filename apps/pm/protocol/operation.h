@@ -8,9 +8,8 @@
 
 namespace flit::pm::internal {
 
-// The most that one operation may carry, read or write back; and check or hash.
+// The longest range of one operation.
 inline constexpr uint32_t kMostData = 1 << 20;
-inline constexpr uint32_t kMostScanned = 16 << 20;
 
 // The values travel.
 enum class Kind : uint8_t {
@@ -35,6 +34,9 @@ struct Operation {
 
   Range range() const { return {offset, length}; }
   bool has_data() const { return kind == Kind::kWrite || kind == Kind::kStamp; }
+  bool gives() const {
+    return kind == Kind::kRead || kind == Kind::kChecksum || kind == Kind::kHash;
+  }
   std::span<const std::byte> bytes() const { return {data, has_data() ? length : 0}; }
   FlushType flush_type() const { return static_cast<FlushType>(value); }
 

@@ -1,0 +1,64 @@
+#include "flit/apps/common/file_io.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/file.h>
+#include <sys/vfs.h>
+
+#include <cerrno>
+
+#include "flit/apps/common/errors.h"
+
+namespace flit::apps {
+
+absl::Status ReadAt(const FileDescriptor& file, uint64_t offset, std::span<std::byte> into) {
+  while (!into.empty()) {
+    const ssize_t count = pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return SystemError("cannot read");
+    if (count == 0) return absl::DataLossError("cannot read: the file has been cut short");
+    into = into.subspan(count);
+    offset += count;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteAt(const FileDescriptor& file, uint64_t offset,
+                     std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return SystemError("cannot write");
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SyncData(const FileDescriptor& file) {
+  return fdatasync(file.get()) == 0 ? absl::OkStatus() : SystemError("the sync failed");
+}
+
+absl::Status SyncParentOf(const std::string& path) {
+  const size_t slash = path.rfind('/', path.find_last_not_of('/'));
+  const std::string parent = slash == std::string::npos ? "." : path.substr(0, slash + 1);
+  const FileDescriptor directory(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (directory && fsync(directory.get()) == 0) return absl::OkStatus();
+  return SystemError("cannot sync its directory");
+}
+
+absl::Status LockExclusively(const FileDescriptor& file) {
+  if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+  if (errno != EWOULDBLOCK) return SystemError("cannot lock it");
+  return absl::FailedPreconditionError("it is already being served");
+}
+
+bool IsInVolatileMemory(const FileDescriptor& file) {
+  struct statfs system = {};
+  if (fstatfs(file.get(), &system) != 0) return false;
+  const auto type = static_cast<uint32_t>(system.f_type);
+  return type == TMPFS_MAGIC || type == RAMFS_MAGIC || type == HUGETLBFS_MAGIC;
+}
+
+}  // namespace flit::apps

@@ -1,0 +1,154 @@
+#include "flit/apps/pm/client/call_pipe.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/later.h"
+#include "flit/apps/pm/protocol/wire.h"
+
+namespace flit::pm::internal {
+namespace {
+
+constexpr size_t kFirstCapacity = 448;
+constexpr uint64_t kMostSentCost = 16 << 20;
+constexpr Duration kClosePatience = std::chrono::seconds(1);
+
+// The timeout is counted in ticks, so that a time in which nobody polled counts as only one.
+constexpr int kTicksPerTimeout = 8;
+
+}  // namespace
+
+CallPipe::CallPipe(Endpoint& endpoint, Session session, uint64_t handle, Duration timeout)
+    : endpoint_(endpoint),
+      mailbox_(endpoint.mailbox()),
+      session_(std::move(session)),
+      handle_(handle),
+      timeout_(timeout) {}
+
+void CallPipe::Push(const Operation& operation) {
+  if (!status_.ok()) return;
+  if (open_.cost >= kMostData) Seal();
+  const size_t data_bytes = operation.bytes().size();
+  StoreOperation(operation, Extend(kOperationBytes + data_bytes));
+  open_.cost += CostOf(operation);
+  open_.data_bytes += data_bytes;
+  queued_bytes_ += data_bytes;
+  if (seal_timer_ != TimerId{}) return;
+  seal_timer_ = endpoint_.RunAfter({}, [self = shared_from_this()] {
+    self->seal_timer_ = {};
+    if (self->status_.ok()) self->Seal();
+  });
+}
+
+void CallPipe::Commit(Completion done) {
+  if (!status_.ok()) {
+    sealed_.push_back({.done = std::move(done)});
+    return SettleSoon();
+  }
+  Extend(0);
+  open_.done = std::move(done);
+  Seal();
+}
+
+void CallPipe::Close(const absl::Status& why, Function<void()> done) {
+  status_.Update(why);
+  SettleSoon();
+  MsgBuf request = session_.Allocate(sizeof(handle_));
+  apps::StoreField(request.data(), handle_);
+  session_.Call(kClose, std::move(request), {.timeout = kClosePatience},
+                [self = shared_from_this(), done = std::move(done)](const auto&) mutable {
+                  if (done) done();
+                });
+}
+
+std::byte* CallPipe::Extend(size_t bytes) {
+  MsgBuf& request = open_.request;
+  if (request.empty()) {
+    request = session_.Allocate(std::max(kFirstCapacity, kBatchHeaderBytes + bytes));
+    request.Resize(kBatchHeaderBytes);
+  }
+  const size_t used = request.size();
+  if (used + bytes > request.capacity()) request.Resize(std::max(2 * used, used + bytes));
+  request.Resize(used + bytes);
+  return request.data() + used;
+}
+
+void CallPipe::Seal() {
+  if (seal_timer_ != TimerId{}) endpoint_.CancelTimer(std::exchange(seal_timer_, {}));
+  apps::StoreField(apps::StoreField(open_.request.data(), handle_),
+                   first_sequence_ + sealed_.size());
+  sealed_.push_back(std::move(open_));
+  open_.cost = open_.data_bytes = 0;
+  Send();
+}
+
+void CallPipe::Send() {
+  while (sent_ < std::min<size_t>(sealed_.size(), kBatchWindow) && sent_cost_ < kMostSentCost) {
+    const uint64_t sequence = first_sequence_ + sent_;
+    Batch& batch = sealed_[sent_++];
+    sent_cost_ += batch.cost;
+    ++calls_;
+    // A deadline of its own would count the time that a batch waits for those before it.
+    batch.call = session_.Call(kExecute, std::move(batch.request), {.timeout = kForever},
+                               [self = shared_from_this(), sequence](absl::StatusOr<MsgBuf> reply) {
+                                 self->OnReply(sequence, std::move(reply));
+                               });
+  }
+  if (sent_ > 0 && !watching_) Watch();
+}
+
+void CallPipe::OnReply(uint64_t sequence, absl::StatusOr<MsgBuf> reply) {
+  if (sequence < first_sequence_) return;
+  sealed_[sequence - first_sequence_].outcome.emplace(std::move(reply));
+  Settle();
+}
+
+void CallPipe::Settle() {
+  while (!sealed_.empty()) {
+    Batch& first = sealed_.front();
+    if (!status_.ok()) {
+      session_.Cancel(first.call);
+      first.outcome.emplace(status_);
+    }
+    if (!first.outcome) break;
+    absl::StatusOr<MsgBuf> outcome = *std::move(first.outcome);
+    Completion done = std::move(first.done);
+    if (sent_ > 0) {
+      --sent_;
+      sent_cost_ -= first.cost;
+    }
+    queued_bytes_ -= first.data_bytes;
+    sealed_.pop_front();
+    ++first_sequence_;
+    idle_ticks_ = 0;
+    if (!outcome.ok() && status_.ok()) {
+      // "Did not run" would speak of one call, and say nothing of the operations around it.
+      status_ = absl::Status(outcome.status().code(), outcome.status().message());
+      outcome = status_;
+    }
+    if (done) done(std::move(outcome));
+  }
+  if (status_.ok()) Send();
+}
+
+void CallPipe::SettleSoon() {
+  apps::Defer(mailbox_, [self = shared_from_this()] { self->Settle(); });
+}
+
+void CallPipe::Watch() {
+  watching_ = true;
+  if (timeout_ == kForever) return;
+  endpoint_.RunAfter(timeout_ / kTicksPerTimeout, [weak = weak_from_this()] {
+    const std::shared_ptr<CallPipe> self = weak.lock();
+    if (self == nullptr) return;
+    self->watching_ = false;
+    if (self->sent_ == 0) return;
+    if (++self->idle_ticks_ <= kTicksPerTimeout) return self->Watch();
+    self->status_.Update(absl::DeadlineExceededError(
+        absl::StrCat(self->session_.address(), " finished no operation within the timeout")));
+    self->Settle();
+  });
+}
+
+}  // namespace flit::pm::internal

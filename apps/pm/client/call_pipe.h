@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "flit/apps/pm/client/pipe.h"
+
+namespace flit::pm::internal {
+
+// The RPC path: operations travel in numbered batches, a call each.
+class CallPipe final : public Pipe, public std::enable_shared_from_this<CallPipe> {
+ public:
+  CallPipe(Endpoint& endpoint, Session session, uint64_t handle, Duration timeout);
+
+  void Push(const Operation& operation) override;
+  void Commit(Completion done) override;
+  void Close(const absl::Status& why, Function<void()> done) override;
+
+  const absl::Status& status() const override { return status_; }
+  uint64_t queued_bytes() const override { return queued_bytes_; }
+  void AddStatsTo(RegionStats& stats) const override { stats.calls += calls_; }
+
+ private:
+  struct Batch {
+    MsgBuf request;
+    uint32_t cost = 0;
+    uint32_t data_bytes = 0;
+    Completion done;
+    CallId call = {};
+    std::optional<absl::StatusOr<MsgBuf>> outcome;
+  };
+
+  std::byte* Extend(size_t bytes);
+  void Seal();
+  void Send();
+  void OnReply(uint64_t sequence, absl::StatusOr<MsgBuf> reply);
+  void Settle();
+  void SettleSoon();
+  void Watch();
+
+  Endpoint& endpoint_;
+  const Mailbox mailbox_;
+  Session session_;
+  const uint64_t handle_;
+  const Duration timeout_;
+
+  Batch open_;
+  TimerId seal_timer_ = {};
+  std::deque<Batch> sealed_;
+  uint64_t first_sequence_ = 0;  // That of sealed_.front().
+  size_t sent_ = 0;              // How many of them have left.
+  uint64_t sent_cost_ = 0;
+  uint64_t queued_bytes_ = 0;
+  uint64_t calls_ = 0;
+
+  bool watching_ = false;
+  int idle_ticks_ = 0;
+  absl::Status status_;
+};
+
+}  // namespace flit::pm::internal

@@ -1,0 +1,80 @@
+#include "flit/apps/pm/client/freshest.h"
+
+#include <optional>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+
+namespace flit::pm::internal {
+namespace {
+
+absl::Status Refuse(const Place& place, const std::string& why) {
+  return absl::FailedPreconditionError(absl::StrCat("the region on ", place.address, " ", why));
+}
+
+// Before the set has a member, the region with data of its own comes first.
+auto Rank(const Description& region) {
+  return std::tuple(region.stamp.freshness(), !region.stamp.repairing, region.written);
+}
+
+}  // namespace
+
+absl::Status CheckBelongs(const Place& place, const Description& region,
+                          const Description& member) {
+  if (region.durability == Durability::kNone) return Refuse(place, "is in volatile memory");
+  if (region.size != member.size) {
+    return Refuse(place, absl::StrCat("has ", region.size, " bytes, and another ", member.size));
+  }
+  if (region.stamp.set == 0 && region.written) return Refuse(place, "holds data of its own");
+  if (region.stamp.set != 0 && region.stamp.set != member.stamp.set) {
+    return Refuse(place, "is a replica of another region");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<size_t> ChooseFreshest(std::span<const Place> places,
+                                      std::span<const absl::StatusOr<Description>> answers) {
+  std::optional<size_t> best;
+  size_t members = 0;
+  absl::Status absent;
+  for (size_t i = 0; i < answers.size(); ++i) {
+    const absl::StatusOr<Description>& answer = answers[i];
+    if (!answer.ok()) {
+      absent.Update({answer.status().code(),
+                     absl::StrCat(places[i].address, ": ", answer.status().message())});
+      continue;
+    }
+    if (answer->stamp.generation != 0) ++members;
+    if (!best || Rank(*answer) > Rank(*answers[*best])) best = i;
+  }
+  if (!best) return absent;
+
+  const Description& freshest = *answers[*best];
+  if (freshest.durability == Durability::kNone)
+    return Refuse(places[*best], "is in volatile memory");
+  if (freshest.stamp.set != 0 && freshest.stamp.replicas != places.size()) {
+    return Refuse(places[*best], absl::StrCat("is one of ", freshest.stamp.replicas,
+                                              " replicas, not of ", places.size()));
+  }
+  for (size_t i = 0; i < answers.size(); ++i) {
+    if (i == *best || !answers[i].ok()) continue;
+    if (absl::Status status = CheckBelongs(places[i], *answers[i], freshest); !status.ok())
+      return status;
+  }
+  // Every acknowledged write reached a majority. A blank region may have replaced one of those, so
+  // it cannot vouch for anything.
+  if (2 * members <= places.size() && !absent.ok()) {
+    const char* const need =
+        members == 0 ? "the first opening needs every replica; " : "too few replicas answered; ";
+    return absl::Status(
+        absl::IsDeadlineExceeded(absent) ? absl::StatusCode::kUnavailable : absent.code(),
+        absl::StrCat(need, absent.message()));
+  }
+  if (freshest.stamp.repairing) {
+    return absl::UnavailableError(absl::StrCat(
+        places[*best].address, " was left half repaired, and no replica as fresh has answered"));
+  }
+  return *best;
+}
+
+}  // namespace flit::pm::internal

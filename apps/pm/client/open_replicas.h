@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "flit/apps/pm/client/replica_set.h"
+
+namespace flit::pm::internal {
+
+// For a writer the pipe is a ReplicaSet, and for a reader that of the freshest replica.
+Task<absl::StatusOr<Link>> OpenReplicas(Endpoint& endpoint, std::vector<Place> places);
+
+// Opens and repairs those that are out.
+Task<absl::Status> RejoinReplicas(std::shared_ptr<ReplicaSet> set);
+
+}  // namespace flit::pm::internal

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "flit/apps/pm/client/link.h"
+
+namespace flit::pm::internal {
+
+class ReplicaSet;
+
+// What stands behind a Region: it checks operations, and cuts them to size for the pipe. Each Push
+// gives status() afterwards, and does nothing unless that is OK.
+struct RegionState {
+  struct Unmap {
+    size_t bytes;
+    void operator()(std::byte* memory) const;
+  };
+
+  // Reads the image, if one is wanted. `replicas` is the link's pipe, or null.
+  static Task<absl::StatusOr<Region>> Start(Endpoint& endpoint, Link link, OpenOptions options,
+                                            std::shared_ptr<ReplicaSet> replicas);
+
+  const absl::Status& status() const { return refusal.ok() ? pipe->status() : refusal; }
+  // Whether all is still well. An error stops the region.
+  bool Admit(const absl::Status& check);
+  bool AdmitWrite(Range range);
+  // The image's bytes, or else nothing, and the region stops.
+  std::span<std::byte> Mirrored(Range range);
+
+  absl::Status PushWrite(uint64_t offset, std::span<const std::byte> bytes);
+  absl::Status PushAtomicWrite(uint64_t offset, uint64_t value);
+  void PushDrain(FlushType type);
+  // `last` is kChecksum or kVerify.
+  void PushSum(Range range, Kind last, uint32_t expected = 0);
+
+  void Commit(Pipe::Completion done) const;
+  void Finish(Region::Done done) const;
+  void Close(Function<void()> done);
+
+  Endpoint& endpoint;
+  const std::shared_ptr<Pipe> pipe;
+  const std::shared_ptr<ReplicaSet> replicas;
+  const RegionInfo info;
+  const uint64_t max_queued_bytes;
+  std::unique_ptr<std::byte, Unmap> image;
+  absl::Status refusal;  // What this end found wrong. Earlier operations go on.
+  bool closed = false;
+};
+
+// Calls `visit` with pieces of at most kMostData, and whether each is the last. There is always
+// one.
+template <typename Visit>
+void ForEachPiece(Range range, Visit visit) {
+  for (; range.length > kMostData; range = {range.offset + kMostData, range.length - kMostData}) {
+    visit(Range{range.offset, kMostData}, false);
+  }
+  visit(range, true);
+}
+
+}  // namespace flit::pm::internal

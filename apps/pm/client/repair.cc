@@ -1,0 +1,147 @@
+#include "flit/apps/pm/client/repair.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "flit/apps/common/later.h"
+
+namespace flit::pm::internal {
+namespace {
+
+using Role = ReplicaSet::Role;
+
+constexpr uint64_t kChunksAtOnce = 32;
+constexpr uint64_t kLeastChunk = 512;
+
+// One repair. Both pipes get the application's writes at the same points in their orders, so a
+// chunk that is once equal stays so.
+class Copier {
+ public:
+  Copier(ReplicaSet& set, std::shared_ptr<Pipe> source, std::shared_ptr<Pipe> target, Stamp found)
+      : set_(set), source_(std::move(source)), target_(std::move(target)), found_(found) {}
+
+  // From here until its next stamp, the target is no source. It keeps its claim to freshness,
+  // because an acknowledged write may have counted on it.
+  void FlagTarget() {
+    if (std::exchange(flagged_, true)) return;
+    found_.set = set_.region().stamp.set;
+    found_.replicas = set_.region().stamp.replicas;
+    found_.repairing = true;
+    PushStamp(*target_, found_);
+  }
+
+  Task<absl::Status> Equalise() {
+    const uint64_t size = set_.region().size;
+    const uint64_t chunk = std::clamp<uint64_t>(size / 256, kLeastChunk, kMostData);
+    for (uint64_t offset = 0; offset < size;) {
+      // Hashes are of the persistent copy.
+      source_->Push(Operation::Drain(FlushType::kPersistence));
+      target_->Push(Operation::Drain(FlushType::kPersistence));
+      std::vector<Comparison> comparisons;
+      for (; offset < size && comparisons.size() < kChunksAtOnce; offset += chunk) {
+        const Range range = {offset, std::min(chunk, size - offset)};
+        comparisons.emplace_back(range, Ask(*source_, Kind::kHash, range),
+                                 Ask(*target_, Kind::kHash, range));
+      }
+      for (Comparison& comparison : comparisons) {
+        const absl::StatusOr<MsgBuf> wanted = co_await comparison.source;
+        if (!wanted.ok()) co_return wanted.status();
+        const absl::StatusOr<MsgBuf> present = co_await comparison.target;
+        if (!present.ok()) co_return present.status();
+        if (wanted->text() == present->text()) continue;
+        const absl::Status status = co_await Copy(comparison.range);
+        if (!status.ok()) co_return status;
+      }
+    }
+    co_return absl::OkStatus();
+  }
+
+ private:
+  struct Comparison {
+    Range range;
+    Task<absl::StatusOr<MsgBuf>> source;
+    Task<absl::StatusOr<MsgBuf>> target;
+  };
+
+  static Task<absl::StatusOr<MsgBuf>> Ask(Pipe& pipe, Kind kind, Range range) {
+    pipe.Push(Operation::On(kind, range));
+    return Committed(pipe);
+  }
+
+  Task<absl::Status> Copy(Range range) {
+    set_.WatchWrites(range);
+    const absl::StatusOr<MsgBuf> bytes = co_await Ask(*source_, Kind::kRead, range);
+    // What the application wrote after the read is on the target already, and newer.
+    std::vector<Range> newer = set_.WatchWrites({});
+    if (!bytes.ok()) co_return bytes.status();
+    if (bytes->size() != range.length) co_return absl::InternalError("a read gave the wrong size");
+    FlagTarget();
+    newer.push_back({range.end(), 0});
+    std::ranges::sort(newer, {}, &Range::offset);
+    uint64_t from = range.offset;
+    for (const Range skipped : newer) {
+      if (from < skipped.offset) {
+        const std::span<const std::byte> gap(bytes->data() + (from - range.offset),
+                                             skipped.offset - from);
+        target_->Push(Operation::Write(from, gap));
+        set_.repaired_bytes += gap.size();
+      }
+      from = std::max(from, skipped.end());
+    }
+    const absl::StatusOr<MsgBuf> written = co_await Committed(*target_);
+    co_return written.status();
+  }
+
+  ReplicaSet& set_;
+  const std::shared_ptr<Pipe> source_;
+  const std::shared_ptr<Pipe> target_;
+  Stamp found_;
+  bool flagged_ = false;
+};
+
+Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp found, bool live) {
+  const auto source = std::ranges::find(set.replicas(), Role::kVoting, &ReplicaSet::Replica::role);
+  if (!set.status().ok()) co_return set.status();
+  if (source == set.replicas().end()) co_return set.CheckQuorum();
+  const std::shared_ptr<Pipe> target = replica.pipe;
+  Copier copier(set, source->pipe, target, found);
+  if (live) copier.FlagTarget();
+  replica.role = Role::kCopying;
+  const absl::Status status = co_await copier.Equalise();
+  if (!status.ok()) co_return status;
+  if (!target->status().ok()) co_return target->status();
+
+  if (live) {
+    // It has been spared the verifies so far, so it must not be trusted until they have passed.
+    replica.role = Role::kFollowing;
+    const absl::StatusOr<MsgBuf> passed = co_await Committed(set);
+    if (!passed.ok()) co_return passed.status();
+    if (!target->status().ok()) co_return target->status();
+  }
+  target->Push(Operation::Drain(FlushType::kPersistence));
+  PushStamp(*target, set.region().stamp);
+  replica.role = Role::kVoting;
+  const absl::StatusOr<MsgBuf> stamped = co_await Committed(*target);
+  co_return stamped.status();
+}
+
+}  // namespace
+
+Task<absl::StatusOr<MsgBuf>> Committed(Pipe& pipe) {
+  const apps::Later<absl::StatusOr<MsgBuf>> outcome;
+  pipe.Commit(outcome.Callback());
+  co_return co_await outcome;
+}
+
+Task<absl::Status> RepairReplica(std::shared_ptr<ReplicaSet> set, size_t index, Link link,
+                                 bool live) {
+  ReplicaSet::Replica& replica = set->replicas()[index];
+  replica.pipe = link.pipe;
+  replica.status = absl::OkStatus();
+  const absl::Status status = co_await Join(*set, replica, link.region.stamp, live);
+  if (!status.ok()) set->Drop(replica, status);
+  co_return status;
+}
+
+}  // namespace flit::pm::internal

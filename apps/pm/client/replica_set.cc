@@ -1,0 +1,210 @@
+#include "flit/apps/pm/client/replica_set.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/later.h"
+
+namespace flit::pm::internal {
+namespace {
+
+absl::Status Outvoted() { return absl::DataLossError("its checksum differs from the quorum's"); }
+
+}  // namespace
+
+void PushStamp(Pipe& pipe, const Stamp& stamp) {
+  std::string bytes;
+  apps::ByteWriter writer(bytes);
+  stamp.AppendTo(writer);
+  Operation operation = Operation::Write(0, apps::AsBytes(bytes));
+  operation.kind = Kind::kStamp;
+  pipe.Push(operation);
+}
+
+ReplicaSet::ReplicaSet(Endpoint& endpoint, std::vector<Place> places, size_t quorum,
+                       const Description& region)
+    : endpoint_(endpoint), mailbox_(endpoint.mailbox()), quorum_(quorum), region_(region) {
+  for (Place& place : places) replicas_.push_back({.place = std::move(place)});
+}
+
+void ReplicaSet::Push(const Operation& operation) {
+  if (!status_.ok()) return;
+  if (operation.kind == Kind::kRead) {
+    read_ = operation;
+    return;
+  }
+  const bool writes = operation.kind == Kind::kWrite || operation.kind == Kind::kAtomicWrite;
+  const bool drains = operation.kind == Kind::kDrain;
+  if (writes && watched_.Overlaps(operation.range())) overwritten_.push_back(operation.range());
+  // With a quorum of all, every replica of a generation holds all that was acknowledged in it.
+  mark_due_ |=
+      drains && operation.flush_type() != FlushType::kVisibility && quorum_ < replicas_.size();
+
+  for (Replica& replica : replicas_) {
+    if (replica.role < (writes || drains ? Role::kCopying : Role::kFollowing)) continue;
+    replica.pipe->Push(operation);
+    if (replica.pipe->queued_bytes() > replica.place.options.max_queued_bytes) {
+      Drop(replica, absl::ResourceExhaustedError("it fell too far behind"));
+    }
+  }
+}
+
+void ReplicaSet::Commit(Completion done) {
+  const std::shared_ptr<Round> round =
+      rounds_.emplace_back(std::make_shared<Round>(std::move(done)));
+  const std::optional<Operation> read = std::exchange(read_, std::nullopt);
+  if (const absl::Status quorum = CheckQuorum(); !status_.ok() || !quorum.ok()) {
+    round->outcome.emplace(status_.ok() ? quorum : status_);
+    return apps::Defer(mailbox_, [self = shared_from_this()] { self->Settle(); });
+  }
+  const bool marks = !read && std::exchange(mark_due_, false);
+  if (marks) ++region_.stamp.mark;
+  // A read goes to just so many that, should they all fail, the quorum is lost anyway.
+  round->needed = read ? 1 : quorum_;
+  const size_t audience = read ? voters() - quorum_ + 1 : voters();
+  for (Replica& replica : replicas_) {
+    if (replica.role == Role::kVoting && round->awaited < audience) {
+      if (read) replica.pipe->Push(*read);
+      if (marks) PushStamp(*replica.pipe, region_.stamp);
+      Ask(replica, round);
+    } else if (replica.role == Role::kFollowing) {
+      replica.pipe->Commit({});
+    }
+  }
+}
+
+void ReplicaSet::Ask(Replica& replica, const std::shared_ptr<Round>& round) {
+  ++round->awaited;
+  replica.pipe->Commit([self = shared_from_this(), round, &replica,
+                        pipe = replica.pipe](absl::StatusOr<MsgBuf> bytes) {
+    --round->awaited;
+    if (bytes.ok()) {
+      self->Count(*round, {&replica, pipe, *std::move(bytes)});
+    } else {
+      round->error.Update({bytes.status().code(),
+                           absl::StrCat(replica.place.address, ": ", bytes.status().message())});
+      self->DropIfStill(replica, pipe, bytes.status());
+    }
+    if (!round->outcome && round->answers.size() + round->awaited < round->needed) {
+      round->outcome.emplace(round->error);
+    } else if (!round->outcome && round->awaited == 0) {
+      round->outcome.emplace(
+          absl::DataLossError("no quorum of the replicas has the same checksum"));
+    }
+    self->Settle();
+  });
+}
+
+void ReplicaSet::Count(Round& round, Answer answer) {
+  if (round.agreed && answer.bytes.text() != *round.agreed) {
+    DropIfStill(*answer.from, answer.pipe, Outvoted());
+  }
+  if (round.outcome) return;
+  const auto agrees = [&](const Answer& other) {
+    return other.bytes.text() == answer.bytes.text();
+  };
+  if (static_cast<size_t>(std::ranges::count_if(round.answers, agrees)) + 1 < round.needed) {
+    round.answers.push_back(std::move(answer));
+    return;
+  }
+  for (const Answer& other : round.answers) {
+    if (!agrees(other)) DropIfStill(*other.from, other.pipe, Outvoted());
+  }
+  if (round.needed > 1) round.agreed = answer.bytes.text();
+  round.answers.clear();
+  round.outcome.emplace(std::move(answer.bytes));
+}
+
+void ReplicaSet::Settle() {
+  while (!rounds_.empty() && (rounds_.front()->outcome || !status_.ok())) {
+    const std::shared_ptr<Round> round = std::move(rounds_.front());
+    rounds_.pop_front();
+    if (!status_.ok()) round->outcome.emplace(status_);
+    status_.Update(round->outcome->status());
+    if (Completion done = std::move(round->done)) done(*std::move(round->outcome));
+  }
+}
+
+void ReplicaSet::Close(const absl::Status& why, Function<void()> done) {
+  status_.Update(why);
+  struct Last {
+    ~Last() {
+      if (run) run();
+    }
+    Function<void()> run;
+  };
+  const auto last = std::make_shared<Last>();
+  last->run = std::move(done);
+  apps::Defer(mailbox_, [self = shared_from_this(), last] { self->Settle(); });
+  for (Replica& replica : replicas_) {
+    if (replica.pipe == nullptr) continue;
+    replica.pipe->AddStatsTo(past_);
+    std::exchange(replica.pipe, nullptr)->Close(why, [last] {});
+    replica.role = Role::kOut;
+    replica.status = why;
+  }
+}
+
+void ReplicaSet::Drop(Replica& replica, const absl::Status& why) {
+  replica.role = Role::kOut;
+  replica.status = why;
+  if (replica.pipe == nullptr) return;
+  replica.pipe->AddStatsTo(past_);
+  std::exchange(replica.pipe, nullptr)->Close(why, {});
+}
+
+void ReplicaSet::DropIfStill(Replica& replica, const std::shared_ptr<Pipe>& pipe,
+                             const absl::Status& why) {
+  if (replica.pipe == pipe) Drop(replica, why);
+}
+
+size_t ReplicaSet::voters() const {
+  return std::ranges::count(replicas_, Role::kVoting, &Replica::role);
+}
+
+absl::Status ReplicaSet::CheckQuorum() const {
+  if (voters() >= quorum_) return absl::OkStatus();
+  std::string message = absl::StrCat(quorum_, " replicas are needed, and ", voters(), " take part");
+  for (const Replica& replica : replicas_) {
+    if (replica.status.ok()) continue;
+    absl::StrAppend(&message, "; ", replica.place.address, ": ", replica.status.message());
+  }
+  return absl::UnavailableError(message);
+}
+
+uint64_t ReplicaSet::queued_bytes() const {
+  absl::InlinedVector<uint64_t, 8> queues;
+  for (const Replica& replica : replicas_) {
+    if (replica.role == Role::kVoting) queues.push_back(replica.pipe->queued_bytes());
+  }
+  std::ranges::sort(queues);
+  return queues.size() < quorum_ ? 0 : queues[quorum_ - 1];
+}
+
+void ReplicaSet::AddStatsTo(RegionStats& stats) const {
+  stats = past_;
+  stats.repaired_bytes = repaired_bytes;
+  for (const Replica& replica : replicas_) {
+    if (replica.pipe != nullptr) replica.pipe->AddStatsTo(stats);
+  }
+}
+
+std::vector<ReplicaInfo> ReplicaSet::Describe() const {
+  std::vector<ReplicaInfo> infos;
+  for (const Replica& replica : replicas_) {
+    absl::Status status = replica.pipe == nullptr ? replica.status : replica.pipe->status();
+    if (replica.role != Role::kVoting)
+      status.Update(absl::UnavailableError("it is being repaired"));
+    infos.push_back({replica.place.address, status});
+  }
+  return infos;
+}
+
+std::vector<Range> ReplicaSet::WatchWrites(Range range) {
+  watched_ = range;
+  return std::exchange(overwritten_, {});
+}
+
+}  // namespace flit::pm::internal

@@ -1,0 +1,94 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/file_io.h"
+#include "flit/apps/pm/server/medium.h"
+
+namespace flit::pm::internal {
+namespace {
+
+constexpr uint64_t kBlock = 4096;
+
+// An ordinary file. It is written with system calls, which report a full or failing disk where a
+// store into a mapping would raise SIGBUS.
+class FileMedium final : public Medium {
+ public:
+  FileMedium(apps::FileDescriptor file, std::span<std::byte> mapped)
+      : file_(std::move(file)),
+        direct_(open(absl::StrCat("/proc/self/fd/", file_.get()).c_str(),
+                     O_RDONLY | O_DIRECT | O_CLOEXEC)),
+        mapped_(mapped) {}
+  ~FileMedium() override { munmap(mapped_.data(), mapped_.size()); }
+
+  uint64_t size() const override { return mapped_.size(); }
+  Durability durability() const override { return Durability::kFileSync; }
+
+  absl::Status Write(uint64_t offset, std::span<const std::byte> bytes) override {
+    return apps::WriteAt(file_, offset, bytes);
+  }
+
+  // pwrite may copy byte by byte while the page is being written back.
+  absl::Status WriteAtomically(uint64_t offset, uint64_t value) override {
+    // Takes the fault here, where it can fail. Before Linux 5.14 this is EINVAL.
+    if (madvise(&mapped_[offset / kBlock * kBlock], kBlock, MADV_POPULATE_WRITE) != 0 &&
+        errno != EINVAL) {
+      return absl::DataLossError("cannot write: the disk is full or failing");
+    }
+    std::atomic_ref(*reinterpret_cast<uint64_t*>(&mapped_[offset]))
+        .store(value, std::memory_order_release);
+    return absl::OkStatus();
+  }
+
+  absl::Status Read(uint64_t offset, std::span<std::byte> into) override {
+    return apps::ReadAt(file_, offset, into);
+  }
+
+  absl::Status Sync(Range /*touched*/) override { return apps::SyncData(file_); }
+
+  absl::Status Scan(Range range, const Visitor& visit) override {
+    if (range.length == 0) return absl::OkStatus();
+    const uint64_t start = range.offset / kBlock * kBlock;
+    const uint64_t length = (range.end() - start + kBlock - 1) / kBlock * kBlock;
+    const std::unique_ptr<void, decltype(&std::free)> buffer(std::aligned_alloc(kBlock, length),
+                                                             std::free);
+    if (buffer == nullptr) return absl::ResourceExhaustedError("the server is out of memory");
+    const std::span<std::byte> blocks(static_cast<std::byte*>(buffer.get()), length);
+    if (!direct_ || !apps::ReadAt(direct_, start, blocks).ok()) {
+      // The file system has no direct reads of this size. A true error comes again.
+      posix_fadvise(file_.get(), static_cast<off_t>(start), static_cast<off_t>(length),
+                    POSIX_FADV_DONTNEED);
+      if (absl::Status status = Read(start, blocks); !status.ok()) return status;
+    }
+    visit(blocks.subspan(range.offset - start, range.length));
+    return absl::OkStatus();
+  }
+
+ private:
+  const apps::FileDescriptor file_;
+  const apps::FileDescriptor direct_;
+  const std::span<std::byte> mapped_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Medium>> NewFileMedium(apps::FileDescriptor file, uint64_t size) {
+  // After a failed sync, the page cache passes off as clean what the disk never took.
+  posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+  void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (memory == MAP_FAILED) return apps::SystemError("cannot map it");
+  // Or one atomic write would read ahead by megabytes.
+  madvise(memory, size, MADV_RANDOM);
+  return std::make_unique<FileMedium>(std::move(file),
+                                      std::span(static_cast<std::byte*>(memory), size));
+}
+
+}  // namespace flit::pm::internal
