@@ -101,12 +101,20 @@ class Copier {
 };
 
 Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp found, bool live) {
-  const auto source = std::ranges::find(set.replicas(), Role::kVoting, &ReplicaSet::Replica::role);
+  const auto voter = std::ranges::find(set.replicas(), Role::kVoting, &ReplicaSet::Replica::role);
   if (!set.status().ok()) co_return set.status();
-  if (source == set.replicas().end()) co_return set.CheckQuorum();
+  if (voter == set.replicas().end()) co_return set.CheckQuorum();
   const std::shared_ptr<Pipe> target = replica.pipe;
-  Copier copier(set, source->pipe, target, found);
-  if (live) copier.FlagTarget();
+  const std::shared_ptr<Pipe> source = voter->pipe;
+  Copier copier(set, source, target, found);
+  if (live) {
+    // The target may hold a mark that the source has yet to store. Flagged, it would then be the
+    // freshest and yet no source.
+    const absl::StatusOr<MsgBuf> caught_up = co_await Committed(*source);
+    if (!caught_up.ok()) co_return caught_up.status();
+    if (!target->status().ok()) co_return target->status();
+    copier.FlagTarget();
+  }
   replica.role = Role::kCopying;
   const absl::Status status = co_await copier.Equalise();
   if (!status.ok()) co_return status;
