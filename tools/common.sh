@@ -36,6 +36,7 @@ TEST_NEEDS=(
   iproute2=command:ip
   nftables=command:nft
   procps=command:sysctl
+  strace=command:strace
   tshark=command:tshark
 )
 LINT_NEEDS=(
@@ -67,6 +68,7 @@ declare -A PACKAGES=(
   ["flit-api-bench"]=apps/api_bench
   ["flit-bench"]=apps/bench
   ["flit-erpc-echo"]=apps/erpc_echo
+  ["flit-pm"]=apps/pm/cli
   ["hello-client"]=apps/hello
   ["hello-server"]=apps/hello
 )

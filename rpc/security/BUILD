@@ -21,7 +21,10 @@ flit_library(
         ["*.h"],
         exclude = ["keyring.h"],
     ),
-    visibility = ["//rpc:internal"],
+    visibility = [
+        "//apps/pm/cli:__pkg__",
+        "//rpc:internal",
+    ],
     deps = [
         "//rpc/protocol",
         "//transport",

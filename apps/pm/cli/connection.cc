@@ -1,0 +1,132 @@
+#include "flit/apps/pm/cli/connection.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/units.h"
+#include "flit/apps/pm/cli/commands.h"
+#include "flit/apps/pm/cli/open_port.h"
+
+namespace flit::pm::cli {
+namespace {
+
+constexpr uint64_t kMostReplicas = 64;
+
+absl::Status CheckQuorum(const RegionFlags& flags) {
+  if (flags.quorum == 0) return absl::OkStatus();
+  if (!flags.IsReplicated()) return apps::UsageError("--quorum needs several servers in --connect");
+  const size_t servers = std::max<size_t>(flags.connect.size(), 1);
+  if (flags.quorum > servers / 2 && flags.quorum <= servers) return absl::OkStatus();
+  return apps::UsageError(absl::StrCat("--quorum must be more than half of the ", servers,
+                                       " servers, and at most all"));
+}
+
+// At a quorum a command succeeds without some replicas, which its user should know.
+void WarnAndClose(Region& region, const absl::Status& outcome) {
+  for (const ReplicaInfo& replica : region.replicas()) {
+    if (!outcome.ok() || replica.status.ok()) continue;
+    apps::PrintNote(absl::StrCat("the replica at ", replica.address,
+                                 " needs repair: ", replica.status.message()));
+  }
+  region.Close();
+}
+
+}  // namespace
+
+void RegionFlags::AddTo(apps::Command& command) {
+  command.Text("--region", "NAME", region, "The region's name");
+  ClientFlags::AddTo(command, kDefaultPort);
+  transport.AddRdmaTo(command);
+  command.Choice("--path", path, {"auto", "rpc", "one-sided", "native"},
+                 "How writes travel; auto takes the best that both ends have");
+  command.Flag("--replicated", replicated, "Treat even a single server as a set of replicas");
+  command.Count("--quorum", quorum, 1, kMostReplicas, "Replicas that must answer, if not all");
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Start(const RegionFlags& flags,
+                                                              Duration spin) {
+  if (absl::Status status = CheckQuorum(flags); !status.ok()) return status;
+  absl::StatusOr<apps::Client> client = flags.Start(spin);
+  if (!client.ok()) return client.status();
+  absl::StatusOr<std::shared_ptr<Rdma>> port = OpenPort(flags.transport);
+  if (!port.ok()) return port.status();
+  return std::unique_ptr<Connection>(new Connection(flags, *std::move(client), *std::move(port)));
+}
+
+OpenOptions Connection::Options(Access access, std::optional<Range> range) const {
+  OpenOptions options = {.access = access,
+                         .range = range,
+                         .rdma = rdma_,
+                         .quorum = flags_.quorum,
+                         .timeout = flags_.timeout};
+  // Readers always use calls, so one set of flags suits every command.
+  for (const Path path : {Path::kRpc, Path::kOneSided, Path::kNative}) {
+    if (access == Access::kReadWrite && flags_.path == NameOf(path)) options.path = path;
+  }
+  return options;
+}
+
+absl::StatusOr<Region> Connection::Open(const OpenOptions& options) {
+  absl::StatusOr<Region> region =
+      flags_.IsReplicated() ? Region::OpenReplicated(endpoint(), servers(), flags_.region, options)
+                            : Region::Open(endpoint(), servers().front(), flags_.region, options);
+  if (region.ok()) return region;
+  return apps::WithContext(
+      absl::StrCat("cannot open '", flags_.region, "' at ", absl::StrJoin(servers(), ",")),
+      region.status());
+}
+
+absl::Status Connection::WithRegion(const OpenOptions& options,
+                                    const std::function<absl::Status(Region&)>& use) {
+  absl::StatusOr<Region> region = Open(options);
+  if (!region.ok()) return region.status();
+  absl::Status status = use(*region);
+  WarnAndClose(*region, status);
+  return status;
+}
+
+absl::Status Connection::WithLog(const OpenOptions& options,
+                                 const std::function<absl::Status(Log&)>& use,
+                                 const LogOptions& log_options) {
+  absl::StatusOr<Region> region = Open(options);
+  if (!region.ok()) return region.status();
+  absl::StatusOr<Log> log = Log::Open(*std::move(region), log_options);
+  if (!log.ok()) return log.status();
+  absl::Status status = use(*log);
+  WarnAndClose(log->region(), status);
+  return status;
+}
+
+absl::StatusOr<RegionInfo> Connection::Inspect() {
+  absl::StatusOr<Region> region = Open(Options(Access::kRead));
+  if (!region.ok()) return region.status();
+  RegionInfo info = region->info();
+  region->Close();
+  return info;
+}
+
+void AddOptionalSize(apps::Command& command, const std::string& name,
+                     std::optional<uint64_t>& value, const std::string& help) {
+  command.Option(name, "N", "", help, [&value](std::string_view text) {
+    const absl::StatusOr<uint64_t> size = apps::ParseSize(text);
+    if (size.ok()) value = *size;
+    return size.status();
+  });
+}
+
+absl::Status CheckDurable(const RegionInfo& info) {
+  if (info.durability != Durability::kNone) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "the region is in volatile memory, where nothing is durable; serve it from a disk, or with "
+      "--emulated");
+}
+
+void DescribeService(const RegionInfo& info, apps::Report& report) {
+  report.Set("durability", NameOf(info.durability));
+  report.Set("path", NameOf(info.path));
+  report.Set("path_reason", info.path_reason);
+}
+
+}  // namespace flit::pm::cli

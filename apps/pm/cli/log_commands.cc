@@ -1,0 +1,88 @@
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "flit/apps/common/errors.h"
+#include "flit/apps/pm/cli/commands.h"
+#include "flit/apps/pm/cli/connection.h"
+#include "flit/apps/pm/cli/line_appender.h"
+#include "flit/apps/pm/cli/output.h"
+
+namespace flit::pm::cli {
+namespace {
+
+struct AppendFlags : RegionFlags {
+  bool no_verify = false;
+};
+
+struct ReadFlags : RegionFlags {
+  std::optional<uint64_t> from;
+};
+
+struct TrimFlags : RegionFlags {
+  std::optional<uint64_t> before;
+  bool all = false;
+};
+
+absl::Status Append(const AppendFlags& flags, Connection& connection) {
+  const auto append = [&](Log& log) { return AppendLines(connection.endpoint(), log); };
+  return connection.WithLog(connection.Options(Access::kReadWrite), append,
+                            {.verify = !flags.no_verify});
+}
+
+absl::Status Read(const ReadFlags& flags, Connection& connection) {
+  return connection.WithLog(connection.Options(Access::kRead), [&](Log& log) {
+    // The end as it is now, or a busy writer could keep this going for ever.
+    const uint64_t end = log.end();
+    uint64_t position = flags.from.value_or(log.begin());
+    do {
+      const absl::StatusOr<LogPage> page = log.Read(position);
+      if (!page.ok()) return page.status();
+      std::string lines;
+      for (const LogRecord& record : page->records) lines.append(record.bytes).push_back('\n');
+      if (absl::Status status = Emit(lines); !status.ok() || lines.empty()) return status;
+      position = page->next;
+    } while (position < end);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Trim(const TrimFlags& flags, Connection& connection) {
+  if (!flags.before && !flags.all) return apps::UsageError("give --before POSITION, or --all");
+  return connection.WithLog(connection.Options(Access::kReadWrite), [&](Log& log) {
+    if (absl::Status status = log.Trim(flags.before.value_or(log.end())); !status.ok()) {
+      return status;
+    }
+    apps::Report report;
+    report.Set("begin", log.begin());
+    report.Set("end", log.end());
+    report.Set("capacity", log.capacity());
+    report.Print(flags.json);
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+void AddLogCommands(apps::Program& program) {
+  const auto append = std::make_shared<AppendFlags>();
+  apps::Command command = AddClientCommand(
+      program, "log-append", "Append each line of stdin; print its position once it is durable",
+      append, Append);
+  command.Flag("--no-verify", append->no_verify, "Commit without checking the persistent copy");
+
+  const auto read = std::make_shared<ReadFlags>();
+  command = AddClientCommand(program, "log-read", "Print each record on a line", read, Read);
+  AddOptionalSize(command, "--from", read->from, "A record's position, if not the first's");
+
+  const auto trim = std::make_shared<TrimFlags>();
+  command = AddClientCommand(program, "log-trim",
+                             "Drop old records, to reuse their space; this fences the appender",
+                             trim, Trim);
+  AddOptionalSize(command, "--before", trim->before, "The position of the first record to keep");
+  command.Flag("--all", trim->all, "Keep none");
+  command.Exclusive("--before", "--all");
+  trim->AddJsonTo(command);
+}
+
+}  // namespace flit::pm::cli

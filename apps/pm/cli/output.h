@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdio>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "flit/apps/common/errors.h"
+
+namespace flit::pm::cli {
+
+// Writes to stdout, and holds nothing back.
+inline absl::Status Emit(std::string_view bytes) {
+  const bool written = bytes.empty() || (std::fwrite(bytes.data(), bytes.size(), 1, stdout) == 1 &&
+                                         std::fflush(stdout) == 0);
+  return written ? absl::OkStatus() : apps::SystemError("cannot write to standard output");
+}
+
+}  // namespace flit::pm::cli

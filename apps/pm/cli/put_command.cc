@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/bytes.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/progress.h"
+#include "flit/apps/pm/cli/commands.h"
+#include "flit/apps/pm/cli/connection.h"
+#include "flit/apps/pm/cli/input.h"
+
+namespace flit::pm::cli {
+namespace {
+
+constexpr uint64_t kWriteBytes = 1 << 20;
+// Bounds both the memory in use and the time that any one sync takes.
+constexpr uint64_t kDrainBytes = 32 * kWriteBytes;
+
+struct Flags : RegionFlags {
+  FlushType flush_type() const {
+    if (flush == NameOf(FlushType::kVisibility)) return FlushType::kVisibility;
+    return flush == NameOf(FlushType::kDeep) ? FlushType::kDeep : FlushType::kPersistence;
+  }
+
+  uint64_t offset = 0;
+  std::string file;
+  std::string flush = NameOf(FlushType::kPersistence);
+  bool verify = false;
+};
+
+absl::Status Copy(const Flags& flags, Input& input, Range range, Endpoint& endpoint,
+                  Region& region) {
+  apps::Progress progress("put");
+  uint32_t crc32c = 0;
+  for (uint64_t sent = 0; sent < range.length;) {
+    const uint64_t wanted = std::min(range.length - sent, kWriteBytes);
+    const absl::StatusOr<std::string> bytes = input.Read(wanted);
+    if (!bytes.ok()) return bytes.status();
+    if (bytes->size() < wanted) return absl::AbortedError(input.name() + " shrank as it was read");
+    if (flags.verify) crc32c = Crc32c(apps::AsBytes(*bytes), crc32c);
+    absl::Status status = region.Write(range.offset + sent, apps::AsBytes(*bytes));
+    sent += wanted;
+    if (status.ok() && (sent % kDrainBytes == 0 || sent == range.length)) {
+      status = region.Drain(flags.flush_type());
+    }
+    if (!status.ok()) return status;
+    endpoint.Poll();
+    progress.Show(static_cast<double>(sent) / static_cast<double>(range.length), "");
+  }
+  return flags.verify ? region.Verify(range, crc32c) : absl::OkStatus();
+}
+
+// All that can be refused is refused before the region is opened to write, which would fence
+// others.
+absl::Status Put(const Flags& flags, Connection& connection) {
+  const bool must_persist = flags.flush_type() != FlushType::kVisibility;
+  if (flags.verify && !must_persist) {
+    return apps::UsageError("--verify reads the persistent copy, so it needs a stronger --flush");
+  }
+  absl::StatusOr<Input> input = Input::Open(flags.file);
+  if (!input.ok()) return input.status();
+  const absl::StatusOr<RegionInfo> info = connection.Inspect();
+  if (!info.ok()) return info.status();
+  if (absl::Status status = CheckDurable(*info); must_persist && !status.ok()) return status;
+
+  const absl::StatusOr<uint64_t> length =
+      input->Measure(info->size - std::min(flags.offset, info->size));
+  if (!length.ok()) return length.status();
+  const Range range = {flags.offset, *length};
+  if (!Range{0, info->size}.Contains(range)) {
+    return absl::OutOfRangeError(absl::StrCat("out of range: at offset ", flags.offset, ", ",
+                                              input->name(), " would end past the region's ",
+                                              info->size, " bytes"));
+  }
+  if (range.length == 0) return absl::OkStatus();
+  // Replicas have one writer, for the whole region.
+  const Range opened = flags.IsReplicated() ? Range{0, info->size} : range;
+  return connection.WithRegion(connection.Options(Access::kReadWrite, opened), [&](Region& region) {
+    return Copy(flags, *input, range, connection.endpoint(), region);
+  });
+}
+
+}  // namespace
+
+void AddPutCommand(apps::Program& program) {
+  const auto flags = std::make_shared<Flags>();
+  apps::Command command = AddClientCommand(
+      program, "put", "Write a file into a region; status 0 means that it is durable", flags, Put);
+  command.Size("--offset", flags->offset, UINT64_MAX, "Where its first byte goes");
+  command.Require("--offset");
+  command.Choice("--flush", flags->flush, {"visibility", "persistence", "deep"},
+                 "How far the bytes must get; visibility is not durable");
+  command.Flag("--verify", flags->verify, "Then have the server check the persistent copy");
+  command.Operand("FILE", flags->file, "What to write; - is standard input");
+}
+
+}  // namespace flit::pm::cli
