@@ -134,7 +134,7 @@ absl::StatusOr<WorkQueue> Channel::Connect(const ChannelAddress& peer, PeerAcces
                  IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
                      IBV_QP_RNR_RETRY);
   }
-  if (error == 0) return WorkQueue(pair_.get(), depth_, read_slots);
+  if (error == 0) return WorkQueue(pair_.get(), depth_, read_slots, device_->choice().software);
   return absl::UnavailableError(SystemError(error, device_->choice().device +
                                                        " cannot connect to the GID " +
                                                        peer.host.gid.ToString())

@@ -40,14 +40,20 @@ ibv_send_wr RequestFor(const Work& work, ibv_sge& piece, uint64_t number) {
 }  // namespace
 
 bool WorkQueue::Add(const Work& work) {
-  if (added_ - completed_ == depth_) return false;
+  // Soft-RoCE ignores a FLUSH that it has already done, so if the answer is lost it is resent for
+  // ever. The acknowledgement of an empty WRITE behind it covers both, and is always repeated.
+  const bool chased = soft_roce_ && work.verb == Work::Verb::kFlush;
+  if (added_ - completed_ + (chased ? 2 : 1) > depth_) return false;
   if (work.takes_read_slot()) {
     if (in_read_slots_.size() == read_slots_) return false;
+    // When Soft-RoCE resends fenced work, it waits even for the READs behind it, and so for ever.
+    if (soft_roce_ && work.verb != Work::Verb::kFlush && last_fenced_ > completed_) return false;
     in_read_slots_.push_back(added_ + 1);
   }
   ++added_;
+  if (work.fenced) last_fenced_ = added_;
   unsent_.push_back(work);
-  return true;
+  return !chased || Add({.remote_address = work.remote_address, .remote_key = work.remote_key});
 }
 
 // Every provider has ibv_post_send, but the persistence verbs exist only in the newer interface.

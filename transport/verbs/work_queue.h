@@ -17,10 +17,11 @@ namespace flit::internal::verbs {
 // at once, so the limits are kept here. After an error the channel is of no more use.
 class WorkQueue {
  public:
-  WorkQueue(ibv_qp* pair, uint32_t depth, uint32_t read_slots)
-      : pair_(pair), depth_(depth), read_slots_(read_slots) {}
+  WorkQueue(ibv_qp* pair, uint32_t depth, uint32_t read_slots, bool soft_roce)
+      : pair_(pair), depth_(depth), read_slots_(read_slots), soft_roce_(soft_roce) {}
 
-  // Takes the work for the next Send(), unless there is no room until some has completed.
+  // Takes the work for the next Send(), unless there is no room until some has completed. A flush
+  // may take two entries, and two numbers.
   [[nodiscard]] bool Add(const Work& work);
   // Hands what was added to the device. All of it will show in completed().
   absl::Status Send();
@@ -36,8 +37,10 @@ class WorkQueue {
   ibv_qp* pair_;
   uint32_t depth_;
   uint32_t read_slots_;
+  bool soft_roce_;
   uint64_t added_ = 0;
   uint64_t completed_ = 0;
+  uint64_t last_fenced_ = 0;
   std::deque<uint64_t> in_read_slots_;
   std::vector<Work> unsent_;
   // Kept only for their capacity.

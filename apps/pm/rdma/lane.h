@@ -40,7 +40,7 @@ class Lane {
   virtual absl::Status Send() = 0;
   virtual absl::Status Poll() = 0;
 
-  // How many moves.
+  // Positions, which grow with each move. They are equal when none is under way.
   virtual uint64_t added() const = 0;
   virtual uint64_t completed() const = 0;
 
