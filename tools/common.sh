@@ -159,6 +159,17 @@ require() {
   [[ $1 != test && $1 != lint ]] || is_present command:promtool || install_promtool || exit
 }
 
+# For --config=native, which names the same directory. Debian 12's rdma-core has no RDMA FLUSH.
+require_new_rdma_core() {
+  local prefix=$HOME/.cache/flit/rdma-core
+  [[ ! -e $prefix/lib/libibverbs.so || ! -e $prefix/include/infiniband/verbs.h ]] || return 0
+  is_present command:micromamba ||
+    die 1 "install micromamba, or rdma-core 45 or later in $prefix, then try again"
+  echo "Installing conda-forge's rdma-core in $prefix" >&2
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+    'rdma-core>=45' >&2 </dev/null || die 1 "could not install rdma-core"
+}
+
 is_program() {
   [[ -n $1 && -n ${PACKAGES[$1]:-} ]]
 }

@@ -16,6 +16,7 @@ def flit_vm_test(name, program = None, vm_options = [], args = [], data = [], ta
       name: the test's name.
       program: a flit_vm_program or flit_test. Without it, one is built from `srcs` and `deps`.
       vm_options: for tools/vm, a word each, such as ["--peer", "$(rootpath :server) --listen"].
+        @TMP@ stands for a directory on the host that is empty at each run.
       args: for the program, a word each.
       data: what else the guests run or read.
       tags: beside "vm".
