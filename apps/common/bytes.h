@@ -24,6 +24,11 @@ inline std::string_view AsText(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+// GCC 12 compiles std::ranges::copy from const bytes to a loop that takes a cycle for each.
+inline void CopyBytes(std::span<const std::byte> bytes, std::byte* to) {
+  if (!bytes.empty()) std::memcpy(to, bytes.data(), bytes.size());
+}
+
 template <std::unsigned_integral T>
 T LoadField(const void* from) {
   T value;

@@ -16,6 +16,7 @@ constexpr Duration kClosePatience = std::chrono::seconds(1);
 
 // The timeout is counted in ticks, so that a time in which nobody polled counts as only one.
 constexpr int kTicksPerTimeout = 8;
+constexpr Duration kLongestTick = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -24,7 +25,8 @@ CallPipe::CallPipe(Endpoint& endpoint, Session session, uint64_t handle, Duratio
       mailbox_(endpoint.mailbox()),
       session_(std::move(session)),
       handle_(handle),
-      timeout_(timeout) {}
+      timeout_(timeout),
+      tick_(std::clamp(timeout / kTicksPerTimeout, Duration(1), kLongestTick)) {}
 
 void CallPipe::Push(const Operation& operation) {
   if (!status_.ok()) return;
@@ -34,11 +36,12 @@ void CallPipe::Push(const Operation& operation) {
   open_.cost += CostOf(operation);
   open_.data_bytes += data_bytes;
   queued_bytes_ += data_bytes;
-  if (seal_timer_ != TimerId{}) return;
-  seal_timer_ = endpoint_.RunAfter({}, [self = shared_from_this()] {
-    self->seal_timer_ = {};
-    if (self->status_.ok()) self->Seal();
+  if (std::exchange(seal_due_, true)) return;
+  endpoint_.RunAfter({}, [this] {
+    seal_due_ = false;
+    if (status_.ok() && open_.cost > 0) Seal();
   });
+  Watch();
 }
 
 void CallPipe::Commit(Completion done) {
@@ -46,7 +49,7 @@ void CallPipe::Commit(Completion done) {
     sealed_.push_back({.done = std::move(done)});
     return SettleSoon();
   }
-  Extend(0);
+  if (open_.cost == 0) Extend(0);
   open_.done = std::move(done);
   Seal();
 }
@@ -64,18 +67,17 @@ void CallPipe::Close(const absl::Status& why, Function<void()> done) {
 
 std::byte* CallPipe::Extend(size_t bytes) {
   MsgBuf& request = open_.request;
+  const size_t used = kBatchHeaderBytes + std::exchange(open_bytes_, open_bytes_ + bytes);
   if (request.empty()) {
-    request = session_.Allocate(std::max(kFirstCapacity, kBatchHeaderBytes + bytes));
-    request.Resize(kBatchHeaderBytes);
+    request = session_.Allocate(std::max(kFirstCapacity, used + bytes));
+  } else if (used + bytes > request.size()) {
+    request.Resize(std::max(2 * used, used + bytes));
   }
-  const size_t used = request.size();
-  if (used + bytes > request.capacity()) request.Resize(std::max(2 * used, used + bytes));
-  request.Resize(used + bytes);
   return request.data() + used;
 }
 
 void CallPipe::Seal() {
-  if (seal_timer_ != TimerId{}) endpoint_.CancelTimer(std::exchange(seal_timer_, {}));
+  open_.request.Resize(kBatchHeaderBytes + std::exchange(open_bytes_, 0));
   apps::StoreField(apps::StoreField(open_.request.data(), handle_),
                    first_sequence_ + sealed_.size());
   sealed_.push_back(std::move(open_));
@@ -89,16 +91,17 @@ void CallPipe::Send() {
     Batch& batch = sealed_[sent_++];
     sent_cost_ += batch.cost;
     ++calls_;
+    ++unanswered_;
     // A deadline of its own would count the time that a batch waits for those before it.
-    batch.call = session_.Call(kExecute, std::move(batch.request), {.timeout = kForever},
-                               [self = shared_from_this(), sequence](absl::StatusOr<MsgBuf> reply) {
-                                 self->OnReply(sequence, std::move(reply));
-                               });
+    batch.call = session_.Call(
+        kExecute, std::move(batch.request), {.timeout = kForever},
+        [this, sequence](absl::StatusOr<MsgBuf>&& reply) { OnReply(sequence, std::move(reply)); });
   }
-  if (sent_ > 0 && !watching_) Watch();
+  if (sent_ > 0) Watch();
 }
 
-void CallPipe::OnReply(uint64_t sequence, absl::StatusOr<MsgBuf> reply) {
+void CallPipe::OnReply(uint64_t sequence, absl::StatusOr<MsgBuf>&& reply) {
+  --unanswered_;
   if (sequence < first_sequence_) return;
   sealed_[sequence - first_sequence_].outcome.emplace(std::move(reply));
   Settle();
@@ -136,19 +139,20 @@ void CallPipe::SettleSoon() {
   apps::Defer(mailbox_, [self = shared_from_this()] { self->Settle(); });
 }
 
+// Its timer is also what keeps the pipe alive for calls and for the other timer, which spares each
+// of those a reference count.
 void CallPipe::Watch() {
-  watching_ = true;
-  if (timeout_ == kForever) return;
-  endpoint_.RunAfter(timeout_ / kTicksPerTimeout, [weak = weak_from_this()] {
-    const std::shared_ptr<CallPipe> self = weak.lock();
-    if (self == nullptr) return;
-    self->watching_ = false;
-    if (self->sent_ == 0) return;
-    if (++self->idle_ticks_ <= kTicksPerTimeout) return self->Watch();
-    self->status_.Update(absl::DeadlineExceededError(
-        absl::StrCat(self->session_.address(), " finished no operation within the timeout")));
-    self->Settle();
-  });
+  if (std::exchange(watching_, true)) return;
+  endpoint_.RunAfter(tick_, [self = shared_from_this()] { self->OnTick(); });
+}
+
+void CallPipe::OnTick() {
+  watching_ = false;
+  if (unanswered_ > 0 || seal_due_) Watch();
+  if (sent_ == 0 || tick_ * idle_ticks_++ < timeout_) return;
+  status_.Update(absl::DeadlineExceededError(
+      absl::StrCat(session_.address(), " finished no operation within the timeout")));
+  Settle();
 }
 
 }  // namespace flit::pm::internal

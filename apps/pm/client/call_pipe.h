@@ -34,28 +34,32 @@ class CallPipe final : public Pipe, public std::enable_shared_from_this<CallPipe
   std::byte* Extend(size_t bytes);
   void Seal();
   void Send();
-  void OnReply(uint64_t sequence, absl::StatusOr<MsgBuf> reply);
+  void OnReply(uint64_t sequence, absl::StatusOr<MsgBuf>&& reply);
   void Settle();
   void SettleSoon();
   void Watch();
+  void OnTick();
 
   Endpoint& endpoint_;
   const Mailbox mailbox_;
   Session session_;
   const uint64_t handle_;
   const Duration timeout_;
+  const Duration tick_;
 
   Batch open_;
-  TimerId seal_timer_ = {};
+  size_t open_bytes_ = 0;  // Of its operations. Its buffer is longer.
+  bool seal_due_ = false;
   std::deque<Batch> sealed_;
   uint64_t first_sequence_ = 0;  // That of sealed_.front().
   size_t sent_ = 0;              // How many of them have left.
   uint64_t sent_cost_ = 0;
   uint64_t queued_bytes_ = 0;
   uint64_t calls_ = 0;
+  size_t unanswered_ = 0;  // Calls, those of failed batches too.
 
   bool watching_ = false;
-  int idle_ticks_ = 0;
+  int64_t idle_ticks_ = 0;
   absl::Status status_;
 };
 

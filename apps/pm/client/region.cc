@@ -1,6 +1,5 @@
 #include "flit/apps/pm/region.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "flit/apps/common/later.h"
@@ -179,7 +178,7 @@ void Region::Read(uint64_t offset, std::span<std::byte> into, Done done) {
          finish = last ? std::move(done) : Done()](absl::StatusOr<MsgBuf> bytes) mutable {
           status->Update(bytes.status());
           if (bytes.ok() && bytes->size() != place.size()) status->Update(WrongSize());
-          if (status->ok()) std::ranges::copy(*bytes, place.begin());
+          if (status->ok()) apps::CopyBytes(*bytes, place.data());
           state->Admit(*status);
           if (finish) finish(*status);
         });

@@ -32,11 +32,6 @@ Task<absl::StatusOr<Region>> RegionState::Start(Endpoint& endpoint, Link link, O
   co_return region;
 }
 
-bool RegionState::Admit(const absl::Status& check) {
-  if (!check.ok() && status().ok()) refusal = check;
-  return status().ok();
-}
-
 bool RegionState::AdmitWrite(Range range) {
   if (info.access != Access::kReadWrite) return Admit(ReadOnlyError());
   if (!Admit(CheckWithin(info.range, range))) return false;

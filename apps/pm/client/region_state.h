@@ -23,7 +23,10 @@ struct RegionState {
 
   const absl::Status& status() const { return refusal.ok() ? pipe->status() : refusal; }
   // Whether all is still well. An error stops the region.
-  bool Admit(const absl::Status& check);
+  bool Admit(const absl::Status& check) {
+    if (!check.ok() && status().ok()) refusal = check;
+    return status().ok();
+  }
   bool AdmitWrite(Range range);
   // The image's bytes, or else nothing, and the region stops.
   std::span<std::byte> Mirrored(Range range);

@@ -105,8 +105,7 @@ std::optional<Operation> ParseOperation(apps::ByteReader& reader) {
   return IfWhole(reader, operation);
 }
 
-absl::Status CheckWithin(Range granted, Range range) {
-  if (granted.Contains(range)) return absl::OkStatus();
+absl::Status OutsideError(Range granted, Range range) {
   return absl::OutOfRangeError(absl::StrCat(range.length, " bytes at offset ", range.offset,
                                             " are out of range: there are ", granted.length,
                                             " bytes from offset ", granted.offset));

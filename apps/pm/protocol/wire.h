@@ -79,18 +79,22 @@ inline void StoreOperation(const Operation& operation, std::byte* to) {
   to = apps::StoreField(to, operation.length);
   to = apps::StoreField(to, operation.offset);
   to = apps::StoreField(to, operation.value);
-  if (!operation.bytes().empty()) std::memcpy(to, operation.data, operation.length);
+  apps::CopyBytes(operation.bytes(), to);
 }
 
 // The data stays where it is.
 std::optional<Operation> ParseOperation(apps::ByteReader& reader);
 
-// OK, or why an operation on `range` lies outside `granted`.
-absl::Status CheckWithin(Range granted, Range range);
 // Both ends refuse these, in the same words.
+absl::Status OutsideError(Range granted, Range range);
 absl::Status ReadOnlyError();
 absl::Status MisalignedError(uint64_t offset);
 absl::Status VolatileError();
 absl::Status MovedOnError(uint64_t epoch);
+
+// OK, or why an operation on `range` lies outside `granted`.
+inline absl::Status CheckWithin(Range granted, Range range) {
+  return granted.Contains(range) ? absl::OkStatus() : OutsideError(granted, range);
+}
 
 }  // namespace flit::pm::internal

@@ -1,12 +1,12 @@
 #include <immintrin.h>
 #include <libpmem2.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/server/medium.h"
 
 namespace flit::pm::internal {
@@ -41,7 +41,7 @@ class VolatileMedium : public Medium {
   std::span<std::byte> mapping() final { return memory_; }
 
   absl::Status Write(uint64_t offset, std::span<const std::byte> bytes) override {
-    std::ranges::copy(bytes, memory_.data() + offset);
+    apps::CopyBytes(bytes, at(offset));
     return absl::OkStatus();
   }
 
@@ -53,7 +53,7 @@ class VolatileMedium : public Medium {
   }
 
   absl::Status Read(uint64_t offset, std::span<std::byte> into) final {
-    std::ranges::copy(memory_.subspan(offset, into.size()), into.begin());
+    apps::CopyBytes({at(offset), into.size()}, into.data());
     return absl::OkStatus();
   }
 
