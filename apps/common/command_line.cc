@@ -1,5 +1,8 @@
 #include "flit/apps/common/command_line.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -29,6 +32,14 @@ CLI::callback_t StoreEach(const std::string& name, Command::Store store) {
     }
     return true;
   };
+}
+
+// Or the next file or socket would take that number, and be given the program's output. Each is
+// opened the wrong way round, so that using it still fails.
+void FillClosedStandardStreams() {
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 }  // namespace
@@ -151,6 +162,7 @@ Command Program::Add(const std::string& name, const std::string& description,
 }
 
 int Program::Main(int argc, const char* const* argv) {
+  FillClosedStandardStreams();
   absl::Status status = ParseAndRun(argc, argv);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     status.Update(SystemError("cannot write to standard output"));

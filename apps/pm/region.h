@@ -61,6 +61,7 @@ struct RegionInfo {
 struct ReplicaInfo {
   std::string address;
   absl::Status status;  // OK while it takes part, or else why it does not.
+  bool behind = false;  // It takes part, and has yet to finish a drain or a check.
 };
 
 struct RegionStats {

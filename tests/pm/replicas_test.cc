@@ -31,6 +31,7 @@ TEST_F(Replicas, AllMeansAllAndAQuorumDoesNotWaitForTheSlowest) {
   ASSERT_EQ(Put(most, 0, "two"), absl::OkStatus());
   EXPECT_EQ(Get(most, 0, 3), "two");
   EXPECT_TRUE(Stored(0).starts_with("all"));
+  EXPECT_TRUE(most.replicas()[0].behind);
   EXPECT_THAT(Put(all, 0, "old"), Is(Code::kAborted, "fenced"));
   Await([&] { return Stored(0).starts_with("two"); });
 }
@@ -98,6 +99,26 @@ TEST_F(Replicas, AScrubOutvotesADamagedOne) {
   Await([&] { return absl::IsDataLoss(region.replicas()[0].status); });
   EXPECT_EQ(region.Repair(), absl::OkStatus());
   EXPECT_TRUE(Stored(0).starts_with("123456789"));
+}
+
+TEST_F(Replicas, OpeningDoesNotSpreadTheDamageOfOne) {
+  for (SimServer& damaged : servers_) {
+    Region region = Must(OpenAll({}));
+    ASSERT_EQ(Put(region, 0, "precious"), absl::OkStatus());
+    damaged.disk.cached[0] = damaged.disk.durable[0] = 'X';
+    Must(OpenAll());
+    for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(Stored(i).starts_with("precious"));
+  }
+}
+
+TEST_F(Replicas, OneThatWasOutvotedIsNoSourceLater) {
+  Region region = Must(OpenAll());
+  servers_[0].disk.cached[0] = servers_[0].disk.durable[0] = 'X';
+  Must(region.Checksum({0, 1}));
+  network_.RunFor(seconds(1));
+  servers_[2].CutPower();
+  Must(OpenAll());
+  EXPECT_EQ(Stored(0)[0], 0);
 }
 
 TEST_F(Replicas, OneRegionWithDataSeedsTheOthersButIsNeverOverwritten) {

@@ -12,7 +12,8 @@
 namespace flit::pm::cli {
 namespace {
 
-constexpr uint64_t kMostReplicas = 64;
+constexpr uint64_t kMostReplicas = 16;
+constexpr Duration kLaggardWait = std::chrono::seconds(1);
 
 absl::Status CheckQuorum(const RegionFlags& flags) {
   if (flags.quorum == 0) return absl::OkStatus();
@@ -24,8 +25,14 @@ absl::Status CheckQuorum(const RegionFlags& flags) {
 }
 
 // At a quorum a command succeeds without some replicas, which its user should know.
-void WarnAndClose(Region& region, const absl::Status& outcome) {
-  for (const ReplicaInfo& replica : region.replicas()) {
+void WarnAndClose(Endpoint& endpoint, Region& region, const absl::Status& outcome) {
+  const Instant give_up = endpoint.Now() + kLaggardWait;
+  while (outcome.ok() && endpoint.Now() < give_up &&
+         std::ranges::count(region.replicas(), true, &ReplicaInfo::behind) > 0) {
+    endpoint.RunOnce(give_up - endpoint.Now());
+  }
+  for (ReplicaInfo& replica : region.replicas()) {
+    if (replica.behind) replica.status = absl::DeadlineExceededError("it has not kept up");
     if (!outcome.ok() || replica.status.ok()) continue;
     apps::PrintNote(absl::StrCat("the replica at ", replica.address,
                                  " needs repair: ", replica.status.message()));
@@ -83,7 +90,7 @@ absl::Status Connection::WithRegion(const OpenOptions& options,
   absl::StatusOr<Region> region = Open(options);
   if (!region.ok()) return region.status();
   absl::Status status = use(*region);
-  WarnAndClose(*region, status);
+  WarnAndClose(endpoint(), *region, status);
   return status;
 }
 
@@ -95,7 +102,7 @@ absl::Status Connection::WithLog(const OpenOptions& options,
   absl::StatusOr<Log> log = Log::Open(*std::move(region), log_options);
   if (!log.ok()) return log.status();
   absl::Status status = use(*log);
-  WarnAndClose(log->region(), status);
+  WarnAndClose(endpoint(), log->region(), status);
   return status;
 }
 

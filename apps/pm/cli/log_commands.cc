@@ -49,6 +49,13 @@ absl::Status Read(const ReadFlags& flags, Connection& connection) {
 
 absl::Status Trim(const TrimFlags& flags, Connection& connection) {
   if (!flags.before && !flags.all) return apps::UsageError("give --before POSITION, or --all");
+  if (flags.before) {
+    // As a reader first, so that a position which is refused fences nobody.
+    absl::Status status = connection.WithLog(connection.Options(Access::kRead), [&](Log& log) {
+      return *flags.before <= log.begin() ? absl::OkStatus() : log.Read(*flags.before, 0).status();
+    });
+    if (!status.ok()) return status;
+  }
   return connection.WithLog(connection.Options(Access::kReadWrite), [&](Log& log) {
     if (absl::Status status = log.Trim(flags.before.value_or(log.end())); !status.ok()) {
       return status;

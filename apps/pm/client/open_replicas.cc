@@ -109,6 +109,24 @@ Task<std::vector<Link>> Fence(Endpoint& endpoint, const std::vector<Place>& plac
 Task<absl::StatusOr<Link>> Assemble(Endpoint& endpoint, const std::vector<Place>& places,
                                     const std::vector<Link>& links, const Answers& answers,
                                     size_t source) {
+  // Any that is as fresh would do, so take what most of them hold, in case one is damaged.
+  std::vector<Task<std::string>> hashing(places.size());
+  std::vector<std::string> contents(places.size());
+  for (size_t i = 0; i < places.size() && places.size() > 1; ++i) {
+    if (answers[i].ok()) hashing[i] = HashAll(links[i].pipe, answers[i]->size);
+  }
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (hashing[i]) contents[i] = co_await hashing[i];
+  }
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (!contents[i].empty() && !answers[i]->stamp.repairing && answers[i]->stamp.generation != 0 &&
+        answers[i]->stamp.freshness() == answers[source]->stamp.freshness() &&
+        std::ranges::count(contents, contents[i]) >
+            std::ranges::count(contents, contents[source])) {
+      source = i;
+    }
+  }
+
   Link whole = links[source];
   Stamp& stamp = whole.region.stamp;
   if (stamp.set == 0) stamp.set = DrawSetNumber();
@@ -124,7 +142,8 @@ Task<absl::StatusOr<Link>> Assemble(Endpoint& endpoint, const std::vector<Place>
 
   for (size_t i = 0; i < places.size(); ++i) {
     if (i == source || !answers[i].ok()) continue;
-    auto repair = RepairReplica(set, i, links[i], /*live=*/false);
+    const bool equal = !contents[i].empty() && contents[i] == contents[source];
+    auto repair = RepairReplica(set, i, links[i], equal ? Repair::kNone : Repair::kQuiet);
     const absl::Status status = co_await repair;
     if (!status.ok()) continue;
     whole.info.durability = std::min(whole.info.durability, links[i].info.durability);
@@ -153,7 +172,7 @@ Task<absl::Status> Rejoin(std::shared_ptr<ReplicaSet> set, size_t index) {
   auto opening = OpenLink(set->endpoint(), place, EpochRule::kReplicaResume, set->region().epoch);
   absl::StatusOr<Link> link = co_await opening;
   if (!link.ok()) co_return link.status();
-  auto repair = RepairReplica(set, index, *std::move(link), /*live=*/true);
+  auto repair = RepairReplica(set, index, *std::move(link), Repair::kLive);
   co_return co_await repair;
 }
 
@@ -193,6 +212,7 @@ Task<absl::Status> RejoinReplicas(std::shared_ptr<ReplicaSet> set) {
     ReplicaSet::Replica& replica = set->replicas()[i];
     // Nothing else would show that an idle replica has restarted.
     if (const std::shared_ptr<Pipe> pipe = replica.pipe) {
+      pipe->Push(Operation::Drain(FlushType::kVisibility));
       const absl::StatusOr<MsgBuf> alive = co_await Committed(*pipe);
       if (alive.ok() && replica.pipe != nullptr) continue;
       if (!alive.ok()) set->Drop(replica, alive.status());

@@ -14,6 +14,11 @@ using Role = ReplicaSet::Role;
 constexpr uint64_t kChunksAtOnce = 32;
 constexpr uint64_t kLeastChunk = 512;
 
+Task<absl::StatusOr<MsgBuf>> Ask(Pipe& pipe, Kind kind, Range range) {
+  pipe.Push(Operation::On(kind, range));
+  return Committed(pipe);
+}
+
 // One repair. Both pipes get the application's writes at the same points in their orders, so a
 // chunk that is once equal stays so.
 class Copier {
@@ -64,11 +69,6 @@ class Copier {
     Task<absl::StatusOr<MsgBuf>> target;
   };
 
-  static Task<absl::StatusOr<MsgBuf>> Ask(Pipe& pipe, Kind kind, Range range) {
-    pipe.Push(Operation::On(kind, range));
-    return Committed(pipe);
-  }
-
   Task<absl::Status> Copy(Range range) {
     set_.WatchWrites(range);
     const absl::StatusOr<MsgBuf> bytes = co_await Ask(*source_, Kind::kRead, range);
@@ -100,14 +100,14 @@ class Copier {
   bool flagged_ = false;
 };
 
-Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp found, bool live) {
+Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp found, Repair repair) {
   const auto voter = std::ranges::find(set.replicas(), Role::kVoting, &ReplicaSet::Replica::role);
   if (!set.status().ok()) co_return set.status();
   if (voter == set.replicas().end()) co_return set.CheckQuorum();
   const std::shared_ptr<Pipe> target = replica.pipe;
   const std::shared_ptr<Pipe> source = voter->pipe;
   Copier copier(set, source, target, found);
-  if (live) {
+  if (repair == Repair::kLive) {
     // The target may hold a mark that the source has yet to store. Flagged, it would then be the
     // freshest and yet no source.
     const absl::StatusOr<MsgBuf> caught_up = co_await Committed(*source);
@@ -116,11 +116,12 @@ Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp fou
     copier.FlagTarget();
   }
   replica.role = Role::kCopying;
-  const absl::Status status = co_await copier.Equalise();
+  absl::Status status;
+  if (repair != Repair::kNone) status = co_await copier.Equalise();
   if (!status.ok()) co_return status;
   if (!target->status().ok()) co_return target->status();
 
-  if (live) {
+  if (repair == Repair::kLive) {
     // It has been spared the verifies so far, so it must not be trusted until they have passed.
     replica.role = Role::kFollowing;
     const absl::StatusOr<MsgBuf> passed = co_await Committed(set);
@@ -142,12 +143,29 @@ Task<absl::StatusOr<MsgBuf>> Committed(Pipe& pipe) {
   co_return co_await outcome;
 }
 
+Task<std::string> HashAll(std::shared_ptr<Pipe> pipe, uint64_t size) {
+  std::string hashes;
+  for (uint64_t offset = 0; offset < size;) {
+    std::vector<Task<absl::StatusOr<MsgBuf>>> asked;
+    for (; offset < size && asked.size() < kChunksAtOnce; offset += kMostData) {
+      asked.push_back(
+          Ask(*pipe, Kind::kHash, {offset, std::min<uint64_t>(kMostData, size - offset)}));
+    }
+    for (Task<absl::StatusOr<MsgBuf>>& answer : asked) {
+      const absl::StatusOr<MsgBuf> hash = co_await answer;
+      if (!hash.ok()) co_return "";
+      hashes += hash->text();
+    }
+  }
+  co_return hashes;
+}
+
 Task<absl::Status> RepairReplica(std::shared_ptr<ReplicaSet> set, size_t index, Link link,
-                                 bool live) {
+                                 Repair repair) {
   ReplicaSet::Replica& replica = set->replicas()[index];
   replica.pipe = link.pipe;
   replica.status = absl::OkStatus();
-  const absl::Status status = co_await Join(*set, replica, link.region.stamp, live);
+  const absl::Status status = co_await Join(*set, replica, link.region.stamp, repair);
   if (!status.ok()) set->Drop(replica, status);
   co_return status;
 }

@@ -6,11 +6,19 @@
 
 namespace flit::pm::internal {
 
+enum class Repair : uint8_t {
+  kNone,   // It is known to be equal.
+  kQuiet,  // The set is given no operations meanwhile.
+  kLive,
+};
+
 // Makes the replica at `index`, which is out and has just been opened as `link`, equal to a voter,
-// and then a voter itself. With `live`, the set may be given operations meanwhile. On an error the
-// replica is out again.
+// and then a voter itself. On an error it is out again.
 Task<absl::Status> RepairReplica(std::shared_ptr<ReplicaSet> set, size_t index, Link link,
-                                 bool live);
+                                 Repair repair);
+
+// The hashes of all of a region's chunks, or nothing after an error.
+Task<std::string> HashAll(std::shared_ptr<Pipe> pipe, uint64_t size);
 
 // Commits, for a coroutine.
 Task<absl::StatusOr<MsgBuf>> Committed(Pipe& pipe);

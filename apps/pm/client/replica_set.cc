@@ -8,11 +8,6 @@
 #include "flit/apps/common/later.h"
 
 namespace flit::pm::internal {
-namespace {
-
-absl::Status Outvoted() { return absl::DataLossError("its checksum differs from the quorum's"); }
-
-}  // namespace
 
 void PushStamp(Pipe& pipe, const Stamp& stamp) {
   std::string bytes;
@@ -77,9 +72,11 @@ void ReplicaSet::Commit(Completion done) {
 
 void ReplicaSet::Ask(Replica& replica, const std::shared_ptr<Round>& round) {
   ++round->awaited;
+  ++replica.unanswered;
   replica.pipe->Commit([self = shared_from_this(), round, &replica,
                         pipe = replica.pipe](absl::StatusOr<MsgBuf> bytes) {
     --round->awaited;
+    --replica.unanswered;
     if (bytes.ok()) {
       self->Count(*round, {&replica, pipe, *std::move(bytes)});
     } else {
@@ -99,7 +96,7 @@ void ReplicaSet::Ask(Replica& replica, const std::shared_ptr<Round>& round) {
 
 void ReplicaSet::Count(Round& round, Answer answer) {
   if (round.agreed && answer.bytes.text() != *round.agreed) {
-    DropIfStill(*answer.from, answer.pipe, Outvoted());
+    Outvote(answer);
   }
   if (round.outcome) return;
   const auto agrees = [&](const Answer& other) {
@@ -110,11 +107,19 @@ void ReplicaSet::Count(Round& round, Answer answer) {
     return;
   }
   for (const Answer& other : round.answers) {
-    if (!agrees(other)) DropIfStill(*other.from, other.pipe, Outvoted());
+    if (!agrees(other)) Outvote(other);
   }
   if (round.needed > 1) round.agreed = answer.bytes.text();
   round.answers.clear();
   round.outcome.emplace(std::move(answer.bytes));
+}
+
+void ReplicaSet::Outvote(const Answer& answer) {
+  DropIfStill(*answer.from, answer.pipe,
+              absl::DataLossError("its checksum differs from the quorum's"));
+  // A new mark leaves it staler than the others, so that no later writer copies from it.
+  mark_due_ = true;
+  Commit({});
 }
 
 void ReplicaSet::Settle() {
@@ -197,7 +202,7 @@ std::vector<ReplicaInfo> ReplicaSet::Describe() const {
     absl::Status status = replica.pipe == nullptr ? replica.status : replica.pipe->status();
     if (replica.role != Role::kVoting)
       status.Update(absl::UnavailableError("it is being repaired"));
-    infos.push_back({replica.place.address, status});
+    infos.push_back({replica.place.address, status, status.ok() && replica.unanswered > 0});
   }
   return infos;
 }

@@ -24,6 +24,7 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
     Role role = Role::kOut;
     std::shared_ptr<Pipe> pipe;
     absl::Status status;  // Why it is out.
+    size_t unanswered = 0;
   };
 
   // All are out at first. `region` has the stamp that voters are to carry.
@@ -79,6 +80,7 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   void Ask(Replica& replica, const std::shared_ptr<Round>& round);
   void Count(Round& round, Answer answer);
   void DropIfStill(Replica& replica, const std::shared_ptr<Pipe>& pipe, const absl::Status& why);
+  void Outvote(const Answer& answer);
   void Settle();
 
   Endpoint& endpoint_;

@@ -95,6 +95,10 @@ absl::StatusOr<OpenedMedium> OpenMedium(const RegionSpec& spec, bool emulated) {
   const bool missing = !file && errno == ENOENT;
   if (missing)
     file = apps::FileDescriptor(open(spec.path.c_str(), kFlags | O_CREAT | O_EXCL, 0600));
+  // In a program whose standard streams are closed, its output would land in the region.
+  if (file && file.get() <= STDERR_FILENO) {
+    file = apps::FileDescriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  }
   if (!file) return apps::SystemError("cannot open it");
   if (absl::Status status = apps::LockExclusively(file); !status.ok()) return status;
   // Another server may have come and gone before the lock was ours.

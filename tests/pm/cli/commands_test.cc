@@ -353,6 +353,15 @@ TEST_F(Bench, DestroysDataOnlyWhenTold) {
   }
 }
 
+using ClosedStreams = ProgramTest;
+
+TEST_F(ClosedStreams, AreNotReplacedByASocket) {
+  Serve();
+  Fails(StartProgram(Words{"sh", "-c", R"(exec "$@" <&-)", "sh"} + ClientCommand({"log-append"})),
+        1, "Bad file descriptor");
+  EXPECT_EQ(Succeeds(Start({"log-read"})), "");
+}
+
 using Demo = ProgramTest;
 
 TEST_F(Demo, ChecksItsClaimsAndCleansUp) {
