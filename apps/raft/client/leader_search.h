@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "flit/apps/raft/wire.h"
+#include "flit/rpc/endpoint.h"
+
+namespace flit::raft {
+
+// Who leads, as far as a client knows. It asks all nodes at once and leaves calls to the present
+// leader running, so a dead node costs no timeout and a slow one no repeated work.
+class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
+ public:
+  // `on_found` runs, from a poll, whenever leader() has become another.
+  LeaderSearch(Endpoint& endpoint, const std::vector<std::string>& addresses,
+               Function<void()> on_found);
+
+  // Null if there is none.
+  Session* leader() const { return leader_; }
+  // Counts the leaders that have been found.
+  uint64_t reign() const { return reign_; }
+
+  // Asks those that are not being asked already.
+  void Ask();
+  // Gives up on the leader of that reign, if it still is the leader.
+  void Doubt(uint64_t reign);
+
+  // What each node last said.
+  std::string Describe() const;
+
+ private:
+  struct Member {
+    Session session;
+    bool asked = false;
+    std::string news = "no answer";
+  };
+
+  void Ask(Member& member);
+  void OnStatus(Member& member, const absl::StatusOr<NodeStatus>& status);
+
+  Endpoint& endpoint_;
+  Function<void()> on_found_;
+  std::deque<Member> members_;
+  Session* leader_ = nullptr;
+  Term term_ = 0;
+  uint64_t reign_ = 0;
+};
+
+}  // namespace flit::raft

@@ -1,0 +1,184 @@
+#include "flit/apps/raft/client/operations.h"
+
+#include <random>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/later.h"
+
+namespace flit::raft {
+namespace {
+
+// After this long without an answer, the client asks whether there is a new leader.
+constexpr Duration kWatchInterval = std::chrono::milliseconds(25);
+
+}  // namespace
+
+Operations::Operations(Endpoint& endpoint, const std::vector<std::string>& addresses,
+                       Duration timeout)
+    : endpoint_(endpoint),
+      mailbox_(endpoint.mailbox()),
+      timeout_(timeout),
+      search_(std::make_shared<LeaderSearch>(endpoint, addresses, [this] { OnNewLeader(); })) {
+  // The lowest are used first, which keeps the session small.
+  for (size_t lane = kLanes; lane-- > 0;) free_lanes_.push_back(lane);
+}
+
+void Operations::Start(MethodId method, std::string request, const absl::Status& check, Done done) {
+  if (!check.ok())
+    return apps::Defer(mailbox_, [check, done = std::move(done)]() mutable { done(check); });
+  const uint64_t id = Add(method, std::move(request), std::move(done));
+  table_.rbegin()->second.needs_session = method == kWrite;
+  unsent_.push_back(id);
+  Watch();
+  Pump();
+}
+
+uint64_t Operations::Add(MethodId method, std::string request, Done done) {
+  const Instant now = endpoint_.Now();
+  const Instant deadline = timeout_ < kNever - now ? now + timeout_ : kNever;
+  table_.emplace_hint(table_.end(), next_id_,
+                      Operation{method, std::move(request), std::move(done), deadline});
+  return next_id_++;
+}
+
+void Operations::Close() {
+  search_.reset();
+  unsent_.clear();
+  apps::Defer(mailbox_, [table = std::exchange(table_, {})]() mutable {
+    for (auto& [id, operation] : table)
+      operation.done(absl::CancelledError("the client was destroyed"));
+  });
+}
+
+void Operations::Pump() {
+  for (; !unsent_.empty() && in_flight_ < kLanes; unsent_.pop_front()) {
+    const auto found = table_.find(unsent_.front());
+    if (found == table_.end()) continue;
+    if (search_->leader() == nullptr) return Search();
+    Operation& operation = found->second;
+    if (operation.needs_session && !operation.lane) {
+      if (!session_) return OpenSession();
+      if (free_lanes_.empty()) return;
+      operation.lane = free_lanes_.back();
+      free_lanes_.pop_back();
+      operation.session = *session_;
+      Restamp(operation.request, *session_, *operation.lane, ++sequence_);
+    }
+    Send(found->first, operation);
+  }
+}
+
+void Operations::OpenSession() {
+  if (std::exchange(opening_session_, true)) return;
+  std::random_device source;
+  const Command command = {.verb = Verb::kOpenSession,
+                           .session = std::uniform_int_distribution<uint64_t>()(source)};
+  const uint64_t id = Add(kWrite, Encode(command),
+                          [self = shared_from_this()](const absl::StatusOr<Answer>& answer) {
+                            self->opening_session_ = false;
+                            if (answer.ok()) self->session_ = apps::ByteReader(answer->rest).U64();
+                          });
+  Send(id, table_.at(id));
+}
+
+void Operations::Send(uint64_t id, Operation& operation) {
+  ++in_flight_;
+  Session& session = *search_->leader();
+  operation.sent_on = &session;
+  operation.call =
+      session.Call(operation.method, session.Copy(operation.request), {.timeout = kForever},
+                   [self = shared_from_this(), id,
+                    reign = search_->reign()](const absl::StatusOr<MsgBuf>& reply) {
+                     --self->in_flight_;
+                     self->OnReply(id, reign, reply);
+                     self->Pump();
+                   });
+}
+
+void Operations::OnReply(uint64_t id, uint64_t reign, const absl::StatusOr<MsgBuf>& reply) {
+  const auto found = table_.find(id);
+  if (found == table_.end()) return;
+  Operation& operation = found->second;
+  operation.sent_on = nullptr;
+  if (absl::IsInvalidArgument(reply.status())) return Finish(found, reply.status());
+
+  apps::ByteReader reader(reply.ok() ? reply->text() : "");
+  const Outcome outcome = reader.UpTo(Outcome::kBusy);
+  if (reader.ok() && outcome <= Outcome::kMismatch) {
+    progressed_ = true;
+    return Finish(found, Answer{outcome, reader.rest()});
+  }
+  if (reader.ok() && outcome == Outcome::kSessionExpired) {
+    if (session_ == operation.session) session_.reset();
+    if (operation.may_have_applied) {
+      return Finish(found, absl::DeadlineExceededError(
+                               "the session expired, and the write may have been applied"));
+    }
+    FreeLane(operation);
+    return unsent_.push_back(id);
+  }
+  const bool refused =
+      reply.ok() ? reader.ok() && (outcome == Outcome::kNotLeader || outcome == Outcome::kBusy)
+                 : !MayHaveRun(reply.status());
+  operation.may_have_applied |= !refused;
+  search_->Doubt(reign);
+  unsent_.push_front(id);
+}
+
+void Operations::FreeLane(Operation& operation) {
+  if (operation.lane) free_lanes_.push_back(*std::exchange(operation.lane, std::nullopt));
+}
+
+void Operations::Finish(Table::iterator found, const absl::StatusOr<Answer>& answer) {
+  Operation& operation = found->second;
+  if (operation.sent_on != nullptr) operation.sent_on->Cancel(operation.call);
+  FreeLane(operation);
+  Done done = std::move(operation.done);
+  table_.erase(found);
+  done(answer);
+}
+
+// Cancelled attempts come back through OnReply, and so are sent again.
+void Operations::OnNewLeader() {
+  for (auto& [id, operation] : table_) {
+    if (operation.sent_on != nullptr && operation.sent_on != search_->leader())
+      operation.sent_on->Cancel(operation.call);
+  }
+  Pump();
+}
+
+// Once in an interval, lest a leader that is busy be asked without pause.
+void Operations::Search() {
+  if (!std::exchange(searched_, true)) search_->Ask();
+}
+
+void Operations::Watch() {
+  if (table_.empty() || std::exchange(watching_, true)) return;
+  endpoint_.RunAfter(kWatchInterval, [weak = weak_from_this()] {
+    const std::shared_ptr<Operations> self = weak.lock();
+    if (self == nullptr) return;
+    self->watching_ = self->searched_ = false;
+    self->Expire();
+    if (!std::exchange(self->progressed_, false) && !self->table_.empty()) self->Search();
+    self->Pump();
+    self->Watch();
+  });
+}
+
+void Operations::Expire() {
+  const Instant now = endpoint_.Now();
+  while (!table_.empty() && table_.begin()->second.deadline <= now) {
+    const Operation& operation = table_.begin()->second;
+    const bool unknown =
+        operation.needs_session && (operation.may_have_applied || operation.sent_on != nullptr);
+    Finish(
+        table_.begin(),
+        absl::Status(unknown ? absl::StatusCode::kDeadlineExceeded : absl::StatusCode::kUnavailable,
+                     absl::StrCat("no leader answered in time",
+                                  unknown ? ", and the write may yet be applied" : "", " (",
+                                  search_->Describe(), ")")));
+  }
+}
+
+}  // namespace flit::raft

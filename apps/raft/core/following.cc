@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "flit/apps/raft/core/node.h"
+
+namespace flit::raft {
+
+bool Node::Heed(Term term, NodeId leader) {
+  if (term < vote_.term) return false;
+  BecomeFollower(term, leader);
+  ticks_ = 0;
+  return true;
+}
+
+AppendReply Node::OnAppend(const AppendRequest& request) {
+  if (!Heed(request.term, request.leader)) return {term(), false, 0};
+  // What is committed is in every later leader's log, so it matches even once it is compacted.
+  Index index = request.previous.index;
+  if (index > commit_ && !log_.Has(request.previous)) return {term(), false, HintBefore(index)};
+
+  for (const EntryView& entry : request.entries) {
+    // A late request must not cut off what came after it, so only a conflict drops entries.
+    if (++index <= commit_ || log_.Has({entry.term, index})) continue;
+    if (index <= log_.last_index()) {
+      log_.DropAfter(index - 1);
+      ForgetDurabilityAfter(index - 1);
+    }
+    Append(entry);
+  }
+  commit_ = std::max(commit_, std::min(request.commit, index));
+  // A heartbeat is answered at once, so that a slow disk does not look like a dead node.
+  return {term(), true, request.entries.empty() ? std::min(index, durable_) : index};
+}
+
+// Skips the whole term of the conflicting entry.
+Index Node::HintBefore(Index conflict) const {
+  if (conflict > log_.last_index()) return log_.last_index();
+  Index hint = conflict - 1;
+  while (hint > commit_ && log_[hint].term == log_[conflict].term) --hint;
+  return hint;
+}
+
+bool Node::OnSnapshot(Position position) {
+  const bool needed = position.index > commit_ && !log_.Has(position);
+  if (needed) {
+    ForgetDurabilityAfter(commit_);
+    log_ = Log(position);
+  }
+  commit_ = std::max(commit_, position.index);
+  return needed;
+}
+
+void Node::Append(EntryView entry) {
+  log_.Append(entry);
+  effects_.SaveEntry(log_.last_index(), entry);
+}
+
+void Node::ForgetDurabilityAfter(Index index) {
+  durable_ = std::min(durable_, index);
+  for (Index& covered : syncing_) covered = std::min(covered, index);
+}
+
+void Node::OnSyncDone() {
+  durable_ = syncing_.front();
+  syncing_.pop_front();
+  if (role_ == Role::kLeader) AdvanceCommit();
+}
+
+void Node::Compact(Index applied, size_t keep_bytes) {
+  while (log_.bytes() > keep_bytes && log_.base().index < applied) log_.DropFirst();
+}
+
+}  // namespace flit::raft

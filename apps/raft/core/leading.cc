@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+#include "flit/apps/raft/core/node.h"
+
+namespace flit::raft {
+namespace {
+
+// Reads that arrive while this many heartbeats are unanswered share the next.
+constexpr uint32_t kMostHeartbeatsForReads = 2;
+
+}  // namespace
+
+template <typename Value>
+uint64_t Node::ReachedByQuorum(uint64_t own, Value Follower::* member) const {
+  std::array<uint64_t, kMostNodes> values = {};
+  for (NodeId node = 0; node < options_.nodes; ++node) {
+    values[node] = node == id() ? own : followers_[node].*member;
+  }
+  std::ranges::sort(values, std::greater());
+  return values[quorum() - 1];
+}
+
+void Node::BecomeLeader() {
+  role_ = Role::kLeader;
+  leader_ = id();
+  ticks_ = 0;
+  followers_.assign(options_.nodes, {.next = log_.last_index() + 1});
+  // Entries of earlier terms are committed only beneath one of this term.
+  term_start_ = Propose({});
+}
+
+void Node::TickAsLeader() {
+  if (ticks_ >= 2 * options_.election_ticks) {
+    RestartElectionTimer();
+    if (ReachedByQuorum(1, &Follower::heard) == 0) return BecomeFollower(term(), kNobody);
+    for (Follower& follower : followers_) follower.heard = false;
+  }
+  for (NodeId peer = 0; peer < options_.nodes; ++peer) {
+    if (peer != id()) SendHeartbeat(peer);
+  }
+}
+
+Index Node::Propose(std::string_view command) {
+  Append({term(), command});
+  return log_.last_index();
+}
+
+// Only a heartbeat sent after the read arrived shows that no other leader had committed anything.
+ReadPoint Node::StartRead() { return {++round_, std::max(commit_, term_start_)}; }
+
+uint64_t Node::ConfirmedRound() const { return ReachedByQuorum(round_, &Follower::answered_round); }
+
+void Node::Flush() {
+  if (role_ != Role::kLeader) return;
+  for (NodeId peer = 0; peer < options_.nodes; ++peer) {
+    if (peer == id()) continue;
+    Replicate(peer);
+    const Follower& follower = followers_[peer];
+    if (follower.asked_round < round_ && follower.heartbeats < kMostHeartbeatsForReads)
+      SendHeartbeat(peer);
+  }
+}
+
+void Node::Replicate(NodeId peer) {
+  Follower& follower = followers_[peer];
+  while (follower.next <= log_.last_index() && follower.MaySend()) {
+    if (follower.next <= log_.base().index) {
+      follower.Enter(Follower::State::kSnapshot);
+      return effects_.SendSnapshot({peer, /*bytes=*/1, term(), follower.generation, round_});
+    }
+    const Position previous = log_.PositionOf(follower.next - 1);
+    size_t bytes = 0;
+    batch_.clear();
+    for (Index index = follower.next; index <= log_.last_index() && bytes < options_.batch_bytes;
+         ++index) {
+      batch_.push_back({log_[index].term, log_[index].command});
+      bytes += Log::BytesOf(log_[index]);
+    }
+    if (follower.state == Follower::State::kStreaming) follower.next += batch_.size();
+    ++follower.appends;
+    follower.bytes += bytes;
+    effects_.SendAppend({term(), id(), previous, commit_, batch_},
+                        {peer, static_cast<uint32_t>(bytes), term(), follower.generation, round_});
+  }
+}
+
+// It names only what the follower is known to have, so it cannot fail by overtaking entries.
+void Node::SendHeartbeat(NodeId peer) {
+  Follower& follower = followers_[peer];
+  const Position previous =
+      follower.match < log_.base().index ? Position() : log_.PositionOf(follower.match);
+  ++follower.heartbeats;
+  follower.asked_round = round_;
+  effects_.SendAppend({term(), id(), previous, commit_, {}},
+                      {peer, /*bytes=*/0, term(), follower.generation, round_});
+}
+
+void Node::OnAppendReply(const Ticket& ticket, const AppendReply& reply) {
+  if (reply.term > term()) return BecomeFollower(reply.term, kNobody);
+  if (role_ != Role::kLeader || ticket.term != term()) return;
+  Follower& follower = followers_[ticket.follower];
+  if (ticket.bytes == 0 && follower.heartbeats > 0) --follower.heartbeats;
+  follower.heard = follower.reachable = true;
+  follower.answered_round = std::max(follower.answered_round, ticket.round);
+  if (!reply.accepted) return follower.OnRefused(ticket, std::min(reply.index, log_.last_index()));
+  follower.OnAccepted(ticket, std::min(reply.index, log_.last_index()));
+  AdvanceCommit();
+}
+
+void Node::OnLost(const Ticket& ticket) {
+  if (role_ != Role::kLeader || ticket.term != term()) return;
+  Follower& follower = followers_[ticket.follower];
+  if (ticket.bytes == 0 && follower.heartbeats > 0) --follower.heartbeats;
+  follower.OnLost(ticket);
+}
+
+bool Node::IsCurrent(const Ticket& ticket) const {
+  return role_ == Role::kLeader && ticket.term == term() &&
+         ticket.generation == followers_[ticket.follower].generation;
+}
+
+void Node::AdvanceCommit() {
+  const Index stored = ReachedByQuorum(durable_, &Follower::match);
+  if (stored >= term_start_) commit_ = std::max(commit_, stored);
+}
+
+}  // namespace flit::raft

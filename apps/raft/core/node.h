@@ -1,0 +1,141 @@
+#pragma once
+
+#include <bitset>
+#include <deque>
+#include <random>
+#include <vector>
+
+#include "flit/apps/raft/core/follower.h"
+#include "flit/apps/raft/core/log.h"
+#include "flit/apps/raft/core/types.h"
+
+namespace flit::raft {
+
+// What a Node asks of the world. None may call the node back before it returns.
+class Effects {
+ public:
+  virtual ~Effects() = default;
+
+  // These become durable in order. An entry replaces those at and after its index.
+  virtual void SaveVote(Vote vote) = 0;
+  virtual void SaveEntry(Index index, EntryView entry) = 0;
+
+  // Unless it is a pre-vote, it may leave only once all that was saved is durable.
+  virtual void AskForVote(NodeId voter, const VoteRequest& request) = 0;
+  // Each is followed by one OnAppendReply or OnLost, unless the ticket is no longer current.
+  virtual void SendAppend(const AppendRequest& request, const Ticket& ticket) = 0;
+  virtual void SendSnapshot(const Ticket& ticket) = 0;
+};
+
+struct NodeOptions {
+  NodeId id = 0;
+  NodeId nodes = 1;
+  uint64_t seed = 0;
+  // A leader sends heartbeats at every tick. An election starts after one to two times this many.
+  uint32_t election_ticks = 10;
+  // One request takes entries until it has this much.
+  size_t batch_bytes = 256 << 10;
+};
+
+// A read may be answered once the leader's round and applied index have reached these.
+struct ReadPoint {
+  uint64_t round = 0;
+  Index index = 0;
+};
+
+// One member of a fixed Raft group. It is deterministic: ticks and messages come in as calls, and
+// all that it does goes out through Effects. Messages may be lost, repeated and reordered.
+// election.cc, leading.cc and following.cc each hold that part.
+class Node {
+ public:
+  // `log` starts from the snapshot that the state machine was restored from.
+  Node(const NodeOptions& options, Vote vote, Log log, Effects& effects);
+
+  NodeId id() const { return options_.id; }
+  Role role() const { return role_; }
+  Vote vote() const { return vote_; }
+  Term term() const { return vote_.term; }
+  NodeId leader() const { return leader_; }
+  Index commit() const { return commit_; }
+  const Log& log() const { return log_; }
+
+  void Tick();
+
+  // Call the first when a sync begins that covers all saved so far, and the second when one ends.
+  void OnSyncStarted() { syncing_.push_back(log_.last_index()); }
+  void OnSyncDone();
+
+  // Forgets the oldest entries, none past `applied`, until the log takes at most `keep_bytes`.
+  void Compact(Index applied, size_t keep_bytes);
+
+  // A real vote that is granted may be sent only once all that was saved is durable.
+  VoteReply OnVoteRequest(const VoteRequest& request);
+  void OnVoteReply(NodeId voter, const VoteRequest& request, const VoteReply& reply);
+
+  // So may the acceptance of entries.
+  AppendReply OnAppend(const AppendRequest& request);
+  // Notes that `leader` has been heard from. False if its term is over.
+  bool Heed(Term term, NodeId leader);
+  // For a whole snapshot, from a leader that was just heeded. True: the log now starts from it, and
+  // the caller must restore and save it. Either way, accept up to its index once all is durable.
+  bool OnSnapshot(Position position);
+
+  // The rest is for a leader. What these two start leaves with the next Flush, so that it is
+  // batched.
+  Index Propose(std::string_view command);
+  ReadPoint StartRead();
+  // The latest round in which a quorum still followed this leader.
+  uint64_t ConfirmedRound() const;
+
+  // These do nothing for a node that no longer leads.
+  void Flush();
+  void OnAppendReply(const Ticket& ticket, const AppendReply& reply);
+  void OnLost(const Ticket& ticket);
+  bool IsCurrent(const Ticket& ticket) const;
+
+ private:
+  NodeId quorum() const { return options_.nodes / 2 + 1; }
+  template <typename Value>
+  uint64_t ReachedByQuorum(uint64_t own, Value Follower::* member) const;
+
+  void SetVote(Vote vote);
+  void RestartElectionTimer();
+  void BecomeFollower(Term term, NodeId leader);
+  void Campaign(Role role);
+  VoteRequest OwnVoteRequest() const;
+  void AskForVotes();
+  void CountVote(NodeId voter);
+
+  void BecomeLeader();
+  void TickAsLeader();
+  void Replicate(NodeId peer);
+  void SendHeartbeat(NodeId peer);
+  void AdvanceCommit();
+
+  Index HintBefore(Index conflict) const;
+  void Append(EntryView entry);
+  void ForgetDurabilityAfter(Index index);
+
+  const NodeOptions options_;
+  Effects& effects_;
+  std::mt19937_64 random_;
+
+  Vote vote_;
+  Log log_;
+  Index commit_;
+  Index durable_;              // Up to here, the log in memory is the one on disk.
+  std::deque<Index> syncing_;  // What that will be after each sync that is under way.
+
+  Role role_ = Role::kFollower;
+  NodeId leader_ = kNobody;
+  uint32_t ticks_ = 0;  // Since the leader was heard, a campaign began or a quorum was checked.
+  uint32_t election_due_ = 0;
+  std::bitset<kMostNodes> votes_;
+
+  std::vector<Follower> followers_;  // By id. This node's own is unused.
+  Index term_start_ = 0;
+  uint64_t round_ = 0;
+  std::vector<EntryView> batch_;
+};
+
+}  // namespace flit::raft

@@ -1,0 +1,121 @@
+#include "flit/apps/raft/kv/store.h"
+
+#include <utility>
+
+#include "flit/apps/common/crc32c.h"
+
+namespace flit::raft {
+namespace {
+
+constexpr uint8_t kPairTag = 1;
+constexpr uint8_t kSessionTag = 2;
+constexpr size_t kPairOverhead = 9;
+
+absl::string_view Lookup(std::string_view key) { return {key.data(), key.size()}; }
+
+}  // namespace
+
+size_t Store::ShardOf(std::string_view key) { return apps::Crc32c(key) % kShards; }
+
+Store::Result Store::Apply(Index index, std::string_view command) {
+  const std::optional<Command> parsed = ParseCommand(command);
+  if (!parsed) return {};
+  if (parsed->verb == Verb::kOpenSession) {
+    // With the index, a request that is sent again cannot revive a session that has expired.
+    const uint64_t id = parsed->session + index;
+    sessions_.Open(id, index);
+    return {Outcome::kDone, id};
+  }
+  Sessions::Lane* const lane = sessions_.Use(parsed->session, parsed->lane, index);
+  if (lane == nullptr) return {Outcome::kSessionExpired};
+  if (parsed->sequence < lane->sequence) return {Outcome::kSuperseded};
+  if (parsed->sequence > lane->sequence) *lane = {parsed->sequence, Change(*parsed)};
+  return {lane->outcome};
+}
+
+Outcome Store::Change(const Command& command) {
+  const size_t number = ShardOf(command.key);
+  CopyShard(number);
+  Shard& shard = shards_[number];
+  if (command.verb != Verb::kPut) {
+    const auto found = shard.find(Lookup(command.key));
+    if (found == shard.end()) {
+      if (command.verb != Verb::kCreate) return Outcome::kAbsent;
+    } else if (command.verb == Verb::kDelete) {
+      --keys_;
+      bytes_ -= kPairOverhead + found->first.size() + found->second.size();
+      shard.erase(found);
+      return Outcome::kDone;
+    } else if (command.verb == Verb::kCreate || found->second != command.expected) {
+      return Outcome::kMismatch;
+    }
+  }
+  Set(shard, command.key, command.value);
+  return Outcome::kDone;
+}
+
+void Store::Set(Shard& shard, std::string_view key, std::string_view value) {
+  const auto [place, added] = shard.try_emplace(Lookup(key));
+  if (added) {
+    ++keys_;
+    bytes_ += kPairOverhead + key.size();
+  }
+  std::string& stored = place->second;
+  bytes_ += value.size() - stored.size();
+  stored = value;
+  if (stored.capacity() > 2 * stored.size() + 32) stored.shrink_to_fit();
+}
+
+const std::string* Store::Find(std::string_view key) const {
+  const Shard& shard = shards_[ShardOf(key)];
+  const auto found = shard.find(Lookup(key));
+  return found == shard.end() ? nullptr : &found->second;
+}
+
+void Store::StartSnapshot(size_t piece_bytes) {
+  piece_bytes_ = piece_bytes;
+  pieces_.assign(1, {});
+  uncopied_.set();
+  sessions_.Save([this] { return StartRecord(kSessionTag); });
+}
+
+std::optional<std::vector<std::string>> Store::ContinueSnapshot() {
+  const size_t before = pieces_.size();
+  for (size_t shard = 0; shard < kShards; ++shard) {
+    if (pieces_.size() > before) return std::nullopt;
+    CopyShard(shard);
+  }
+  return std::exchange(pieces_, {});
+}
+
+apps::ByteWriter Store::StartRecord(uint8_t tag) {
+  if (pieces_.back().size() >= piece_bytes_) {
+    pieces_.back().shrink_to_fit();
+    pieces_.emplace_back();
+  }
+  return apps::ByteWriter(pieces_.back()).U8(tag);
+}
+
+void Store::CopyShard(size_t shard) {
+  if (!uncopied_[shard]) return;
+  uncopied_[shard] = false;
+  for (const auto& [key, value] : shards_[shard]) StartRecord(kPairTag).Text(key).Text(value);
+}
+
+bool Store::Load(std::string_view piece) {
+  apps::ByteReader reader(piece);
+  while (!reader.rest().empty()) {
+    const uint8_t tag = reader.U8();
+    if (tag == kSessionTag) {
+      sessions_.LoadOne(reader);
+    } else if (tag == kPairTag) {
+      const std::string_view key = reader.Text();
+      Set(shards_[ShardOf(key)], key, reader.Text());
+    } else {
+      reader.Refuse();
+    }
+  }
+  return reader.ok();
+}
+
+}  // namespace flit::raft

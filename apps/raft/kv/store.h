@@ -1,0 +1,60 @@
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "flit/apps/raft/kv/sessions.h"
+
+namespace flit::raft {
+
+// The state machine. It is cut into shards, so that neither growing nor a snapshot stops it for
+// long.
+class Store {
+ public:
+  struct Result {
+    Outcome outcome = Outcome::kDone;
+    uint64_t session = 0;  // The one that was opened.
+  };
+
+  // Takes the committed entry at `index`.
+  Result Apply(Index index, std::string_view command);
+  // Null if it is absent. Valid until the next Apply.
+  const std::string* Find(std::string_view key) const;
+
+  size_t keys() const { return keys_; }
+  size_t bytes() const { return bytes_; }
+  size_t sessions() const { return sessions_.size(); }
+
+  // A snapshot shows the store as it was at its start, however much is applied before its end: a
+  // shard is copied before it first changes. Continue copies about one more piece, and at the end
+  // gives them all.
+  void StartSnapshot(size_t piece_bytes);
+  std::optional<std::vector<std::string>> ContinueSnapshot();
+
+  // Adds a piece of a snapshot. False if it is malformed.
+  bool Load(std::string_view piece);
+
+ private:
+  static constexpr size_t kShards = 1024;
+  using Shard = absl::flat_hash_map<std::string, std::string>;
+
+  static size_t ShardOf(std::string_view key);
+  Outcome Change(const Command& command);
+  void Set(Shard& shard, std::string_view key, std::string_view value);
+  apps::ByteWriter StartRecord(uint8_t tag);
+  void CopyShard(size_t shard);
+
+  std::vector<Shard> shards_ = std::vector<Shard>(kShards);
+  Sessions sessions_;
+  size_t keys_ = 0;
+  size_t bytes_ = 0;
+
+  std::bitset<kShards> uncopied_;
+  size_t piece_bytes_ = 0;
+  std::vector<std::string> pieces_;
+};
+
+}  // namespace flit::raft

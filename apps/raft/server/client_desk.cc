@@ -1,0 +1,88 @@
+#include "flit/apps/raft/server/client_desk.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace flit::raft {
+namespace {
+
+// So that clients cannot use up the endpoint's handlers, which peers need too.
+constexpr size_t kMostWaiting = 32'768;
+
+void Answer(Request request, Outcome outcome, std::string_view rest = {}) {
+  MsgBuf reply = request.Allocate(1 + rest.size());
+  apps::CopyBytes(apps::AsBytes(rest),
+                  apps::StoreField(reply.data(), static_cast<uint8_t>(outcome)));
+  std::move(request).Reply(std::move(reply));
+}
+
+}  // namespace
+
+bool ClientDesk::Admit(Request& request) {
+  CheckLeadership();
+  if (node_.role() != Role::kLeader) {
+    Answer(std::move(request), Outcome::kNotLeader);
+  } else if (write_bytes_ >= most_bytes_ || writes_.size() + reads_.size() >= kMostWaiting) {
+    Answer(std::move(request), Outcome::kBusy);
+  } else {
+    return true;
+  }
+  return false;
+}
+
+void ClientDesk::OnWrite(Request request) {
+  const std::optional<Command> command = ParseCommand(request.text());
+  const absl::Status status =
+      command ? CheckSizes(*command) : absl::InvalidArgumentError("the command is malformed");
+  if (!status.ok()) return std::move(request).Fail(status);
+  if (!Admit(request)) return;
+  write_bytes_ += request.body().size();
+  const Index index = node_.Propose(request.text());
+  writes_.push_back({index, std::move(request)});
+}
+
+void ClientDesk::OnRead(Request request) {
+  if (const absl::Status status = CheckSizes({.key = request.text()}); !status.ok()) {
+    return std::move(request).Fail(status);
+  }
+  if (Admit(request)) reads_.push_back({node_.StartRead(), std::move(request)});
+}
+
+void ClientDesk::CheckLeadership() {
+  if (node_.role() != Role::kLeader || node_.term() != term_) TurnAway();
+  term_ = node_.term();
+}
+
+void ClientDesk::TurnAway() {
+  for (; !writes_.empty(); writes_.pop_front())
+    Answer(std::move(writes_.front().request), Outcome::kDeposed);
+  for (; !reads_.empty(); reads_.pop_front())
+    Answer(std::move(reads_.front().request), Outcome::kNotLeader);
+  write_bytes_ = 0;
+}
+
+void ClientDesk::OnApplied(Index index, const Store::Result& result) {
+  if (writes_.empty() || writes_.front().index != index) return;
+  Request request = std::move(writes_.front().request);
+  writes_.pop_front();
+  write_bytes_ -= request.body().size();
+  const std::string_view session = apps::AsText(std::as_bytes(std::span(&result.session, 1)));
+  Answer(std::move(request), result.outcome, result.session == 0 ? std::string_view() : session);
+}
+
+void ClientDesk::AnswerReads() {
+  if (reads_.empty()) return;
+  const uint64_t confirmed = node_.ConfirmedRound();
+  for (; !reads_.empty(); reads_.pop_front()) {
+    PendingRead& read = reads_.front();
+    if (read.point.round > confirmed || read.point.index > machine_.applied()) return;
+    const std::string* const value = machine_.store().Find(read.request.text());
+    if (value == nullptr) {
+      Answer(std::move(read.request), Outcome::kAbsent);
+    } else {
+      Answer(std::move(read.request), Outcome::kDone, *value);
+    }
+  }
+}
+
+}  // namespace flit::raft

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+
+#include "flit/apps/raft/core/node.h"
+#include "flit/apps/raft/server/state_machine.h"
+#include "flit/rpc/request.h"
+
+namespace flit::raft {
+
+// Clients' requests, from their arrival at a leader to their answers.
+class ClientDesk {
+ public:
+  ClientDesk(Node& node, const StateMachine& machine, size_t most_bytes)
+      : node_(node), machine_(machine), most_bytes_(most_bytes) {}
+
+  void OnWrite(Request request);
+  void OnRead(Request request);
+
+  // Call before applying anything: once the node is deposed, an index may get another entry.
+  void CheckLeadership();
+  void OnApplied(Index index, const Store::Result& result);
+  void AnswerReads();
+  // Sends all that wait to look for another leader.
+  void TurnAway();
+
+ private:
+  struct PendingWrite {
+    Index index;
+    Request request;
+  };
+  struct PendingRead {
+    ReadPoint point;
+    Request request;
+  };
+
+  // Answers it, unless this node leads and has room.
+  bool Admit(Request& request);
+
+  Node& node_;
+  const StateMachine& machine_;
+  const size_t most_bytes_;
+  Term term_ = 0;  // Of those that wait.
+  std::deque<PendingWrite> writes_;
+  size_t write_bytes_ = 0;
+  std::deque<PendingRead> reads_;
+};
+
+}  // namespace flit::raft

@@ -1,0 +1,40 @@
+#include "flit/apps/raft/server/peers.h"
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/crc32c.h"
+
+namespace flit::raft {
+
+Peers::Peers(Endpoint& endpoint, const ReplicaOptions& options)
+    : endpoint_(endpoint),
+      options_(options),
+      cluster_(apps::Crc32c(options.cluster, options.peers.size())),
+      sessions_(options.peers.size()),
+      last_refusals_(options.peers.size()) {
+  for (NodeId peer = 0; peer < sessions_.size(); ++peer) {
+    if (peer != options.id) sessions_[peer] = endpoint.Connect(options.peers[peer]);
+  }
+}
+
+absl::StatusOr<NodeId> Peers::Open(apps::ByteReader& reader) const {
+  const Envelope envelope = ReadEnvelope(reader);
+  if (envelope.cluster == cluster_ && envelope.to == options_.id && envelope.from != options_.id &&
+      envelope.from < sessions_.size()) {
+    return envelope.from;
+  }
+  return absl::FailedPreconditionError(absl::StrCat("that is node ", options_.id, " of the ",
+                                                    sessions_.size(), " in cluster ",
+                                                    options_.cluster));
+}
+
+// A node that is down is usual. One that refuses is a mistake, which the operator must hear of.
+void Peers::NoteOutcome(NodeId peer, const absl::Status& status) {
+  if (status.ok()) last_refusals_[peer] = status.code();
+  const bool refused = absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status) ||
+                       absl::IsUnauthenticated(status) || absl::IsInvalidArgument(status);
+  if (!refused || std::exchange(last_refusals_[peer], status.code()) == status.code()) return;
+  options_.on_event(
+      absl::StrCat("node ", peer, " at ", options_.peers[peer], " refuses: ", status.message()));
+}
+
+}  // namespace flit::raft

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "flit/apps/raft/server/replica_options.h"
+#include "flit/apps/raft/wire.h"
+#include "flit/rpc/endpoint.h"
+
+namespace flit::raft {
+
+// The sessions to the other nodes, and the envelopes of what travels between them.
+class Peers {
+ public:
+  Peers(Endpoint& endpoint, const ReplicaOptions& options);
+
+  // Gives `done` the reply that `read` makes of the answer, or nullopt.
+  template <typename Message, typename Read, typename Done>
+  void Call(NodeId to, MethodId method, const Message& message, Duration timeout, Read read,
+            Done done) {
+    MsgBuf request = Encode(Envelope{cluster_, options_.id, to}, message);
+    sessions_[to].Call(
+        method, std::move(request), {.timeout = timeout},
+        [this, to, read, done = std::move(done)](const absl::StatusOr<MsgBuf>& answer) mutable {
+          NoteOutcome(to, answer.status());
+          apps::ByteReader reader(answer.ok() ? answer->text() : "");
+          const auto reply = read(reader);
+          done(reader.ok() ? std::optional(reply) : std::nullopt);
+        });
+  }
+
+  // Takes the envelope off a request, and gives its sender.
+  absl::StatusOr<NodeId> Open(apps::ByteReader& reader) const;
+
+  template <typename... Parts>
+  MsgBuf Encode(const Parts&... parts) {
+    scratch_.clear();
+    apps::ByteWriter writer(scratch_);
+    (Write(writer, parts), ...);
+    return endpoint_.Copy(scratch_);
+  }
+
+ private:
+  void NoteOutcome(NodeId peer, const absl::Status& status);
+
+  Endpoint& endpoint_;
+  const ReplicaOptions& options_;
+  const uint32_t cluster_;
+  std::vector<Session> sessions_;
+  std::vector<absl::StatusCode> last_refusals_;
+  std::string scratch_;
+};
+
+}  // namespace flit::raft

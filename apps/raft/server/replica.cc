@@ -1,0 +1,212 @@
+#include "flit/apps/raft/server/replica.h"
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace flit::raft {
+namespace {
+
+// So that catching up leaves time for heartbeats.
+constexpr Index kMostAppliedAtOnce = 4096;
+
+absl::Status Check(const ReplicaOptions& options) {
+  const size_t nodes = options.peers.size();
+  if (nodes == 0 || nodes > kMostNodes) {
+    return absl::InvalidArgumentError(absl::StrCat("a cluster has 1 to ", kMostNodes, " nodes"));
+  }
+  if (options.id >= nodes) {
+    return absl::InvalidArgumentError(absl::StrCat("the id must be from 0 to ", nodes - 1));
+  }
+  if (std::set(options.peers.begin(), options.peers.end()).size() != nodes) {
+    return absl::InvalidArgumentError("two peers have the same address");
+  }
+  if (options.heartbeat <= Duration::zero() || options.election_timeout / options.heartbeat < 3 ||
+      options.election_timeout / options.heartbeat > 1'000'000) {
+    return absl::InvalidArgumentError(
+        "the election timeout must be from three to a million heartbeats");
+  }
+  return options.batch_bytes > 0 ? absl::OkStatus()
+                                 : absl::InvalidArgumentError("a batch cannot be empty");
+}
+
+NodeOptions NodeOptionsOf(const ReplicaOptions& options) {
+  return {.id = options.id,
+          .nodes = static_cast<NodeId>(options.peers.size()),
+          .seed = options.seed != 0 ? options.seed : std::random_device()(),
+          .election_ticks = static_cast<uint32_t>(options.election_timeout / options.heartbeat),
+          .batch_bytes = options.batch_bytes};
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
+                                                       std::unique_ptr<Directory> directory) {
+  if (absl::Status status = Check(options); !status.ok()) return status;
+  if (options.cluster.empty()) options.cluster = absl::StrJoin(options.peers, ",");
+  if (!options.on_event) options.on_event = [](const std::string& /*line*/) {};
+  if (directory == nullptr)
+    return std::shared_ptr<Replica>(new Replica(std::move(options), {}, Log()));
+
+  const Identity identity = {options.id, static_cast<NodeId>(options.peers.size()),
+                             options.cluster};
+  absl::StatusOr<Recovered> recovered = Recover(*directory, identity);
+  if (!recovered.ok()) return recovered.status();
+  Store store;
+  for (std::string& piece : recovered->snapshot.pieces) {
+    if (!store.Load(std::exchange(piece, {})))
+      return absl::DataLossError("the snapshot makes no sense");
+  }
+  const bool durable = directory->outlasts_power();
+  auto storage = std::make_unique<Storage>(std::move(directory), identity, options.batch_bytes);
+  if (absl::Status status = storage->Start(*recovered); !status.ok()) return status;
+  if (recovered->torn) options.on_event("repaired the log's torn tail");
+
+  std::shared_ptr<Replica> replica(
+      new Replica(std::move(options), recovered->vote, std::move(recovered->log)));
+  replica->machine_.Restore(recovered->snapshot.position, std::move(store));
+  replica->storage_ = std::move(storage);
+  replica->durable_ = durable;
+  return replica;
+}
+
+Replica::Replica(ReplicaOptions options, Vote vote, Log log)
+    : options_(std::move(options)),
+      node_(NodeOptionsOf(options_), vote, std::move(log), *this),
+      machine_(options_.batch_bytes),
+      desk_(node_, machine_, options_.uncommitted_bytes) {}
+
+void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
+  endpoint_ = &endpoint;
+  peers_.emplace(endpoint, options_);
+  if (storage_ != nullptr) {
+    const auto background = [&] {
+      return new_background ? new_background() : apps::NewBackgroundThread(endpoint.mailbox());
+    };
+    storage_->Attach(background(), background(),
+                     [this](const absl::Status& status) { Fail(status); });
+  }
+  HandleCalls();
+  Tick();
+}
+
+NodeStatus Replica::status() const {
+  return {.id = options_.id,
+          .role = node_.role(),
+          .term = node_.term(),
+          .leader = node_.leader() == kNobody ? "" : options_.peers[node_.leader()],
+          .commit = node_.commit(),
+          .applied = machine_.applied(),
+          .first_index = node_.log().base().index + 1,
+          .last_index = node_.log().last_index(),
+          .keys = machine_.store().keys(),
+          .sessions = machine_.store().sessions(),
+          .snapshots_installed = snapshots_installed_,
+          .durable = durable_};
+}
+
+void Replica::SaveVote(Vote vote) {
+  if (storage_ != nullptr) storage_->SaveVote(vote);
+}
+
+void Replica::SaveEntry(Index index, EntryView entry) {
+  unsynced_ = true;
+  if (storage_ != nullptr) storage_->SaveEntry(index, entry);
+}
+
+void Replica::WhenDurable(Function<void()> task) {
+  if (storage_ == nullptr) return task();
+  storage_->WhenDurable(std::move(task));
+}
+
+void Replica::Tick() {
+  if (!failure_.ok()) return;
+  node_.Tick();
+  receiver_.ForgetBefore(node_.term());
+  StepSoon();
+  endpoint_->RunAfter(options_.heartbeat, [this] { Tick(); });
+}
+
+void Replica::StepSoon() {
+  if (std::exchange(step_due_, true)) return;
+  endpoint_->RunAfter({}, [this] {
+    step_due_ = false;
+    if (failure_.ok()) Step();
+  });
+}
+
+void Replica::Step() {
+  // A leader's entries travel while its own disk writes them.
+  node_.Flush();
+  Sync();
+  const bool behind = Apply();
+  Compact();
+  if (machine_.Continue() || behind) StepSoon();
+  ReportLeader();
+}
+
+void Replica::Sync() {
+  if (std::exchange(unsynced_, false)) {
+    node_.OnSyncStarted();
+    WhenDurable([this] {
+      node_.OnSyncDone();
+      if (storage_ != nullptr) StepSoon();
+    });
+  }
+  if (storage_ != nullptr) storage_->Flush();
+}
+
+// True if more is left.
+bool Replica::Apply() {
+  desk_.CheckLeadership();
+  const Index until = std::min(node_.commit(), machine_.applied() + kMostAppliedAtOnce);
+  for (Index index = machine_.applied() + 1; index <= until; ++index) {
+    const Entry& entry = node_.log()[index];
+    if (options_.on_apply) options_.on_apply(index, entry);
+    desk_.OnApplied(index, machine_.Apply(entry));
+  }
+  desk_.AnswerReads();
+  return until < node_.commit();
+}
+
+// Memory needs no snapshot to forget entries: one is taken when a follower turns out to need it.
+void Replica::Compact() {
+  const size_t data_bytes = machine_.store().bytes();
+  node_.Compact(std::min(machine_.needed_after(), prepared_.value_or(UINT64_MAX)),
+                std::max(options_.kept_bytes, data_bytes));
+  // Until it has caught up, as after a restart, most of the log would only be written out again.
+  if (storage_ == nullptr || compacting_ || machine_.applied() < node_.commit() ||
+      machine_.applied() == storage_->snapshot_index() ||
+      storage_->grown_bytes() < std::max(options_.snapshot_bytes, data_bytes)) {
+    return;
+  }
+  compacting_ = true;
+  machine_.TakeSnapshot([this](const std::shared_ptr<const Snapshot>& snapshot) {
+    prepared_ = snapshot->position.index;
+    storage_->Prepare(snapshot, [this, position = snapshot->position] {
+      storage_->Compact(position, node_.vote(), node_.log());
+      prepared_.reset();
+      WhenDurable([this] { compacting_ = false; });
+      StepSoon();
+    });
+  });
+}
+
+void Replica::ReportLeader() {
+  const std::pair now(node_.term(), node_.leader());
+  if (now.second == kNobody || std::exchange(reported_, now) == now) return;
+  options_.on_event(absl::StrCat("node ", now.second, " leads in term ", now.first));
+}
+
+void Replica::Fail(const absl::Status& status) {
+  failure_ =
+      absl::UnavailableError(absl::StrCat("this node's disk has failed: ", status.message()));
+  desk_.TurnAway();
+  if (options_.on_failure) options_.on_failure(status);
+}
+
+}  // namespace flit::raft

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "flit/apps/raft/core/node.h"
+#include "flit/apps/raft/server/client_desk.h"
+#include "flit/apps/raft/server/peers.h"
+#include "flit/apps/raft/server/replica_options.h"
+#include "flit/apps/raft/server/snapshot_receiver.h"
+#include "flit/apps/raft/storage/storage.h"
+
+namespace flit::raft {
+
+// One node of the store: joins a Node to an endpoint, a disk and the state machine. replica.cc has
+// its life and its steps, and replica_calls.cc what passes between nodes.
+class Replica final : private Effects, public std::enable_shared_from_this<Replica> {
+ public:
+  using NewBackground = std::function<std::unique_ptr<apps::Background>()>;
+
+  // Recovers from `directory`, or with null keeps everything in memory. A torn tail is repaired.
+  // Other damage, or another node's directory, is refused and left as it is. Blocks.
+  static absl::StatusOr<std::shared_ptr<Replica>> Open(ReplicaOptions options,
+                                                       std::unique_ptr<Directory> directory);
+
+  // Once, on the endpoint's thread. The endpoint must stay in place, and keeps this object alive.
+  // Without `new_background`, the disk gets two threads.
+  void Serve(Endpoint& endpoint, const NewBackground& new_background = {});
+
+  // On that thread, or once the endpoint is gone.
+  NodeStatus status() const;
+  const Node& node() const { return node_; }
+
+ private:
+  Replica(ReplicaOptions options, Vote vote, Log log);
+
+  void SaveVote(Vote vote) override;
+  void SaveEntry(Index index, EntryView entry) override;
+  void AskForVote(NodeId voter, const VoteRequest& request) override;
+  void SendAppend(const AppendRequest& request, const Ticket& ticket) override;
+  void SendSnapshot(const Ticket& ticket) override;
+
+  void OnVote(Request request, apps::ByteReader& reader, NodeId from);
+  void OnAppend(Request request, apps::ByteReader& reader, NodeId from);
+  void OnInstall(Request request, apps::ByteReader& reader, NodeId from);
+  void Install(SnapshotReceiver::Received received);
+  void SendPiece(const Ticket& ticket, const std::shared_ptr<const Snapshot>& snapshot,
+                 uint32_t number);
+  void OnAppendOutcome(const Ticket& ticket, const std::optional<AppendReply>& reply);
+  void Reply(Request request, MsgBuf reply, bool once_durable);
+  void WhenDurable(Function<void()> task);
+
+  void HandleCalls();
+  void Tick();
+  // Once in a poll, after all its packets, so that what they brought goes out in one batch.
+  void StepSoon();
+  void Step();
+  void Sync();
+  bool Apply();
+  void Compact();
+  void ReportLeader();
+  void Fail(const absl::Status& status);
+
+  const ReplicaOptions options_;
+  Node node_;
+  StateMachine machine_;
+  ClientDesk desk_;
+  SnapshotReceiver receiver_;
+  std::vector<EntryView> received_entries_;
+
+  Endpoint* endpoint_ = nullptr;
+  std::optional<Peers> peers_;
+  bool step_due_ = false;
+  bool unsynced_ = false;
+  bool compacting_ = false;
+  std::optional<Index> prepared_;  // The snapshot that the disk is being given.
+  uint64_t snapshots_installed_ = 0;
+  std::pair<Term, NodeId> reported_ = {0, kNobody};
+  absl::Status failure_;
+
+  bool durable_ = false;
+  std::unique_ptr<Storage> storage_;  // Null in memory.
+};
+
+}  // namespace flit::raft

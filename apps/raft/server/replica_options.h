@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "flit/apps/raft/core/types.h"
+#include "flit/transport/time.h"
+
+namespace flit::raft {
+
+struct ReplicaOptions {
+  NodeId id = 0;
+  std::vector<std::string> peers = {};  // Every node's address, by id, this one's included.
+  // Nodes and directories of different names refuse each other. Empty: the list of peers, which
+  // then can never change.
+  std::string cluster = {};
+
+  Duration heartbeat = std::chrono::milliseconds(20);
+  // An election starts after one to two times this without a leader. At least three heartbeats.
+  Duration election_timeout = std::chrono::milliseconds(200);
+
+  // A snapshot is stored once the log's file has grown by this, or by the data's size if that is
+  // more.
+  size_t snapshot_bytes = 32 << 20;
+  // Entries kept in memory for followers that lag: this much, or the data's size if that is more.
+  size_t kept_bytes = 8 << 20;
+  // Writes that await their commit. Clients hold further ones back.
+  size_t uncommitted_bytes = 64 << 20;
+  // The size of one request to a follower, of a piece of a snapshot and of a step of the log's
+  // file.
+  size_t batch_bytes = 512 << 10;
+
+  // The disk has failed, and the node has stopped taking part. On the endpoint's thread.
+  std::function<void(const absl::Status&)> on_failure = {};
+  // A line for the operator: a new leader, a snapshot, a peer that refuses.
+  std::function<void(const std::string&)> on_event = {};
+  // For checking invariants: each entry, as it is applied.
+  std::function<void(Index, const Entry&)> on_apply = {};
+  // For election timeouts. Zero: a random one.
+  uint64_t seed = 0;
+};
+
+}  // namespace flit::raft

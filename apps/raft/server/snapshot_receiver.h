@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "flit/apps/raft/kv/store.h"
+#include "flit/apps/raft/wire.h"
+
+namespace flit::raft {
+
+// Builds a store from a leader's snapshot, piece by piece, beside the one in use.
+class SnapshotReceiver {
+ public:
+  struct Received {
+    Snapshot snapshot;
+    Store store;
+  };
+
+  // On an error the leader starts again.
+  absl::Status Add(const SnapshotPiece& piece) {
+    const std::pair transfer(piece.term, piece.transfer);
+    if (piece.number == 0 && (!partial_ || transfer >= transfer_)) {
+      partial_.emplace().snapshot.position = piece.position;
+      transfer_ = transfer;
+    }
+    if (!partial_ || transfer != transfer_ || piece.number != partial_->snapshot.pieces.size()) {
+      return absl::AbortedError("that piece of the snapshot is out of turn");
+    }
+    if (!partial_->store.Load(piece.bytes)) {
+      partial_.reset();
+      return absl::InvalidArgumentError("the snapshot is malformed");
+    }
+    partial_->snapshot.pieces.emplace_back(piece.bytes);
+    return absl::OkStatus();
+  }
+
+  // After the last piece.
+  Received Take() { return *std::exchange(partial_, std::nullopt); }
+
+  // Frees what is left of a transfer whose leader has gone.
+  void ForgetBefore(Term term) {
+    if (transfer_.first < term) partial_.reset();
+  }
+
+ private:
+  std::pair<Term, uint64_t> transfer_;
+  std::optional<Received> partial_;
+};
+
+}  // namespace flit::raft

@@ -1,0 +1,142 @@
+#include "flit/apps/raft/storage/records.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/bytes.h"
+#include "flit/apps/raft/storage/frames.h"
+
+namespace flit::raft {
+namespace {
+
+constexpr uint8_t kVoteTag = 1;
+constexpr uint8_t kEntryTag = 2;
+
+std::string EncodeHead(const Identity& identity, Position position) {
+  std::string head;
+  apps::ByteWriter(head)
+      .U32(identity.id)
+      .U32(identity.nodes)
+      .Text(identity.cluster)
+      .U64(position.term)
+      .U64(position.index);
+  return head;
+}
+
+absl::StatusOr<Position> ReadHead(apps::ByteReader& reader, const Identity& identity) {
+  const Identity owner = {reader.U32(), reader.U32(), std::string(reader.Text())};
+  const Position position = {reader.U64(), reader.U64()};
+  if (!reader.ok()) return absl::DataLossError("is damaged at its start");
+  if (owner == identity) return position;
+  const auto name = [](const Identity& who) {
+    return absl::StrCat("node ", who.id, " of the ", who.nodes, " in cluster ", who.cluster);
+  };
+  return absl::FailedPreconditionError(
+      absl::StrCat("belongs to another node: ", name(owner), ", not ", name(identity)));
+}
+
+// Takes the head off the first payload.
+absl::StatusOr<Position> Open(absl::StatusOr<Frames>& frames, const Identity& identity) {
+  if (!frames.ok()) return frames.status();
+  if (frames->payloads.empty()) return absl::DataLossError("is damaged at its start");
+  apps::ByteReader reader(frames->payloads.front());
+  absl::StatusOr<Position> position = ReadHead(reader, identity);
+  frames->payloads.front() = reader.rest();
+  return position;
+}
+
+absl::Status ReadSnapshot(std::string_view file, const Identity& identity, Snapshot& snapshot) {
+  absl::StatusOr<Frames> frames = ReadFrames(file, kSnapshotMagic);
+  const absl::StatusOr<Position> position = Open(frames, identity);
+  if (!position.ok()) return position.status();
+  snapshot = {*position, {frames->payloads.begin() + 1, frames->payloads.end()}};
+  if (apps::ByteReader(frames->payloads.front()).U64() == snapshot.pieces.size())
+    return absl::OkStatus();
+  return absl::DataLossError("is damaged at its end");
+}
+
+absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered& recovered) {
+  absl::StatusOr<Frames> frames = ReadFrames(file, kLogMagic);
+  const absl::StatusOr<Position> base = Open(frames, identity);
+  if (!base.ok()) return base.status();
+  recovered.torn = frames->torn;
+  Log& log = recovered.log = Log(*base);
+  for (const std::string_view payload : frames->payloads) {
+    apps::ByteReader reader(payload);
+    while (!reader.rest().empty()) {
+      const uint8_t tag = reader.U8();
+      if (tag == kVoteTag) {
+        recovered.vote = {reader.U64(), reader.U32()};
+      } else if (const Index index = reader.U64();
+                 tag == kEntryTag && index > base->index && index <= log.last_index() + 1) {
+        log.DropAfter(index - 1);
+        log.Append({reader.U64(), reader.Text()});
+      } else {
+        reader.Refuse();
+      }
+    }
+    if (!reader.ok()) return absl::DataLossError("has a record that makes no sense");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status About(const char* name, const absl::Status& status) {
+  return {status.code(), absl::StrCat("the file '", name, "' ", status.message())};
+}
+
+}  // namespace
+
+void AppendVote(Vote vote, std::string& records) {
+  apps::ByteWriter(records).U8(kVoteTag).U64(vote.term).U32(vote.candidate);
+}
+
+void AppendEntry(Index index, EntryView entry, std::string& records) {
+  apps::ByteWriter(records).U8(kEntryTag).U64(index).U64(entry.term).Text(entry.command);
+}
+
+std::string EncodeLog(const Identity& identity, Position base, Vote vote, const Log& log) {
+  std::string records = EncodeHead(identity, base);
+  AppendVote(vote, records);
+  for (Index index = base.index + 1; index <= log.last_index(); ++index) {
+    AppendEntry(index, {log[index].term, log[index].command}, records);
+  }
+  return records;
+}
+
+std::string EncodeSnapshotHead(const Identity& identity, const Snapshot& snapshot) {
+  std::string head = EncodeHead(identity, snapshot.position);
+  apps::ByteWriter(head).U64(std::ranges::count(snapshot.pieces, false, &std::string::empty));
+  return head;
+}
+
+absl::StatusOr<Recovered> Recover(Directory& directory, const Identity& identity) {
+  Recovered recovered;
+  absl::StatusOr<std::optional<std::string>> file = directory.Read(kSnapshotName);
+  if (!file.ok()) return file.status();
+  const bool has_snapshot = file->has_value();
+  absl::Status status =
+      has_snapshot ? ReadSnapshot(**file, identity, recovered.snapshot) : absl::OkStatus();
+  if (!status.ok()) return About(kSnapshotName, status);
+
+  file = directory.Read(kLogName);
+  if (!file.ok()) return file.status();
+  if (file->has_value()) {
+    status = ReadLog(**file, identity, recovered);
+  } else if (has_snapshot) {
+    status = absl::DataLossError("is missing");
+  }
+  if (!status.ok()) return About(kLogName, status);
+
+  // The snapshot is replaced first, so a crash may leave it ahead of the log, but never behind.
+  const Position start = recovered.snapshot.position;
+  if (recovered.log.base().index > start.index) {
+    return About(kSnapshotName, absl::DataLossError("is missing, or older than the log"));
+  }
+  if (!recovered.log.Has(start)) recovered.log = Log(start);
+  while (recovered.log.base().index < start.index) recovered.log.DropFirst();
+  if (recovered.vote.term < start.term) recovered.vote = {start.term, kNobody};
+  return recovered;
+}
+
+}  // namespace flit::raft

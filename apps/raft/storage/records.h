@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "flit/apps/raft/core/log.h"
+#include "flit/apps/raft/storage/directory.h"
+
+// What the frames of a node's two files hold, as docs/raft-formats.md describes it.
+namespace flit::raft {
+
+inline constexpr char kLogName[] = "log";
+inline constexpr char kSnapshotName[] = "snapshot";
+inline constexpr std::string_view kLogMagic = "FLITRLOG";
+inline constexpr std::string_view kSnapshotMagic = "FLITRSNP";
+
+// Whose files they are.
+struct Identity {
+  NodeId id = 0;
+  NodeId nodes = 0;
+  std::string cluster;
+
+  friend bool operator==(const Identity&, const Identity&) = default;
+};
+
+void AppendVote(Vote vote, std::string& records);
+void AppendEntry(Index index, EntryView entry, std::string& records);
+// The first frame of a log file: all of `log` that comes after `base`.
+std::string EncodeLog(const Identity& identity, Position base, Vote vote, const Log& log);
+// The first frame of a snapshot file.
+std::string EncodeSnapshotHead(const Identity& identity, const Snapshot& snapshot);
+
+struct Recovered {
+  Vote vote;
+  Snapshot snapshot;
+  Log log;  // From the snapshot on.
+  bool torn = false;
+};
+
+// Reads a directory, which may be empty, and changes nothing in it.
+absl::StatusOr<Recovered> Recover(Directory& directory, const Identity& identity);
+
+}  // namespace flit::raft

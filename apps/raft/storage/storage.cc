@@ -1,0 +1,132 @@
+#include "flit/apps/raft/storage/storage.h"
+
+#include <utility>
+
+namespace flit::raft {
+namespace {
+
+constexpr char kNewLog[] = "log.new";
+constexpr char kPreparedSnapshot[] = "snapshot.new";
+constexpr char kReceivedSnapshot[] = "snapshot.received";
+
+// Syncing a snapshot as it goes keeps the log's syncs from waiting behind all of it.
+constexpr size_t kPiecesPerSync = 8;
+
+}  // namespace
+
+Storage::Storage(std::unique_ptr<Directory> directory, Identity identity, size_t reserve_bytes)
+    : directory_(std::move(directory)),
+      identity_(std::move(identity)),
+      reserve_bytes_(reserve_bytes) {}
+
+absl::Status Storage::Start(const Recovered& recovered) {
+  directory_->Remove(kPreparedSnapshot);
+  directory_->Remove(kReceivedSnapshot);
+  snapshot_index_ = recovered.log.base().index;
+  const std::string records =
+      EncodeLog(identity_, recovered.log.base(), recovered.vote, recovered.log);
+  grown_bytes_ = records.size();
+  return ReplaceLog(records);
+}
+
+void Storage::Attach(std::unique_ptr<apps::Background> log_thread,
+                     std::unique_ptr<apps::Background> snapshot_thread,
+                     Function<void(const absl::Status&)> on_failure) {
+  log_thread_ = std::move(log_thread);
+  snapshot_thread_ = std::move(snapshot_thread);
+  on_failure_ = std::move(on_failure);
+}
+
+void Storage::WhenDurable(Function<void()> task) {
+  if (failed_) return;
+  if (!next_.records.empty()) return next_.waiters.push_back(std::move(task));
+  if (running_ != nullptr) return running_->waiters.push_back(std::move(task));
+  task();
+}
+
+void Storage::Flush() {
+  if (next_.records.empty() || running_ != nullptr || failed_) return;
+  running_ = std::make_shared<Job>(std::exchange(next_, {}));
+  grown_bytes_ = running_->rewrites ? 0 : grown_bytes_ + running_->records.size();
+  log_thread_->Run([this, &job = *running_] { job.status = Write(job); },
+                   [this] { Finish(*running_); });
+}
+
+void Storage::Finish(Job& job) {
+  if (!job.status.ok()) Fail(job.status);
+  // A task may add another.
+  while (!job.waiters.empty() && !failed_) {
+    for (Function<void()>& task : std::exchange(job.waiters, {})) task();
+  }
+  running_.reset();
+  Flush();
+}
+
+void Storage::Fail(const absl::Status& status) {
+  next_.waiters.clear();
+  if (!std::exchange(failed_, true)) on_failure_(status);
+}
+
+void Storage::Prepare(std::shared_ptr<const Snapshot> snapshot, Function<void()> done) {
+  const auto status = std::make_shared<absl::Status>();
+  snapshot_thread_->Run(
+      [this, status, snapshot = std::move(snapshot)] {
+        *status = WriteSnapshot(kPreparedSnapshot, *snapshot);
+      },
+      [this, status, done = std::move(done)]() mutable { status->ok() ? done() : Fail(*status); });
+}
+
+void Storage::Compact(Position prepared, Vote vote, const Log& log) {
+  // A leader's may have overtaken it.
+  if (prepared.index > snapshot_index_) Rewrite(prepared, vote, log, nullptr);
+}
+
+void Storage::Install(std::shared_ptr<const Snapshot> snapshot, Vote vote, const Log& log) {
+  Rewrite(log.base(), vote, log, std::move(snapshot));
+}
+
+// It holds the outcome of all records that were waiting, and so replaces them.
+void Storage::Rewrite(Position base, Vote vote, const Log& log,
+                      std::shared_ptr<const Snapshot> received) {
+  snapshot_index_ = base.index;
+  next_.rewrites = true;
+  next_.received = std::move(received);
+  next_.records = EncodeLog(identity_, base, vote, log);
+}
+
+absl::Status Storage::Write(const Job& job) {
+  absl::Status status;
+  if (!job.rewrites) {
+    status = log_->Append(job.records);
+    if (status.ok()) status = log_->Reserve(reserve_bytes_);
+    return status.ok() ? log_->Sync() : status;
+  }
+  if (job.received != nullptr) status = WriteSnapshot(kReceivedSnapshot, *job.received);
+  if (status.ok()) {
+    status = directory_->Rename(job.received != nullptr ? kReceivedSnapshot : kPreparedSnapshot,
+                                kSnapshotName);
+  }
+  return status.ok() ? ReplaceLog(job.records) : status;
+}
+
+absl::Status Storage::ReplaceLog(std::string_view records) {
+  absl::StatusOr<FrameWriter> writer = FrameWriter::Create(*directory_, kNewLog, kLogMagic);
+  absl::Status status = writer.ok() ? writer->Append(records) : writer.status();
+  if (status.ok()) status = writer->Sync();
+  if (status.ok()) status = directory_->Rename(kNewLog, kLogName);
+  if (status.ok()) log_ = *std::move(writer);
+  return status;
+}
+
+absl::Status Storage::WriteSnapshot(const char* name, const Snapshot& snapshot) const {
+  absl::StatusOr<FrameWriter> writer = FrameWriter::Create(*directory_, name, kSnapshotMagic);
+  absl::Status status =
+      writer.ok() ? writer->Append(EncodeSnapshotHead(identity_, snapshot)) : writer.status();
+  for (size_t i = 0; i < snapshot.pieces.size() && status.ok(); ++i) {
+    status = writer->Append(snapshot.pieces[i]);
+    if (status.ok() && (i + 1) % kPiecesPerSync == 0) status = writer->Sync();
+  }
+  return status.ok() ? writer->Sync() : status;
+}
+
+}  // namespace flit::raft

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flit/apps/common/background.h"
+#include "flit/apps/raft/storage/frames.h"
+#include "flit/apps/raft/storage/records.h"
+
+namespace flit::raft {
+
+// A node's durable state, with group commit. It is used on the dispatch thread and never blocks
+// that, once started. After a failure nothing more is reported durable.
+class Storage {
+ public:
+  // `reserve_bytes` is the step in which the log's file grows.
+  Storage(std::unique_ptr<Directory> directory, Identity identity, size_t reserve_bytes);
+
+  // Writes the log anew, which also drops a torn tail. Blocks.
+  absl::Status Start(const Recovered& recovered);
+  void Attach(std::unique_ptr<apps::Background> log_thread,
+              std::unique_ptr<apps::Background> snapshot_thread,
+              Function<void(const absl::Status&)> on_failure);
+
+  void SaveVote(Vote vote) { AppendVote(vote, next_.records); }
+  void SaveEntry(Index index, EntryView entry) { AppendEntry(index, entry, next_.records); }
+
+  // Runs `task` once all that has been saved is durable, which may be at once. Tasks run in order.
+  void WhenDurable(Function<void()> task);
+  // Starts writing what has been saved, unless a write is under way, in which case that does.
+  void Flush();
+
+  // What the log's file has grown by since it was last written anew.
+  uint64_t grown_bytes() const { return grown_bytes_; }
+  Index snapshot_index() const { return snapshot_index_; }
+
+  // Compacting has two steps. The first writes a snapshot beside the log, which goes on meanwhile.
+  // The second puts it in place, and keeps of `log` only what follows it. Before the next Prepare,
+  // wait until that is durable.
+  void Prepare(std::shared_ptr<const Snapshot> snapshot, Function<void()> done);
+  void Compact(Position prepared, Vote vote, const Log& log);
+  // Both at once, for a leader's snapshot, from which `log` starts.
+  void Install(std::shared_ptr<const Snapshot> snapshot, Vote vote, const Log& log);
+
+ private:
+  struct Job {
+    bool rewrites = false;                     // `records` start a new file, after a new snapshot:
+    std::shared_ptr<const Snapshot> received;  // this one, or else the one that was prepared.
+    std::string records;
+    std::vector<Function<void()>> waiters;
+    absl::Status status;
+  };
+
+  void Rewrite(Position base, Vote vote, const Log& log, std::shared_ptr<const Snapshot> received);
+  void Finish(Job& job);
+  void Fail(const absl::Status& status);
+
+  // These block.
+  absl::Status Write(const Job& job);
+  absl::Status ReplaceLog(std::string_view records);
+  absl::Status WriteSnapshot(const char* name, const Snapshot& snapshot) const;
+
+  const std::unique_ptr<Directory> directory_;
+  const Identity identity_;
+  const size_t reserve_bytes_;
+  std::optional<FrameWriter> log_;  // The log thread's.
+
+  Job next_;
+  std::shared_ptr<Job> running_;
+  uint64_t grown_bytes_ = 0;
+  Index snapshot_index_ = 0;
+  bool failed_ = false;
+  Function<void(const absl::Status&)> on_failure_;
+
+  // Last, so that their work has ended before the rest goes.
+  std::unique_ptr<apps::Background> log_thread_;
+  std::unique_ptr<apps::Background> snapshot_thread_;
+};
+
+}  // namespace flit::raft
