@@ -144,6 +144,7 @@ flit_library(
         "background.h",
         "bytes.h",
         "later.h",
+        "random_number.h",
     ],
     deps = ["//rpc"],
 )

@@ -11,7 +11,7 @@ flit_library(
     deps = [
         "//apps/pm:service",
         "//tests/sim:dice",
-        "//transport/sim",
+        "//tests/sim:open_on",
     ],
 )
 
@@ -43,6 +43,7 @@ flit_library(
     deps = [
         ":sim_server",
         "//apps/pm:client",
+        "//tests/rpc:status_is",
         "//tests/rpc:support",
     ],
 )

@@ -4,13 +4,10 @@
 
 #include "flit/apps/pm/log.h"
 #include "flit/tests/pm/sim_server.h"
+#include "flit/tests/rpc/status_is.h"
 #include "flit/tests/rpc/support.h"
 
 namespace flit::testing {
-
-MATCHER_P2(Is, code, text, "") {
-  return arg.code() == code && arg.message().find(text) != std::string::npos;
-}
 
 // A client and servers, in virtual time.
 class PmRig : public ::testing::Test {

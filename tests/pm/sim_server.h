@@ -6,20 +6,11 @@
 
 #include "flit/apps/pm/server/host.h"
 #include "flit/tests/pm/sim_disk.h"
-#include "flit/transport/sim/network.h"
+#include "flit/tests/sim/open_on.h"
 
 namespace flit::testing {
 
 inline constexpr char kRegion[] = "r";
-
-// An endpoint on `host`, in `place`, which the network polls.
-inline void OpenOn(sim::Network& network, const sim::Host& host, EndpointOptions options,
-                   std::optional<Endpoint>& place) {
-  options.transport = host.transport();
-  options.log = [](LogLevel, std::string_view) {};
-  place = Endpoint::Create(options).value();
-  if (!network.Drive(*place).ok()) std::abort();
-}
 
 // The real service, with one region, on a simulated host and disk.
 class SimServer {

@@ -112,3 +112,10 @@ flit_test(
     tags = ["threaded"],
     deps = [":support"],
 )
+
+flit_library(
+    name = "status_is",
+    testonly = True,
+    hdrs = ["status_is.h"],
+    deps = ["@flit_system//:gtest"],
+)

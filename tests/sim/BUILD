@@ -78,3 +78,13 @@ flit_test(
     srcs = ["coroutine_test.cc"],
     deps = [":sim_pair"],
 )
+
+flit_library(
+    name = "open_on",
+    testonly = True,
+    hdrs = ["open_on.h"],
+    deps = [
+        "//rpc",
+        "//transport/sim",
+    ],
+)

@@ -1,12 +1,12 @@
 #include "flit/apps/pm/client/open_replicas.h"
 
 #include <algorithm>
-#include <random>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/later.h"
+#include "flit/apps/common/random_number.h"
 #include "flit/apps/pm/client/freshest.h"
 #include "flit/apps/pm/client/repair.h"
 
@@ -79,11 +79,6 @@ Task<Answers> Survey(Endpoint& endpoint, const std::vector<Place>& places) {
   co_return tally->answers;
 }
 
-uint64_t DrawSetNumber() {
-  std::random_device source;
-  return std::uniform_int_distribution<uint64_t>(1)(source);
-}
-
 // Opens those that answered, and replaces each answer with the one that held once it was fenced.
 Task<std::vector<Link>> Fence(Endpoint& endpoint, const std::vector<Place>& places, uint64_t epoch,
                               Answers& answers) {
@@ -129,7 +124,7 @@ Task<absl::StatusOr<Link>> Assemble(Endpoint& endpoint, const std::vector<Place>
 
   Link whole = links[source];
   Stamp& stamp = whole.region.stamp;
-  if (stamp.set == 0) stamp.set = DrawSetNumber();
+  if (stamp.set == 0) stamp.set = apps::RandomNumber();
   stamp.generation = whole.info.epoch;
   stamp.replicas = places.size();
   const auto set = std::make_shared<ReplicaSet>(endpoint, places, QuorumOf(places), whole.region);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/apps/common/random_number.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -30,9 +31,8 @@ absl::Status HandleTable::MakeRoom(Instant now) {
 }
 
 uint64_t HandleTable::Add(std::shared_ptr<Handle> handle) {
-  std::uniform_int_distribution<uint64_t> draw;
-  uint64_t number = draw(random_);
-  while (handles_.contains(number)) number = draw(random_);
+  uint64_t number = apps::RandomNumber();
+  while (handles_.contains(number)) number = apps::RandomNumber();
   handles_.emplace(number, std::move(handle));
   return number;
 }

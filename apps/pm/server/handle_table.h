@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <random>
 
 #include "absl/container/flat_hash_map.h"
 #include "flit/apps/pm/server/handle.h"
@@ -32,7 +31,6 @@ class HandleTable {
 
  private:
   absl::flat_hash_map<uint64_t, std::shared_ptr<Handle>> handles_;
-  std::random_device random_;
   Instant next_sweep_ = Instant::min();
 };
 

@@ -1,10 +1,10 @@
 #include "flit/apps/raft/client/operations.h"
 
-#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/later.h"
+#include "flit/apps/common/random_number.h"
 
 namespace flit::raft {
 namespace {
@@ -71,9 +71,7 @@ void Operations::Pump() {
 
 void Operations::OpenSession() {
   if (std::exchange(opening_session_, true)) return;
-  std::random_device source;
-  const Command command = {.verb = Verb::kOpenSession,
-                           .session = std::uniform_int_distribution<uint64_t>()(source)};
+  const Command command = {.verb = Verb::kOpenSession, .session = apps::RandomNumber()};
   const uint64_t id = Add(kWrite, Encode(command),
                           [self = shared_from_this()](const absl::StatusOr<Answer>& answer) {
                             self->opening_session_ = false;

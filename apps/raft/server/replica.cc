@@ -1,12 +1,12 @@
 #include "flit/apps/raft/server/replica.h"
 
 #include <algorithm>
-#include <random>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "flit/apps/common/random_number.h"
 
 namespace flit::raft {
 namespace {
@@ -37,7 +37,7 @@ absl::Status Check(const ReplicaOptions& options) {
 NodeOptions NodeOptionsOf(const ReplicaOptions& options) {
   return {.id = options.id,
           .nodes = static_cast<NodeId>(options.peers.size()),
-          .seed = options.seed != 0 ? options.seed : std::random_device()(),
+          .seed = options.seed != 0 ? options.seed : apps::RandomNumber(),
           .election_ticks = static_cast<uint32_t>(options.election_timeout / options.heartbeat),
           .batch_bytes = options.batch_bytes};
 }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <optional>
-#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/common/crc32c.h"
+#include "flit/apps/common/random_number.h"
 
 namespace flit::raft {
 namespace {
@@ -42,8 +42,7 @@ absl::StatusOr<FrameWriter> FrameWriter::Create(Directory& directory, const std:
   absl::StatusOr<std::unique_ptr<File>> file = directory.Create(name);
   if (!file.ok()) return file.status();
   // No client can know it, so no value can pass for a frame.
-  std::random_device source;
-  const uint64_t salt = std::uniform_int_distribution<uint64_t>(1)(source);
+  const uint64_t salt = apps::RandomNumber();
   std::string preamble;
   apps::ByteWriter writer(preamble);
   writer.Raw(magic).U32(kVersion).U64(salt);

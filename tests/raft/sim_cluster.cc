@@ -1,0 +1,144 @@
+#include "flit/tests/raft/sim_cluster.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace flit::testing {
+
+using raft::Index;
+using raft::NodeId;
+
+SimCluster::SimCluster(uint64_t seed, size_t nodes, raft::ReplicaOptions shared_options)
+    : dice(seed),
+      network(sim::Network::Create({.seed = seed}).value()),
+      options(std::move(shared_options)) {
+  for (size_t id = 0; id < nodes; ++id) {
+    members.push_back({network.AddHost(absl::StrCat("node", id)).value()});
+    options.peers.push_back(absl::StrCat("node", id, ":1"));
+  }
+}
+
+absl::Status SimCluster::Start(NodeId id) {
+  Member& member = members[id];
+  raft::ReplicaOptions own = options;
+  own.id = id;
+  own.seed = 1 + dice.Below(UINT32_MAX);
+  own.on_apply = [this, id](Index index, const raft::Entry& entry) { OnApply(id, index, entry); };
+  own.on_event = [this](const std::string& line) {
+    if (line.starts_with("received a snapshot")) ++snapshots_installed;
+    if (line.starts_with("repaired")) ++torn_tails;
+  };
+  auto replica = raft::Replica::Open(own, in_memory ? nullptr : member.files.Open());
+  if (!replica.ok()) return replica.status();
+  member.replica = *replica;
+  OpenOn(network, member.host, {.listen = options.peers[id]}, member.endpoint);
+  member.replica->Serve(*member.endpoint, [&] {
+    return member.files.NewBackground(*member.endpoint, dice, slowest_job);
+  });
+  return absl::OkStatus();
+}
+
+void SimCluster::StartAll() {
+  for (NodeId id = 0; id < members.size(); ++id) {
+    if (members[id].replica != nullptr) continue;
+    if (const absl::Status status = Start(id); !status.ok()) violation = status.ToString();
+  }
+}
+
+void SimCluster::Kill(NodeId id) {
+  Member& member = members[id];
+  member.host.Crash();
+  member.files.Interrupt(dice);
+  member.endpoint.reset();
+  member.replica.reset();
+}
+
+void SimCluster::CutPower(NodeId id) {
+  Kill(id);
+  members[id].files.CutPower(dice);
+}
+
+void SimCluster::Isolate(NodeId id) {
+  for (const Member& other : members) {
+    if (&other == &members[id]) continue;
+    network.Block(other.host, members[id].host);
+    network.Block(members[id].host, other.host);
+  }
+}
+
+NodeId SimCluster::leader() const {
+  const raft::Node* best = nullptr;
+  for (const Member& member : members) {
+    if (member.replica == nullptr || member.replica->node().role() != raft::Role::kLeader) continue;
+    if (best == nullptr || member.replica->node().term() > best->term())
+      best = &member.replica->node();
+  }
+  return best == nullptr ? raft::kNobody : best->id();
+}
+
+bool SimCluster::AllCaughtUp() const {
+  const NodeId id = leader();
+  return id != raft::kNobody && std::ranges::all_of(members, [&](const Member& member) {
+           return member.replica == nullptr || member.replica->status().applied ==
+                                                   members[id].replica->node().log().last_index();
+         });
+}
+
+bool SimCluster::RunUntil(const std::function<bool()>& condition, Duration limit) {
+  return network.RunUntil(
+      [&] {
+        CheckLeaders();
+        return condition();
+      },
+      limit);
+}
+
+void SimCluster::OnApply(NodeId id, Index index, const raft::Entry& entry) {
+  if (index == committed_.size() + 1)
+    committed_.push_back({entry, members[id].replica->node().term()});
+  if (index > committed_.size() || committed_[index - 1].entry.term != entry.term ||
+      committed_[index - 1].entry.command != entry.command) {
+    violation = absl::StrCat("unsafe: node ", id, " applied another entry at index ", index);
+  }
+}
+
+void SimCluster::CheckLeaders() {
+  for (const Member& member : members) {
+    if (member.replica == nullptr || member.replica->node().role() != raft::Role::kLeader) continue;
+    const raft::Node& node = member.replica->node();
+    const auto [known, fresh] = leaders.emplace(node.term(), node.id());
+    if (known->second != node.id())
+      violation = absl::StrCat("unsafe: term ", node.term(), " has two leaders");
+    for (Index index = node.log().base().index + 1; fresh && index <= committed_.size(); ++index) {
+      const Committed& committed = committed_[index - 1];
+      if (committed.by_term >= node.term() || node.log().Has({committed.entry.term, index}))
+        continue;
+      violation = absl::StrCat("unsafe: the leader of term ", node.term(),
+                               " lacks committed entry ", index);
+    }
+  }
+}
+
+void SimCluster::CheckLogsMatch() {
+  for (const Member& one : members) {
+    for (const Member& other : members) {
+      if (&one == &other) break;
+      if (one.replica == nullptr || other.replica == nullptr) continue;
+      const raft::Log& a = one.replica->node().log();
+      const raft::Log& b = other.replica->node().log();
+      bool must_match = false;
+      for (Index index = std::min(a.last_index(), b.last_index());
+           index > std::max(a.base().index, b.base().index); --index) {
+        must_match |= a[index].term == b[index].term;
+        if (must_match &&
+            (a[index].term != b[index].term || a[index].command != b[index].command)) {
+          violation = absl::StrCat("unsafe: two logs that match later differ at index ", index);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace flit::testing

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flit/apps/raft/server/replica.h"
+#include "flit/tests/raft/sim_files.h"
+#include "flit/tests/sim/open_on.h"
+
+namespace flit::testing {
+
+// Real replicas on a simulated network and simulated disks, watched for breaches of Raft's safety.
+class SimCluster {
+ public:
+  struct Member {
+    const sim::Host host;
+    SimFiles files = {};
+    std::shared_ptr<raft::Replica> replica = {};  // Null while it is down.
+    std::optional<Endpoint> endpoint = {};
+  };
+
+  // `options` need no id or peers. No node runs yet.
+  SimCluster(uint64_t seed, size_t nodes, raft::ReplicaOptions shared_options = {});
+
+  absl::Status Start(raft::NodeId id);
+  void StartAll();
+  void Kill(raft::NodeId id);
+  void CutPower(raft::NodeId id);
+  // From the other nodes, both ways.
+  void Isolate(raft::NodeId id);
+
+  // That of the highest term, or kNobody.
+  raft::NodeId leader() const;
+  bool AllCaughtUp() const;
+
+  // Checks after every event that no term has two leaders and that each has all that is committed.
+  bool RunUntil(const std::function<bool()>& condition, Duration limit);
+  void RunFor(Duration duration) {
+    RunUntil([] { return false; }, duration);
+  }
+  void CheckLogsMatch();
+
+  Dice dice;
+  sim::Network network;
+  raft::ReplicaOptions options;
+  bool in_memory = false;
+  Duration slowest_job = std::chrono::milliseconds(2);
+  std::string violation;
+  uint64_t snapshots_installed = 0;
+  uint64_t torn_tails = 0;
+  std::map<raft::Term, raft::NodeId> leaders;
+  std::deque<Member> members;
+
+ private:
+  struct Committed {
+    raft::Entry entry;
+    raft::Term by_term;  // At the latest.
+  };
+
+  void OnApply(raft::NodeId id, raft::Index index, const raft::Entry& entry);
+  void CheckLeaders();
+
+  std::vector<Committed> committed_;
+};
+
+}  // namespace flit::testing

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "flit/apps/common/background.h"
+#include "flit/apps/raft/storage/directory.h"
+#include "flit/rpc/endpoint.h"
+#include "flit/tests/sim/dice.h"
+
+namespace flit::testing {
+
+// A directory that keeps only what was synced. It outlives its nodes.
+class SimFiles {
+ public:
+  struct Contents {
+    std::string cached;
+    std::string durable;
+  };
+
+  std::unique_ptr<raft::Directory> Open();
+  // Does each job at the end of a random time of up to `slowest`.
+  std::unique_ptr<apps::Background> NewBackground(Endpoint& endpoint, Dice& dice, Duration slowest);
+
+  // Lets the jobs that are under way get some of the way, as when their process dies.
+  void Interrupt(Dice& dice);
+  // What was not synced is lost, kept, or torn by sector.
+  void CutPower(Dice& dice);
+
+  size_t bytes() const;
+
+  std::map<std::string, std::shared_ptr<Contents>> files;
+  // Every change fails once this many more have been made.
+  uint64_t steps_left = UINT64_MAX;
+  bool ignores_syncs = false;
+
+ private:
+  class File;
+  class Directory;
+  class Background;
+
+  absl::Status Step();
+
+  std::map<std::string, std::shared_ptr<Contents>> durable_files_;
+  std::vector<Background*> backgrounds_;
+};
+
+}  // namespace flit::testing

@@ -1,0 +1,106 @@
+#include <cstdio>
+#include <cstdlib>
+
+#include "flit/tests/raft/story.h"
+#include "gtest/gtest.h"
+
+namespace flit::testing {
+namespace {
+
+using Kind = Event::Kind;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr uint64_t kSeeds = 200;
+#else
+constexpr uint64_t kSeeds = 10'000;
+#endif
+constexpr uint64_t kParts = 2;
+
+class Simulations : public ::testing::TestWithParam<uint64_t> {};
+
+TEST_P(Simulations, AreSafeAndLinearizableAndRecover) {
+  constexpr uint64_t kCount = kSeeds / kParts;
+  const char* const chosen = secure_getenv("FLIT_SEED");
+  const uint64_t first = (chosen == nullptr ? 1 : std::stoull(chosen)) + GetParam() * kCount;
+  StoryResult total;
+  uint64_t operations = 0;
+  for (uint64_t seed = first; seed < first + kCount; ++seed) {
+    const StoryResult result = RunStory(seed);
+    ASSERT_EQ(result.violation, "") << "FLIT_SEED=" << seed;
+    for (const std::vector<Event>& history : result.histories) operations += history.size();
+    total.leaders += result.leaders;
+    total.crashes += result.crashes;
+    total.snapshots_installed += result.snapshots_installed;
+    total.torn_tails += result.torn_tails;
+  }
+  std::printf(
+      "seeds %lu to %lu: %lu operations, %lu leaders, %lu crashes, %lu snapshots sent, %lu torn "
+      "tails\n",
+      first, first + kCount - 1, operations, total.leaders, total.crashes,
+      total.snapshots_installed, total.torn_tails);
+  EXPECT_GT(operations, kCount * 50);
+  EXPECT_GT(total.leaders, kCount * 3);
+  EXPECT_GT(total.snapshots_installed, kCount / 4);
+  EXPECT_GT(total.torn_tails, kCount / 4);
+}
+
+INSTANTIATE_TEST_SUITE_P(Part, Simulations, ::testing::Range(uint64_t{0}, kParts));
+
+TEST(Simulation, NoticesDisksThatDoNotSync) {
+  int caught = 0;
+  for (uint64_t seed = 1; seed <= 40; ++seed) {
+    if (RunStory(seed, /*disks_ignore_syncs=*/true).violation.starts_with("unsafe")) ++caught;
+  }
+  std::printf("seeds 1 to 40: %d unsafe\n", caught);
+  EXPECT_GE(caught, 5);
+}
+
+// Makes a read give the value of a put that another had replaced before the read began.
+bool PlantStaleRead(std::vector<Event>& history) {
+  const Event* older = nullptr;
+  const Event* newer = nullptr;
+  for (Event& event : history) {
+    if (event.end == Event::kUnknown) continue;
+    if (newer != nullptr && event.kind == Kind::kGet && event.start > newer->end) {
+      event.value = older->value;
+      return true;
+    }
+    if (event.kind != Kind::kPut || newer != nullptr) continue;
+    if (older == nullptr) {
+      older = &event;
+    } else if (event.start > older->end) {
+      newer = &event;
+    }
+  }
+  return false;
+}
+
+TEST(Checker, RejectsAStaleReadPlantedInARealHistory) {
+  int planted = 0;
+  for (uint64_t seed = 1; seed <= 30; ++seed) {
+    for (std::vector<Event>& history : RunStory(seed).histories) {
+      if (!PlantStaleRead(history)) continue;
+      ++planted;
+      EXPECT_FALSE(IsLinearizable(history)) << "seed " << seed;
+    }
+  }
+  EXPECT_GT(planted, 50);
+}
+
+TEST(Checker, AllowsEitherOrderOfOverlapsButOnlyOne) {
+  const Event one = {.kind = Kind::kPut, .value = 1, .start = 1, .end = 2};
+  const Event two = {.kind = Kind::kPut, .value = 2, .start = 3};
+  const auto read = [](uint64_t value, uint64_t start) {
+    return Event{.value = value, .start = start, .end = start + 1};
+  };
+  EXPECT_TRUE(IsLinearizable({one, two, read(1, 4), read(1, 6)}));
+  EXPECT_TRUE(IsLinearizable({one, two, read(1, 4), read(2, 6)}));
+  EXPECT_FALSE(IsLinearizable({one, two, read(2, 4), read(1, 6)}));
+  EXPECT_FALSE(IsLinearizable({one, read(0, 4)}));
+  const Event swap = {.kind = Kind::kSwap, .value = 3, .expected = 1, .start = 3, .end = 9};
+  EXPECT_TRUE(IsLinearizable({one, swap}));
+  EXPECT_FALSE(IsLinearizable({one, swap, swap}));
+}
+
+}  // namespace
+}  // namespace flit::testing
