@@ -40,6 +40,7 @@ flit_library(
         "histogram.h",
         "listening.h",
         "median.h",
+        "output.h",
         "own_server.h",
         "plot.h",
         "progress.h",
@@ -161,4 +162,38 @@ flit_library(
     srcs = ["file_io.cc"],
     hdrs = ["file_io.h"],
     deps = [":errors"],
+)
+
+flit_library(
+    name = "input",
+    srcs = ["input.cc"],
+    hdrs = ["input.h"],
+    deps = [
+        ":basics",
+        ":file_io",
+        ":services",
+    ],
+)
+
+flit_library(
+    name = "comparison",
+    srcs = ["comparison.cc"],
+    hdrs = ["comparison.h"],
+    deps = [":basics"],
+)
+
+flit_library(
+    name = "plain_call",
+    hdrs = ["plain_call.h"],
+    deps = [
+        ":services",
+        "//rpc",
+    ],
+)
+
+flit_library(
+    name = "narration",
+    srcs = ["narration.cc"],
+    hdrs = ["narration.h"],
+    deps = [":basics"],
 )

@@ -13,6 +13,8 @@ namespace {
 
 std::string Loopback(uint16_t port) { return absl::StrCat("127.0.0.1:", port); }
 
+}  // namespace
+
 absl::Status ParseServers(std::string_view text, std::vector<std::string>& servers) {
   servers = absl::StrSplit(std::string(text), ',');
   for (const std::string& server : servers) {
@@ -23,8 +25,6 @@ absl::Status ParseServers(std::string_view text, std::vector<std::string>& serve
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 void ClientFlags::AddTo(Command& command, uint16_t port) {
   default_port = port;

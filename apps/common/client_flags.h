@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,6 +12,9 @@
 #include "flit/rpc/endpoint.h"
 
 namespace flit::apps {
+
+// HOST:PORT, or several that differ, with commas.
+absl::Status ParseServers(std::string_view text, std::vector<std::string>& servers);
 
 struct Client {
   Endpoint endpoint;

@@ -10,8 +10,9 @@ namespace flit::apps {
 
 void ServerFlags::AddTo(Command& command, uint16_t port) {
   default_port = port;
+  const std::string usual = port == 0 ? "at its own address" : absl::StrCat("127.0.0.1:", port);
   command.Address("--listen", listen,
-                  absl::StrCat("Where to listen, if not 127.0.0.1:", port, "; port 0 picks one"));
+                  absl::StrCat("Where to listen, if not ", usual, "; port 0 picks one"));
   command.Option("--cpu", "N", "", "The CPU of the first dispatch thread",
                  [this](std::string_view text) {
                    const absl::StatusOr<uint64_t> number = ParseCount(text);

@@ -13,7 +13,8 @@ namespace flit::apps {
 
 // What every server takes.
 struct ServerFlags {
-  // Without --listen, the server is on loopback at `port`.
+  // Without --listen, the server is on loopback at `port`. Zero is for a server that fills in
+  // `listen` from its other flags.
   void AddTo(Command& command, uint16_t port);
 
   // Starts the device, and gives the options of an endpoint that listens on it.

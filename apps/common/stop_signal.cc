@@ -43,6 +43,8 @@ void OnHangup(std::function<void()> action) {
   Catch(SIGHUP);
 }
 
+void RequestStop() { OnSignal(SIGTERM); }
+
 bool StopRequested() { return stop_requested.load(std::memory_order_relaxed); }
 
 void WaitForStop() {

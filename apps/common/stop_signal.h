@@ -7,6 +7,9 @@ namespace flit::apps {
 // From now on SIGINT and SIGTERM ask for a stop, instead of ending the process.
 void CatchStopSignals();
 
+// Does what they do, from any thread. Call it after CatchStopSignals().
+void RequestStop();
+
 // Whether one has arrived. Thread-safe, and as cheap as reading a variable.
 bool StopRequested();
 

@@ -55,6 +55,7 @@ absl::Status RunStoringServer(const StoringServerFlags& flags, const StoringServ
   if (!metrics.ok()) return metrics.status();
   OnHangup([&] { hooks.reload ? hooks.reload(*server) : flags.transport.keys.Reload(); });
   AnnounceListening(server->address());
+  if (hooks.announced) hooks.announced();
 
   WaitForStop();
   // Calls that are still under way are their clients' loss, not a failure of this process.

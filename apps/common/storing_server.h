@@ -24,6 +24,8 @@ struct StoringServer {
   // options, for instance to ask for more threads.
   std::function<absl::Status(ServerOptions& options)> open = {};
   Server::Setup serve = {};
+  // Runs on the calling thread, once the server has said where it listens.
+  std::function<void()> announced = {};
   // Answers SIGHUP, on the calling thread, instead of KeyFlags::Reload.
   std::function<void(const Server& server)> reload = {};
 };

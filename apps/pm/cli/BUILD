@@ -20,7 +20,10 @@ flit_library(
     deps = [
         "//apps/common:basics",
         "//apps/common:command_line",
-        "//apps/common:file_io",
+        "//apps/common:comparison",
+        "//apps/common:input",
+        "//apps/common:narration",
+        "//apps/common:plain_call",
         "//apps/common:services",
         "//apps/common:storing_server",
         "//apps/common:transport_flags",

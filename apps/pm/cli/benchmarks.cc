@@ -2,59 +2,20 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/histogram.h"
-#include "flit/apps/common/median.h"
-#include "flit/apps/common/progress.h"
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/pm/cli/commands.h"
+#include "flit/apps/common/comparison.h"
+#include "flit/apps/common/plain_call.h"
 
 namespace flit::pm::cli {
 namespace {
 
-constexpr Duration kWriteSlice = std::chrono::milliseconds(5);
 // Long enough for many syncs, so that filling and emptying the window count for little.
 constexpr Duration kAppendSlice = std::chrono::milliseconds(100);
 
 Instant Now() { return Instant::clock::now(); }
-double Microseconds(Duration time) {
-  return std::chrono::duration<double, std::micro>(time).count();
-}
-
-// Runs for a while, and gives a figure. The first of each kind only warms up.
-using Slice = std::function<absl::StatusOr<double>(bool warming_up)>;
-
-// Medians over the rounds.
-struct Comparison {
-  double subject = 0;
-  double baseline = 0;
-  double ratio = 0;
-};
-
-absl::StatusOr<Comparison> Compare(Duration duration, const Slice& subject, const Slice& baseline) {
-  apps::Progress progress("bench");
-  std::vector<double> subjects, baselines, ratios;
-  const Instant start = Now();
-  for (int round = 0; ratios.empty() || Now() - start < duration; ++round) {
-    if (apps::StopRequested()) return absl::CancelledError("interrupted");
-    progress.Show(Microseconds(Now() - start) / Microseconds(duration), "");
-    double figures[2] = {};
-    for (const int side : {round % 2, 1 - round % 2}) {  // Each goes first in turn.
-      const absl::StatusOr<double> figure = (side == 0 ? subject : baseline)(round == 0);
-      if (!figure.ok()) return figure.status();
-      figures[side] = *figure;
-    }
-    if (round == 0) continue;
-    subjects.push_back(figures[0]);
-    baselines.push_back(figures[1]);
-    ratios.push_back(figures[0] / figures[1]);
-  }
-  return Comparison{apps::Median(subjects), apps::Median(baselines), apps::Median(ratios)};
-}
 
 // Bytes that differ from one number to the next.
 class Payloads {
@@ -69,28 +30,6 @@ class Payloads {
  private:
   std::string bytes_;
 };
-
-// A slice of `operation`, one at a time, whose figure is the median time.
-template <typename Operation>
-Slice Timed(apps::Histogram& all, Operation operation) {
-  return [&all, operation](bool warming_up) -> absl::StatusOr<double> {
-    std::vector<double> times;
-    for (const Instant end = Now() + kWriteSlice;;) {
-      const Instant before = Now();
-      if (absl::Status status = operation(); !status.ok()) return status;
-      const Instant after = Now();
-      times.push_back(Microseconds(after - before));
-      if (!warming_up) all.Record(after - before);
-      if (after >= end) return apps::Median(std::move(times));
-    }
-  };
-}
-
-void Describe(const apps::Histogram& times, const std::string& prefix, apps::Report& report) {
-  report.Set(prefix + "completed", times.count());
-  report.Set(prefix + "p50_us", Microseconds(times.Percentile(0.5)));
-  report.Set(prefix + "p99_us", Microseconds(times.Percentile(0.99)));
-}
 
 class Appends {
  public:
@@ -165,15 +104,16 @@ absl::Status MeasureWrites(const Workload& workload, Region& region, Session& se
     return flushed.ok() ? region.Drain() : flushed;
   };
   const auto call = [&] {
-    return session.CallBlocking(kPlainCall, session.Copy(payloads.Numbered(++number))).status();
+    return session.CallBlocking(apps::kPlainCall, session.Copy(payloads.Numbered(++number)))
+        .status();
   };
 
   apps::Histogram writes, calls;
-  const absl::StatusOr<Comparison> times =
-      Compare(workload.duration, Timed(writes, write), Timed(calls, call));
+  const absl::StatusOr<apps::Comparison> times = apps::Compare(
+      apps::Lasting(workload.duration), apps::Timed(writes, write), apps::Timed(calls, call));
   if (!times.ok()) return times.status();
-  Describe(writes, "", report);
-  Describe(calls, "plain_call.", report);
+  apps::Describe(writes, "", report);
+  apps::Describe(calls, "plain_call.", report);
   report.Set("ratio_to_plain_call", times->ratio);
   return region.Verify(range, Crc32c(image));
 }
@@ -181,8 +121,8 @@ absl::Status MeasureWrites(const Workload& workload, Region& region, Session& se
 absl::Status MeasureAppends(const Workload& workload, Endpoint& endpoint, Log& log,
                             apps::Report& report) {
   Appends appends(endpoint, log, workload.size);
-  const absl::StatusOr<Comparison> rates = Compare(
-      workload.duration, [&](bool) { return appends.RunSlice(workload.window); },
+  const absl::StatusOr<apps::Comparison> rates = apps::Compare(
+      apps::Lasting(workload.duration), [&](bool) { return appends.RunSlice(workload.window); },
       [&](bool) { return appends.RunSlice(1); });
   if (!rates.ok()) return rates.status();
   report.Set("window", workload.window);

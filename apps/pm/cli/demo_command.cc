@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <csignal>
 #include <fstream>
 #include <memory>
 #include <string>
@@ -10,17 +9,17 @@
 #include "absl/strings/str_format.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/narration.h"
 #include "flit/apps/common/server_process.h"
-#include "flit/apps/common/stop_signal.h"
 #include "flit/apps/common/temporary_directory.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
-#include "flit/apps/pm/cli/output.h"
 
 namespace flit::pm::cli {
 namespace {
 
 using apps::ServerProcess;
+using apps::Show;
 
 constexpr uint64_t kRegionBytes = 4 << 20;
 constexpr char kAnyPort[] = "127.0.0.1:0";
@@ -28,13 +27,6 @@ constexpr std::string_view kGreeting = "Hello, persistent world";
 constexpr Range kGreetingRange = {0, kGreeting.size()};
 
 std::string RecordNumber(size_t number) { return absl::StrCat("record ", number); }
-
-// Prints `claim`, if the operation that it is about succeeded and it `holds`.
-absl::Status Show(const absl::Status& outcome, bool holds, const std::string& claim) {
-  if (apps::StopRequested()) return absl::CancelledError("interrupted");
-  if (!outcome.ok()) return outcome;
-  return holds ? Emit("  " + claim + "\n") : absl::InternalError("this proved false: " + claim);
-}
 
 // Servers that keep their regions in one directory, and a client of theirs.
 class Demo {
@@ -45,20 +37,14 @@ class Demo {
   }
 
   absl::Status Run() {
-    using Scene = absl::Status (Demo::*)();
-    static constexpr std::pair<const char*, Scene> kScenes[] = {
-        {"An image of a remote region", &Demo::ShowImage},
-        {"Verify", &Demo::ShowVerify},
-        {"Fencing", &Demo::ShowFencing},
-        {"A log", &Demo::ShowLog},
-        {"A crash", &Demo::ShowCrash},
-        {"Three replicas, and a quorum of two", &Demo::ShowReplicas}};
-    absl::Status status = Begin();
-    for (const auto& [title, scene] : kScenes) {
-      if (status.ok()) status = Emit(absl::StrCat(title, "\n"));
-      if (status.ok()) status = apps::WithContext(title, (this->*scene)());
-    }
-    return status.ok() ? Emit("Every claim above was checked.\n") : status;
+    if (absl::Status status = Begin(); !status.ok()) return status;
+    return apps::Narrate(
+        {{"An image of a remote region", [this] { return ShowImage(); }},
+         {"Verify", [this] { return ShowVerify(); }},
+         {"Fencing", [this] { return ShowFencing(); }},
+         {"A log", [this] { return ShowLog(); }},
+         {"A crash", [this] { return ShowCrash(); }},
+         {"Three replicas, and a quorum of two", [this] { return ShowReplicas(); }}});
   }
 
  private:
@@ -291,11 +277,7 @@ absl::Status RunDemo(const apps::TransportFlags& transport) {
   if (transport.name == "dpdk" && !transport.UsesMemif()) {
     return apps::UsageError("demo starts its own servers, so on DPDK it runs only over memif");
   }
-  // No signal may end the process before it has removed its files.
-  apps::CatchStopSignals();
-  std::signal(SIGPIPE, SIG_IGN);
-  auto directory = apps::TemporaryDirectory::CreateOnDisk("flit-pm-demo");
-  if (!directory.ok()) directory = apps::TemporaryDirectory::Create("flit-pm-demo");
+  const auto directory = apps::PrepareDemo("flit-pm-demo");
   if (!directory.ok()) return directory.status();
   return Demo(transport, *directory).Run();
 }

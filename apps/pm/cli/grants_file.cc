@@ -7,8 +7,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/input.h"
 #include "flit/apps/common/units.h"
-#include "flit/apps/pm/cli/input.h"
 #include "flit/rpc/security/key_file.h"
 
 namespace flit::pm::cli {
@@ -76,7 +76,7 @@ absl::StatusOr<std::vector<Grant>> ParseGrants(std::string_view text,
 absl::StatusOr<std::vector<Grant>> ReadGrantsFile(const std::string& path,
                                                   std::span<const RegionSpec> regions) {
   // Standard input could not be read a second time.
-  absl::StatusOr<Input> file = Input::Open(path == "-" ? "./-" : path);
+  absl::StatusOr<apps::Input> file = apps::Input::Open(path == "-" ? "./-" : path);
   if (!file.ok()) return file.status();
   const absl::StatusOr<std::string> text = file->Read(kLargestFile + 1);
   if (!text.ok()) return text.status();

@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/errors.h"
-#include "flit/apps/pm/cli/input.h"
-#include "flit/apps/pm/cli/output.h"
+#include "flit/apps/common/input.h"
+#include "flit/apps/common/output.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -34,7 +34,7 @@ class LineAppender {
       } else {
         endpoint_.RunOnce();
       }
-      failure_.Update(Emit(positions_));
+      failure_.Update(apps::Emit(positions_));
       positions_.clear();
     }
     return failure_.ok() ? refusal_ : failure_;
@@ -76,7 +76,7 @@ class LineAppender {
 
   Endpoint& endpoint_;
   Log& log_;
-  LineReader input_{STDIN_FILENO, Log::kMaxRecordBytes};
+  apps::LineReader input_{STDIN_FILENO, Log::kMaxRecordBytes};
   uint64_t started_ = 0;
   uint64_t finished_ = 0;
   uint64_t waiting_bytes_ = 0;

@@ -3,10 +3,10 @@
 #include <string>
 
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/output.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
 #include "flit/apps/pm/cli/line_appender.h"
-#include "flit/apps/pm/cli/output.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -40,7 +40,7 @@ absl::Status Read(const ReadFlags& flags, Connection& connection) {
       if (!page.ok()) return page.status();
       std::string lines;
       for (const LogRecord& record : page->records) lines.append(record.bytes).push_back('\n');
-      if (absl::Status status = Emit(lines); !status.ok() || lines.empty()) return status;
+      if (absl::Status status = apps::Emit(lines); !status.ok() || lines.empty()) return status;
       position = page->next;
     } while (position < end);
     return absl::OkStatus();

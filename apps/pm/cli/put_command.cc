@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/input.h"
 #include "flit/apps/common/progress.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
-#include "flit/apps/pm/cli/input.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -29,7 +29,7 @@ struct Flags : RegionFlags {
   bool verify = false;
 };
 
-absl::Status Copy(const Flags& flags, Input& input, Range range, Endpoint& endpoint,
+absl::Status Copy(const Flags& flags, apps::Input& input, Range range, Endpoint& endpoint,
                   Region& region) {
   apps::Progress progress("put");
   uint32_t crc32c = 0;
@@ -58,7 +58,7 @@ absl::Status Put(const Flags& flags, Connection& connection) {
   if (flags.verify && !must_persist) {
     return apps::UsageError("--verify reads the persistent copy, so it needs a stronger --flush");
   }
-  absl::StatusOr<Input> input = Input::Open(flags.file);
+  absl::StatusOr<apps::Input> input = apps::Input::Open(flags.file);
   if (!input.ok()) return input.status();
   const absl::StatusOr<RegionInfo> info = connection.Inspect();
   if (!info.ok()) return info.status();

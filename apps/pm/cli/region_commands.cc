@@ -8,9 +8,9 @@
 #include "absl/strings/str_format.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/output.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
-#include "flit/apps/pm/cli/output.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -82,7 +82,7 @@ absl::Status Get(const RangeFlags& flags, Connection& connection) {
     for (uint64_t at = range.offset; status.ok() && at < range.end(); at += bytes.size()) {
       bytes.resize(std::min(range.end() - at, kReadBytes));
       status = region.Read(at, apps::AsWritableBytes(bytes));
-      if (status.ok()) status = Emit(bytes);
+      if (status.ok()) status = apps::Emit(bytes);
     }
     return status;
   });
@@ -111,7 +111,7 @@ absl::Status Verify(const VerifyFlags& flags, Connection& connection) {
       report.Set("crc32c", Hex(*crc32c));
       report.Print(/*json=*/true);
     } else {
-      status = Emit(Hex(*crc32c) + "\n");
+      status = apps::Emit(Hex(*crc32c) + "\n");
     }
     if (flags.expected.value_or(*crc32c) == *crc32c) return status;
     return absl::DataLossError("the CRC32C is " + Hex(*crc32c) + ", not " + Hex(*flags.expected));

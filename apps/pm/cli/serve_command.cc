@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/plain_call.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/storing_server.h"
 #include "flit/apps/common/units.h"
@@ -36,12 +36,6 @@ absl::Status AddRegion(std::string_view text, std::vector<RegionSpec>& regions) 
                      .path = std::string(text.substr(equals + 1, colon - equals - 1)),
                      .size = *size});
   return absl::OkStatus();
-}
-
-void AnswerPlainCall(Request&& request) {
-  MsgBuf reply = request.Allocate(sizeof(uint64_t));
-  apps::StoreField<uint64_t>(reply.data(), request.body().size());
-  std::move(request).Reply(std::move(reply));
 }
 
 class RegionServer {
@@ -92,7 +86,7 @@ class RegionServer {
 
   void Serve(Endpoint& endpoint) {
     service_->Serve(endpoint);
-    endpoint.Handle(kPlainCall, [](Request&& request) { AnswerPlainCall(std::move(request)); });
+    apps::ServePlainCalls(endpoint);
   }
 
   void Reload(const Server& server) {

@@ -1,4 +1,4 @@
-#include "flit/apps/pm/cli/input.h"
+#include "flit/apps/common/input.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,18 +13,18 @@
 #include "flit/apps/common/temporary_directory.h"
 #include "flit/apps/common/units.h"
 
-namespace flit::pm::cli {
+namespace flit::apps {
 namespace {
 
 constexpr size_t kPipeBytes = 64 << 10;
 
 // It has no name by the time this returns, so nothing is left however the process ends.
-absl::StatusOr<apps::FileDescriptor> OpenScratchFile() {
-  const auto directory = apps::TemporaryDirectory::Create("flit-pm");
+absl::StatusOr<FileDescriptor> OpenScratchFile() {
+  const auto directory = TemporaryDirectory::Create("flit-input");
   if (!directory.ok()) return directory.status();
   const std::string path = directory->PathOf("input");
-  apps::FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!file) return apps::SystemError("cannot make " + path);
+  FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!file) return SystemError("cannot make " + path);
   return file;
 }
 
@@ -33,9 +33,9 @@ absl::StatusOr<apps::FileDescriptor> OpenScratchFile() {
 absl::StatusOr<Input> Input::Open(const std::string& path) {
   const bool standard = path == "-";
   std::string name = standard ? "standard input" : path;
-  apps::FileDescriptor file(standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                     : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return apps::SystemError("cannot open " + name);
+  FileDescriptor file(standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                               : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return SystemError("cannot open " + name);
   return Input(std::move(file), std::move(name));
 }
 
@@ -44,7 +44,7 @@ absl::StatusOr<std::string> Input::Read(size_t most) {
   size_t filled = 0;
   while (filled < most) {
     const ssize_t count = read(file_.get(), bytes.data() + filled, most - filled);
-    if (count < 0) return apps::SystemError("cannot read " + name_);
+    if (count < 0) return SystemError("cannot read " + name_);
     if (count == 0) break;
     filled += static_cast<size_t>(count);
   }
@@ -54,7 +54,7 @@ absl::StatusOr<std::string> Input::Read(size_t most) {
 
 absl::StatusOr<uint64_t> Input::Measure(uint64_t limit) {
   struct stat about = {};
-  if (fstat(file_.get(), &about) != 0) return apps::SystemError("cannot read " + name_);
+  if (fstat(file_.get(), &about) != 0) return SystemError("cannot read " + name_);
   // The files of /proc and /sys have no blocks, and a size that means nothing.
   const bool size_is_true =
       S_ISREG(about.st_mode) && (about.st_blocks != 0 || about.st_size > sysconf(_SC_PAGESIZE));
@@ -64,14 +64,14 @@ absl::StatusOr<uint64_t> Input::Measure(uint64_t limit) {
 }
 
 absl::StatusOr<uint64_t> Input::Spool(uint64_t limit) {
-  absl::StatusOr<apps::FileDescriptor> copy = OpenScratchFile();
+  absl::StatusOr<FileDescriptor> copy = OpenScratchFile();
   if (!copy.ok()) return copy.status();
   uint64_t size = 0;
   while (size <= limit) {
     const absl::StatusOr<std::string> bytes = Read(kPipeBytes);
     if (!bytes.ok()) return bytes.status();
-    const absl::Status copied = apps::WriteAt(*copy, size, apps::AsBytes(*bytes));
-    if (!copied.ok()) return apps::WithContext("a temporary copy of " + name_, copied);
+    const absl::Status copied = WriteAt(*copy, size, AsBytes(*bytes));
+    if (!copied.ok()) return WithContext("a temporary copy of " + name_, copied);
     size += bytes->size();
     if (bytes->size() < kPipeBytes) break;
   }
@@ -83,13 +83,12 @@ absl::Status LineReader::Fill() {
   buffer_.erase(0, start_);
   searched_ -= std::exchange(start_, 0);
   if (buffer_.size() > longest_line_) {
-    return absl::InvalidArgumentError("it is longer than " + apps::FormatSize(longest_line_));
+    return absl::InvalidArgumentError("it is longer than " + FormatSize(longest_line_));
   }
   char bytes[kPipeBytes];
   const ssize_t count = read(descriptor_, bytes, sizeof(bytes));
   if (count < 0) {
-    return errno == EAGAIN || errno == EINTR ? absl::OkStatus()
-                                             : apps::SystemError("cannot read it");
+    return errno == EAGAIN || errno == EINTR ? absl::OkStatus() : SystemError("cannot read it");
   }
   buffer_.append(bytes, static_cast<size_t>(count));
   ended_ = count == 0;
@@ -104,4 +103,4 @@ std::optional<std::string_view> LineReader::Next() {
   return line;
 }
 
-}  // namespace flit::pm::cli
+}  // namespace flit::apps

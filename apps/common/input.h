@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "flit/apps/common/file_descriptor.h"
 
-namespace flit::pm::cli {
+namespace flit::apps {
 
 // A file or standard input, read from start to end.
 class Input {
@@ -28,12 +28,11 @@ class Input {
   const std::string& name() const { return name_; }
 
  private:
-  Input(apps::FileDescriptor file, std::string name)
-      : file_(std::move(file)), name_(std::move(name)) {}
+  Input(FileDescriptor file, std::string name) : file_(std::move(file)), name_(std::move(name)) {}
 
   absl::StatusOr<uint64_t> Spool(uint64_t limit);
 
-  apps::FileDescriptor file_;
+  FileDescriptor file_;
   std::string name_;
 };
 
@@ -60,4 +59,4 @@ class LineReader {
   bool ended_ = false;
 };
 
-}  // namespace flit::pm::cli
+}  // namespace flit::apps

@@ -6,13 +6,13 @@
 #include "absl/status/status.h"
 #include "flit/apps/common/errors.h"
 
-namespace flit::pm::cli {
+namespace flit::apps {
 
 // Writes to stdout, and holds nothing back.
 inline absl::Status Emit(std::string_view bytes) {
   const bool written = bytes.empty() || (std::fwrite(bytes.data(), bytes.size(), 1, stdout) == 1 &&
                                          std::fflush(stdout) == 0);
-  return written ? absl::OkStatus() : apps::SystemError("cannot write to standard output");
+  return written ? absl::OkStatus() : SystemError("cannot write to standard output");
 }
 
-}  // namespace flit::pm::cli
+}  // namespace flit::apps

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "flit/apps/common/bytes.h"
+#include "flit/rpc/endpoint.h"
+
+namespace flit::apps {
+
+// What a benchmark compares a service's calls with. The reply is the request's size, in 8 bytes.
+inline constexpr MethodId kPlainCall = 1;
+
+inline void ServePlainCalls(Endpoint& endpoint) {
+  endpoint.Handle(kPlainCall, [](Request&& request) {
+    MsgBuf reply = request.Allocate(sizeof(uint64_t));
+    StoreField<uint64_t>(reply.data(), request.body().size());
+    std::move(request).Reply(std::move(reply));
+  });
+}
+
+}  // namespace flit::apps
