@@ -69,6 +69,7 @@ declare -A PACKAGES=(
   ["flit-bench"]=apps/bench
   ["flit-erpc-echo"]=apps/erpc_echo
   ["flit-pm"]=apps/pm/cli
+  ["flit-raft"]=apps/raft/cli
   ["hello-client"]=apps/hello
   ["hello-server"]=apps/hello
 )

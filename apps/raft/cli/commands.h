@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "flit/apps/common/command_line.h"
+
+namespace flit::raft::cli {
+
+inline constexpr uint16_t kDefaultPort = 31870;
+
+void AddServeCommand(apps::Program& program);
+void AddKeyCommands(apps::Program& program);  // put, get, delete, cas and create.
+void AddStatusCommand(apps::Program& program);
+void AddBenchCommand(apps::Program& program);
+void AddDemoCommand(apps::Program& program);
+
+}  // namespace flit::raft::cli

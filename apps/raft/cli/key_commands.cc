@@ -1,0 +1,116 @@
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/client_flags.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/input.h"
+#include "flit/apps/common/later.h"
+#include "flit/apps/common/output.h"
+#include "flit/apps/raft/cli/commands.h"
+#include "flit/apps/raft/client/client.h"
+
+namespace flit::raft::cli {
+namespace {
+
+struct Flags : apps::ClientFlags {
+  void AddValueTo(apps::Command& command, const std::string& name) {
+    command.Operand(name, value, "What to store");
+    command.Flag("--file", value_is_path, name + " names a file to store; - is standard input");
+  }
+
+  std::string key;
+  std::string expected;
+  std::string value;
+  bool value_is_path = false;
+};
+
+using Action = absl::Status (*)(const Flags&, Endpoint&, Client&);
+
+absl::Status Put(const Flags& flags, Endpoint& endpoint, Client& client) {
+  return apps::Block<absl::Status>(
+      endpoint, [&](auto done) { client.Put(flags.key, flags.value, std::move(done)); });
+}
+
+absl::Status Get(const Flags& flags, Endpoint& endpoint, Client& client) {
+  const auto value = apps::Block<absl::StatusOr<std::string>>(
+      endpoint, [&](auto done) { client.Get(flags.key, std::move(done)); });
+  return value.ok() ? apps::Emit(*value + "\n") : value.status();
+}
+
+absl::Status Delete(const Flags& flags, Endpoint& endpoint, Client& client) {
+  return apps::Block<absl::Status>(endpoint,
+                                   [&](auto done) { client.Delete(flags.key, std::move(done)); });
+}
+
+absl::Status Swap(const Flags& flags, Endpoint& endpoint, Client& client) {
+  return apps::Block<absl::Status>(endpoint, [&](auto done) {
+    client.CompareAndSwap(flags.key, flags.expected, flags.value, std::move(done));
+  });
+}
+
+absl::Status Create(const Flags& flags, Endpoint& endpoint, Client& client) {
+  const auto status = apps::Block<absl::Status>(endpoint, [&](auto done) {
+    client.CompareAndSwap(flags.key, std::nullopt, flags.value, std::move(done));
+  });
+  return absl::IsFailedPrecondition(status) ? absl::FailedPreconditionError("the key exists")
+                                            : status;
+}
+
+absl::Status ReadValue(Flags& flags) {
+  absl::StatusOr<apps::Input> input = apps::Input::Open(flags.value);
+  if (!input.ok()) return input.status();
+  // One byte more shows that it is too large.
+  absl::StatusOr<std::string> bytes = input->Read(kMaxValueBytes + 1);
+  if (!bytes.ok()) return bytes.status();
+  flags.value = *std::move(bytes);
+  return absl::OkStatus();
+}
+
+absl::Status Run(Flags& flags, Action action) {
+  if (flags.value_is_path) {
+    if (absl::Status status = ReadValue(flags); !status.ok()) return status;
+  }
+  const absl::Status sizes =
+      CheckSizes({.key = flags.key, .value = flags.value, .expected = flags.expected});
+  if (!sizes.ok()) return apps::UsageError(std::string(sizes.message()));
+  absl::StatusOr<apps::Client> link = flags.Start();
+  if (!link.ok()) return link.status();
+  Client client(link->endpoint, link->servers, flags.timeout);
+  absl::Status status = action(flags, link->endpoint, client);
+  if (!absl::IsNotFound(status) && !absl::IsFailedPrecondition(status)) return status;
+  return apps::PlainFailure(absl::StrCat("'", flags.key, "': ", status.message()));
+}
+
+std::pair<apps::Command, Flags*> Add(apps::Program& program, const std::string& name,
+                                     const std::string& description, Action action) {
+  const auto flags = std::make_shared<Flags>();
+  apps::Command command =
+      program.Add(name, description, [flags, action] { return Run(*flags, action); });
+  command.Operand("KEY", flags->key, "After --, this and what follows may start with a dash");
+  flags->AddTo(command, kDefaultPort);
+  return {command, flags.get()};
+}
+
+}  // namespace
+
+void AddKeyCommands(apps::Program& program) {
+  auto [put, put_flags] = Add(program, "put", "Store a value", Put);
+  put_flags->AddValueTo(put, "VALUE");
+
+  Add(program, "get", "Print a key's value and a newline; status 1 if it is absent", Get);
+  Add(program, "delete", "Remove a key; status 1 if it is absent", Delete);
+
+  auto [cas, cas_flags] =
+      Add(program, "cas", "Replace a value if it is the one expected; status 1 if not", Swap);
+  cas.Operand("EXPECTED", cas_flags->expected, "What the key must hold");
+  cas_flags->AddValueTo(cas, "NEW");
+
+  auto [create, create_flags] =
+      Add(program, "create", "Store a value only if the key is absent; status 1 if not", Create);
+  create_flags->AddValueTo(create, "VALUE");
+}
+
+}  // namespace flit::raft::cli

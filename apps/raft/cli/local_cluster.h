@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flit/apps/common/server_process.h"
+#include "flit/apps/raft/cli/reserved_ports.h"
+
+namespace flit::raft::cli {
+
+// Three durable `serve` processes on loopback, which are killed when this object goes.
+class LocalCluster {
+ public:
+  static constexpr size_t kNodes = 3;
+
+  // `program` is the path of flit-raft. Each node gets `flags`, and a directory under `directory`.
+  // Waits until all listen, but not for a leader.
+  static absl::StatusOr<LocalCluster> Start(const std::string& program,
+                                            const std::string& directory,
+                                            const std::vector<std::string>& flags);
+
+  // By id.
+  const std::vector<std::string>& addresses() const { return ports_.addresses; }
+  std::string DirectoryOf(size_t id) const;
+  std::vector<std::string> CommandOf(size_t id) const;
+  apps::ServerProcess& node(size_t id) { return *nodes_[id]; }
+
+  // Once the node has ended, starts it on the same port and directory.
+  absl::Status Restart(size_t id);
+  absl::Status RestartAll();
+  // Sends SIGKILL to all before it waits for any.
+  void KillAll();
+  // An error once any has ended.
+  absl::Status CheckAlive();
+
+ private:
+  LocalCluster() = default;
+
+  std::vector<std::string> command_;
+  std::string directory_;
+  ReservedPorts ports_;
+  std::array<std::optional<apps::ServerProcess>, kNodes> nodes_;
+};
+
+}  // namespace flit::raft::cli

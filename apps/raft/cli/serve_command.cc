@@ -1,0 +1,165 @@
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "flit/apps/common/client_flags.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/plain_call.h"
+#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/common/storing_server.h"
+#include "flit/apps/raft/cli/commands.h"
+#include "flit/apps/raft/cli/survey.h"
+#include "flit/apps/raft/server/replica.h"
+#include "flit/transport/address.h"
+
+namespace flit::raft::cli {
+namespace {
+
+struct Flags : apps::StoringServerFlags {
+  uint64_t id = 0;
+  ReplicaOptions replica;
+  std::string directory;
+  bool in_memory = false;
+};
+
+// Holds lines back until the one that says where the server listens, which scripts read first.
+class Events {
+ public:
+  void Add(const std::string& line) {
+    const std::lock_guard lock(mutex_);
+    released_ ? apps::PrintNote(line) : held_.push_back(line);
+  }
+
+  void Release() {
+    const std::lock_guard lock(mutex_);
+    released_ = true;
+    for (const std::string& line : std::exchange(held_, {})) apps::PrintNote(line);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> held_;
+  bool released_ = false;
+};
+
+absl::Status Check(const Flags& flags) {
+  if (flags.directory.empty() && !flags.in_memory) {
+    return apps::UsageError("give --dir DIRECTORY, or --in-memory to keep nothing");
+  }
+  // Opening in memory checks the options, before any directory is made.
+  if (const auto trial = Replica::Open(flags.replica, nullptr); !trial.ok()) {
+    return apps::UsageError(std::string(trial.status().message()));
+  }
+  if (flags.replica.peers.size() == 1) return absl::OkStatus();
+  for (const std::string& peer : flags.replica.peers) {
+    if (internal::ParsePeerAddress(peer).ok()) continue;
+    return apps::UsageError(absl::StrCat("--peers: the other nodes cannot reach '", peer,
+                                         "'; give a host, and a port other than 0"));
+  }
+  if (!flags.transport.UsesMemif()) return absl::OkStatus();
+  return apps::UsageError(
+      "memif reaches only one peer, so it cannot join several nodes; use UDP, or name a NIC with "
+      "--dpdk-eal");
+}
+
+class NodeServer {
+ public:
+  explicit NodeServer(const Flags& flags) : flags_(flags) {}
+
+  absl::Status Run() {
+    absl::Status status =
+        apps::RunStoringServer(flags_, {.open = [this](ServerOptions&) { return Open(); },
+                                        .serve = [this](Endpoint& at, int) { Serve(at); },
+                                        .announced = [this] { Announce(); }});
+    events_.Release();
+    status.Update(NameDirectory(disk_failure_));
+    if (status.ok() && flags_.json) ReportOf(replica_->status()).Print(/*json=*/true);
+    return status;
+  }
+
+ private:
+  absl::Status NameDirectory(const absl::Status& status) const {
+    return apps::WithContext(flags_.directory, status);
+  }
+
+  absl::Status Open() {
+    ReplicaOptions options = flags_.replica;
+    options.on_event = [this](const std::string& line) { events_.Add(line); };
+    options.on_failure = [this](const absl::Status& status) {
+      disk_failure_ = apps::WithContext("the disk has failed", status);
+      apps::RequestStop();
+    };
+    auto directory =
+        flags_.in_memory ? std::unique_ptr<Directory>() : OpenDirectory(flags_.directory);
+    if (!directory.ok()) return NameDirectory(directory.status());
+    auto replica = Replica::Open(std::move(options), *std::move(directory));
+    if (!replica.ok()) return NameDirectory(replica.status());
+    replica_ = *std::move(replica);
+    durable_ = replica_->status().durable;
+    return absl::OkStatus();
+  }
+
+  void Serve(Endpoint& endpoint) {
+    replica_->Serve(endpoint);
+    apps::ServePlainCalls(endpoint);
+  }
+
+  void Announce() {
+    if (flags_.in_memory) {
+      apps::PrintNote(
+          "warning: in memory, a node that restarts has forgotten its vote and its log, so "
+          "acknowledged writes can be lost");
+    } else if (!durable_) {
+      apps::PrintNote(absl::StrCat("warning: ", flags_.directory,
+                                   " is in volatile memory, so acknowledged writes can be lost "
+                                   "when the machine restarts"));
+    }
+    events_.Release();
+  }
+
+  const Flags& flags_;
+  Events events_;
+  absl::Status disk_failure_;  // Read once the dispatch thread has ended.
+  bool durable_ = false;
+  std::shared_ptr<Replica> replica_;
+};
+
+absl::Status Serve(Flags& flags) {
+  flags.replica.id = static_cast<NodeId>(flags.id);
+  if (absl::Status status = Check(flags); !status.ok()) return status;
+  if (flags.listen.empty()) flags.listen = flags.replica.peers[flags.id];
+  return NodeServer(flags).Run();
+}
+
+}  // namespace
+
+void AddServeCommand(apps::Program& program) {
+  const auto flags = std::make_shared<Flags>();
+  ReplicaOptions& replica = flags->replica;
+  apps::Command command = program.Add("serve", "Run one node until SIGINT or SIGTERM",
+                                      [flags] { return Serve(*flags); });
+  command.Count("--id", flags->id, 0, kMostNodes - 1, "This node's place in --peers, from 0");
+  command.Require("--id");
+  command.Option(
+      "--peers", "HOST:PORT[,...]", "", "Every node's address, in the same order on each",
+      [&replica](std::string_view text) { return apps::ParseServers(text, replica.peers); });
+  command.Require("--peers");
+  command.Text("--dir", "DIRECTORY", flags->directory, "This node's data; made if it is missing");
+  command.Flag("--in-memory", flags->in_memory,
+               "Keep nothing on disk; a restart can then lose acknowledged writes");
+  command.Exclusive("--dir", "--in-memory");
+  command.Text("--cluster", "NAME", replica.cluster,
+               "The same on every node; without one, the addresses can never change");
+  command.Time("--heartbeat", replica.heartbeat, std::chrono::microseconds(100),
+               "How often a leader calls its followers");
+  command.Time("--election-timeout", replica.election_timeout, std::chrono::microseconds(300),
+               "An election starts after one to two times this without a leader");
+  command.Size("--snapshot-bytes", replica.snapshot_bytes, SIZE_MAX,
+               "Take a snapshot when the log has grown by this, or by the data's size if more");
+  flags->AddTo(command, /*port=*/0);
+}
+
+}  // namespace flit::raft::cli

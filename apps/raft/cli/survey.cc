@@ -1,0 +1,86 @@
+#include "flit/apps/raft/cli/survey.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/raft/client/client.h"
+
+namespace flit::raft::cli {
+namespace {
+
+constexpr Duration kPause = std::chrono::milliseconds(10);
+
+void Ask(Endpoint& endpoint, const std::vector<std::string>& addresses, Duration patience,
+         Survey& survey) {
+  std::vector<Session> sessions;
+  sessions.reserve(addresses.size());
+  size_t unanswered = addresses.size();
+  for (const std::string& address : addresses) {
+    const size_t place = survey.nodes.size();
+    survey.nodes.push_back({address, absl::UnknownError("not asked")});
+    sessions.push_back(endpoint.Connect(address));
+    AskStatus(sessions.back(), patience, [&, place](absl::StatusOr<NodeStatus> status) {
+      --unanswered;
+      if (status.ok() && status->role == Role::kLeader &&
+          (!survey.leader || status->term > survey.nodes[*survey.leader].status->term)) {
+        survey.leader = place;
+      }
+      survey.nodes[place].status = std::move(status);
+    });
+  }
+  while (unanswered > 0) endpoint.RunOnce();
+}
+
+}  // namespace
+
+Survey Survey::Take(Endpoint& endpoint, const std::vector<std::string>& addresses,
+                    Duration patience) {
+  Survey survey;
+  Ask(endpoint, addresses, patience, survey);
+  const auto hint = std::ranges::find_if(survey.nodes, [&](const Entry& node) {
+    return node.status.ok() && !node.status->leader.empty() &&
+           std::ranges::count(addresses, node.status->leader) == 0;
+  });
+  if (!survey.leader && hint != survey.nodes.end()) {
+    Ask(endpoint, {hint->status->leader}, patience, survey);
+  }
+  return survey;
+}
+
+absl::StatusOr<Survey> Survey::Await(Endpoint& endpoint, const std::vector<std::string>& addresses,
+                                     Duration timeout,
+                                     const std::function<bool(const Survey&)>& wanted) {
+  for (const Instant start = endpoint.Now(); endpoint.Now() - start < timeout;) {
+    if (apps::StopRequested()) return absl::CancelledError("interrupted");
+    Survey survey = Take(endpoint, addresses);
+    if (survey.leader && (!wanted || wanted(survey))) return survey;
+    endpoint.RunUntilDone(endpoint.Sleep(kPause));
+  }
+  return absl::DeadlineExceededError("the cluster did not settle in time");
+}
+
+bool Survey::AllCaughtUp() const {
+  return leader && std::ranges::all_of(nodes, [this](const Entry& node) {
+           return node.status.ok() && node.status->applied == nodes[*leader].status->last_index;
+         });
+}
+
+apps::Report ReportOf(const NodeStatus& status) {
+  apps::Report report;
+  report.Set("id", uint64_t{status.id});
+  report.Set("role", NameOf(status.role));
+  report.Set("term", status.term);
+  report.Set("leader", status.leader);
+  report.Set("commit", status.commit);
+  report.Set("applied", status.applied);
+  report.Set("first_index", status.first_index);
+  report.Set("last_index", status.last_index);
+  report.Set("keys", status.keys);
+  report.Set("sessions", status.sessions);
+  report.Set("snapshots_installed", status.snapshots_installed);
+  report.Set("storage", StorageOf(status));
+  return report;
+}
+
+}  // namespace flit::raft::cli
