@@ -26,6 +26,7 @@ _REQUIRED = {
 _OPTIONAL = {
     "cli11": (["CLI11"], "libcli11-dev"),
     "dpdk": (["libdpdk"], "libdpdk-dev"),
+    "grpc": (["grpc++"], "libgrpc++-dev"),
     "gtest": (["gmock", "gtest"], "libgmock-dev"),
     "gtest_main": (["gtest_main", "gmock"], "libgmock-dev"),
     "ibverbs": (["libibverbs"], "libibverbs-dev"),
