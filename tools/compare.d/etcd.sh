@@ -75,7 +75,8 @@ measure_etcd() {
 # Sets `report`.
 measure_flit() {
   clear_data
-  report=$("$flit" bench --dir "$DISK/data" --window $WINDOW --duration "${seconds}s" --json)
+  report=$("$flit" bench --dir "$DISK/data" --window $WINDOW --duration "${seconds}s" \
+    --keys 1000000 --key-size 16 --value-size 64 --json)
 }
 
 # print_row ROUND SYSTEM REPORT...: the medians of the reports.
