@@ -84,6 +84,29 @@ flit_library(
     ],
 )
 
+flit_library(
+    name = "program_checks",
+    testonly = True,
+    hdrs = ["program_checks.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":run_program",
+        "//apps/common:basics",
+        "@flit_system//:gtest",
+    ],
+)
+
+flit_library(
+    name = "sync_faults",
+    testonly = True,
+    hdrs = ["sync_faults.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":program_checks",
+        "//tests/process:namespaces",
+    ],
+)
+
 flit_test(
     name = "examples_test",
     srcs = ["examples_test.cc"],

@@ -65,6 +65,10 @@ absl::Status ReadValue(Flags& flags) {
   // One byte more shows that it is too large.
   absl::StatusOr<std::string> bytes = input->Read(kMaxValueBytes + 1);
   if (!bytes.ok()) return bytes.status();
+  if (bytes->size() > kMaxValueBytes) {
+    return apps::UsageError(
+        absl::StrCat(input->name(), " is over the limit of ", kMaxValueBytes, " bytes"));
+  }
   flags.value = *std::move(bytes);
   return absl::OkStatus();
 }

@@ -7,7 +7,7 @@ flit_library(
     data = ["//apps/pm/cli:flit-pm"],
     deps = [
         "//apps/common:basics",
-        "//tests/apps:run_program",
+        "//tests/apps:program_checks",
         "@flit_system//:absl",
         "@flit_system//:gtest",
     ],
@@ -33,8 +33,9 @@ flit_test(
     env_inherit = ["CI"],
     deps = [
         ":program_test",
+        "//apps/common:plain_call",
         "//apps/common:services",
         "//apps/pm:client",
-        "//tests/process:namespaces",
+        "//tests/apps:sync_faults",
     ],
 )

@@ -1,15 +1,14 @@
 // What an acknowledgement from the real server is worth when it is killed, or its disk fails it.
-#include <sched.h>
 #include <sys/mount.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
 
 #include "flit/apps/common/bytes.h"
+#include "flit/apps/common/plain_call.h"
 #include "flit/apps/pm/region.h"
+#include "flit/tests/apps/sync_faults.h"
 #include "flit/tests/pm/cli/program_test.h"
-#include "flit/tests/process/namespaces.h"
 
 namespace flit::testing {
 namespace {
@@ -84,31 +83,20 @@ TEST_F(Kills, LoseNothingThatWasAcknowledged) {
 // In namespaces of its own, the test may mount a file system and trace a process that runs.
 class Disk : public ProgramTest {
  protected:
-  void SetUp() override {
-    static const bool entered = EnterNamespace() && unshare(CLONE_NEWNS) == 0;
-    if (entered) return;
-    ASSERT_EQ(std::getenv("CI"), nullptr) << "CI must allow user, network and mount namespaces";
-    GTEST_SKIP() << "this system does not allow user, network and mount namespaces";
-  }
+  void SetUp() override { RequireNamespaces(); }
 
-  // Until the result is destroyed, `fault` befalls each sync, and is reported on its stderr.
   Process InjectIntoSyncs(const std::string& fault) {
-    Process tracer = StartProgram({"strace", "-f", "-p", absl::StrCat(server_->process().pid()),
-                                   "-e", "trace=fdatasync", "-e", "inject=fdatasync:" + fault});
-    EXPECT_TRUE(AwaitOnStderr(*tracer, "attached")) << tracer->errors();
-    return tracer;
+    return testing::InjectIntoSyncs(server_->process(), fault);
   }
 
   // An acknowledgement that the server had sent would arrive before these replies.
   void MakeRoundTrips(Endpoint& endpoint) const {
     Session session = endpoint.Connect(connect_);
     for (int i = 0; i < 100; ++i) {
-      ASSERT_EQ(session.CallBlocking(kPlainCall, session.Copy("")).status(), absl::OkStatus());
+      ASSERT_EQ(session.CallBlocking(apps::kPlainCall, session.Copy("")).status(),
+                absl::OkStatus());
     }
   }
-
-  static constexpr MethodId kPlainCall = 1;
-  static constexpr char kHold[] = "delay_enter=1000s";
 };
 
 TEST_F(Disk, DrainWaitsForItsSyncWhileOtherCallsAreServed) {
@@ -116,7 +104,7 @@ TEST_F(Disk, DrainWaitsForItsSyncWhileOtherCallsAreServed) {
   Endpoint endpoint = Endpoint::Create().value();
   pm::Region region =
       pm::Region::Open(endpoint, connect_, "data", {.timeout = kProgramPatience}).value();
-  Process tracer = InjectIntoSyncs(kHold);
+  Process tracer = InjectIntoSyncs(kHoldSyncs);
   ASSERT_EQ(region.Write(0, apps::AsBytes("held")), absl::OkStatus());
   std::optional<absl::Status> drained;
   region.Drain(pm::FlushType::kPersistence, [&](absl::Status status) { drained = status; });
@@ -137,7 +125,7 @@ TEST_F(Disk, RecordIsAcknowledgedOnlyAfterItsSync) {
   const Appender appender = StartAppender({"--timeout=2m"});
   appender.Send("one\n");
   ASSERT_TRUE(AwaitLines(*appender.process, 1));
-  Process tracer = InjectIntoSyncs(kHold);
+  Process tracer = InjectIntoSyncs(kHoldSyncs);
   appender.Send("two\n");
   ASSERT_TRUE(AwaitOnStderr(*tracer, "fdatasync("));
   Endpoint endpoint = Endpoint::Create().value();

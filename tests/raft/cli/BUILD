@@ -1,0 +1,34 @@
+load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+
+flit_library(
+    name = "nodes_test",
+    testonly = True,
+    hdrs = ["nodes_test.h"],
+    data = ["//apps/raft/cli:flit-raft"],
+    deps = [
+        "//apps/raft/cli:local_cluster",
+        "//tests/apps:program_checks",
+        "@flit_system//:absl",
+    ],
+)
+
+flit_test(
+    name = "commands_test",
+    size = "medium",
+    srcs = ["commands_test.cc"],
+    # Both ends of a benchmark poll without pause.
+    tags = ["cpu:2"],
+    deps = [":nodes_test"],
+)
+
+flit_test(
+    name = "durability_test",
+    size = "medium",
+    srcs = ["durability_test.cc"],
+    # Where it is set, a system that forbids namespaces fails the test instead of skipping it.
+    env_inherit = ["CI"],
+    deps = [
+        ":nodes_test",
+        "//tests/apps:sync_faults",
+    ],
+)

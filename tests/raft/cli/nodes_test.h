@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/strings/str_join.h"
+#include "flit/apps/raft/cli/local_cluster.h"
+#include "flit/apps/raft/cli/survey.h"
+#include "flit/tests/apps/program_checks.h"
+
+namespace flit::testing {
+
+inline constexpr char kProgram[] = "apps/raft/cli/flit-raft";
+
+// Real nodes, and commands that are aimed at them.
+class NodesTest : public DirectoryTest {
+ protected:
+  void StartCluster(const Words& flags = {}) {
+    cluster_.emplace(raft::cli::LocalCluster::Start(kProgram, directory_.path(), flags).value());
+    connect_ = absl::StrJoin(cluster_->addresses(), ",");
+  }
+
+  // Waits until there is a leader and every node has caught up with it, and gives its id.
+  size_t Settle() {
+    Endpoint endpoint = Endpoint::Create().value();
+    return *raft::cli::Survey::Await(endpoint, cluster_->addresses(), kProgramPatience,
+                                     &raft::cli::Survey::AllCaughtUp)
+                .value()
+                .leader;
+  }
+
+  Words ClientCommand(const Words& words) const {
+    return Words{kProgram, words.front(), "--connect=" + connect_, "--timeout=1m"} +
+           Words(words.begin() + 1, words.end());
+  }
+  Process Start(const Words& words) const { return StartProgram(ClientCommand(words)); }
+
+  std::optional<raft::cli::LocalCluster> cluster_;
+  std::string connect_;
+};
+
+}  // namespace flit::testing
