@@ -68,6 +68,7 @@ declare -A PACKAGES=(
   ["flit-api-bench"]=apps/api_bench
   ["flit-bench"]=apps/bench
   ["flit-erpc-echo"]=apps/erpc_echo
+  ["flit-masstree"]=apps/masstree/cli
   ["flit-pm"]=apps/pm/cli
   ["flit-raft"]=apps/raft/cli
   ["hello-client"]=apps/hello

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "flit/apps/common/command_line.h"
+
+namespace flit::masstree::cli {
+
+inline constexpr uint16_t kDefaultPort = 31880;
+
+void AddServeCommand(apps::Program& program);
+
+}  // namespace flit::masstree::cli

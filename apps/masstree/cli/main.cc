@@ -1,0 +1,9 @@
+#include "flit/apps/common/command_line.h"
+#include "flit/apps/masstree/cli/commands.h"
+
+int main(int argc, char** argv) {
+  flit::apps::Program program("flit-masstree",
+                              "Serves and uses an ordered key-value store, in memory.");
+  flit::masstree::cli::AddServeCommand(program);
+  return program.Main(argc, argv);
+}

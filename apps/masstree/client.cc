@@ -1,0 +1,88 @@
+#include "flit/apps/masstree/client.h"
+
+#include "flit/apps/common/bytes.h"
+#include "flit/apps/common/later.h"
+
+namespace flit::masstree {
+namespace {
+
+absl::Status Malformed() { return absl::DataLossError("the server's reply is malformed"); }
+
+struct ScanState {
+  std::weak_ptr<Session> session;
+  std::optional<Duration> timeout;
+  ScanRequest request;
+  Client::PageReader read;
+  Function<void(absl::Status)> done;
+};
+
+void AskForPage(std::unique_ptr<ScanState> scan);
+
+void TakePage(std::unique_ptr<ScanState> scan, const absl::StatusOr<MsgBuf>& reply) {
+  if (!reply.ok()) return scan->done(reply.status());
+  const std::optional<Page> page = DecodePage(reply->text());
+  if (!page || page->pairs.size() > scan->request.count) return scan->done(Malformed());
+  const bool wanted = page->pairs.empty() || scan->read(page->pairs);
+  if (!wanted || !page->cut_short) return scan->done(absl::OkStatus());
+  scan->request.start = page->pairs.back().key;
+  scan->request.inclusive = false;
+  scan->request.count -= page->pairs.size();
+  AskForPage(std::move(scan));
+}
+
+void AskForPage(std::unique_ptr<ScanState> scan) {
+  const std::shared_ptr<Session> session = scan->session.lock();
+  if (session == nullptr) return scan->done(absl::CancelledError("the client was destroyed"));
+  MsgBuf request = session->Copy(Encode(scan->request));
+  CallOptions options = {.timeout = scan->timeout};
+  session->Call(kScan, std::move(request), std::move(options),
+                [scan = std::move(scan)](const absl::StatusOr<MsgBuf>& reply) mutable {
+                  TakePage(std::move(scan), reply);
+                });
+}
+
+}  // namespace
+
+Client::Client(Endpoint& endpoint, std::string_view address, std::optional<Duration> timeout)
+    : mailbox_(endpoint.mailbox()),
+      session_(std::make_shared<Session>(endpoint.Connect(address))),
+      timeout_(timeout) {}
+
+absl::StatusOr<std::optional<std::string_view>> Client::ValueIn(
+    const absl::StatusOr<MsgBuf>& reply) {
+  if (!reply.ok()) return reply.status();
+  if (reply->empty()) return Malformed();
+  if (reply->text().front() == 0) return std::optional<std::string_view>();
+  return std::optional(reply->text().substr(1));
+}
+
+void Client::Send(MethodId method, std::string_view key, std::string_view value,
+                  ReplyCallback done) {
+  if (key.size() > kMaxKeyBytes || value.size() > kMaxValueBytes) [[unlikely]] {
+    return apps::DeferResult(mailbox_, std::move(done), CheckSizes(key.size(), value.size()));
+  }
+  const size_t header = method == kPut ? sizeof(uint32_t) : 0;
+  MsgBuf request = session_->Allocate(header + key.size() + value.size());
+  if (header > 0) apps::StoreField(request.data(), static_cast<uint32_t>(key.size()));
+  apps::CopyBytes(apps::AsBytes(key), request.data() + header);
+  apps::CopyBytes(apps::AsBytes(value), request.data() + header + key.size());
+  session_->Call(method, std::move(request), {.timeout = timeout_}, std::move(done));
+}
+
+void Client::Scan(ScanRequest request, PageReader read, Function<void(absl::Status)> done) {
+  absl::Status size = CheckSizes(request.start ? request.start->size() : 0);
+  if (!size.ok()) return apps::DeferResult(mailbox_, std::move(done), std::move(size));
+  AskForPage(std::make_unique<ScanState>(
+      ScanState{session_, timeout_, std::move(request), std::move(read), std::move(done)}));
+}
+
+void Client::Describe(Function<void(absl::StatusOr<ServerShape>)> done) {
+  session_->Call(kDescribe, {}, {.timeout = timeout_},
+                 [done = std::move(done)](const absl::StatusOr<MsgBuf>& reply) mutable {
+                   if (!reply.ok()) return done(reply.status());
+                   const std::optional<ServerShape> shape = DecodeServerShape(reply->text());
+                   done(shape ? absl::StatusOr<ServerShape>(*shape) : Malformed());
+                 });
+}
+
+}  // namespace flit::masstree

@@ -1,0 +1,95 @@
+#include "flit/apps/masstree/service.h"
+
+#include <chrono>
+#include <string>
+#include <utility>
+
+#include "flit/apps/common/bytes.h"
+
+namespace flit::masstree {
+namespace {
+
+static_assert(kMaxKeyBytes <= Tree::kLongestKey && kMaxValueBytes <= Tree::kLongestValue);
+
+constexpr Duration kCollectionInterval = std::chrono::seconds(1);
+
+// A byte that says whether the key was there, and then `value`.
+MsgBuf Answer(const Request& request, bool found, std::string_view value = {}) {
+  MsgBuf reply = request.Allocate(1 + value.size());
+  reply.data()[0] = std::byte{found};
+  apps::CopyBytes(apps::AsBytes(value), reply.data() + 1);
+  return reply;
+}
+
+// Fails the request if it gives true.
+bool RefuseSizes(Request& request, size_t key_bytes, size_t value_bytes = 0) {
+  if (key_bytes <= kMaxKeyBytes && value_bytes <= kMaxValueBytes) [[likely]]
+    return false;
+  std::move(request).Fail(CheckSizes(key_bytes, value_bytes));
+  return true;
+}
+
+void Get(const Tree& tree, Request request) {
+  if (RefuseSizes(request, request.text().size())) return;
+  MsgBuf reply;
+  const auto found = [&](std::string_view value) { reply = Answer(request, true, value); };
+  if (!tree.Get(request.text(), found)) reply = Answer(request, false);
+  std::move(request).Reply(std::move(reply));
+}
+
+void Put(Tree& tree, Request request) {
+  apps::ByteReader reader(request.text());
+  const std::string_view key = reader.Text();
+  if (!reader.ok()) return std::move(request).Fail(absl::InvalidArgumentError("a malformed put"));
+  if (RefuseSizes(request, key.size(), reader.rest().size())) return;
+  MsgBuf reply = Answer(request, tree.Put(key, reader.rest()));
+  std::move(request).Reply(std::move(reply));
+}
+
+void Delete(Tree& tree, Request request) {
+  if (RefuseSizes(request, request.text().size())) return;
+  MsgBuf reply = Answer(request, tree.Erase(request.text()));
+  std::move(request).Reply(std::move(reply));
+}
+
+void Scan(const Tree& tree, Request request) {
+  const std::optional<ScanRequest> scan = DecodeScanRequest(request.text());
+  if (!scan) return std::move(request).Fail(absl::InvalidArgumentError("a malformed scan"));
+  if (RefuseSizes(request, scan->start ? scan->start->size() : 0)) return;
+  thread_local std::string bytes;
+  PageWriter page(bytes);
+  const auto add = [&](std::string_view key, std::string_view value) {
+    page.Add({key, value});
+    if (page.pairs() == scan->count) return false;
+    if (page.full()) page.MarkCutShort();
+    return !page.full();
+  };
+  if (scan->count > 0) {
+    tree.Scan({.start = scan->start, .inclusive = scan->inclusive, .reverse = scan->reverse}, add);
+  }
+  MsgBuf reply = request.Copy(bytes);
+  std::move(request).Reply(std::move(reply));
+}
+
+// Otherwise the last things removed would stay until the next write.
+void KeepCollecting(Endpoint& endpoint, Tree& tree) {
+  tree.Collect();
+  endpoint.RunAfter(kCollectionInterval, [&] { KeepCollecting(endpoint, tree); });
+}
+
+}  // namespace
+
+void Serve(Endpoint& endpoint, Tree& tree, const ServerShape& shape) {
+  endpoint.Handle(kGet, [&tree](Request request) { Get(tree, std::move(request)); });
+  endpoint.Handle(kPut, [&tree](Request request) { Put(tree, std::move(request)); });
+  endpoint.Handle(kDelete, [&tree](Request request) { Delete(tree, std::move(request)); });
+  endpoint.Handle(kScan, shape.workers > 0 ? kOnWorker : kOnDispatchThread,
+                  [&tree](Request request) { Scan(tree, std::move(request)); });
+  endpoint.Handle(kDescribe, [shape](Request request) {
+    MsgBuf reply = request.Copy(Encode(shape));
+    std::move(request).Reply(std::move(reply));
+  });
+  if (shape.shard == 0) KeepCollecting(endpoint, tree);
+}
+
+}  // namespace flit::masstree

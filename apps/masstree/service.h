@@ -1,0 +1,13 @@
+#pragma once
+
+#include "flit/apps/masstree/tree/tree.h"
+#include "flit/apps/masstree/wire.h"
+#include "flit/rpc/endpoint.h"
+
+namespace flit::masstree {
+
+// Serves `tree` on one dispatch thread; call it on each. Point operations run there, and scans on
+// workers unless `shape` has none. The endpoint must stay in place, and the tree outlive it.
+void Serve(Endpoint& endpoint, Tree& tree, const ServerShape& shape);
+
+}  // namespace flit::masstree
