@@ -12,15 +12,59 @@ flit_binary(
 
 flit_library(
     name = "commands",
-    srcs = ["serve_command.cc"],
-    hdrs = ["commands.h"],
+    srcs = [
+        "connection.cc",
+        "demo_command.cc",
+        "key_commands.cc",
+        "load_command.cc",
+        "put_all.cc",
+        "scan_command.cc",
+        "serve_command.cc",
+    ],
+    hdrs = [
+        "blocking.h",
+        "commands.h",
+        "connection.h",
+        "put_all.h",
+    ],
     deps = [
+        ":formats",
         "//apps/common:basics",
         "//apps/common:command_line",
+        "//apps/common:input",
+        "//apps/common:narration",
+        "//apps/common:services",
         "//apps/common:storing_server",
+        "//apps/common:transport_flags",
+        "//apps/masstree:client",
         "//apps/masstree:service",
         "//apps/masstree:tree",
         "//rpc",
         "@flit_system//:absl",
+    ],
+)
+
+# Pairs as text.
+flit_library(
+    name = "formats",
+    srcs = [
+        "escapes.cc",
+        "json.cc",
+        "lines.cc",
+        "pair_file.cc",
+    ],
+    hdrs = [
+        "escapes.h",
+        "json.h",
+        "lines.h",
+        "pair_file.h",
+    ],
+    visibility = ["//tests/masstree:__subpackages__"],
+    deps = [
+        "//apps/common:basics",
+        "//apps/common:input",
+        "//apps/masstree:wire",
+        "@flit_system//:absl",
+        "@flit_system//:json",
     ],
 )

@@ -5,5 +5,9 @@ int main(int argc, char** argv) {
   flit::apps::Program program("flit-masstree",
                               "Serves and uses an ordered key-value store, in memory.");
   flit::masstree::cli::AddServeCommand(program);
+  flit::masstree::cli::AddKeyCommands(program);
+  flit::masstree::cli::AddScanCommand(program);
+  flit::masstree::cli::AddLoadCommand(program);
+  flit::masstree::cli::AddDemoCommand(program);
   return program.Main(argc, argv);
 }
