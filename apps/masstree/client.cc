@@ -1,5 +1,7 @@
 #include "flit/apps/masstree/client.h"
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/common/later.h"
 
@@ -83,6 +85,20 @@ void Client::Describe(Function<void(absl::StatusOr<ServerShape>)> done) {
                    const std::optional<ServerShape> shape = DecodeServerShape(reply->text());
                    done(shape ? absl::StatusOr<ServerShape>(*shape) : Malformed());
                  });
+}
+
+absl::StatusOr<std::string> AddressOfShard(std::string_view address, const ServerShape& shape,
+                                           uint32_t shard) {
+  const std::string_view host = address.substr(0, address.rfind(':') + 1);
+  int64_t port = 0;
+  if (absl::SimpleAtoi(std::string(address.substr(host.size())), &port)) {
+    port += int64_t{shard} - shape.shard;
+    if (shard < shape.threads && port > 0 && port <= UINT16_MAX) {
+      return absl::StrCat(std::string(host), port);
+    }
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("the server at ", std::string(address), " has no dispatch thread ", shard));
 }
 
 }  // namespace flit::masstree

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -70,5 +71,9 @@ class Client {
   std::shared_ptr<Session> session_;  // A scan looks whether it is still there.
   std::optional<Duration> timeout_;
 };
+
+// Of another dispatch thread of the server that described itself at `address`.
+absl::StatusOr<std::string> AddressOfShard(std::string_view address, const ServerShape& shape,
+                                           uint32_t shard);
 
 }  // namespace flit::masstree
