@@ -1,5 +1,5 @@
-# The clients with which tools/compare drives other systems. They are tagged "manual", so that what
-# //... builds does not depend on which of those are installed.
+# The clients with which tools/compare drives other systems. One that needs a peer's library is
+# tagged "manual", so that what //... builds does not depend on what is installed.
 
 load("//tools/bazel:defs.bzl", "flit_binary")
 
@@ -12,5 +12,16 @@ flit_binary(
         "//apps/common:command_line",
         "@flit_system//:absl",
         "@flit_system//:grpc",
+    ],
+)
+
+flit_binary(
+    name = "redis-load",
+    srcs = ["redis_load.cc"],
+    deps = [
+        "//apps/common:basics",
+        "//apps/common:command_line",
+        "//apps/masstree/bench:dataset",
+        "@flit_system//:absl",
     ],
 )

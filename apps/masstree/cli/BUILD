@@ -13,6 +13,7 @@ flit_binary(
 flit_library(
     name = "commands",
     srcs = [
+        "bench_command.cc",
         "connection.cc",
         "demo_command.cc",
         "key_commands.cc",
@@ -39,6 +40,7 @@ flit_library(
         "//apps/masstree:client",
         "//apps/masstree:service",
         "//apps/masstree:tree",
+        "//apps/masstree/bench",
         "//rpc",
         "@flit_system//:absl",
     ],

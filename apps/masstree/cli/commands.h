@@ -12,6 +12,7 @@ void AddServeCommand(apps::Program& program);
 void AddKeyCommands(apps::Program& program);
 void AddScanCommand(apps::Program& program);
 void AddLoadCommand(apps::Program& program);
+void AddBenchCommand(apps::Program& program);
 void AddDemoCommand(apps::Program& program);
 
 }  // namespace flit::masstree::cli

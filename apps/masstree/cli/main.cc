@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
   flit::masstree::cli::AddKeyCommands(program);
   flit::masstree::cli::AddScanCommand(program);
   flit::masstree::cli::AddLoadCommand(program);
+  flit::masstree::cli::AddBenchCommand(program);
   flit::masstree::cli::AddDemoCommand(program);
   return program.Main(argc, argv);
 }

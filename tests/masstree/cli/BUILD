@@ -40,3 +40,10 @@ flit_test(
         "//apps/masstree:service",
     ],
 )
+
+flit_test(
+    name = "bench_test",
+    size = "medium",
+    srcs = ["bench_test.cc"],
+    deps = [":server_test"],
+)
