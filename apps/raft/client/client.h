@@ -21,10 +21,10 @@ class Operations;
 //
 // Use it on its endpoint's thread. The endpoint must stay in place, and outlive it. `done` runs
 // exactly once, from a poll; apps::Block makes a blocking call of any of these. Errors:
-//   INVALID_ARGUMENT   over a size limit
-//   UNAVAILABLE        no leader within the timeout. A write has not been applied, and never will
-//   be DEADLINE_EXCEEDED  the same, but the write may have been applied, or may yet be CANCELLED
-//   the client was destroyed; likewise
+// - INVALID_ARGUMENT: over a size limit.
+// - UNAVAILABLE: no leader within the timeout. A write has not been applied, and never will be.
+// - DEADLINE_EXCEEDED: the time or the session ran out. A write may have been applied, or yet be.
+// - CANCELLED: the client was destroyed. A write may have been applied, or yet be.
 class Client {
  public:
   using Done = Function<void(absl::Status)>;
