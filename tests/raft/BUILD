@@ -19,6 +19,16 @@ flit_library(
 )
 
 flit_library(
+    name = "cluster_test",
+    testonly = True,
+    hdrs = ["cluster_test.h"],
+    deps = [
+        ":sim_cluster",
+        "//apps/raft:client",
+    ],
+)
+
+flit_library(
     name = "story",
     testonly = True,
     srcs = [
@@ -48,11 +58,11 @@ flit_test(
     srcs = [
         "cluster_test.cc",
         "core_test.cc",
+        "slow_disk_test.cc",
         "store_test.cc",
     ],
     deps = [
-        ":sim_cluster",
-        "//apps/raft:client",
+        ":cluster_test",
         "//tests/rpc:status_is",
     ],
 )

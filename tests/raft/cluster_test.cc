@@ -1,6 +1,5 @@
-#include "flit/apps/common/later.h"
-#include "flit/apps/raft/client/client.h"
-#include "flit/tests/raft/sim_cluster.h"
+#include "flit/tests/raft/cluster_test.h"
+
 #include "flit/tests/rpc/status_is.h"
 
 namespace flit::testing {
@@ -9,55 +8,8 @@ namespace {
 using raft::NodeId;
 using std::chrono::milliseconds;
 using std::chrono::seconds;
+using ::testing::Contains;
 using Code = absl::StatusCode;
-
-class Cluster : public ::testing::Test {
- protected:
-  Cluster() {
-    OpenOn(cluster_.network, client_host_, {}, endpoint_);
-    client_.emplace(*endpoint_, cluster_.options.peers);
-  }
-  void TearDown() override { EXPECT_EQ(cluster_.violation, ""); }
-
-  template <typename Start>
-  absl::Status Do(Start start) {
-    return apps::Block<absl::Status>(*endpoint_, start);
-  }
-  absl::Status Put(std::string_view key, std::string_view value) {
-    return Do([&](auto done) { client_->Put(key, value, done); });
-  }
-  absl::Status Swap(std::optional<std::string_view> expected, std::string_view value) {
-    return Do([&](auto done) { client_->CompareAndSwap("k", expected, value, done); });
-  }
-  std::string Get(std::string_view key) {
-    const auto value = apps::Block<absl::StatusOr<std::string>>(
-        *endpoint_, [&](auto done) { client_->Get(key, done); });
-    return value.ok() ? *value : absl::StatusCodeToString(value.status().code());
-  }
-  void PutMany(int count, int keys, size_t size) {
-    int finished = 0;
-    for (int i = 0; i < count; ++i) {
-      client_->Put(std::to_string(i % keys), std::string(size, 'v'),
-                   [&](const absl::Status& status) {
-                     EXPECT_EQ(status, absl::OkStatus());
-                     ++finished;
-                   });
-    }
-    ASSERT_TRUE(cluster_.RunUntil([&] { return finished == count; }, seconds(60)));
-  }
-  void AwaitAll() {
-    ASSERT_TRUE(cluster_.RunUntil([&] { return cluster_.AllCaughtUp(); }, seconds(10)));
-  }
-  NodeId Follower() const { return (cluster_.leader() + 1) % 3; }
-  std::string& File(NodeId id, const char* name) {
-    return cluster_.members[id].files.files.at(name)->cached;
-  }
-
-  SimCluster cluster_{1, 3};
-  const sim::Host client_host_ = cluster_.network.AddHost("client").value();
-  std::optional<Endpoint> endpoint_;
-  std::optional<raft::Client> client_;
-};
 
 TEST_F(Cluster, ServesEachOperationThroughAnyOneNode) {
   cluster_.StartAll();
@@ -126,6 +78,7 @@ TEST_F(Cluster, DiskAndLogStayBoundedAndALateFollowerGetsASnapshot) {
   AwaitAll();
   const NodeId late = Follower();
   cluster_.CutPower(late);
+  cluster_.RunFor(seconds(1));  // Until then it might only be slow, and entries are kept for it.
   for (int round = 0; round < 100; ++round) {
     PutMany(200, 200, 64);
     const SimCluster::Member& leader = cluster_.members[cluster_.leader()];
@@ -204,11 +157,13 @@ TEST_F(Cluster, EveryDamagedByteIsRefusedUntouchedOrHarmless) {
 
 TEST_F(Cluster, ATornTailIsRepairedAndAnotherNodesDirectoryRefused) {
   cluster_.StartAll();
-  ASSERT_EQ(Put("k", "the last value"), absl::OkStatus());
+  ASSERT_EQ(Put("k", "value"), absl::OkStatus());
   cluster_.RunFor(seconds(1));
   const NodeId id = Follower();
   cluster_.Kill(id);
-  File(id, "log").resize(File(id, "log").find("last value"));
+  // An unfinished write has overwritten the empty frame, which follows the last command.
+  std::string& log = File(id, "log");
+  log.replace(log.find("value") + std::string_view("value").size() + 4, 100, 100, 'x');
   EXPECT_THAT(raft::Replica::Open({.id = (id + 1) % 3, .peers = cluster_.options.peers},
                                   cluster_.members[id].files.Open())
                   .status(),
@@ -218,9 +173,100 @@ TEST_F(Cluster, ATornTailIsRepairedAndAnotherNodesDirectoryRefused) {
                   .status(),
               Is(Code::kFailedPrecondition, "in cluster a:1,b:1,c:1"));
   cluster_.StartAll();
-  EXPECT_EQ(cluster_.torn_tails, 1);
+  EXPECT_THAT(cluster_.events, Contains("repaired the log's torn tail, dropping 100 bytes"));
   AwaitAll();
   EXPECT_EQ(cluster_.members[id].replica->status().keys, 1);
+}
+
+TEST_F(Cluster, LosingTheEndOfASyncedLogIsRefusedUntouched) {
+  cluster_.StartAll();
+  for (int i = 0; i < 20; ++i) ASSERT_EQ(Put("k", "value" + std::to_string(i)), absl::OkStatus());
+  cluster_.RunFor(milliseconds(200));
+  cluster_.Kill(0);
+  const std::string whole = File(0, "log");
+  for (const char* const from : {"value3", "value19"}) {
+    const std::string start = whole.substr(0, whole.find(from));
+    for (const std::string& rest : {std::string(), std::string(whole.size() - start.size(), 0),
+                                    std::string(whole.size() - start.size(), 'x')}) {
+      File(0, "log") = start + rest;
+      ASSERT_THAT(cluster_.Start(0), Is(Code::kDataLoss, "had been synced up to byte")) << from;
+      EXPECT_TRUE(File(0, "log") == start + rest);
+    }
+  }
+  File(0, "log") = whole;
+  EXPECT_EQ(cluster_.Start(0), absl::OkStatus());
+}
+
+TEST_F(Cluster, ACommitCostsOneSyncAndAnIdleNodeWritesNothing) {
+  cluster_.StartAll();
+  ASSERT_EQ(Put("k", "v"), absl::OkStatus());
+  cluster_.RunFor(seconds(1));
+  const SimFiles& files = cluster_.members[cluster_.leader()].files;
+  const uint64_t syncs = files.syncs;
+  for (int i = 0; i < 10; ++i) {
+    ASSERT_EQ(Put("k", "v"), absl::OkStatus());
+    cluster_.RunFor(milliseconds(200));
+  }
+  EXPECT_EQ(files.syncs, syncs + 10);
+  const uint64_t steps_left = files.steps_left;
+  cluster_.RunFor(seconds(1));
+  EXPECT_EQ(files.steps_left, steps_left);
+}
+
+TEST_F(Cluster, ADirectoryIsClaimedOnlyOnceItsNodeHasATerm) {
+  const auto open_mistaken = [&] {
+    return raft::Replica::Open({.id = 1, .peers = {"a:1", "b:1"}}, cluster_.members[0].files.Open())
+        .status();
+  };
+  ASSERT_EQ(open_mistaken(), absl::OkStatus());
+  ASSERT_EQ(cluster_.Start(0), absl::OkStatus());
+  cluster_.StartAll();
+  AwaitAll();
+  cluster_.RunFor(seconds(1));
+  cluster_.Kill(0);
+  EXPECT_THAT(open_mistaken(), Is(Code::kFailedPrecondition, "belongs to another node"));
+}
+
+// There is room for one session, and another client to take it.
+class Expiry : public Cluster {
+ protected:
+  void SetUp() override {
+    cluster_.options.most_sessions = 1;
+    cluster_.StartAll();
+    OpenOn(cluster_.network, other_host_, {}, other_endpoint_);
+    ASSERT_EQ(Put("k", "one"), absl::OkStatus());
+  }
+
+  absl::Status TakeTheSession() {
+    raft::Client other(*other_endpoint_, cluster_.options.peers);
+    return apps::Block<absl::Status>(*other_endpoint_,
+                                     [&](auto done) { other.Put("other", "", done); });
+  }
+
+  const sim::Host other_host_ = cluster_.network.AddHost("other").value();
+  std::optional<Endpoint> other_endpoint_;
+};
+
+TEST_F(Expiry, AWriteThatCannotHaveAppliedIsSentAgainInANewSession) {
+  ASSERT_EQ(TakeTheSession(), absl::OkStatus());
+  EXPECT_EQ(Swap("one", "two"), absl::OkStatus());
+  EXPECT_EQ(Get("k"), "two");
+  EXPECT_EQ(cluster_.members[cluster_.leader()].replica->status().sessions, 1);
+}
+
+TEST_F(Expiry, AWriteThatMayHaveAppliedFailsAndIsNotRepeated) {
+  const NodeId leader = cluster_.leader();
+  cluster_.network.Block(cluster_.members[leader].host, client_host_);
+  std::optional<absl::Status> swapped;
+  client_->CompareAndSwap("k", "one", "two", [&](const absl::Status& status) { swapped = status; });
+  const raft::Index before = cluster_.members[leader].replica->status().applied;
+  ASSERT_TRUE(cluster_.RunUntil(
+      [&] { return cluster_.members[leader].replica->status().applied > before; }, seconds(1)));
+  ASSERT_EQ(TakeTheSession(), absl::OkStatus());
+  cluster_.Kill(leader);
+  ASSERT_TRUE(cluster_.RunUntil([&] { return swapped.has_value(); }, seconds(5)));
+  EXPECT_THAT(*swapped, Is(Code::kDeadlineExceeded, "the session expired"));
+  EXPECT_EQ(Swap("two", "three"), absl::OkStatus());
 }
 
 TEST_F(Cluster, NodesOfAnotherClusterAreNotHeeded) {

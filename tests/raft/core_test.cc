@@ -170,7 +170,7 @@ TEST_F(Core, AFollowerBehindTheSnapshotCatchesUpAndOldRequestsAreThenHarmless) {
   Flush(0);
   const std::deque<Message> old = members_[0].outbox;
   Replicate(0, {1});
-  node(0).Compact(node(0).commit(), 0);
+  node(0).Compact(node(0).commit(), 0, 0);
   ASSERT_EQ(node(0).log().base().index, 6);
 
   Replicate(0, {1, 2});

@@ -27,6 +27,7 @@ absl::Status SimCluster::Start(NodeId id) {
   own.seed = 1 + dice.Below(UINT32_MAX);
   own.on_apply = [this, id](Index index, const raft::Entry& entry) { OnApply(id, index, entry); };
   own.on_event = [this](const std::string& line) {
+    events.push_back(line);
     if (line.starts_with("received a snapshot")) ++snapshots_installed;
     if (line.starts_with("repaired")) ++torn_tails;
   };

@@ -50,6 +50,7 @@ class SimCluster {
   bool in_memory = false;
   Duration slowest_job = std::chrono::milliseconds(2);
   std::string violation;
+  std::vector<std::string> events;
   uint64_t snapshots_installed = 0;
   uint64_t torn_tails = 0;
   std::map<raft::Term, raft::NodeId> leaders;

@@ -20,6 +20,7 @@ class SimFiles::File final : public raft::File {
   }
 
   absl::Status Sync() override {
+    ++owner_.syncs;
     absl::Status status = owner_.Step();
     if (status.ok() && !owner_.ignores_syncs) contents_->durable = contents_->cached;
     return status;
@@ -79,8 +80,15 @@ class SimFiles::Background final : public apps::Background {
   }
 
  private:
-  void Start() {
-    endpoint_.RunAfter(dice_.Time(slowest_), [this] {
+  bool stalled() const {
+    return owner_.backgrounds_.front() == this ? owner_.log_stalled : owner_.snapshots_stalled;
+  }
+
+  void Start() { FinishAfter(owner_.delay + dice_.Time(slowest_)); }
+
+  void FinishAfter(Duration time) {
+    endpoint_.RunAfter(time, [this] {
+      if (stalled()) return FinishAfter(std::chrono::milliseconds(20));
       Work();
       jobs_.front().second();
       jobs_.pop_front();

@@ -35,6 +35,11 @@ class SimFiles {
   // Every change fails once this many more have been made.
   uint64_t steps_left = UINT64_MAX;
   bool ignores_syncs = false;
+  uint64_t syncs = 0;
+  Duration delay = {};  // Added to every job.
+  // The jobs of that thread wait while it is set.
+  bool log_stalled = false;
+  bool snapshots_stalled = false;
 
  private:
   class File;

@@ -5,10 +5,14 @@
 namespace flit::raft {
 namespace {
 
+constexpr size_t kMostSessions = 100;
+
 class Stores : public ::testing::Test {
  protected:
   Store::Result Apply(const Command& command) { return store_.Apply(++index_, Encode(command)); }
-  uint64_t OpenSession() { return Apply({.verb = Verb::kOpenSession, .session = 1000}).session; }
+  uint64_t OpenSession(size_t most = kMostSessions) {
+    return Apply({.verb = Verb::kOpenSession, .session = 1000, .sequence = most}).session;
+  }
   Outcome Put(std::string_view key, std::string_view value) {
     return Apply({.session = session_, .sequence = ++sequence_, .key = key, .value = value})
         .outcome;
@@ -42,14 +46,17 @@ TEST_F(Stores, ARepeatedWriteAppliesOnceAndGivesTheSameOutcomeAlsoAfterASnapshot
 
 TEST_F(Stores, TheSessionsUsedLeastRecentlyExpire) {
   const uint64_t idle = OpenSession();
-  for (size_t i = 0; i < 2 * Sessions::kMost; ++i) {
+  for (size_t i = 0; i < 2 * kMostSessions; ++i) {
     OpenSession();
     ASSERT_EQ(Put("k", "v"), Outcome::kDone);
-    ASSERT_LE(store_.sessions(), Sessions::kMost);
+    ASSERT_LE(store_.sessions(), kMostSessions);
   }
   EXPECT_EQ(Apply({.session = idle, .sequence = 1, .key = "other"}).outcome,
             Outcome::kSessionExpired);
   EXPECT_EQ(store_.Find("other"), nullptr);
+  OpenSession(/*most=*/4);
+  EXPECT_EQ(store_.sessions(), 4);
+  EXPECT_EQ(Put("k", "v"), Outcome::kDone);
 }
 
 TEST_F(Stores, ASnapshotShowsItsStartWhateverIsWrittenMeanwhile) {

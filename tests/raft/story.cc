@@ -23,6 +23,8 @@ class Story {
       : cluster_(seed, Dice(~seed).OneOf({1, 2, 3, 3, 3, 3, 3, 5, 5, 5})) {
     cluster_.options.snapshot_bytes = dice_.Scale(8000);
     cluster_.options.kept_bytes = dice_.Scale(8000);
+    cluster_.options.catch_up_bytes = dice_.Scale(100'000);
+    cluster_.options.most_sessions = dice_.OneOf<size_t>({kClients - 1, 100, 100, 100});
     cluster_.options.batch_bytes = dice_.Scale(2000);
     cluster_.options.uncommitted_bytes = dice_.OneOf<size_t>({100, 1 << 20, 1 << 20});
     cluster_.options.election_timeout = milliseconds(dice_.OneOf({60, 100, 200}));
@@ -94,9 +96,20 @@ class Story {
     dice_.Chance(0.8) ? cluster_.CutPower(id) : cluster_.Kill(id);
   }
 
+  void FreeDisks() {
+    for (SimCluster::Member& member : cluster_.members) {
+      member.files.log_stalled = member.files.snapshots_stalled = false;
+    }
+  }
+
   void Upset() {
     if (dice_.Chance(0.5)) cluster_.network.Heal();
     if (dice_.Chance(0.6)) cluster_.StartAll();
+    if (dice_.Chance(0.25)) FreeDisks();
+    if (dice_.Chance(0.1)) {
+      SimFiles& files = cluster_.members[Victim()].files;
+      (dice_.Chance(0.7) ? files.log_stalled : files.snapshots_stalled) = true;
+    }
     if (dice_.Chance(0.4)) {
       const sim::Faults faults = {.loss = dice_.OneOf({0.01, 0.1, 0.3}),
                                   .duplication = 0.05,
@@ -131,6 +144,7 @@ class Story {
 
   void Settle() {
     cluster_.network.Heal();
+    FreeDisks();
     cluster_.StartAll();
     stopping_ = true;
     if (!cluster_.violation.empty()) return;

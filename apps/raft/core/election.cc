@@ -23,6 +23,11 @@ void Node::Tick() {
   if (role_ != Role::kFollower) AskForVotes();
 }
 
+void Node::StandAside() {
+  BecomeFollower(term(), kNobody);
+  RestartElectionTimer();
+}
+
 void Node::SetVote(Vote vote) {
   vote_ = vote;
   effects_.SaveVote(vote);

@@ -54,8 +54,15 @@ struct Follower {
     Enter(State::kProbing);
   }
 
+  // It could go on from the log if that kept the entries after this.
+  Index NeededAfter(Index base) const {
+    if (state == State::kSnapshot) return snapshot_index;
+    return match >= base ? match : next - 1;
+  }
+
   Index next = 1;
   Index match = 0;
+  Index snapshot_index = 0;  // Of the latest that was taken for it.
   State state = State::kProbing;
   uint64_t generation = 0;
   uint32_t appends = 0;  // Of this generation, and under way.
@@ -66,6 +73,7 @@ struct Follower {
   uint64_t asked_round = 0;
   uint64_t answered_round = 0;
   bool heard = false;  // Since the leader last checked that it has a quorum.
+  uint64_t silent_ticks = 0;
 };
 
 }  // namespace flit::raft

@@ -65,8 +65,12 @@ void Node::OnSyncDone() {
   if (role_ == Role::kLeader) AdvanceCommit();
 }
 
-void Node::Compact(Index applied, size_t keep_bytes) {
-  while (log_.bytes() > keep_bytes && log_.base().index < applied) log_.DropFirst();
+void Node::Compact(Index applied, size_t keep_bytes, size_t most_bytes) {
+  if (log_.bytes() <= keep_bytes) return;
+  while (log_.bytes() > most_bytes && log_.base().index < applied) log_.DropFirst();
+  const Index until =
+      role_ == Role::kLeader ? std::min(applied, NeededByFollowersAfter()) : applied;
+  while (log_.bytes() > keep_bytes && log_.base().index < until) log_.DropFirst();
 }
 
 }  // namespace flit::raft

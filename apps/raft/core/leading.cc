@@ -39,7 +39,9 @@ void Node::TickAsLeader() {
     for (Follower& follower : followers_) follower.heard = false;
   }
   for (NodeId peer = 0; peer < options_.nodes; ++peer) {
-    if (peer != id()) SendHeartbeat(peer);
+    if (peer == id()) continue;
+    ++followers_[peer].silent_ticks;
+    SendHeartbeat(peer);
   }
 }
 
@@ -104,6 +106,7 @@ void Node::OnAppendReply(const Ticket& ticket, const AppendReply& reply) {
   Follower& follower = followers_[ticket.follower];
   if (ticket.bytes == 0 && follower.heartbeats > 0) --follower.heartbeats;
   follower.heard = follower.reachable = true;
+  follower.silent_ticks = 0;
   follower.answered_round = std::max(follower.answered_round, ticket.round);
   if (!reply.accepted) return follower.OnRefused(ticket, std::min(reply.index, log_.last_index()));
   follower.OnAccepted(ticket, std::min(reply.index, log_.last_index()));
@@ -117,6 +120,10 @@ void Node::OnLost(const Ticket& ticket) {
   follower.OnLost(ticket);
 }
 
+void Node::OnSnapshotTaken(const Ticket& ticket, Index index) {
+  if (IsCurrent(ticket)) followers_[ticket.follower].snapshot_index = index;
+}
+
 bool Node::IsCurrent(const Ticket& ticket) const {
   return role_ == Role::kLeader && ticket.term == term() &&
          ticket.generation == followers_[ticket.follower].generation;
@@ -125,6 +132,21 @@ bool Node::IsCurrent(const Ticket& ticket) const {
 void Node::AdvanceCommit() {
   const Index stored = ReachedByQuorum(durable_, &Follower::match);
   if (stored >= term_start_) commit_ = std::max(commit_, stored);
+}
+
+// Without these entries, a follower would need another snapshot as soon as it had stored one.
+Index Node::NeededByFollowersAfter() const {
+  const Index base = log_.base().index;
+  Index least = log_.last_index();
+  for (NodeId peer = 0; peer < options_.nodes; ++peer) {
+    const Follower& follower = followers_[peer];
+    // One that is storing a snapshot may be silent for long. If it dies, the transfer fails.
+    const bool alive = follower.state == Follower::State::kSnapshot ||
+                       follower.silent_ticks < uint64_t{2} * options_.election_ticks;
+    const Index needed = follower.NeededAfter(base);
+    if (peer != id() && alive && needed >= base) least = std::min(least, needed);
+  }
+  return least;
 }
 
 }  // namespace flit::raft

@@ -60,13 +60,16 @@ class Node {
   const Log& log() const { return log_; }
 
   void Tick();
+  // In place of a tick, for a node that cannot do its part: it stops leading or campaigning.
+  void StandAside();
 
   // Call the first when a sync begins that covers all saved so far, and the second when one ends.
   void OnSyncStarted() { syncing_.push_back(log_.last_index()); }
   void OnSyncDone();
 
-  // Forgets the oldest entries, none past `applied`, until the log takes at most `keep_bytes`.
-  void Compact(Index applied, size_t keep_bytes);
+  // Forgets the oldest entries, none past `applied`, until the log takes at most `keep_bytes`. A
+  // leader keeps up to `most_bytes` for followers that are catching up.
+  void Compact(Index applied, size_t keep_bytes, size_t most_bytes);
 
   // A real vote that is granted may be sent only once all that was saved is durable.
   VoteReply OnVoteRequest(const VoteRequest& request);
@@ -91,6 +94,8 @@ class Node {
   void Flush();
   void OnAppendReply(const Ticket& ticket, const AppendReply& reply);
   void OnLost(const Ticket& ticket);
+  // Says where the snapshot that SendSnapshot asked for ends.
+  void OnSnapshotTaken(const Ticket& ticket, Index index);
   bool IsCurrent(const Ticket& ticket) const;
 
  private:
@@ -111,6 +116,7 @@ class Node {
   void Replicate(NodeId peer);
   void SendHeartbeat(NodeId peer);
   void AdvanceCommit();
+  Index NeededByFollowersAfter() const;
 
   Index HintBefore(Index conflict) const;
   void Append(EntryView entry);

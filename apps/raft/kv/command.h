@@ -41,7 +41,7 @@ struct Command {
   Verb verb = Verb::kPut;
   uint64_t session = 0;  // For kOpenSession, a random number.
   uint8_t lane = 0;
-  uint64_t sequence = 0;  // From 1.
+  uint64_t sequence = 0;  // From 1. For kOpenSession, the leader puts its limit on sessions here.
   std::string_view key;
   std::string_view value;
   std::string_view expected;

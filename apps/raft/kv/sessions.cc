@@ -4,15 +4,16 @@
 
 namespace flit::raft {
 
-void Sessions::Open(uint64_t id, Index now) {
-  if (sessions_.size() >= kMost) {
+void Sessions::Open(uint64_t id, Index now, size_t most) {
+  if (!sessions_.empty() && sessions_.size() >= most) {
     std::vector<Index> uses;
     uses.reserve(sessions_.size());
     for (const auto& [other, session] : sessions_) uses.push_back(session.last_used);
-    const auto oldest_kept = uses.begin() + kMost / 4;
-    std::ranges::nth_element(uses, oldest_kept);
+    const size_t kept = most * 3 / 4;
+    const auto last_expired = uses.begin() + static_cast<ptrdiff_t>(uses.size() - kept - 1);
+    std::ranges::nth_element(uses, last_expired);
     std::erase_if(sessions_,
-                  [&](const auto& entry) { return entry.second.last_used < *oldest_kept; });
+                  [&](const auto& entry) { return entry.second.last_used <= *last_expired; });
   }
   sessions_[id].last_used = now;
 }

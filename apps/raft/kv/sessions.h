@@ -13,15 +13,13 @@ namespace flit::raft {
 // the replicated state, so expiry goes by the log and never by a clock.
 class Sessions {
  public:
-  static constexpr size_t kMost = 16'384;
-
   struct Lane {
     uint64_t sequence = 0;
     Outcome outcome = Outcome::kSuperseded;
   };
 
-  // At the limit, the quarter that were used least recently expire.
-  void Open(uint64_t id, Index now);
+  // If there are `most` already, the quarter that were used least recently expire.
+  void Open(uint64_t id, Index now, size_t most);
   // Null if the session has expired.
   Lane* Use(uint64_t id, uint8_t lane, Index now);
   size_t size() const { return sessions_.size(); }

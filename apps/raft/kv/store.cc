@@ -23,7 +23,7 @@ Store::Result Store::Apply(Index index, std::string_view command) {
   if (parsed->verb == Verb::kOpenSession) {
     // With the index, a request that is sent again cannot revive a session that has expired.
     const uint64_t id = parsed->session + index;
-    sessions_.Open(id, index);
+    sessions_.Open(id, index, /*most=*/parsed->sequence);
     return {Outcome::kDone, id};
   }
   Sessions::Lane* const lane = sessions_.Use(parsed->session, parsed->lane, index);

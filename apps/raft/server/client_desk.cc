@@ -18,11 +18,12 @@ void Answer(Request request, Outcome outcome, std::string_view rest = {}) {
 
 }  // namespace
 
-bool ClientDesk::Admit(Request& request) {
+bool ClientDesk::Admit(Request& request, bool busy) {
   CheckLeadership();
   if (node_.role() != Role::kLeader) {
     Answer(std::move(request), Outcome::kNotLeader);
-  } else if (write_bytes_ >= most_bytes_ || writes_.size() + reads_.size() >= kMostWaiting) {
+  } else if (busy || write_bytes_ >= options_.uncommitted_bytes ||
+             writes_.size() + reads_.size() >= kMostWaiting) {
     Answer(std::move(request), Outcome::kBusy);
   } else {
     return true;
@@ -30,15 +31,22 @@ bool ClientDesk::Admit(Request& request) {
   return false;
 }
 
-void ClientDesk::OnWrite(Request request) {
+void ClientDesk::OnWrite(Request request, bool disk_is_behind) {
   const std::optional<Command> command = ParseCommand(request.text());
   const absl::Status status =
       command ? CheckSizes(*command) : absl::InvalidArgumentError("the command is malformed");
   if (!status.ok()) return std::move(request).Fail(status);
-  if (!Admit(request)) return;
+  if (!Admit(request, disk_is_behind)) return;
   write_bytes_ += request.body().size();
-  const Index index = node_.Propose(request.text());
+  const Index index = command->verb == Verb::kOpenSession ? ProposeSession(*command)
+                                                          : node_.Propose(request.text());
   writes_.push_back({index, std::move(request)});
+}
+
+// The limit goes in the log, so that all nodes expire the same sessions whatever their options.
+Index ClientDesk::ProposeSession(Command command) {
+  command.sequence = options_.most_sessions;
+  return node_.Propose(Encode(command));
 }
 
 void ClientDesk::OnRead(Request request) {

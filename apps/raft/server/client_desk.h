@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "flit/apps/raft/core/node.h"
+#include "flit/apps/raft/server/replica_options.h"
 #include "flit/apps/raft/server/state_machine.h"
 #include "flit/rpc/request.h"
 
@@ -11,10 +12,10 @@ namespace flit::raft {
 // Clients' requests, from their arrival at a leader to their answers.
 class ClientDesk {
  public:
-  ClientDesk(Node& node, const StateMachine& machine, size_t most_bytes)
-      : node_(node), machine_(machine), most_bytes_(most_bytes) {}
+  ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options)
+      : node_(node), machine_(machine), options_(options) {}
 
-  void OnWrite(Request request);
+  void OnWrite(Request request, bool disk_is_behind);
   void OnRead(Request request);
 
   // Call before applying anything: once the node is deposed, an index may get another entry.
@@ -35,11 +36,12 @@ class ClientDesk {
   };
 
   // Answers it, unless this node leads and has room.
-  bool Admit(Request& request);
+  bool Admit(Request& request, bool busy = false);
+  Index ProposeSession(Command command);
 
   Node& node_;
   const StateMachine& machine_;
-  const size_t most_bytes_;
+  const ReplicaOptions& options_;
   Term term_ = 0;  // Of those that wait.
   std::deque<PendingWrite> writes_;
   size_t write_bytes_ = 0;

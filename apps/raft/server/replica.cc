@@ -30,6 +30,7 @@ absl::Status Check(const ReplicaOptions& options) {
     return absl::InvalidArgumentError(
         "the election timeout must be from three to a million heartbeats");
   }
+  if (options.most_sessions == 0) return absl::InvalidArgumentError("clients need a session");
   return options.batch_bytes > 0 ? absl::OkStatus()
                                  : absl::InvalidArgumentError("a batch cannot be empty");
 }
@@ -64,7 +65,10 @@ absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
   const bool durable = directory->outlasts_power();
   auto storage = std::make_unique<Storage>(std::move(directory), identity, options.batch_bytes);
   if (absl::Status status = storage->Start(*recovered); !status.ok()) return status;
-  if (recovered->torn) options.on_event("repaired the log's torn tail");
+  if (recovered->torn_bytes > 0) {
+    options.on_event(
+        absl::StrCat("repaired the log's torn tail, dropping ", recovered->torn_bytes, " bytes"));
+  }
 
   std::shared_ptr<Replica> replica(
       new Replica(std::move(options), recovered->vote, std::move(recovered->log)));
@@ -78,7 +82,7 @@ Replica::Replica(ReplicaOptions options, Vote vote, Log log)
     : options_(std::move(options)),
       node_(NodeOptionsOf(options_), vote, std::move(log), *this),
       machine_(options_.batch_bytes),
-      desk_(node_, machine_, options_.uncommitted_bytes) {}
+      desk_(node_, machine_, options_) {}
 
 void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
   endpoint_ = &endpoint;
@@ -87,7 +91,8 @@ void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
     const auto background = [&] {
       return new_background ? new_background() : apps::NewBackgroundThread(endpoint.mailbox());
     };
-    storage_->Attach(background(), background(),
+    std::unique_ptr<apps::Background> log_thread = background();
+    storage_->Attach(std::move(log_thread), background(),
                      [this](const absl::Status& status) { Fail(status); });
   }
   HandleCalls();
@@ -125,7 +130,8 @@ void Replica::WhenDurable(Function<void()> task) {
 
 void Replica::Tick() {
   if (!failure_.ok()) return;
-  node_.Tick();
+  WatchDisk();
+  DiskIsStalled() ? node_.StandAside() : node_.Tick();
   receiver_.ForgetBefore(node_.term());
   StepSoon();
   endpoint_->RunAfter(options_.heartbeat, [this] { Tick(); });
@@ -171,29 +177,6 @@ bool Replica::Apply() {
   }
   desk_.AnswerReads();
   return until < node_.commit();
-}
-
-// Memory needs no snapshot to forget entries: one is taken when a follower turns out to need it.
-void Replica::Compact() {
-  const size_t data_bytes = machine_.store().bytes();
-  node_.Compact(std::min(machine_.needed_after(), prepared_.value_or(UINT64_MAX)),
-                std::max(options_.kept_bytes, data_bytes));
-  // Until it has caught up, as after a restart, most of the log would only be written out again.
-  if (storage_ == nullptr || compacting_ || machine_.applied() < node_.commit() ||
-      machine_.applied() == storage_->snapshot_index() ||
-      storage_->grown_bytes() < std::max(options_.snapshot_bytes, data_bytes)) {
-    return;
-  }
-  compacting_ = true;
-  machine_.TakeSnapshot([this](const std::shared_ptr<const Snapshot>& snapshot) {
-    prepared_ = snapshot->position.index;
-    storage_->Prepare(snapshot, [this, position = snapshot->position] {
-      storage_->Compact(position, node_.vote(), node_.log());
-      prepared_.reset();
-      WhenDurable([this] { compacting_ = false; });
-      StepSoon();
-    });
-  });
 }
 
 void Replica::ReportLeader() {

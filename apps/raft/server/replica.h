@@ -14,7 +14,8 @@
 namespace flit::raft {
 
 // One node of the store: joins a Node to an endpoint, a disk and the state machine. replica.cc has
-// its life and its steps, and replica_calls.cc what passes between nodes.
+// its life and its steps, replica_calls.cc what passes between nodes, and replica_bounds.cc what
+// keeps its memory and its files from growing.
 class Replica final : private Effects, public std::enable_shared_from_this<Replica> {
  public:
   using NewBackground = std::function<std::unique_ptr<apps::Background>()>;
@@ -25,7 +26,7 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
                                                        std::unique_ptr<Directory> directory);
 
   // Once, on the endpoint's thread. The endpoint must stay in place, and keeps this object alive.
-  // Without `new_background`, the disk gets two threads.
+  // Without `new_background`, the disk gets two threads: the log's, and then the snapshots'.
   void Serve(Endpoint& endpoint, const NewBackground& new_background = {});
 
   // On that thread, or once the endpoint is gone.
@@ -58,9 +59,15 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   void Step();
   void Sync();
   bool Apply();
-  void Compact();
   void ReportLeader();
   void Fail(const absl::Status& status);
+
+  void Compact();
+  size_t KeptBytes() const;
+  bool SnapshotIsBehind() const;
+  bool DiskIsBehind() const;
+  bool DiskIsStalled() const;
+  void WatchDisk();
 
   const ReplicaOptions options_;
   Node node_;
@@ -75,6 +82,8 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   bool unsynced_ = false;
   bool compacting_ = false;
   std::optional<Index> prepared_;  // The snapshot that the disk is being given.
+  uint64_t snapshot_behind_ticks_ = 0;
+  bool reported_stall_ = false;
   uint64_t snapshots_installed_ = 0;
   std::pair<Term, NodeId> reported_ = {0, kNobody};
   absl::Status failure_;

@@ -15,6 +15,10 @@ void Refuse(Request request) {
   std::move(request).Fail(absl::InvalidArgumentError("the request is malformed"));
 }
 
+void TurnAwayForDisk(Request request) {
+  std::move(request).Fail(absl::UnavailableError("this node is waiting for its disk"));
+}
+
 }  // namespace
 
 void Replica::HandleCalls() {
@@ -26,12 +30,14 @@ void Replica::HandleCalls() {
       self->StepSoon();
     });
   };
-  handle(kWrite, [this](Request request) { desk_.OnWrite(std::move(request)); });
+  handle(kWrite, [this](Request request) { desk_.OnWrite(std::move(request), DiskIsBehind()); });
   handle(kRead, [this](Request request) { desk_.OnRead(std::move(request)); });
   handle(kStatus, [this](Request request) { std::move(request).Reply(peers_->Encode(status())); });
 
   const auto handle_peers = [&](MethodId method, auto member) {
     handle(method, [this, member](Request request) {
+      // Even heartbeats fail, so that a leader sends nothing more, as to a node that is down.
+      if (DiskIsStalled()) return TurnAwayForDisk(std::move(request));
       apps::ByteReader reader(request.text());
       const absl::StatusOr<NodeId> from = peers_->Open(reader);
       if (!from.ok()) return std::move(request).Fail(from.status());
@@ -84,12 +90,14 @@ void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendRe
 void Replica::OnAppend(Request request, apps::ByteReader& reader, NodeId from) {
   const AppendRequest append = ReadAppendRequest(reader, from, received_entries_);
   if (!reader.ok()) return Refuse(std::move(request));
+  if (!append.entries.empty() && SnapshotIsBehind()) return TurnAwayForDisk(std::move(request));
   const AppendReply reply = node_.OnAppend(append);
   Reply(std::move(request), peers_->Encode(reply), reply.accepted && !append.entries.empty());
 }
 
 void Replica::SendSnapshot(const Ticket& ticket) {
   machine_.TakeSnapshot([this, ticket](const std::shared_ptr<const Snapshot>& snapshot) {
+    node_.OnSnapshotTaken(ticket, snapshot->position.index);
     SendPiece(ticket, snapshot, 0);
   });
 }

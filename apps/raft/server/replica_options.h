@@ -27,11 +27,16 @@ struct ReplicaOptions {
   size_t snapshot_bytes = 32 << 20;
   // Entries kept in memory for followers that lag: this much, or the data's size if that is more.
   size_t kept_bytes = 8 << 20;
-  // Writes that await their commit. Clients hold further ones back.
+  // Kept beyond that, while a follower catches up or a snapshot is being stored.
+  size_t catch_up_bytes = 128 << 20;
+  // Writes that await their commit, or the leader's own disk. Clients hold further ones back.
   size_t uncommitted_bytes = 64 << 20;
   // The size of one request to a follower, of a piece of a snapshot and of a step of the log's
   // file.
   size_t batch_bytes = 512 << 10;
+
+  // Client sessions. The leader's value applies.
+  size_t most_sessions = 16'384;
 
   // The disk has failed, and the node has stopped taking part. On the endpoint's thread.
   std::function<void(const absl::Status&)> on_failure = {};

@@ -16,6 +16,7 @@ constexpr uint32_t kVersion = 1;
 constexpr size_t kPreambleBytes = 24;
 constexpr size_t kHeaderBytes = 24;
 constexpr size_t kSummedBytes = 20;  // Of either.
+constexpr size_t kMarkBytes = 12;
 
 struct Header {
   uint64_t length;
@@ -35,6 +36,20 @@ std::optional<Header> HeaderAt(std::string_view file, uint64_t offset, std::stri
   return header;
 }
 
+std::string EncodeMark(uint64_t synced) {
+  std::string mark;
+  apps::ByteWriter writer(mark);
+  writer.U64(synced);
+  writer.U32(apps::Crc32c(mark));
+  return mark;
+}
+
+// It is overwritten in place, so a crash may have torn it. Then it proves nothing.
+uint64_t ReadMark(std::string_view mark) {
+  const uint64_t synced = apps::ByteReader(mark).U64();
+  return mark == EncodeMark(synced) ? synced : 0;
+}
+
 }  // namespace
 
 absl::StatusOr<FrameWriter> FrameWriter::Create(Directory& directory, const std::string& name,
@@ -47,6 +62,7 @@ absl::StatusOr<FrameWriter> FrameWriter::Create(Directory& directory, const std:
   apps::ByteWriter writer(preamble);
   writer.Raw(magic).U32(kVersion).U64(salt);
   writer.U32(apps::Crc32c(preamble));
+  writer.Raw(EncodeMark(0));
   if (absl::Status status = (*file)->Write(0, preamble); !status.ok()) return status;
   return FrameWriter(*std::move(file), salt, preamble.size());
 }
@@ -70,6 +86,8 @@ absl::Status FrameWriter::Sync() {
   return file_->Write(end_, HeaderFor({}));
 }
 
+absl::Status FrameWriter::Mark() { return file_->Write(kPreambleBytes, EncodeMark(end_)); }
+
 absl::Status FrameWriter::Reserve(size_t step) {
   if (end_ + kHeaderBytes <= reserved_) return absl::OkStatus();
   reserved_ = end_ + step;
@@ -90,13 +108,20 @@ absl::StatusOr<Frames> ReadFrames(std::string_view file, std::string_view magic)
         absl::StrCat("has format version ", version, "; this release reads ", kVersion));
   }
 
+  const uint64_t synced = ReadMark(preamble.Raw(kMarkBytes));
+  if (!preamble.ok()) return absl::DataLossError("is damaged at its start");
+
   Frames frames;
-  uint64_t offset = kPreambleBytes;
+  uint64_t offset = kPreambleBytes + kMarkBytes;
   while (const std::optional<Header> header = HeaderAt(file, offset, salt)) {
     const std::string_view payload = file.substr(offset + kHeaderBytes, header->length);
     if (payload.size() != header->length || apps::Crc32c(payload) != header->sum) break;
     if (!payload.empty()) frames.payloads.push_back(payload);
     offset += kHeaderBytes + payload.size();
+  }
+  if (offset < synced) {
+    return absl::DataLossError(
+        absl::StrCat("is damaged at byte ", offset, ", and had been synced up to byte ", synced));
   }
   // A frame is written only once the one before is synced, so a later one proves that this was
   // whole.
@@ -104,7 +129,8 @@ absl::StatusOr<Frames> ReadFrames(std::string_view file, std::string_view magic)
     if (HeaderAt(file, later, salt))
       return absl::DataLossError(absl::StrCat("is damaged at byte ", offset));
   }
-  frames.torn = file.find_first_not_of('\0', offset) != std::string_view::npos;
+  const size_t last = file.substr(offset).find_last_not_of('\0');
+  if (last != std::string_view::npos) frames.torn_bytes = last + 1;
   return frames;
 }
 

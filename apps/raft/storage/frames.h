@@ -21,6 +21,10 @@ class FrameWriter {
   // for a write that a crash cut short.
   absl::Status Sync();
 
+  // Only after Sync. Notes at the file's start how far it is synced, so that losing its end is not
+  // taken for a tear either. That gives the next sync one more page to write, so do it seldom.
+  absl::Status Mark();
+
   // Fills the file with zeros to well past its end, if it is near there. Syncs of what overwrites
   // them need not wait for the file system's journal.
   absl::Status Reserve(size_t step);
@@ -39,10 +43,10 @@ class FrameWriter {
 
 struct Frames {
   std::vector<std::string_view> payloads;  // None is empty.
-  bool torn = false;                       // Something unfinished follows them.
+  uint64_t torn_bytes = 0;                 // Of something unfinished that follows them.
 };
 
-// DATA_LOSS if a frame that had been synced is damaged.
+// DATA_LOSS if a frame that is known to have been synced is damaged or missing.
 absl::StatusOr<Frames> ReadFrames(std::string_view file, std::string_view magic);
 
 }  // namespace flit::raft

@@ -24,11 +24,25 @@ std::string EncodeHead(const Identity& identity, Position position) {
   return head;
 }
 
-absl::StatusOr<Position> ReadHead(apps::ByteReader& reader, const Identity& identity) {
-  const Identity owner = {reader.U32(), reader.U32(), std::string(reader.Text())};
-  const Position position = {reader.U64(), reader.U64()};
+struct Head {
+  Identity owner;
+  Position position;
+};
+
+// Takes it off the first payload.
+absl::StatusOr<Head> TakeHead(absl::StatusOr<Frames>& frames) {
+  if (!frames.ok()) return frames.status();
+  if (frames->payloads.empty()) return absl::DataLossError("is damaged at its start");
+  apps::ByteReader reader(frames->payloads.front());
+  Head head = {{reader.U32(), reader.U32(), std::string(reader.Text())},
+               {reader.U64(), reader.U64()}};
   if (!reader.ok()) return absl::DataLossError("is damaged at its start");
-  if (owner == identity) return position;
+  frames->payloads.front() = reader.rest();
+  return head;
+}
+
+absl::Status CheckOwner(const Identity& owner, const Identity& identity) {
+  if (owner == identity) return absl::OkStatus();
   const auto name = [](const Identity& who) {
     return absl::StrCat("node ", who.id, " of the ", who.nodes, " in cluster ", who.cluster);
   };
@@ -36,21 +50,12 @@ absl::StatusOr<Position> ReadHead(apps::ByteReader& reader, const Identity& iden
       absl::StrCat("belongs to another node: ", name(owner), ", not ", name(identity)));
 }
 
-// Takes the head off the first payload.
-absl::StatusOr<Position> Open(absl::StatusOr<Frames>& frames, const Identity& identity) {
-  if (!frames.ok()) return frames.status();
-  if (frames->payloads.empty()) return absl::DataLossError("is damaged at its start");
-  apps::ByteReader reader(frames->payloads.front());
-  absl::StatusOr<Position> position = ReadHead(reader, identity);
-  frames->payloads.front() = reader.rest();
-  return position;
-}
-
 absl::Status ReadSnapshot(std::string_view file, const Identity& identity, Snapshot& snapshot) {
   absl::StatusOr<Frames> frames = ReadFrames(file, kSnapshotMagic);
-  const absl::StatusOr<Position> position = Open(frames, identity);
-  if (!position.ok()) return position.status();
-  snapshot = {*position, {frames->payloads.begin() + 1, frames->payloads.end()}};
+  const absl::StatusOr<Head> head = TakeHead(frames);
+  if (!head.ok()) return head.status();
+  if (absl::Status status = CheckOwner(head->owner, identity); !status.ok()) return status;
+  snapshot = {head->position, {frames->payloads.begin() + 1, frames->payloads.end()}};
   if (apps::ByteReader(frames->payloads.front()).U64() == snapshot.pieces.size())
     return absl::OkStatus();
   return absl::DataLossError("is damaged at its end");
@@ -58,10 +63,10 @@ absl::Status ReadSnapshot(std::string_view file, const Identity& identity, Snaps
 
 absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered& recovered) {
   absl::StatusOr<Frames> frames = ReadFrames(file, kLogMagic);
-  const absl::StatusOr<Position> base = Open(frames, identity);
-  if (!base.ok()) return base.status();
-  recovered.torn = frames->torn;
-  Log& log = recovered.log = Log(*base);
+  const absl::StatusOr<Head> head = TakeHead(frames);
+  if (!head.ok()) return head.status();
+  recovered.torn_bytes = frames->torn_bytes;
+  Log& log = recovered.log = Log(head->position);
   for (const std::string_view payload : frames->payloads) {
     apps::ByteReader reader(payload);
     while (!reader.rest().empty()) {
@@ -69,7 +74,7 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
       if (tag == kVoteTag) {
         recovered.vote = {reader.U64(), reader.U32()};
       } else if (const Index index = reader.U64();
-                 tag == kEntryTag && index > base->index && index <= log.last_index() + 1) {
+                 tag == kEntryTag && index > log.base().index && index <= log.last_index() + 1) {
         log.DropAfter(index - 1);
         log.Append({reader.U64(), reader.Text()});
       } else {
@@ -78,7 +83,10 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
     }
     if (!reader.ok()) return absl::DataLossError("has a record that makes no sense");
   }
-  return absl::OkStatus();
+  // A first start with a mistaken address must not claim the directory for good.
+  const bool unused =
+      recovered.vote.term == 0 && log.last_index() == 0 && recovered.snapshot.position.index == 0;
+  return unused ? absl::OkStatus() : CheckOwner(head->owner, identity);
 }
 
 absl::Status About(const char* name, const absl::Status& status) {

@@ -33,11 +33,12 @@ std::string EncodeSnapshotHead(const Identity& identity, const Snapshot& snapsho
 struct Recovered {
   Vote vote;
   Snapshot snapshot;
-  Log log;  // From the snapshot on.
-  bool torn = false;
+  Log log;                  // From the snapshot on.
+  uint64_t torn_bytes = 0;  // Left out, at the log's end.
 };
 
-// Reads a directory, which may be empty, and changes nothing in it.
+// Reads a directory, which may be empty, and changes nothing in it. Another node's is refused,
+// unless that node never reached a term.
 absl::StatusOr<Recovered> Recover(Directory& directory, const Identity& identity);
 
 }  // namespace flit::raft

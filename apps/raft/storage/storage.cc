@@ -12,6 +12,8 @@ constexpr char kReceivedSnapshot[] = "snapshot.received";
 // Syncing a snapshot as it goes keeps the log's syncs from waiting behind all of it.
 constexpr size_t kPiecesPerSync = 8;
 
+constexpr uint64_t kTicksPerMark = 5;
+
 }  // namespace
 
 Storage::Storage(std::unique_ptr<Directory> directory, Identity identity, size_t reserve_bytes)
@@ -44,15 +46,22 @@ void Storage::WhenDurable(Function<void()> task) {
   task();
 }
 
+void Storage::Tick() {
+  if (running_ != nullptr) ++waited_ticks_;
+  if (++ticks_ % kTicksPerMark == 0 && unmarked_) next_.marks = true;
+}
+
 void Storage::Flush() {
-  if (next_.records.empty() || running_ != nullptr || failed_) return;
+  if ((next_.records.empty() && !next_.marks) || running_ != nullptr || failed_) return;
   running_ = std::make_shared<Job>(std::exchange(next_, {}));
+  unmarked_ = !running_->marks && !running_->rewrites;
   grown_bytes_ = running_->rewrites ? 0 : grown_bytes_ + running_->records.size();
   log_thread_->Run([this, &job = *running_] { job.status = Write(job); },
                    [this] { Finish(*running_); });
 }
 
 void Storage::Finish(Job& job) {
+  waited_ticks_ = 0;
   if (!job.status.ok()) Fail(job.status);
   // A task may add another.
   while (!job.waiters.empty() && !failed_) {
@@ -97,9 +106,8 @@ void Storage::Rewrite(Position base, Vote vote, const Log& log,
 absl::Status Storage::Write(const Job& job) {
   absl::Status status;
   if (!job.rewrites) {
-    status = log_->Append(job.records);
-    if (status.ok()) status = log_->Reserve(reserve_bytes_);
-    return status.ok() ? log_->Sync() : status;
+    if (!job.records.empty()) status = AppendToLog(job.records);
+    return status.ok() && job.marks ? log_->Mark() : status;
   }
   if (job.received != nullptr) status = WriteSnapshot(kReceivedSnapshot, *job.received);
   if (status.ok()) {
@@ -107,6 +115,12 @@ absl::Status Storage::Write(const Job& job) {
                                 kSnapshotName);
   }
   return status.ok() ? ReplaceLog(job.records) : status;
+}
+
+absl::Status Storage::AppendToLog(std::string_view records) {
+  absl::Status status = log_->Append(records);
+  if (status.ok()) status = log_->Reserve(reserve_bytes_);
+  return status.ok() ? log_->Sync() : status;
 }
 
 absl::Status Storage::ReplaceLog(std::string_view records) {

@@ -32,6 +32,15 @@ class Storage {
   // Starts writing what has been saved, unless a write is under way, in which case that does.
   void Flush();
 
+  // Call once in a heartbeat, before a Flush.
+  void Tick();
+  // The ticks for which the write that is under way has been so.
+  uint64_t waited_ticks() const { return waited_ticks_; }
+  // What has been saved, and is held in memory until it is durable.
+  size_t pending_bytes() const {
+    return next_.records.size() + (running_ == nullptr ? 0 : running_->records.size());
+  }
+
   // What the log's file has grown by since it was last written anew.
   uint64_t grown_bytes() const { return grown_bytes_; }
   Index snapshot_index() const { return snapshot_index_; }
@@ -49,6 +58,7 @@ class Storage {
     bool rewrites = false;                     // `records` start a new file, after a new snapshot:
     std::shared_ptr<const Snapshot> received;  // this one, or else the one that was prepared.
     std::string records;
+    bool marks = false;  // Afterwards, notes how far the log is synced.
     std::vector<Function<void()>> waiters;
     absl::Status status;
   };
@@ -59,6 +69,7 @@ class Storage {
 
   // These block.
   absl::Status Write(const Job& job);
+  absl::Status AppendToLog(std::string_view records);
   absl::Status ReplaceLog(std::string_view records);
   absl::Status WriteSnapshot(const char* name, const Snapshot& snapshot) const;
 
@@ -69,6 +80,9 @@ class Storage {
 
   Job next_;
   std::shared_ptr<Job> running_;
+  uint64_t ticks_ = 0;
+  uint64_t waited_ticks_ = 0;
+  bool unmarked_ = false;  // The log has grown past its mark.
   uint64_t grown_bytes_ = 0;
   Index snapshot_index_ = 0;
   bool failed_ = false;

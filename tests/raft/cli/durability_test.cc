@@ -164,7 +164,7 @@ TEST_F(Files, TornTailIsRepaired) {
   // The log ends in an empty frame, which an unfinished write would have overwritten.
   MakeFile("node0/log", log.substr(0, UsedPartOf(log) - 12) + RandomBytes(100, /*seed=*/1));
   ASSERT_EQ(cluster_->Restart(0), absl::OkStatus());
-  EXPECT_TRUE(AwaitOnStderr(cluster_->node(0).process(), "repaired the log's torn tail"));
+  EXPECT_TRUE(AwaitOnStderr(cluster_->node(0).process(), "torn tail, dropping"));
 
   cluster_->node(1).Kill();  // So that nothing commits without the repaired node.
   ASSERT_EQ(Write(100), absl::OkStatus());
