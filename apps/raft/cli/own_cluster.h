@@ -10,7 +10,7 @@ inline absl::Status CheckReachesLocalCluster(const apps::TransportFlags& transpo
   if (transport.name != "dpdk") return transport.Check();
   return apps::UsageError(
       "three nodes cannot be started here on DPDK: memif reaches only one peer, and a device "
-      "serves only one process; use udp or verbs, or give each `serve` a device of its own");
+      "serves only one process; use udp, or give each `serve` a device of its own");
 }
 
 }  // namespace flit::raft::cli
