@@ -27,10 +27,22 @@ absl::Status ParseServers(std::string_view text, std::vector<std::string>& serve
 }
 
 void ClientFlags::AddTo(Command& command, uint16_t port) {
-  default_port = port;
   command.Option("--connect", "HOST:PORT[,...]", "",
                  absl::StrCat("The server, if not ", Loopback(port), "; or several, with commas"),
                  [this](std::string_view text) { return ParseServers(text, connect); });
+  AddOthersTo(command, port);
+}
+
+void ClientFlags::AddForOneServerTo(Command& command, uint16_t port, const std::string& help) {
+  command.Option("--connect", "HOST:PORT", "", help, [this](std::string_view text) {
+    const absl::Status status = ParseServers(text, connect);
+    return connect.size() > 1 ? absl::InvalidArgumentError("this takes one address") : status;
+  });
+  AddOthersTo(command, port);
+}
+
+void ClientFlags::AddOthersTo(Command& command, uint16_t port) {
+  default_port = port;
   command.Time("--timeout", timeout, std::chrono::milliseconds(1),
                "How long an operation may go unanswered");
   transport.AddTo(command);

@@ -25,6 +25,8 @@ struct Client {
 struct ClientFlags {
   // Without --connect, the server is on loopback at `port`.
   void AddTo(Command& command, uint16_t port);
+  // The same, but --connect takes only one.
+  void AddForOneServerTo(Command& command, uint16_t port, const std::string& help);
   // For a command that prints a report.
   void AddJsonTo(Command& command);
 
@@ -36,6 +38,9 @@ struct ClientFlags {
   uint16_t default_port = 0;
   Duration timeout = std::chrono::seconds(10);
   bool json = false;
+
+ private:
+  void AddOthersTo(Command& command, uint16_t port);
 };
 
 }  // namespace flit::apps

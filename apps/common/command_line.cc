@@ -175,6 +175,10 @@ int Program::Main(int argc, const char* const* argv) {
 }
 
 absl::Status Program::ParseAndRun(int argc, const char* const* argv) {
+  // CLI11 would take it for the end of the subcommand, and drop it.
+  for (int i = 1; i < argc && std::string_view(argv[i]) != "--"; ++i) {
+    if (std::string_view(argv[i]) == "++") return UsageError("put '--' before the word '++'");
+  }
   try {
     app_->parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
