@@ -51,3 +51,13 @@ flit_test(
         "//tests/rpc:status_is",
     ],
 )
+
+flit_test(
+    name = "workers_test",
+    srcs = ["workers_test.cc"],
+    tags = ["threaded"],
+    deps = [
+        "//apps/masstree:client",
+        "//apps/masstree:service",
+    ],
+)

@@ -52,8 +52,36 @@ TEST_F(Bench, NoticesAMissingKey) {
   tree_.Erase(KeyOf(7).text());
   EXPECT_THAT(RunOneWindow({}), Is(kWrongAnswer, "a GET found nothing"));
   EXPECT_THAT(RunOneWindow({.scans = 1}), Is(kWrongAnswer, "a scan missed a key"));
+  EXPECT_THAT(RunOneWindow({.updates = 1}), Is(kWrongAnswer, "an overwrite found nothing"));
   for (uint64_t i = 0; i < kKeys; ++i) tree_.Erase(KeyOf(i).text());
   EXPECT_THAT(RunOneWindow({.scans = 1}), Is(kWrongAnswer, "a scan ended early"));
+}
+
+TEST_F(Bench, NoticesALostUpdate) {
+  Traffic traffic({.mix = {.updates = 0.5}, .keys = 1, .window = 1, .only_writer = true},
+                  *endpoint_, {&*client_, 1});
+  for (int i = 0; i < 20; ++i) ASSERT_TRUE(traffic.Run(Duration::zero()).ok());
+  absl::Status status;
+  for (int i = 0; i < 20 && status.ok(); ++i) {
+    tree_.Put(KeyOf(0).text(), TagOf(KeyOf(0).text()).text());
+    status = traffic.Run(Duration::zero());
+  }
+  EXPECT_THAT(status, Is(kWrongAnswer, "a GET gave a stale value"));
+}
+
+TEST_F(Bench, NoticesAScanThatRepeatsAKey) {
+  std::optional<Endpoint> liar;
+  testing::OpenOn(network_, network_.AddHost("liar").value(), {.listen = "liar:1"}, liar);
+  liar->Handle(kScan, [](Request request) {
+    const std::string start = *DecodeScanRequest(request.text())->start;
+    std::string bytes;
+    PageWriter page(bytes);
+    for (int i = 0; i < 2; ++i) page.Add({start, TagOf(start).text()});
+    MsgBuf reply = request.Copy(bytes);
+    std::move(request).Reply(std::move(reply));
+  });
+  client_.emplace(*endpoint_, "liar:1");
+  EXPECT_THAT(RunOneWindow({.scans = 1}), Is(kWrongAnswer, "a scan was out of order"));
 }
 
 TEST_F(Bench, WritesNothingIntoAStoreThatHoldsData) {
@@ -72,6 +100,7 @@ TEST(Dataset, HasDistinctKeysAndNoticesATornValue) {
   MakeValue(*keys.begin(), 2, 21, newer);
   EXPECT_TRUE(IsValueOf(*keys.begin(), older));
   EXPECT_FALSE(IsValueOf(*keys.begin(), older.substr(0, 8) + newer.substr(8)));
+  EXPECT_FALSE(IsValueOf(*keys.begin(), older.substr(0, 16)));
 }
 
 TEST(Zipfian, FollowsTheLaw) {
@@ -101,8 +130,8 @@ TEST(Chooser, KeepsTheSharesOfItsMix) {
     return count / kDraws;
   };
   EXPECT_NEAR(share("paper", Operation::Kind::kScan), 0.01, 0.002);
-  EXPECT_NEAR(share("a", Operation::Kind::kPut), 0.5, 0.01);
-  EXPECT_NEAR(share("b", Operation::Kind::kPut), 0.05, 0.005);
+  EXPECT_NEAR(share("a", Operation::Kind::kUpdate), 0.5, 0.01);
+  EXPECT_NEAR(share("b", Operation::Kind::kUpdate), 0.05, 0.005);
   EXPECT_EQ(share("c", Operation::Kind::kGet), 1);
   EXPECT_NEAR(share("e", Operation::Kind::kScan), 0.95, 0.005);
   EXPECT_EQ(share("e", Operation::Kind::kGet), 0);

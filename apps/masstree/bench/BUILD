@@ -24,6 +24,7 @@ flit_library(
         "local.h",
         "mix.h",
         "traffic.h",
+        "versions.h",
     ],
     deps = [
         ":dataset",

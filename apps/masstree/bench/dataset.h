@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -60,25 +61,28 @@ inline Word KeyOf(uint64_t number) {
   return Word(bits * 0xC2B2'AE3D'27D5 & Word::kMask);
 }
 
-// For a key of eight bytes. Its last character is the version, and the others are a hash of the
-// key.
-inline Word TagOf(std::string_view key, uint64_t version = 0) {
+// For a key of eight bytes. Its last character is the version, modulo 64, and the others are a hash
+// of the key and of the value's size.
+inline Word TagOf(std::string_view key, size_t size = kWordBytes, uint64_t version = 0) {
   uint64_t bytes;
   std::memcpy(&bytes, key.data(), kWordBytes);
-  return Word(Random(bytes).Next() << 6 | (version & 63));
+  return Word((Random(bytes).Next() + size) << 6 | (version & 63));
 }
 
 // The tag, over and over. `size` is at least kWordBytes.
 inline void MakeValue(std::string_view key, uint64_t version, size_t size, std::string& value) {
-  const Word tag = TagOf(key, version);
+  const Word tag = TagOf(key, size, version);
   value.resize(size);
   for (size_t at = 0; at < size; at += kWordBytes) tag.text().copy(&value[at], size - at);
 }
 
-// Whether it is a whole value of that key, of any version and size.
-inline bool IsValueOf(std::string_view key, std::string_view value) {
+// Whether it is a whole value of that key, of any size, and of any version unless one is given.
+inline bool IsValueOf(std::string_view key, std::string_view value,
+                      std::optional<uint64_t> version = {}) {
   if (key.size() != kWordBytes || value.size() < kWordBytes) return false;
-  return std::memcmp(TagOf(key).text().data(), value.data(), kWordBytes - 1) == 0 &&
+  const Word tag = TagOf(key, value.size(), version.value_or(0));
+  return std::memcmp(tag.text().data(), value.data(), kWordBytes - 1) == 0 &&
+         (!version || tag.text().back() == value[kWordBytes - 1]) &&
          value.starts_with(value.substr(kWordBytes));
 }
 

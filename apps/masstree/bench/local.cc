@@ -1,9 +1,12 @@
 #include "flit/apps/masstree/bench/local.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <latch>
+#include <memory>
+#include <memory_resource>
 #include <string>
 #include <thread>
 #include <vector>
@@ -23,6 +26,26 @@ namespace {
 // Long enough for one structure to have the caches to itself for most of it.
 constexpr Duration kSlice = std::chrono::milliseconds(100);
 constexpr uint64_t kBatch = 1024;
+constexpr uint64_t kMostMapBytesPerKey = 80;
+
+// Gives the map's nodes hugepages, as the tree's have. Only what is touched becomes resident.
+class Arena {
+ public:
+  explicit Arena(size_t size)
+      : bytes_(std::make_unique_for_overwrite<std::byte[]>(size)), resource_(bytes_.get(), size) {
+    const size_t to_page = -reinterpret_cast<uintptr_t>(bytes_.get()) % sysconf(_SC_PAGESIZE);
+    madvise(bytes_.get() + to_page, size - to_page, MADV_HUGEPAGE);
+  }
+
+  std::pmr::memory_resource* resource() { return &resource_; }
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  std::pmr::monotonic_buffer_resource resource_;
+};
+
+using Map = absl::btree_map<std::string, Word, std::less<std::string>,
+                            std::pmr::polymorphic_allocator<std::pair<const std::string, Word>>>;
 
 double ResidentBytes() {
   uint64_t mapped = 0;
@@ -85,7 +108,8 @@ absl::Status MeasureLocally(uint64_t keys, Duration duration, apps::Report& repo
   const absl::StatusOr<double> tree_bytes =
       FillWith([&](std::string_view key, Word value) { tree.Put(key, value.text()); }, keys);
   if (!tree_bytes.ok()) return tree_bytes.status();
-  absl::btree_map<std::string, Word> map;
+  Arena arena(keys * kMostMapBytesPerKey + (1 << 20));
+  Map map(arena.resource());
   const absl::StatusOr<double> map_bytes =
       FillWith([&](std::string_view key, Word value) { map.emplace(key, value); }, keys);
   if (!map_bytes.ok()) return map_bytes.status();

@@ -48,13 +48,18 @@ Operation Chooser::Next() {
   using Kind = Operation::Kind;
   double lot = random_.Unit();
   if ((lot -= mix_.inserts) < 0) {
-    return {.kind = Kind::kPut, .key = KeyOf(keys_ + random_.Below(Word::kMask - keys_))};
+    return {.kind = Kind::kInsert, .key = KeyOf(keys_ + random_.Below(Word::kMask - keys_))};
   }
-  const Word key = KeyOf(zipfian_ ? zipfian_->Draw(random_) : random_.Below(keys_));
-  if ((lot -= mix_.updates) < 0) return {.kind = Kind::kPut, .key = key};
-  if (lot >= mix_.scans) return {.kind = Kind::kGet, .key = key};
-  const uint64_t cut = mix_.scan_length_varies ? random_.Below(mix_.scan_length) : 0;
-  return {.kind = Kind::kScan, .key = key, .scan_length = mix_.scan_length - cut};
+  const uint64_t number = zipfian_ ? zipfian_->Draw(random_) : random_.Below(keys_);
+  Operation operation = {.number = number, .key = KeyOf(number)};
+  if ((lot -= mix_.updates) < 0) {
+    operation.kind = Kind::kUpdate;
+  } else if (lot < mix_.scans) {
+    operation.kind = Kind::kScan;
+    operation.scan_length =
+        mix_.scan_length - (mix_.scan_length_varies ? random_.Below(mix_.scan_length) : 0);
+  }
+  return operation;
 }
 
 }  // namespace flit::masstree::bench

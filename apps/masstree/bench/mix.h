@@ -36,9 +36,10 @@ class Zipfian {
 };
 
 struct Operation {
-  enum class Kind : uint8_t { kGet, kPut, kScan };
+  enum class Kind : uint8_t { kGet, kUpdate, kInsert, kScan };
 
   Kind kind = Kind::kGet;
+  uint64_t number = 0;  // Of the key, unless that is new.
   Word key;
   uint64_t scan_length = 0;
 };

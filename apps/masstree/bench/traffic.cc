@@ -22,7 +22,8 @@ Traffic::Traffic(const Workload& workload, Endpoint& endpoint, std::span<Client>
     : workload_(workload),
       endpoint_(endpoint),
       chooser_(workload.mix, workload.keys, workload.seed),
-      slots_(workload.window) {
+      slots_(workload.window),
+      versions_(workload.only_writer && workload.mix.updates > 0 ? workload.keys : 0) {
   for (size_t i = 0; i < slots_.size(); ++i) slots_[i].client = &clients[i % clients.size()];
   if (workload.mix.scans == 0) return;
   sorted_keys_.resize(workload.keys);
@@ -53,7 +54,8 @@ void Traffic::Start(Slot& slot, Instant now) {
   switch (slot.operation.kind) {
     case Operation::Kind::kGet:
       return StartGet(slot);
-    case Operation::Kind::kPut:
+    case Operation::Kind::kUpdate:
+    case Operation::Kind::kInsert:
       return StartPut(slot);
     case Operation::Kind::kScan:
       return StartScan(slot);
@@ -62,6 +64,7 @@ void Traffic::Start(Slot& slot, Instant now) {
 
 void Traffic::StartGet(Slot& slot) {
   using Answer = absl::StatusOr<std::optional<std::string_view>>;
+  slot.version = versions_.Known(slot.operation.number);
   slot.client->Get(slot.operation.key.text(), [this, &slot](const Answer& value) {
     if (!value.ok()) {
       status_.Update(value.status());
@@ -69,18 +72,28 @@ void Traffic::StartGet(Slot& slot) {
       Wrong(slot, "a GET found nothing");
     } else if (!IsValueOf(slot.operation.key.text(), **value)) {
       Wrong(slot, "a GET gave a wrong value");
+    } else if (slot.version && slot.version == versions_.Known(slot.operation.number) &&
+               !IsValueOf(slot.operation.key.text(), **value, slot.version)) {
+      Wrong(slot, "a GET gave a stale value");
     }
     Finish(slot, gets_);
   });
 }
 
 void Traffic::StartPut(Slot& slot) {
-  MakeValue(slot.operation.key.text(), ++version_, workload_.value_size, value_);
-  slot.client->Put(slot.operation.key.text(), value_,
-                   [this, &slot](const absl::StatusOr<bool>& existed) {
-                     status_.Update(existed.status());
-                     Finish(slot, puts_);
-                   });
+  const auto done = [this, &slot](const absl::StatusOr<bool>& existed) {
+    status_.Update(existed.status());
+    if (slot.operation.kind == Operation::Kind::kUpdate) {
+      versions_.EndUpdate(slot.operation.number);
+      if (!existed.value_or(true)) Wrong(slot, "an overwrite found nothing");
+    }
+    Finish(slot, puts_);
+  };
+  const Operation& put = slot.operation;
+  const bool is_update = put.kind == Operation::Kind::kUpdate;
+  MakeValue(put.key.text(), is_update ? versions_.BeginUpdate(put.number) : 0, workload_.value_size,
+            value_);
+  slot.client->Put(put.key.text(), value_, done);
 }
 
 void Traffic::StartScan(Slot& slot) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "flit/apps/common/histogram.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/masstree/bench/mix.h"
+#include "flit/apps/masstree/bench/versions.h"
 #include "flit/apps/masstree/client.h"
 
 namespace flit::masstree::bench {
@@ -19,6 +21,7 @@ struct Workload {
   uint64_t value_size = kWordBytes;
   uint64_t window = 2;
   uint64_t seed = 1;
+  bool only_writer = false;  // Then a stale value can be told from a fresh one.
 };
 
 // Keeps a window of operations in flight to a store that has been filled, and checks every answer:
@@ -39,6 +42,7 @@ class Traffic {
     Client* client = nullptr;
     Operation operation;
     Instant started;
+    std::optional<uint32_t> version;  // Known when a GET started.
     // Of a scan:
     size_t expected = 0;  // The index in `sorted_keys_` of the next that must come.
     uint64_t least = 0;   // What the next key, as a number, must reach.
@@ -59,7 +63,7 @@ class Traffic {
   std::vector<uint64_t> sorted_keys_;  // Only if there are scans.
   std::vector<Slot> slots_;
   std::string value_;
-  uint64_t version_ = 0;
+  Versions versions_;
 
   absl::Status status_;
   size_t in_flight_ = 0;

@@ -41,10 +41,12 @@ bench::Workload WorkloadOf(const Flags& flags) {
   return workload;
 }
 
-// So that nothing is half stored when the kernel ends a process for want of memory.
+// Otherwise the kernel would end some process for want of memory, minutes later.
 absl::Status CheckFitsHere(const Flags& flags) {
-  constexpr uint64_t kBytesPerKey = 100;  // With the baseline's, or the client's own copy.
-  const uint64_t needed = flags.workload.keys * (kBytesPerKey + flags.workload.value_size);
+  constexpr uint64_t kClientBytesPerKey = 8;
+  constexpr uint64_t kStoreBytesPerKey = 100;  // With room for the baseline of --local.
+  const uint64_t stored = flags.connect.empty() ? kStoreBytesPerKey + flags.workload.value_size : 0;
+  const uint64_t needed = flags.workload.keys * (kClientBytesPerKey + stored);
   const auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   if (needed <= memory) return absl::OkStatus();
   return apps::UsageError(absl::StrCat("these keys and values need about ", needed >> 20,
@@ -105,6 +107,7 @@ absl::Status RunWithOwnServer(Flags flags) {
   absl::StatusOr<apps::OwnServer> server = apps::OwnServer::Start("serve", words);
   if (!server.ok()) return server.status();
   flags.connect = {server->address()};
+  flags.workload.only_writer = true;
   const absl::Status status = RunClient(flags, &*server);
   // The server's death explains whatever else went wrong.
   const absl::Status stopped = server->Stop().status();
@@ -126,11 +129,10 @@ absl::Status Bench(const Flags& flags) {
   if (flags.scan_length > 0 && bench::Mix::Named(flags.mix).scans == 0) {
     return apps::UsageError("--scan-length needs a workload with scans: paper or e");
   }
-  if (flags.connect.size() > 1) return apps::UsageError("--connect takes one server");
   if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
+  if (absl::Status status = CheckFitsHere(flags); !status.ok()) return status;
   apps::CatchStopSignals();
   if (!flags.connect.empty()) return RunClient(flags, nullptr);
-  if (absl::Status status = CheckFitsHere(flags); !status.ok()) return status;
   return flags.local ? RunLocally(flags) : RunWithOwnServer(flags);
 }
 
@@ -154,7 +156,7 @@ void AddBenchCommand(apps::Program& program) {
                 "Of its own server; with 0, scans run on the dispatch thread");
   command.Flag("--local", flags->local, "Make no calls: measure the tree beside absl::btree_map");
   flags->AddJsonTo(command);
-  flags->AddTo(command, kDefaultPort);
+  flags->AddForOneServerTo(command, kDefaultPort, "Any dispatch thread of a server to measure");
   command.Exclusive("--workers", "--connect");
   for (const char* other : {"--workload", "--value-size", "--scan-length", "--window", "--workers",
                             "--connect", "--transport"}) {

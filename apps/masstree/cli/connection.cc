@@ -9,15 +9,14 @@
 namespace flit::masstree::cli {
 
 void ConnectionFlags::AddTo(apps::Command& command) {
-  ClientFlags::AddTo(command, kDefaultPort);
+  AddForOneServerTo(
+      command, kDefaultPort,
+      "Any dispatch thread of the server, if not 127.0.0.1:" + std::to_string(kDefaultPort));
   AddJsonTo(command);
 }
 
 absl::Status ConnectionFlags::WithClient(
     const std::function<absl::Status(Endpoint&, Client&)>& use) const {
-  if (connect.size() > 1) {
-    return apps::UsageError("--connect takes one address here: any thread has all the keys");
-  }
   absl::StatusOr<apps::Client> link = Start();
   if (!link.ok()) return link.status();
   Client client(link->endpoint, link->servers.front());

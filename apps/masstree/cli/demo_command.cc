@@ -15,7 +15,6 @@
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/masstree/cli/put_all.h"
-#include "flit/transport/address.h"
 
 namespace flit::masstree::cli {
 namespace {
@@ -208,11 +207,11 @@ absl::Status RunDemo(apps::ClientFlags& flags) {
   flags.timeout = std::chrono::minutes(1);
   absl::StatusOr<apps::Client> link = flags.Start();
   if (!link.ok()) return link.status();
-  const auto address = internal::ParseHostPort(link->servers.front());
-  if (!address.ok()) return address.status();
+  const absl::StatusOr<std::string> other =
+      AddressOfShard(link->servers.front(), {.threads = 2}, 1);
+  if (!other.ok()) return other.status();
   Client first(link->endpoint, link->servers.front());
-  Client second(link->endpoint, internal::FormatHostPort(
-                                    {address->host, static_cast<uint16_t>(address->port + 1)}));
+  Client second(link->endpoint, *other);
   return Demo(*server, {link->endpoint, first}, {link->endpoint, second}).Run();
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <thread>
+
 #include "flit/apps/masstree/tree/change.h"
 #include "flit/apps/masstree/tree/nodes.h"
 
@@ -34,6 +36,7 @@ class Layer {
          ;) {
       if (at.leaf == nullptr) return at;
       if (Version::IsDeleted(at.seen) || slice < at.leaf->first) [[unlikely]] {
+        std::this_thread::yield();  // The writer that will mend the way may need this CPU.
         at = Descend(slice);
       } else if (slice <= at.leaf->last.Load()) [[likely]] {
         return at;

@@ -135,6 +135,7 @@ TEST_F(Commands, BadFlagsAreRefused) {
   Fails(Start({"scan", "--count=many"}), 2, "many");
   Fails(Start({"get", "key", "--connect=nonsense"}), 2, "nonsense");
   Fails(Start({"get", "key", "--connect", connect_ + ",127.0.0.1:0"}), 2, "one address");
+  Fails(Start({"scan", "++"}), 2, "before the word");
   Fails(StartProgram({kProgram, "serve", "--threads=0"}), 2, "less than 1");
 }
 
