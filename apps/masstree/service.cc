@@ -1,10 +1,13 @@
 #include "flit/apps/masstree/service.h"
 
+#include <array>
 #include <chrono>
+#include <memory>
 #include <string>
 #include <utility>
 
 #include "flit/apps/common/bytes.h"
+#include "flit/apps/common/later.h"
 
 namespace flit::masstree {
 namespace {
@@ -36,6 +39,42 @@ void Get(const Tree& tree, Request request) {
   if (!tree.Get(request.text(), found)) reply = Answer(request, false);
   std::move(request).Reply(std::move(reply));
 }
+
+// GETs that arrive together go down the tree together. None waits for more to arrive.
+class GetBatch : public std::enable_shared_from_this<GetBatch> {
+ public:
+  GetBatch(Endpoint& endpoint, const Tree& tree) : mailbox_(endpoint.mailbox()), tree_(tree) {}
+
+  void Add(Request request) {
+    if (arrived_++ == 0) {
+      apps::Defer(mailbox_, [self = shared_from_this()] {
+        self->busy_ = std::exchange(self->arrived_, 0) >= Tree::kMostPrefetched;
+        self->Run();
+      });
+    }
+    if (!busy_) return Get(tree_, std::move(request));
+    keys_[size_] = request.text();
+    requests_[size_++] = std::move(request);
+    if (size_ == requests_.size()) Run();
+  }
+
+ private:
+  void Run() {
+    const size_t size = std::exchange(size_, 0);
+    if (size > 1) tree_.Prefetch({keys_.data(), size});
+    for (size_t i = 0; i < size; ++i) Get(tree_, std::move(requests_[i]));
+  }
+
+  Mailbox mailbox_;
+  const Tree& tree_;
+  std::array<Request, Tree::kMostPrefetched> requests_;
+  std::array<std::string_view, Tree::kMostPrefetched> keys_;
+  size_t size_ = 0;
+  size_t arrived_ = 0;  // In this poll.
+  // Whether the last poll brought a full batch. An answer that is put off to the end of a poll misses
+  // the packet that acknowledges its request, and only a large batch repays a second packet.
+  bool busy_ = false;
+};
 
 void Put(Tree& tree, Request request) {
   apps::ByteReader reader(request.text());
@@ -80,7 +119,9 @@ void KeepCollecting(Endpoint& endpoint, Tree& tree) {
 }  // namespace
 
 void Serve(Endpoint& endpoint, Tree& tree, const ServerShape& shape) {
-  endpoint.Handle(kGet, [&tree](Request request) { Get(tree, std::move(request)); });
+  endpoint.Handle(kGet, [batch = std::make_shared<GetBatch>(endpoint, tree)](Request request) {
+    batch->Add(std::move(request));
+  });
   endpoint.Handle(kPut, [&tree](Request request) { Put(tree, std::move(request)); });
   endpoint.Handle(kDelete, [&tree](Request request) { Delete(tree, std::move(request)); });
   endpoint.Handle(kScan, shape.workers > 0 ? kOnWorker : kOnDispatchThread,

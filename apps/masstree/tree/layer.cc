@@ -76,6 +76,18 @@ Layer::~Layer() {
   if (Node* root = root_.Load()) Destroy(root);
 }
 
+void Layer::Prefetch(std::span<const Slice> slices) const {
+  std::array<const Node*, kMostPrefetched> nodes;
+  nodes.fill(root_.Load());
+  // All leaves are equally far below a node.
+  while (!slices.empty() && nodes[0] != nullptr && !nodes[0]->is_leaf) {
+    for (size_t i = 0; i < slices.size(); ++i) {
+      nodes[i] = static_cast<const Interior*>(nodes[i])->ChildFor(slices[i]);
+      nodes[i]->Prefetch();
+    }
+  }
+}
+
 Leaf* Layer::Lock(Slice slice) {
   for (Leaf* leaf = nullptr;;) {
     leaf = Sight(slice, leaf).leaf;

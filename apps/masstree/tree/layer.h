@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <thread>
 
 #include "flit/apps/masstree/tree/change.h"
@@ -47,6 +48,11 @@ class Layer {
       }
     }
   }
+
+  // Fetches the nodes on the way to each slice, a level at a time, so that their cache misses
+  // overlap. It validates nothing: a wrong turn only wastes a fetch.
+  static constexpr size_t kMostPrefetched = 16;
+  void Prefetch(std::span<const Slice> slices) const;
 
   // The leaf that holds the slice, locked; or null, as above.
   Leaf* Lock(Slice slice);

@@ -1,5 +1,7 @@
 #include "flit/apps/masstree/tree/tree.h"
 
+#include <algorithm>
+#include <array>
 #include <cassert>
 
 #include "flit/apps/masstree/tree/change.h"
@@ -129,6 +131,14 @@ bool Tree::Find(std::string_view key, Entry& entry) const {
     layer = entry.layer();
     offset += kSliceBytes;
   }
+}
+
+void Tree::Prefetch(std::span<const std::string_view> keys) const {
+  std::array<Slice, kMostPrefetched> slices;
+  const size_t count = std::min(keys.size(), slices.size());
+  for (size_t i = 0; i < count; ++i) slices[i] = Place::Of(keys[i]).slice;
+  const EpochPin pin;
+  top_.Prefetch({slices.data(), count});
 }
 
 bool Tree::Put(std::string_view key, std::string_view value) {

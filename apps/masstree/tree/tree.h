@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -40,6 +41,11 @@ class Tree {
     use(entry.value());
     return true;
   }
+
+  // Makes operations on these keys quicker, by taking the first layer's cache misses together. Any
+  // past the most are ignored.
+  static constexpr size_t kMostPrefetched = Layer::kMostPrefetched;
+  void Prefetch(std::span<const std::string_view> keys) const;
 
   // Each gives whether the key was there before.
   bool Put(std::string_view key, std::string_view value);
