@@ -16,6 +16,22 @@ TransportProperties PropertiesFor(TransportProperties device, bool seals) {
   return device;
 }
 
+bool HasType(const TxPacket& packet, wire::PacketType type) {
+  return packet.buffer.data[offsetof(wire::Header, type)] == static_cast<std::byte>(type);
+}
+
+// A handler that makes calls before it answers leaves a bare acknowledgement in front of them. Its
+// client is waiting for those calls, so they go first. No session's own packets change places.
+void PutCallsFirst(std::span<TxPacket> packets) {
+  const auto is_call = [](const TxPacket& packet) {
+    return HasType(packet, wire::PacketType::kClientData);
+  };
+  if (HasType(packets[0], wire::PacketType::kServerData) &&
+      std::ranges::all_of(packets.subspan(1), is_call)) {
+    std::ranges::rotate(packets, packets.begin() + 1);
+  }
+}
+
 }  // namespace
 
 PacketWriter::PacketWriter(Transport& transport, EndpointStats& stats, bool seals)
@@ -44,8 +60,11 @@ void PacketWriter::Flush() {
                   wire::ToCompact((now - held_since_[i]).count()));
     }
   }
+  const bool leads_with_ack = staged_ > 1 && packets_[0].size == sizeof(wire::ServerHeader);
   if (!unsealed_.empty()) [[unlikely]]
     SealStaged();
+  if (leads_with_ack) [[unlikely]]
+    PutCallsFirst({packets_.data(), staged_});
   transport_.Send({packets_.data(), staged_});
   stats_.packets_sent += staged_;
   sent_ += staged_;

@@ -22,11 +22,7 @@ absl::Status PolledFollowers::Start(EndpointOptions options,
 
 bool PolledFollowers::Poll() {
   bool worked = false;
-  for (Endpoint& endpoint : endpoints_) {
-    if (!endpoint.Poll()) continue;
-    endpoint.Poll();  // A node takes its step in the poll after the packet.
-    worked = true;
-  }
+  for (Endpoint& endpoint : endpoints_) worked |= endpoint.Poll();
   return worked;
 }
 

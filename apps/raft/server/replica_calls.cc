@@ -30,7 +30,11 @@ void Replica::HandleCalls() {
       self->StepSoon();
     });
   };
-  handle(kWrite, [this](Request request) { desk_.OnWrite(std::move(request), DiskIsBehind()); });
+  handle(kWrite, [this](Request request) {
+    const bool idle = AllIsCommitted();
+    desk_.OnWrite(std::move(request), DiskIsBehind());
+    if (idle) node_.Flush();  // A lone write does not wait for a batch to form.
+  });
   handle(kRead, [this](Request request) { desk_.OnRead(std::move(request)); });
   handle(kStatus, [this](Request request) { std::move(request).Reply(peers_->Encode(status())); });
 
@@ -84,6 +88,7 @@ void Replica::SendAppend(const AppendRequest& request, const Ticket& ticket) {
 
 void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendReply>& reply) {
   reply ? node_.OnAppendReply(ticket, *reply) : node_.OnLost(ticket);
+  if (AllIsCommitted() && failure_.ok()) Apply();  // No later answer could join these.
   StepSoon();
 }
 
