@@ -66,6 +66,8 @@ class Melee {
 
   void Read(Dice& dice) const {
     const size_t index = dice.Below(keys_.size());
+    const std::array<std::string_view, 3> ahead = {keys_[index], keys_.front(), keys_.back()};
+    tree_.Prefetch(ahead);
     const uint32_t at_least = versions_[index].load();
     const bool found = tree_.Get(keys_[index], [&](std::string_view value) {
       EXPECT_EQ(value, ValueFor(index, VersionIn(value)));

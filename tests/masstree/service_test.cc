@@ -79,6 +79,20 @@ TEST_F(Service, TakesTheLimitsAndRefusesMoreAtBothEnds) {
   EXPECT_EQ(Get(key), value);
 }
 
+TEST_F(Service, AnswersEachOfManyGetsThatArriveTogether) {
+  for (int i = 0; i < 1000; i += 2) tree_.Put(std::to_string(i), std::to_string(-i));
+  for (const int count : {1000, 17, 33, 1}) {
+    int answered = 0;
+    for (int i = 0; i < count; ++i) {
+      client_->Get(std::to_string(i), [&answered, i](const auto& value) {
+        EXPECT_EQ(value.value().value_or("absent"), i % 2 == 0 ? std::to_string(-i) : "absent");
+        ++answered;
+      });
+    }
+    ASSERT_TRUE(network_.RunUntil([&] { return answered == count; }, std::chrono::milliseconds(1)));
+  }
+}
+
 TEST_F(Service, KeepsItsWireFormat) {
   using std::string_literals::operator""s;
   EXPECT_EQ(Raw(0x4D54'0002, "\x01\0\0\0kvv"s).value(), "\0"s);

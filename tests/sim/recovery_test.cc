@@ -57,6 +57,24 @@ TEST_F(Recovery, OnlyTheLostPieceIsSentAgainAndNoTimerIsNeeded) {
   }
 }
 
+TEST_F(Recovery, HandlersOwnCallLeavesBeforeItsAcknowledgementAndNothingIsResent) {
+  constexpr MethodId kForward = 77;
+  Session onward = server_->Connect(AddClient({.listen = "extra0:1"}).address());
+  SIM_AWAIT(onward.state() == SessionState::kConnected);
+  server_->Handle(kForward, [&](Request request) {
+    onward.Call(kEcho, request.Copy("on"), {});
+    held_.push_back(std::move(request));
+  });
+  network_.RunFor(1ms);
+  Capture();
+  session_.Call(kForward, {}, {});
+  SIM_AWAIT(captured_.size() >= 3);
+  EXPECT_EQ(captured_[1].to, "extra0:1");
+  EXPECT_EQ(captured_[2].to, client_->address());
+  network_.RunFor(1ms);
+  EXPECT_EQ(client_->stats().retransmits + server_->stats().retransmits, 0);
+}
+
 TEST_F(Recovery, LostPermitAndLostCancelAreRepeated) {
   Lose(FrameType::kPermit, 2);
   const Outcome call;
