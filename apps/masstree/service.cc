@@ -71,8 +71,8 @@ class GetBatch : public std::enable_shared_from_this<GetBatch> {
   std::array<std::string_view, Tree::kMostPrefetched> keys_;
   size_t size_ = 0;
   size_t arrived_ = 0;  // In this poll.
-  // Whether the last poll brought a full batch. An answer that is put off to the end of a poll misses
-  // the packet that acknowledges its request, and only a large batch repays a second packet.
+  // Whether the last poll brought a full batch. An answer that is put off to the end of a poll
+  // misses the packet that acknowledges its request, and only a large batch repays a second packet.
   bool busy_ = false;
 };
 

@@ -54,8 +54,8 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
 
   void HandleCalls();
   void Tick();
-  // Once in a poll, after all its packets, so that what they brought goes out in one batch.
   bool AllIsCommitted() const { return node_.commit() == node_.log().last_index(); }
+  // Once in a poll, after all its packets, so that what they brought goes out in one batch.
   void StepSoon();
   void Step();
   void Sync();
