@@ -51,6 +51,7 @@ bool Core::Poll(uint32_t receives) {
   if (clock_.asleep()) [[unlikely]] {
     const Instant earliest_arrival = transport_->EarliestArrival();
     clock_.OnWake(transport_->Now(), earliest_arrival);
+    inbox_->OnAwake();
   }
   const BurstTime time = clock_.BeginPoll(transport_->Now());
   RxBurst burst = transport_->Receive();

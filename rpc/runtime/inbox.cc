@@ -33,6 +33,11 @@ bool Inbox::PrepareToSleep() {
   return tasks_.empty();
 }
 
+void Inbox::OnAwake() {
+  const std::lock_guard lock(mutex_);
+  may_sleep_ = false;
+}
+
 void Inbox::WakeAlways() {
   const std::lock_guard lock(mutex_);
   wake_always_ = true;

@@ -29,6 +29,7 @@ class Inbox {
 
   // Has the next Post wake the transport. Returns false if there are tasks already.
   bool PrepareToSleep();
+  void OnAwake();
   void WakeAlways();
 
   void CloseToApplication();

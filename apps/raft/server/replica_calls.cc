@@ -88,7 +88,8 @@ void Replica::SendAppend(const AppendRequest& request, const Ticket& ticket) {
 
 void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendReply>& reply) {
   reply ? node_.OnAppendReply(ticket, *reply) : node_.OnLost(ticket);
-  if (AllIsCommitted() && failure_.ok()) Apply();  // No later answer could join these.
+  // No later answer could join these. A lost call commits nothing, and may come from a destructor.
+  if (reply && AllIsCommitted() && failure_.ok()) Apply();
   StepSoon();
 }
 
