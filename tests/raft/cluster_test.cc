@@ -84,6 +84,8 @@ TEST_F(Cluster, DiskAndLogStayBoundedAndALateFollowerGetsASnapshot) {
     const SimCluster::Member& leader = cluster_.members[cluster_.leader()];
     ASSERT_LT(leader.files.bytes(), 200'000);
     ASSERT_LT(leader.replica->node().log().bytes(), 120'000);
+    // The bounds include what is written during a snapshot, which one slow job would leave to luck.
+    cluster_.RunFor(cluster_.slowest_job);
   }
   cluster_.StartAll();
   PutMany(1000, 200, 64);
