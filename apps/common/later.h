@@ -23,7 +23,8 @@ class Later {
   // Of all such callbacks, only the first to be called counts.
   Function<void(T)> Callback() const {
     return [shared = state_](T value) {
-      const std::shared_ptr<State> state = shared;  // The waiter may destroy this callback.
+      // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the waiter may destroy us.
+      const std::shared_ptr<State> state = shared;
       if (state->value) return;
       state->value.emplace(std::move(value));
       if (state->waiter) std::exchange(state->waiter, nullptr).resume();
