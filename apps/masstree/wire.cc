@@ -42,7 +42,7 @@ std::optional<ScanRequest> DecodeScanRequest(std::string_view bytes) {
                          .count = reader.U64()};
   const std::string_view start = reader.Text();
   if (!reader.ok() || (flags & ~(kHasStart | kExclusive | kReverse)) != 0) return std::nullopt;
-  if ((flags & kHasStart) != 0) request.start = start;
+  if ((flags & kHasStart) != 0) request.start.emplace(start);
   return request;
 }
 

@@ -1,4 +1,5 @@
 // What an acknowledgement from real nodes is worth when they are killed, or their disks fail them.
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 
@@ -64,7 +65,10 @@ class Disk : public LoadedTest {
  protected:
   void SetUp() override {
     RequireNamespaces();
+    // LeakSanitizer cannot run in a node that ends while it is traced.
+    setenv("LSAN_OPTIONS", "detect_leaks=0", /*replace=*/1);
     LoadedTest::SetUp();
+    unsetenv("LSAN_OPTIONS");
   }
 
   void StartPut() {
