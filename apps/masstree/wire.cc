@@ -37,13 +37,14 @@ std::string Encode(const ScanRequest& request) {
 std::optional<ScanRequest> DecodeScanRequest(std::string_view bytes) {
   apps::ByteReader reader(bytes);
   const uint8_t flags = reader.U8();
-  ScanRequest request = {.inclusive = (flags & kExclusive) == 0,
-                         .reverse = (flags & kReverse) != 0,
-                         .count = reader.U64()};
+  const uint64_t count = reader.U64();
   const std::string_view start = reader.Text();
   if (!reader.ok() || (flags & ~(kHasStart | kExclusive | kReverse)) != 0) return std::nullopt;
-  if ((flags & kHasStart) != 0) request.start.emplace(start);
-  return request;
+  return ScanRequest{
+      .start = (flags & kHasStart) != 0 ? std::optional<std::string>(start) : std::nullopt,
+      .inclusive = (flags & kExclusive) == 0,
+      .reverse = (flags & kReverse) != 0,
+      .count = count};
 }
 
 PageWriter::PageWriter(std::string& bytes) : bytes_(bytes) { bytes_.assign(1, '\0'); }
