@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "absl/strings/str_cat.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/file_io.h"
@@ -77,6 +78,15 @@ absl::StatusOr<uint64_t> Input::Spool(uint64_t limit) {
   }
   file_ = *std::move(copy);
   return size;
+}
+
+absl::StatusOr<std::string> ReadWhole(const std::string& path, size_t limit) {
+  absl::StatusOr<Input> input = Input::Open(path);
+  if (!input.ok()) return input.status();
+  // One byte more shows that it is too large.
+  absl::StatusOr<std::string> bytes = input->Read(limit + 1);
+  if (!bytes.ok() || bytes->size() <= limit) return bytes;
+  return UsageError(absl::StrCat(input->name(), " is over the limit of ", limit, " bytes"));
 }
 
 absl::Status LineReader::Fill() {

@@ -36,6 +36,9 @@ class Input {
   std::string name_;
 };
 
+// All of a file, or of standard input for "-". More than `limit` bytes is a usage error.
+absl::StatusOr<std::string> ReadWhole(const std::string& path, size_t limit);
+
 // Cuts what a descriptor gives into lines, and leaves the waiting to its caller.
 class LineReader {
  public:

@@ -55,15 +55,10 @@ absl::Status Delete(const Flags& flags, BlockingClient client) {
 }
 
 absl::Status ReadValue(Flags& flags) {
-  absl::StatusOr<apps::Input> input = apps::Input::Open(flags.value);
-  if (!input.ok()) return input.status();
-  // One byte more shows that it is too large.
-  absl::StatusOr<std::string> bytes = input->Read(kMaxValueBytes + 1);
+  absl::StatusOr<std::string> bytes = apps::ReadWhole(flags.value, kMaxValueBytes);
   if (!bytes.ok()) return bytes.status();
   flags.value = *std::move(bytes);
-  if (flags.value.size() <= kMaxValueBytes) return absl::OkStatus();
-  return apps::UsageError(
-      absl::StrCat(input->name(), " is over the limit of ", kMaxValueBytes, " bytes"));
+  return absl::OkStatus();
 }
 
 absl::Status Run(Flags& flags, Action action) {

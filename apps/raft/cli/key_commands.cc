@@ -60,15 +60,8 @@ absl::Status Create(const Flags& flags, Endpoint& endpoint, Client& client) {
 }
 
 absl::Status ReadValue(Flags& flags) {
-  absl::StatusOr<apps::Input> input = apps::Input::Open(flags.value);
-  if (!input.ok()) return input.status();
-  // One byte more shows that it is too large.
-  absl::StatusOr<std::string> bytes = input->Read(kMaxValueBytes + 1);
+  absl::StatusOr<std::string> bytes = apps::ReadWhole(flags.value, kMaxValueBytes);
   if (!bytes.ok()) return bytes.status();
-  if (bytes->size() > kMaxValueBytes) {
-    return apps::UsageError(
-        absl::StrCat(input->name(), " is over the limit of ", kMaxValueBytes, " bytes"));
-  }
   flags.value = *std::move(bytes);
   return absl::OkStatus();
 }
