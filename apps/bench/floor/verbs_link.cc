@@ -73,6 +73,10 @@ class QueuePairLink final : public VerbsLink {
   }
 
   absl::Status TakeTailsFrom(Packet memory) override {
+    // The last slice's sends may still be queued, and would break the queue pair without their key.
+    if (tails_ != nullptr && tails_->addr == memory.data() && tails_->length == memory.size()) {
+      return absl::OkStatus();
+    }
     tails_.reset();
     if (memory.empty()) return absl::OkStatus();
     tails_.reset(
