@@ -53,6 +53,7 @@ VM_NEEDS=(
   iproute2=command:rdma
   kmod=command:depmod
   ndctl=command:ndctl
+  perl-base=command:perl
   procps=command:pgrep
   qemu-system-x86=command:qemu-system-x86_64
   xz-utils=command:xz

@@ -30,10 +30,5 @@ flit_vm_test(
     name = "verbs_test",
     srcs = ["verbs_test.cc"],
     data = ["//apps/masstree/cli:flit-masstree"],
-    # See tests/pm/vm/BUILD.
-    vm_options = [
-        "--cpus",
-        "1",
-    ],
     deps = [":tour"],
 )

@@ -3,11 +3,7 @@ load("//tools/bazel:vm.bzl", "flit_vm_program", "flit_vm_test")
 
 # These cover the native path only with --config=native, or where the system has rdma-core 45.
 
-# Guests with two emulated processors have crashed in these tests, at places where the kernel patches
-# its own code. It does so whenever the first socket starts taking timestamps, or the last stops.
 _GUEST = [
-    "--cpus",
-    "1",
     "--nvdimm",
     "@TMP@/nvdimm",
 ]

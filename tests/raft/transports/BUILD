@@ -30,10 +30,5 @@ flit_vm_test(
     name = "verbs_test",
     srcs = ["verbs_test.cc"],
     data = ["//apps/raft/cli:flit-raft"],
-    # See tests/pm/vm/BUILD.
-    vm_options = [
-        "--cpus",
-        "1",
-    ],
     deps = [":failover"],
 )
