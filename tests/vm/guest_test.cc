@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -24,6 +25,12 @@ TEST(GuestTest, RunsAsRootWithItsOptions) {
   EXPECT_EQ(getuid(), 0);
   EXPECT_STREQ(std::getenv("FLIT_VM_GUEST"), "1");
   EXPECT_STREQ(std::getenv("GREETING"), "it's a test");
+}
+
+TEST(GuestTest, BothProcessorsAreAtItsDisposal) {
+  cpu_set_t allowed;
+  ASSERT_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+  EXPECT_EQ(CPU_COUNT(&allowed), 2);
 }
 
 TEST(GuestTest, SoftRoceIsActiveAndHasAnIpv4Address) {

@@ -65,6 +65,9 @@ describe_machine() {
   local boot_options="console=ttyS0 quiet panic=-1 oops=panic mitigations=off flit_guest=$1"
   # A host that is busy makes the guest's clocks look broken.
   boot_options+=" tsc=reliable no_timer_check cryptomgr.notests init_on_alloc=0"
+  # The guest starts the other processors itself. Each would spend over a second timing its delay
+  # loop, which no emulated device depends on; this value is that of 3 GHz.
+  boot_options+=" maxcpus=1 lpj=12000000"
   local index last_guest=1
   [[ -z $peer ]] || last_guest=2
   arguments=("${BARE_MACHINE[@]}" -accel "$accelerator" -machine "q35,sata=off,smbus=off" -cpu max
