@@ -33,7 +33,9 @@ void Replica::HandleCalls() {
   handle(kWrite, [this](Request request) {
     const bool idle = AllIsCommitted();
     desk_.OnWrite(std::move(request), DiskIsBehind());
-    if (idle) node_.Flush();  // A lone write does not wait for a batch to form.
+    // A lone write does not wait for a batch to form. With a disk it would take a sync to itself,
+    // and the rest of its poll would wait for the next.
+    if (idle && storage_ == nullptr) node_.Flush();
   });
   handle(kRead, [this](Request request) { desk_.OnRead(std::move(request)); });
   handle(kStatus, [this](Request request) { std::move(request).Reply(peers_->Encode(status())); });
