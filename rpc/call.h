@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "flit/rpc/bulk.h"
 #include "flit/rpc/function.h"
 #include "flit/rpc/msg_buf.h"
 #include "flit/transport/time.h"
@@ -28,9 +30,12 @@ struct CallOptions {
   // A reply that fits this buffer's capacity is received into it and handed to the callback. A
   // larger one arrives in a buffer from the pool.
   MsgBuf reply_buffer = {};
+  // Memory for the handler to read or write: `bulk[i]` is its Request::bulk(i). Each adds 16 bytes
+  // to the request, and one that rides in the call its contents too.
+  std::vector<Bulk> bulk = {};
 };
 
-// CallOptions without the buffer, for coroutines and typed calls. It must stay trivial to destroy:
+// CallOptions without the memory, for coroutines and typed calls. It must stay trivial to destroy:
 // GCC 12 destroys twice the members of a braced aggregate inside a co_await expression.
 struct CallLimits {
   std::optional<Duration> timeout = {};

@@ -28,6 +28,15 @@ Core& Owned(Core* core, const char* operation) {
   return *core;
 }
 
+absl::StatusOr<std::unique_ptr<internal::Transport>> Open(
+    const std::string& name, const std::shared_ptr<internal::TransportFactory>& given,
+    const std::string& address) {
+  if (given != nullptr) return given->Open(address);
+  const auto factory = name == "udp" ? internal::UdpFactory() : internal::FindTransport(name);
+  if (!factory.ok()) return factory.status();
+  return (*factory)->Open(address);
+}
+
 // So that a timer that sets itself again cannot fill the poll.
 Instant AfterThisPoll(Core& core, Duration delay) {
   return internal::After(core.transport().Now(), std::max(delay, Duration(1)));
@@ -42,20 +51,26 @@ absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options) {
 absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options,
                                           std::shared_ptr<internal::WorkerPool> workers) {
   if (absl::Status status = internal::CheckOptions(options); !status.ok()) return status;
-  absl::StatusOr<std::shared_ptr<internal::TransportFactory>> factory = options.transport.factory_;
-  if (*factory == nullptr) {
-    const std::string& name = options.transport.name_;
-    factory = name == "udp" ? internal::UdpFactory() : internal::FindTransport(name);
-    if (!factory.ok()) return factory.status();
+  std::vector<std::unique_ptr<internal::Transport>> rails;
+  for (size_t i = 0; i <= options.rails.size(); ++i) {
+    const RailOptions rail = i == 0 ? RailOptions{.address = options.listen} : options.rails[i - 1];
+    const TransportChoice choice = rail.transport.value_or(options.transport);
+    auto transport = Open(choice.name_, choice.factory_, rail.address);
+    if (!transport.ok()) return transport.status();
+    rails.push_back(*std::move(transport));
+    if (rails[i]->properties().virtual_time != rails[0]->properties().virtual_time) {
+      return absl::InvalidArgumentError("an endpoint's rails must be all simulated or all real");
+    }
   }
-  absl::StatusOr<std::unique_ptr<internal::Transport>> transport = (*factory)->Open(options.listen);
-  if (!transport.ok()) return transport.status();
-  if (options.inject_loss > 0) {
-    const uint64_t seed = (*transport)->DrawSecret()[0];
-    *transport = internal::WithLoss(std::move(*transport), options.inject_loss, seed);
+  for (size_t i = 1; i < rails.size(); ++i) rails[i]->Follow(*rails[0]);
+  for (std::unique_ptr<internal::Transport>& rail : rails) {
+    if (options.inject_loss == 0) break;
+    const uint64_t seed = rail->DrawSecret()[0];
+    rail = internal::WithLoss(std::move(rail), options.inject_loss, seed);
   }
   if (workers == nullptr) workers = std::make_shared<internal::WorkerPool>(options.workers);
-  return Endpoint(new Core(options, *std::move(transport), std::move(workers)));
+  return Endpoint(
+      new Core(options, std::make_unique<internal::RailSet>(std::move(rails)), std::move(workers)));
 }
 
 Endpoint::Endpoint(Endpoint&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}
@@ -108,9 +123,11 @@ MsgBuf Endpoint::Copy(std::span<const std::byte> bytes) {
   return Existing(core_).pool().Copy(bytes);
 }
 
-absl::StatusOr<MemoryRegion> Endpoint::RegisterMemory(std::span<std::byte> memory) {
+absl::StatusOr<MemoryRegion> Endpoint::RegisterMemory(std::span<std::byte> memory,
+                                                      Pinning pinning) {
   if (memory.empty()) return absl::InvalidArgumentError("cannot register zero bytes of memory");
-  auto registration = Existing(core_).transport().Register(memory);
+  internal::RegistrationCache& cache = Existing(core_).registrations();
+  auto registration = pinning == Pinning::kWhole ? cache.Register(memory) : cache.Declare(memory);
   if (!registration.ok()) return registration.status();
   return MemoryRegion(std::make_shared<internal::Region>(
       internal::Region{memory, *std::move(registration), core_->inbox()}));
@@ -124,7 +141,7 @@ bool Endpoint::RunOnce(Duration max_wait) {
 
 int Endpoint::descriptor() {
   Owned(core_, "Endpoint::descriptor").inbox()->WakeAlways();
-  return core_->transport().Descriptor();
+  return core_->devices().Descriptor();
 }
 
 Instant Endpoint::NextDeadline() { return Owned(core_, "Endpoint::NextDeadline").PrepareToSleep(); }

@@ -67,6 +67,8 @@ class Endpoint {
   absl::Status Register(std::vector<MethodDefinition> methods);
 
   // Opens a session to "host:port" without waiting. A bad address shows in its calls' status.
+  // Several addresses of one endpoint, separated by commas, are the session's rails: it reaches
+  // each through this endpoint's rail of the same position, and starts over if those run out.
   Session Connect(std::string_view address);
 
   // Thread-safe. The bytes are uninitialised. Like `new`, Allocate and Copy end the process if the
@@ -77,7 +79,8 @@ class Endpoint {
   MsgBuf Copy(std::string_view text) { return Copy(std::as_bytes(std::span(text))); }
 
   // Thread-safe. Lets the application's own memory be sent and received without a copy.
-  absl::StatusOr<MemoryRegion> RegisterMemory(std::span<std::byte> memory);
+  absl::StatusOr<MemoryRegion> RegisterMemory(std::span<std::byte> memory,
+                                              Pinning pinning = Pinning::kWhole);
 
   // Sends, receives and runs whatever is ready: a bounded amount, without blocking. Returns whether
   // there was anything to do.
@@ -125,7 +128,8 @@ class Endpoint {
 
   // Thread-safe.
   Mailbox mailbox() const;
-  const std::string& address() const;  // The bound "host:port".
+  // The bound "host:port"; with rails, that of each, as Connect takes them.
+  const std::string& address() const;
 
   EndpointStats stats() const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 
@@ -14,8 +15,16 @@ namespace internal {
 struct Region;
 }
 
+enum class Pinning : uint8_t {
+  kWhole,  // All of the memory is registered at once, and stays so.
+  // Parts are registered when RDMA first uses them, and stay within RdmaOptions' cache limits.
+  // Datagrams copy from it where the device needs registered memory.
+  kOnDemand,
+};
+
 // Application memory, registered with an endpoint's device by Endpoint::RegisterMemory. Copyable
 // and thread-safe. The memory must stay mapped until every copy and every wrapped buffer is gone.
+// By then every registration of it has gone too, but for those of calls that still expose it.
 class MemoryRegion {
  public:
   // A buffer over `bytes`, which must lie within the region: to send, or to receive a reply.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -16,14 +17,15 @@ using absl::StrCat;
 
 using Shards = std::span<const std::optional<EndpointStats>>;
 
+template <typename Stats>
 struct Figure {
   const char* name;  // Counters end in _total, and the rest are gauges.
-  uint64_t EndpointStats::* value;
+  uint64_t Stats::* value;
   const char* help;
 };
 
 using S = EndpointStats;
-constexpr auto kFigures = std::to_array<Figure>({
+constexpr auto kFigures = std::to_array<Figure<S>>({
     {"calls_started_total", &S::calls_started, "Calls made."},
     {"calls_succeeded_total", &S::calls_succeeded, "Calls made that got a reply."},
     {"calls_failed_total", &S::calls_failed, "Calls made that ended with an error."},
@@ -45,6 +47,28 @@ constexpr auto kFigures = std::to_array<Figure>({
     {"reassembly_bytes", &S::reassembly_bytes, "Memory reserved for multi-packet messages."},
     {"pool_bytes", &S::pool_bytes, "Memory mapped by the buffer pool."},
     {"buffers_in_use", &S::buffers_in_use, "Pool buffers that are held."},
+    {"bulk_bytes_total", &S::bulk_bytes, "Payload moved through bulk handles."},
+    {"rail_failures_total", &S::rail_failures, "Times that a session took a rail down."},
+});
+
+using R = RdmaStats;
+constexpr auto kRdmaFigures = std::to_array<Figure<R>>({
+    {"rdma_written_bytes_total", &R::bytes_written, "Payload moved by RDMA WRITE."},
+    {"rdma_read_bytes_total", &R::bytes_read, "Payload fetched by RDMA READ."},
+    {"rdma_fallbacks_total", &R::fallbacks, "Transfers that RDMA left to datagrams."},
+    {"rdma_connections", &R::connections, "RC queue pairs."},
+    {"rdma_connections_made_total", &R::connections_made, "RC queue pairs made."},
+    {"rdma_connections_evicted_total", &R::connections_evicted, "Those closed to make room."},
+    {"rdma_connections_broken_total", &R::connections_broken, "Those that failed or stalled."},
+});
+
+using C = RegistrationStats;
+constexpr auto kCacheFigures = std::to_array<Figure<C>>({
+    {"registration_hits_total", &C::hits, "Registrations found in the cache."},
+    {"registration_misses_total", &C::misses, "Registrations made for RDMA."},
+    {"registration_evictions_total", &C::evictions, "Registrations dropped to make room."},
+    {"registration_entries", &C::entries, "Registrations in the cache."},
+    {"registration_bytes", &C::bytes, "Memory that the cache keeps registered."},
 });
 
 constexpr auto kDrops = std::to_array<std::pair<const char*, uint64_t DropStats::*>>({
@@ -176,13 +200,22 @@ void WriteMethods(Page& page) {
                   });
 }
 
+// `part` gives the struct that the figures are members of.
+template <typename Figures, typename Part>
+void AddFigures(Page& page, const Figures& figures, Part part) {
+  for (const auto& figure : figures) {
+    const bool counter = std::string_view(figure.name).ends_with("_total");
+    page.ForShards(
+        figure.name, counter ? "counter" : "gauge", figure.help,
+        [&](const EndpointStats& shard) { page.Sample(std::invoke(part, shard).*figure.value); });
+  }
+}
+
 std::string Format(Shards shards) {
   Page page(shards);
-  for (const Figure& figure : kFigures) {
-    const bool counter = std::string_view(figure.name).ends_with("_total");
-    page.ForShards(figure.name, counter ? "counter" : "gauge", figure.help,
-                   [&](const EndpointStats& shard) { page.Sample(shard.*figure.value); });
-  }
+  AddFigures(page, kFigures, std::identity());
+  AddFigures(page, kRdmaFigures, &S::rdma);
+  AddFigures(page, kCacheFigures, &S::registrations);
   page.ForShards("longest_poll_gap_seconds", "gauge", "The longest time between two polls.",
                  [&](const EndpointStats& shard) { page.Sample(Seconds(shard.longest_poll_gap)); });
   page.ForShards("dropped_packets_total", "counter", "Packets discarded.",

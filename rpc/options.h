@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "flit/transport/time.h"
 
@@ -122,6 +123,29 @@ struct Shortcuts {
   bool packet_sharing = true;        // Calls and replies that are ready together share a packet.
 };
 
+// docs/bulk.md explains these. They matter only on verbs, and without keys.
+struct RdmaOptions {
+  // False keeps every byte on datagrams.
+  bool enabled = true;
+  // A request or reply above this goes by RDMA. The larger of the two ends' values applies.
+  size_t rendezvous_bytes = 64 * 1024;
+  // The most that one READ or WRITE moves: from 4 KiB to 64 MiB.
+  uint32_t chunk_bytes = 256 * 1024;
+  // RC queue pairs, over all rails. A transfer that finds them all in use goes by datagrams.
+  uint32_t max_connections = 256;
+  // What stays registered of the regions that are Pinning::kOnDemand.
+  size_t cache_entries = 1024;
+  size_t cache_bytes = size_t{1} << 30;
+};
+
+// A further address or device of an endpoint. See docs/rails.md.
+struct RailOptions {
+  // Unset: the endpoint's own.
+  std::optional<TransportChoice> transport = {};
+  // The "host:port" to bind; port 0 picks one. Empty, for an endpoint that only calls out: any.
+  std::string address = {};
+};
+
 enum class LogLevel : uint8_t { kInfo, kWarning, kError };
 
 // Called on the endpoint's thread, at most ten times a second. It must not use the endpoint.
@@ -131,6 +155,8 @@ struct EndpointOptions {
   TransportChoice transport = "udp";
   // "host:port" on which to accept sessions; port 0 picks one. Empty: only call out.
   std::string listen = {};
+  // Up to seven more, beside the rail that `transport` and `listen` make.
+  std::vector<RailOptions> rails = {};
   // With keys, every session in either direction is authenticated and encrypted.
   KeyChoice keys = {};
   // Threads for kOnWorker handlers, started when the first is registered.
@@ -144,8 +170,12 @@ struct EndpointOptions {
   // How long RunOnce keeps polling before it sleeps. kForever: pure busy polling.
   Duration spin = std::chrono::microseconds(100);
 
+  // A Bulk up to this size that is only readable is copied into its call. At most 64 KiB.
+  size_t inline_bulk_bytes = 4096;
+
   Limits limits = {};
   CongestionOptions congestion = {};
+  RdmaOptions rdma = {};
   Shortcuts shortcuts = {};
   // Unset: warnings and errors go to stderr.
   LogSink log = {};

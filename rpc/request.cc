@@ -33,6 +33,15 @@ SharedBuf Request::ShareBody() const {
   return storage.empty() ? Copy(body()).Share() : storage;
 }
 
+size_t Request::bulk_count() const {
+  const auto& bulks = CallOf(call_).bulks;
+  return bulks == nullptr ? 0 : bulks->entries.size();
+}
+
+BulkHandle Request::bulk(size_t index) const {
+  return {CoreOf(call_).inbox(), CallOf(call_).bulks, index};
+}
+
 const Peer& Request::peer() const { return CallOf(call_).owner->peer(); }
 
 bool Request::cancelled() const {

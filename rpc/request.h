@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "flit/rpc/bulk_handle.h"
 #include "flit/rpc/call.h"
 #include "flit/rpc/function.h"
 #include "flit/rpc/msg_buf.h"
@@ -65,6 +66,10 @@ class Request {
   // The body as a buffer that outlives the request: to keep, forward or send back. Only a request
   // that lies in a receive buffer is copied.
   SharedBuf ShareBody() const;
+
+  // The memory that the caller exposed. Past the count, a handle that allows nothing.
+  size_t bulk_count() const;
+  BulkHandle bulk(size_t index = 0) const;
 
   MethodId method() const { return view().method; }
   const Peer& peer() const;

@@ -45,24 +45,40 @@ absl::StatusOr<std::vector<int>> ChooseCpus(const ServerOptions& options) {
   return options.cpus;
 }
 
+// Whether some rail's port is 0.
+absl::StatusOr<bool> PicksPorts(const EndpointOptions& options) {
+  bool picks = false;
+  for (size_t rail = 0; rail <= options.rails.size(); ++rail) {
+    const absl::StatusOr<internal::HostPort> address =
+        internal::ParseHostPort(rail == 0 ? options.listen : options.rails[rail - 1].address);
+    if (!address.ok()) return address.status();
+    picks |= address->port == 0;
+  }
+  return picks;
+}
+
 }  // namespace
 
 class Server::Shards {
  public:
   explicit Shards(int workers) : workers_(std::make_shared<internal::WorkerPool>(workers)) {}
 
-  // Opens an endpoint on each of `count` consecutive ports.
-  absl::Status Bind(EndpointOptions options, internal::HostPort address, int count) {
+  // Opens an endpoint on each of `count` consecutive ports, of every rail.
+  absl::Status Bind(EndpointOptions options, int count) {
     threads_.clear();
     for (int shard = 0; shard < count; ++shard) {
-      options.listen = internal::FormatHostPort(address);
       absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options, workers_);
       if (!endpoint.ok()) return endpoint.status();
-      const uint16_t port = internal::ParseHostPort(endpoint->address())->port;
-      if (port + (count - shard - 1) > UINT16_MAX) {
-        return absl::OutOfRangeError(absl::StrCat(count, " threads need ports past 65535"));
+      const std::vector<std::string> bound = internal::SplitAddresses(endpoint->address());
+      for (size_t rail = 0; rail < bound.size(); ++rail) {
+        const uint16_t port = internal::ParseHostPort(bound[rail])->port;
+        if (port + (count - shard - 1) > UINT16_MAX) {
+          return absl::OutOfRangeError(absl::StrCat(count, " threads need ports past 65535"));
+        }
+        std::string& next = rail == 0 ? options.listen : options.rails[rail - 1].address;
+        next = internal::FormatHostPort(
+            {internal::ParseHostPort(next)->host, static_cast<uint16_t>(port + 1)});
       }
-      address.port = port + 1;
       threads_.emplace_back(*std::move(endpoint));
     }
     return absl::OkStatus();
@@ -121,16 +137,17 @@ absl::StatusOr<Server> Server::Start(const ServerOptions& options, const Setup& 
   }
   EndpointOptions endpoint = options.endpoint;
   endpoint.workers = options.workers;
+  endpoint.listen = options.listen;
   if (absl::Status status = internal::CheckOptions(endpoint); !status.ok()) return status;
-  const absl::StatusOr<internal::HostPort> address = internal::ParseHostPort(options.listen);
-  if (!address.ok()) return address.status();
+  const absl::StatusOr<bool> picks_ports = PicksPorts(endpoint);
+  if (!picks_ports.ok()) return picks_ports.status();
   const absl::StatusOr<std::vector<int>> cpus = ChooseCpus(options);
   if (!cpus.ok()) return cpus.status();
 
   auto shards = std::make_unique<Shards>(options.workers);
   absl::Status bound;
-  for (int search = 0; search < (address->port == 0 ? kPortSearches : 1); ++search) {
-    bound = shards->Bind(endpoint, *address, options.threads);
+  for (int search = 0; search < (*picks_ports ? kPortSearches : 1); ++search) {
+    bound = shards->Bind(endpoint, options.threads);
     if (!absl::IsAlreadyExists(bound) && !absl::IsOutOfRange(bound)) break;
   }
   if (!bound.ok()) return bound;

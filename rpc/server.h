@@ -15,7 +15,8 @@ namespace flit {
 
 // Later releases may add fields: initialise them by name.
 struct ServerOptions {
-  // Dispatch thread i listens on this port plus i. Port 0 picks a free run of ports.
+  // Dispatch thread i listens on this port plus i. Port 0 picks a free run of ports. The same
+  // goes for each of `endpoint.rails`.
   std::string listen = "127.0.0.1:0";
   int threads = 1;
   // Threads for kOnWorker handlers, shared by all dispatch threads.
@@ -50,7 +51,7 @@ class Server {
   absl::Status Shutdown(Duration grace);
 
   int shards() const;
-  const std::string& address(int shard = 0) const;  // The bound "host:port".
+  const std::string& address(int shard = 0) const;  // As Endpoint's.
   Mailbox mailbox(int shard) const;
 
   // Asks the shard and waits for its answer, so a dispatch thread may ask only for its own. After

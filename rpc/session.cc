@@ -84,6 +84,14 @@ PendingCall Session::CallAsync(MethodId method, Message request) {
   return {*core_, *session_, method, std::move(request), nullptr};
 }
 
+PendingCall Session::CallWithBulk(MethodId method, Message request, std::span<const Bulk> bulk,
+                                  CallLimits limits) {
+  RequireNotEmpty(session_);
+  if (!core_->TakeOwnership()) return PendingCall(WhyNotOwner(*core_));
+  CallOptions options = {limits.timeout, limits.deadline, {}, {bulk.begin(), bulk.end()}};
+  return {*core_, *session_, method, std::move(request), &options};
+}
+
 absl::StatusOr<MsgBuf> Session::CallBlocking(MethodId method, Message request,
                                              CallOptions options) {
   RequireNotEmpty(session_);

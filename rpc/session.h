@@ -50,6 +50,9 @@ class Session {
   PendingCall CallAsync(MethodId method, Message request, CallLimits limits,
                         MsgBuf reply_buffer = {});
   PendingCall CallAsync(MethodId method, Message request);
+  // With CallOptions::bulk. Destroying the PendingCall, too, ends all access to the memory at once.
+  PendingCall CallWithBulk(MethodId method, Message request, std::span<const Bulk> bulk,
+                           CallLimits limits = {});
 
   // Runs the endpoint until the call completes. Inside a handler or callback it gives
   // FAILED_PRECONDITION.
@@ -60,6 +63,7 @@ class Session {
   bool Cancel(CallId call);
 
   // Caps each direction, requests and replies, from now on: kLowestRateLimit up to kNoRateLimit.
+  // Under a cap a session uses one rail at a time, and no RDMA.
   absl::Status SetRateLimit(double bits_per_s);
 
   // Thread-safe. As Endpoint's.

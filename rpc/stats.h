@@ -40,6 +40,25 @@ struct MethodStats {
   Duration total_latency = {};
 };
 
+// The cache of registrations for memory that is Pinning::kOnDemand.
+struct RegistrationStats {
+  uint64_t hits = 0;
+  uint64_t misses = 0;  // Registrations made, those of memory outside any region included.
+  uint64_t evictions = 0;
+  uint64_t entries = 0;  // Now.
+  uint64_t bytes = 0;    // Now.
+};
+
+struct RdmaStats {
+  uint64_t bytes_written = 0;  // By this endpoint as a client, or by its clients.
+  uint64_t bytes_read = 0;     // By this endpoint as a client. A server cannot see reads.
+  uint64_t fallbacks = 0;      // Transfers of this client's that were left to datagrams.
+  uint64_t connections = 0;    // Now: RC queue pairs.
+  uint64_t connections_made = 0;
+  uint64_t connections_evicted = 0;
+  uint64_t connections_broken = 0;  // By an error or a stall that this end saw.
+};
+
 struct EndpointStats {
   // As a client.
   uint64_t calls_started = 0;
@@ -69,6 +88,22 @@ struct EndpointStats {
   Duration longest_poll_gap = {};  // The longest time between polls, sleep in RunOnce aside.
   DropStats drops;
   std::vector<MethodStats> methods;  // Empty without EndpointOptions::method_stats.
+  // Through bulk handles: what a client has sent or received, and a server's finished transfers.
+  uint64_t bulk_bytes = 0;
+  uint64_t rail_failures = 0;  // Times that a session took one of its rails down.
+  RdmaStats rdma;
+  RegistrationStats registrations;
+};
+
+// One of the rails of a session's present connection.
+struct RailStats {
+  std::string address;
+  bool up = false;
+  bool leads = false;  // It carries the calls themselves, and the figures of SessionStats are its.
+  Duration rtt = {};
+  double rate_bits_per_s = 0;
+  uint64_t bytes = 0;  // Of large transfers, sent or asked for on it.
+  uint64_t failures = 0;
 };
 
 struct SessionStats {
@@ -85,7 +120,8 @@ struct SessionStats {
   uint64_t credit_stalls = 0;
   uint64_t retransmits = 0;
   uint64_t reconnects = 0;
-  std::string key;  // The name of the key that the present connection was opened with.
+  std::string key;               // The name of the key that the present connection was opened with.
+  std::vector<RailStats> rails;  // Empty unless it has several addresses, and is connected.
 };
 
 }  // namespace flit

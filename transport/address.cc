@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace flit::internal {
 namespace {
@@ -74,6 +75,13 @@ absl::StatusOr<HostPort> ParsePeerAddress(std::string_view address) {
   if (peer.ok() && peer->host.empty()) return BadAddress(address, "the host is missing");
   if (peer.ok() && peer->port == 0) return BadAddress(address, "port 0 cannot be called");
   return peer;
+}
+
+std::vector<std::string> SplitAddresses(std::string_view addresses) {
+  std::vector<std::string> each = absl::StrSplit(std::string(addresses), ',');
+  if (each.size() == 1) return each;
+  for (std::string& address : each) absl::StripAsciiWhitespace(&address);
+  return each;
 }
 
 std::string FormatHostPort(const HostPort& address) {

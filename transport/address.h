@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -20,6 +21,9 @@ absl::StatusOr<HostPort> ParseHostPort(std::string_view address);
 
 // Likewise for an address to be called, which needs a host and a port other than 0.
 absl::StatusOr<HostPort> ParsePeerAddress(std::string_view address);
+
+// The addresses of a list such as "a:1, b:1", unchecked. There is always at least one.
+std::vector<std::string> SplitAddresses(std::string_view addresses);
 
 // The inverse of ParseHostPort().
 std::string FormatHostPort(const HostPort& address);

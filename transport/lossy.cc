@@ -84,6 +84,9 @@ class LossyTransport final : public Transport {
   absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override {
     return inner_->Register(memory);
   }
+  absl::StatusOr<std::unique_ptr<RdmaQueue>> OpenRdmaQueue(const Route& peer) override {
+    return inner_->OpenRdmaQueue(peer);
+  }
   size_t Acquire(std::span<TxBuffer> buffers) override { return inner_->Acquire(buffers); }
   size_t Reclaim(bool force) override { return inner_->Reclaim(force); }
   bool FinishSending() override { return inner_->FinishSending(); }

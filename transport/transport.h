@@ -11,9 +11,13 @@
 
 #include "absl/status/statusor.h"
 #include "flit/transport/fast_clock.h"
+#include "flit/transport/rdma_queue.h"
 #include "flit/transport/time.h"
 
 namespace flit::internal {
+
+// How many transports one endpoint can have, and how many paths one session.
+inline constexpr size_t kMostRails = 8;
 
 // Where a datagram goes or came from. Only the transport that made it can read it; unused bytes
 // are zero, so that routes compare and hash as bytes.
@@ -49,6 +53,10 @@ struct TransportProperties {
   Duration max_sleep = kForever;
   // Time moves only inside Wait(), so spinning would never end.
   bool virtual_time = false;
+  // No tail is read once Send() has returned.
+  bool sends_tails_at_once = false;
+  // OpenRdmaQueue() can work.
+  bool rdma = false;
 };
 
 // Makes a range of memory readable by a device for as long as it lives. It may outlive the
@@ -56,6 +64,19 @@ struct TransportProperties {
 class Registration {
  public:
   virtual ~Registration() = default;
+
+  // What to give the transport of one of an endpoint's rails. It may be null.
+  virtual const Registration* OnRail(size_t /*rail*/) const { return this; }
+};
+
+class MemoryRegistrar {
+ public:
+  virtual ~MemoryRegistrar() = default;
+
+  // Thread-safe. Returns null where the device needs no registration.
+  virtual absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> /*memory*/) {
+    return std::unique_ptr<Registration>();
+  }
 };
 
 // Device memory in which one datagram is built.
@@ -109,10 +130,8 @@ struct TransportCounters {
 // Unreliable datagrams for one endpoint. What arrives is intact: a transport checks a checksum
 // unless its device is shared memory. Used by one thread at a time, except where noted; that need
 // not be the thread that opened it. Nothing blocks but Wait().
-class Transport {
+class Transport : public MemoryRegistrar {
  public:
-  virtual ~Transport() = default;
-
   virtual const TransportProperties& properties() const = 0;
   virtual TransportCounters counters() const = 0;
 
@@ -133,9 +152,9 @@ class Transport {
   // The largest datagram that the first hop towards `route` carries. May make a system call.
   virtual uint32_t FirstHopLimit(const Route& /*route*/) { return properties().max_packet; }
 
-  // Thread-safe. Returns null where the device needs no registration.
-  virtual absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> /*memory*/) {
-    return std::unique_ptr<Registration>();
+  // One end of a connection to the endpoint at `peer`.
+  virtual absl::StatusOr<std::unique_ptr<RdmaQueue>> OpenRdmaQueue(const Route& /*peer*/) {
+    return absl::UnimplementedError("this transport has no RDMA");
   }
 
   // Fills a prefix of `buffers` and returns its length: zero while the device is backed up. The
@@ -176,6 +195,10 @@ class Transport {
   // A descriptor that is readable whenever Wait() would return for a packet or a Wake(). A device
   // without interrupts signals only Wake(), and sets `max_sleep`. -1 if there is none.
   virtual int Descriptor() = 0;
+
+  // Makes this a further rail of the endpoint that `first` belongs to, which outlives it. In
+  // virtual time, where there are no descriptors, its packets then end the Wait() of `first`.
+  virtual void Follow(Transport& /*first*/) {}
 
   // The endpoint's clock, and the source of its secrets. A simulation replaces both.
   virtual Instant Now();

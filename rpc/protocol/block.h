@@ -34,6 +34,11 @@ struct BufferAccess {
   }
   static Block* BlockOf(const SharedBuf& buffer) { return buffer.block_; }
   static Block* BlockOf(const MsgBuf& buffer) { return buffer.bytes_.block_; }
+  // Keeps the bytes alive for a device.
+  static SharedBuf Alias(const MsgBuf& buffer) { return buffer.bytes_; }
+  static std::span<std::byte> BytesOf(const SharedBuf& buffer) {
+    return {buffer.data_, buffer.size_};
+  }
 };
 
 // GCC 12 compiles std::ranges::copy of spans to a loop over single bytes.

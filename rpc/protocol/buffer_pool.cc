@@ -7,7 +7,7 @@
 
 namespace flit::internal {
 
-BufferPool::Handle BufferPool::Create(Transport* device, size_t limit) {
+BufferPool::Handle BufferPool::Create(MemoryRegistrar* device, size_t limit) {
   return Handle(new BufferPool(device, limit));
 }
 

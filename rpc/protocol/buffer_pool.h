@@ -30,7 +30,7 @@ class BufferPool {
   using Handle = std::unique_ptr<BufferPool, Disown>;
 
   // `device` may be null.
-  static Handle Create(Transport* device, size_t limit);
+  static Handle Create(MemoryRegistrar* device, size_t limit);
 
   // Call these two only where no other thread is the owner.
   void SetOwner(ThreadId owner) { owner_.store(owner, std::memory_order_relaxed); }
@@ -109,7 +109,7 @@ class BufferPool {
   }
   using FreeLists = std::array<Block*, 35>;
 
-  BufferPool(Transport* device, size_t limit) : limit_(limit), device_(device) {}
+  BufferPool(MemoryRegistrar* device, size_t limit) : limit_(limit), device_(device) {}
   ~BufferPool();
 
   bool OnOwnerThread() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }
@@ -142,7 +142,7 @@ class BufferPool {
 
   std::shared_mutex device_mutex_;  // Keeps `device_` alive, as `mutex_` also does.
   std::mutex mutex_;                // Guards writes to everything below.
-  Transport* device_;
+  MemoryRegistrar* device_;
   absl::Status refusal_;
   bool disowned_ = false;
   Usage under_lock_;

@@ -1,5 +1,9 @@
 #include "flit/rpc/protocol/client.h"
 
+#include "absl/strings/str_cat.h"
+#include "flit/rpc/protocol/manifest.h"
+#include "flit/rpc/protocol/not_run.h"
+
 namespace flit::internal {
 namespace {
 
@@ -7,7 +11,43 @@ namespace {
 constexpr int kSessionsPerTransmit = 128;
 constexpr int kFailuresPerPoll = 256;
 
+absl::Status LayOut(std::span<const Bulk> bulks, std::vector<BulkLayout>& layouts) {
+  if (bulks.size() > kMostBulks) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a call has at most ", kMostBulks, " bulks, not ", bulks.size()));
+  }
+  for (const Bulk& bulk : bulks) {
+    absl::StatusOr<BulkLayout> layout = BulkLayout::Of(bulk);
+    if (!layout.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("bulk ", layouts.size(), " is invalid: ", layout.status().message()));
+    }
+    layouts.push_back(*std::move(layout));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
+  Context& endpoint = client_.endpoint;
+  call.exposure = std::make_unique<Exposure>();
+  std::vector<BulkLayout>& layouts = call.exposure->bulks;
+  if (absl::Status status = LayOut(bulks, layouts); !status.ok()) {
+    call.status = NotRun(std::move(status));
+    client_.failed.PushBack(call);
+    return false;
+  }
+  const size_t most_inline = endpoint.options.inline_bulk_bytes;
+  const size_t size = manifest::SizeOf(layouts, most_inline);
+  MsgBuf prefix = endpoint.pool.Allocate(size + call.request.prefix().size());
+  const size_t contents = manifest::Write(layouts, most_inline, prefix.data());
+  CopyBytes(call.request.prefix(), prefix.data() + size);
+  endpoint.stats.bulk_bytes += contents;
+  endpoint.stats.tx_bytes_copied += contents + call.request.prefix().size();
+  call.request = Message(std::move(prefix), call.request.body());
+  return true;
+}
 
 void Client::Transmit(Instant now) {
   client_.calls_since_transmit = 0;
@@ -24,7 +64,8 @@ void Client::RetryBlockedSessions() {
 
 void Client::RunDeferredWork() {
   while (auto* download = static_cast<Download*>(client_.memory.PopGranted())) {
-    download->call->owner->OnReplyMemoryGranted(*download->call);
+    ClientCall& call = download->transfer.call;
+    call.owner->OnReplyMemoryGranted(call);
   }
   for (int i = 0; i < kFailuresPerPoll && !client_.failed.empty(); ++i) {
     ClientCall* call = client_.failed.PopFront();

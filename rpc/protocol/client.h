@@ -25,16 +25,19 @@ class Client {
     ClientCall& call = *client_.calls.New(method, std::move(request), std::move(done));
     call.timeout = client_.endpoint.options.default_timeout;
     call.deadline = kNever;
+    ++client_.endpoint.stats.calls_started;
+    const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
     if (options != nullptr) {
       if (options->deadline != kNever) call.timeout = kForever;
       call.timeout = std::max(options->timeout.value_or(call.timeout), Duration::zero());
       call.deadline = options->deadline;
       call.reply = std::move(options->reply_buffer);
+      if (!options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
+        return id;
     }
-    ++client_.endpoint.stats.calls_started;
     ++client_.calls_since_transmit;
     session.Start(call);
-    return CallId{ObjectPool<ClientCall>::IdOf(&call)};
+    return id;
   }
 
   bool Cancel(ClientSession& session, CallId id) {
@@ -94,6 +97,9 @@ class Client {
   size_t reserved_bytes() const { return client_.memory.reserved_bytes(); }
 
  private:
+  // Puts the manifest in front of the request. Returns false if it has failed the call instead.
+  bool Expose(ClientCall& call, std::span<const Bulk> bulks);
+
   ClientContext client_;
   ObjectPool<ClientSession> sessions_;
 };

@@ -61,8 +61,8 @@ void ClientCalls::StampBacklog(Instant now) {
   slot.sent_in = link.packet_number();
   link.RecordCall(WholeFrameSize(call));
   link.throttle().ChargeSmall(Lane::kCalls, WholeFrameSize(call), transfers_.has_pieces_to_send());
-  client_.endpoint.writer.AddPayloadFrame(packet, FrameType::kCall, HeadOf(call, now), call.request,
-                                          0, call.request.size());
+  link.writer().AddPayloadFrame(packet, FrameType::kCall, HeadOf(call, now), call.request, 0,
+                                call.request.size(), FlagsOf(call));
 }
 
 // Fails a call that can no longer be sent.
@@ -96,13 +96,13 @@ void ClientCalls::StampBacklog(Instant now) {
     if (packet != nullptr) [[likely]] {
       SendWhole(*packet, slot, link, now);
     } else {
-      transfers_.StartUpload(call);
+      transfers_.StartUpload(call, link);
     }
   }
   return true;
 }
 
-void ClientCalls::Transmit(ClientLink& link, Instant now, Hold hold) {
+void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold) {
   if (std::exchange(release_due_, false)) [[unlikely]]
     slots_.ReleaseAnswers();
   if (slots_.has_signals()) [[unlikely]] {
@@ -114,6 +114,9 @@ void ClientCalls::Transmit(ClientLink& link, Instant now, Hold hold) {
     return;
 
   bool wants_credit = hold != Hold::kNewCalls && !StartCalls(link, now);
+  spares_have_other_work_ = transfers_.has_other_work();
+  if (spares_have_other_work_) [[unlikely]]
+    transfers_.SendOtherWork(link, usable_rails, now);
   if (transfers_.has_pieces_to_pull()) [[unlikely]]
     transfers_.SendPulls(link);
   if (transfers_.has_pieces_to_send()) [[unlikely]] {
@@ -132,10 +135,20 @@ void ClientCalls::Transmit(ClientLink& link, Instant now, Hold hold) {
   stalled_ = stalled;
 }
 
+void ClientCalls::TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Instant now) {
+  if (spares_have_other_work_) transfers_.SendOtherWork(link, usable_rails, now);
+  if (transfers_.has_pieces_to_pull()) transfers_.SendPulls(link);
+  if (transfers_.has_pieces_to_send()) {
+    link.SetWantsCredit(true);
+    transfers_.SendPieces(link, now);
+  }
+  link.SetWantsCredit(transfers_.has_pieces_to_send());
+}
+
 // A resend needs no credit: it takes the place of the packet that was lost.
 bool ClientCalls::SendSignal(Slot& slot, ClientLink& link, Instant now) {
   if (slot.signal == Signal::kCall && !GoesWhole(*slot.call, link)) {
-    transfers_.StartUpload(*slot.call);
+    transfers_.StartUpload(*slot.call, link);
     // The first copy may have arrived after all, and its answer been lost. A whole call would have
     // that repeated, but pieces do not.
     slot.signal = Signal::kProbe;
@@ -149,7 +162,7 @@ bool ClientCalls::SendSignal(Slot& slot, ClientLink& link, Instant now) {
     SendWhole(*packet, slot, link, now);
   } else {
     const FrameType type = slot.signal == Signal::kDone ? FrameType::kDone : FrameType::kProbe;
-    client_.endpoint.writer.AddFrame(*packet, type, slot.ref);
+    link.writer().AddFrame(*packet, type, slot.ref);
     slot.sent_in = link.packet_number();
   }
   return true;
@@ -160,7 +173,7 @@ void ClientCalls::SendSettled(ClientLink& link) {
   if (packet == nullptr) return;
   settle_due_ = false;
   settled_ = slots_.Floor();
-  client_.endpoint.writer.AddFrame(*packet, FrameType::kSettled, settled_);
+  link.writer().AddFrame(*packet, FrameType::kSettled, settled_);
   link.RecordCargo(Cargo::kSettled);
   if (in_flight() == 0) slots_.Shrink();
 }
@@ -172,7 +185,7 @@ void ClientCalls::SendSettled(ClientLink& link) {
     --queued_;
   } else {
     slots_.Vacate(call.ref, tell_server);
-    if (call.upload != nullptr || call.download != nullptr) [[unlikely]]
+    if (call.upload != nullptr || call.download != nullptr || call.exposure != nullptr) [[unlikely]]
       transfers_.Stop(call);
   }
 }
@@ -199,7 +212,7 @@ void ClientCalls::SendSettled(ClientLink& link) {
   Succeed(*call, /*tell_server=*/false);
 }
 
-void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link) {
+void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link, Instant now) {
   for (const wire::Frame frame : packet) {
     if (frame.type == FrameType::kReply) [[likely]] {
       link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(),
@@ -214,7 +227,22 @@ void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link) {
     } else if (frame.type == FrameType::kPermit) {
       ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
       if (call != nullptr) transfers_.OnPermit(*call, (frame.flags & wire::kResendEager) != 0);
+    } else if (frame.type <= FrameType::kLoan) {
+      OnPartFrame(frame, link, now);
     }
+  }
+}
+
+void ClientCalls::OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now) {
+  ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+  if (call == nullptr) return;
+  if (frame.type == FrameType::kOrderPiece) return transfers_.OnOrderPiece(*call, frame);
+  if (frame.type == FrameType::kLoan) return transfers_.OnLoan(*call, frame, link, now);
+  call->wholly_sent = true;
+  // A server checks its handler's transfers against the manifest, so this one is broken or lying.
+  if (!transfers_.OnOrder(*call, frame, link)) {
+    Fail(*call,
+         absl::PermissionDeniedError("the server asked for memory that the call did not expose"));
   }
 }
 
@@ -231,8 +259,7 @@ void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
   }
   // The request has arrived and has been released, so it must not be sent again.
   slots_.slots()[piece.call.slot()].signal = Signal::kNone;
-  const ClientTransfers::Progress progress =
-      transfers_.OnReplyPiece(*call, piece.total, piece.offset, frame.payload<wire::ReplyPiece>());
+  const ClientTransfers::Progress progress = transfers_.OnReplyPiece(*call, frame, link);
   if (progress == ClientTransfers::Progress::kComplete) Succeed(*call, /*tell_server=*/true);
   if (progress == ClientTransfers::Progress::kNoMemory) Fail(*call, NoReplyMemory());
 }
@@ -240,6 +267,11 @@ void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
 void ClientCalls::OnReplyMemoryGranted(ClientCall& call) {
   if (!transfers_.StartDownload(call)) Fail(call, NoReplyMemory());
   client_.MarkReady(session_);
+}
+
+void ClientCalls::OnReplyRead(ClientCall& call) {
+  client_.MarkReady(session_);
+  Succeed(call, /*tell_server=*/true);
 }
 
 void ClientCalls::OnFailure(const wire::Frame& frame) {
@@ -262,12 +294,13 @@ void ClientCalls::OnFailure(const wire::Frame& frame) {
 
 uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
   uint32_t again = 0;
-  if (packet.cargo == Cargo::kPiece || packet.cargo == Cargo::kPull) {
-    if (ClientCall* call = slots_.Find(packet.call)) {
-      again = transfers_.OnResolved(*call, packet, lost);
-      if (again != 0 && !lost && transfers_.HasStalled(*call->download, now)) {
-        Fail(*call, absl::AbortedError("the reply stalled in transfer"));
-      }
+  ClientCall* call = packet.is_about_transfer() ? slots_.Find(packet.call) : nullptr;
+  if (Transfer* transfer = call == nullptr ? nullptr : ClientTransfers::Find(*call, packet.part)) {
+    again = transfers_.OnResolved(*transfer, wire::RailOf(number), packet, lost);
+    if (again != 0 && !lost && transfers_.HasStalled(*transfer, now)) {
+      Fail(*call,
+           absl::AbortedError(packet.part == wire::kReplyPart ? "the reply stalled in transfer"
+                                                              : "a push to a bulk handle stalled"));
     }
   }
   if (!lost || packet.cargo == Cargo::kPing) return again;
@@ -281,11 +314,27 @@ uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool los
   return packet.cargo == Cargo::kPull && packet.call_bytes == 0 ? 0 : again;
 }
 
+void ClientCalls::OnGap(const ClientLink& link) {
+  transfers_.OnGap(link);
+  if (!link.is_spare()) ProbeUnanswered(link.acked());
+}
+
+void ClientCalls::Abandon(ClientLink& link, Instant now) {
+  link.Abandon(now, [&](uint64_t number, const SentPacket& packet) {
+    Repair(number, packet, /*lost=*/true, now);
+  });
+  transfers_.OnLinkDown(link);
+}
+
+// The lost packet may have been about any call sent up to packet `acked`, or on an earlier lead.
 void ClientCalls::ProbeUnanswered(uint64_t acked) {
   for (Slot& slot : slots_.slots()) {
     // A download repairs itself, and a signal not yet acknowledged has its answer still to come.
     if (slot.call == nullptr || slot.call->download != nullptr) continue;
-    if (slot.signal != Signal::kNone && (slot.sent_in == 0 || slot.sent_in > acked)) continue;
+    const bool unacknowledged =
+        slot.sent_in == 0 ||
+        (slot.sent_in > acked && wire::RailOf(slot.sent_in) == wire::RailOf(acked));
+    if (slot.signal != Signal::kNone && unacknowledged) continue;
     slots_.Queue(slot, Signal::kProbe);
   }
 }

@@ -15,7 +15,7 @@ namespace flit::internal {
 class ClientCalls {
  public:
   ClientCalls(ClientContext& client, Sender& session, SessionStats& stats)
-      : client_(client), session_(session), stats_(stats), transfers_(client, stats) {}
+      : client_(client), session_(session), stats_(stats), transfers_(client, session, stats) {}
 
   uint32_t queued() const { return queued_; }
   uint32_t in_flight() const { return slots_.in_use(); }
@@ -30,28 +30,37 @@ class ClientCalls {
 
   bool has_work() const {
     return queued_ != 0 || slots_.has_signals() || settle_due_ || release_due_ ||
-           transfers_.has_pieces_to_send() || transfers_.has_pieces_to_pull();
+           transfers_.has_pieces_to_send() || transfers_.has_pieces_to_pull() ||
+           transfers_.has_other_work();
   }
+  bool has_other_work() const { return transfers_.has_other_work(); }
   uint64_t oldest_in_flight() { return slots_.Floor(); }
   bool has_pieces_to_pull() const { return transfers_.has_pieces_to_pull(); }
   // Sends what credit allows. Under kAllData, nothing that could start a handler.
   enum class Hold : uint8_t { kNothing, kNewCalls, kAllData };
-  void Transmit(ClientLink& link, Instant now, Hold hold);
+  // `usable_rails` has a bit for this link, and for each spare that is about to be offered data.
+  void Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold);
+  void TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Instant now);
   // Starts the timeouts of the calls that joined the backlog since the last time.
   void StampBacklog(Instant now);
 
   // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
 
-  void OnFrames(const wire::Packet& packet, ClientLink& link);
+  void OnFrames(const wire::Packet& packet, ClientLink& link, Instant now);
   // Returns how many packets of data were lost.
   uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
-    if (!lost && packet.cargo != SentPacket::Cargo::kPull) [[likely]]
+    if (!lost && packet.cargo < SentPacket::Cargo::kPull) [[likely]]
       return 0;
     return Repair(number, packet, lost, now);
   }
-  // A server packet was lost, and may have been about any call sent up to packet `acked`.
-  void ProbeUnanswered(uint64_t acked);
+  // A server packet was lost on the link.
+  void OnGap(const ClientLink& link);
+  // Queues again whatever the link has under way.
+  void Abandon(ClientLink& link, Instant now);
+  void OnRailsChanged() { transfers_.WakeBorrower(); }
   void OnReplyMemoryGranted(ClientCall& call);
+  // RDMA has brought the last of the reply. Runs the callback.
+  void OnReplyRead(ClientCall& call);
 
   // Ending calls. Their callbacks run later in the poll.
 
@@ -82,7 +91,9 @@ class ClientCalls {
 
   void OnReply(const wire::Frame& frame);
   void OnReplyPiece(const wire::Frame& frame, ClientLink& link);
+  void OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now);
   void OnFailure(const wire::Frame& frame);
+  void ProbeUnanswered(uint64_t acked);
   uint32_t Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now);
 
   void Detach(ClientCall& call, bool tell_server);
@@ -96,6 +107,7 @@ class ClientCalls {
   bool settle_due_ = false;
   bool release_due_ = false;
   bool stalled_ = false;
+  bool spares_have_other_work_ = false;
   SlotTable slots_;
   uint64_t settled_ = 1;                // The floor that the server was last sent.
   Instant earliest_deadline_ = kNever;  // Or earlier: calls that end do not move it.

@@ -38,7 +38,7 @@ struct ClientContext {
 
   Context& endpoint;
   MemoryBudget memory;
-  ObjectPool<Upload> uploads;
+  ObjectPool<Transfer> uploads;
   ObjectPool<Download> downloads;
   ObjectPool<ClientCall> calls;
 

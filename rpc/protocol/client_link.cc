@@ -24,51 +24,72 @@ Duration HalfLease(uint64_t lease_us) {
 
 }  // namespace
 
-ClientLink::ClientLink(ClientContext& client, uint32_t own_index, const Route& route,
-                       const wire::Parameters& agreed, SharedCipher cipher, Instant lease_began,
-                       Instant now)
+ClientLink::ClientLink(ClientContext& client, Terms terms, Instant now)
     : client_(client),
       endpoint_(client.endpoint),
-      route_(route),
-      agreed_(agreed),
-      cipher_(std::move(cipher)),
-      own_index_(own_index),
-      half_lease_(HalfLease(agreed.lease_us)),
-      server_heard_at_(lease_began),
-      timer_(endpoint_.properties.min_loss_timeout),
-      path_(agreed.max_packet, endpoint_.tag_bytes),
-      // The handshake's RTT was measured before this session had put anything into a queue.
-      throttle_(endpoint_, now - lease_began, now) {
+      rail_(endpoint_.RailFor(terms.session_rail)),
+      route_(terms.route),
+      agreed_(terms.agreed),
+      cipher_(std::move(terms.cipher)),
+      own_index_(terms.own_index),
+      session_rail_(terms.session_rail),
+      first_rtt_(terms.first_rtt),
+      half_lease_(HalfLease(agreed_.lease_us)),
+      log_(session_rail_),
+      server_heard_at_(terms.lease_began),
+      timer_(rail_.properties.min_loss_timeout),
+      path_(agreed_.max_packet, endpoint_.tag_bytes),
+      throttle_(endpoint_, rail_, first_rtt_, now) {
   timer_.OnAnswer(now, /*to_data=*/true);
 }
 
+std::unique_ptr<ClientLink> ClientLink::MakeSpare(uint32_t session_rail, const Route& route,
+                                                  Instant now) const {
+  auto spare = std::make_unique<ClientLink>(
+      client_,
+      Terms{own_index_, session_rail, route, agreed_, cipher_, server_heard_at_, first_rtt_}, now);
+  spare->SetSpare(true);
+  return spare;
+}
+
+void ClientLink::SetSpare(bool spare) {
+  flags_ = spare ? wire::kSpareRail : 0;
+  ping_due_ = true;
+}
+
+void ClientLink::ForgetCongestion(Instant now) {
+  credits_.ForgetPath();
+  std::destroy_at(&throttle_);
+  std::construct_at(&throttle_, endpoint_, rail_, rtt_.has_sample() ? rtt_.latest() : first_rtt_,
+                    now);
+}
+
 TxPacket* ClientLink::Open(Cargo cargo) {
-  const wire::ClientHeader header{
-      .common = {.type = wire::PacketType::kClientData,
-                 .flags = wants_credit_ ? wire::kWantsCredit : uint8_t{0},
-                 .session = agreed_.session,
-                 .token = agreed_.token,
-                 .number = log_.latest() + 1},
-      .client_session = own_index_,
-      .max_packet = static_cast<uint16_t>(path_.size()),
-      .reply_grant = ReplyGrant()};
-  draft_ = endpoint_.writer.Open(route_, header, cipher_);
+  const wire::ClientHeader header{.common = {.type = wire::PacketType::kClientData,
+                                             .flags = flags_,
+                                             .session = agreed_.session,
+                                             .token = agreed_.token,
+                                             .number = log_.latest() + 1},
+                                  .client_session = own_index_,
+                                  .max_packet = static_cast<uint16_t>(path_.size()),
+                                  .reply_grant = ReplyGrant()};
+  draft_ = rail_.writer.Open(route_, header, cipher_);
   if (draft_ == nullptr) [[unlikely]] {
     blocked_ = true;
     return nullptr;
   }
   const Shortcuts& shortcuts = endpoint_.options.shortcuts;
-  frames_left_ = shortcuts.packet_sharing ? endpoint_.properties.flush_frames - 1 : 0;
+  frames_left_ = shortcuts.packet_sharing ? rail_.properties.flush_frames - 1 : 0;
   if (!shortcuts.batched_timestamps) [[unlikely]]
     now_ = endpoint_.transport.Now();
   if (cargo != Cargo::kPing) timer_.OnDataSent(now_, !log_.empty());
   if (log_.empty() && now_ - server_heard_at_ > kGrantLifetime + 4 * rtt_.smoothed() &&
-      !wants_credit_) [[unlikely]] {
+      (flags_ & wire::kWantsCredit) == 0) [[unlikely]] {
     credits_.OnGrant(0);
   }
   log_.Add(now_);
   log_.back().cargo = cargo;
-  if (header.common.number == kPacketsBeforePathSearch) [[unlikely]]
+  if (wire::SequenceOf(header.common.number) == kPacketsBeforePathSearch) [[unlikely]]
     WantLargerPackets();
   return draft_;
 }
@@ -76,38 +97,39 @@ TxPacket* ClientLink::Open(Cargo cargo) {
 // Every call in flight may be answered at the same moment, so they divide the receive budget.
 uint16_t ClientLink::ReplyGrant() const {
   const auto calls = static_cast<uint32_t>(std::max<size_t>(client_.calls.size(), 1));
-  return std::clamp<size_t>(endpoint_.credits.total() / calls, kSmallestReplyGrant, UINT16_MAX);
+  return std::clamp<size_t>(rail_.credits.total() / calls, kSmallestReplyGrant, UINT16_MAX);
 }
 
-void ClientLink::RecordCargo(Cargo cargo, wire::CallRef call, Range range) {
+void ClientLink::RecordCargo(Cargo cargo, wire::CallRef call, uint32_t part, Range range) {
   SentPacket& packet = log_.back();
   packet.cargo = cargo;
   packet.call = call;
   packet.range = range;
-  cargo == Cargo::kPull ? credits_.SpendOnPull(range.size()) : credits_.SpendOnPiece(range.size());
+  packet.part = part;
+  cargo == Cargo::kPull ? credits_.SpendOnPull(range.size())
+                        : credits_.SpendOnPiece(packet.cargo_credit());
+  if (cargo == Cargo::kPiece || cargo == Cargo::kPull) CountBytes(range.size());
   frames_left_ = 0;
 }
 
 void ClientLink::SetWantsCredit(bool wants) {
-  if (wants == wants_credit_) return;
-  wants_credit_ = wants;
-  if (draft_ == nullptr) return;
-  draft_->buffer.data[offsetof(wire::Header, flags)] =
-      std::byte{wants ? wire::kWantsCredit : uint8_t{0}};
+  if (wants == ((flags_ & wire::kWantsCredit) != 0)) return;
+  flags_ ^= wire::kWantsCredit;
+  if (draft_ != nullptr) draft_->buffer.data[offsetof(wire::Header, flags)] = std::byte{flags_};
 }
 
 uint32_t ClientLink::PullWindow() {
-  endpoint_.credits.Update(pull_claim_, /*waiting=*/true, now_);
-  return credits_.Proven(endpoint_.credits.Share(pull_claim_));
+  rail_.credits.Update(pull_claim_, /*waiting=*/true, now_);
+  return credits_.Proven(rail_.credits.Share(pull_claim_));
 }
 
 void ClientLink::SendPathProbeIfDue() {
   const uint32_t size = path_.ProbeDue(now_);
   TxPacket* packet = size == 0 ? nullptr : Open(Cargo::kPathProbe);
   if (packet == nullptr) return;
-  endpoint_.writer.AddPathProbe(*packet, size - endpoint_.tag_bytes);
+  rail_.writer.AddPathProbe(*packet, size - endpoint_.tag_bytes);
   // It loads the path as a piece does, which matters when a thousand senders start at once.
-  RecordCargo(Cargo::kPathProbe, {}, {0, size});
+  RecordCargo(Cargo::kPathProbe, {}, 0, {0, size});
   path_.OnProbeSent();
   // Its acknowledgement shows at once whether the probe was lost.
   ping_due_ = true;
@@ -119,16 +141,16 @@ void ClientLink::SendProbes() {
 }
 
 void ClientLink::SendClose() {
-  endpoint_.writer.Open(route_,
-                        wire::Header{.type = wire::PacketType::kClientClose,
-                                     .session = agreed_.session,
-                                     .token = agreed_.token,
-                                     .number = log_.latest() + 1},
-                        cipher_);
+  rail_.writer.Open(route_,
+                    wire::Header{.type = wire::PacketType::kClientClose,
+                                 .session = agreed_.session,
+                                 .token = agreed_.token,
+                                 .number = log_.latest() + 1},
+                    cipher_);
 }
 
 void ClientLink::WantLargerPackets() {
-  if (!path_.searching_begun()) path_.BeginSearch(endpoint_.transport.FirstHopLimit(route_));
+  if (!path_.searching_begun()) path_.BeginSearch(rail_.transport.FirstHopLimit(route_));
 }
 
 void ClientLink::Measure(const wire::ServerHeader& header, const BurstTime& time) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "flit/cc/credit_budget.h"
 #include "flit/cc/rtt_estimator.h"
@@ -14,15 +15,44 @@
 
 namespace flit::internal {
 
-// The client's end of one connection, below the level of calls: it numbers and logs packets, reads
-// the server's acknowledgements, and knows how much may be sent. A reconnect makes a new one.
+// The client's end of one connection on one rail, below the level of calls: it numbers and logs
+// packets, reads the server's acknowledgements, and knows how much may be sent. A reconnect makes a
+// new one.
 class ClientLink {
  public:
-  ClientLink(ClientContext& client, uint32_t own_index, const Route& route,
-             const wire::Parameters& agreed, SharedCipher cipher, Instant lease_began, Instant now);
+  struct Terms {
+    uint32_t own_index;
+    uint32_t session_rail;  // Which of the session's addresses the route leads to.
+    Route route;
+    wire::Parameters agreed;
+    SharedCipher cipher;
+    Instant lease_began;
+    Duration first_rtt;  // Measured before this session had put anything into a queue.
+  };
+
+  ClientLink(ClientContext& client, Terms terms, Instant now);
   ClientLink(const ClientLink&) = delete;
   ClientLink& operator=(const ClientLink&) = delete;
-  ~ClientLink() { endpoint_.credits.Withdraw(pull_claim_); }
+  ~ClientLink() { rail_.credits.Withdraw(pull_claim_); }
+
+  // A link of the same connection, which starts with a ping.
+  std::unique_ptr<ClientLink> MakeSpare(uint32_t session_rail, const Route& route,
+                                        Instant now) const;
+  bool is_spare() const { return (flags_ & wire::kSpareRail) != 0; }
+  // The server hears of it in a ping.
+  void SetSpare(bool spare);
+  uint32_t session_rail() const { return session_rail_; }
+  Rail& rail() const { return rail_; }
+  PacketWriter& writer() const { return rail_.writer; }
+
+  bool agreed_on_rdma() const { return (agreed_.features & wire::kUsesRdma) != 0; }
+  // As of this burst. The device would keep to no rate cap.
+  bool AllowsRdma() const {
+    return rail_.has_rdma && rate_cap_ >= cc::kUnlimitedRate && now_ >= rdma_rests_until_;
+  }
+  void RestRdmaUntil(Instant when) { rdma_rests_until_ = when; }
+  void CountBytes(uint32_t bytes) { bytes_moved_ += bytes; }
+  uint64_t bytes_moved() const { return bytes_moved_; }
 
   const wire::Parameters& agreed() const { return agreed_; }
   PacketCipher* cipher() const { return cipher_.get(); }
@@ -40,6 +70,7 @@ class ClientLink {
   void BeginBurst(Instant now, double rate_cap) {
     throttle_.BeginBurst(now, rate_cap);
     now_ = now;
+    rate_cap_ = rate_cap;
     blocked_ = false;
   }
 
@@ -60,13 +91,14 @@ class ClientLink {
     credits_.SpendOnCall(bytes);
   }
   // Ends the packet: it has room in the log for one cargo.
-  void RecordCargo(SentPacket::Cargo cargo, wire::CallRef call = {}, Range range = {});
+  void RecordCargo(SentPacket::Cargo cargo, wire::CallRef call = {}, uint32_t part = 0,
+                   Range range = {});
 
   void SetWantsCredit(bool wants);
   uint32_t PullWindow();
   // There is nothing more to pull. The claim on the budget lasts until what was pulled has come.
   void OnNothingToPull() {
-    if (!credits_.pulling()) endpoint_.credits.Withdraw(pull_claim_);
+    if (!credits_.pulling()) rail_.credits.Withdraw(pull_claim_);
   }
 
   // Adds a path probe or a ping if one is due. Returns false if the device held something up.
@@ -84,7 +116,7 @@ class ClientLink {
   // Receiving.
 
   ReceiveWindow::Arrival Record(uint64_t number, uint32_t bytes) {
-    const ReceiveWindow::Arrival arrival = received_.Record(number);
+    const ReceiveWindow::Arrival arrival = received_.Record(wire::SequenceOf(number));
     if (arrival != ReceiveWindow::Arrival::kDuplicate) throttle_.control().OnPacketReceived(bytes);
     return arrival;
   }
@@ -116,7 +148,7 @@ class ClientLink {
                      path_.OnLoss();
                      throttle_.control().OnLoss(again);
                    } else if (!lost) {
-                     credits_.OnDelivered(packet.call_bytes + packet.range.size());
+                     credits_.OnDelivered(packet.call_bytes + packet.cargo_credit());
                      throttle_.control().OnSentPacketArrived(packet.request_bytes());
                    }
                  });
@@ -124,7 +156,23 @@ class ClientLink {
     timer_.OnAnswer(time.now, data);
   }
 
+  // Takes every unresolved packet for lost, and none of that for congestion.
+  template <typename Lost>
+  void Abandon(Instant now, Lost lost) {
+    log_.Resolve(log_.latest(), log_.latest(), 0,
+                 [&](uint64_t number, const SentPacket& packet, bool /*lost*/) {
+                   credits_.Return(packet);
+                   packet.cargo == SentPacket::Cargo::kPathProbe ? path_.OnProbeResolved(now)
+                                                                 : lost(number, packet);
+                 });
+    OnNothingToPull();
+  }
+  // For a path that has come back, and may be another.
+  void ForgetCongestion(Instant now);
+
   uint64_t acked() const { return acked_; }
+  bool acked_none() const { return wire::SequenceOf(acked_) == 0; }
+  size_t unresolved_packets() const { return log_.size(); }
   bool has_probe_to_send(Instant now) { return path_.ProbeDue(now) != 0; }
 
   // Timing.
@@ -137,6 +185,7 @@ class ClientLink {
   }
   const Route& route() const { return route_; }
   Duration silence() const { return timer_.silence(); }
+  int misses() const { return timer_.misses(); }
 
   // The server may have forgotten the session, in which case a call sent on it would have to fail
   // as "may have run".
@@ -153,10 +202,13 @@ class ClientLink {
 
   ClientContext& client_;
   Context& endpoint_;
+  Rail& rail_;
   const Route route_;
   const wire::Parameters agreed_;
   const SharedCipher cipher_;
   const uint32_t own_index_;
+  const uint32_t session_rail_;
+  const Duration first_rtt_;
   const Duration half_lease_;
 
   Instant now_{};
@@ -164,10 +216,11 @@ class ClientLink {
   uint32_t frames_left_ = 0;
   bool blocked_ = false;
   bool ping_due_ = false;
-  bool wants_credit_ = false;
+  uint8_t flags_ = 0;  // Of its packets.
+  double rate_cap_ = cc::kUnlimitedRate;
 
   SentLog log_;
-  uint64_t acked_ = 0;
+  uint64_t acked_ = log_.latest();
   Instant server_heard_at_;  // When the latest acknowledged packet left.
   ReceiveWindow received_;
   Credits credits_;
@@ -176,6 +229,8 @@ class ClientLink {
   LossTimer timer_;
   PathMtu path_;
   Throttle throttle_;
+  Instant rdma_rests_until_{};
+  uint64_t bytes_moved_ = 0;
 };
 
 }  // namespace flit::internal

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "flit/rpc/protocol/not_run.h"
+#include "flit/transport/address.h"
 
 namespace flit::internal {
 namespace {
@@ -40,6 +41,7 @@ ClientSession::ClientSession(ObjectPool<ClientSession>& home, ClientContext& cli
       calls_(client, *this, stats_),
       home_(home),
       address_(std::move(address)) {
+  if (address_.find(',') != std::string::npos) rail_addresses_ = SplitAddresses(address_);
   handshake_.emplace(client.endpoint, index());
   client_.MarkReady(*this);
 }
@@ -49,7 +51,7 @@ SessionStats ClientSession::stats() const {
   stats.calls_in_flight = calls_.in_flight();
   stats.backlog = calls_.queued();
   const double rate = connected() ? link_->throttle().rate(rate_cap_) : rate_cap_;
-  stats.rate_bits_per_s = rate < cc::kUnlimitedRate ? rate * 8 : kNoRateLimit;
+  stats.rate_bits_per_s = BitsPerSecond(rate);
   if (connected()) {
     stats.rtt = link_->rtt().smoothed();
     stats.min_rtt = link_->rtt().minimum();
@@ -59,6 +61,7 @@ SessionStats ClientSession::stats() const {
     if (link_->cipher() != nullptr) stats.key = link_->cipher()->key().name;
     stats.credit_bytes = link_->credits().piece_window();
     stats.bytes_in_flight = link_->credits().in_flight();
+    if (rails_ != nullptr) rails_->AddStats(stats, rate_cap_);
   }
   return stats;
 }
@@ -89,7 +92,10 @@ bool ClientSession::Cancel(ClientCall& call) {
 }
 
 void ClientSession::SetRateCap(double bytes_per_s) {
-  if (std::exchange(rate_cap_, bytes_per_s) >= bytes_per_s || !connected()) return;
+  const bool raised = std::exchange(rate_cap_, bytes_per_s) < bytes_per_s;
+  if (!connected()) return;
+  calls_.OnRailsChanged();
+  if (!raised) return;
   link_->throttle().ForgetDepartures();
   client_.MarkReady(*this);
 }
@@ -119,7 +125,15 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
     ++drops.unknown_session;
     return;
   }
-  const Arrival arrival = link_->Record(header.common.number, packet.size());
+  ClientLink* link = link_;
+  if (rails_ != nullptr) [[unlikely]] {
+    link = rails_->Find(wire::RailOf(header.common.number));
+    if (link == nullptr) {
+      ++drops.malformed;
+      return;
+    }
+  }
+  const Arrival arrival = link->Record(header.common.number, packet.size());
   if (arrival == Arrival::kDuplicate) [[unlikely]] {
     ++drops.duplicate;
     return;
@@ -127,23 +141,25 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
   // The server has the session, whatever was claimed.
   if (handshake_) [[unlikely]]
     handshake_.reset();
-  calls_.OnFrames(packet, *link_);
+  calls_.OnFrames(packet, *link, time.now);
   if (!connected()) [[unlikely]]
     return;
 
   if (arrival != Arrival::kLate) [[likely]] {
-    link_->OnAck(header, time, [&](uint64_t number, const SentPacket& sent, bool lost) {
+    link->OnAck(header, time, [&](uint64_t number, const SentPacket& sent, bool lost) {
       return calls_.OnResolved(number, sent, lost, time.now);
     });
   }
-  if (!calls_.has_pieces_to_pull()) link_->OnNothingToPull();
+  if (rails_ != nullptr) [[unlikely]]
+    rails_->OnAnswer(*link, time.now);
+  if (!calls_.has_pieces_to_pull()) link->OnNothingToPull();
   if (arrival == Arrival::kAfterGap) [[unlikely]] {
-    calls_.ProbeUnanswered(link_->acked());
-    link_->OnGap();
+    calls_.OnGap(*link);
+    link->OnGap();
   }
   if ((header.common.flags & wire::kDraining) != 0) [[unlikely]]
     calls_.Settle();
-  if (calls_.has_work() || link_->has_probe_to_send(time.now)) {
+  if (calls_.has_work() || link->has_probe_to_send(time.now)) {
     client_.MarkReady(*this);
   } else {
     ArmTimer();
@@ -153,13 +169,14 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
 void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
   const auto header = packet.header();
   if (header.type == PacketType::kReset && connected() && header.token == link_->agreed().token) {
-    return (header.flags & wire::kSealed) != 0 ? Reconnect(SessionIsGone(address_))
-                                               : OnClaimOfLoss(now);
+    if ((header.flags & wire::kSealed) != 0) return Reconnect(SessionIsGone(address_));
+    if (rails_ == nullptr || rails_->IsProven(wire::RailOf(header.number), now)) OnClaimOfLoss(now);
+    return;
   }
   if (header.type == PacketType::kReset || !handshake_ || !handshake_->Owns(header.token)) {
     ++client_.endpoint.stats.drops.unknown_session;
   } else if (header.type == PacketType::kCookie) {
-    handshake_->OnCookie(header.number);
+    handshake_->OnCookie(header);
     connected() ? OnClaimOfLoss(now) : client_.MarkReady(*this);
   } else if (header.type == PacketType::kWelcome) {
     OnWelcome(packet, now);
@@ -174,7 +191,7 @@ void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
 void ClientSession::OnClaimOfLoss(Instant now) {
   if (link_->cipher() == nullptr) return Reconnect(SessionIsGone(address_));
   if (!handshake_) handshake_.emplace(client_.endpoint, index(), link_->agreed());
-  if (now >= handshake_->due()) handshake_->Attempt(address_, now).IgnoreError();
+  if (now >= handshake_->due()) handshake_->Attempt(addresses(), now).IgnoreError();
 }
 
 void ClientSession::OnWelcome(const wire::Packet& packet, Instant now) {
@@ -184,12 +201,26 @@ void ClientSession::OnWelcome(const wire::Packet& packet, Instant now) {
     calls_.OnConnectionLost(SessionIsGone(address_));
     ++stats_.reconnects;
   }
-  link_.emplace(client_, index(), handshake_->route(), agreement->parameters,
-                std::move(agreement->cipher), handshake_->first_sent_at(), now);
+  DropLinks();
+  const Instant began = handshake_->first_sent_at();
+  link_ = &first_link_.emplace(
+      client_,
+      ClientLink::Terms{index(), agreement->rail, agreement->route, agreement->parameters,
+                        std::move(agreement->cipher), began, now - began},
+      now);
+  if (!rail_addresses_.empty()) {
+    rails_ = std::make_unique<SessionRails>(client_, calls_, rail_addresses_, *link_);
+  }
   handshake_.reset();
   key_change_ = {};
   state_ = SessionState::kConnected;
   client_.MarkReady(*this);
+}
+
+void ClientSession::DropLinks() {
+  link_ = nullptr;
+  rails_.reset();
+  first_link_.reset();
 }
 
 void ClientSession::OnKeysChanged(const PresharedKey* newest) {
@@ -229,14 +260,21 @@ void ClientSession::Transmit(Instant now) {
   }
   if (connected()) [[likely]] {
     link_->BeginBurst(now, rate_cap_);
-    calls_.Transmit(*link_, now, hold);
-    const bool sent_all = link_->EndBurst();
-    Unlink();
-    if (!sent_all) [[unlikely]]
-      client_.blocked.PushBack(*this);
-    if (const Instant wake = link_->throttle().wake_at(); wake != kNever) [[unlikely]] {
-      client_.wheel.Schedule(*this, wake, now);
+    calls_.Transmit(*link_, rails_ == nullptr ? 1 : rails_->Usable(rate_cap_), now, hold);
+    bool sent_all = link_->EndBurst();
+    Instant wake = link_->throttle().wake_at();
+    if (rails_ != nullptr) [[unlikely]] {
+      sent_all &=
+          rails_->TransmitOnSpares(now, rate_cap_, hold != ClientCalls::Hold::kAllData, wake);
     }
+    Unlink();
+    if (!sent_all) [[unlikely]] {
+      client_.blocked.PushBack(*this);
+    } else if (calls_.has_other_work() && hold != ClientCalls::Hold::kAllData) [[unlikely]] {
+      client_.MarkReady(*this);
+    }
+    if (wake != kNever) [[unlikely]]
+      client_.wheel.Schedule(*this, wake, now);
   } else {
     Connect(now);
     Unlink();
@@ -253,7 +291,7 @@ void ClientSession::Connect(Instant now) {
     handshake_->Hurry();
   }
   if (now < handshake_->due()) return;
-  const absl::Status status = handshake_->Attempt(address_, now);
+  const absl::Status status = handshake_->Attempt(addresses(), now);
   const Duration patience = client_.endpoint.options.peer_timeout;
   if (absl::IsInvalidArgument(status)) {
     Close(status);
@@ -268,7 +306,7 @@ void ClientSession::Connect(Instant now) {
 
 void ClientSession::Reconnect(const absl::Status& status) {
   calls_.OnConnectionLost(status);
-  link_.reset();
+  DropLinks();
   handshake_.emplace(client_.endpoint, index());
   state_ = SessionState::kConnecting;
   ++stats_.reconnects;
@@ -301,13 +339,18 @@ void ClientSession::OnTimer(Instant now) {
 }
 
 void ClientSession::CheckLink(Instant now) {
-  if (awaits_server() || calls_.queued() != 0) {
+  if (rails_ != nullptr && rails_->CheckSpares(now, is_waiting())) client_.MarkReady(*this);
+  if (is_waiting()) {
     if (now < ProbeDue()) return;
     link_->OnLossTimer(now);
     ++client_.endpoint.stats.loss_timeouts;
     client_.MarkReady(*this);
+    if (rails_ != nullptr && rails_->ReplaceLeadIfDead(now)) {
+      link_ = &rails_->lead();
+      return;
+    }
     if (link_->silence() >= kSuspiciousSilence &&
-        client_.endpoint.transport.WasReplaced(address_, link_->route())) {
+        link_->rail().transport.WasReplaced(addresses()[link_->session_rail()], link_->route())) {
       OnClaimOfLoss(now);
       if (!connected()) return;
     }
@@ -334,11 +377,13 @@ void ClientSession::ArmTimer() {
   Instant wake = calls_.earliest_deadline();
   if (!connected()) [[unlikely]] {
     if (handshake_) wake = std::min(wake, handshake_->due());
-  } else if (awaits_server() || calls_.queued() != 0) {
+  } else if (is_waiting()) {
     wake = std::min(wake, ProbeDue());
   } else if (calls_.unsettled() && !linked()) {
     wake = std::min(wake, link_->server_heard_at() + kIdleBeforeSettling);
   }
+  if (rails_ != nullptr && connected()) [[unlikely]]
+    wake = std::min(wake, rails_->NextCheck(is_waiting()));
   client_.endpoint.timers.WakeBy(*this, wake);
 }
 

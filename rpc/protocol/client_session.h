@@ -1,22 +1,27 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "flit/rpc/protocol/client_calls.h"
 #include "flit/rpc/protocol/client_context.h"
 #include "flit/rpc/protocol/client_link.h"
 #include "flit/rpc/protocol/handshake.h"
 #include "flit/rpc/protocol/key_change.h"
+#include "flit/rpc/protocol/session_rails.h"
 #include "flit/rpc/protocol/timers.h"
 #include "flit/rpc/session.h"
 
 namespace flit::internal {
 
 // What a Session is: it opens a connection for its calls, notices when that is lost, and opens
-// another. It has a link while connected, and a handshake while trying to be. With keys it has
-// both while it checks an unauthenticated claim that the server has lost the session.
+// another. It has a link for each address while connected, and a handshake while trying to be.
+// With keys it has both while it checks an unauthenticated claim that the server has lost the
+// session.
 class ClientSession final : public Sender, public Timer {
  public:
   ClientSession(ObjectPool<ClientSession>& home, ClientContext& client, std::string address);
@@ -62,7 +67,12 @@ class ClientSession final : public Sender, public Timer {
   uint32_t index() const { return ObjectPool<ClientSession>::IndexOf(this); }
   bool connected() const { return state_ == SessionState::kConnected; }
 
+  std::span<const std::string> addresses() const {
+    return rail_addresses_.empty() ? std::span(&address_, 1) : std::span(rail_addresses_);
+  }
+
   void Refuse(ClientCall& call);
+  void DropLinks();
   void Connect(Instant now);
   void OnWelcome(const wire::Packet& packet, Instant now);
   ClientCalls::Hold ConsiderReconnecting(Instant now);
@@ -74,18 +84,22 @@ class ClientSession final : public Sender, public Timer {
   Instant ProbeDue() const;
   void ArmTimer();
   bool awaits_server() const { return link_->awaits_answer() || calls_.in_flight() != 0; }
+  bool is_waiting() const { return awaits_server() || calls_.queued() != 0; }
 
   ClientContext& client_;
   SessionState state_ = SessionState::kConnecting;
   bool abandoned_ = false;
-  double rate_cap_;  // Bytes per second.
-  std::optional<ClientLink> link_;
+  double rate_cap_;                      // Bytes per second.
+  ClientLink* link_ = nullptr;           // The one that leads.
+  std::unique_ptr<SessionRails> rails_;  // Null with one address.
+  std::optional<ClientLink> first_link_;
   ClientCalls calls_;
   SessionStats stats_;
   std::optional<Handshake> handshake_;
   KeyChange key_change_;
   ObjectPool<ClientSession>& home_;
   const std::string address_;
+  std::vector<std::string> rail_addresses_;  // Empty with one.
   absl::Status closed_because_;
 };
 

@@ -5,47 +5,34 @@
 namespace flit::internal {
 namespace {
 
-cc::RateParameters RateParametersFor(const EndpointOptions& options,
-                                     const TransportProperties& device) {
-  const CongestionOptions& given = options.congestion;
-  return {.timely = {.gradient_unit = given.gradient_unit,
-                     .smoothing = given.gradient_smoothing,
-                     .decrease = given.decrease,
-                     .high_decrease = given.high_decrease,
-                     .hyperactive_after = given.hyperactive_after,
-                     .hyperactive_factor = given.hyperactive_factor,
-                     .fairness_patch = given.fairness_patch},
-          .thresholds = {given.low_rtt + device.timing_noise, given.high_rtt + device.timing_noise},
-          .low_per_base_rtt = given.low_per_base_rtt,
-          .high_per_base_rtt = given.high_per_base_rtt,
-          .step = given.step_bits_per_s / 8,
-          .min_rate = given.min_bits_per_s / 8,
-          .loss_decrease = given.loss_decrease,
-          .bypass = options.shortcuts.timely_bypass};
-}
-
-cc::CreditBudget CreditBudgetFor(const CongestionOptions& given,
-                                 const TransportProperties& device) {
-  const uint32_t session = given.session_credit_bytes.value_or(device.session_credit);
-  const uint32_t total =
-      given.receive_budget_bytes.value_or(std::max(device.receive_budget, session));
-  return given.enabled ? cc::CreditBudget(total, session) : cc::CreditBudget(UINT32_MAX, session);
+uint32_t LargestCommonPacket(const RailSet& devices) {
+  uint32_t largest = wire::kLargestPacket;
+  for (size_t rail = 0; rail < devices.size(); ++rail) {
+    largest = std::min(largest, devices[rail].properties().max_packet);
+  }
+  return largest;
 }
 
 }  // namespace
 
-Context::Context(const EndpointOptions& endpoint_options, Transport& device, BufferPool& buffers)
+Context::Context(const EndpointOptions& endpoint_options, RailSet& devices,
+                 RegistrationCache& registered, BufferPool& buffers)
     : options(endpoint_options),
-      transport(device),
-      properties(device.properties()),
-      max_packet(std::min(properties.max_packet, wire::kLargestPacket)),
-      rate_parameters(RateParametersFor(options, properties)),
+      transport(devices[0]),
+      max_packet(LargestCommonPacket(devices)),
       crypto(options.keys ? options.keys.source_->ForEndpoint() : nullptr),
       tag_bytes(options.keys ? wire::kTagBytes : 0),
       pool(buffers),
+      registrations(registered),
       log(options.log),
-      secrets(device.DrawSecret()),
-      credits(CreditBudgetFor(options.congestion, properties)),
-      writer(device, stats, /*seals=*/crypto != nullptr) {}
+      secrets(transport.DrawSecret()),
+      rdma(options, stats, log),
+      first_rail(0, transport, options, stats) {
+  has_rdma = first_rail.has_rdma;
+  for (uint32_t index = 1; index < devices.size(); ++index) {
+    further_rails.push_back(std::make_unique<Rail>(index, devices[index], options, stats));
+    has_rdma |= further_rails.back()->has_rdma;
+  }
+}
 
 }  // namespace flit::internal

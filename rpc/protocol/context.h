@@ -1,45 +1,62 @@
 #pragma once
 
-#include "flit/cc/credit_budget.h"
-#include "flit/cc/rate_control.h"
+#include <memory>
+#include <vector>
+
 #include "flit/rpc/options.h"
 #include "flit/rpc/protocol/buffer_pool.h"
 #include "flit/rpc/protocol/crypto.h"
 #include "flit/rpc/protocol/log.h"
-#include "flit/rpc/protocol/packet_writer.h"
+#include "flit/rpc/protocol/rail.h"
+#include "flit/rpc/protocol/rdma_connections.h"
+#include "flit/rpc/protocol/registration_cache.h"
 #include "flit/rpc/protocol/secrets.h"
 #include "flit/rpc/protocol/timers.h"
 #include "flit/rpc/stats.h"
-#include "flit/transport/transport.h"
+#include "flit/transport/rail_set.h"
 
 namespace flit::internal {
 
-// When a burst of packets came.
+// When a burst of packets came, and on which rail.
 struct BurstTime {
   Instant now;
   // The burst arrived no earlier than this. Since then, it may have been waiting for this host
   // rather than crossing the network.
   Instant earliest;
+  Rail* rail = nullptr;
 };
 
 // What an endpoint's client and server halves share.
 struct Context {
-  Context(const EndpointOptions& endpoint_options, Transport& device, BufferPool& buffers);
+  Context(const EndpointOptions& endpoint_options, RailSet& devices, RegistrationCache& registered,
+          BufferPool& buffers);
+
+  // The rail on which a session reaches the `address`th of its addresses.
+  Rail& RailFor(size_t address) {
+    const size_t index = address % (further_rails.size() + 1);
+    return index == 0 ? first_rail : *further_rails[index - 1];
+  }
+  template <typename Visit>
+  void ForEachRail(Visit visit) {
+    visit(first_rail);
+    for (const std::unique_ptr<Rail>& rail : further_rails) visit(*rail);
+  }
 
   const EndpointOptions options;
-  Transport& transport;
-  const TransportProperties properties;
+  Transport& transport;  // The first rail's, which has the clock.
   const uint32_t max_packet;
-  const cc::RateParameters rate_parameters;
   const std::unique_ptr<Crypto> crypto;  // Null without keys.
   const uint32_t tag_bytes;
+  bool has_rdma = false;  // On some rail.
   BufferPool& pool;
+  RegistrationCache& registrations;
   EndpointStats stats;
   Log log;
   Secrets secrets;
   TimerQueue timers;
-  cc::CreditBudget credits;  // Shared by requests that come in and by replies that are pulled.
-  PacketWriter writer;
+  RdmaConnections rdma;
+  std::vector<std::unique_ptr<Rail>> further_rails;
+  Rail first_rail;
 };
 
 }  // namespace flit::internal

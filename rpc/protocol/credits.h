@@ -21,6 +21,7 @@ class Credits {
   // A grant says what the receiver can take, not the path. So a new session's windows start small,
   // and grow by what is delivered, doubling in each round trip.
   void OnDelivered(uint32_t bytes) { proven_ = std::min(proven_ + bytes, kLargestGrant); }
+  void ForgetPath() { proven_ = kUnproven; }
   uint32_t Proven(uint32_t window) const { return std::min(window, proven_); }
 
   uint32_t call_window() const { return Proven(std::max(grant_, wire::kAllowance)); }
@@ -38,19 +39,21 @@ class Credits {
   // Credit comes back when its packet is acknowledged or lost, however long the handler takes.
   void Return(const SentPacket& packet) {
     calls_ -= packet.call_bytes;
-    (packet.cargo == SentPacket::Cargo::kPull ? pulls_ : pieces_) -= packet.range.size();
+    (packet.cargo == SentPacket::Cargo::kPull ? pulls_ : pieces_) -= packet.cargo_credit();
   }
 
   bool pulling() const { return pulls_ != 0; }
   uint32_t in_flight() const { return calls_ + pieces_ + pulls_; }
 
  private:
+  static constexpr uint32_t kUnproven = 2 * wire::kAllowance;
+
   static bool Fits(uint32_t used, uint32_t bytes, uint32_t window) {
     return used == 0 || used + bytes <= window;
   }
 
   uint32_t grant_ = 0;
-  uint32_t proven_ = 2 * wire::kAllowance;
+  uint32_t proven_ = kUnproven;
   uint32_t calls_ = 0;
   uint32_t pieces_ = 0;
   uint32_t pulls_ = 0;

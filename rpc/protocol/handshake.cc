@@ -10,6 +10,7 @@ namespace {
 
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr uint64_t kCookiesInAHurry = 3;
+constexpr int kTriesWithCookie = 6;
 constexpr Duration kLongestRetry = std::chrono::milliseconds(400);
 constexpr Duration kWaitAfterRefusal = std::chrono::milliseconds(150);
 
@@ -49,7 +50,7 @@ Handshake::Handshake(Context& endpoint, uint32_t own_index, const wire::Paramete
       doubted_session_(doubted.session),
       key_offers_(endpoint.crypto ? std::make_unique<KeyOffers>(*endpoint.crypto) : nullptr) {}
 
-absl::Status Handshake::Attempt(std::string_view address, Instant now) {
+absl::Status Handshake::Attempt(std::span<const std::string> addresses, Instant now) {
   if (attempts_ == 0) {
     first_sent_at_ = now;
   } else {
@@ -66,22 +67,54 @@ absl::Status Handshake::Attempt(std::string_view address, Instant now) {
   }
   if (key_offers_) key_offers_->BeginAttempt();
 
-  // Every time, since the name may have come to mean another host.
-  absl::StatusOr<std::optional<Route>> route = endpoint_.transport.Resolve(address);
-  if (!route.ok()) return route.status();
-  if (route->has_value()) route_ = **route;
-  if (!route_) return absl::OkStatus();
+  // Every time, since a name may have come to mean another host.
+  if (absl::Status status = Resolve(addresses); !status.ok()) return status;
+  ChooseRail();
+  if (!routes_[rail_]) return absl::OkStatus();
+  --tries_left_;
 
-  const wire::Header hello{
-      .type = wire::PacketType::kHello, .session = own_index_, .token = nonce_, .number = cookie_};
-  if (TxPacket* packet = endpoint_.writer.Open(*route_, hello)) {
-    endpoint_.writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
+  const wire::Header hello{.type = wire::PacketType::kHello,
+                           .session = own_index_,
+                           .token = nonce_ + rail_,
+                           .number = cookie_};
+  PacketWriter& writer = endpoint_.RailFor(rail_).writer;
+  if (TxPacket* packet = writer.Open(*routes_[rail_], hello)) {
+    writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
     if (key_offers_ && cookie_ != 0) {
-      endpoint_.writer.AddFrame(*packet, wire::FrameType::kKeyOffer,
-                                key_offers_->For(hello, Offer()));
+      writer.AddFrame(*packet, wire::FrameType::kKeyOffer, key_offers_->For(hello, Offer()));
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status Handshake::Resolve(std::span<const std::string> addresses) {
+  if (addresses.size() > kMostRails) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a session has at most ", kMostRails, " addresses, not ", addresses.size()));
+  }
+  routes_.resize(addresses.size());
+  absl::Status first_error;
+  size_t errors = 0;
+  for (size_t rail = 0; rail < addresses.size(); ++rail) {
+    const auto route = endpoint_.RailFor(rail).transport.Resolve(addresses[rail]);
+    if (absl::IsInvalidArgument(route.status())) return route.status();
+    first_error.Update(route.status());
+    errors += route.ok() ? 0 : 1;
+    if (route.ok() && route->has_value()) routes_[rail] = **route;
+  }
+  return errors == addresses.size() ? first_error : absl::OkStatus();
+}
+
+void Handshake::ChooseRail() {
+  if (tries_left_ > 0 && routes_[rail_]) return;
+  tries_left_ = 1;
+  for (size_t step = 1; step < routes_.size(); ++step) {
+    const uint32_t next = (rail_ + step) % routes_.size();
+    if (!routes_[next]) continue;
+    rail_ = next;
+    cookie_ = 0;  // It is good for one route.
+    return;
+  }
 }
 
 void Handshake::Hurry() {
@@ -91,9 +124,12 @@ void Handshake::Hurry() {
   refusal_ = absl::OkStatus();
 }
 
-void Handshake::OnCookie(uint64_t cookie) {
+void Handshake::OnCookie(const wire::Header& cookie) {
+  rail_ = cookie.token - nonce_;
+  tries_left_ = kTriesWithCookie;
   // Two servers behind one address would otherwise trade cookies with us for ever, at full speed.
-  if (std::exchange(cookie_, cookie) != cookie && ++cookies_ <= kCookiesInAHurry) Hurry();
+  if (std::exchange(cookie_, cookie.number) != cookie.number && ++cookies_ <= kCookiesInAHurry)
+    Hurry();
 }
 
 void Handshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
@@ -109,6 +145,8 @@ bool Handshake::IsRefused() const {
 
 std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcome) {
   Agreement agreement;
+  agreement.rail = welcome.header().token - nonce_;
+  agreement.route = *routes_[agreement.rail];
   wire::Parameters& agreed = agreement.parameters;
   if (key_offers_) {
     agreement.cipher = key_offers_->Finish(welcome, agreed);
@@ -131,12 +169,13 @@ std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcom
 
 wire::Parameters Handshake::Offer() const {
   const Limits& limits = endpoint_.options.limits;
-  return {.features = key_offers_ ? wire::kUsesKeys : 0,
-          .token = doubted_token_,
-          .session = doubted_session_,
-          .window = limits.window,
-          .max_message = static_cast<uint32_t>(limits.max_message_bytes),
-          .max_packet = endpoint_.max_packet};
+  return {
+      .features = (key_offers_ ? wire::kUsesKeys : 0) | (endpoint_.has_rdma ? wire::kUsesRdma : 0),
+      .token = doubted_token_,
+      .session = doubted_session_,
+      .window = limits.window,
+      .max_message = static_cast<uint32_t>(limits.max_message_bytes),
+      .max_packet = endpoint_.max_packet};
 }
 
 }  // namespace flit::internal

@@ -13,8 +13,20 @@ namespace flit::internal {
 // What a client packet carried. Whole calls and signals are not listed, since their slots record
 // the packet's number: the common case then costs nothing per call.
 struct SentPacket {
-  enum class Cargo : uint8_t { kNone, kPing, kPiece, kPull, kSettled, kPathProbe };
+  // From kPull on, there is something to do even if the packet has arrived.
+  enum class Cargo : uint8_t {
+    kNone,
+    kPing,
+    kPiece,
+    kSettled,
+    kPathProbe,
+    kBorrow,
+    kPull,
+    kNotice
+  };
 
+  bool is_about_transfer() const { return cargo == Cargo::kPiece || cargo >= Cargo::kBorrow; }
+  uint32_t cargo_credit() const { return cargo == Cargo::kNotice ? 0 : range.size(); }
   uint32_t request_bytes() const {
     return call_bytes + (cargo == Cargo::kPiece ? range.size() : 0);
   }
@@ -22,14 +34,19 @@ struct SentPacket {
   Instant sent_at;
   uint32_t call_bytes = 0;  // Of whole calls.
   Cargo cargo = Cargo::kNone;
-  wire::CallRef call;  // Of a kPiece or a kPull.
-  Range range;         // The bytes that it took credit for.
+  // What it says of a transfer.
+  wire::CallRef call;
+  uint32_t part = 0;
+  Range range;
 };
 
 // The client's unresolved packets. The server acknowledges in order of arrival, so a packet is
 // either acknowledged or lost as soon as a later one is acknowledged.
 class SentLog {
  public:
+  explicit SentLog(uint32_t rail = 0) : resolved_(wire::StartOfRail(rail)) {}
+
+  size_t size() const { return packets_.size(); }
   bool empty() const { return packets_.empty(); }
   uint64_t latest() const { return resolved_ + packets_.size(); }
   SentPacket& back() { return packets_.back(); }
@@ -59,7 +76,7 @@ class SentLog {
 
  private:
   Ring<SentPacket> packets_;
-  uint64_t resolved_ = 0;
+  uint64_t resolved_;
 };
 
 // Decides when to ask a quiet server what it has, and when to take it for dead. An expiry sends
@@ -81,6 +98,7 @@ class LossTimer {
   void OnAnswer(Instant now, bool to_data) {
     since_ = now;
     silence_ = {};
+    misses_ = 0;
     if (to_data) backoff_ = 0;
   }
 
@@ -89,12 +107,16 @@ class LossTimer {
   // Silence grows by the interval, not by the clock, so that time in which this host did not poll
   // is never held against the server.
   void OnExpiry(Instant now, const cc::RttEstimator& rtt, bool unanswered) {
-    if (unanswered) silence_ += Interval(rtt);
+    if (unanswered) {
+      silence_ += Interval(rtt);
+      misses_ = std::min(misses_ + 1, 1000);
+    }
     since_ = now;
     backoff_ = std::min(backoff_ + 1, 20);
   }
 
   Duration silence() const { return silence_; }
+  int misses() const { return misses_; }  // The expiries that make up the silence.
 
  private:
   static constexpr Duration kWithoutSample = std::chrono::milliseconds(5);
@@ -110,6 +132,7 @@ class LossTimer {
   Instant since_{};
   Duration silence_{};
   int backoff_ = 0;
+  int misses_ = 0;
 };
 
 }  // namespace flit::internal

@@ -12,7 +12,9 @@ namespace {
 constexpr uint32_t kSealingGatherThreshold = 1024;
 
 TransportProperties PropertiesFor(TransportProperties device, bool seals) {
-  if (seals) device.gather_threshold = kSealingGatherThreshold;
+  if (!seals) return device;
+  device.gather_threshold = kSealingGatherThreshold;
+  device.sends_tails_at_once = true;
   return device;
 }
 
@@ -34,9 +36,10 @@ void PutCallsFirst(std::span<TxPacket> packets) {
 
 }  // namespace
 
-PacketWriter::PacketWriter(Transport& transport, EndpointStats& stats, bool seals)
+PacketWriter::PacketWriter(Transport& transport, uint32_t rail, EndpointStats& stats, bool seals)
     : transport_(transport),
       properties_(PropertiesFor(transport.properties(), seals)),
+      rail_(rail),
       stats_(stats) {
   if (seals) unsealed_.reserve(kMaxStaged);
 }
@@ -133,7 +136,8 @@ void PacketWriter::AddScatteredPayload(TxPacket& packet, const Message& message,
   }
   Block* block = BufferAccess::BlockOf(message.body());
   packet.tail = bytes;
-  packet.tail_memory = block->registration;
+  packet.tail_memory =
+      block->registration == nullptr ? nullptr : block->registration->OnRail(rail_);
   if (holds_.empty() || holds_.back().block != block) {
     Retain(block);
     holds_.PushBack({block});

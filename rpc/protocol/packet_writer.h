@@ -23,7 +23,7 @@ class PacketWriter {
   // Names a packet, which can be found until it is sent. Zero names none.
   using DraftId = uint64_t;
 
-  PacketWriter(Transport& transport, EndpointStats& stats, bool seals);
+  PacketWriter(Transport& transport, uint32_t rail, EndpointStats& stats, bool seals);
   PacketWriter(const PacketWriter&) = delete;
   PacketWriter& operator=(const PacketWriter&) = delete;
 
@@ -63,7 +63,7 @@ class PacketWriter {
     return packet.size + bytes <= max_packet && packet.tail.empty();
   }
 
-  // These three need room in the packet for the whole frame.
+  // These five need room in the packet for the whole frame.
   template <typename Fields>
   void AddFrame(TxPacket& packet, wire::FrameType type, const Fields& fields, uint8_t flags = 0,
                 std::span<const std::byte> payload = {}) {
@@ -75,8 +75,8 @@ class PacketWriter {
   template <typename Fields>
   [[gnu::always_inline]] void AddPayloadFrame(TxPacket& packet, wire::FrameType type,
                                               const Fields& fields, const Message& message,
-                                              uint32_t offset, uint32_t length) {
-    StartFrame(packet, {type}, fields, length);
+                                              uint32_t offset, uint32_t length, uint8_t flags = 0) {
+    StartFrame(packet, {type, flags}, fields, length);
     staged_bytes_ += length;
     if (message.prefix().empty() && !WorthGathering(message)) [[likely]] {
       Copy(packet, {message.body().data() + offset, length});
@@ -84,6 +84,28 @@ class PacketWriter {
     } else {
       AddScatteredPayload(packet, message, offset, length);
     }
+  }
+
+  // Returns the payload, for the caller to copy into.
+  template <typename Fields>
+  std::span<std::byte> AddBlankFrame(TxPacket& packet, wire::FrameType type, const Fields& fields,
+                                     uint32_t length) {
+    StartFrame(packet, {type}, fields, length);
+    staged_bytes_ += length;
+    stats_.tx_bytes_copied += length;
+    return {packet.buffer.data + std::exchange(packet.size, packet.size + length), length};
+  }
+
+  // For a payload that nothing keeps alive past the next Flush. Ask CanGatherUnheld first.
+  template <typename Fields>
+  void AddUnheldFrame(TxPacket& packet, wire::FrameType type, const Fields& fields,
+                      std::span<const std::byte> payload) {
+    StartFrame(packet, {type}, fields, payload.size());
+    staged_bytes_ += payload.size();
+    packet.tail = payload;
+  }
+  bool CanGatherUnheld(uint32_t length) const {
+    return properties_.sends_tails_at_once && length >= properties_.gather_threshold;
   }
 
   // Pads the packet to `size` with a kPathProbe.
@@ -144,6 +166,7 @@ class PacketWriter {
 
   Transport& transport_;
   const TransportProperties properties_;
+  const uint32_t rail_;
   EndpointStats& stats_;
 
   uint64_t sent_ = 0;

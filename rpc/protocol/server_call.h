@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "flit/rpc/protocol/block.h"
@@ -16,6 +17,7 @@
 namespace flit::internal {
 
 class ServerCalls;
+struct CallBulks;
 struct ServerCall;
 
 // Runs handlers. Each call that it is given must come back through ServerCalls::Answer.
@@ -31,7 +33,8 @@ class CallSink {
 struct InboundTransfer : MemoryBudget::Reservation {
   ServerCall* call = nullptr;
   uint32_t total = 0;
-  bool dropped_pieces = false;  // Some came before there was memory for them.
+  // Some came before there was memory for them, or the client has sent none and awaits a permit.
+  bool dropped_pieces = false;
   Reassembly reassembly;
 };
 
@@ -52,7 +55,10 @@ struct ServerCall : RequestView, ListNode {
   Phase phase = Phase::kArriving;
   // Set when the call leaves its slot. A running call then lives on, as an orphan.
   std::atomic<bool> cancelled = false;
+  bool has_manifest = false;
+  bool has_lent = false;  // The client has asked to borrow some part.
   InboundTransfer* transfer = nullptr;
+  std::shared_ptr<CallBulks> bulks;  // While it runs, if it has a manifest.
   MethodStats* stats = nullptr;
 
   // Where `body` lies: in a buffer of its own, or else in a receive buffer.

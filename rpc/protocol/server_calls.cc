@@ -67,7 +67,7 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
         OnCallPiece(frame, arrival);
         break;
       case FrameType::kPull:
-        OnPull(frame.fields<wire::Pull>(), arrival.now);
+        OnPull(frame.fields<wire::Pull>(), arrival);
         break;
       case FrameType::kProbe:
         Repeat(frame.fields<wire::CallRef>());
@@ -78,6 +78,12 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
       case FrameType::kSettled:
         settled = frame.fields<uint64_t>();
         break;
+      case FrameType::kOrderPiece:
+      case FrameType::kOrderPull:
+      case FrameType::kMoved:
+      case FrameType::kBorrow:
+        OnPartFrame(frame, arrival);
+        break;
       case FrameType::kPathProbe:
         path_probe = true;
         break;
@@ -86,8 +92,8 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
     }
   }
   // Both are costly, so a packet gets each at most once however often it asks.
-  if (settled > floor_) OnSettled(settled);
-  if (path_probe) link_.EchoPathProbe(packet.size());
+  if (settled > floor_) OnSettled(settled, Lender::Ending::kAgreed);
+  if (path_probe) arrival.link.EchoPathProbe(packet.size());
 }
 
 // The slot of `ref`; null if the reference is invalid, or to a call that the client is done with.
@@ -120,10 +126,12 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
   }
 }
 
-[[gnu::always_inline]] inline void ServerCalls::Vacate(Slot& slot) {
+[[gnu::always_inline]] inline void ServerCalls::Vacate(Slot& slot, Lender::Ending ending) {
   slot.verdict = Verdict::kNone;
   ServerCall* call = std::exchange(slot.call, nullptr);
   if (call == nullptr) return;
+  if (call->has_manifest || call->has_lent) [[unlikely]]
+    DropParts(*call, ending);
   if (call->phase == Phase::kAnswered) [[likely]] {
     retained_bytes_ -= call->retained_bytes;
     server_.retained_bytes -= call->retained_bytes;
@@ -161,7 +169,8 @@ Verdict ServerCalls::JudgeRetention(Instant now) {
 
 // Gives the slot to a new call. Returns null if the call is refused.
 [[gnu::always_inline]] inline ServerCall* ServerCalls::Admit(Slot& slot, const wire::Call& head,
-                                                             size_t size, const Arrival& arrival) {
+                                                             uint8_t flags, size_t size,
+                                                             const Arrival& arrival) {
   Vacate(slot);
   slot.number = head.call.number();
   slot.method = head.method;
@@ -177,12 +186,15 @@ Verdict ServerCalls::JudgeRetention(Instant now) {
   call->owner = this;
   call->ref = head.call;
   call->reply_grant = arrival.reply_grant;
+  call->has_manifest = (flags & wire::kHasManifest) != 0;
   ++active_;
   ++server_.active_calls;
   return call;
 }
 
 [[gnu::always_inline]] inline void ServerCalls::Run(ServerCall& call) {
+  if (call.has_manifest && !OpenManifest(call)) [[unlikely]]
+    return;
   call.phase = Phase::kRunning;
   ++stats_.handler_runs;
   Method& method = *server_.handlers.Find(call.method);
@@ -203,7 +215,7 @@ Verdict ServerCalls::JudgeRetention(Instant now) {
     return;
   if (slot->number == head.call.number()) [[unlikely]]
     return Repeat(head.call);
-  ServerCall* call = Admit(*slot, head, body.size(), arrival);
+  ServerCall* call = Admit(*slot, head, frame.flags, body.size(), arrival);
   if (call == nullptr) [[unlikely]]
     return;
 
@@ -212,7 +224,7 @@ Verdict ServerCalls::JudgeRetention(Instant now) {
     Run(*call);
     // No packet is handled during a handler, so the call is still in its slot, if only as a reply.
     if (slot->call != nullptr && call->phase == Phase::kRunning) [[unlikely]] {
-      call->pin = server_.endpoint.transport.Pin(arrival.packet);
+      call->pin = arrival.rail.transport.Pin(arrival.packet);
     }
     return;
   }
@@ -232,12 +244,13 @@ void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) 
   Slot* slot = Reach(piece.head.call);
   if (slot == nullptr) return;
   if (slot->number != piece.head.call.number()) {
-    ServerCall* call = Admit(*slot, piece.head, piece.total, arrival);
+    ServerCall* call = Admit(*slot, piece.head, frame.flags, piece.total, arrival);
     if (call == nullptr) return;
     arriving_.PushBack(*call);
     InboundTransfer& transfer = *(call->transfer = server_.transfers.New());
     transfer.call = call;
     transfer.total = piece.total;
+    transfer.dropped_pieces = frame.payload<wire::CallPiece>().empty();
     if (server_.memory.Reserve(transfer, account_, piece.total) && !StartReceiving(transfer)) {
       return;
     }
@@ -258,11 +271,14 @@ void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) 
   }
   stats_.rx_bytes_copied += missing_before - reassembly.missing();
   progressed_ |= reassembly.missing() != missing_before;
-  if (reassembly.missing() != 0) return;
-  call->Unlink();
-  call->storage = reassembly.Take().Share();
-  call->body = call->storage;
-  Run(*call);
+  if (reassembly.missing() == 0) FinishIfWhole(*call, wire::kRequestPart);
+}
+
+void ServerCalls::RunReassembled(ServerCall& call) {
+  call.Unlink();
+  call.storage = call.transfer->reassembly.Take().Share();
+  call.body = call.storage;
+  Run(call);
 }
 
 bool ServerCalls::StartReceiving(InboundTransfer& transfer) {
@@ -277,7 +293,7 @@ bool ServerCalls::StartReceiving(InboundTransfer& transfer) {
   return true;
 }
 
-void ServerCalls::OnPull(const wire::Pull& pull, Instant now) {
+void ServerCalls::OnPull(const wire::Pull& pull, const Arrival& arrival) {
   const Slot* slot = Current(pull.call);
   if (slot == nullptr) return;
   ServerCall* call = slot->call;
@@ -286,15 +302,18 @@ void ServerCalls::OnPull(const wire::Pull& pull, Instant now) {
     ++stats_.drops.malformed;
     return;
   }
-  call->Unlink();
-  call->last_pulled = now;
-  server_.large_replies.PushBack(*call);
-
-  const uint32_t most = link_.max_packet() - kPieceOverhead;
+  MarkPulled(*call, arrival.now);
+  const uint32_t most = arrival.link.max_packet() - kPieceOverhead;
   const uint32_t end = pull.offset + pull.length;
   for (uint32_t offset = pull.offset; offset < end; offset += most) {
-    if (!SendPiece(*call, {offset, std::min(offset + most, end)})) break;
+    if (!SendPiece(*call, {offset, std::min(offset + most, end)}, arrival.link)) break;
   }
+}
+
+void ServerCalls::MarkPulled(ServerCall& call, Instant now) {
+  call.Unlink();
+  call.last_pulled = now;
+  server_.large_replies.PushBack(call);
 }
 
 void ServerCalls::OnDone(wire::CallRef ref) {
@@ -305,10 +324,10 @@ void ServerCalls::OnDone(wire::CallRef ref) {
   }
 }
 
-void ServerCalls::OnSettled(uint64_t floor) {
+void ServerCalls::OnSettled(uint64_t floor, Lender::Ending ending) {
   floor_ = floor;
   for (Slot& slot : slots_) {
-    if (slot.number < floor) Vacate(slot);
+    if (slot.number < floor) Vacate(slot, ending);
   }
   while (!slots_.empty() && slots_.back().number < floor) slots_.pop_back();
   if (slots_.empty() && slots_.capacity() > kIdleSlots) slots_.shrink_to_fit();
@@ -350,8 +369,7 @@ bool ServerCalls::RetainLargeReply(ServerCall& call, Instant now) {
     Conclude(call.ref, Verdict::kEvicted);
     return false;
   }
-  call.last_pulled = now;
-  server_.large_replies.PushBack(call);
+  MarkPulled(call, now);
   return true;
 }
 
@@ -366,7 +384,7 @@ void ServerCalls::EvictReplies(size_t down_to, Instant pulled_before) {
 // Replaces whatever the call's slot holds with a verdict, and tells the client.
 void ServerCalls::Conclude(wire::CallRef ref, Verdict verdict) {
   Slot& slot = slots_[ref.slot()];
-  Vacate(slot);
+  Vacate(slot, Lender::Ending::kForced);
   slot.verdict = verdict;
   ++(verdict == Verdict::kEvicted ? stats_.replies_evicted : stats_.calls_refused);
   SendVerdict(ref, slot);
@@ -383,6 +401,8 @@ void ServerCalls::Repeat(wire::CallRef ref) {
     SendAnswer(call);
   } else if (call.phase == Phase::kArriving && call.transfer->reassembly.started()) {
     SendPermit(*call.transfer);
+  } else if (call.bulks != nullptr) {
+    orders().Repeat(*call.bulks);
   }
 }
 
@@ -391,32 +411,40 @@ void ServerCalls::Repeat(wire::CallRef ref) {
     return SendFailure(call.ref, call.failure, 0);
   const uint32_t size = call.reply.size();
   const uint32_t frame = wire::kFrameOverhead<wire::CallRef> + size;
-  if (size > call.reply_grant || sizeof(wire::ServerHeader) + frame > link_.max_packet())
+  if (size > call.reply_grant || sizeof(wire::ServerHeader) + frame > lead_->max_packet())
       [[unlikely]] {
-    SendPiece(call, {0, std::min<uint32_t>(call.reply_grant, link_.max_packet() - kPieceOverhead)});
-  } else if (TxPacket* packet = link_.Room(frame)) [[likely]] {
-    server_.endpoint.writer.AddPayloadFrame(*packet, FrameType::kReply, call.ref, call.reply, 0,
-                                            size);
+    SendFirstPiece(call);
+  } else if (TxPacket* packet = lead_->Room(frame)) [[likely]] {
+    lead_->writer().AddPayloadFrame(*packet, FrameType::kReply, call.ref, call.reply, 0, size);
   }
 }
 
-bool ServerCalls::SendPiece(const ServerCall& call, Range range) {
-  TxPacket* packet = link_.Room(wire::kFrameOverhead<wire::ReplyPiece> + range.size());
+void ServerCalls::SendFirstPiece(const ServerCall& call) {
+  if (uses_rdma_ && call.reply.size() > rendezvous_bytes_) {
+    SendPiece(call, {}, *lead_, wire::kByRdma);
+  } else {
+    const uint32_t room = lead_->max_packet() - kPieceOverhead;
+    SendPiece(call, {0, std::min<uint32_t>(call.reply_grant, room)}, *lead_);
+  }
+}
+
+bool ServerCalls::SendPiece(const ServerCall& call, Range range, ServerLink& link, uint8_t flags) {
+  TxPacket* packet = link.Room(wire::kFrameOverhead<wire::ReplyPiece> + range.size());
   if (packet == nullptr) return false;
   const wire::ReplyPiece piece{call.ref, static_cast<uint32_t>(call.reply.size()), range.begin};
-  server_.endpoint.writer.AddPayloadFrame(*packet, FrameType::kReplyPiece, piece, call.reply,
-                                          range.begin, range.size());
+  link.writer().AddPayloadFrame(*packet, FrameType::kReplyPiece, piece, call.reply, range.begin,
+                                range.size(), flags);
   return true;
 }
 
 void ServerCalls::SendFailure(wire::CallRef ref, const absl::Status& status, uint8_t flags) {
   const uint32_t room =
-      link_.max_packet() - sizeof(wire::ServerHeader) - wire::kFrameOverhead<wire::Failure>;
+      lead_->max_packet() - sizeof(wire::ServerHeader) - wire::kFrameOverhead<wire::Failure>;
   const auto text = status.message().substr(0, std::min(wire::kMaxFailureText, room));
-  if (TxPacket* packet = link_.Room(wire::kFrameOverhead<wire::Failure> + text.size())) {
-    server_.endpoint.writer.AddFrame(*packet, FrameType::kFailure,
-                                     wire::Failure{ref, static_cast<uint32_t>(status.code())},
-                                     flags, std::as_bytes(std::span(text.data(), text.size())));
+  if (TxPacket* packet = lead_->Room(wire::kFrameOverhead<wire::Failure> + text.size())) {
+    lead_->writer().AddFrame(*packet, FrameType::kFailure,
+                             wire::Failure{ref, static_cast<uint32_t>(status.code())}, flags,
+                             std::as_bytes(std::span(text.data(), text.size())));
   }
 }
 
@@ -428,9 +456,9 @@ void ServerCalls::SendVerdict(wire::CallRef ref, const Slot& slot) {
 
 void ServerCalls::SendPermit(const InboundTransfer& transfer) {
   if (transfer.total <= wire::kEagerBytes && !transfer.dropped_pieces) return;
-  if (TxPacket* packet = link_.Room(wire::kFrameOverhead<wire::CallRef>)) {
-    server_.endpoint.writer.AddFrame(*packet, FrameType::kPermit, transfer.call->ref,
-                                     transfer.dropped_pieces ? wire::kResendEager : 0);
+  if (TxPacket* packet = lead_->Room(wire::kFrameOverhead<wire::CallRef>)) {
+    lead_->writer().AddFrame(*packet, FrameType::kPermit, transfer.call->ref,
+                             transfer.dropped_pieces ? wire::kResendEager : 0);
   }
 }
 
@@ -439,13 +467,15 @@ bool ServerCalls::CheckStalled() {
   for (const ServerCall* call = arriving_.front(); call != nullptr; call = arriving_.After(*call)) {
     if (call->transfer->held()) return true;
   }
-  return false;
+  return has_orders();
 }
 
-void ServerCalls::RefuseArrivingCalls() {
+void ServerCalls::GiveUpTransfers() {
+  if (has_orders())
+    orders_->FailAll(absl::AbortedError("the bulk transfer stalled, and the server gave it up"));
   while (const ServerCall* call = arriving_.back()) Conclude(call->ref, Verdict::kStalled);
 }
 
-void ServerCalls::DropAll() { OnSettled(UINT64_MAX); }
+void ServerCalls::DropAll() { OnSettled(UINT64_MAX, Lender::Ending::kForced); }
 
 }  // namespace flit::internal

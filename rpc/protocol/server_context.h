@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
+#include <memory>
 
 #include "flit/rpc/protocol/context.h"
 #include "flit/rpc/protocol/handler_table.h"
 #include "flit/rpc/protocol/memory_budget.h"
 #include "flit/rpc/protocol/object_pool.h"
+#include "flit/rpc/protocol/orders.h"
 #include "flit/rpc/protocol/server_call.h"
 
 namespace flit::internal {
@@ -30,6 +33,7 @@ struct ServerContext {
   IntrusiveList<ServerCall> large_replies;  // Least recently pulled first.
   // The latest sign that some client may still want a retained reply.
   Instant replies_wanted_at{};
+  std::deque<std::unique_ptr<Order>> finished_orders;  // Their callbacks have yet to run.
   bool draining = false;
 };
 

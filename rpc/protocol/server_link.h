@@ -10,8 +10,9 @@
 
 namespace flit::internal {
 
-// The server's end of a session, below the level of calls: it numbers packets, and acknowledges and
-// grants credit in each. It never resends. A client that sees a gap in the numbers asks again.
+// The server's end of a session on one rail, below the level of calls: it numbers packets, and
+// acknowledges and grants credit in each. It never resends. A client that sees a gap in the numbers
+// asks again.
 class ServerLink {
  public:
   struct Terms {
@@ -21,32 +22,38 @@ class ServerLink {
     uint32_t max_packet;
   };
 
-  ServerLink(ServerContext& server, const Terms& terms)
+  // `session_rail` is the client's number for it; `rail` is where its packets come in.
+  ServerLink(ServerContext& server, Rail& rail, uint32_t session_rail, const Terms& terms)
       : server_(server),
-        writer_(server.endpoint.writer),
+        rail_(&rail),
         terms_(terms),
         tag_bytes_(server.endpoint.tag_bytes),
         max_packet_(std::min(terms.max_packet, wire::kBasePacket) - tag_bytes_),
-        shares_packets_(server.endpoint.options.shortcuts.packet_sharing) {}
+        shares_packets_(server.endpoint.options.shortcuts.packet_sharing),
+        last_number_(wire::StartOfRail(session_rail)) {}
 
   const Terms& terms() const { return terms_; }
+  Rail& rail() const { return *rail_; }
+  PacketWriter& writer() const { return rail_->writer; }
   uint32_t max_packet() const { return max_packet_; }  // Without the tag.
   PacketCipher* cipher() const { return cipher_.get(); }
+  const SharedCipher& shared_cipher() const { return cipher_; }
   void SetCipher(SharedCipher cipher) { cipher_ = std::move(cipher); }
 
   // These bracket the answers to one packet. BeginPacket returns false for a duplicate.
   bool BeginPacket(const wire::ClientHeader& header, const Route& from, const BurstTime& time) {
-    const ReceiveWindow::Arrival arrival = received_.Record(header.common.number);
+    const ReceiveWindow::Arrival arrival = received_.Record(wire::SequenceOf(header.common.number));
     if (arrival == ReceiveWindow::Arrival::kDuplicate) [[unlikely]]
       return false;
     if (arrival != ReceiveWindow::Arrival::kLate) [[likely]] {
       terms_.route = from;
+      if (time.rail != rail_) [[unlikely]]
+        MoveTo(*time.rail);
       max_packet_ =
           std::clamp<uint32_t>(header.max_packet, wire::kSmallestPacket, terms_.max_packet) -
           tag_bytes_;
       arrived_at_ = time.earliest;
-      server_.endpoint.credits.Update(claim_, (header.common.flags & wire::kWantsCredit) != 0,
-                                      time.now);
+      rail_->credits.Update(claim_, (header.common.flags & wire::kWantsCredit) != 0, time.now);
     }
     answering_ = true;
     packets_left_ = wire::kMaxAnswerPackets;
@@ -55,7 +62,7 @@ class ServerLink {
 
   void EndPacket() {
     answering_ = false;
-    TxPacket* packet = writer_.Find(draft_);
+    TxPacket* packet = writer().Find(draft_);
     if (packet == nullptr) {
       Open();
     } else if (packets_left_ != wire::kMaxAnswerPackets) [[likely]] {
@@ -63,18 +70,24 @@ class ServerLink {
       packet->buffer.data[offsetof(wire::Header, flags)] &= ~std::byte{wire::kAckIsPartial};
     } else {
       wire::Store(packet->buffer.data, Header());
-      writer_.StampHold(draft_, arrived_at_);
+      writer().StampHold(draft_, arrived_at_);
     }
   }
 
   // A packet with room for `bytes` more, or null if nothing can be sent now.
   TxPacket* Room(uint32_t bytes) {
-    TxPacket* packet = writer_.Find(draft_);
+    TxPacket* packet = writer().Find(draft_);
     if (packet != nullptr && PacketWriter::HasRoom(*packet, bytes, max_packet_) &&
         (shares_packets_ || packet->size == sizeof(wire::ServerHeader))) [[likely]] {
       return packet;
     }
     return Open();
+  }
+
+  // Leaves a gap in the numbers, which makes the client ask about every unanswered call.
+  void SkipNumber() {
+    ++last_number_;
+    draft_ = 0;
   }
 
   // Sends a packet of exactly `size` bytes and its tag.
@@ -83,7 +96,7 @@ class ServerLink {
   // Tells the client that the session is gone.
   void SendReset();
 
-  void WithdrawClaim() { server_.endpoint.credits.Withdraw(claim_); }
+  void WithdrawClaim() { rail_->credits.Withdraw(claim_); }
 
  private:
   wire::ServerHeader Header() const {
@@ -96,13 +109,14 @@ class ServerLink {
                        .number = last_number_},
             .ack_bits = received_.bits(),
             .ack = static_cast<uint32_t>(received_.largest()),
-            .grant = wire::ToCompact(server_.endpoint.credits.Share(claim_))};
+            .grant = wire::ToCompact(rail_->credits.Share(claim_))};
   }
 
   TxPacket* Open();
+  void MoveTo(Rail& rail);
 
   ServerContext& server_;
-  PacketWriter& writer_;
+  Rail* rail_;
   Terms terms_;
   SharedCipher cipher_;
   const uint32_t tag_bytes_;
@@ -112,7 +126,7 @@ class ServerLink {
   bool answering_ = false;
   ReceiveWindow received_;
   Instant arrived_at_{};  // Of the largest packet number received.
-  uint64_t last_number_ = 0;
+  uint64_t last_number_;
   PacketWriter::DraftId draft_ = 0;
   cc::CreditBudget::Claim claim_;
 };

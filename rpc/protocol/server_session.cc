@@ -8,22 +8,50 @@
 
 namespace flit::internal {
 
-ServerSession::ServerSession(SessionTable& table, ServerContext& server,
+ServerSession::ServerSession(SessionTable& table, ServerContext& server, Rail& rail,
                              const ServerLink::Terms& terms, const wire::Parameters& agreed,
                              uint64_t handshake, Peer peer, Instant now)
     : table_(table),
       server_(server),
-      link_(server, terms),
-      calls_(server, link_, agreed, std::move(peer)),
+      link_(server, rail, 0, terms),
+      calls_(server, *this, link_, agreed, std::move(peer)),
       agreed_(agreed),
       handshake_(handshake) {
   ScheduleTick(now);
 }
 
+ServerLink* ServerSession::LinkOf(uint64_t number, const Route& from, Rail& rail) {
+  const uint32_t index = wire::RailOf(number);
+  if (index == 0) return &link_;
+  if (index >= wire::kRails) {
+    ++server_.endpoint.stats.drops.malformed;
+    return nullptr;
+  }
+  if (further_links_.size() < index) further_links_.resize(index);
+  std::unique_ptr<ServerLink>& link = further_links_[index - 1];
+  if (link == nullptr) {
+    ServerLink::Terms terms = link_.terms();
+    terms.route = from;
+    link = std::make_unique<ServerLink>(server_, rail, index, terms);
+    link->SetCipher(link_.shared_cipher());
+  }
+  return link.get();
+}
+
+// What went out on the former lead may be lost, and nothing there would show it.
+void ServerSession::Follow(ServerLink& lead) {
+  if (&lead == &calls_.lead()) return;
+  calls_.SetLead(lead);
+  lead.SkipNumber();
+}
+
 void ServerSession::Close(bool tell_client, Instant now) {
   if (!std::exchange(closed_, true)) {
-    if (tell_client) link_.SendReset();
+    if (tell_client) calls_.lead().SendReset();
     link_.WithdrawClaim();
+    for (const std::unique_ptr<ServerLink>& link : further_links_) {
+      if (link != nullptr) link->WithdrawClaim();
+    }
     calls_.DropAll();
     table_.OnClosed(*this);
     tick_ = std::chrono::microseconds(500);
@@ -46,16 +74,20 @@ void ServerSession::OnTimer(Instant now) {
   stalled_for_ = calls_.CheckStalled() ? stalled_for_ + tick_ : Duration::zero();
   if (stalled_for_ >= options.peer_timeout) {
     server_.endpoint.log.Write(
-        LogLevel::kInfo, absl::StrCat("gave up stalled requests from ", calls_.peer().address),
+        LogLevel::kInfo, absl::StrCat("gave up stalled transfers with ", calls_.peer().address),
         now);
-    calls_.RefuseArrivingCalls();
+    calls_.GiveUpTransfers();
   }
   ScheduleTick(now);
 }
 
+void ServerSession::WatchTransfers() {
+  if (!watching_transfers_) ScheduleTick(server_.endpoint.transport.Now());
+}
+
 void ServerSession::ScheduleTick(Instant now) {
   const EndpointOptions& options = server_.endpoint.options;
-  watching_transfers_ = calls_.has_arriving_calls();
+  watching_transfers_ = calls_.has_arriving_calls() || calls_.has_orders();
   tick_ = (watching_transfers_ ? std::min(options.peer_timeout, options.session_lease)
                                : options.session_lease) /
           4;

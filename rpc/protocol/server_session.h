@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "flit/rpc/protocol/server_calls.h"
 #include "flit/rpc/protocol/server_link.h"
@@ -13,10 +15,11 @@ class SessionTable;
 // One client's session at the server. Its only timer is a slow tick that finds stalled transfers
 // and an expired lease. Counting ticks rather than time means that a pause of this host counts
 // against the client as one tick at most.
-class ServerSession final : public Timer {
+class ServerSession final : public Timer, public TransferWatch {
  public:
-  ServerSession(SessionTable& table, ServerContext& server, const ServerLink::Terms& terms,
-                const wire::Parameters& agreed, uint64_t handshake, Peer peer, Instant now);
+  ServerSession(SessionTable& table, ServerContext& server, Rail& rail,
+                const ServerLink::Terms& terms, const wire::Parameters& agreed, uint64_t handshake,
+                Peer peer, Instant now);
 
   uint64_t handshake() const { return handshake_; }
   const wire::Parameters& agreed() const { return agreed_; }
@@ -33,13 +36,21 @@ class ServerSession final : public Timer {
   [[gnu::always_inline]] void OnPacket(const wire::Packet& packet, const RxPacket& received,
                                        bool pinnable, const BurstTime& time) {
     const auto header = packet.header<wire::ClientHeader>();
-    if (!link_.BeginPacket(header, received.from, time)) [[unlikely]] {
+    ServerLink* link = &link_;
+    const bool has_rails = wire::RailOf(header.common.number) != 0 || !further_links_.empty();
+    if (has_rails) [[unlikely]] {
+      link = LinkOf(header.common.number, received.from, *time.rail);
+      if (link == nullptr) return;
+    }
+    if (!link->BeginPacket(header, received.from, time)) [[unlikely]] {
       ++server_.endpoint.stats.drops.duplicate;
       return;
     }
+    if (has_rails && (header.common.flags & wire::kSpareRail) == 0) [[unlikely]]
+      Follow(*link);
     heard_ = true;
-    calls_.OnFrames(packet, {received, pinnable, header.reply_grant, time.now});
-    link_.EndPacket();
+    calls_.OnFrames(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, *link});
+    link->EndPacket();
     if (calls_.retains_replies()) server_.replies_wanted_at = time.now;
     if (calls_.has_arriving_calls() && !watching_transfers_) [[unlikely]]
       ScheduleTick(time.now);
@@ -49,13 +60,18 @@ class ServerSession final : public Timer {
   void Close(bool tell_client, Instant now);
 
   void OnTimer(Instant now) override;
+  void WatchTransfers() override;
 
  private:
+  // Null, and counted as a drop, if there can be no such rail.
+  ServerLink* LinkOf(uint64_t number, const Route& from, Rail& rail);
+  void Follow(ServerLink& lead);
   void ScheduleTick(Instant now);
 
   SessionTable& table_;
   ServerContext& server_;
   ServerLink link_;
+  std::vector<std::unique_ptr<ServerLink>> further_links_;  // By rail, from the second.
   ServerCalls calls_;
   const wire::Parameters agreed_;
   const uint64_t handshake_;

@@ -11,9 +11,14 @@ using wire::PacketType;
 
 // A polling client that lacks a reply asks at least every 200 ms.
 constexpr Duration kQuietClient = std::chrono::milliseconds(500);
+constexpr size_t kOrdersPerPoll = 256;
 
 wire::Header AnswerTo(const wire::Header& hello, PacketType type) {
   return {.type = type, .session = hello.session, .token = hello.token};
+}
+
+std::string Describe(SessionTable::Source source) {
+  return source.rail.transport.Describe(source.route);
 }
 
 wire::Parameters WelcomeOf(const ServerSession& session) {
@@ -24,7 +29,7 @@ wire::Parameters WelcomeOf(const ServerSession& session) {
 
 }  // namespace
 
-void SessionTable::OnHello(const wire::Packet& packet, const Route& from, Instant now) {
+void SessionTable::OnHello(const wire::Packet& packet, Source from, Instant now) {
   Context& endpoint = server_.endpoint;
   const auto header = packet.header();
   if (header.version != wire::kVersion) return Refuse(header, from, wire::Refusal::kOtherVersion);
@@ -41,11 +46,11 @@ void SessionTable::OnHello(const wire::Packet& packet, const Route& from, Instan
     return Refuse(header, from, uses_keys ? wire::Refusal::kNoKeys : wire::Refusal::kKeyRequired);
   }
 
-  Hello hello = {header, *offer, from, endpoint.secrets.HandshakeId(from, header.token)};
+  Hello hello = {header, *offer, from, endpoint.secrets.HandshakeId(from.route, header.token)};
   if (!endpoint.secrets.IsCookie(header.number, hello.handshake, now)) {
     wire::Header cookie = AnswerTo(header, PacketType::kCookie);
     cookie.number = endpoint.secrets.Cookie(hello.handshake, now);
-    endpoint.writer.Open(from, cookie);
+    from.rail.writer.Open(from.route, cookie);
     return;
   }
   if (endpoint.crypto) {
@@ -55,7 +60,7 @@ void SessionTable::OnHello(const wire::Packet& packet, const Route& from, Instan
     hello.key_offer = PlausibleOffer::Of(packet, *offer, *endpoint.crypto);
     if (!hello.key_offer) return RefuseKey(hello, now);
     // Another offer needs another answer.
-    hello.handshake = endpoint.secrets.HandshakeId(from, hello.key_offer->offer.filter);
+    hello.handshake = endpoint.secrets.HandshakeId(from.route, hello.key_offer->offer.filter);
     const bool doubts_a_session = offer->token != 0;
     if (doubts_a_session &&
         (!place_.HasMarked(offer->token) || Find(offer->session, offer->token) != nullptr)) {
@@ -72,12 +77,12 @@ void SessionTable::OnHello(const wire::Packet& packet, const Route& from, Instan
   wire::Header accepted = AnswerTo(header, PacketType::kWelcome);
   if (answer != nullptr)
     accepted.number = AnswerFilter(*hello.key_offer->key, hello.key_offer->offer, *answer);
-  TxPacket* welcome = endpoint.writer.Open(from, accepted);
+  TxPacket* welcome = from.rail.writer.Open(from.route, accepted);
   if (welcome == nullptr) return;
   if (answer != nullptr) {
-    endpoint.writer.AddFrame(*welcome, wire::FrameType::kKeyAnswer, *answer);
+    from.rail.writer.AddFrame(*welcome, wire::FrameType::kKeyAnswer, *answer);
   } else {
-    endpoint.writer.AddFrame(*welcome, wire::FrameType::kParameters, WelcomeOf(*session));
+    from.rail.writer.AddFrame(*welcome, wire::FrameType::kParameters, WelcomeOf(*session));
   }
 }
 
@@ -86,8 +91,8 @@ const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
   if (open_sessions() >= endpoint.options.limits.max_sessions) {
     endpoint.log.Write(
         LogLevel::kWarning,
-        absl::StrCat("refused a session from ", endpoint.transport.Describe(hello.from),
-                     ": at the max_sessions of ", endpoint.options.limits.max_sessions),
+        absl::StrCat("refused a session from ", Describe(hello.from), ": at the max_sessions of ",
+                     endpoint.options.limits.max_sessions),
         now);
     Refuse(hello.header, hello.from, wire::Refusal::kFull);
     return nullptr;
@@ -109,17 +114,19 @@ ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
   Context& endpoint = server_.endpoint;
   const Limits& limits = endpoint.options.limits;
   const wire::Parameters agreed{
-      .features = hello.key_offer ? wire::kUsesKeys : 0,
+      .features = (hello.key_offer ? wire::kUsesKeys : 0) |
+                  (endpoint.has_rdma ? hello.offer.features & wire::kUsesRdma : 0),
       .token = hello.key_offer ? place_.Mark(endpoint.secrets.Draw()) : endpoint.secrets.Draw(),
       .window = std::min(hello.offer.window, limits.window),
       .max_message = std::min<uint32_t>(hello.offer.max_message, limits.max_message_bytes),
       .max_packet = std::min(hello.offer.max_packet, endpoint.max_packet),
       .lease_us = static_cast<uint64_t>(endpoint.options.session_lease.count() / 1000)};
-  const ServerLink::Terms terms{hello.from, agreed.token, hello.header.session, agreed.max_packet};
-  Peer peer{endpoint.transport.Describe(hello.from), ++sessions_accepted_,
+  const ServerLink::Terms terms{hello.from.route, agreed.token, hello.header.session,
+                                agreed.max_packet};
+  Peer peer{Describe(hello.from), ++sessions_accepted_,
             hello.key_offer ? hello.key_offer->key->name : ""};
-  ServerSession* session =
-      sessions_.New(*this, server_, terms, agreed, hello.handshake, std::move(peer), now);
+  ServerSession* session = sessions_.New(*this, server_, hello.from.rail, terms, agreed,
+                                         hello.handshake, std::move(peer), now);
   by_handshake_.emplace(hello.handshake, session);
   return *session;
 }
@@ -129,8 +136,7 @@ void SessionTable::RefuseKey(const Hello& hello, Instant now) {
   ++endpoint.stats.drops.unauthenticated;
   // Only as information: a client that has several keys tries them in turn.
   if (endpoint.options.log) {
-    endpoint.log.Write(LogLevel::kInfo,
-                       "authentication failed for " + endpoint.transport.Describe(hello.from), now);
+    endpoint.log.Write(LogLevel::kInfo, "authentication failed for " + Describe(hello.from), now);
   }
   Refuse(hello.header, hello.from, wire::Refusal::kWrongKey, hello.key_id);
 }
@@ -149,9 +155,15 @@ void SessionTable::OnKeysChanged(Instant now) {
   });
 }
 
-void SessionTable::StartGrantedRequests() {
+void SessionTable::RunDeferredWork(Instant now) {
   while (auto* transfer = static_cast<InboundTransfer*>(server_.memory.PopGranted())) {
     transfer->call->owner->StartReceiving(*transfer);
+  }
+  auto& finished = server_.finished_orders;
+  for (size_t left = std::min(finished.size(), kOrdersPerPoll); left != 0; --left) {
+    std::unique_ptr<Order> order = std::move(finished.front());
+    finished.pop_front();
+    Orders::Report(std::move(order), now);
   }
 }
 
@@ -164,19 +176,21 @@ void SessionTable::CloseAll(Instant now) {
   sessions_.ForEach([now](ServerSession& session) { session.Close(/*tell_client=*/true, now); });
 }
 
-void SessionTable::Reset(const wire::ClientHeader& header, const Route& from) {
+void SessionTable::Reset(const wire::ClientHeader& header, Source from) {
   ++server_.endpoint.stats.drops.unknown_session;
-  server_.endpoint.writer.Open(from, wire::Header{.type = PacketType::kReset,
-                                                  .session = header.client_session,
-                                                  .token = header.common.token});
+  from.rail.writer.Open(
+      from.route, wire::Header{.type = PacketType::kReset,
+                               .session = header.client_session,
+                               .token = header.common.token,
+                               .number = wire::StartOfRail(wire::RailOf(header.common.number))});
 }
 
-void SessionTable::Refuse(const wire::Header& hello, const Route& from, wire::Refusal reason,
+void SessionTable::Refuse(const wire::Header& hello, Source from, wire::Refusal reason,
                           uint64_t key_id) {
   wire::Header refusal = AnswerTo(hello, PacketType::kRefuse);
   refusal.flags = static_cast<uint8_t>(reason);
   refusal.number = key_id;
-  server_.endpoint.writer.Open(from, refusal);
+  from.rail.writer.Open(from.route, refusal);
 }
 
 }  // namespace flit::internal

@@ -15,6 +15,12 @@ namespace flit::internal {
 // costs it no memory until it has returned a cookie.
 class SessionTable {
  public:
+  // Where a packet came from.
+  struct Source {
+    Rail& rail;
+    const Route& route;
+  };
+
   SessionTable(Context& endpoint, CallSink& sink)
       : server_(endpoint, sink), place_(endpoint.transport.LocalAddress()) {}
 
@@ -33,18 +39,20 @@ class SessionTable {
     if (ServerSession* session = Find(header.session, header.token)) [[likely]] {
       session->OnPacket(packet, received, pinnable, time);
     } else {
-      Reset(packet.header<wire::ClientHeader>(), received.from);
+      Reset(packet.header<wire::ClientHeader>(), {*time.rail, received.from});
     }
   }
-  void OnHello(const wire::Packet& packet, const Route& from, Instant now);
+  void OnHello(const wire::Packet& packet, Source from, Instant now);
   void OnClose(const wire::Header& header, Instant now);
   // Answers a packet whose session is unknown.
-  void Reset(const wire::ClientHeader& header, const Route& from);
+  void Reset(const wire::ClientHeader& header, Source from);
   void OnKeysChanged(Instant now);
 
-  // Lets requests go ahead for which memory has become free.
-  bool has_granted_requests() const { return server_.memory.has_granted(); }
-  void StartGrantedRequests();
+  // Work for the end of a poll: requests for which memory has become free, and finished orders.
+  bool has_deferred_work() const {
+    return server_.memory.has_granted() || !server_.finished_orders.empty();
+  }
+  void RunDeferredWork(Instant now);
 
   bool IsDrained(Instant now) const;
   void CloseAll(Instant now);
@@ -57,14 +65,13 @@ class SessionTable {
   struct Hello {
     wire::Header header;
     wire::Parameters offer;
-    Route from;
+    Source from;
     uint64_t handshake;
     uint64_t key_id;
     std::optional<PlausibleOffer> key_offer;
   };
 
-  void Refuse(const wire::Header& hello, const Route& from, wire::Refusal reason,
-              uint64_t key_id = 0);
+  void Refuse(const wire::Header& hello, Source from, wire::Refusal reason, uint64_t key_id = 0);
   void RefuseKey(const Hello& hello, Instant now);
   const ServerSession* Admit(const Hello& hello, Instant now);
   ServerSession& Accept(const Hello& hello, Instant now);

@@ -31,7 +31,7 @@ std::byte* MapHuge(size_t size) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Slab>> Slab::Map(size_t size, Transport* device,
+absl::StatusOr<std::unique_ptr<Slab>> Slab::Map(size_t size, MemoryRegistrar* device,
                                                 absl::Status& refusal) {
   std::byte* memory = size >= kHugePage ? MapHuge(size) : MapAnonymous(size, 0);
   if (memory == nullptr) {

@@ -17,7 +17,7 @@ class Slab {
 
   // `size` is a power of two. `device` may be null. Memory that the device refuses is still of use,
   // since a transport copies what it cannot gather; `refusal` then says why.
-  static absl::StatusOr<std::unique_ptr<Slab>> Map(size_t size, Transport* device,
+  static absl::StatusOr<std::unique_ptr<Slab>> Map(size_t size, MemoryRegistrar* device,
                                                    absl::Status& refusal);
 
   Slab(const Slab&) = delete;

@@ -10,14 +10,18 @@
 
 namespace flit::internal {
 
+inline double BitsPerSecond(double rate) {
+  return rate < cc::kUnlimitedRate ? rate * 8 : kNoRateLimit;
+}
+
 // When a client session's packets may leave: at the lowest of Timely's rate, the operator's cap,
 // and the rate that a grant of less than one packet per round trip stands for.
 class Throttle {
  public:
   using Lane = cc::Pacer::Lane;
 
-  Throttle(const Context& endpoint, Duration first_rtt, Instant now)
-      : control_(endpoint.rate_parameters, first_rtt, now),
+  Throttle(const Context& endpoint, const Rail& rail, Duration first_rtt, Instant now)
+      : control_(rail.rate_parameters, first_rtt, now),
         always_pace_(!endpoint.options.shortcuts.pacer_bypass) {}
 
   cc::RateControl& control() { return control_; }

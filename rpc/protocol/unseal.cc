@@ -18,7 +18,7 @@ bool Drop(uint64_t& counter) {
 
 }  // namespace
 
-bool Unseal(RxPacket& received, SessionTable& server, Client& client) {
+bool Unseal(RxPacket& received, Rail& rail, SessionTable& server, Client& client) {
   DropStats& drops = server.context().endpoint.stats.drops;
   // Every transport receives into memory of its own, and gives each packet out once.
   const std::span bytes(const_cast<std::byte*>(received.bytes.data()), received.bytes.size());
@@ -34,7 +34,7 @@ bool Unseal(RxPacket& received, SessionTable& server, Client& client) {
   if (header.type == PacketType::kClientData || header.type == PacketType::kClientClose) {
     const ServerSession* session = server.Find(header.session, header.token);
     if (session == nullptr && header.type == PacketType::kClientData) {
-      server.Reset(wire::Load<wire::ClientHeader>(bytes.data()), received.from);
+      server.Reset(wire::Load<wire::ClientHeader>(bytes.data()), {rail, received.from});
       return false;
     }
     if (session == nullptr) return Drop(drops.unknown_session);

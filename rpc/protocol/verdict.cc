@@ -27,6 +27,8 @@ absl::Status Explain(Verdict verdict, MethodId method) {
       return absl::ResourceExhaustedError("the server has no buffer memory for the request");
     case Verdict::kStalled:
       return absl::AbortedError("the request stalled in transfer, and the server gave it up");
+    case Verdict::kBadManifest:
+      return absl::InvalidArgumentError("the request's list of bulk handles is malformed");
     case Verdict::kEvicted:
       return absl::DataLossError(
           "the handler ran, but the server dropped its reply to stay within retained_bytes");

@@ -20,6 +20,7 @@ enum class Verdict : uint8_t {
   kSessionRetainsTooMuch,
   kNoMemory,
   kStalled,
+  kBadManifest,
   kEvicted,  // The only one after which the handler has run.
 };
 

@@ -34,6 +34,20 @@ inline constexpr uint32_t kMaxFailureText = 900;
 // The most packets that a server sends in answer to one.
 inline constexpr uint32_t kMaxAnswerPackets = 256;
 
+// A packet number is its rail's, above a sequence that starts at 1 on each.
+inline constexpr uint32_t kRails = 8;
+inline constexpr int kRailShift = 56;
+inline uint32_t RailOf(uint64_t number) { return number >> kRailShift; }
+inline uint64_t SequenceOf(uint64_t number) { return number & ((uint64_t{1} << kRailShift) - 1); }
+inline uint64_t StartOfRail(uint32_t rail) { return uint64_t{rail} << kRailShift; }
+
+// The parts of a call: its two messages, and then its handler's orders, in turn.
+inline constexpr uint32_t kRequestPart = 0;
+inline constexpr uint32_t kReplyPart = 1;
+inline constexpr uint32_t kFirstOrderPart = 2;
+// A call's unfinished orders lie less than this far above its floor.
+inline constexpr uint32_t kOrderWindow = 32;
+
 enum class PacketType : uint8_t {
   // To a server.
   kHello = 1,
@@ -49,6 +63,7 @@ enum class PacketType : uint8_t {
 
 // Header::flags of kClientData.
 inline constexpr uint8_t kWantsCredit = 1;
+inline constexpr uint8_t kSpareRail = 2;  // Answers to calls do not go this way.
 // Header::flags of kServerData.
 inline constexpr uint8_t kAckIsPartial = 1;  // More answers to the packet `ack` will follow.
 inline constexpr uint8_t kDraining = 2;
@@ -69,6 +84,7 @@ inline constexpr uint32_t kTagBytes = 16;
 
 // Parameters::features.
 inline constexpr uint64_t kUsesKeys = 1;
+inline constexpr uint64_t kUsesRdma = 2;
 
 // Starts every packet, in this and every later version.
 struct Header {
@@ -124,6 +140,13 @@ enum class FrameType : uint8_t {
   // In kHello and in kWelcome.
   kKeyOffer = 13,
   kKeyAnswer = 14,
+  // For bulk handles and RDMA.
+  kOrder = 15,       // From a server.
+  kOrderPiece = 16,  // From either.
+  kOrderPull = 17,   // These three from a client.
+  kMoved = 18,
+  kBorrow = 19,
+  kLoan = 20,  // From a server.
 };
 // A receiver skips a frame of unknown type from here up, and drops a packet with any other.
 inline constexpr uint8_t kFirstSkippableFrame = 128;
@@ -131,6 +154,22 @@ inline constexpr uint8_t kFirstSkippableFrame = 128;
 // FrameHeader::flags of kFailure and of kPermit.
 inline constexpr uint8_t kDidNotRun = 1;
 inline constexpr uint8_t kResendEager = 1;
+// Of kCall and kCallPiece: the request starts with ManifestEntries.
+inline constexpr uint8_t kHasManifest = 1;
+// Of kReplyPiece: the client may borrow the reply.
+inline constexpr uint8_t kByRdma = 1;
+// Of kOrder.
+inline constexpr uint8_t kPush = 1;
+inline constexpr uint8_t kWithdrawn = 2;
+// Of kMoved: the client has the whole part.
+inline constexpr uint8_t kFinished = 1;
+// Of kLoan. Any other value is a refusal.
+enum class LoanAnswer : uint8_t {
+  kLent = 0,
+  kRefused = 1,    // Use datagrams.
+  kNotNow = 2,     // The part has no memory, yet or any more.
+  kReconnect = 3,  // The server's end of the connection is gone.
+};
 
 struct FrameHeader {
   FrameType type = {};
@@ -175,6 +214,50 @@ struct Failure {
   uint32_t code = 0;  // An absl::StatusCode, which is gRPC's.
   uint32_t reserved = 0;
 };
+struct Order {
+  CallRef call;
+  uint64_t offset = 0;  // In the handle.
+  uint32_t part = 0;
+  uint32_t length = 0;
+  uint32_t bulk = 0;   // Its place in the manifest.
+  uint32_t floor = 0;  // Every order with a lower part has finished.
+};
+struct OrderPiece {
+  CallRef call;
+  uint32_t part = 0;
+  uint32_t offset = 0;
+};
+// Of kOrderPull and kMoved.
+struct PartRange {
+  CallRef call;
+  uint32_t part = 0;
+  uint32_t offset = 0;
+  uint32_t length = 0;
+  uint32_t reserved = 0;
+};
+// The payload of these two is the address of the sender's queue, and then that of the receiver's.
+struct Borrow {
+  CallRef call;
+  uint32_t part = 0;
+  uint32_t sender_bytes = 0;
+};
+struct Loan {
+  Borrow borrow;
+  uint64_t address = 0;  // Of the byte at `begin`.
+  uint32_t key = 0;
+  uint32_t begin = 0;  // The part's bytes below this are not lent.
+  uint32_t pace = 0;   // How much may be written, and not yet acknowledged in a kMoved.
+  uint32_t reserved = 0;
+};
+struct ManifestEntry {
+  uint64_t size = 0;
+  uint32_t access = 0;  // A BulkAccess.
+  uint32_t flags = 0;
+};
+inline constexpr uint32_t kContentsFollow = 1;
+inline constexpr uint32_t kMoreEntries = 2;
+static_assert(sizeof(Order) == 32 && sizeof(OrderPiece) == 16 && sizeof(PartRange) == 24 &&
+              sizeof(Borrow) == 16 && sizeof(Loan) == 40 && sizeof(ManifestEntry) == 16);
 // Offered in kHello; in kWelcome, what the session uses. Later versions may append fields.
 struct Parameters {
   uint64_t features = 0;  // kWelcome has those that both ends have.

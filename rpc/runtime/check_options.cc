@@ -1,9 +1,11 @@
 #include "flit/rpc/runtime/check_options.h"
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/protocol/wire.h"
+#include "flit/transport/transport.h"
 
 namespace flit::internal {
 namespace {
@@ -41,6 +43,14 @@ absl::Status CheckOptions(const EndpointOptions& options) {
        "from a second to a day"},
       {options.spin >= Duration::zero(), "spin", "zero or more"},
       {Within(options.inject_loss, 0, 1), "inject_loss", "from 0 to 1"},
+      {options.rails.size() < kMostRails, "rails", "at most 7"},
+      {options.listen.empty() ||
+           std::ranges::none_of(options.rails, &std::string::empty, &RailOptions::address),
+       "the address of each of rails", "set, for an endpoint that listens"},
+      {options.inline_bulk_bytes <= 64 << 10, "inline_bulk_bytes", "at most 64 KiB"},
+      {Within(options.rdma.chunk_bytes, 4 << 10, 64 << 20), "rdma.chunk_bytes",
+       "from 4 KiB to 64 MiB"},
+      {options.rdma.max_connections > 0, "rdma.max_connections", "positive"},
       {limits.max_message_bytes <= kLargestMessage, "limits.max_message_bytes", "at most 1 GiB"},
       {Within(limits.window, 1, wire::kMaxWindow), "limits.window", "from 1 to 16,384"},
       {limits.max_queued_calls > 0, "limits.max_queued_calls", "positive"},

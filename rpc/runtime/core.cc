@@ -24,19 +24,30 @@ constexpr uint64_t kMostCallsWhileClosing = 1'000'000;
 
 absl::Status EndpointDestroyed() { return absl::CancelledError("the endpoint was destroyed"); }
 
+bool MayUseRdma(const EndpointOptions& options, const RailSet& devices) {
+  for (size_t rail = 0; rail < devices.size(); ++rail) {
+    if (UsesRdma(options, devices[rail].properties())) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-Core::Core(const EndpointOptions& options, std::unique_ptr<Transport> transport,
+Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
            std::shared_ptr<WorkerPool> workers)
-    : transport_(std::move(transport)),
-      pool_(BufferPool::Create(transport_.get(), options.limits.pool_bytes)),
+    : devices_(std::move(devices)),
+      transport_(&(*devices_)[0]),
+      has_rails_(devices_->size() > 1),
+      max_sleep_(devices_->max_sleep()),
+      registrations_(*devices_, options.rdma, MayUseRdma(options, *devices_)),
+      pool_(BufferPool::Create(&registrations_, options.limits.pool_bytes)),
       inbox_(std::make_shared<Inbox>(*transport_)),
-      context_(options, *transport_, *pool_),
+      context_(options, *devices_, registrations_, *pool_),
       dispatcher_(*this, std::move(workers)),
       server_(context_, dispatcher_),
       client_(context_),
       task_timers_(context_.timers),
-      address_(transport_->LocalAddress()) {}
+      address_(devices_->LocalAddress()) {}
 
 bool Core::Poll(uint32_t receives) {
   if (std::exchange(in_poll_, true)) [[unlikely]] {
@@ -49,22 +60,40 @@ bool Core::Poll(uint32_t receives) {
   if (has_output()) Flush();
 
   if (clock_.asleep()) [[unlikely]] {
-    const Instant earliest_arrival = transport_->EarliestArrival();
+    const Instant earliest_arrival = devices_->EarliestArrival();
     clock_.OnWake(transport_->Now(), earliest_arrival);
     inbox_->OnAwake();
   }
-  const BurstTime time = clock_.BeginPoll(transport_->Now());
+  BurstTime time = clock_.BeginPoll(transport_->Now());
+  time.rail = &context_.first_rail;
   RxBurst burst = transport_->Receive();
   while (burst.packets.empty() && --receives != 0) burst = transport_->Receive();
-  if (burst.drained) clock_.OnDrained();
   bool worked = !burst.packets.empty();
   if (worked) Receive(burst, time);
+  if (has_rails_) [[unlikely]]
+    worked |= PollFurtherRails(time, burst.drained);
+  if (burst.drained) clock_.OnDrained();
 
-  if (context_.writer.holds_payloads()) [[unlikely]]
-    context_.writer.Reclaim(/*force=*/!worked);
+  if (time.rail->writer.holds_payloads()) [[unlikely]]
+    time.rail->writer.Reclaim(/*force=*/!worked);
   worked |= RunDeferredWork(time.now, burst.drained);
   if (has_output()) Flush();
   in_poll_ = false;
+  return worked;
+}
+
+bool Core::PollFurtherRails(BurstTime time, bool& drained) {
+  bool worked = false;
+  for (const std::unique_ptr<Rail>& rail : context_.further_rails) {
+    time.rail = rail.get();
+    // The earlier rails' packets took time, and answers to what they sent may be here already.
+    time.now = transport_->Now();
+    const RxBurst burst = rail->transport.Receive();
+    if (!burst.packets.empty()) Receive(burst, time);
+    if (rail->writer.holds_payloads()) rail->writer.Reclaim(/*force=*/burst.packets.empty());
+    drained &= burst.drained;
+    worked |= !burst.packets.empty();
+  }
   return worked;
 }
 
@@ -79,7 +108,7 @@ bool Core::Poll(uint32_t receives) {
     case PacketType::kClientData:
       return server_.OnData(*packet, received, pinnable, time);
     case PacketType::kHello:
-      return server_.OnHello(*packet, received.from, time.now);
+      return server_.OnHello(*packet, {*time.rail, received.from}, time.now);
     case PacketType::kClientClose:
       return server_.OnClose(packet->header(), time.now);
     default:
@@ -90,7 +119,7 @@ bool Core::Poll(uint32_t receives) {
 [[gnu::noinline]] void Core::DeliverSealed(RxPacket received, bool pinnable,
                                            const BurstTime& time) {
   FollowKeys();
-  if (Unseal(received, server_, client_)) Deliver(received, pinnable, time);
+  if (Unseal(received, *time.rail, server_, client_)) Deliver(received, pinnable, time);
 }
 
 void Core::FollowKeys() {
@@ -102,7 +131,7 @@ void Core::FollowKeys() {
 // Sends whenever enough has built up, so that the peer works on that while we work on the rest.
 [[gnu::always_inline]] inline void Core::Receive(const RxBurst& burst, BurstTime time) {
   const bool pinnable = burst.pinnable && shortcuts().in_place_requests;
-  const TransportProperties& device = context_.properties;
+  const TransportProperties& device = time.rail->properties;
   context_.stats.packets_received += burst.packets.size();
   uint32_t packets = 0;
   size_t bytes = 0;
@@ -117,7 +146,7 @@ void Core::FollowKeys() {
     bytes += received.bytes.size();
     if (&received == &burst.packets.back() || ++packets >= kMostPacketsBetweenFlushes ||
         bytes >= device.flush_bytes ||
-        context_.writer.staged_frames() + client_.calls_since_transmit() >= device.flush_frames) {
+        time.rail->writer.staged_frames() + client_.calls_since_transmit() >= device.flush_frames) {
       Flush();
       packets = bytes = 0;
     }
@@ -126,6 +155,8 @@ void Core::FollowKeys() {
 
 [[gnu::always_inline]] inline bool Core::RunDeferredWork(Instant now, bool drained) {
   bool worked = false;
+  if (context_.rdma.has_work()) [[unlikely]]
+    worked = context_.rdma.Poll(now);
   if (inbox_->has_tasks()) [[unlikely]] {
     inbox_->Run();
     worked = true;
@@ -136,9 +167,9 @@ void Core::FollowKeys() {
     context_.timers.Fire(now, kTimersPerPoll);
     worked = true;
   }
-  if (client_.has_deferred_work() || server_.has_granted_requests()) [[unlikely]] {
+  if (client_.has_deferred_work() || server_.has_deferred_work()) [[unlikely]] {
     client_.RunDeferredWork();
-    server_.StartGrantedRequests();
+    server_.RunDeferredWork(now);
     worked = true;
   }
   if (client_.has_paced_sessions()) [[unlikely]]
@@ -159,31 +190,45 @@ void Core::TendPool(Instant now) {
 
 void Core::Flush() {
   if (client_.has_ready_sessions()) client_.Transmit(transport_->Now());
-  context_.writer.Flush();
+  context_.first_rail.writer.Flush();
+  if (has_rails_) [[unlikely]]
+    FlushFurtherRails();
+}
+
+bool Core::HasOutputOnFurtherRails() const {
+  return std::ranges::any_of(context_.further_rails,
+                             [](const auto& rail) { return !rail->writer.empty(); });
+}
+
+void Core::FlushFurtherRails() {
+  for (const std::unique_ptr<Rail>& rail : context_.further_rails) rail->writer.Flush();
 }
 
 bool Core::RunOnce(Duration max_wait) {
   if (Poll()) return true;
+  const TransportProperties& device = context_.first_rail.properties;
+  const uint32_t receives = has_rails_ ? 1 : device.receives_per_spin;
   const Instant give_up = After(latest_poll(), max_wait);
   const Instant stop_spinning =
-      After(latest_poll(), context_.properties.virtual_time ? Duration() : context_.options.spin);
+      After(latest_poll(), device.virtual_time ? Duration() : context_.options.spin);
   while (latest_poll() < give_up) {
-    if (latest_poll() >= stop_spinning) transport_->Wait(std::min(PrepareToSleep(), give_up));
-    if (Poll(context_.properties.receives_per_spin)) return true;
+    if (latest_poll() >= stop_spinning) devices_->Wait(std::min(PrepareToSleep(), give_up));
+    if (Poll(receives)) return true;
   }
   return false;
 }
 
 Instant Core::PrepareToSleep() {
   const Instant now = latest_poll();
-  if (has_output() || client_.has_deferred_work() || server_.has_granted_requests() ||
+  if (has_output() || client_.has_deferred_work() || server_.has_deferred_work() ||
       !inbox_->PrepareToSleep()) {
     return now;
   }
-  Instant wake = std::min(context_.timers.next(), After(now, context_.properties.max_sleep));
-  if (client_.has_blocked_sessions() || context_.writer.holds_payloads()) {
-    wake = std::min(wake, now + kDeviceRetry);
-  }
+  Instant wake = std::min(context_.timers.next(), After(now, max_sleep_));
+  bool awaits_device = client_.has_blocked_sessions();
+  context_.ForEachRail([&](const Rail& rail) { awaits_device |= rail.writer.holds_payloads(); });
+  if (awaits_device) wake = std::min(wake, now + kDeviceRetry);
+  if (context_.rdma.has_work()) wake = std::min(wake, context_.rdma.PrepareToSleep(now));
   if (client_.has_paced_sessions()) wake = std::min(wake, client_.NextPacedRelease());
   if (pool_->has_large_buffers()) wake = std::min(wake, next_trim_);
   clock_.OnSleep(wake);
@@ -199,7 +244,7 @@ ClientSession* Core::Connect(std::string_view address) {
 EndpointStats Core::Stats() const {
   EndpointStats stats = context_.stats;
   const ServerContext& server = server_.context();
-  const TransportCounters device = transport_->counters();
+  const TransportCounters device = devices_->counters();
   stats.client_sessions = client_.session_count();
   stats.server_sessions = server_.open_sessions();
   stats.active_handlers = server.active_calls;
@@ -211,6 +256,7 @@ EndpointStats Core::Stats() const {
   stats.longest_poll_gap = clock_.longest_gap();
   stats.drops.device_receive = device.receive_drops;
   stats.drops.device_send = device.send_drops;
+  stats.registrations = registrations_.stats();
   stats.methods = server.handlers.Stats();
   return stats;
 }
@@ -244,7 +290,8 @@ void Core::Close() {
   closing_ = true;
   client_.CloseAll(EndpointDestroyed());
   server_.CloseAll(transport_->Now());
-  context_.writer.Flush();
+  context_.rdma.CloseAll(transport_->Now());
+  context_.ForEachRail([](Rail& rail) { rail.writer.Flush(); });
 
   // A worker may be waiting for one of the callbacks.
   dispatcher_.workers().DropQueuedJobs(this);
@@ -263,16 +310,22 @@ void Core::Close() {
   dispatcher_.ReleaseWorkers();
   pool_->SetOwner(nullptr);
   pool_->ForgetDevice();
-  context_.writer.ReturnBuffers();
-  if (!transport_->FinishSending()) {
-    context_.writer.KeepPayloadsForEver();
+  CloseDevices();
+  DropHandle();
+}
+
+void Core::CloseDevices() {
+  registrations_.Close();
+  context_.ForEachRail([this](Rail& rail) {
+    rail.writer.ReturnBuffers();
+    if (rail.transport.FinishSending()) return;
+    rail.writer.KeepPayloadsForEver();
     context_.log.Write(LogLevel::kWarning,
                        "the device is stuck with unsent payloads, whose memory is never released",
                        transport_->Now());
-  }
-  transport_.reset();
-  context_.writer.ReleasePayloads();
-  DropHandle();
+  });
+  devices_.reset();
+  context_.ForEachRail([](Rail& rail) { rail.writer.ReleasePayloads(); });
 }
 
 void Core::FinishCoroutines() {
@@ -281,9 +334,11 @@ void Core::FinishCoroutines() {
 
 void Core::FinishCallbacks() {
   const uint64_t calls_before = context_.stats.calls_started;
-  while (inbox_->has_tasks() || client_.has_deferred_work() || !task_timers_.empty()) {
+  while (inbox_->has_tasks() || client_.has_deferred_work() || server_.has_deferred_work() ||
+         !task_timers_.empty()) {
     inbox_->Run();
     client_.RunDeferredWork();
+    server_.RunDeferredWork(latest_poll());
     task_timers_.CancelAll();
     if (context_.stats.calls_started - calls_before > kMostCallsWhileClosing) {
       Die("callbacks keep making calls while their endpoint is destroyed; stop on CANCELLED");

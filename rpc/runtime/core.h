@@ -21,7 +21,7 @@ namespace flit::internal {
 // stays in memory, inert, until the last Session and Request that point into it are gone.
 class Core {
  public:
-  Core(const EndpointOptions& options, std::unique_ptr<Transport> transport,
+  Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
        std::shared_ptr<WorkerPool> workers);
 
   void Close();
@@ -54,7 +54,9 @@ class Core {
   Instant latest_poll() const { return clock_.latest_poll(); }
   const ThreadGuard& guard() const { return guard_; }
   const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
-  Transport& transport() { return *transport_; }
+  Transport& transport() { return *transport_; }  // The first rail's, which has the clock.
+  RailSet& devices() { return *devices_; }
+  RegistrationCache& registrations() { return registrations_; }
   BufferPool& pool() { return *pool_; }
   Client& client() { return client_; }
   SessionTable& server() { return server_; }
@@ -69,12 +71,19 @@ class Core {
   [[noreturn]] void DieOfWrongThread(const char* operation) const;
 
   void Receive(const RxBurst& burst, BurstTime time);
+  bool PollFurtherRails(BurstTime time, bool& drained);
   void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
   void DeliverSealed(RxPacket received, bool pinnable, const BurstTime& time);
   void FollowKeys();
   bool RunDeferredWork(Instant now, bool drained);
   void TendPool(Instant now);
-  bool has_output() const { return client_.has_ready_sessions() || !context_.writer.empty(); }
+  bool has_output() const {
+    return client_.has_ready_sessions() || !context_.first_rail.writer.empty() ||
+           (has_rails_ && HasOutputOnFurtherRails());
+  }
+  bool HasOutputOnFurtherRails() const;
+  void FlushFurtherRails();
+  void CloseDevices();
   void Flush();
   void FinishCallbacks();
   void FinishCoroutines();
@@ -85,7 +94,11 @@ class Core {
   int polls_without_timers_ = 0;
   Instant next_trim_{};
   PollClock clock_;
-  std::unique_ptr<Transport> transport_;
+  std::unique_ptr<RailSet> devices_;
+  Transport* const transport_;
+  const bool has_rails_;
+  const Duration max_sleep_;
+  RegistrationCache registrations_;
   const BufferPool::Handle pool_;
   const std::shared_ptr<Inbox> inbox_;
   Context context_;

@@ -13,9 +13,14 @@ void Dispatcher::Run(Method& method, ServerCall& call) {
 }
 
 void Dispatcher::Answer(ServerCall& call) {
-  if (core_.guard().IsOwner()) [[likely]]
+  // Transfers through bulk handles start by way of the inbox, and the answer must not pass them.
+  if (core_.guard().IsOwner() && !call.has_manifest) [[likely]]
     return call.owner->Answer(call, core_.latest_poll());
-  if (core_.inbox()->Post([this, &call] { Answer(call); }, Inbox::Sender::kFlit)) return;
+  const auto answer = [this, &call] {
+    call.has_manifest ? call.owner->AnswerWithBulk(call, core_.latest_poll())
+                      : call.owner->Answer(call, core_.latest_poll());
+  };
+  if (core_.inbox()->Post(answer, Inbox::Sender::kFlit)) return;
   call.DropBody();
   call.reply = {};
   core_.DropHandle();

@@ -78,10 +78,10 @@ bool Noise::ReadPayload(Bytes message, std::byte* payload) {
   return true;
 }
 
-Secret NextKey(const Secret& key) {
+Secret NextKey(const Secret& key, uint32_t branch) {
   std::array<std::byte, sizeof(Secret) + Gcm::kTagBytes> sealed;
   Secret next;
-  Gcm(key).Seal({0, UINT64_MAX}, {}, next, {}, sealed.data());
+  Gcm(key).Seal({0, UINT64_MAX - branch}, {}, next, {}, sealed.data());
   std::copy_n(sealed.begin(), next.size(), next.begin());
   Wipe(sealed.data(), sealed.size());
   return next;

@@ -50,7 +50,7 @@ class Noise {
   Block32 peer_{};
 };
 
-// Noise's REKEY.
-Secret NextKey(const Secret& key);
+// Noise's REKEY. A `branch` above zero gives another key instead, unrelated to that one.
+Secret NextKey(const Secret& key, uint32_t branch = 0);
 
 }  // namespace flit::internal::security

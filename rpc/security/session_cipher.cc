@@ -20,21 +20,39 @@ SessionCipher::SessionCipher(std::shared_ptr<GcmCache> cache, SharedKey key, con
                              const Secret& receiving)
     : cache_(std::move(cache)),
       key_(std::move(key)),
-      sending_{cache_->NewSerial(), 0, sending},
-      receiving_{cache_->NewSerial(), 0, receiving},
-      previous_(receiving_) {}
+      first_sending_(sending),
+      first_receiving_(receiving),
+      first_rail_(KeysFrom(sending, receiving)) {}
 
 SessionCipher::~SessionCipher() {
-  for (const EpochKey* key : {&sending_, &receiving_, &previous_}) cache_->Forget(key->serial);
+  for (uint32_t rail = 0; rail <= further_rails_.size(); ++rail) {
+    const auto& [sending, receiving, previous] = KeysOf(rail);
+    for (const EpochKey* key : {&sending, &receiving, &previous}) cache_->Forget(key->serial);
+  }
+}
+
+SessionCipher::RailKeys SessionCipher::KeysFrom(const Secret& sending,
+                                                const Secret& receiving) const {
+  const EpochKey first = {cache_->NewSerial(), 0, receiving};
+  return {{cache_->NewSerial(), 0, sending}, first, first};
+}
+
+SessionCipher::RailKeys& SessionCipher::KeysOfFurther(uint32_t rail) {
+  for (uint32_t next = further_rails_.size() + 1; next <= rail; ++next) {
+    further_rails_.push_back(
+        KeysFrom(NextKey(first_sending_, next), NextKey(first_receiving_, next)));
+  }
+  return further_rails_[rail - 1];
 }
 
 void SessionCipher::Seal(std::span<std::byte> packet, std::span<const std::byte> tail) {
   const auto header = wire::Load<wire::Header>(packet.data());
-  while (header.number / kPacketsPerKey > sending_.epoch) [[unlikely]] {
-    Replace(sending_, Following(sending_));
+  EpochKey& sending = KeysOf(wire::RailOf(header.number)).sending;
+  while (wire::SequenceOf(header.number) / kPacketsPerKey > sending.epoch) [[unlikely]] {
+    Replace(sending, Following(sending));
   }
   const std::span<std::byte> body = packet.subspan(wire::HeaderBytes(header.type));
-  cache_->For(sending_.serial, sending_.secret)
+  cache_->For(sending.serial, sending.secret)
       .Seal(NonceOf(header), packet.first(packet.size() - body.size()), body, tail, body.data());
 }
 
@@ -44,16 +62,19 @@ bool SessionCipher::Open(std::span<std::byte> packet) {
   const auto open = [&](Gcm& gcm) {
     return gcm.Open(NonceOf(header), packet.first(packet.size() - body.size()), body, body.data());
   };
-  const uint64_t epoch = header.number / kPacketsPerKey;
-  if (epoch == receiving_.epoch) [[likely]]
-    return open(cache_->For(receiving_.serial, receiving_.secret));
-  if (epoch == previous_.epoch) return open(cache_->For(previous_.serial, previous_.secret));
-  if (epoch != receiving_.epoch + 1) return false;
+  if (wire::RailOf(header.number) >= wire::kRails) return false;
+  RailKeys& keys = KeysOf(wire::RailOf(header.number));
+  const uint64_t epoch = wire::SequenceOf(header.number) / kPacketsPerKey;
+  if (epoch == keys.receiving.epoch) [[likely]]
+    return open(cache_->For(keys.receiving.serial, keys.receiving.secret));
+  if (epoch == keys.previous.epoch)
+    return open(cache_->For(keys.previous.serial, keys.previous.secret));
+  if (epoch != keys.receiving.epoch + 1) return false;
 
-  const EpochKey next = Following(receiving_);
+  const EpochKey next = Following(keys.receiving);
   if (Gcm gcm(next.secret); !open(gcm)) return false;
-  Replace(previous_, receiving_);
-  receiving_ = next;
+  Replace(keys.previous, keys.receiving);
+  keys.receiving = next;
   return true;
 }
 

@@ -2,13 +2,15 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "flit/rpc/protocol/crypto.h"
 #include "flit/rpc/security/gcm_cache.h"
 
 namespace flit::internal::security {
 
-// Each direction has a key of its own, which is replaced after every kPacketsPerKey numbers.
+// Each direction of each rail has a key of its own, which is replaced after every kPacketsPerKey
+// numbers.
 class SessionCipher final : public PacketCipher {
  public:
   // Of the largest packets, that is 2^32 AES blocks: under a fifth of what TLS 1.3 allows a key.
@@ -29,14 +31,24 @@ class SessionCipher final : public PacketCipher {
     Secret secret;
   };
 
+  struct RailKeys {
+    EpochKey sending;
+    EpochKey receiving;
+    EpochKey previous;  // For packets that were overtaken at the change.
+  };
+
+  RailKeys KeysFrom(const Secret& sending, const Secret& receiving) const;
+  RailKeys& KeysOf(uint32_t rail) { return rail == 0 ? first_rail_ : KeysOfFurther(rail); }
+  RailKeys& KeysOfFurther(uint32_t rail);
   EpochKey Following(const EpochKey& key) const;
   void Replace(EpochKey& key, const EpochKey& replacement);
 
   const std::shared_ptr<GcmCache> cache_;
   const SharedKey key_;
-  EpochKey sending_;
-  EpochKey receiving_;
-  EpochKey previous_;  // For packets that were overtaken at the change.
+  const Secret first_sending_;
+  const Secret first_receiving_;
+  RailKeys first_rail_;
+  std::vector<RailKeys> further_rails_;  // Made on demand.
 };
 
 }  // namespace flit::internal::security

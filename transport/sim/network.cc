@@ -81,7 +81,8 @@ absl::StatusOr<Host> Network::AddHost(std::string name, const HostOptions& optio
 }
 
 absl::Status Network::Attach(std::string_view address, std::function<Instant()> poll) {
-  const absl::StatusOr<internal::SimAddress> local = world_->Resolve(address);
+  const absl::StatusOr<internal::SimAddress> local =
+      world_->Resolve(internal::SplitAddresses(address)[0]);
   internal::SimSocket* socket = local.ok() ? world_->SocketAt(*local) : nullptr;
   if (socket == nullptr) {
     return absl::InvalidArgumentError(std::string(address) + " is not on this simulated network");
@@ -104,7 +105,8 @@ absl::Status Network::SetFaults(const Faults& faults) {
                                           {"loss_burst", faults.loss_burst},
                                           {"duplication", faults.duplication},
                                           {"reordering", faults.reordering},
-                                          {"long_delay", faults.long_delay}}) {
+                                          {"long_delay", faults.long_delay},
+                                          {"rdma_failure", faults.rdma_failure}}) {
     if (!(probability >= 0 && probability <= 1)) {
       return absl::InvalidArgumentError(std::string(name) + " must be from 0 to 1");
     }

@@ -39,6 +39,7 @@ struct Faults {
   double long_delay = 0;  // Likewise, for up to `longest_delay`.
   Duration longest_delay = std::chrono::seconds(2);
   uint32_t path_mtu = UINT32_MAX;  // Larger datagrams vanish without a word.
+  double rdma_failure = 0;  // An RDMA read or write stops partway, and breaks its connection.
 };
 
 struct NetworkOptions {
@@ -54,6 +55,9 @@ struct HostOptions {
   uint32_t rack = 0;
   uint32_t transmit_queue = 256;  // Packets that an endpoint may have waiting for the link.
   uint32_t receive_queue = 4096;  // Packets that may wait for an endpoint to poll.
+  // Its endpoints have RDMA, as on verbs. That shares the links, and heeds Block() and Crash(), but
+  // no fault other than `rdma_failure`.
+  bool rdma = false;
 };
 
 struct Datagram {
@@ -70,12 +74,14 @@ struct NetworkStats {
   uint64_t queued_bytes = 0;   // Now, in all switches.
   // Payloads that changed between being handed to the NIC and being read by it. Any is a bug.
   uint64_t payloads_changed_early = 0;
+  uint64_t rdma_queues_made = 0;
 };
 
 // A machine on a Network. Copyable.
 class Host {
  public:
-  // For EndpointOptions::transport. Its endpoints listen on "NAME:PORT".
+  // For EndpointOptions::transport. Its endpoints listen on "NAME:PORT". A machine with several
+  // rails is a Host for each, of which the first decides its pauses.
   std::shared_ptr<internal::TransportFactory> transport() const;
   const std::string& name() const;
 

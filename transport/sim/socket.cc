@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "flit/transport/sim/rdma_queue.h"
+
 namespace flit::internal {
 namespace {
 
@@ -52,12 +54,14 @@ SimSocket::SimSocket(std::shared_ptr<SimWorld> world, SimAddress address)
                  .session_credit = 32 * mtu,
                  .receive_budget = std::max(256U << 10, 32 * mtu),
                  .min_loss_timeout = std::chrono::microseconds(50),
-                 .virtual_time = true};
+                 .virtual_time = true,
+                 .rdma = host().options.rdma};
 }
 
 SimSocket::~SimSocket() {
   for (Transmission& transmission : transmitting_) ReadTail(transmission);
   if (!crashed_) host().sockets.erase(address_.port);
+  std::erase(first_->followers_, this);
   world_->RemoveSocket(id_);
 }
 
@@ -72,6 +76,25 @@ absl::StatusOr<std::optional<Route>> SimSocket::Resolve(std::string_view address
 
 std::string SimSocket::Describe(const Route& route) const {
   return world_->Describe(ToAddress(route));
+}
+
+absl::StatusOr<std::unique_ptr<Registration>> SimSocket::Register(std::span<std::byte> memory) {
+  return properties_.rdma ? std::make_unique<SimRegistration>(memory) : nullptr;
+}
+
+absl::StatusOr<std::unique_ptr<RdmaQueue>> SimSocket::OpenRdmaQueue(const Route& peer) {
+  return std::make_unique<SimRdmaQueue>(*world_, *this, address_.host, ToAddress(peer).host);
+}
+
+void SimSocket::Follow(Transport& first) {
+  auto* socket = dynamic_cast<SimSocket*>(&first);
+  if (socket == nullptr || socket->world_ != world_) return;
+  first_ = socket;
+  first_->followers_.push_back(this);
+}
+
+bool SimSocket::HasPackets() const {
+  return !waiting_.empty() || std::ranges::any_of(followers_, &SimSocket::HasPackets);
 }
 
 size_t SimSocket::Acquire(std::span<TxBuffer> buffers) {
@@ -131,7 +154,7 @@ bool SimSocket::Accept(SimPacket::Ptr packet) {
   if (waiting_.size() >= host().options.receive_queue) return false;
   packet->arrived_at = world_->now();
   waiting_.push_back(std::move(packet));
-  PollSoon();
+  first_->PollSoon();
   return true;
 }
 
@@ -158,7 +181,7 @@ PacketPin SimSocket::Pin(const RxPacket& packet) {
 
 void SimSocket::Wait(Instant until) {
   in_wait_ = true;
-  world_->Run(until, [this] { return !waiting_.empty() || woken_; });
+  world_->Run(until, [this] { return HasPackets() || woken_; });
   if (host().paused_until > world_->now()) world_->Run(host().paused_until, nullptr);
   in_wait_ = false;
 }
@@ -191,7 +214,7 @@ void SimSocket::OnPollDue(SimWorld::Step step) {
   if (crashed_ || in_wait_) return;
   if (host().paused_until > world_->now()) return PollAt(host().paused_until);
   const Instant next = poll_();
-  if (next <= world_->now() || !waiting_.empty()) {
+  if (next <= world_->now() || HasPackets()) {
     PollSoon();
   } else {
     PollAt(next);

@@ -24,6 +24,8 @@ class SimSocket final : public Transport {
   std::string LocalAddress() const override { return world_->Describe(address_); }
   absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override;
   std::string Describe(const Route& route) const override;
+  absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override;
+  absl::StatusOr<std::unique_ptr<RdmaQueue>> OpenRdmaQueue(const Route& peer) override;
   size_t Acquire(std::span<TxBuffer> buffers) override;
   void Send(std::span<const TxPacket> packets) override;
   size_t Reclaim(bool force) override;
@@ -36,6 +38,7 @@ class SimSocket final : public Transport {
   void Wake() override;
   void ClearWake() override { woken_ = false; }
   int Descriptor() override { return -1; }
+  void Follow(Transport& first) override;
   Instant Now() override { return world_->now(); }
   std::array<uint64_t, 2> DrawSecret() override { return {world_->Draw(), world_->Draw()}; }
 
@@ -47,6 +50,7 @@ class SimSocket final : public Transport {
   void OnPollDue(SimWorld::Step step);
   void OnTransmitted();
   void Crash();
+  bool crashed() const { return crashed_; }
 
  private:
   struct Transmission {
@@ -56,6 +60,7 @@ class SimSocket final : public Transport {
   };
 
   SimHost& host() { return world_->host(address_.host); }
+  bool HasPackets() const;
   void PollAt(Instant when);
   void ReadTail(Transmission& transmission);
 
@@ -75,6 +80,8 @@ class SimSocket final : public Transport {
   std::vector<RxPacket> burst_;
   const std::shared_ptr<std::atomic<uint32_t>> pins_ = std::make_shared<std::atomic<uint32_t>>();
 
+  SimSocket* first_ = this;  // Of its endpoint's rails.
+  std::vector<SimSocket*> followers_;
   std::function<Instant()> poll_;
   Instant timer_at_ = kNever;
   bool polling_soon_ = false;

@@ -17,6 +17,7 @@
 
 namespace flit::internal {
 
+class SimRdmaQueue;
 class SimSocket;
 
 // One direction of a link.
@@ -62,6 +63,7 @@ class SimWorld {
 
   Instant now() const { return now_; }
   uint64_t Draw() { return random_(); }
+  bool Chance(double probability);
 
   // Hosts and sockets.
 
@@ -93,6 +95,7 @@ class SimWorld {
   std::set<std::pair<uint32_t, uint32_t>> blocked;
   std::function<bool(const sim::Datagram&)> filter;
   sim::NetworkStats stats;
+  absl::flat_hash_map<std::string, SimRdmaQueue*> rdma_queues;  // By address.
 
  private:
   struct Event {
@@ -106,7 +109,6 @@ class SimWorld {
   static bool Later(const Event& a, const Event& b);
   void Execute(Event event);
   void PollWokenSockets();
-  bool Chance(double probability);
   bool Survives(SimPacket& packet);
   void EnterSwitch(SimPacket::Ptr packet, uint32_t rack);
   void LeaveSwitch(const SimPacket& packet, uint32_t rack);

@@ -37,6 +37,7 @@ TransportProperties PropertiesOf(const UdpSocket& socket) {
       .min_loss_timeout = std::chrono::milliseconds(1),
       // A burst spends this long in system calls.
       .timing_noise = std::chrono::microseconds(200),
+      .sends_tails_at_once = true,
   };
 }
 

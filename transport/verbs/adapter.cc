@@ -13,8 +13,8 @@ absl::StatusOr<std::shared_ptr<Adapter>> Adapter::Open(const VerbsOptions& optio
   absl::StatusOr<std::unique_ptr<Watcher>> watcher = Watcher::Start();
   if (!watcher.ok()) return watcher.status();
 
-  auto adapter =
-      std::make_shared<Adapter>(*std::move(device), *std::move(handles), *std::move(watcher));
+  auto adapter = std::make_shared<Adapter>(*std::move(device), *std::move(handles),
+                                           *std::move(watcher), std::make_unique<Errands>());
   const absl::Status status =
       adapter->watcher->Add(adapter->device->context()->async_fd,
                             [&events = *adapter->device, &cache = *adapter->handles] {

@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "flit/transport/verbs/device.h"
+#include "flit/transport/verbs/errands.h"
 #include "flit/transport/verbs/handle_cache.h"
 #include "flit/transport/verbs/watcher.h"
 
@@ -19,6 +20,7 @@ struct Adapter {
   std::shared_ptr<Device> device;
   std::unique_ptr<HandleCache> handles;
   std::unique_ptr<Watcher> watcher;
+  std::unique_ptr<Errands> errands;
 };
 
 }  // namespace flit::internal::verbs

@@ -43,18 +43,19 @@ int Move(ibv_qp* pair, ibv_qp_attr attributes, int fields) {
 absl::StatusOr<std::unique_ptr<Channel>> Channel::Create(std::shared_ptr<const Device> device,
                                                          const ChannelOptions& options) {
   std::unique_ptr<Channel> channel(new Channel(std::move(device), options.depth));
-  absl::Status status = channel->CreateQueues(options.persistence_verbs);
+  absl::Status status = channel->CreateQueues(options);
   if (status.ok()) status = channel->ChooseAddress();
   if (!status.ok()) return status;
   return channel;
 }
 
-absl::Status Channel::CreateQueues(bool persistence_verbs) {
-  domain_.reset(ibv_alloc_pd(device_->context()));
-  if (domain_ == nullptr) return SystemError(errno, "cannot allocate a protection domain");
+absl::Status Channel::CreateQueues(const ChannelOptions& options) {
+  if (!options.shares_domain) own_domain_.reset(ibv_alloc_pd(device_->context()));
+  ibv_pd* const domain = options.shares_domain ? device_->domain() : own_domain_.get();
+  if (domain == nullptr) return SystemError(errno, "cannot allocate a protection domain");
   // After an error even unsignaled work completes.
   completions_.reset(
-      ibv_create_cq(device_->context(), static_cast<int>(depth_), nullptr, nullptr, 0));
+      ibv_create_cq(device_->context(), static_cast<int>(depth_), nullptr, options.events, 0));
   if (completions_ == nullptr) return LockingError(errno, "cannot create a completion queue");
   ibv_qp_init_attr attributes = {.send_cq = completions_.get(),
                                  .recv_cq = completions_.get(),
@@ -64,8 +65,8 @@ absl::Status Channel::CreateQueues(bool persistence_verbs) {
                                          .max_recv_sge = 1,
                                          .max_inline_data = sizeof(Work::word)},
                                  .qp_type = IBV_QPT_RC};
-  pair_.reset(persistence_verbs ? CreatePersistencePair(domain_.get(), attributes)
-                                : ibv_create_qp(domain_.get(), &attributes));
+  pair_.reset(options.persistence_verbs ? CreatePersistencePair(domain, attributes)
+                                        : ibv_create_qp(domain, &attributes));
   if (pair_ == nullptr) return LockingError(errno, "cannot create an RC queue pair");
   return absl::OkStatus();
 }
@@ -90,7 +91,7 @@ absl::Status Channel::ChooseAddress() {
 
 absl::StatusOr<Owned<ibv_mr>> Channel::Register(std::span<std::byte> memory,
                                                 PeerAccess access) const {
-  Owned<ibv_mr> region(ibv_reg_mr(domain_.get(), memory.data(), memory.size(),
+  Owned<ibv_mr> region(ibv_reg_mr(own_domain_.get(), memory.data(), memory.size(),
                                   IBV_ACCESS_LOCAL_WRITE | FlagsFor(access)));
   if (region != nullptr) return region;
   const int error = errno;

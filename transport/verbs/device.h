@@ -20,6 +20,8 @@ class Device {
   ibv_context* context() const { return context_.get(); }
   ibv_pd* domain() const { return domain_.get(); }
   const Choice& choice() const { return choice_; }
+  // Whether it has memory windows of type 2, which RDMA under calls needs.
+  bool has_windows() const { return has_windows_; }
   Host host() const { return {choice_.gid.address, lid_.load(std::memory_order_relaxed)}; }
 
   // How to reach `peer` from this port as it is now: a GID that was removed and has come back may
@@ -41,6 +43,7 @@ class Device {
   const uint8_t service_level_;
   const Owned<ibv_context> context_;
   const Owned<ibv_pd> domain_;
+  const bool has_windows_;
   std::atomic<uint16_t> lid_;
 };
 

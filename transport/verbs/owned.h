@@ -11,6 +11,7 @@ struct Destroy {
   void operator()(ibv_context* context) const { ibv_close_device(context); }
   void operator()(ibv_pd* domain) const { ibv_dealloc_pd(domain); }
   void operator()(ibv_mr* region) const { ibv_dereg_mr(region); }
+  void operator()(ibv_mw* window) const { ibv_dealloc_mw(window); }
   void operator()(ibv_ah* handle) const { ibv_destroy_ah(handle); }
   void operator()(ibv_comp_channel* channel) const { ibv_destroy_comp_channel(channel); }
   void operator()(ibv_cq* queue) const { ibv_destroy_cq(queue); }

@@ -13,18 +13,23 @@ namespace flit::internal::verbs {
 absl::StatusOr<std::unique_ptr<RegisteredMemory>> RegisteredMemory::Create(
     std::shared_ptr<const Device> device, std::span<std::byte> memory) {
   ibv_pd* const domain = device->domain();
+  const unsigned binding = device->has_windows() ? IBV_ACCESS_MW_BIND : 0;
   ibv_mr* region =
-      ibv_reg_mr(domain, memory.data(), memory.size(), unsigned{IBV_ACCESS_LOCAL_WRITE});
-  // The kernel will not pin a mapped file for writing, and sending only reads.
+      ibv_reg_mr(domain, memory.data(), memory.size(), binding | IBV_ACCESS_LOCAL_WRITE);
+  bool bindable = device->has_windows();
+  // The kernel will not pin a mapped file for writing, and sending only reads. It counts binding
+  // a window as writing.
   if (region == nullptr && errno == EFAULT) {
     region = ibv_reg_mr(domain, memory.data(), memory.size(), 0);
+    bindable = false;
   }
   if (region == nullptr) {
     const int error = errno;
     return LockingError(error, absl::StrCat("cannot register ", memory.size(), " bytes with ",
                                             device->choice().device));
   }
-  return std::unique_ptr<RegisteredMemory>(new RegisteredMemory(std::move(device), region));
+  return std::unique_ptr<RegisteredMemory>(
+      new RegisteredMemory(std::move(device), region, bindable));
 }
 
 absl::StatusOr<BufferArray> BufferArray::Create(std::shared_ptr<const Device> device, size_t count,

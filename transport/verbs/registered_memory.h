@@ -11,7 +11,7 @@
 
 namespace flit::internal::verbs {
 
-// Someone else's memory, which the local device may use. No peer can reach it.
+// Someone else's memory, which the local device may use. A peer can reach it only through a window.
 class RegisteredMemory final : public Registration {
  public:
   static absl::StatusOr<std::unique_ptr<RegisteredMemory>> Create(
@@ -30,13 +30,15 @@ class RegisteredMemory final : public Registration {
   }
 
   ibv_mr* region() const { return region_.get(); }
+  bool bindable() const { return bindable_; }
 
  private:
-  RegisteredMemory(std::shared_ptr<const Device> device, ibv_mr* region)
-      : device_(std::move(device)), region_(region) {}
+  RegisteredMemory(std::shared_ptr<const Device> device, ibv_mr* region, bool bindable)
+      : device_(std::move(device)), region_(region), bindable_(bindable) {}
 
   const std::shared_ptr<const Device> device_;
   const Owned<ibv_mr> region_;
+  const bool bindable_;
 };
 
 // Registered memory of the transport's own, cut into equal buffers.

@@ -27,8 +27,9 @@ struct VerbsOptions {
 };
 
 // Opens an InfiniBand or RoCEv2 port, and makes it a transport called `options.name` until the
-// process exits. It starts three threads, which sleep except while peers are being introduced and
-// inherit the caller's CPU affinity. A child of fork() must register a transport of its own.
+// process exits. It has up to four threads, which sleep except while peers are being introduced
+// or connected, and inherit the CPU affinity of the thread that starts them. A child of fork() must
+// register a transport of its own.
 //
 // Thread-safe. INVALID_ARGUMENT: bad options. NOT_FOUND: no such device, port or GID. UNAVAILABLE:
 // the port is down. ALREADY_EXISTS: the name is taken. An error about the choice lists what there

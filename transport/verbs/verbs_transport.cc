@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "flit/transport/address.h"
+#include "flit/transport/verbs/rc_queue.h"
 
 namespace flit::internal::verbs {
 namespace {
@@ -19,7 +20,8 @@ using std::chrono::milliseconds;
 constexpr uint32_t kEmptyReceivesPerReap = 16;
 constexpr Duration kRestartRetry = milliseconds(100);
 
-TransportProperties PropertiesOf(const Choice& choice) {
+TransportProperties PropertiesOf(const Device& device) {
+  const Choice& choice = device.choice();
   // The queue counts packets, not bytes, and a peer's MTU may be smaller than ours.
   const uint32_t budget = Receiver::kLeastPosted * std::min(choice.mtu, 1024U);
   TransportProperties properties = {
@@ -34,6 +36,7 @@ TransportProperties PropertiesOf(const Choice& choice) {
       // A sleeping peer wakes by an interrupt, which the device may delay.
       .timing_noise = microseconds(20),
       .receives_per_spin = 16,
+      .rdma = device.has_windows(),
   };
   if (choice.software) {
     // Kernel threads move the packets, and wait for a core like any other: a tick is 4 ms.
@@ -75,6 +78,7 @@ struct VerbsTransport::Parts {
   BufferArray send_memory;
   ReceiveBuffers::Owner receive_buffers;
   QueuePair pair;
+  Owned<ibv_comp_channel> rc_events;
   bool loopback;
 };
 
@@ -96,12 +100,14 @@ absl::StatusOr<std::unique_ptr<VerbsTransport>> VerbsTransport::Open(
   const std::array<uint64_t, 2> secret = DrawSystemSecret();
   auto pair = QueuePair::Create(*device, MakeQueueKey(PortOf(socket->local), secret[0]));
   if (!pair.ok()) return pair.status();
+  auto rc_events = RcPort::CreateEvents(*device);
+  if (!rc_events.ok()) return rc_events.status();
 
   const bool loopback = IsLoopback(socket->local);
   std::unique_ptr<VerbsTransport> transport(new VerbsTransport(
       std::move(adapter),
       {*std::move(socket), *std::move(wake), *std::move(attention), *std::move(send_memory),
-       *std::move(receive_buffers), *std::move(pair), loopback}));
+       *std::move(receive_buffers), *std::move(pair), *std::move(rc_events), loopback}));
   if (transport->failed()) return absl::UnavailableError("cannot fill the receive queue");
   if (absl::Status status = transport->exchange_.Start(secret[1]); !status.ok()) return status;
   return transport;
@@ -109,12 +115,13 @@ absl::StatusOr<std::unique_ptr<VerbsTransport>> VerbsTransport::Open(
 
 VerbsTransport::VerbsTransport(std::shared_ptr<Adapter> adapter, Parts parts)
     : adapter_(std::move(adapter)),
-      properties_(PropertiesOf(adapter_->device->choice())),
+      properties_(PropertiesOf(*adapter_->device)),
       wake_(std::move(parts.wake)),
       attention_(std::make_shared<WakeSignal>(std::move(parts.attention))),
       send_memory_(std::move(parts.send_memory)),
       receive_buffers_(std::move(parts.receive_buffers)),
       pair_(std::move(parts.pair)),
+      rc_port_(*adapter_, std::move(parts.rc_events), attention_),
       exchange_(*adapter_, std::move(parts.socket), pair_.number(), pair_.key()),
       sender_(*adapter_, pair_, send_memory_, attention_, counters_),
       // The whole fabric can reach a queue pair, but only this machine can ask on loopback.
@@ -162,6 +169,10 @@ absl::StatusOr<std::unique_ptr<Registration>> VerbsTransport::Register(
   return RegisteredMemory::Create(adapter_->device, memory);
 }
 
+absl::StatusOr<std::unique_ptr<RdmaQueue>> VerbsTransport::OpenRdmaQueue(const Route& peer) {
+  return RcQueue::Open(rc_port_, QueueAddress::From(peer).host);
+}
+
 size_t VerbsTransport::Acquire(std::span<TxBuffer> buffers) {
   const size_t count = sender_.Acquire(buffers);
   RestartIfFailed();
@@ -206,14 +217,16 @@ void VerbsTransport::Wait(Instant until) {
     return;
   }
   RestartIfFailed();
-  std::array<pollfd, 3> descriptors = {{{removed_ ? -1 : pair_.event_fd(), POLLIN},
+  std::array<pollfd, 4> descriptors = {{{removed_ ? -1 : pair_.event_fd(), POLLIN},
                                         {attention_->fd(), POLLIN},
+                                        {removed_ ? -1 : rc_port_.event_fd(), POLLIN},
                                         {wake_.fd(), POLLIN}}};
   WaitForAny(descriptors, failed() ? std::min(until, next_restart_) : until);
   NoteRemoval(descriptors[0]);
   if (epoll_.valid()) return;  // The descriptor stays readable until Receive().
   if (descriptors[0].revents != 0) pair_.TakeEvents();
   if (descriptors[1].revents != 0) attention_->Clear();
+  if (descriptors[2].revents != 0) rc_port_.TakeEvents();
   if (sender_.has_parked_packets()) sender_.SendParked();
 }
 
@@ -221,7 +234,7 @@ void VerbsTransport::Wait(Instant until) {
 int VerbsTransport::Descriptor() {
   if (epoll_.valid()) return epoll_.get();
   UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
-  for (const int fd : {pair_.event_fd(), attention_->fd(), wake_.fd()}) {
+  for (const int fd : {pair_.event_fd(), attention_->fd(), rc_port_.event_fd(), wake_.fd()}) {
     epoll_event event = {.events = EPOLLIN};
     if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) != 0) return -1;
   }
@@ -232,18 +245,23 @@ int VerbsTransport::Descriptor() {
 }
 
 void VerbsTransport::TakeSignals() {
-  std::array<pollfd, 2> descriptors = {{{pair_.event_fd(), POLLIN}, {attention_->fd(), POLLIN}}};
+  std::array<pollfd, 3> descriptors = {
+      {{pair_.event_fd(), POLLIN}, {attention_->fd(), POLLIN}, {rc_port_.event_fd(), POLLIN}}};
   poll(descriptors.data(), descriptors.size(), 0);
   NoteRemoval(descriptors[0]);
   if (descriptors[0].revents != 0) pair_.TakeEvents();
   if (descriptors[1].revents != 0) attention_->Clear();
+  if (descriptors[2].revents != 0) rc_port_.TakeEvents();
   pair_.Arm();
 }
 
 // The kernel leaves a removed device's channel ready for ever, which would end every sleep.
 void VerbsTransport::NoteRemoval(const pollfd& channel) {
   if ((channel.revents & POLLERR) == 0 || std::exchange(removed_, true)) return;
-  if (epoll_.valid()) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, channel.fd, nullptr);
+  if (!epoll_.valid()) return;
+  for (const int fd : {channel.fd, rc_port_.event_fd()}) {
+    epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
+  }
 }
 
 void VerbsTransport::Restart() {

@@ -7,13 +7,14 @@
 #include "flit/transport/verbs/adapter.h"
 #include "flit/transport/verbs/exchange.h"
 #include "flit/transport/verbs/queue_pair.h"
+#include "flit/transport/verbs/rc_port.h"
 #include "flit/transport/verbs/receiver.h"
 #include "flit/transport/verbs/sender.h"
 
 namespace flit::internal::verbs {
 
-// Datagrams on one UD queue pair. It joins the parts, sleeps, and restarts the queue pair after an
-// error.
+// Datagrams on one UD queue pair, and RC queue pairs for those who ask. It joins the parts, sleeps,
+// and restarts the UD queue pair after an error.
 class VerbsTransport final : public Transport {
  public:
   static absl::StatusOr<std::unique_ptr<VerbsTransport>> Open(std::shared_ptr<Adapter> adapter,
@@ -27,6 +28,7 @@ class VerbsTransport final : public Transport {
   bool WasReplaced(std::string_view address, const Route& route) override;
   std::string Describe(const Route& route) const override;
   absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override;
+  absl::StatusOr<std::unique_ptr<RdmaQueue>> OpenRdmaQueue(const Route& peer) override;
   size_t Acquire(std::span<TxBuffer> buffers) override;
   void Send(std::span<const TxPacket> packets) override;
   size_t Reclaim(bool force) override;
@@ -38,6 +40,7 @@ class VerbsTransport final : public Transport {
   int Descriptor() override;
 
   const QueuePair& queue_pair() const { return pair_; }
+  const RcPort& rc_port() const { return rc_port_; }
   uint32_t outstanding_sends() const { return sender_.outstanding(); }
   uint64_t restarts() const { return restarts_; }
 
@@ -65,6 +68,7 @@ class VerbsTransport final : public Transport {
   BufferArray send_memory_;
   const ReceiveBuffers::Owner receive_buffers_;
   QueuePair pair_;
+  RcPort rc_port_;
   Exchange exchange_;
   Sender sender_;
   Receiver receiver_;

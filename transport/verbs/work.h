@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
+struct ibv_mr;
+struct ibv_mw;
+
 namespace flit::internal::verbs {
 
 // One request on a Channel.
@@ -11,13 +14,17 @@ struct Work {
     kWrite,      // From `local`.
     kRead,       // Into `local`.
     kWriteWord,  // An inline WRITE of `word`.
+    kBind,       // Makes `remote_key` the key of `window`, over `local`.
+    kUnbind,     // Invalidates `remote_key`, which is one of this end's.
     // These need a channel with the persistence verbs.
     kAtomicWrite,  // Of `word`, behind earlier flushes.
     kFlush,
   };
 
   // Whether the responder keeps state for it, as it does for a READ.
-  bool takes_read_slot() const { return verb != Verb::kWrite && verb != Verb::kWriteWord; }
+  bool takes_read_slot() const {
+    return verb == Verb::kRead || verb == Verb::kAtomicWrite || verb == Verb::kFlush;
+  }
 
   Verb verb = Verb::kWrite;
   uint64_t remote_address = 0;
@@ -31,6 +38,10 @@ struct Work {
   bool fenced = false;        // It waits for earlier work that takes a read slot.
   bool persistent = false;    // A flush makes bytes durable as well as visible.
   bool whole_region = false;  // A flush covers all that `remote_key` does.
+
+  ibv_mw* window = nullptr;
+  ibv_mr* region = nullptr;  // What the window is bound to.
+  bool writable = false;     // The window is for writing, and not for reading.
 };
 
 }  // namespace flit::internal::verbs

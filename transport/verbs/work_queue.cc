@@ -25,7 +25,27 @@ ibv_sge PieceOf(Work& work) {
   return {reinterpret_cast<uintptr_t>(work.local), work.length, work.local_key};
 }
 
+bool IsWindowVerb(const Work& work) {
+  return work.verb == Work::Verb::kBind || work.verb == Work::Verb::kUnbind;
+}
+
+ibv_send_wr WindowRequestFor(const Work& work, uint64_t number) {
+  ibv_send_wr request = {.wr_id = number};
+  if (work.verb == Work::Verb::kUnbind) {
+    request.opcode = IBV_WR_LOCAL_INV;
+    request.invalidate_rkey = work.remote_key;
+    return request;
+  }
+  const unsigned access = work.writable ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_READ;
+  request.opcode = IBV_WR_BIND_MW;
+  request.bind_mw = {work.window,
+                     work.remote_key,
+                     {work.region, reinterpret_cast<uintptr_t>(work.local), work.length, access}};
+  return request;
+}
+
 ibv_send_wr RequestFor(const Work& work, ibv_sge& piece, uint64_t number) {
+  if (IsWindowVerb(work)) return WindowRequestFor(work, number);
   ibv_send_wr request = {
       .wr_id = number,
       .sg_list = &piece,

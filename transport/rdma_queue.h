@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "flit/transport/time.h"
+
+namespace flit::internal {
+
+class Registration;
+
+// Memory that the other end of an RdmaQueue has lent.
+struct RemoteBytes {
+  uint64_t address = 0;
+  uint32_t key = 0;
+};
+
+// One end of a reliable connection for one-sided access. It has no receive buffers. Work is
+// numbered from 1, starts at Submit() and completes in order. Once the destructor has returned, the
+// device touches no memory for either end's work. It must go before its transport does.
+class RdmaQueue {
+ public:
+  enum class State : uint8_t { kUnpaired, kPairing, kReady, kBroken };
+  enum class Direction : uint8_t { kRead, kWrite };
+
+  struct Window {
+    RemoteBytes bytes;
+    uint64_t work = 0;  // The key is valid once this has completed.
+  };
+
+  static constexpr size_t kMostWindows = 128;
+  static constexpr size_t kMostMoves = 256;
+  static constexpr size_t kLongestAddress = 64;
+
+  virtual ~RdmaQueue() = default;
+
+  // What the other end gives to Pair().
+  virtual const std::string& address() const = 0;
+  // Once, with anyone's bytes. It does not wait.
+  virtual void Pair(std::string_view peer) = 0;
+
+  // Takes completions.
+  virtual State Poll() = 0;
+  virtual uint64_t completed() const = 0;
+  virtual const absl::Status& failure() const = 0;  // Once broken.
+  // Has the next change end the transport's Wait(). Poll() once more afterwards, and again by the
+  // time that this returns.
+  virtual Instant Arm() = 0;
+
+  // Whether work can use `bytes` through `memory`, which may be null or another transport's.
+  virtual bool Covers(const Registration* memory, std::span<const std::byte> bytes) const = 0;
+
+  // The rest needs a queue that is ready, and memory that is covered and stays so until the work
+  // has completed. A window's memory must stay until its Unbind has.
+
+  // Gives the work's number, or zero if there is no room until some has completed.
+  virtual uint64_t Move(Direction direction, std::span<std::byte> local, const Registration* memory,
+                        RemoteBytes remote) = 0;
+  // Lets the other end of this queue, and nobody else, either read or write `bytes`.
+  virtual absl::StatusOr<Window> Bind(Direction allowed, std::span<std::byte> bytes,
+                                      const Registration* memory) = 0;
+  // There is always room for this.
+  virtual uint64_t Unbind(uint32_t key) = 0;
+  virtual void Submit() = 0;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flit/transport/rdma_queue.h"
+#include "flit/transport/verbs/channel.h"
+#include "flit/transport/verbs/rc_port.h"
+
+namespace flit::internal::verbs {
+
+// An RdmaQueue on a Channel. It shares the device's protection domain, so that one registration
+// serves every peer. No registration allows remote access: that goes through type 2 memory windows,
+// each of which answers to this queue pair alone.
+class RcQueue final : public RdmaQueue {
+ public:
+  // It pairs only with a queue at `peer`.
+  static absl::StatusOr<std::unique_ptr<RdmaQueue>> Open(RcPort& port, const Host& peer);
+  ~RcQueue() override;
+
+  const std::string& address() const override { return address_; }
+  void Pair(std::string_view peer) override;
+  State Poll() override;
+  uint64_t completed() const override { return work_ ? work_->completed() : 0; }
+  const absl::Status& failure() const override { return failure_; }
+  Instant Arm() override;
+  bool Covers(const Registration* memory, std::span<const std::byte> bytes) const override;
+  uint64_t Move(Direction direction, std::span<std::byte> local, const Registration* memory,
+                RemoteBytes remote) override;
+  absl::StatusOr<Window> Bind(Direction allowed, std::span<std::byte> bytes,
+                              const Registration* memory) override;
+  uint64_t Unbind(uint32_t key) override;
+  void Submit() override;
+
+ private:
+  struct Pairing;
+  struct MemoryWindow {
+    Owned<ibv_mw> window;
+    uint32_t key = 0;         // Of the latest Bind.
+    uint64_t free_after = 0;  // This work. While it is bound, never.
+  };
+
+  RcQueue(RcPort& port, const Host& peer, std::unique_ptr<Channel> channel);
+
+  absl::StatusOr<MemoryWindow*> FreeWindow();
+  uint64_t AddLocalWork(const Work& work);
+  void Check(const absl::Status& status);
+
+  RcPort& port_;
+  const Host peer_;
+  const std::unique_ptr<Channel> channel_;
+  const std::string address_;
+  State state_ = State::kUnpaired;
+  absl::Status failure_;
+  std::shared_ptr<Pairing> pairing_;
+  std::optional<WorkQueue> work_;
+  std::deque<uint64_t> moves_;  // Not yet completed.
+  // After the channel: a device may refuse to destroy a queue pair that has windows.
+  std::deque<MemoryWindow> windows_;
+};
+
+}  // namespace flit::internal::verbs
