@@ -104,6 +104,8 @@ bool SessionRails::ReplaceLeadIfDead(Instant now) {
   lead_->SetSpare(true);
   lead_ = links_[std::countr_zero(up_)];
   lead_->SetSpare(false);
+  // The server may never have heard that this link was a spare, and gaps on it went unheeded.
+  calls_.OnGap(*lead_);
   return true;
 }
 
@@ -153,7 +155,7 @@ void SessionRails::AddStats(SessionStats& stats, double rate_cap) const {
     each.rtt = link->rtt().smoothed();
     each.rate_bits_per_s = BitsPerSecond(link->throttle().rate(rate_cap));
     each.bytes = link->bytes_moved();
-    if (link != lead_) stats.bytes_in_flight += link->credits().in_flight();
+    if (link != lead_ && each.up) stats.bytes_in_flight += link->credits().in_flight();
   }
 }
 

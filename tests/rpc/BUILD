@@ -11,6 +11,17 @@ flit_library(
 )
 
 flit_library(
+    name = "scattered",
+    testonly = True,
+    srcs = ["scattered.cc"],
+    hdrs = ["scattered.h"],
+    deps = [
+        ":pattern",
+        "//rpc:headers",
+    ],
+)
+
+flit_library(
     name = "support",
     testonly = True,
     hdrs = ["support.h"],

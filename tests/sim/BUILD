@@ -13,11 +13,13 @@ flit_library(
     name = "scenario",
     testonly = True,
     srcs = [
+        "bulk_play.cc",
         "ledger.cc",
         "node.cc",
         "scenario.cc",
     ],
     hdrs = [
+        "bulk_play.h",
         "ledger.h",
         "node.h",
         "nonce_watch.h",
@@ -28,6 +30,7 @@ flit_library(
         "//rpc",
         "//rpc/protocol",
         "//tests/rpc:pattern",
+        "//tests/rpc:scattered",
         "//tests/rpc/security:test_keys",
         "//transport/sim",
     ],

@@ -12,7 +12,16 @@
 namespace flit::testing {
 
 // What one call's handler is to do.
-enum class Behaviour : uint8_t { kReply, kSlow, kSilent, kFail, kDrop, kNested, kUnknownMethod };
+enum class Behaviour : uint8_t {
+  kReply,
+  kSlow,
+  kSilent,
+  kFail,
+  kDrop,
+  kNested,
+  kUnknownMethod,
+  kBulk
+};
 
 // Every call of a scenario, as both its ends saw it. It holds them against guarantees 1 to 4.
 class Ledger {
@@ -21,6 +30,7 @@ class Ledger {
     Behaviour behaviour = Behaviour::kReply;
     uint32_t payload_size = 0;  // After the 8 bytes of the call's id.
     uint32_t reply_size = 0;
+    uint32_t bulk_size = 0;
     bool must_succeed = false;  // Nothing in the scenario excuses a failure.
     Instant due = kNever;       // By when the call has to have completed.
 

@@ -15,11 +15,11 @@ constexpr Duration kDeadlineSlack = 1ms;
 
 }  // namespace
 
-Node::Node(Stage& stage, sim::Host host, EndpointOptions options)
+Node::Node(Stage& stage, std::vector<sim::Host> hosts, EndpointOptions options)
     : stage_(stage),
       dice_(stage.dice),
       ledger_(stage.ledger),
-      host_(std::move(host)),
+      hosts_(std::move(hosts)),
       options_(std::move(options)) {}
 
 void Node::Boot() {
@@ -36,7 +36,13 @@ void Node::Boot() {
 // Sessions and silent requests are left to outlive the endpoint.
 void Node::Stop() {
   stopping_ = true;
-  stage_.ledger.result.retransmits += endpoint_->stats().retransmits;
+  const EndpointStats stats = endpoint_->stats();
+  ScenarioResult& result = ledger_.result;
+  result.retransmits += stats.retransmits;
+  result.rdma_bytes += stats.rdma.bytes_read + stats.rdma.bytes_written;
+  result.rdma_evictions += stats.rdma.connections_evicted;
+  result.rdma_failures += stats.rdma.connections_broken;
+  result.rail_failures += stats.rail_failures;
   endpoint_.reset();
 }
 
@@ -66,6 +72,10 @@ Ledger::Entry Node::RandomCall(bool nested) {
     using enum Behaviour;
     entry.behaviour = dice_.OneOf({kSlow, kSlow, kSlow, kNested, kNested, kFail, kDrop,
                                    kUnknownMethod, nested ? kReply : kSilent});
+  } else if (dice_.Chance(0.03)) {
+    entry.behaviour = Behaviour::kBulk;
+    entry.bulk_size =
+        dice_.Chance(0.3) ? dice_.Below(stage_.largest_message) : dice_.Scale(20'000) - 1;
   }
   return entry;
 }
@@ -74,14 +84,14 @@ void Node::StartRandomCall() {
   if (stopping_ || stage_.calls_left == 0) return;
   --stage_.calls_left;
   Ledger::Entry entry = RandomCall(/*nested=*/false);
-  const bool cancel = dice_.Chance(0.05);
+  const bool cancel = dice_.Chance(entry.behaviour == Behaviour::kBulk ? 0.2 : 0.05);
   const bool hurried = dice_.Chance(0.1) || entry.behaviour == Behaviour::kSilent;
   // Without a timeout, nothing but the protocol itself can end the call.
   CallOptions options{.timeout = hurried ? dice_.Time(20ms) : kForever};
   if (hurried && stage_.mild) entry.due = endpoint_->Now() + *options.timeout + kDeadlineSlack;
-  entry.must_succeed =
-      stage_.mild && !cancel && !hurried &&
-      (entry.behaviour == Behaviour::kReply || entry.behaviour == Behaviour::kSlow);
+  entry.must_succeed = stage_.mild && !cancel && !hurried &&
+                       (entry.behaviour == Behaviour::kReply ||
+                        entry.behaviour == Behaviour::kSlow || entry.behaviour == Behaviour::kBulk);
   if (dice_.Chance(0.03)) options.reply_buffer = Buffer(RandomSize());
 
   const size_t peer = dice_.Below(sessions_.size());
@@ -106,10 +116,15 @@ CallId Node::Start(size_t peer, Ledger::Entry entry, CallOptions options,
   MsgBuf payload = prefixed ? Buffer(entry.payload_size) : MsgBuf();
   FillPattern(prefixed ? std::span(payload) : std::span(head).subspan(sizeof(id)), id);
 
+  auto exposed =
+      entry.behaviour == Behaviour::kBulk ? stage_.bulk.Expose(id, *endpoint_, options) : nullptr;
   const CallId call = sessions_[peer].Call(
       entry.behaviour == Behaviour::kUnknownMethod ? kMethod + 1 : kMethod,
       prefixed ? Message(std::move(head), std::move(payload).Share()) : Message(std::move(head)),
-      std::move(options), [this, id, then = std::move(then)](absl::StatusOr<MsgBuf> reply) mutable {
+      std::move(options),
+      [this, id, then = std::move(then),
+       exposed = std::move(exposed)](absl::StatusOr<MsgBuf> reply) mutable {
+        if (exposed != nullptr) stage_.bulk.OnCompleted(id, std::move(exposed), reply.ok());
         ledger_.OnCompleted(id, reply, stage_.network.Now());
         if (then) then(reply.status());
       });
@@ -123,7 +138,7 @@ MsgBuf Node::Buffer(size_t size) {
   auto memory = std::make_unique<std::vector<std::byte>>(size);
   const std::span<std::byte> bytes = *memory;
   ++stage_.wrapped_buffers;
-  return endpoint_->RegisterMemory(bytes)
+  return endpoint_->RegisterMemory(bytes, dice_.OneOf({Pinning::kWhole, Pinning::kOnDemand}))
       .value()
       .Wrap(bytes,
             [&stage = stage_, memory = std::move(memory)] {
@@ -162,6 +177,10 @@ void Node::Serve(Request request) {
             });
       return;
     }
+    case Behaviour::kBulk:
+      return stage_.bulk.Serve(*id, std::move(request), [this](Request served) {
+        if (!stopping_) Reply(std::move(served));
+      });
     case Behaviour::kUnknownMethod:
       return ledger_.Require(false, "a call reached the wrong handler", id);
     case Behaviour::kDrop:
@@ -190,6 +209,10 @@ void Node::CheckBounds() {
   ledger_.Require(stats.reassembly_bytes <= reassembly, "reassembly memory is past its budget");
   ledger_.Require(stats.active_handlers <= limits.max_active_handlers, "too many active handlers");
   ledger_.Require(stats.server_sessions <= limits.max_sessions, "too many sessions");
+  ledger_.Require(stats.rdma.connections <= options_.rdma.max_connections, "too many connections");
+  ledger_.Require(stats.registrations.entries <= options_.rdma.cache_entries &&
+                      stats.registrations.bytes <= options_.rdma.cache_bytes,
+                  "the registration cache is past its limits");
   for (const Session& session : sessions_) {
     ledger_.Require(session.stats().calls_in_flight <= limits.window, "calls past the window");
   }
@@ -203,6 +226,7 @@ void Node::CheckNothingIsHeld() {
   ledger_.Require(stats.retained_bytes == 0, "a server still retains replies");
   ledger_.Require(stats.reassembly_bytes == 0, "reassembly memory is still reserved");
   ledger_.Require(stats.buffers_in_use == 0, "buffers are still in use");
+  ledger_.Require(stats.registrations.entries == 0, "a registration outlived its region");
   for (const Session& session : sessions_) {
     const SessionStats state = session.stats();
     ledger_.Require(state.bytes_in_flight == 0, "credits did not return");

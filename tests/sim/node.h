@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "flit/rpc/endpoint.h"
+#include "flit/tests/sim/bulk_play.h"
 #include "flit/tests/sim/dice.h"
 #include "flit/tests/sim/ledger.h"
 #include "flit/transport/sim/network.h"
@@ -16,8 +17,10 @@ struct Stage {
   sim::Network network;
   Dice dice;
   Ledger ledger = {};
+  BulkPlay bulk = {dice, ledger};
   std::vector<std::string> addresses = {};
-  // Only packets suffer: no partition, pause, restart or tight limit. Calls then have to succeed.
+  // Only packets suffer: no pause, restart or tight limit, and no partition that leaves no rail.
+  // Calls then have to succeed.
   bool mild = false;
   uint32_t largest_message = 0;
   uint64_t calls_left = 0;
@@ -27,11 +30,11 @@ struct Stage {
 // One simulated process: a client of every node, itself included, and a server for them.
 class Node {
  public:
-  Node(Stage& stage, sim::Host host, EndpointOptions options);
+  Node(Stage& stage, std::vector<sim::Host> hosts, EndpointOptions options);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
-  const sim::Host& host() const { return host_; }
+  const std::vector<sim::Host>& hosts() const { return hosts_; }  // One for each rail.
   Endpoint& endpoint() { return *endpoint_; }
 
   void Boot();
@@ -60,7 +63,7 @@ class Node {
   Stage& stage_;
   Dice& dice_;
   Ledger& ledger_;
-  const sim::Host host_;
+  const std::vector<sim::Host> hosts_;
   const EndpointOptions options_;
   bool stopping_ = false;
   std::vector<Session> sessions_;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "flit/rpc/protocol/wire.h"
@@ -22,13 +23,13 @@ class NonceWatch {
     }
     ledger.Require((header.flags & wire::kSealed) != 0, "a packet was not sealed");
     // The token stands for the connection's keys, and the nonce is the type and the number.
-    uint64_t& highest = highest_[{header.token, header.type}];
+    uint64_t& highest = highest_[{header.token, header.type, wire::RailOf(header.number)}];
     ledger.Require(std::exchange(highest, header.number) < header.number, "a nonce was repeated");
     ++ledger.result.nonces;
   }
 
  private:
-  std::map<std::pair<uint64_t, internal::wire::PacketType>, uint64_t> highest_;
+  std::map<std::tuple<uint64_t, internal::wire::PacketType, uint32_t>, uint64_t> highest_;
 };
 
 }  // namespace flit::testing

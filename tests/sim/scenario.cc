@@ -27,6 +27,9 @@ class Scenario {
     stage_.mild = dice_.Chance(0.35);
     stage_.largest_message = dice_.OneOf({20'000, 100'000, 100'000, 400'000});
     stage_.calls_left = 1000;
+    rdma_ = dice_.Chance(0.5);
+    least_rails_ = dice_.OneOf({1, 1, 2});
+    most_rails_ = dice_.OneOf({least_rails_, least_rails_, size_t{3}});
     const uint64_t count = 2 + dice_.Below(dice_.Chance(0.9) ? 4 : 11);
     for (uint64_t i = 0; i < count; ++i) AddNode("n" + std::to_string(i));
     for (Node& node : nodes_) node.Boot();
@@ -37,6 +40,7 @@ class Scenario {
       if (dice_.Chance(0.15)) ChangeFaults();
       if (dice_.Chance(0.2)) SendStrayPackets();
       if (!stage_.mild && dice_.Chance(0.25)) Disrupt();
+      if (least_rails_ > 1 && dice_.Chance(0.1)) CutOneRail();
       if (keys_ && dice_.Chance(0.02)) RotateKeys();
       AnyNode().StartCalls(dice_.Scale(60));
       network_.RunFor(dice_.Time(dice_.Chance(0.97) ? Duration(3ms) : Duration(3s)));
@@ -46,6 +50,7 @@ class Scenario {
     Recover();
     network_.SetFilter(nullptr);
     for (Node& node : nodes_) node.Stop();
+    stage_.bulk.CheckReturnedMemory();
     ledger_.Require(stage_.wrapped_buffers == 0, "application memory was never released");
     ledger_.Require(network_.stats().payloads_changed_early == 0,
                     "a buffer was released while the NIC still needed it");
@@ -66,20 +71,41 @@ class Scenario {
 
   Node& AnyNode() { return nodes_[dice_.Below(nodes_.size())]; }
 
+  const sim::Host& AnyHost(const Node& node) {
+    return node.hosts()[dice_.Below(node.hosts().size())];
+  }
+
+  sim::Host AddHost(const std::string& name) {
+    return network_
+        .AddHost(name, {.link = {dice_.OneOf({1e9, 25e9, 100e9}), dice_.Time(100us)},
+                        .mtu = dice_.OneOf({512U, 1024U, 1472U, 4096U, 4096U, 8972U, 65'507U}),
+                        .rack = static_cast<uint32_t>(dice_.Below(2)),
+                        .transmit_queue = dice_.OneOf({2U, 32U, 256U}),
+                        .receive_queue = dice_.OneOf({16U, 4096U}),
+                        .rdma = rdma_ && dice_.Chance(0.9)})
+        .value();
+  }
+
   void AddNode(const std::string& name) {
-    const sim::Host host =
-        network_
-            .AddHost(name, {.link = {dice_.OneOf({1e9, 25e9, 100e9}), dice_.Time(100us)},
-                            .mtu = dice_.OneOf({512U, 1024U, 1472U, 4096U, 4096U, 8972U, 65'507U}),
-                            .rack = static_cast<uint32_t>(dice_.Below(2)),
-                            .transmit_queue = dice_.OneOf({2U, 32U, 256U}),
-                            .receive_queue = dice_.OneOf({16U, 4096U})})
-            .value();
-    EndpointOptions options{.transport = host.transport(),
+    std::vector<sim::Host> hosts = {AddHost(name)};
+    EndpointOptions options{.transport = hosts[0].transport(),
                             .listen = name + ":1",
                             .peer_timeout = 15s,
                             .session_lease = kLongestLease,
                             .log = [](LogLevel, std::string_view) {}};
+    std::string address = options.listen;
+    for (size_t rails = least_rails_ + dice_.Below(most_rails_ - least_rails_ + 1);
+         hosts.size() < rails;) {
+      const sim::Host& host =
+          hosts.emplace_back(AddHost(name + "r" + std::to_string(hosts.size())));
+      options.rails.push_back({host.transport(), host.name() + ":1"});
+      address += "," + options.rails.back().address;
+    }
+    options.rdma = {.rendezvous_bytes = dice_.OneOf({100U, 4000U, 65'536U}),
+                    .chunk_bytes = dice_.OneOf({4096U, 262'144U}),
+                    .max_connections = dice_.OneOf({1U, 2U, 256U, 256U}),
+                    .cache_entries = dice_.OneOf({0U, 2U, 1024U}),
+                    .cache_bytes = dice_.OneOf({30'000U, 1U << 30})};
     if (keys_) options.keys = *keys_;
     Limits& limits = options.limits;
     // These two make calls wait, but never fail.
@@ -102,8 +128,21 @@ class Scenario {
       if (dice_.Chance(0.2)) limits.retained_bytes_per_session = 30'000;
       if (dice_.Chance(0.2)) limits.pool_bytes = 600'000;
     }
-    stage_.addresses.push_back(options.listen);
-    nodes_.emplace_back(stage_, host, std::move(options));
+    stage_.addresses.push_back(address);
+    nodes_.emplace_back(stage_, std::move(hosts), std::move(options));
+  }
+
+  // Every session still has the other of its first two rails.
+  void CutOneRail() {
+    network_.Heal();
+    const size_t rail = dice_.Below(2);
+    const double share = dice_.OneOf({0.0, 0.5, 1.0});
+    for (const Node& from : nodes_) {
+      for (const Node& to : nodes_) {
+        if (dice_.Chance(share)) network_.Block(from.hosts()[rail], to.hosts()[rail]);
+      }
+    }
+    if (dice_.Chance(0.5)) ChangeFaults();
   }
 
   void ChangeFaults() {
@@ -117,7 +156,8 @@ class Scenario {
         .reorder_delay = dice_.Time(1ms),
         .long_delay = maybe(0.02),
         .longest_delay = dice_.Time(30s),
-        .path_mtu = dice_.OneOf({1200U, 1500U, UINT32_MAX, UINT32_MAX})};
+        .path_mtu = dice_.OneOf({1200U, 1500U, UINT32_MAX, UINT32_MAX}),
+        .rdma_failure = maybe(0.3)};
     ledger_.Require(network_.SetFaults(faults).ok(), "the faults are invalid");
     // Looking at every packet is slow, so only some phases capture packets for replay.
     Watch(!dice_.Chance(0.7) || captured_.empty());
@@ -166,7 +206,7 @@ class Scenario {
         std::fill_n(&stray.bytes[12], 4, std::byte{0xA5});
         stray.bytes[dice_.Below(8)] = std::byte(dice_.Below(20));
         if (dice_.Chance(0.5)) stray.bytes.resize(dice_.Below(stray.bytes.size()));
-        stray.to = stage_.addresses[dice_.Below(nodes_.size())];
+        stray.to = AnyHost(AnyNode()).name() + ":1";
       }
       ledger_.Require(network_.Inject({stray.from, stray.to, stray.bytes}).ok(), "cannot inject");
     }
@@ -174,19 +214,20 @@ class Scenario {
 
   void Disrupt() {
     Node& node = AnyNode();
-    const sim::Host& other = AnyNode().host();
+    const sim::Host& own = AnyHost(node);
+    const sim::Host& other = AnyHost(AnyNode());
     switch (dice_.Below(9)) {
       case 0:
-        network_.Block(other, node.host());
+        network_.Block(other, own);
         [[fallthrough]];
       case 1:
-        return network_.Block(node.host(), other);
+        return network_.Block(own, other);
       case 2:
-        return node.host().Pause(dice_.Time(10s));
+        return node.hosts()[0].Pause(dice_.Time(10s));
       case 3:
         return node.ReplaceSession(dice_.Below(nodes_.size()));
       case 4:
-        node.host().Crash();
+        for (const sim::Host& host : node.hosts()) host.Crash();
         return Restart(node);
       case 5:
         node.endpoint().BeginShutdown();
@@ -249,6 +290,9 @@ class Scenario {
   std::vector<Captured> captured_;
   std::optional<Keyring> keys_;
   int newest_key_ = 0;
+  bool rdma_ = false;
+  size_t least_rails_ = 1;
+  size_t most_rails_ = 1;
   NonceWatch nonces_;
   std::deque<Node> nodes_;
 };

@@ -11,6 +11,11 @@ struct ScenarioResult {
   uint64_t succeeded = 0;
   uint64_t did_not_run = 0;
   uint64_t retransmits = 0;
+  uint64_t bulk_calls = 0;  // That succeeded.
+  uint64_t rdma_bytes = 0;
+  uint64_t rdma_evictions = 0;
+  uint64_t rdma_failures = 0;
+  uint64_t rail_failures = 0;
   uint64_t nonces = 0;   // Checked. Every fourth seed has keys.
   uint64_t history = 0;  // A hash of every outcome and its time.
 };

@@ -24,6 +24,11 @@ TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
     total.did_not_run += result.did_not_run;
     total.retransmits += result.retransmits;
     total.nonces += result.nonces;
+    total.bulk_calls += result.bulk_calls;
+    total.rdma_bytes += result.rdma_bytes;
+    total.rdma_evictions += result.rdma_evictions;
+    total.rdma_failures += result.rdma_failures;
+    total.rail_failures += result.rail_failures;
   }
   // Checks on scenarios in which nothing happens would pass too.
   EXPECT_GE(total.calls, kSeeds * 1000);
@@ -31,6 +36,11 @@ TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
   EXPECT_GT(total.did_not_run, total.calls / 50);
   EXPECT_GT(total.retransmits, total.calls / 50);
   EXPECT_GT(total.nonces, total.calls / 4);
+  EXPECT_GT(total.bulk_calls, total.calls / 200);
+  EXPECT_GT(total.rdma_bytes, total.calls * 50);
+  EXPECT_GT(total.rdma_evictions, kSeeds / 4);
+  EXPECT_GT(total.rdma_failures, kSeeds / 4);
+  EXPECT_GT(total.rail_failures, kSeeds);
 }
 
 TEST(Scenario, ASeedReplaysExactly) {
