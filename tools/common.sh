@@ -62,6 +62,7 @@ VM_NEEDS=(
 
 # Each program's package. Its target has the program's name.
 declare -A PACKAGES=(
+  ["example-blocks"]=apps/examples
   ["example-epoll"]=apps/examples
   ["example-proxy"]=apps/examples
   ["example-shards"]=apps/examples

@@ -37,6 +37,13 @@ local frames = {
     { "features", "new_token", "new_session", "window", "max_message", "packet_limit", "lease_us" } },
   { "KeyOffer", { "key_id", "key_filter" }, "noise" },
   { "KeyAnswer", {}, "noise" },
+  { "Order", { "slot", "call", "bulk_offset", "part", "length", "bulk", "floor" }, flag = "push" },
+  { "OrderPiece", { "slot", "call", "part", "offset" }, "payload" },
+  { "OrderPull", { "slot", "call", "part", "offset", "length", "reserved" } },
+  { "Moved", { "slot", "call", "part", "offset", "length", "reserved" }, flag = "finished" },
+  { "Borrow", { "slot", "call", "part", "sender_bytes" }, "queues" },
+  { "Loan", { "slot", "call", "part", "sender_bytes", "address", "remote_key", "offset", "pace",
+    "reserved" }, "queues", flag = "loan_answer" },
 }
 local frame_types = {}
 for number, frame in ipairs(frames) do frame_types[number] = frame[1] end
@@ -62,6 +69,7 @@ define("type", 1, "uint8", "Type", base.DEC, packet_types)
 define("flags", 1, "uint8", "Flags", base.HEX)
 define("refusal", 1, "uint8", "Refusal", base.DEC, refusals)
 define("wants_credit", 1, "bool", "Wants credit", 8, nil, 1)
+define("spare_rail", 1, "bool", "Spare rail", 8, nil, 2)
 define("partial", 1, "bool", "More answers follow", 8, nil, 1)
 define("draining", 1, "bool", "Draining", 8, nil, 2)
 define("session", 4, "uint32", "Session")
@@ -84,7 +92,7 @@ define("method", 4, "uint32", "Method")
 define("timeout", 4, "double", "Timeout, s")
 define("total", 4, "uint32", "Message size")
 define("offset", 4, "uint32", "Offset")
-define("length", 4, "uint32", "Bytes asked for")
+define("length", 4, "uint32", "Bytes")
 define("settled", 8, "uint64", "Settled below call")
 define("code", 4, "uint32", "Status", base.DEC, status_codes)
 define("reserved", 4, "uint32", "Reserved")
@@ -97,6 +105,19 @@ define("packet_limit", 4, "uint32", "Largest packet")
 define("lease_us", 8, "uint64", "Lease, us")
 define("key_id", 8, "uint64", "Key's id", base.HEX)
 define("key_filter", 8, "uint64", "Filter", base.HEX)
+define("bulk_offset", 8, "uint64", "Offset in the handle")
+define("part", 4, "uint32", "Part")
+define("bulk", 4, "uint32", "Handle")
+define("floor", 4, "uint32", "Finished below part")
+define("push", 1, "bool", "Push", 8, nil, 1)
+define("finished", 1, "bool", "The part is whole", 8, nil, 1)
+define("sender_bytes", 4, "uint32", "Length of the sender's queue address")
+define("address", 8, "uint64", "Remote address", base.HEX)
+define("remote_key", 4, "uint32", "Remote key", base.HEX)
+define("pace", 4, "uint32", "Pace")
+define("loan_answer", 1, "uint8", "Answer", base.DEC,
+  { [0] = "lent", "refused", "not now", "reconnect" })
+define("queues", 0, "bytes", "Queue addresses")
 define("noise", 0, "bytes", "Noise message")
 define("sealed", 0, "bytes", "Encrypted frames and tag")
 define("payload", 0, "bytes", "Payload")
@@ -149,6 +170,7 @@ local function add_header(tree, bytes, at)
   if kind == REFUSE then tree:add(fields.refusal, flags) end
   if kind == CLIENT_DATA then
     tree:add(fields.wants_credit, flags)
+    tree:add(fields.spare_rail, flags)
     return add_fields(tree, bytes, at, bytes:len(), { "client_session", "max_packet", "reply_grant" })
   elseif kind == SERVER_DATA then
     tree:add(fields.partial, flags)

@@ -34,6 +34,7 @@ flit_library(
         "sessions_command.cc",
         "sessions_server_command.cc",
         "tour_command.cc",
+        "transfer_flags.cc",
     ],
     hdrs = [
         "census.h",
@@ -45,6 +46,7 @@ flit_library(
         "floor_service.h",
         "measurement.h",
         "pauses.h",
+        "transfer_flags.h",
         "verbs_floor.h",
     ],
     deps = [

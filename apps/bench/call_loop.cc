@@ -20,6 +20,10 @@ constexpr Duration kWatchInterval = std::chrono::milliseconds(50);
 constexpr Duration kLongestStall = std::chrono::seconds(1);
 
 MethodId MethodFor(const Workload& workload) {
+  if (workload.bulk && workload.traffic == Traffic::kRequest) {
+    return workload.verify ? kCheckedBulkSink : kBulkSink;
+  }
+  if (workload.bulk) return workload.verify ? kFilledBulkSource : kBulkSource;
   switch (workload.traffic) {
     case Traffic::kRequest:
       return workload.verify ? kCheckedSink : kSink;
@@ -40,7 +44,10 @@ CallLoop::CallLoop(Endpoint endpoint, const std::string& address, const Workload
       method_(MethodFor(workload)),
       watch_(std::move(watch)),
       endpoint_(std::move(endpoint)) {
-  if (workload.traffic != Traffic::kResponse && !workload.verify) {
+  if (workload.bulk) {
+    exposed_ = endpoint_.Allocate(workload.size);
+    FillPayload(exposed_, /*call=*/UINT64_MAX);
+  } else if (workload.traffic != Traffic::kResponse && !workload.verify) {
     MsgBuf payload = endpoint_.Allocate(workload.size);
     // Untouched pages would all be one page of zeros, always cached.
     FillPayload(payload, /*call=*/0);
@@ -101,7 +108,12 @@ void CallLoop::StartCall() {
   Session& session = sessions_[next_session_];
   if (++next_session_ == sessions_.size()) next_session_ = 0;
   const auto done = [this, call](absl::StatusOr<MsgBuf>&& reply) { OnReply(call, reply); };
-  if (workload_.traffic == Traffic::kResponse) {
+  if (workload_.bulk) [[unlikely]] {
+    const bool sends = workload_.traffic == Traffic::kRequest;
+    if (sends && workload_.verify) FillPayload(exposed_, call);
+    session.Call(method_, endpoint_.Copy(BytesOf(SourceRequest{workload_.size, call})),
+                 {.bulk = {sends ? Bulk::Readable(exposed_) : Bulk::Writable(exposed_)}}, done);
+  } else if (workload_.traffic == Traffic::kResponse) {
     session.Call(method_, endpoint_.Copy(BytesOf(SourceRequest{workload_.size, call})),
                  {.reply_buffer = std::move(spare_reply_)}, done);
   } else {
@@ -159,7 +171,8 @@ void CallLoop::OnFailure(uint64_t call, const absl::Status& status) {
 
 bool CallLoop::IsIntact(uint64_t call, const MsgBuf& reply) const {
   if (workload_.traffic != Traffic::kRequest) {
-    return reply.size() == workload_.size && (!workload_.verify || IsPayloadOf(reply, call));
+    const MsgBuf& payload = workload_.bulk ? exposed_ : reply;
+    return payload.size() == workload_.size && (!workload_.verify || IsPayloadOf(payload, call));
   }
   if (!workload_.verify) return reply.empty();
   const std::optional<SinkReceipt> receipt = FromBytes<SinkReceipt>(reply);

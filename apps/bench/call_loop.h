@@ -75,6 +75,7 @@ class CallLoop {
 
   SharedBuf payload_;
   MsgBuf spare_reply_;
+  MsgBuf exposed_;
   // Late, because its destructor runs the callbacks of abandoned calls.
   Endpoint endpoint_;
   std::vector<Session> sessions_;

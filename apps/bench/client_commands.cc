@@ -1,8 +1,11 @@
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "flit/apps/bench/client_run.h"
 #include "flit/apps/bench/commands.h"
+#include "flit/apps/common/client_flags.h"
 
 namespace flit::bench {
 namespace {
@@ -11,7 +14,18 @@ constexpr uint64_t kMostCallsInFlight = 1 << 20;
 constexpr uint64_t kMostSessions = 100'000;
 
 void AddSharedFlags(apps::Command& command, ClientOptions& options) {
-  command.Address("--connect", options.connect, "The server to call; by default, one of its own");
+  command.Option("--connect", "HOST:PORT[,...]", "",
+                 "The server to call, at each of its rails; by default, one of its own",
+                 [&options](std::string_view text) {
+                   options.connect = text;
+                   std::vector<std::string> rails;
+                   absl::Status status = apps::ParseServers(text, rails);
+                   if (rails.size() <= kMostRails) return status;
+                   return absl::InvalidArgumentError(
+                       absl::StrCat("a session has at most ", kMostRails, " rails"));
+                 });
+  command.Count("--rails", options.rails, 1, kMostRails, "How many rails its own server has");
+  command.Exclusive("--connect", "--rails");
   command.Time("--duration", options.length.duration, std::chrono::microseconds(1),
                "How long to run, warm-up included");
   command.Count("--count", options.length.count, 1, INT64_MAX,
@@ -23,6 +37,7 @@ void AddSharedFlags(apps::Command& command, ClientOptions& options) {
   command.Flag("--sleep", options.sleep, "Sleep while idle, for senders that share a core");
   command.Flag("--floor", options.floor, "Take turns with the bare device, and compare");
   command.Flag("--json", options.json, "Print the report as one JSON object");
+  options.transfer.AddTo(command);
   options.transport.AddTo(command);
 }
 
@@ -62,6 +77,8 @@ void AddBandwidth(apps::Program& program) {
   command.Size("--size", options->workload.size, kLargestMessage, "Bytes of payload in a call");
   command.Choice("--direction", *direction, {"request", "response"},
                  "Which message has the payload");
+  command.Flag("--bulk", options->workload.bulk,
+               "The server pulls or pushes the payload through a bulk handle");
   AddSharedFlags(command, *options);
 }
 

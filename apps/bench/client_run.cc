@@ -36,7 +36,14 @@ size_t MaxMessageBytes(const Workload& workload) {
 absl::Status Check(const ClientOptions& options) {
   const apps::TransportFlags& transport = options.transport;
   absl::Status status = transport.Check();
+  status.Update(options.transfer.Check(transport));
   if (options.floor) status.Update(CheckFloorExists(transport));
+  const bool has_rails = options.rails > 1 || options.connect.find(',') != std::string::npos;
+  if (has_rails && options.floor) status.Update(apps::UsageError("--floor is for one rail"));
+  if (has_rails && transport.UsesMemif()) status.Update(apps::UsageError("memif has one rail"));
+  if (!has_rails && options.transfer.has_rails()) {
+    status.Update(apps::UsageError("--rail needs --rails, or several addresses in --connect"));
+  }
   if (options.connect.empty() && transport.name == "dpdk" && !transport.UsesMemif()) {
     status.Update(apps::UsageError("a DPDK device of your own needs a server to --connect to"));
   }
@@ -52,6 +59,8 @@ absl::StatusOr<apps::OwnServer> StartServer(const ClientOptions& options) {
   std::vector<std::string> flags = options.transport.ForChild();
   flags.push_back(absl::StrCat("--max-message=", MaxMessageBytes(options.workload)));
   if (options.floor) flags.emplace_back("--floor");
+  for (std::string& flag : options.transfer.ForChild()) flags.push_back(std::move(flag));
+  flags.insert(flags.end(), options.rails - 1, "--rail=127.0.0.1:0");
   return apps::OwnServer::Start("server", flags);
 }
 
@@ -64,6 +73,8 @@ absl::StatusOr<Endpoint> CreateEndpoint(const ClientOptions& options, bool share
       std::max(endpoint.limits.max_queued_calls, static_cast<uint32_t>(options.workload.window));
   // Whatever matters comes back as a call's status, and is reported once.
   endpoint.log = [](LogLevel, std::string_view) {};
+  if (absl::Status status = options.transfer.ApplyTo(endpoint, options.transport); !status.ok())
+    return status;
   return Endpoint::Create(endpoint);
 }
 
@@ -81,6 +92,21 @@ apps::Report DescribeRun(const ClientOptions& options) {
     report.Set("direction", workload.traffic == Traffic::kRequest ? "request" : "response");
   }
   return report;
+}
+
+// Over the whole run, like `completed`.
+void DescribeTransfers(CallLoop& loop, Benchmark benchmark, apps::Report& report) {
+  const EndpointStats stats = loop.endpoint().stats();
+  if (benchmark == Benchmark::kBandwidth) {
+    report.Set("bulk_bytes", stats.bulk_bytes);
+    report.Set("rdma_bytes", stats.rdma.bytes_written + stats.rdma.bytes_read);
+    report.Set("bytes_copied", stats.tx_bytes_copied + stats.rx_bytes_copied);
+  }
+  const std::vector<RailStats> rails = loop.session().stats().rails;
+  if (rails.empty()) return;
+  report.Set("rail_failures", stats.rail_failures);
+  for (size_t i = 0; i < rails.size(); ++i)
+    report.Set(absl::StrCat("rail_bytes.", i), rails[i].bytes);
 }
 
 double FractionDone(const RunLength& length, Duration elapsed, uint64_t calls) {
@@ -119,6 +145,7 @@ absl::Status Measure(const ClientOptions& options, const std::string& address,
   absl::Status status = measurement.Run(loop, floor.get());
   report = DescribeRun(options);
   measurement.WriteTo(*report);
+  DescribeTransfers(loop, options.benchmark, *report);
   return status;
 }
 
@@ -152,6 +179,10 @@ absl::Status RunClient(ClientOptions options) {
     const std::optional<uint64_t> handler_runs =
         served.ok() ? served->Count("handler_runs") : std::nullopt;
     if (handler_runs && report) report->Set("handler_runs", *handler_runs);
+    const std::optional<uint64_t> copied =
+        served.ok() ? served->Count("bytes_copied") : std::nullopt;
+    if (copied && report && options.benchmark == Benchmark::kBandwidth)
+      report->Set("server_bytes_copied", *copied);
   }
   if (report) report->Print(options.json);
   return status;

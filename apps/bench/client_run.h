@@ -5,6 +5,7 @@
 #include "absl/status/status.h"
 #include "flit/apps/bench/figures.h"
 #include "flit/apps/bench/measurement.h"
+#include "flit/apps/bench/transfer_flags.h"
 #include "flit/apps/bench/workload.h"
 #include "flit/apps/common/transport_flags.h"
 #include "flit/rpc/options.h"
@@ -16,7 +17,9 @@ struct ClientOptions {
   Workload workload;
   RunLength length;
   apps::TransportFlags transport;
-  std::string connect;  // Empty: start a server.
+  TransferFlags transfer;
+  std::string connect;  // Empty: start a server, with `rails` rails.
+  uint64_t rails = 1;
   Duration timeout = EndpointOptions().default_timeout;
   double drop = 0;
   bool sleep = false;

@@ -28,6 +28,11 @@ inline constexpr MethodId kCheckedSink = 3;
 // Each takes a SourceRequest. Only the second fills its reply for that call.
 inline constexpr MethodId kSource = 4;
 inline constexpr MethodId kFilledSource = 5;
+// The same four for a payload behind a bulk handle, in the same order.
+inline constexpr MethodId kBulkSink = 6;
+inline constexpr MethodId kCheckedBulkSink = 7;
+inline constexpr MethodId kBulkSource = 8;
+inline constexpr MethodId kFilledBulkSource = 9;
 
 struct SinkReceipt {
   uint64_t size;

@@ -7,7 +7,9 @@
 #include "flit/apps/bench/floor_service.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/service.h"
+#include "flit/apps/bench/transfer_flags.h"
 #include "flit/apps/common/cpus.h"
+#include "flit/apps/common/errors.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/metrics_server.h"
 #include "flit/apps/common/report.h"
@@ -27,12 +29,16 @@ struct Flags : apps::ServerFlags {
   double drop = 0;
   bool floor = false;
   std::string metrics;
+  TransferFlags transfer;
 };
 
 absl::Status RunServer(Flags flags) {
   apps::CatchStopSignals();
   absl::Status status = flags.transport.Check();
+  status.Update(flags.transfer.Check(flags.transport));
   if (flags.floor) status.Update(CheckFloorExists(flags.transport));
+  if (flags.floor && flags.transfer.has_rails())
+    status.Update(apps::UsageError("--floor is for one rail"));
   const absl::StatusOr<std::vector<int>> cpus =
       flags.cpu ? apps::AllowedCpusFrom(*flags.cpu) : apps::AllowedCpus();
   status.Update(cpus.status());
@@ -42,6 +48,8 @@ absl::Status RunServer(Flags flags) {
   if (!prepared.ok()) return prepared.status();
   *prepared = WithBenchLimits(*prepared, flags.max_message, flags.drop);
   prepared->method_stats = !flags.metrics.empty();
+  status = flags.transfer.ApplyTo(*prepared, flags.transport);
+  if (!status.ok()) return status;
 
   const ServerOptions options = {.listen = prepared->listen,
                                  .threads = static_cast<int>(flags.threads),
@@ -65,12 +73,15 @@ absl::Status RunServer(Flags flags) {
   server->Shutdown(kShutdownGrace).IgnoreError();
 
   uint64_t handler_runs = 0;
+  uint64_t copied = 0;
   EndpointStats total;
   for (int shard = 0; shard < server->shards(); ++shard) {
     const EndpointStats stats = server->stats(shard);
     handler_runs += services[shard].handler_runs();
     total.packets_received += stats.packets_received;
     total.packets_sent += stats.packets_sent;
+    total.bulk_bytes += stats.bulk_bytes;
+    copied += stats.tx_bytes_copied + stats.rx_bytes_copied;
     total.drops.malformed += stats.drops.malformed;
   }
   apps::Report report;
@@ -78,6 +89,8 @@ absl::Status RunServer(Flags flags) {
   report.Set("packets_received", total.packets_received);
   report.Set("packets_sent", total.packets_sent);
   report.Set("malformed_packets", total.drops.malformed);
+  report.Set("bulk_bytes", total.bulk_bytes);
+  report.Set("bytes_copied", copied);
   report.Print(flags.json);
   return absl::OkStatus();
 }
@@ -94,6 +107,7 @@ void AddServerCommand(apps::Program& program) {
   command.Size("--max-message", flags->max_message, kLargestMessage,
                "The largest request or reply");
   command.Probability("--drop", flags->drop, "Lose this share of the packets, in each direction");
+  flags->transfer.AddTo(command);
   apps::AddMetricsFlag(command, flags->metrics);
   command.Flag("--floor", flags->floor, "Let clients use --floor, which pauses all other calls");
 }

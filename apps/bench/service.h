@@ -15,7 +15,11 @@ class alignas(64) Service {
   uint64_t handler_runs() const { return handler_runs_; }
 
  private:
+  absl::Status CheckSize(uint64_t size) const;
+  absl::StatusOr<SharedBuf> PayloadFor(const Request& request, bool fill);
   void Source(Request request, bool fill);
+  void BulkSink(Request request, bool check);
+  void BulkSource(Request request, bool fill);
 
   size_t max_message_bytes_ = 0;
   uint64_t handler_runs_ = 0;

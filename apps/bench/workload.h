@@ -14,6 +14,7 @@ struct Workload {
   uint64_t window = 1;  // Calls in flight, on all sessions together.
   uint64_t sessions = 1;
   bool verify = false;
+  bool bulk = false;  // The payload goes through a bulk handle. It needs a window of one.
 };
 
 }  // namespace flit::bench

@@ -23,3 +23,13 @@ flit_library(
     "proxy",
     "shards",
 ]]
+
+flit_binary(
+    name = "example-blocks",
+    srcs = ["blocks.cc"],
+    deps = [
+        ":or_exit",
+        "//rpc",
+        "//transport/verbs",
+    ],
+)

@@ -111,6 +111,7 @@ flit_test(
     name = "examples_test",
     srcs = ["examples_test.cc"],
     data = [
+        "//apps/examples:example-blocks",
         "//apps/examples:example-epoll",
         "//apps/examples:example-proxy",
         "//apps/examples:example-shards",

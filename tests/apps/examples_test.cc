@@ -18,6 +18,15 @@ TEST(Examples, ShardsKeepTheirOwnKeys) {
   EXPECT_EQ(OutputOf({"apps/examples/example-shards"}), "shard 0: is=2\nshard 1: a=3 rose=3\n");
 }
 
+TEST(Examples, BlockStoreKeepsScatteredPagesAndRefusesBadCommands) {
+  EXPECT_EQ(OutputOf({"apps/examples/example-blocks"}),
+            "write of 512 scattered pages: OK\n"
+            "read into one buffer: OK, and the same\n"
+            "read past the end: OUT_OF_RANGE: the blocks go past the end of the store\n"
+            "read into read-only memory: PERMISSION_DENIED: bulk handle 0 is only for reading\n"
+            "4194304 bytes went through handles, 0 of them by RDMA\n");
+}
+
 TEST(Examples, EndpointRunsInsideAnEpollLoop) {
   EXPECT_EQ(OutputOf({"apps/examples/example-epoll"}), "TICK 1\nTICK 2\nTICK 3\n");
 }

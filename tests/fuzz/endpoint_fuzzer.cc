@@ -24,6 +24,9 @@ constexpr Limits kLimits = {.max_message_bytes = 200'000,
                             .retained_bytes = 200'000,
                             .retained_bytes_per_session = 300'000};
 
+constexpr MethodId kCopyBulk = 4;
+constexpr size_t kExposedBytes = 9000;
+
 class Harness {
  public:
   explicit Harness(bool keyed) : keys_(keyed ? KeyChoice(KeysNumbered({1})) : KeyChoice()) {
@@ -38,6 +41,11 @@ class Harness {
     });
     server_.Handle(1, [this](Request request) { held_.push_back(std::move(request)); });
     server_.Handle(2, [](Request request) { std::move(request).Reply(Bytes(150'000)); });
+    server_.Handle(kCopyBulk, [](Request request) {
+      request.bulk(0).Pull(0, request.Allocate(kExposedBytes), {});
+      request.bulk(1).Push(0, Bytes(kExposedBytes));
+      std::move(request).Reply();
+    });
   }
 
   void Step(FuzzInput& input) {
@@ -93,6 +101,7 @@ class Harness {
     session_ = {};
     network_.RunFor(3s);
     held_.clear();
+    network_.RunFor(1ms);
     for (const EndpointStats& stats : {server_.stats(), client_.stats()}) {
       Require(stats.buffers_in_use + stats.reassembly_bytes + stats.retained_bytes == 0,
               "all memory returns");
@@ -116,14 +125,16 @@ class Harness {
   }
 
   Endpoint Open(const std::string& host) {
-    return Endpoint::Create({.transport = network_.AddHost(host).value().transport(),
-                             .listen = host + ":1",
-                             .keys = keys_,
-                             .default_timeout = 100ms,
-                             .peer_timeout = 50ms,
-                             .session_lease = 1s,
-                             .limits = kLimits,
-                             .log = [](LogLevel, std::string_view) {}})
+    return Endpoint::Create(
+               {.transport = network_.AddHost(host, {.rdma = true}).value().transport(),
+                .listen = host + ":1",
+                .keys = keys_,
+                .default_timeout = 100ms,
+                .peer_timeout = 50ms,
+                .session_lease = 1s,
+                .limits = kLimits,
+                .rdma = {.rendezvous_bytes = 100'000, .chunk_bytes = 32 << 10},
+                .log = [](LogLevel, std::string_view) {}})
         .value();
   }
 
@@ -132,6 +143,7 @@ class Harness {
     CallOptions options;
     if (choice >= 200) options.reply_buffer.Resize(input.Number() % 200'000);
     completions_.push_back(0);
+    if (choice % 8 == 7) return CallWithBulk(std::move(options));
     const SharedBuf request = Bytes(input.Number());
     calls_.push_back(session_.Call(choice % 4, request, std::move(options),
                                    [this, index = calls_.size(), request,
@@ -141,6 +153,21 @@ class Harness {
                                              "only real replies arrive");
                                      ++completions_[index];
                                      if (reply.ok()) std::ranges::fill(*reply, std::byte{1});
+                                   }));
+  }
+
+  // The memory is freed as the call completes, so the sanitizer sees any later use.
+  void CallWithBulk(CallOptions options) {
+    std::vector<std::byte> source(kExposedBytes, std::byte{7});
+    std::vector<std::byte> sink(kExposedBytes);
+    options.bulk = {Bulk::Readable(source), Bulk::Writable(sink)};
+    calls_.push_back(session_.Call(kCopyBulk, {}, std::move(options),
+                                   [this, index = calls_.size(), source = std::move(source),
+                                    sink = std::move(sink)](const absl::StatusOr<MsgBuf>&) {
+                                     Require(
+                                         std::ranges::count(source, std::byte{7}) == kExposedBytes,
+                                         "readable memory is never written");
+                                     ++completions_[index];
                                    }));
   }
 

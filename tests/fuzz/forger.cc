@@ -27,7 +27,50 @@ wire::CallRef AnyCall(FuzzInput& input) {
   return wire::CallRef::Of(number, input.Number() & 0xFFFF);
 }
 
+// The payload names queues as the simulated device does. `head` is part of `fields`.
+template <typename Fields>
+void AppendWithQueues(std::vector<std::byte>& packet, FrameType type, const Fields& fields,
+                      wire::Borrow& head, FuzzInput& input) {
+  std::string queues;
+  for (const bool sender : {true, false}) {
+    if (const int queue = input.Take() % 6; queue != 0) queues += "queue " + std::to_string(queue);
+    if (sender) head.sender_bytes = queues.size();
+  }
+  Append(packet, wire::FrameHeader{type, static_cast<uint8_t>(input.Take() % 5),
+                                   static_cast<uint16_t>(sizeof(Fields) + queues.size())});
+  Append(packet, fields);
+  for (const char letter : queues) packet.push_back(std::byte(letter));
+}
+
+// The frames of bulk handles and of RDMA.
+void AppendPartFrame(std::vector<std::byte>& packet, FrameType type, FuzzInput& input) {
+  const wire::CallRef call = AnyCall(input);
+  const uint32_t part = input.Take() % 40;
+  const uint32_t offset = input.Number();
+  wire::Loan loan = {{call, part}, input.Number(), input.Number(), offset, input.Number()};
+  switch (type) {
+    case FrameType::kOrder:
+      return AppendFrame(
+          packet, type,
+          wire::Order{call, offset, part, input.Number(), input.Take() % 3U, input.Take() % 40U},
+          input, false);
+    case FrameType::kOrderPiece:
+      return AppendFrame(packet, type, wire::OrderPiece{call, part, offset}, input, true);
+    case FrameType::kBorrow:
+      return AppendWithQueues(packet, type, loan.borrow, loan.borrow, input);
+    case FrameType::kLoan:
+      return AppendWithQueues(packet, type, loan, loan.borrow, input);
+    default:
+      return AppendFrame(packet, type, wire::PartRange{call, part, offset, input.Number()}, input,
+                         false);
+  }
+}
+
 void AppendClientFrame(std::vector<std::byte>& packet, FuzzInput& input) {
+  constexpr std::array kPartFrames = {FrameType::kOrderPiece, FrameType::kOrderPull,
+                                      FrameType::kMoved, FrameType::kBorrow};
+  if (const size_t pick = input.Take() % 11; pick >= 7)
+    return AppendPartFrame(packet, kPartFrames[pick - 7], input);
   const uint8_t choice = input.Take() % 7;
   const wire::CallRef call = AnyCall(input);
   const auto head = [&] { return wire::Call{call, input.Take() % 4U, input.Number()}; };
@@ -51,6 +94,9 @@ void AppendClientFrame(std::vector<std::byte>& packet, FuzzInput& input) {
 }
 
 void AppendServerFrame(std::vector<std::byte>& packet, FuzzInput& input) {
+  constexpr std::array kPartFrames = {FrameType::kOrder, FrameType::kOrderPiece, FrameType::kLoan};
+  if (const size_t pick = input.Take() % 8; pick >= 5)
+    return AppendPartFrame(packet, kPartFrames[pick - 5], input);
   const auto type = static_cast<FrameType>(static_cast<int>(FrameType::kReply) + input.Take() % 5);
   const wire::CallRef call = AnyCall(input);
   if (type == FrameType::kReplyPiece) {
@@ -81,6 +127,7 @@ std::vector<std::byte> Forger::ToServer(FuzzInput& input) {
   if (const uint8_t flags = input.Take(); flags >= 128) {
     header.common.flags = flags;
     header.max_packet = input.Number();
+    if (flags >= 224) header.common.number ^= wire::StartOfRail(input.Take() % 10);
     header.reply_grant = input.Number();
   }
   std::vector<std::byte> packet;

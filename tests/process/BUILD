@@ -44,3 +44,14 @@ flit_test(
         "//apps/common:basics",
     ],
 )
+
+flit_test(
+    name = "rails_test",
+    size = "medium",
+    srcs = ["rails_test.cc"],
+    env_inherit = ["CI"],
+    deps = [
+        ":namespaces",
+        "//tests/rpc:support",
+    ],
+)

@@ -56,8 +56,14 @@ flit_library(
 flit_library(
     name = "conformance",
     testonly = True,
-    srcs = ["conformance_inside.cc"],
-    deps = [":conformance_outside"],
+    srcs = [
+        "conformance_bulk.cc",
+        "conformance_inside.cc",
+    ],
+    deps = [
+        ":conformance_outside",
+        ":scattered",
+    ],
     alwayslink = True,
 )
 

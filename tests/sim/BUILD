@@ -65,10 +65,28 @@ flit_test(
     ],
 )
 
+flit_test(
+    name = "transfers_test",
+    size = "medium",
+    srcs = [
+        "bulk_test.cc",
+        "rails_test.cc",
+        "rdma_test.cc",
+    ],
+    deps = [
+        ":sim_pair",
+        "//tests/rpc:scattered",
+        "//tests/rpc/security:test_keys",
+    ],
+)
+
 flit_library(
     name = "sim_pair",
     testonly = True,
-    hdrs = ["sim_pair.h"],
+    hdrs = [
+        "machines.h",
+        "sim_pair.h",
+    ],
     deps = [
         "//rpc/protocol",
         "//tests/rpc:support",

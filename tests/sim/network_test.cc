@@ -11,6 +11,10 @@ using namespace std::chrono_literals;
 
 class SimRig final : public Rig {
  public:
+  explicit SimRig(const sim::HostOptions& options)
+      : server_(Must(network_.AddHost("server", options))),
+        client_(Must(network_.AddHost("client", options))) {}
+
   EndpointOptions ServerOptions() override {
     return {.transport = server_.transport(), .listen = "server:0"};
   }
@@ -20,12 +24,17 @@ class SimRig final : public Rig {
 
  private:
   sim::Network network_ = Must(sim::Network::Create());
-  const sim::Host server_ = Must(network_.AddHost("server"));
-  const sim::Host client_ = Must(network_.AddHost("client"));
+  const sim::Host server_;
+  const sim::Host client_;
 };
 
+RigMaker SimRigWith(const char* name, const sim::HostOptions& options) {
+  return {name, [options] { return std::make_unique<SimRig>(options); }};
+}
+
 INSTANTIATE_TEST_SUITE_P(Transports, Conformance,
-                         ::testing::Values(RigMaker{"sim", std::make_unique<SimRig>}),
+                         ::testing::Values(SimRigWith("sim", {}),
+                                           SimRigWith("sim_rdma", {.rdma = true})),
                          ::testing::PrintToStringParamName());
 
 // The example in docs/reliability.md.

@@ -69,3 +69,16 @@ flit_vm_test(
         "//tests/rpc:support",
     ],
 )
+
+flit_vm_test(
+    name = "rdma_test",
+    srcs = ["rdma_test.cc"],
+    vm_options = [
+        "--mtu",
+        "4200",
+    ],
+    deps = [
+        ":guest",
+        "//tests/rpc:support",
+    ],
+)

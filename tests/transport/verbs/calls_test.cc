@@ -1,4 +1,4 @@
-// Calls on Soft-RoCE: their copies, and the faults that only verbs has.
+// Calls on Soft-RoCE's datagrams: their copies, and the faults that only verbs has.
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -10,21 +10,6 @@
 
 namespace flit::testing {
 namespace {
-
-using internal::verbs::Adapter;
-using internal::verbs::VerbsTransport;
-
-// Lets a test reach the transport of the endpoint that was made last.
-struct Tap final : internal::TransportFactory {
-  absl::StatusOr<std::unique_ptr<internal::Transport>> Open(std::string_view address) override {
-    std::unique_ptr<VerbsTransport> transport = Must(VerbsTransport::Open(adapter, address));
-    latest = transport.get();
-    return transport;
-  }
-
-  std::shared_ptr<Adapter> adapter = Must(Adapter::Open({}));
-  VerbsTransport* latest = nullptr;
-};
 
 class VerbsCalls : public ::testing::Test {
  protected:
@@ -38,7 +23,8 @@ class VerbsCalls : public ::testing::Test {
     return Must(Endpoint::Create({.transport = TransportChoice(tap),
                                   .listen = listen,
                                   .default_timeout = std::chrono::hours(1),
-                                  .peer_timeout = std::chrono::hours(1)}));
+                                  .peer_timeout = std::chrono::hours(1),
+                                  .rdma = {.enabled = false}}));
   }
 
   void StartServer(const std::string& address) {

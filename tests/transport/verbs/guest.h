@@ -16,9 +16,24 @@ inline void Ip(const std::string& arguments) {
 }
 
 // As a device does after a fault.
-inline void ForceErrorState(const internal::verbs::VerbsTransport& transport) {
+inline void ForceErrorState(ibv_qp* pair) {
   ibv_qp_attr attributes = {.qp_state = IBV_QPS_ERR};
-  ASSERT_EQ(ibv_modify_qp(transport.queue_pair().get(), &attributes, IBV_QP_STATE), 0);
+  ASSERT_EQ(ibv_modify_qp(pair, &attributes, IBV_QP_STATE), 0);
 }
+inline void ForceErrorState(const internal::verbs::VerbsTransport& transport) {
+  ForceErrorState(transport.queue_pair().get());
+}
+
+// Lets a test reach the transport of the endpoint that was made last.
+struct Tap final : internal::TransportFactory {
+  absl::StatusOr<std::unique_ptr<internal::Transport>> Open(std::string_view address) override {
+    auto transport = internal::verbs::VerbsTransport::Open(adapter, address);
+    if (transport.ok()) latest = transport->get();
+    return transport;
+  }
+
+  std::shared_ptr<internal::verbs::Adapter> adapter = internal::verbs::Adapter::Open({}).value();
+  internal::verbs::VerbsTransport* latest = nullptr;
+};
 
 }  // namespace flit::testing
