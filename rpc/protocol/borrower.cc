@@ -53,15 +53,6 @@ uint32_t PaceOf(const Borrowing& borrowing) {
                                                 : borrowing.rail.RdmaPace();
 }
 
-bool HasRoomFor(const Borrowing& borrowing, uint32_t bytes) {
-  uint64_t on_all_rails = 0;
-  for (const auto& other : borrowing.rendezvous.rails) {
-    if (other != nullptr && other->stage == Stage::kLent) on_all_rails += PaceOf(*other);
-  }
-  return borrowing.chunk_bytes + bytes <= PaceOf(borrowing) &&
-         borrowing.rendezvous.unconfirmed + bytes <= on_all_rails;
-}
-
 bool HasChunks(const Rendezvous& rendezvous) {
   return std::ranges::any_of(rendezvous.rails, [](const std::unique_ptr<Borrowing>& borrowing) {
     return borrowing != nullptr && !borrowing->chunks.empty();
@@ -116,13 +107,11 @@ void Borrower::Reset(Borrowing& borrowing) {
   }
   rdma_.Leave(borrowing);
   for (const Borrowing::Chunk& chunk : borrowing.chunks) rendezvous.todo.Add(chunk.range);
-  if (rendezvous.transfer.outbound) {
-    rendezvous.unconfirmed -= borrowing.chunk_bytes;
-  } else if (borrowing.stage == Stage::kLent) {
+  if (!rendezvous.transfer.outbound && borrowing.stage == Stage::kLent) {
     --borrowing.rail.rdma_arrivals;
   }
   borrowing.chunks.clear();
-  borrowing.chunk_bytes = 0;
+  borrowing.in_flight = 0;
   borrowing.stage = Stage::kIdle;
 }
 
@@ -137,26 +126,35 @@ bool Borrower::Advance(ClientLink& link, uint32_t usable_rails, Instant now) {
         rendezvous->refused_rails |= 1U << rail;
       }
     }
-    if ((usable_rails & ~rendezvous->refused_rails) != 0) {
+    Rendezvous* const before = active_.Before(*rendezvous);
+    if ((usable_rails & ~rendezvous->refused_rails) == 0) {
+      LeaveToDatagrams(*rendezvous);
+    } else if (!rendezvous->transfer.permitted && !link.is_spare() &&
+               (rendezvous->refused_rails >> rail & 1) != 0) {
+      // Nothing can happen before its permit, which may be waiting for one that is behind it.
+      Deactivate(*rendezvous);
+    } else {
       rendezvous = active_.After(*rendezvous);
       continue;
     }
-    Rendezvous* const before = active_.Before(*rendezvous);
-    Deactivate(*rendezvous);
-    while (!rendezvous->todo.empty()) {
-      transfers_.Queue(rendezvous->transfer, rendezvous->todo.TakeFront(UINT32_MAX));
-    }
-    ++client_.endpoint.stats.rdma.fallbacks;
-    End(*rendezvous);
     rendezvous = before == nullptr ? active_.front() : active_.After(*before);
   }
   return true;
 }
 
+void Borrower::LeaveToDatagrams(Rendezvous& rendezvous) {
+  Deactivate(rendezvous);
+  while (!rendezvous.todo.empty()) {
+    transfers_.Queue(rendezvous.transfer, rendezvous.todo.TakeFront(UINT32_MAX));
+  }
+  ++client_.endpoint.stats.rdma.fallbacks;
+  End(rendezvous);
+}
+
 Borrower::Step Borrower::Advance(Rendezvous& rendezvous, ClientLink& link, Instant now) {
   if (!link.AllowsRdma()) return Step::kRefused;
   std::unique_ptr<Borrowing>& borrowing = rendezvous.rails[link.session_rail()];
-  if (borrowing == nullptr) borrowing = std::make_unique<Borrowing>(*this, rendezvous, link.rail());
+  if (borrowing == nullptr) borrowing = std::make_unique<Borrowing>(*this, rendezvous, link);
   if (borrowing->strikes >= kMostStrikes) {
     client_.endpoint.log.Write(
         LogLevel::kWarning,
@@ -248,7 +246,7 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
       continue;
     }
     Borrowing::Chunk chunk = {.range = {next.begin, next.begin + std::min(most, next.size())}};
-    if (!HasRoomFor(borrowing, chunk.range.size())) break;
+    if (borrowing.in_flight + chunk.range.size() > PaceOf(borrowing)) break;
     const absl::StatusOr<std::span<std::byte>> local = Prepare(borrowing, chunk);
     if (!local.ok()) {
       client_.endpoint.log.Write(
@@ -264,10 +262,9 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
 
     latest = chunk.work;
     rendezvous.todo.TakeFront(chunk.range.size());
-    borrowing.chunk_bytes += chunk.range.size();
+    borrowing.in_flight += chunk.range.size();
     link.CountBytes(chunk.range.size());
     if (transfer.outbound) {
-      rendezvous.unconfirmed += chunk.range.size();
       client_.endpoint.stats.tx_bytes_copied += chunk.staging.size();
       transfers_.OnSent(transfer, chunk.range);
     }
@@ -313,8 +310,7 @@ void Borrower::OnConnectionChanged(Borrowing& borrowing, Instant now) {
   for (auto& chunks = borrowing.chunks; !chunks.empty() && chunks.front().work <= completed;
        chunks.pop_front()) {
     borrowing.strikes = 0;
-    borrowing.chunk_bytes -= chunks.front().range.size();
-    Finish(rendezvous, chunks.front(), now);
+    Finish(borrowing, chunks.front(), now);
   }
   if (!rendezvous.todo.empty() || HasChunks(rendezvous)) return;
   Transfer& transfer = rendezvous.transfer;
@@ -324,13 +320,15 @@ void Borrower::OnConnectionChanged(Borrowing& borrowing, Instant now) {
   }
 }
 
-void Borrower::Finish(Rendezvous& rendezvous, const Borrowing::Chunk& chunk, Instant now) {
+void Borrower::Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Instant now) {
+  Rendezvous& rendezvous = borrowing.rendezvous;
   Transfer& transfer = rendezvous.transfer;
   EndpointStats& stats = client_.endpoint.stats;
   if (transfer.outbound) {
     stats.rdma.bytes_written += chunk.range.size();
-    return transfers_.Tell(transfer, chunk.range);
+    return transfers_.Tell(transfer, chunk.range, borrowing.session_rail);
   }
+  borrowing.in_flight -= chunk.range.size();
   stats.rdma.bytes_read += chunk.range.size();
   if (!chunk.staging.empty()) {
     transfer.bulk->CopyIn(transfer.bulk_offset + chunk.range.begin, chunk.staging);
@@ -343,9 +341,11 @@ void Borrower::Finish(Rendezvous& rendezvous, const Borrowing::Chunk& chunk, Ins
   }
 }
 
-void Borrower::OnNoticeArrived(Rendezvous& rendezvous, Range range) {
-  if (!rendezvous.transfer.outbound || range.empty()) return;
-  rendezvous.unconfirmed -= range.size();
+void Borrower::OnNoticeResolved(Rendezvous& rendezvous, uint32_t rail, Range range) {
+  Borrowing* borrowing = rendezvous.rails[rail].get();
+  if (!rendezvous.transfer.outbound || borrowing == nullptr) return;
+  // It may be a repeat, or of an earlier connection.
+  borrowing->in_flight -= std::min(range.size(), borrowing->in_flight);
   transfers_.WakeBorrower();
 }
 

@@ -24,19 +24,21 @@ struct Borrowing final : RdmaUser {
     MsgBuf staging;  // In place of segments that are too small to move one by one.
   };
 
-  Borrowing(Borrower& owner, Rendezvous& of, Rail& on)
-      : borrower(owner), rendezvous(of), rail(on) {}
+  Borrowing(Borrower& owner, Rendezvous& of, const ClientLink& link)
+      : borrower(owner), rendezvous(of), rail(link.rail()), session_rail(link.session_rail()) {}
 
   void OnConnectionChanged(Instant now) override;
 
   Borrower& borrower;
   Rendezvous& rendezvous;
   Rail& rail;
+  const uint32_t session_rail;
   Stage stage = Stage::kIdle;
   int strikes = 0;  // Since a chunk last completed.
   wire::Loan loan;
   std::deque<Chunk> chunks;  // Under way.
-  uint32_t chunk_bytes = 0;
+  // The bytes of those, and of writes whose notices are still on their way.
+  uint32_t in_flight = 0;
 };
 
 // What a transfer has to move by RDMA.
@@ -45,7 +47,6 @@ struct Rendezvous : ListNode {
 
   Transfer& transfer;
   RangeSet todo;
-  uint32_t unconfirmed = 0;  // Written or being written, and the server has yet to hear of it.
   uint32_t refused_rails = 0;
   bool active = false;
   Instant told_at{};
@@ -70,7 +71,7 @@ class Borrower {
   bool Advance(ClientLink& link, uint32_t usable_rails, Instant now);
 
   void OnLoan(Rendezvous& rendezvous, const wire::Frame& frame, ClientLink& link, Instant now);
-  void OnNoticeArrived(Rendezvous& rendezvous, Range range);
+  void OnNoticeResolved(Rendezvous& rendezvous, uint32_t rail, Range range);
   // May complete the call.
   void OnConnectionChanged(Borrowing& borrowing, Instant now);
   // A question or its answer was lost.
@@ -82,12 +83,13 @@ class Borrower {
 
   void Activate();
   void Deactivate(Rendezvous& rendezvous);
+  void LeaveToDatagrams(Rendezvous& rendezvous);
   Step Advance(Rendezvous& rendezvous, ClientLink& link, Instant now);
   Step Ask(Borrowing& borrowing, ClientLink& link, Instant now);
   void Accept(Borrowing& borrowing, const wire::Loan& loan);
   Step StartChunks(Borrowing& borrowing, ClientLink& link, Instant now);
   absl::StatusOr<std::span<std::byte>> Prepare(Borrowing& borrowing, Borrowing::Chunk& chunk);
-  void Finish(Rendezvous& rendezvous, const Borrowing::Chunk& chunk, Instant now);
+  void Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Instant now);
   void Reset(Borrowing& borrowing);
 
   ClientContext& client_;

@@ -120,16 +120,16 @@ void ClientTransfers::Enlist(Transfer& transfer) {
   (transfer.outbound ? uploads_ : downloads_).PushBack(transfer);
 }
 
-void ClientTransfers::Tell(Transfer& transfer, Range range) {
+void ClientTransfers::Tell(Transfer& transfer, Range range, uint32_t rail) {
   other_work_ = true;
-  if (!notices_.empty() && notices_.back().transfer == &transfer) {
+  if (!notices_.empty() && notices_.back().transfer == &transfer && notices_.back().rail == rail) {
     Range& last = notices_.back().range;
     if (!last.empty() && !range.empty() && last.end == range.begin) {
       last.end = range.end;
       return;
     }
   }
-  notices_.push_back({&transfer, range});
+  notices_.push_back({&transfer, range, rail});
 }
 
 void ClientTransfers::WakeBorrower() {
@@ -138,31 +138,38 @@ void ClientTransfers::WakeBorrower() {
 }
 
 void ClientTransfers::SendOtherWork(ClientLink& link, uint32_t usable_rails, Instant now) {
-  if (!link.is_spare()) {
-    SendNotices(link, now);
-    other_work_ = !notices_.empty();
-  }
-  if (borrower_ != nullptr && !borrower_->Advance(link, usable_rails, now)) other_work_ = true;
+  if (!link.is_spare()) other_work_ = false;
+  const bool sent_all = SendNotices(link, usable_rails, now) &&
+                        (borrower_ == nullptr || borrower_->Advance(link, usable_rails, now));
+  other_work_ |= !sent_all;
 }
 
-void ClientTransfers::SendNotices(ClientLink& link, Instant now) {
-  auto next = notices_.begin();
-  for (; next != notices_.end(); ++next) {
-    const auto& [transfer, range] = *next;
-    TxPacket* packet = link.Room(wire::kFrameOverhead<wire::CallPiece>);
-    if (packet == nullptr) break;
-    if (range.empty()) {
-      WritePiece(*packet, *transfer, range, link, now);
-    } else {
-      const bool finished = !transfer->outbound && transfer->received.missing() == 0;
-      link.writer().AddFrame(
-          *packet, FrameType::kMoved,
-          wire::PartRange{transfer->call.ref, transfer->part, range.begin, range.size()},
-          finished ? wire::kFinished : 0);
-    }
-    link.RecordCargo(Cargo::kNotice, transfer->call.ref, transfer->part, range);
+bool ClientTransfers::SendNotices(ClientLink& link, uint32_t usable_rails, Instant now) {
+  bool has_room = true;
+  std::erase_if(notices_, [&](const Notice& notice) {
+    const bool has_own_rail = (usable_rails >> notice.rail & 1) != 0;
+    const bool goes_here = has_own_rail ? notice.rail == link.session_rail() : !link.is_spare();
+    return goes_here && has_room && (has_room = SendNotice(notice, link, now));
+  });
+  return has_room;
+}
+
+bool ClientTransfers::SendNotice(const Notice& notice, ClientLink& link, Instant now) {
+  const Transfer& transfer = *notice.transfer;
+  const Range range = notice.range;
+  TxPacket* packet = link.Room(wire::kFrameOverhead<wire::CallPiece>);
+  if (packet == nullptr) return false;
+  if (range.empty()) {
+    WritePiece(*packet, transfer, range, link, now);
+  } else {
+    const bool finished = !transfer.outbound && transfer.received.missing() == 0;
+    link.writer().AddFrame(
+        *packet, FrameType::kMoved,
+        wire::PartRange{transfer.call.ref, transfer.part, range.begin, range.size()},
+        finished ? wire::kFinished : 0);
   }
-  notices_.erase(notices_.begin(), next);
+  link.RecordCargo(Cargo::kNotice, transfer.call.ref, transfer.part, range);
+  return true;
 }
 
 void ClientTransfers::SendPieces(ClientLink& link, Instant now) {
@@ -327,6 +334,7 @@ void ClientTransfers::OnGap(const ClientLink& link) {
 }
 
 void ClientTransfers::OnLinkDown(const ClientLink& link) {
+  other_work_ |= !notices_.empty();
   if (borrower_ != nullptr) borrower_->LeaveRail(link.session_rail());
 }
 
@@ -355,10 +363,10 @@ uint32_t ClientTransfers::OnResolved(Transfer& transfer, uint32_t rail, const Se
     ++gaps;
   } else if (packet.cargo == Cargo::kBorrow) {
     if (transfer.rendezvous != nullptr) borrower_->AskAgain(rail);
-  } else if (lost) {
-    Tell(transfer, packet.range);
-  } else if (transfer.rendezvous != nullptr) {
-    borrower_->OnNoticeArrived(*transfer.rendezvous, packet.range);
+  } else {
+    if (lost) Tell(transfer, packet.range);
+    if (transfer.rendezvous != nullptr)
+      borrower_->OnNoticeResolved(*transfer.rendezvous, rail, packet.range);
   }
   return gaps;
 }

@@ -67,8 +67,10 @@ class ClientTransfers {
 
   // Leaves a range to datagrams.
   void Queue(Transfer& transfer, Range range);
-  // Tells the server, reliably, that a range has been moved.
-  void Tell(Transfer& transfer, Range range);
+  // Tells the server, reliably, that a range has been moved. A write's notice follows it on its
+  // rail, so that each rail keeps its own pace.
+  static constexpr uint32_t kOnLead = kMostRails;
+  void Tell(Transfer& transfer, Range range, uint32_t rail = kOnLead);
   void OnSent(Transfer& transfer, Range range);
   // Returns how many of the bytes are new.
   uint32_t OnReceived(Transfer& transfer, Range range);
@@ -79,12 +81,14 @@ class ClientTransfers {
   struct Notice {
     Transfer* transfer;
     Range range;
+    uint32_t rail;
   };
 
   void Begin(Transfer& transfer, bool by_rdma);
   void Enlist(Transfer& transfer);
   void Stop(Transfer& transfer);
-  void SendNotices(ClientLink& link, Instant now);
+  bool SendNotices(ClientLink& link, uint32_t usable_rails, Instant now);
+  bool SendNotice(const Notice& notice, ClientLink& link, Instant now);
   void WritePiece(TxPacket& packet, const Transfer& transfer, Range range, ClientLink& link,
                   Instant now);
   bool Receive(Transfer& transfer, uint32_t offset, std::span<const std::byte> bytes);

@@ -234,7 +234,8 @@ TEST_P(Conformance, SendsFromAndReceivesIntoApplicationMemory) {
     ASSERT_EQ(call.status(), absl::OkStatus());
     EXPECT_EQ(call.reply().data(), in.data());
     EXPECT_TRUE(HasPattern(in, 7));
-    EXPECT_EQ(client_->stats().rx_bytes_copied, kSize);
+    // Once, or by RDMA not at all.
+    EXPECT_EQ(client_->stats().rx_bytes_copied + client_->stats().rdma.bytes_read, kSize);
     EXPECT_EQ(released, 1);
     call.reply() = {};
     AWAIT(released == 2);

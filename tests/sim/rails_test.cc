@@ -118,7 +118,7 @@ INSTANTIATE_TEST_SUITE_P(Ways, Rails, ::testing::Values(Way::kDatagrams, Way::kK
 
 TEST_F(Machines, BadListsOfRailsAreRefused) {
   Machine& client = Add({{}});
-  for (const auto& [addresses, text] : {std::pair{"m1r0:1,", "''"},
+  for (const auto& [addresses, text] : {std::pair{"m1r0:1,", "bad address \"\""},
                                         {"m1r0:1,m1r0", "m1r0"},
                                         {"a:1,a:2,a:3,a:4,a:5,a:6,a:7,a:8,a:9", "at most 8"}}) {
     Session session = client->Connect(addresses);

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/verbs/registered_memory.h"
 
 namespace flit::internal::verbs {
 namespace {
@@ -79,7 +78,14 @@ RdmaQueue::State RcQueue::Poll() {
     if (before != work_->added()) Check(work_->Poll());
   }
   while (!moves_.empty() && moves_.front() <= completed()) moves_.pop_front();
+  if (has_fences_) DropFences();
   return state_;
+}
+
+void RcQueue::DropFences() {
+  for (MemoryWindow& window : windows_) {
+    if (window.free_after <= completed()) window.fence.reset();
+  }
 }
 
 Instant RcQueue::Arm() {
@@ -116,7 +122,7 @@ absl::StatusOr<RcQueue::MemoryWindow*> RcQueue::FreeWindow() {
   Owned<ibv_mw> made(ibv_alloc_mw(channel_->device().domain(), IBV_MW_TYPE_2));
   if (made == nullptr) return SystemError(errno, "cannot allocate a memory window");
   const uint32_t key = made->rkey;
-  return &windows_.emplace_back(MemoryWindow{std::move(made), key});
+  return &windows_.emplace_back(MemoryWindow{nullptr, std::move(made), key});
 }
 
 absl::StatusOr<RdmaQueue::Window> RcQueue::Bind(Direction allowed, std::span<std::byte> bytes,
@@ -128,6 +134,15 @@ absl::StatusOr<RdmaQueue::Window> RcQueue::Bind(Direction allowed, std::span<std
   const absl::StatusOr<MemoryWindow*> free = FreeWindow();
   if (!free.ok()) return free.status();
   MemoryWindow& window = **free;
+  ibv_mr* region = registered.region();
+  // Soft-RoCE checks an access against the window's region, and not against the window.
+  if (channel_->device().choice().software && region->length != bytes.size()) {
+    auto fence = RegisteredMemory::Create(port_.adapter().device, bytes);
+    if (!fence.ok()) return fence.status();
+    window.fence = *std::move(fence);
+    region = window.fence->region();
+    has_fences_ = true;
+  }
   // libibverbs leaves it to us to keep this up to date, and Soft-RoCE checks it.
   window.window->rkey = window.key;
   window.key = ibv_inc_rkey(window.key);
@@ -137,7 +152,7 @@ absl::StatusOr<RdmaQueue::Window> RcQueue::Bind(Direction allowed, std::span<std
                                       .length = static_cast<uint32_t>(bytes.size()),
                                       .local = bytes.data(),
                                       .window = window.window.get(),
-                                      .region = registered.region(),
+                                      .region = region,
                                       .writable = allowed == Direction::kWrite});
   return Window{{reinterpret_cast<uintptr_t>(bytes.data()), window.key}, work};
 }

@@ -9,6 +9,7 @@
 #include "flit/transport/rdma_queue.h"
 #include "flit/transport/verbs/channel.h"
 #include "flit/transport/verbs/rc_port.h"
+#include "flit/transport/verbs/registered_memory.h"
 
 namespace flit::internal::verbs {
 
@@ -38,6 +39,7 @@ class RcQueue final : public RdmaQueue {
  private:
   struct Pairing;
   struct MemoryWindow {
+    std::unique_ptr<RegisteredMemory> fence;  // See Bind().
     Owned<ibv_mw> window;
     uint32_t key = 0;         // Of the latest Bind.
     uint64_t free_after = 0;  // This work. While it is bound, never.
@@ -46,6 +48,7 @@ class RcQueue final : public RdmaQueue {
   RcQueue(RcPort& port, const Host& peer, std::unique_ptr<Channel> channel);
 
   absl::StatusOr<MemoryWindow*> FreeWindow();
+  void DropFences();
   uint64_t AddLocalWork(const Work& work);
   void Check(const absl::Status& status);
 
@@ -54,6 +57,7 @@ class RcQueue final : public RdmaQueue {
   const std::unique_ptr<Channel> channel_;
   const std::string address_;
   State state_ = State::kUnpaired;
+  bool has_fences_ = false;
   absl::Status failure_;
   std::shared_ptr<Pairing> pairing_;
   std::optional<WorkQueue> work_;
