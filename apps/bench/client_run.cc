@@ -55,13 +55,22 @@ absl::Status Check(const ClientOptions& options) {
   return status;
 }
 
+// Soft-RoCE does RDMA in kernel threads, and a server that only lends memory would take their CPU.
+bool ServerShouldSleep(const ClientOptions& options) {
+  if (options.benchmark != Benchmark::kBandwidth || options.transport.name != "verbs" ||
+      options.floor)
+    return false;
+  const auto port = options.transport.verbs.Choose();
+  return port.ok() && port->software;
+}
+
 absl::StatusOr<apps::OwnServer> StartServer(const ClientOptions& options) {
   std::vector<std::string> flags = options.transport.ForChild();
   flags.push_back(absl::StrCat("--max-message=", MaxMessageBytes(options.workload)));
   if (options.floor) flags.emplace_back("--floor");
   for (std::string& flag : options.transfer.ForChild()) flags.push_back(std::move(flag));
   flags.insert(flags.end(), options.rails - 1, "--rail=127.0.0.1:0");
-  return apps::OwnServer::Start("server", flags);
+  return apps::OwnServer::Start("server", flags, ServerShouldSleep(options));
 }
 
 absl::StatusOr<Endpoint> CreateEndpoint(const ClientOptions& options, bool shares_cpu) {

@@ -5,12 +5,12 @@
 namespace flit::apps {
 
 absl::StatusOr<OwnServer> OwnServer::Start(const std::string& subcommand,
-                                           const std::vector<std::string>& flags) {
+                                           const std::vector<std::string>& flags, bool sleeps) {
   const std::vector<int> cpus = PickCpus(2);
   std::vector<std::string> command = {OwnExecutable(), subcommand, "--json", "--listen=127.0.0.1:0",
                                       "--cpu=" + std::to_string(cpus.front())};
   // On a shared CPU, spinning only keeps the client from sending.
-  command.emplace_back(cpus.size() == 1 ? "--spin=0s" : "--busy-poll");
+  command.emplace_back(sleeps || cpus.size() == 1 ? "--spin=0s" : "--busy-poll");
   command.insert(command.end(), flags.begin(), flags.end());
   absl::StatusOr<ServerProcess> server = ServerProcess::Start(command);
   if (!server.ok()) return server.status();

@@ -10,13 +10,14 @@
 namespace flit::apps {
 
 // The server that a benchmark starts when it is given no --connect: this program again, pinned and
-// polling without pause.
+// polling without pause unless it `sleeps`.
 class OwnServer : public ServerProcess {
  public:
   // Chooses a CPU for each end, the same one only if it must, and waits until the server listens.
   // `subcommand` must take ServerFlags. `flags` are added to its command line.
   static absl::StatusOr<OwnServer> Start(const std::string& subcommand,
-                                         const std::vector<std::string>& flags);
+                                         const std::vector<std::string>& flags,
+                                         bool sleeps = false);
 
   bool shares_cpu() const { return client_cpu_ == server_cpu_; }
 

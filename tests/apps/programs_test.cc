@@ -185,6 +185,15 @@ TEST_P(TransportTest, BandwidthWithFloor) {
   }
 }
 
+TEST_P(TransportTest, BulkMovesEveryByteThroughHandles) {
+  for (const std::string direction : {"request", "response"}) {
+    const Report report = Bench("bandwidth --bulk --verify --count 6 --size 1MB --drop 0.01 --direction " +
+                                direction + " --transport " + GetParam());
+    ExpectAllServedOnce(report, 6);
+    EXPECT_EQ(report.Count("bulk_bytes"), 6'000'000U);
+  }
+}
+
 TEST_P(TransportTest, EveryCallRunsOnceThroughLoss) {
   for (const auto& [run, calls] : {std::pair{"latency", 300u},
                                    {"rate --size 1000", 10'000u},
@@ -268,6 +277,19 @@ TEST(Bench, TakesExtremeSizesAndWindows) {
   ExpectAllServedOnce(Bench("rate --window 20000 --count 50000 --verify --floor"), 50'000);
   ExpectAllServedOnce(Bench("bandwidth --size 3 --count 5 --verify"), 5);
   ExpectAllServedOnce(Bench("bandwidth --size 65MiB --count 1 --direction response"), 1);
+}
+
+TEST(Bench, RailsShareTheBytesAndTheirFlagsAreChecked) {
+  const Report report = Bench("bandwidth --rails 2 --rail 127.0.0.2:0 --verify --count 20");
+  ExpectAllServedOnce(report, 20);
+  EXPECT_EQ(report.Count("bulk_bytes"), 0U);
+  EXPECT_GT(report.Count("rail_bytes.0"), 0U);
+  EXPECT_GT(report.Count("rail_bytes.1"), 0U);
+  ExpectRefusal("bandwidth --rails 2 --floor", 2, "one rail");
+  ExpectRefusal("bandwidth --rail 127.0.0.2:0", 2, "--rail needs");
+  ExpectRefusal("bandwidth --rails 2 --rail nonsense", 2, "nonsense");
+  ExpectRefusal("bandwidth --connect 127.0.0.1:1,", 2, "HOST:PORT");
+  ExpectRefusal("bandwidth --ud-only", 2, "--transport verbs");
 }
 
 TEST(Bench, MtuBoundsThePackets) {
