@@ -107,8 +107,7 @@ Task<absl::Status> BulkHandle::PushAsync(uint64_t offset, Message bytes) const {
 }
 
 absl::Status BulkHandle::CheckMayBlock() const {
-  if (bulks_ == nullptr || bulks_->dispatch_thread != internal::ThisThread())
-    return absl::OkStatus();
+  if (inbox_ == nullptr || !inbox_->IsRunByThisThread()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       "a blocking transfer was made on the dispatch thread; use a callback or a coroutine");
 }

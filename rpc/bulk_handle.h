@@ -33,7 +33,7 @@ struct Order;
 //   PERMISSION_DENIED    the handle is for the other direction
 //   OUT_OF_RANGE         the transfer goes past size()
 //   FAILED_PRECONDITION  the call has been answered
-// CANCELLED means that the caller or the endpoint has gone, and ABORTED that the caller moved
+// CANCELLED means that the caller or the endpoint has gone, and ABORTED that the caller did
 // nothing for `peer_timeout`. A push that ends so may have written any part of its range.
 class BulkHandle {
  public:

@@ -31,7 +31,9 @@ class Channel::Progress {
         mailbox_(endpoint.mailbox()),
         most_posted_(most_posted) {
     endpoint.DetachThread();
-    thread_ = std::thread(&Progress::Run, this, std::move(endpoint));
+    auto owned = std::make_unique<Endpoint>(std::move(endpoint));
+    endpoint_ = owned.get();
+    thread_ = std::thread(&Progress::Run, this, std::move(owned));
   }
 
   void Stop() {
@@ -42,6 +44,7 @@ class Channel::Progress {
 
   bool OnOwnThread() const { return running_here_ == this; }
   const Session& session() const { return session_; }
+  Endpoint& endpoint() const { return *endpoint_; }
 
   CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done) {
     const CallId id{++last_id_};
@@ -88,10 +91,10 @@ class Channel::Progress {
   }
 
  private:
-  void Run(Endpoint endpoint) {
+  void Run(std::unique_ptr<Endpoint> endpoint) {
     running_here_ = this;
     pthread_setname_np(pthread_self(), "flit-channel");
-    while (!stopping_) endpoint.RunOnce();
+    while (!stopping_) endpoint->RunOnce();
   }
 
   void Post(Function<void()> task) {
@@ -117,6 +120,7 @@ class Channel::Progress {
   absl::flat_hash_map<CallId, CallId> calls_;  // The session's id for each of the channel's.
   bool stopping_ = false;
 
+  Endpoint* endpoint_;  // The thread destroys it.
   const Mailbox mailbox_;
   const uint32_t most_posted_;
   std::atomic<uint32_t> posted_ = 0;
@@ -178,6 +182,11 @@ MsgBuf Channel::Allocate(size_t size) const { return existing().session().Alloca
 
 absl::StatusOr<MsgBuf> Channel::TryAllocate(size_t size) const {
   return existing().session().TryAllocate(size);
+}
+
+absl::StatusOr<MemoryRegion> Channel::RegisterMemory(std::span<std::byte> memory,
+                                                     Pinning pinning) const {
+  return existing().endpoint().RegisterMemory(memory, pinning);
 }
 
 MsgBuf Channel::Copy(std::span<const std::byte> bytes) const {

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "flit/rpc/call.h"
+#include "flit/rpc/memory_region.h"
 #include "flit/rpc/msg_buf.h"
 #include "flit/rpc/options.h"
 #include "flit/rpc/session.h"
@@ -50,6 +51,8 @@ class Channel {
   absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;
   MsgBuf Copy(std::span<const std::byte> bytes) const;
   MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
+  absl::StatusOr<MemoryRegion> RegisterMemory(std::span<std::byte> memory,
+                                              Pinning pinning = Pinning::kWhole) const;
 
   const std::string& address() const;
   // These wait for the channel's thread.

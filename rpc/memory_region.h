@@ -24,7 +24,8 @@ enum class Pinning : uint8_t {
 
 // Application memory, registered with an endpoint's device by Endpoint::RegisterMemory. Copyable
 // and thread-safe. The memory must stay mapped until every copy and every wrapped buffer is gone.
-// By then every registration of it has gone too, but for those of calls that still expose it.
+// Until then its pages must not be replaced either, as by MAP_FIXED, MADV_DONTNEED or a punched
+// hole. By then every registration of it has gone too, but for those of calls that still expose it.
 class MemoryRegion {
  public:
   // A buffer over `bytes`, which must lie within the region: to send, or to receive a reply.

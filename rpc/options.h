@@ -133,6 +133,9 @@ struct RdmaOptions {
   uint32_t chunk_bytes = 256 * 1024;
   // RC queue pairs, over all rails. A transfer that finds them all in use goes by datagrams.
   uint32_t max_connections = 256;
+  // A server cannot see what a client writes. So that one which claims to have written cannot bring
+  // out a buffer's earlier contents, it is zeroed first. False saves that, for trusted clients.
+  bool clear_lent_buffers = true;
   // What stays registered of the regions that are Pinning::kOnDemand.
   size_t cache_entries = 1024;
   size_t cache_bytes = size_t{1} << 30;

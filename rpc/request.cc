@@ -39,7 +39,10 @@ size_t Request::bulk_count() const {
 }
 
 BulkHandle Request::bulk(size_t index) const {
-  return {CoreOf(call_).inbox(), CallOf(call_).bulks, index};
+  ServerCall& call = CallOf(call_);
+  // So that a push to a caller who exposed nothing fails the call, like any other that fails.
+  if (call.bulks == nullptr) call.bulks = std::make_shared<internal::CallBulks>(call);
+  return {CoreOf(call_).inbox(), call.bulks, index};
 }
 
 const Peer& Request::peer() const { return CallOf(call_).owner->peer(); }

@@ -52,12 +52,16 @@ class RdmaQueue {
   virtual Instant Arm() = 0;
 
   // Whether work can use `bytes` through `memory`, which may be null or another transport's.
-  virtual bool Covers(const Registration* memory, std::span<const std::byte> bytes) const = 0;
+  // A read into them, or any window over them, needs them `writable`.
+  virtual bool Covers(const Registration* memory, std::span<const std::byte> bytes,
+                      bool writable) const = 0;
 
   // The rest needs a queue that is ready, and memory that is covered and stays so until the work
   // has completed. A window's memory must stay until its Unbind has.
 
-  // Gives the work's number, or zero if there is no room until some has completed.
+  // False until some work has completed.
+  virtual bool HasRoomToMove(Direction direction) const = 0;
+  // Needs room. Gives the work's number.
   virtual uint64_t Move(Direction direction, std::span<std::byte> local, const Registration* memory,
                         RemoteBytes remote) = 0;
   // Lets the other end of this queue, and nobody else, either read or write `bytes`.

@@ -14,10 +14,11 @@ using wire::LoanAnswer;
 
 // Each takes a memory window at the server, and this many keep any link full.
 constexpr uint32_t kMostActive = 8;
-// A lost connection or a fruitless question is one strike. At the last, the rail is left to
-// datagrams for a while.
-constexpr int kMostStrikes = 6;
-constexpr int kStrikesForStall = 3;
+// At this many, the rail is left to datagrams for a while. A connection that was closed on purpose
+// says nothing against RDMA, but counts a little, or a run of cancels could starve a transfer.
+constexpr int kMostStrikes = 48;
+constexpr int kStrikesForError = 8;
+constexpr int kStrikesForStall = 24;
 constexpr Duration kRest = std::chrono::seconds(5);
 // Smaller segments are copied together, which is cheaper than a work request, or a registration,
 // for each.
@@ -218,7 +219,7 @@ void Borrower::OnLoan(Rendezvous& rendezvous, const wire::Frame& frame, ClientLi
     // It must not keep its place from those whose memory it is waiting for.
     Deactivate(rendezvous);
   } else if (std::exchange(borrowing->stage, Stage::kIdle) == Stage::kAsked) {
-    ++borrowing->strikes;
+    borrowing->strikes += kStrikesForError;
   }
 }
 
@@ -236,6 +237,8 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
   RdmaConnection& connection = *borrowing.connection();
   const wire::Loan& loan = borrowing.loan;
   const uint32_t most = std::min(borrowing.rail.rdma_chunk, PaceOf(borrowing) / 2);
+  const auto direction =
+      transfer.outbound ? RdmaQueue::Direction::kWrite : RdmaQueue::Direction::kRead;
   uint64_t latest = 0;
   Step step = Step::kDone;
   while (!rendezvous.todo.empty()) {
@@ -246,7 +249,10 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
       continue;
     }
     Borrowing::Chunk chunk = {.range = {next.begin, next.begin + std::min(most, next.size())}};
-    if (borrowing.in_flight + chunk.range.size() > PaceOf(borrowing)) break;
+    if (borrowing.in_flight + chunk.range.size() > PaceOf(borrowing) ||
+        !connection.queue().HasRoomToMove(direction)) {
+      break;
+    }
     const absl::StatusOr<std::span<std::byte>> local = Prepare(borrowing, chunk);
     if (!local.ok()) {
       client_.endpoint.log.Write(
@@ -255,12 +261,9 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
       step = Step::kRefused;
       break;
     }
-    chunk.work = connection.queue().Move(
-        transfer.outbound ? RdmaQueue::Direction::kWrite : RdmaQueue::Direction::kRead, *local,
-        chunk.covering.memory, {loan.address + (next.begin - loan.begin), loan.key});
-    if (chunk.work == 0) break;
-
-    latest = chunk.work;
+    latest = chunk.work =
+        connection.queue().Move(direction, *local, chunk.covering.memory,
+                                {loan.address + (next.begin - loan.begin), loan.key});
     rendezvous.todo.TakeFront(chunk.range.size());
     borrowing.in_flight += chunk.range.size();
     link.CountBytes(chunk.range.size());
@@ -292,8 +295,9 @@ absl::StatusOr<std::span<std::byte>> Borrower::Prepare(Borrowing& borrowing,
     }
   }
   chunk.range.end = chunk.range.begin + extent.bytes.size();
-  absl::StatusOr<Covering> covering = Covering::Of(extent.bytes, extent.registration,
-                                                   *borrowing.connection(), endpoint.registrations);
+  absl::StatusOr<Covering> covering =
+      Covering::Of(extent.bytes, !transfer.outbound, extent.registration, *borrowing.connection(),
+                   endpoint.registrations);
   if (!covering.ok()) return covering.status();
   chunk.covering = *std::move(covering);
   return extent.bytes;
@@ -302,7 +306,11 @@ absl::StatusOr<std::span<std::byte>> Borrower::Prepare(Borrowing& borrowing,
 void Borrower::OnConnectionChanged(Borrowing& borrowing, Instant now) {
   transfers_.WakeBorrower();
   if (borrowing.connection() == nullptr) {
-    borrowing.strikes += borrowing.stalled() ? kStrikesForStall : 1;
+    using enum RdmaUser::Closure;
+    const RdmaUser::Closure closure = borrowing.closure();
+    borrowing.strikes += closure == kStall   ? kStrikesForStall
+                         : closure == kError ? kStrikesForError
+                                             : 1;
     return Reset(borrowing);
   }
   Rendezvous& rendezvous = borrowing.rendezvous;

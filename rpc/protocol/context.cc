@@ -5,6 +5,8 @@
 namespace flit::internal {
 namespace {
 
+static_assert(kMostRails == wire::kRails);
+
 uint32_t LargestCommonPacket(const RailSet& devices) {
   uint32_t largest = wire::kLargestPacket;
   for (size_t rail = 0; rail < devices.size(); ++rail) {

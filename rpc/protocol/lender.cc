@@ -103,8 +103,8 @@ class Lender::Loan final : public RdmaUser {
   absl::Status TryToBind(Instant now) {
     const std::span<std::byte> bytes = BufferAccess::BytesOf(lendable_.bytes);
     absl::StatusOr<Covering> covering =
-        Covering::Of(bytes, BufferAccess::BlockOf(lendable_.bytes)->registration, *connection(),
-                     endpoint_.registrations);
+        Covering::Of(bytes, /*writable=*/true, BufferAccess::BlockOf(lendable_.bytes)->registration,
+                     *connection(), endpoint_.registrations);
     if (!covering.ok()) return covering.status();
     covering_ = *std::move(covering);
     const absl::StatusOr<RdmaQueue::Window> window = connection()->queue().Bind(
@@ -174,6 +174,8 @@ RdmaConnection* Lender::Meet(const QueueAddresses& addresses, ServerLink& link, 
   RdmaConnections& rdma = endpoint_.rdma;
   RdmaConnection* connection = rdma.Open(link.rail(), link.terms().route, now);
   if (connection == nullptr || rdma.Pair(*connection, addresses.sender, now)) return connection;
+  // Closing it could wait for the network, and a client could have that done without end.
+  if (connection->pairing()) return nullptr;
   rdma.Close(*connection);
   return Meet(addresses, link, now);
 }

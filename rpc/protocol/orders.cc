@@ -67,7 +67,7 @@ void Orders::Report(std::unique_ptr<Order> order, Instant now) {
     call.owner->orders().server_.endpoint.stats.bulk_bytes += order->length;
     if (order->done) order->done(order->pulled.Take());
   } else {
-    if (bulks->answer_waits || !order->done) bulks->unheeded_failure.Update(order->status);
+    if (bulks->answer_given || !order->done) bulks->unheeded_failure.Update(order->status);
     order->Fail(order->status);
   }
   order.reset();
@@ -84,7 +84,7 @@ void Orders::Add(std::unique_ptr<Order> order) {
 }
 
 Order* Orders::Find(const ServerCall& call, uint32_t part) {
-  if (call.bulks == nullptr) return nullptr;
+  if (!call.has_manifest || call.bulks == nullptr) return nullptr;
   const auto& orders = call.bulks->orders;
   const uint32_t index = part - call.bulks->floor;
   return index < std::min<size_t>(orders.size(), wire::kOrderWindow) ? orders[index].get()

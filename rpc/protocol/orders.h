@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -10,7 +11,6 @@
 #include "flit/rpc/protocol/intrusive_list.h"
 #include "flit/rpc/protocol/manifest.h"
 #include "flit/rpc/protocol/reassembly.h"
-#include "flit/rpc/protocol/thread_id.h"
 #include "flit/rpc/protocol/wire.h"
 
 namespace flit::internal {
@@ -45,12 +45,13 @@ struct Order {
 
 // What a call and its bulk handles share. Only the first two members are for any thread.
 struct CallBulks : ListNode {
-  explicit CallBulks(std::vector<manifest::Entry> manifest) : entries(std::move(manifest)) {}
+  explicit CallBulks(ServerCall& of, std::vector<manifest::Entry> manifest = {})
+      : entries(std::move(manifest)), call(&of) {}
 
   const std::vector<manifest::Entry> entries;
-  const ThreadId dispatch_thread = ThisThread();
+  std::atomic<bool> answer_given = false;  // It may still be in the inbox.
 
-  ServerCall* call = nullptr;  // Null once it has been answered.
+  ServerCall* call;  // Null once it has been answered.
   // By part, from the floor up; null where one has finished. The client knows of a window of them.
   std::deque<std::unique_ptr<Order>> orders;
   uint32_t floor = wire::kFirstOrderPart;

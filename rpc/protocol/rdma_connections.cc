@@ -7,6 +7,7 @@
 namespace flit::internal {
 namespace {
 
+using Closure = RdmaUser::Closure;
 using State = RdmaQueue::State;
 
 // Well over what a device takes to give up by itself, which Soft-RoCE never does.
@@ -47,7 +48,7 @@ RdmaConnection* RdmaConnections::Open(Rail& rail, const Route& peer, Instant now
 bool RdmaConnections::MakeRoom() {
   RdmaConnection* oldest = unused_.front();
   // Closing one that is being paired could wait for the network.
-  while (oldest != nullptr && oldest->state_ == State::kPairing) oldest = unused_.After(*oldest);
+  while (oldest != nullptr && oldest->pairing()) oldest = unused_.After(*oldest);
   if (oldest == nullptr) return false;
   ++stats_.connections_evicted;
   Close(*oldest);
@@ -92,7 +93,7 @@ void RdmaConnections::CloseAll(Instant now) {
 
 void RdmaConnections::Join(RdmaUser& user, RdmaConnection& connection) {
   user.connection_ = &connection;
-  user.stalled_ = false;
+  user.closure_ = Closure::kOnPurpose;
   connection.users_.push_back(&user);
   connection.Unlink();
 }
@@ -131,7 +132,7 @@ void RdmaConnections::Check(RdmaConnection& connection, Instant now) {
   RdmaQueue& queue = *connection.queue_;
   const State state = queue.Poll();
   if (state == State::kBroken)
-    return Break(connection, std::string(queue.failure().message()), now);
+    return Break(connection, Closure::kError, std::string(queue.failure().message()), now);
   if (state != connection.state_ || queue.completed() != connection.completed_) {
     connection.state_ = state;
     connection.completed_ = queue.completed();
@@ -141,15 +142,16 @@ void RdmaConnections::Check(RdmaConnection& connection, Instant now) {
     // Pairing has a timeout of its own.
     connection.progressed_at_ = now;
     if (state == State::kPairing) return;
-    for (RdmaUser* user : connection.users_) user->stalled_ = true;
-    return Break(connection, "its work does not complete", now);
+    return Break(connection, Closure::kStall, "its work does not complete", now);
   }
   if (state != State::kReady || connection.completed_ != connection.submitted_) return;
   connection.busy_ = false;
   std::erase(busy_, &connection);
 }
 
-void RdmaConnections::Break(RdmaConnection& connection, std::string_view cause, Instant now) {
+void RdmaConnections::Break(RdmaConnection& connection, Closure closure, std::string_view cause,
+                            Instant now) {
+  for (RdmaUser* user : connection.users_) user->closure_ = closure;
   ++stats_.connections_broken;
   log_.Write(
       LogLevel::kInfo,
@@ -166,18 +168,20 @@ void RdmaConnections::Notify(RdmaConnection& connection) {
   }
 }
 
-absl::StatusOr<Covering> Covering::Of(std::span<std::byte> bytes, const Registration* own,
-                                      const RdmaConnection& connection, RegistrationCache& cache) {
+absl::StatusOr<Covering> Covering::Of(std::span<std::byte> bytes, bool writable,
+                                      const Registration* own, const RdmaConnection& connection,
+                                      RegistrationCache& cache) {
   const auto covering = [&](const Registration* all_rails) {
     const Registration* memory =
         all_rails == nullptr ? nullptr : all_rails->OnRail(connection.rail().index);
-    return connection.queue().Covers(memory, bytes) ? memory : nullptr;
+    return connection.queue().Covers(memory, bytes, writable) ? memory : nullptr;
   };
   if (const Registration* memory = covering(own)) return Covering{memory};
   absl::StatusOr<std::shared_ptr<const Registration>> cached = cache.Find(bytes);
   if (!cached.ok()) return cached.status();
   const Registration* memory = covering(cached->get());
-  if (memory == nullptr) return absl::InternalError("a registration does not cover its memory");
+  if (memory == nullptr)
+    return absl::FailedPreconditionError("the device can register its memory only for reading");
   return Covering{memory, *std::move(cached)};
 }
 

@@ -23,6 +23,7 @@ class RdmaConnection : public ListNode {
   RdmaQueue& queue() const { return *queue_; }
   Rail& rail() const { return rail_; }
   bool ready() const { return state_ == RdmaQueue::State::kReady; }
+  bool pairing() const { return state_ == RdmaQueue::State::kPairing; }
   const std::string& peer_address() const { return peer_address_; }  // Empty until paired.
 
  private:
@@ -49,8 +50,8 @@ class RdmaUser : public ListNode {
  public:
   // Null once it is closed, from which moment the device touches no memory for it.
   RdmaConnection* connection() const { return connection_; }
-  // It was closed because its work did not complete in time.
-  bool stalled() const { return stalled_; }
+  enum class Closure : uint8_t { kOnPurpose, kError, kStall };
+  Closure closure() const { return closure_; }
 
   // The connection has become ready, has completed work, or is closed. Called from the poll loop,
   // so it may do anything.
@@ -63,7 +64,7 @@ class RdmaUser : public ListNode {
   friend class RdmaConnections;
 
   RdmaConnection* connection_ = nullptr;
-  bool stalled_ = false;
+  Closure closure_ = Closure::kOnPurpose;
 };
 
 // An endpoint's connections. They are made on demand, and the one that has been unused longest
@@ -99,7 +100,8 @@ class RdmaConnections {
   void MarkBusy(RdmaConnection& connection, Instant now);
   void TakeCompletions(Instant now);
   void Check(RdmaConnection& connection, Instant now);
-  void Break(RdmaConnection& connection, std::string_view cause, Instant now);
+  void Break(RdmaConnection& connection, RdmaUser::Closure closure, std::string_view cause,
+             Instant now);
   void Notify(RdmaConnection& connection);
 
   const size_t most_;
@@ -116,8 +118,9 @@ class RdmaConnections {
 // A registration through which a connection can use some bytes.
 struct Covering {
   // Tries `own`, which may be null, before the cache.
-  static absl::StatusOr<Covering> Of(std::span<std::byte> bytes, const Registration* own,
-                                     const RdmaConnection& connection, RegistrationCache& cache);
+  static absl::StatusOr<Covering> Of(std::span<std::byte> bytes, bool writable,
+                                     const Registration* own, const RdmaConnection& connection,
+                                     RegistrationCache& cache);
 
   const Registration* memory = nullptr;
   std::shared_ptr<const Registration> cached;

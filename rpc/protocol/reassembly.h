@@ -66,11 +66,18 @@ class Reassembly {
     }
     return true;
   }
-  // For one that RDMA has put in place.
+  // For one that RDMA has put in place, which needs OpenToRdma() first.
   bool AddPlaced(uint32_t offset, uint32_t length) {
-    if (!coverage_.Admits(offset, length)) return false;
+    if (!open_to_rdma_ || !coverage_.Admits(offset, length)) return false;
     coverage_.Add(offset, length);
     return true;
+  }
+
+  void OpenToRdma(bool clear) {
+    if (std::exchange(open_to_rdma_, true) || !clear) return;
+    received().ForEachGap({0, static_cast<uint32_t>(buffer_.size())}, [this](Range gap) {
+      std::memset(buffer_.data() + gap.begin, 0, gap.size());
+    });
   }
 
   uint32_t missing() const { return coverage_.missing(); }
@@ -82,6 +89,7 @@ class Reassembly {
   MsgBuf buffer_;
   Coverage coverage_;
   bool started_ = false;
+  bool open_to_rdma_ = false;
 };
 
 }  // namespace flit::internal

@@ -58,7 +58,8 @@ struct ServerCall : RequestView, ListNode {
   bool has_manifest = false;
   bool has_lent = false;  // The client has asked to borrow some part.
   InboundTransfer* transfer = nullptr;
-  std::shared_ptr<CallBulks> bulks;  // While it runs, if it has a manifest.
+  // While it runs. Without a manifest this is the Request's, which makes it if asked for a handle.
+  std::shared_ptr<CallBulks> bulks;
   MethodStats* stats = nullptr;
 
   // Where `body` lies: in a buffer of its own, or else in a receive buffer.

@@ -401,7 +401,7 @@ void ServerCalls::Repeat(wire::CallRef ref) {
     SendAnswer(call);
   } else if (call.phase == Phase::kArriving && call.transfer->reassembly.started()) {
     SendPermit(*call.transfer);
-  } else if (call.bulks != nullptr) {
+  } else if (call.has_manifest && call.bulks != nullptr) {
     orders().Repeat(*call.bulks);
   }
 }

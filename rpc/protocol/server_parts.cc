@@ -50,8 +50,7 @@ bool ServerCalls::OpenManifest(ServerCall& call) {
     return false;
   }
   call.storage = call.storage.Slice(size - call.body.size());
-  call.bulks = std::make_shared<CallBulks>(*std::move(entries));
-  call.bulks->call = &call;
+  call.bulks = std::make_shared<CallBulks>(call, *std::move(entries));
   return true;
 }
 
@@ -121,9 +120,8 @@ bool ServerCalls::OnOrderPull(ServerCall& call, const wire::Frame& frame, Server
 bool ServerCalls::OnMoved(ServerCall& call, const wire::Frame& frame, Instant now) {
   const auto moved = frame.fields<wire::PartRange>();
   if (Reassembly* inbound = InboundPart(call, moved.part)) {
-    // Without a loan, the buffer would go to the handler with what it held before.
     const uint32_t missing_before = inbound->missing();
-    if (!call.has_lent || !inbound->AddPlaced(moved.offset, moved.length)) return false;
+    if (!inbound->AddPlaced(moved.offset, moved.length)) return false;
     stats_.rdma.bytes_written += missing_before - inbound->missing();
     progressed_ |= inbound->missing() != missing_before;
     if (inbound->missing() != 0) lender_->Repace(call.ref, moved.part);
@@ -156,6 +154,9 @@ void ServerCalls::OnBorrow(ServerCall* call, const wire::Frame& frame, const Arr
   if (!uses_rdma_ || !arrival.link.rail().has_rdma || too_small || lendable->bytes.empty()) {
     return Lender::Decline(borrow, addresses->sender, LoanAnswer::kRefused, arrival.link);
   }
+  if (Reassembly* inbound = InboundPart(*call, borrow.part)) {
+    inbound->OpenToRdma(server_.endpoint.options.rdma.clear_lent_buffers);
+  }
   if (lender_ == nullptr) lender_ = std::make_unique<Lender>(server_.endpoint, *this);
   call->has_lent = progressed_ = true;
   lender_->Lend(borrow, *addresses, *std::move(lendable), arrival.link, arrival.now);
@@ -180,7 +181,7 @@ void ServerCalls::ForgetLoans(const ServerCall& call, uint32_t part, Lender::End
 
 void ServerCalls::DropParts(ServerCall& call, Lender::Ending ending) {
   ForgetLoans(call, Lender::kAllParts, ending);
-  if (call.bulks != nullptr) orders().FailAll(*call.bulks, CallerHasGone());
+  if (call.has_manifest && call.bulks != nullptr) orders().FailAll(*call.bulks, CallerHasGone());
 }
 
 }  // namespace flit::internal

@@ -263,13 +263,18 @@ EndpointStats Core::Stats() const {
 
 bool Core::Claim() {
   if (!guard_.Claim()) return false;
-  pool_->SetOwner(ThisThread());
+  SetOwner(ThisThread());
   return true;
+}
+
+void Core::SetOwner(ThreadId owner) {
+  pool_->SetOwner(owner);
+  inbox_->SetOwner(owner);
 }
 
 void Core::DetachThread() {
   if (in_poll_) Die("DetachThread was called from inside a handler or callback");
-  pool_->SetOwner(nullptr);
+  SetOwner(nullptr);
   guard_.Release();
 }
 
@@ -283,7 +288,7 @@ void Core::Close() {
     Die("an endpoint was destroyed from inside a handler or callback");
   }
   guard_.Seize();
-  pool_->SetOwner(ThisThread());
+  SetOwner(ThisThread());
   // Answers that workers have already given still reach their clients.
   inbox_->CloseToApplication();
   inbox_->Run();
@@ -308,7 +313,7 @@ void Core::Close() {
 
   guard_.Close();
   dispatcher_.ReleaseWorkers();
-  pool_->SetOwner(nullptr);
+  SetOwner(nullptr);
   pool_->ForgetDevice();
   CloseDevices();
   DropHandle();

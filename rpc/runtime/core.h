@@ -68,6 +68,7 @@ class Core {
   ~Core() = default;
 
   bool Claim();
+  void SetOwner(ThreadId owner);
   [[noreturn]] void DieOfWrongThread(const char* operation) const;
 
   void Receive(const RxBurst& burst, BurstTime time);

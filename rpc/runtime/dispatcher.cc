@@ -14,11 +14,12 @@ void Dispatcher::Run(Method& method, ServerCall& call) {
 
 void Dispatcher::Answer(ServerCall& call) {
   // Transfers through bulk handles start by way of the inbox, and the answer must not pass them.
-  if (core_.guard().IsOwner() && !call.has_manifest) [[likely]]
+  if (core_.guard().IsOwner() && call.bulks == nullptr) [[likely]]
     return call.owner->Answer(call, core_.latest_poll());
+  if (call.bulks != nullptr) call.bulks->answer_given = true;
   const auto answer = [this, &call] {
-    call.has_manifest ? call.owner->AnswerWithBulk(call, core_.latest_poll())
-                      : call.owner->Answer(call, core_.latest_poll());
+    call.bulks != nullptr ? call.owner->AnswerWithBulk(call, core_.latest_poll())
+                          : call.owner->Answer(call, core_.latest_poll());
   };
   if (core_.inbox()->Post(answer, Inbox::Sender::kFlit)) return;
   call.DropBody();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "flit/rpc/function.h"
+#include "flit/rpc/protocol/thread_id.h"
 #include "flit/transport/transport.h"
 
 namespace flit::internal {
@@ -20,6 +21,10 @@ class Inbox {
 
   // Thread-safe. Leaves `task` alone, and returns false, if the inbox is closed to its sender.
   bool Post(Task&& task, Sender sender);
+
+  // Thread-safe. Whether the caller is the thread that runs the tasks.
+  bool IsRunByThisThread() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }
+  void SetOwner(ThreadId owner) { owner_.store(owner, std::memory_order_relaxed); }
 
   // The rest is for the endpoint's thread.
 
@@ -39,6 +44,7 @@ class Inbox {
  private:
   Transport& transport_;
   std::atomic<bool> has_tasks_ = false;
+  std::atomic<ThreadId> owner_ = nullptr;
   std::vector<Task> running_;
 
   std::mutex mutex_;  // Guards what follows.

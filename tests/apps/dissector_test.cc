@@ -122,6 +122,14 @@ TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
   call(kGreet, client.Copy("hi"));
   call(404, {});
   call(kEcho, Pattern(client, kLarge, 1));
+  server.Handle(kGreet + 1, [](Request request) {
+    request.bulk().Push(7, request.Copy("pushed"));
+    std::move(request).Reply();
+  });
+  std::array<std::byte, 100> room;
+  const Outcome pushed =
+      Start(session, kGreet + 1, {}, {.timeout = 1000s, .bulk = {Bulk::Writable(room)}});
+  run_until([&] { return pushed.done(); });
   run_until([&] { return server.stats().retained_bytes == 0; });
   session = {};
   run_until([&] { return server.stats().server_sessions == 0; });
@@ -131,7 +139,10 @@ TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
       EndCaptureWith("\xF7\x01\x01" + std::string(21, '\0') + "\x0c\x01\xff\xffthe end"));
 
   EXPECT_THAT(Numbers("flit", "flit.type"), ElementsAre(1, 2, 3, 16, 17, 19));
-  EXPECT_THAT(Numbers("flit", "flit.frame"), IsSupersetOf({1, 2, 3, 5, 7, 8, 9, 10, 11, 12}));
+  EXPECT_THAT(Numbers("flit", "flit.frame"),
+              IsSupersetOf({1, 2, 3, 5, 7, 8, 9, 10, 11, 12, 15, 16, 17, 18}));
+  EXPECT_THAT(Show("flit.push == 1", {"flit.bulk_offset", "flit.part", "flit.length"}),
+              ElementsAre("7\t2\t6"));
   EXPECT_THAT(Numbers("flit", "flit.total"), ElementsAre(kLarge));
   EXPECT_THAT(Show("flit.method == 0xABCD1234 && flit.timeout > 900 && flit.timeout < 1001",
                    {"flit.call", "flit.payload", "_ws.col.Info"}),

@@ -187,8 +187,9 @@ TEST_P(TransportTest, BandwidthWithFloor) {
 
 TEST_P(TransportTest, BulkMovesEveryByteThroughHandles) {
   for (const std::string direction : {"request", "response"}) {
-    const Report report = Bench("bandwidth --bulk --verify --count 6 --size 1MB --drop 0.01 --direction " +
-                                direction + " --transport " + GetParam());
+    const Report report =
+        Bench("bandwidth --bulk --verify --count 6 --size 1MB --drop 0.01 --direction " +
+              direction + Flag());
     ExpectAllServedOnce(report, 6);
     EXPECT_EQ(report.Count("bulk_bytes"), 6'000'000U);
   }

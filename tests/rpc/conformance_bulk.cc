@@ -160,8 +160,26 @@ TEST_P(Conformance, PushThatNobodyChecksFailsItsCall) {
     std::move(request).Reply();
   });
   const Outcome call = Start(session_, kHold, {}, {.bulk = {memory.As(BulkAccess::kWrite)}});
-  AWAIT(call.done());
+  const Outcome without = Start(session_, kHold, {});
+  AWAIT(call.done() && without.done());
   EXPECT_THAT(call.status(), MayHaveRunWith(StatusCode::kOutOfRange, "go past the 100 bytes"));
+  EXPECT_THAT(without.status(),
+              MayHaveRunWith(StatusCode::kInvalidArgument, "no such bulk handle"));
+}
+
+TEST_P(Conformance, FailureThatIsReportedAfterTheReplyReplacesIt) {
+  Scattered memory(100, {100});
+  server_->Handle(kHold, [](Request request) {
+    const BulkHandle handle = request.bulk();
+    MsgBuf bytes = request.Copy("two");
+    handle.Push(0, {}, [request = std::move(request)](const absl::Status&) mutable {
+      std::move(request).Reply();
+    });
+    handle.Push(99, std::move(bytes), [](const absl::Status&) {});
+  });
+  const Outcome call = Start(session_, kHold, {}, {.bulk = {memory.As(BulkAccess::kWrite)}});
+  AWAIT(call.done());
+  EXPECT_EQ(call.status().code(), StatusCode::kOutOfRange);
 }
 
 TEST_P(Conformance, InvalidBulksFailTheCallBeforeItIsSent) {

@@ -108,6 +108,31 @@ TEST_F(Rdma, BrokenConnectionsAreRebuiltAndHopelessOnesLeftToDatagrams) {
   EXPECT_EQ(server_->stats().handler_runs, 3U);
 }
 
+TEST_F(Rdma, BufferIsLentWithNothingOfAnEarlierCallInIt) {
+  const std::vector<std::byte> bytes(100'000, std::byte{1});
+  const Outcome call = Start(session_, kHold, {}, {.bulk = {Bulk::Readable(bytes)}});
+  SIM_AWAIT(!server_.held.empty());
+  MsgBuf used = Pattern(*server_.endpoint, bytes.size(), 1);
+  const std::span<const std::byte> buffer = used;
+  server_.held[0].bulk().Pull(0, std::move(used), {});
+  SIM_AWAIT(server_->stats().rdma.connections == 1);
+  EXPECT_EQ(std::ranges::count(buffer, std::byte{0}), buffer.size());
+  session_ = {};
+}
+
+TEST_F(Rdma, RunOfCancelsDoesNotTurnOtherCallsAwayFromIt) {
+  const Outcome survivor = StartEcho(session_, kLarge);
+  for (int i = 0; i < 10; ++i) {
+    const CallId doomed = session_.Call(kEcho, client_->Allocate(kLarge), {});
+    SIM_AWAIT(client_->stats().rdma.connections == 1);
+    network_.RunFor(900us);
+    ASSERT_TRUE(session_.Cancel(doomed));
+  }
+  FinishEcho(survivor);
+  EXPECT_GT(client_->stats().rdma.connections_made, 6U);
+  EXPECT_EQ(client_->stats().rdma.fallbacks, 0U);
+}
+
 TEST_F(Rdma, ReceiverDividesItsPaceAmongSenders) {
   Machine& slow = Add({{.link = {1e9}, .rdma = true}});
   std::vector<Session> sessions;

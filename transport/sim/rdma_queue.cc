@@ -11,6 +11,7 @@ namespace {
 constexpr Duration kPairingTime = std::chrono::microseconds(50);
 constexpr Duration kLocalWorkTime = std::chrono::microseconds(1);
 constexpr Duration kRetryInterval = std::chrono::milliseconds(2);
+constexpr size_t kMostReads = 16;
 
 bool Contains(std::span<const std::byte> outer, uint64_t address, size_t size) {
   const uint64_t offset = address - reinterpret_cast<uintptr_t>(outer.data());
@@ -54,15 +55,19 @@ Instant SimRdmaQueue::Arm() {
   return state_ == State::kPairing ? paired_at_ : work_.empty() ? kNever : work_.front().due;
 }
 
-bool SimRdmaQueue::Covers(const Registration* memory, std::span<const std::byte> bytes) const {
+bool SimRdmaQueue::Covers(const Registration* memory, std::span<const std::byte> bytes,
+                          bool /*writable*/) const {
   const auto* registered = dynamic_cast<const SimRegistration*>(memory);
   return registered != nullptr &&
          Contains(registered->bytes, reinterpret_cast<uintptr_t>(bytes.data()), bytes.size());
 }
 
+bool SimRdmaQueue::HasRoomToMove(Direction direction) const {
+  return moves_ < (direction == Direction::kRead ? kMostReads : kMostMoves);
+}
+
 uint64_t SimRdmaQueue::Move(Direction direction, std::span<std::byte> local,
                             const Registration* /*memory*/, RemoteBytes remote) {
-  if (moves_ == kMostMoves) return 0;
   ++moves_;
   const bool writes = direction == Direction::kWrite;
   SimWire& out = world_.host(writes ? host_ : peer_host_).uplink;

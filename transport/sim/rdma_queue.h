@@ -24,7 +24,9 @@ class SimRdmaQueue final : public RdmaQueue {
   uint64_t completed() const override { return completed_; }
   const absl::Status& failure() const override { return failure_; }
   Instant Arm() override;
-  bool Covers(const Registration* memory, std::span<const std::byte> bytes) const override;
+  bool Covers(const Registration* memory, std::span<const std::byte> bytes,
+              bool writable) const override;
+  bool HasRoomToMove(Direction direction) const override;
   uint64_t Move(Direction direction, std::span<std::byte> local, const Registration* memory,
                 RemoteBytes remote) override;
   absl::StatusOr<Window> Bind(Direction allowed, std::span<std::byte> bytes,

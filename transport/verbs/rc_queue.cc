@@ -45,6 +45,9 @@ RcQueue::~RcQueue() {
   if (pairing_ == nullptr) return;
   const std::lock_guard lock(pairing_->mutex);
   pairing_->channel = nullptr;
+  // Work that is still posted must not bind a window after that has been freed.
+  ibv_qp_attr stopped = {.qp_state = IBV_QPS_ERR};
+  ibv_modify_qp(channel_->pair(), &stopped, IBV_QP_STATE);
 }
 
 void RcQueue::Pair(std::string_view peer) {
@@ -95,8 +98,14 @@ Instant RcQueue::Arm() {
   return kNever;
 }
 
-bool RcQueue::Covers(const Registration* memory, std::span<const std::byte> bytes) const {
-  return RegisteredMemory::Covering(memory, channel_->device(), bytes) != nullptr;
+bool RcQueue::Covers(const Registration* memory, std::span<const std::byte> bytes,
+                     bool writable) const {
+  return RegisteredMemory::Covering(memory, channel_->device(), bytes) != nullptr &&
+         (!writable || static_cast<const RegisteredMemory*>(memory)->writable());
+}
+
+bool RcQueue::HasRoomToMove(Direction direction) const {
+  return moves_.size() < kMostMoves && (direction == Direction::kWrite || work_->has_read_slot());
 }
 
 uint64_t RcQueue::Move(Direction direction, std::span<std::byte> local, const Registration* memory,
@@ -107,8 +116,7 @@ uint64_t RcQueue::Move(Direction direction, std::span<std::byte> local, const Re
                      .length = static_cast<uint32_t>(local.size()),
                      .local = local.data(),
                      .local_key = static_cast<const RegisteredMemory*>(memory)->region()->lkey};
-  if (moves_.size() == kMostMoves || !work_->Add(work)) return 0;
-  return moves_.emplace_back(work_->added());
+  return moves_.emplace_back(Add(work));
 }
 
 absl::StatusOr<RcQueue::MemoryWindow*> RcQueue::FreeWindow() {
@@ -128,9 +136,6 @@ absl::StatusOr<RcQueue::MemoryWindow*> RcQueue::FreeWindow() {
 absl::StatusOr<RdmaQueue::Window> RcQueue::Bind(Direction allowed, std::span<std::byte> bytes,
                                                 const Registration* memory) {
   const auto& registered = *static_cast<const RegisteredMemory*>(memory);
-  if (!registered.bindable()) {
-    return absl::FailedPreconditionError("read-only memory cannot have a memory window");
-  }
   const absl::StatusOr<MemoryWindow*> free = FreeWindow();
   if (!free.ok()) return free.status();
   MemoryWindow& window = **free;
@@ -147,22 +152,22 @@ absl::StatusOr<RdmaQueue::Window> RcQueue::Bind(Direction allowed, std::span<std
   window.window->rkey = window.key;
   window.key = ibv_inc_rkey(window.key);
   window.free_after = kBound;
-  const uint64_t work = AddLocalWork({.verb = Work::Verb::kBind,
-                                      .remote_key = window.key,
-                                      .length = static_cast<uint32_t>(bytes.size()),
-                                      .local = bytes.data(),
-                                      .window = window.window.get(),
-                                      .region = region,
-                                      .writable = allowed == Direction::kWrite});
+  const uint64_t work = Add({.verb = Work::Verb::kBind,
+                             .remote_key = window.key,
+                             .length = static_cast<uint32_t>(bytes.size()),
+                             .local = bytes.data(),
+                             .window = window.window.get(),
+                             .region = region,
+                             .writable = allowed == Direction::kWrite});
   return Window{{reinterpret_cast<uintptr_t>(bytes.data()), window.key}, work};
 }
 
 uint64_t RcQueue::Unbind(uint32_t key) {
   MemoryWindow& window = *std::ranges::find(windows_, key, &MemoryWindow::key);
-  return window.free_after = AddLocalWork({.verb = Work::Verb::kUnbind, .remote_key = key});
+  return window.free_after = Add({.verb = Work::Verb::kUnbind, .remote_key = key});
 }
 
-uint64_t RcQueue::AddLocalWork(const Work& work) {
+uint64_t RcQueue::Add(const Work& work) {
   if (!work_->Add(work)) Check(absl::InternalError("an RC send queue has overflowed"));
   return work_->added();
 }

@@ -28,7 +28,9 @@ class RcQueue final : public RdmaQueue {
   uint64_t completed() const override { return work_ ? work_->completed() : 0; }
   const absl::Status& failure() const override { return failure_; }
   Instant Arm() override;
-  bool Covers(const Registration* memory, std::span<const std::byte> bytes) const override;
+  bool Covers(const Registration* memory, std::span<const std::byte> bytes,
+              bool writable) const override;
+  bool HasRoomToMove(Direction direction) const override;
   uint64_t Move(Direction direction, std::span<std::byte> local, const Registration* memory,
                 RemoteBytes remote) override;
   absl::StatusOr<Window> Bind(Direction allowed, std::span<std::byte> bytes,
@@ -49,7 +51,7 @@ class RcQueue final : public RdmaQueue {
 
   absl::StatusOr<MemoryWindow*> FreeWindow();
   void DropFences();
-  uint64_t AddLocalWork(const Work& work);
+  uint64_t Add(const Work& work);
   void Check(const absl::Status& status);
 
   RcPort& port_;

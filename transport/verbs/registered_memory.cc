@@ -16,12 +16,12 @@ absl::StatusOr<std::unique_ptr<RegisteredMemory>> RegisteredMemory::Create(
   const unsigned binding = device->has_windows() ? IBV_ACCESS_MW_BIND : 0;
   ibv_mr* region =
       ibv_reg_mr(domain, memory.data(), memory.size(), binding | IBV_ACCESS_LOCAL_WRITE);
-  bool bindable = device->has_windows();
+  bool writable = true;
   // The kernel will not pin a mapped file for writing, and sending only reads. It counts binding
   // a window as writing.
   if (region == nullptr && errno == EFAULT) {
     region = ibv_reg_mr(domain, memory.data(), memory.size(), 0);
-    bindable = false;
+    writable = false;
   }
   if (region == nullptr) {
     const int error = errno;
@@ -29,7 +29,7 @@ absl::StatusOr<std::unique_ptr<RegisteredMemory>> RegisteredMemory::Create(
                                             device->choice().device));
   }
   return std::unique_ptr<RegisteredMemory>(
-      new RegisteredMemory(std::move(device), region, bindable));
+      new RegisteredMemory(std::move(device), region, writable));
 }
 
 absl::StatusOr<BufferArray> BufferArray::Create(std::shared_ptr<const Device> device, size_t count,

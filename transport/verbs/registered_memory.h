@@ -30,15 +30,15 @@ class RegisteredMemory final : public Registration {
   }
 
   ibv_mr* region() const { return region_.get(); }
-  bool bindable() const { return bindable_; }
+  bool writable() const { return writable_; }
 
  private:
-  RegisteredMemory(std::shared_ptr<const Device> device, ibv_mr* region, bool bindable)
-      : device_(std::move(device)), region_(region), bindable_(bindable) {}
+  RegisteredMemory(std::shared_ptr<const Device> device, ibv_mr* region, bool writable)
+      : device_(std::move(device)), region_(region), writable_(writable) {}
 
   const std::shared_ptr<const Device> device_;
   const Owned<ibv_mr> region_;
-  const bool bindable_;
+  const bool writable_;
 };
 
 // Registered memory of the transport's own, cut into equal buffers.

@@ -28,6 +28,7 @@ class WorkQueue {
   // Takes completions, without blocking.
   absl::Status Poll();
 
+  bool has_read_slot() const { return in_read_slots_.size() < read_slots_; }
   uint64_t added() const { return added_; }
   uint64_t completed() const { return completed_; }
 

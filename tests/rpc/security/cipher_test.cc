@@ -104,6 +104,20 @@ TEST_F(Cipher, RenewsItsKeyAndStillOpensPacketsThatWereOvertaken) {
   }
 }
 
+TEST_F(Cipher, EachRailRenewsAKeyOfItsOwn) {
+  for (uint64_t epoch = 0; epoch < 4; ++epoch) {
+    EXPECT_TRUE(Opens(server_, Seal(client_, wire::StartOfRail(7) + epoch * kEpoch + 1)));
+  }
+  for (const uint32_t rail : {0, 1}) {
+    const uint64_t number = wire::StartOfRail(rail) + 1;
+    Text packet = Seal(client_, number);
+    EXPECT_TRUE(Opens(server_, packet));
+    EXPECT_EQ(Gcm(up_).Open({2, number}, BytesOf(packet).first(kHeader),
+                            BytesOf(packet).subspan(kHeader), Into(packet) + kHeader),
+              rail == 0);
+  }
+}
+
 TEST_F(Cipher, ForgedNumbersDoNotMoveItOn) {
   const Text genuine = Seal(client_, 1);
   for (const uint64_t number : {kEpoch, 2 * kEpoch, 3 * kEpoch, UINT64_MAX}) {
