@@ -73,12 +73,8 @@ class Reassembly {
     return true;
   }
 
-  void OpenToRdma(bool clear) {
-    if (std::exchange(open_to_rdma_, true) || !clear) return;
-    received().ForEachGap({0, static_cast<uint32_t>(buffer_.size())}, [this](Range gap) {
-      std::memset(buffer_.data() + gap.begin, 0, gap.size());
-    });
-  }
+  // With `clear`, the first call zeroes whatever has not come yet.
+  void OpenToRdma(bool clear);
 
   uint32_t missing() const { return coverage_.missing(); }
   const RangeSet& received() const { return coverage_.received(); }

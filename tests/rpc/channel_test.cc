@@ -34,6 +34,22 @@ class ChannelTest : public ::testing::Test {
   std::optional<Channel> channel_ = Open();
 };
 
+TEST_F(ChannelTest, ExposesRegisteredMemoryToAHandler) {
+  const Server server = Must(Server::Start({.pin_threads = false}, [](Endpoint& endpoint, int) {
+    endpoint.Handle(kHold, kOnWorker, [](Request request) {
+      const BulkHandle handle = request.bulk();
+      MsgBuf pulled = Must(handle.PullBlocking(0, request.Allocate(handle.size())));
+      std::move(request).Reply(std::move(pulled));
+    });
+  }));
+  const Channel channel = Must(Channel::Create(server.address(), {.default_timeout = kForever}));
+  std::vector<std::byte> memory(300'000);
+  FillPattern(memory, 1);
+  const MemoryRegion region = Must(channel.RegisterMemory(memory, Pinning::kOnDemand));
+  const MsgBuf reply = Must(channel.CallBlocking(kHold, {}, {.bulk = {Bulk::Readable(memory)}}));
+  EXPECT_TRUE(reply.size() == memory.size() && HasPattern(reply, 1));
+}
+
 TEST_F(ChannelTest, ManyThreadsEachGetTheirOwnReplies) {
   constexpr int kThreads = 4, kCalls = 300;
   std::latch callbacks(int64_t{kThreads} * kCalls);
