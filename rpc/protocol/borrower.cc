@@ -25,7 +25,8 @@ constexpr Duration kRest = std::chrono::seconds(5);
 constexpr size_t kSmallSegment = 4096;
 constexpr size_t kSmallUnregisteredSegment = 32 * 1024;
 // The server cannot see reads, and must not take them for a stall.
-constexpr Duration kReportReadsEvery = std::chrono::milliseconds(10);
+constexpr int kReportsPerPeerTimeout = 16;
+constexpr Duration kLongestBetweenReports = std::chrono::milliseconds(250);
 constexpr uint32_t kSlowestPace = 2048;
 
 struct Extent {
@@ -52,6 +53,16 @@ Extent ExtentOf(const Transfer& transfer, uint32_t offset) {
 uint32_t PaceOf(const Borrowing& borrowing) {
   return borrowing.rendezvous.transfer.outbound ? std::max(borrowing.loan.pace, kSlowestPace)
                                                 : borrowing.rail.RdmaPace();
+}
+
+// Each notice costs a packet and the server's attention, so it waits to cover half the pace.
+bool IsWorthANotice(const Borrowing& borrowing, uint64_t completed) {
+  uint32_t written = 0;
+  for (const Borrowing::Chunk& chunk : borrowing.chunks) {
+    if (chunk.work > completed) return written >= PaceOf(borrowing) / 2;
+    written += chunk.range.size();
+  }
+  return true;
 }
 
 bool HasChunks(const Rendezvous& rendezvous) {
@@ -315,6 +326,7 @@ void Borrower::OnConnectionChanged(Borrowing& borrowing, Instant now) {
   }
   Rendezvous& rendezvous = borrowing.rendezvous;
   const uint64_t completed = borrowing.connection()->queue().completed();
+  if (rendezvous.transfer.outbound && !IsWorthANotice(borrowing, completed)) return;
   for (auto& chunks = borrowing.chunks; !chunks.empty() && chunks.front().work <= completed;
        chunks.pop_front()) {
     borrowing.strikes = 0;
@@ -343,7 +355,10 @@ void Borrower::Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Insta
     stats.rx_bytes_copied += chunk.staging.size();
   }
   transfers_.OnReceived(transfer, chunk.range);
-  if (transfer.received.missing() != 0 && now - rendezvous.told_at >= kReportReadsEvery) {
+  if (rendezvous.told_at == Instant{}) rendezvous.told_at = now;
+  const Duration interval = std::min(client_.endpoint.options.peer_timeout / kReportsPerPeerTimeout,
+                                     kLongestBetweenReports);
+  if (transfer.received.missing() != 0 && now - rendezvous.told_at >= interval) {
     rendezvous.told_at = now;
     transfers_.Tell(transfer, chunk.range);
   }

@@ -38,11 +38,11 @@ TEST(BenchOnVerbs, FlagsChooseHowLargePayloadsTravel) {
     uint64_t rdma_bytes;
   };
   constexpr uint64_t kAll = 3 * 2'000'000;
-  for (const auto& [flags, bulk_bytes, rdma_bytes] : std::vector<Case>{
-           {"--bulk --direction response", kAll, kAll},
-           {"--bulk --ud-only", kAll, 0},
-           {"--rendezvous 2MB", 0, 0},
-           {"--rails 2 --rail @rxe0 --rdma-chunk 16KiB", 0, kAll}}) {
+  for (const auto& [flags, bulk_bytes, rdma_bytes] :
+       std::vector<Case>{{"--bulk --direction response", kAll, kAll},
+                         {"--bulk --ud-only", kAll, 0},
+                         {"--rendezvous 2MB", 0, 0},
+                         {"--rails 2 --rail @rxe0 --rdma-chunk 16KiB", 0, kAll}}) {
     SCOPED_TRACE(flags);
     const Report report = Bench("bandwidth --count 3 --size 2MB --verify --timeout 60s " + flags);
     EXPECT_EQ(report.Count("completed"), 3U);

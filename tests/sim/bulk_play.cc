@@ -118,7 +118,8 @@ void BulkPlay::Push(uint64_t id, const Request& request, const std::shared_ptr<S
   }
 }
 
-void BulkPlay::Trespass(uint64_t id, const Request& request, const std::shared_ptr<Serving>& serving) {
+void BulkPlay::Trespass(uint64_t id, const Request& request,
+                        const std::shared_ptr<Serving>& serving) {
   // The answer waits for these, which would otherwise fail the call.
   const auto refused = [this, id, serving](const auto& result) {
     ledger_.Require(!result.ok(), "a transfer that is not allowed succeeded", id);
