@@ -48,7 +48,7 @@ measure_in_guest() {
 
 # print_row SYSTEM REPORT...: the median and the range, without a line end.
 print_row() {
-  # shellcheck disable=SC2046
+  # shellcheck disable=SC2046,SC2183
   LC_ALL=C printf '%-30s %.3f Gb/s (%.3f to %.3f)  ' "$1" "$(median_of gbps "${@:2}")" \
     $(printf '%s\n' "${@:2}" | jq --slurp 'map(.gbps) | min, max')
 }
