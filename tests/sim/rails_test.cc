@@ -84,6 +84,26 @@ TEST_P(Rails, CallWhoseAnswersAreLostOnOneRailRunsOnce) {
   EXPECT_TRUE(session_.stats().rails[1].leads);
 }
 
+TEST_P(Rails, AnswerThatALatePacketDrawsToADeadRailIsAskedForAgain) {
+  const Outcome call = Start(session_, kHold, {}, {.timeout = kForever});
+  SIM_AWAIT(!server_.held.empty() && session_.stats().rails[1].up);
+  std::vector<std::byte> late;
+  network_.SetFilter([&](const sim::Datagram& datagram) {
+    if (datagram.from == "m2r0:1" && late.empty())
+      late.assign(datagram.bytes.begin(), datagram.bytes.end());
+    return true;
+  });
+  Cut(client_, server_, 0);
+  network_.RunFor(2s);
+  network_.SetFilter(nullptr);
+  ASSERT_TRUE(session_.stats().rails[1].leads);
+  ASSERT_EQ(network_.Inject({"m2r0:1", "m1r0:1", late}), absl::OkStatus());
+  network_.RunFor(1us);
+  std::move(server_.held[0]).Reply();
+  SIM_AWAIT(call.done());
+  EXPECT_EQ(call.status(), absl::OkStatus());
+}
+
 TEST_P(Rails, SessionOpensOverWhicheverAnswers) {
   Cut(client_, server_, 0);
   EXPECT_LT(EchoOn(session_, 100'000), 10ms);
