@@ -35,15 +35,19 @@ TEST_NEEDS=(
   gnuplot-nox=command:gnuplot
   iproute2=command:ip
   nftables=command:nft
+  openmpi-bin=command:mpirun.openmpi
   procps=command:sysctl
   strace=command:strace
   tshark=command:tshark
+  valgrind=command:valgrind
 )
 LINT_NEEDS=(
   clang-19=command:clang-19
   libclang-rt-19-dev=file:/usr/lib/llvm-19/lib/clang/19/include/fuzzer
   clang-format-19=command:clang-format-19
   clang-tidy-19=command:clang-tidy-19
+  libclang-19-dev=file:/usr/lib/llvm-19/include/clang/AST/ASTConsumer.h
+  llvm-19-dev=file:/usr/lib/llvm-19/include/llvm/ADT/StringRef.h
   shellcheck=command:shellcheck
 )
 VM_NEEDS=(

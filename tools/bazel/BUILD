@@ -1,1 +1,43 @@
 # Macros and repository rules. See defs.bzl for the ones that BUILD files use.
+
+load(":precompile.bzl", "precompiled_header")
+
+package(default_visibility = ["//:__subpackages__"])
+
+# Only Flit's own .bazelrc sets this, so a project that depends on Flit precompiles nothing.
+config_setting(
+    name = "precompile",
+    define_values = {"flit_precompile": "true"},
+)
+
+precompiled_header(
+    name = "common_headers",
+    header = "common_headers.h",
+    tags = ["manual"],
+)
+
+precompiled_header(
+    name = "test_headers",
+    header = "test_headers.h",
+    includes = ["common_headers.h"],
+    tags = ["manual"],
+)
+
+genrule(
+    name = "tidy_headers",
+    srcs = [
+        "common_headers.h",
+        "test_headers.h",
+    ],
+    outs = ["tidy_headers.pch"],
+    cmd = "clang++-19 -std=c++20 -fpch-instantiate-templates -x c++-header $(location test_headers.h) -o $@",
+    tags = ["manual"],
+)
+
+genrule(
+    name = "tidy_plugin",
+    srcs = ["own_code_only.cc"],
+    outs = ["own_code_only.so"],
+    cmd = "clang++-19 -std=c++17 -Wall -Werror -fPIC -shared -isystem /usr/lib/llvm-19/include $< -o $@",
+    tags = ["manual"],
+)

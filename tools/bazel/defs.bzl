@@ -1,6 +1,6 @@
 """The C++ rules that every BUILD file uses."""
 
-_WARNINGS = [
+WARNINGS = [
     "-Wall",
     "-Wextra",
     "-Wshadow",
@@ -15,27 +15,31 @@ _WARNINGS = [
     "-Wno-restrict",
 ]
 
-def flit_library(name, copts = [], **kwargs):
+def _if_precompiling(items):
+    return select({str(Label("//tools/bazel:precompile")): items, "//conditions:default": []})
+
+def _compiled_with(headers, copts, deps):
+    return {
+        "copts": WARNINGS + copts + _if_precompiling(["-include" + headers + ".h"]),
+        "deps": deps + _if_precompiling([str(Label("//tools/bazel:" + headers))]),
+    }
+
+def flit_library(name, copts = [], deps = [], **kwargs):
     """A library whose headers are included as "flit/<path in the repository>"."""
+    kwargs.update(_compiled_with("common_headers", copts, deps))
     native.cc_library(
         name = name,
-        copts = _WARNINGS + copts,
         include_prefix = "/".join(["flit", native.package_name()]).rstrip("/"),
         linkstatic = True,
         **kwargs
     )
 
-def flit_binary(name, copts = [], **kwargs):
+def flit_binary(name, copts = [], deps = [], **kwargs):
     """A program."""
-    native.cc_binary(name = name, copts = _WARNINGS + copts, **kwargs)
+    kwargs.update(_compiled_with("common_headers", copts, deps))
+    native.cc_binary(name = name, **kwargs)
 
 def flit_test(name, copts = [], deps = [], size = "small", **kwargs):
     """A GoogleTest program. Tag it "threaded" to have it run under ThreadSanitizer too."""
-    native.cc_test(
-        name = name,
-        size = size,
-        copts = _WARNINGS + copts,
-        linkstatic = True,
-        deps = deps + [Label("@flit_system//:gtest_main")],
-        **kwargs
-    )
+    kwargs.update(_compiled_with("test_headers", copts, deps + [Label("@flit_system//:gtest_main")]))
+    native.cc_test(name = name, size = size, linkstatic = True, **kwargs)

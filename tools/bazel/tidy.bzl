@@ -5,7 +5,12 @@ _COMMAND = 'report=$1; shift; clang-tidy-19 --quiet "$@" >"$report" 2>&1 || { ca
 
 def _compiler_flags(ctx, context):
     # Assertions are code too, and warnings are the compiler's job.
-    flags = ctx.fragments.cpp.cxxopts + ctx.rule.attr.copts + ["-UNDEBUG", "-w"]
+    flags = ctx.fragments.cpp.cxxopts + ["-UNDEBUG", "-w"]
+    flags += [flag for flag in ctx.rule.attr.copts if not flag.endswith("_headers.h")]
+
+    # The headers were precompiled in another sandbox, under paths that are gone.
+    if not [flag for flag in ctx.rule.attr.copts if flag.startswith("-std=")]:
+        flags += ["-include-pch", ctx.file._headers.path, "-Xclang", "-fno-validate-pch"]
     flags += ["-D" + define for define in context.defines.to_list() + context.local_defines.to_list()]
     flags += ["-I" + directory for directory in context.includes.to_list()]
     flags += ["-iquote" + directory for directory in context.quote_includes.to_list()]
@@ -16,6 +21,8 @@ def _clang_tidy(target, ctx):
         return []
     context = target[CcInfo].compilation_context
     config = ctx.file._config
+    tools = [config, ctx.file._plugin, ctx.file._headers]
+    headers = [file for file in context.headers.to_list() if ".gch/" not in file.path]
     reports = []
     for source in ctx.rule.files.srcs:
         if not source.is_source or source.extension != "cc":
@@ -23,9 +30,9 @@ def _clang_tidy(target, ctx):
         report = ctx.actions.declare_file("_tidy/%s/%s.txt" % (target.label.name, source.short_path))
         ctx.actions.run_shell(
             command = _COMMAND,
-            arguments = [report.path, "--config-file=" + config.path, source.path, "--"] +
-                        _compiler_flags(ctx, context),
-            inputs = depset(ctx.rule.files.srcs + [config], transitive = [context.headers]),
+            arguments = [report.path, "--config-file=" + config.path, "--load=" + ctx.file._plugin.path] +
+                        [source.path, "--"] + _compiler_flags(ctx, context),
+            inputs = ctx.rule.files.srcs + tools + headers,
             outputs = [report],
             mnemonic = "ClangTidy",
             progress_message = "Checking " + source.short_path,
@@ -36,6 +43,10 @@ def _clang_tidy(target, ctx):
 
 clang_tidy = aspect(
     implementation = _clang_tidy,
-    attrs = {"_config": attr.label(default = "//:.clang-tidy", allow_single_file = True)},
+    attrs = {
+        "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_headers": attr.label(default = "//tools/bazel:tidy_headers", allow_single_file = True),
+        "_plugin": attr.label(default = "//tools/bazel:tidy_plugin", allow_single_file = True),
+    },
     fragments = ["cpp"],
 )

@@ -1,0 +1,3 @@
+// What most tests include, to be precompiled.
+#include "common_headers.h"
+#include "gmock/gmock.h"
