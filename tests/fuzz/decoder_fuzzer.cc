@@ -17,9 +17,15 @@ size_t FieldBytes(wire::FrameType type) {
     case kPull:
     case kReplyPiece:
     case kFailure:
+    case kOrderPiece:
+    case kBorrow:
       return 16;
     case kCallPiece:
+    case kOrderPull:
+    case kMoved:
       return 24;
+    case kOrder:
+      return 32;
     case kProbe:
     case kDone:
     case kSettled:
@@ -27,6 +33,7 @@ size_t FieldBytes(wire::FrameType type) {
     case kPermit:
       return 8;
     case kParameters:
+    case kLoan:
       return 40;
     case kKeyOffer:
       return 64;
