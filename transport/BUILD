@@ -48,5 +48,11 @@ flit_library(
     name = "lossy",
     srcs = ["lossy.cc"],
     hdrs = ["lossy.h"],
+    deps = [":forwarding"],
+)
+
+flit_library(
+    name = "forwarding",
+    hdrs = ["forwarding.h"],
     deps = [":transport"],
 )

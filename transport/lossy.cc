@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "flit/transport/forwarding.h"
+
 namespace flit::internal {
 namespace {
 
@@ -43,24 +45,26 @@ class LossSchedule {
   uint64_t survivors_;
 };
 
-class LossyTransport final : public Transport {
+class LossyTransport final : public ForwardingTransport {
  public:
   LossyTransport(std::unique_ptr<Transport> inner, double probability, uint64_t seed)
-      : inner_(std::move(inner)), send_loss_(probability, seed), receive_loss_(probability, ~seed) {
+      : ForwardingTransport(std::move(inner)),
+        send_loss_(probability, seed),
+        receive_loss_(probability, ~seed) {
     sent_.reserve(kMaxHeldBuffers);
   }
 
   void Send(std::span<const TxPacket> packets) override {
-    if (send_loss_.PassAll(packets.size())) return inner_->Send(packets);
+    if (send_loss_.PassAll(packets.size())) return inner().Send(packets);
     sent_.assign(packets.begin(), packets.end());
     for (TxPacket& packet : sent_) {
       if (send_loss_.LoseNext()) packet = {.buffer = packet.buffer};
     }
-    inner_->Send(sent_);
+    inner().Send(sent_);
   }
 
   RxBurst Receive() override {
-    RxBurst burst = inner_->Receive();
+    RxBurst burst = inner().Receive();
     if (receive_loss_.PassAll(burst.packets.size())) return burst;
     received_.clear();
     for (const RxPacket& packet : burst.packets) {
@@ -70,37 +74,7 @@ class LossyTransport final : public Transport {
     return burst;
   }
 
-  const TransportProperties& properties() const override { return inner_->properties(); }
-  TransportCounters counters() const override { return inner_->counters(); }
-  std::string LocalAddress() const override { return inner_->LocalAddress(); }
-  absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override {
-    return inner_->Resolve(address);
-  }
-  bool WasReplaced(std::string_view address, const Route& route) override {
-    return inner_->WasReplaced(address, route);
-  }
-  std::string Describe(const Route& route) const override { return inner_->Describe(route); }
-  uint32_t FirstHopLimit(const Route& route) override { return inner_->FirstHopLimit(route); }
-  absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override {
-    return inner_->Register(memory);
-  }
-  absl::StatusOr<std::unique_ptr<RdmaQueue>> OpenRdmaQueue(const Route& peer) override {
-    return inner_->OpenRdmaQueue(peer);
-  }
-  size_t Acquire(std::span<TxBuffer> buffers) override { return inner_->Acquire(buffers); }
-  size_t Reclaim(bool force) override { return inner_->Reclaim(force); }
-  bool FinishSending() override { return inner_->FinishSending(); }
-  PacketPin Pin(const RxPacket& packet) override { return inner_->Pin(packet); }
-  void Wait(Instant until) override { inner_->Wait(until); }
-  Instant EarliestArrival() override { return inner_->EarliestArrival(); }
-  void Wake() override { inner_->Wake(); }
-  void ClearWake() override { inner_->ClearWake(); }
-  int Descriptor() override { return inner_->Descriptor(); }
-  Instant Now() override { return inner_->Now(); }
-  std::array<uint64_t, 2> DrawSecret() override { return inner_->DrawSecret(); }
-
  private:
-  std::unique_ptr<Transport> inner_;
   LossSchedule send_loss_;
   LossSchedule receive_loss_;
   std::vector<TxPacket> sent_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -44,6 +45,16 @@ struct BufferAccess {
 // GCC 12 compiles std::ranges::copy of spans to a loop over single bytes.
 inline void CopyBytes(std::span<const std::byte> from, std::byte* to) {
   if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
+
+// Between small pieces of a large message there is enough other work for memory to be fetched
+// meanwhile, which the processor would not start by itself. Larger pieces need no help.
+inline void PrefetchNextPiece(std::span<const std::byte> message, size_t offset, size_t length) {
+  constexpr size_t kLargestPrefetch = 2048;
+  constexpr size_t kLine = 64;
+  if (length > kLargestPrefetch) return;
+  const size_t end = std::min(offset + 2 * length, message.size());
+  for (size_t at = offset + length; at < end; at += kLine) __builtin_prefetch(&message[at]);
 }
 
 // A buffer from the heap, which no device knows.

@@ -15,6 +15,8 @@ using wire::FrameType;
 
 // Rescanning no sooner than this for each call scanned keeps many staggered deadlines linear.
 constexpr Duration kScanRestPerCall = std::chrono::nanoseconds(100);
+// This many calls at once are not worth a plan.
+constexpr uint32_t kFewCalls = 64;
 
 uint32_t WholeFrameSize(const ClientCall& call) {
   return wire::kFrameOverhead<wire::Call> + call.request.size();
@@ -74,9 +76,36 @@ void ClientCalls::StampBacklog(Instant now) {
   return false;
 }
 
+// A reply that is over its grant has to be pulled, at thrice the cost. So calls whose replies would
+// not fit the receive budget wait, but only for calls to be acknowledged or replies to be pulled,
+// never for a handler. Calls are taken to be like the next, and replies like the latest.
+uint32_t ClientCalls::PlanStarts(ClientLink& link) {
+  const ClientCall& next = *backlog_.front();
+  const uint32_t window = link.agreed().window;
+  const uint32_t in_use = std::min(in_flight(), window);
+  uint32_t starts = std::min(queued_, window - in_use);
+  uint32_t most_in_flight = window;
+  if (GoesWhole(next, link)) {
+    const uint32_t frame = WholeFrameSize(next);
+    starts = std::min(starts, link.credits().call_window() / frame + 1);
+    const uint32_t replies_that_fit = link.receive_budget() / 4 * 3 / (latest_reply_bytes_ + 1);
+    if (replies_that_fit >= kFewCalls && latest_reply_bytes_ < link.max_packet()) {
+      const uint32_t unacknowledged = link.credits().spent_on_calls();
+      const uint32_t awaited = unacknowledged / frame + transfers_.short_downloads();
+      const uint32_t room = std::max<uint32_t>(
+          replies_that_fit - std::min(awaited, replies_that_fit), unacknowledged == 0 ? 1 : 0);
+      starts = std::min(starts, room);
+      most_in_flight = std::min(window, in_use + room);
+    }
+  }
+  link.SetCallsHeldBack(queued_ - starts);
+  return most_in_flight;
+}
+
 // Returns false if a call is left waiting for credit.
-[[gnu::always_inline]] inline bool ClientCalls::StartCalls(ClientLink& link, Instant now) {
-  while (queued_ != 0 && slots_.in_use() < link.agreed().window) {
+[[gnu::always_inline]] inline bool ClientCalls::StartCalls(ClientLink& link,
+                                                           uint32_t most_in_flight, Instant now) {
+  while (queued_ != 0 && slots_.in_use() < most_in_flight) {
     ClientCall& call = *backlog_.front();
     Stamp(call, now);
     if (!MayStart(call, link, now)) [[unlikely]]
@@ -103,6 +132,10 @@ void ClientCalls::StampBacklog(Instant now) {
 }
 
 void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold) {
+  uint32_t most_in_flight = link.agreed().window;
+  link.SetCallsHeldBack(0);
+  if (queued_ != 0 && queued_ + in_flight() > kFewCalls) [[unlikely]]
+    most_in_flight = PlanStarts(link);
   if (std::exchange(release_due_, false)) [[unlikely]]
     slots_.ReleaseAnswers();
   if (slots_.has_signals()) [[unlikely]] {
@@ -113,7 +146,7 @@ void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now,
   if (hold == Hold::kAllData) [[unlikely]]
     return;
 
-  bool wants_credit = hold != Hold::kNewCalls && !StartCalls(link, now);
+  bool wants_credit = hold != Hold::kNewCalls && !StartCalls(link, most_in_flight, now);
   spares_have_other_work_ = transfers_.has_other_work();
   if (spares_have_other_work_) [[unlikely]]
     transfers_.SendOtherWork(link, usable_rails, now);
@@ -207,6 +240,7 @@ void ClientCalls::SendSettled(ClientLink& link) {
     call->wholly_sent = true;
     return Fail(*call, NoReplyMemory());
   }
+  latest_reply_bytes_ = bytes.size();
   CopyBytes(bytes, call->reply.data());
   client_.endpoint.stats.rx_bytes_copied += bytes.size();
   Succeed(*call, /*tell_server=*/false);
@@ -256,6 +290,7 @@ void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
   }
   if (call->download == nullptr) {
     link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(), /*contended=*/true);
+    latest_reply_bytes_ = piece.total;
   }
   // The request has arrived and has been released, so it must not be sent again.
   slots_.slots()[piece.call.slot()].signal = Signal::kNone;

@@ -82,7 +82,9 @@ class ClientCalls {
   using Slot = SlotTable::Slot;
   using Signal = SlotTable::Signal;
 
-  bool StartCalls(ClientLink& link, Instant now);
+  // Returns how many calls may be in flight. Some must be queued.
+  uint32_t PlanStarts(ClientLink& link);
+  bool StartCalls(ClientLink& link, uint32_t most_in_flight, Instant now);
   void Stamp(ClientCall& call, Instant now);
   bool MayStart(ClientCall& call, const ClientLink& link, Instant now);
   void SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now);
@@ -104,6 +106,7 @@ class ClientCalls {
   SessionStats& stats_;
   IntrusiveList<ClientCall> backlog_;
   uint32_t queued_ = 0;
+  uint32_t latest_reply_bytes_ = 0;
   bool settle_due_ = false;
   bool release_due_ = false;
   bool stalled_ = false;

@@ -87,8 +87,7 @@ TxPacket* ClientLink::Open(Cargo cargo) {
       (flags_ & wire::kWantsCredit) == 0) [[unlikely]] {
     credits_.OnGrant(0);
   }
-  log_.Add(now_);
-  log_.back().cargo = cargo;
+  log_.Add(now_).cargo = cargo;
   if (wire::SequenceOf(header.common.number) == kPacketsBeforePathSearch) [[unlikely]]
     WantLargerPackets();
   return draft_;
@@ -96,7 +95,8 @@ TxPacket* ClientLink::Open(Cargo cargo) {
 
 // Every call in flight may be answered at the same moment, so they divide the receive budget.
 uint16_t ClientLink::ReplyGrant() const {
-  const auto calls = static_cast<uint32_t>(std::max<size_t>(client_.calls.size(), 1));
+  const auto unfinished = static_cast<uint32_t>(client_.calls.size());
+  const uint32_t calls = unfinished > calls_held_back_ ? unfinished - calls_held_back_ : 1;
   return std::clamp<size_t>(rail_.credits.total() / calls, kSmallestReplyGrant, UINT16_MAX);
 }
 
@@ -112,8 +112,7 @@ void ClientLink::RecordCargo(Cargo cargo, wire::CallRef call, uint32_t part, Ran
   frames_left_ = 0;
 }
 
-void ClientLink::SetWantsCredit(bool wants) {
-  if (wants == ((flags_ & wire::kWantsCredit) != 0)) return;
+void ClientLink::ToggleWantsCredit() {
   flags_ ^= wire::kWantsCredit;
   if (draft_ != nullptr) draft_->buffer.data[offsetof(wire::Header, flags)] = std::byte{flags_};
 }

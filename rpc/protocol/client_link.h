@@ -94,7 +94,13 @@ class ClientLink {
   void RecordCargo(SentPacket::Cargo cargo, wire::CallRef call = {}, uint32_t part = 0,
                    Range range = {});
 
-  void SetWantsCredit(bool wants);
+  void SetWantsCredit(bool wants) {
+    if (wants != ((flags_ & wire::kWantsCredit) != 0)) [[unlikely]]
+      ToggleWantsCredit();
+  }
+  // Queued calls that cannot start yet, and so need no share of the receive budget.
+  void SetCallsHeldBack(uint32_t calls) { calls_held_back_ = calls; }
+  uint32_t receive_budget() const { return rail_.credits.total(); }
   uint32_t PullWindow();
   // There is nothing more to pull. The claim on the budget lasts until what was pulled has come.
   void OnNothingToPull() {
@@ -129,6 +135,8 @@ class ClientLink {
   template <typename Resolved>
   void OnAck(const wire::ServerHeader& header, const BurstTime& time, Resolved resolved) {
     credits_.OnGrant(std::min<uint64_t>(wire::FromCompact(header.grant), Credits::kLargestGrant));
+    if (AckCallsInOrder(header, time)) [[likely]]
+      return;
     const uint64_t ack = log_.Expand(header.ack);
     if (ack == 0) return;
     const bool newest = ack > acked_;
@@ -179,6 +187,7 @@ class ClientLink {
 
   bool awaits_answer() const { return !log_.empty() || ping_due_; }
   Instant loss_timer_due() const { return timer_.Due(rtt_); }
+  Instant earliest_loss_timer() const { return timer_.Earliest(); }
   void OnLossTimer(Instant now) {
     timer_.OnExpiry(now, rtt_, awaits_answer());
     ping_due_ = true;
@@ -195,8 +204,26 @@ class ClientLink {
   void Shrink() { log_.Shrink(); }
 
  private:
+  // What OnAck comes to for the usual acknowledgement of small calls. Returns false for any other.
+  bool AckCallsInOrder(const wire::ServerHeader& header, const BurstTime& time) {
+    const SentPacket* packet = log_.OldestIfCalls(header.ack);
+    if (packet == nullptr || (header.common.flags & wire::kAckIsPartial) != 0 ||
+        (header.ack_bits & 1) == 0 || acked_ + log_.size() > log_.latest()) {
+      return false;
+    }
+    server_heard_at_ = packet->sent_at;
+    credits_.ReturnCalls(packet->call_bytes);
+    credits_.OnDelivered(packet->call_bytes);
+    throttle_.control().OnSentPacketArrived(packet->call_bytes);
+    acked_ = log_.ForgetOldest();
+    Measure(header, time);
+    timer_.OnAnswer(time.now, /*to_data=*/true);
+    return true;
+  }
+
   TxPacket* Open(SentPacket::Cargo cargo);
   uint16_t ReplyGrant() const;
+  void ToggleWantsCredit();
   void SendProbes();
   void Measure(const wire::ServerHeader& header, const BurstTime& time);
 
@@ -214,6 +241,7 @@ class ClientLink {
   Instant now_{};
   TxPacket* draft_ = nullptr;
   uint32_t frames_left_ = 0;
+  uint32_t calls_held_back_ = 0;
   bool blocked_ = false;
   bool ping_due_ = false;
   uint8_t flags_ = 0;  // Of its packets.

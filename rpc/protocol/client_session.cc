@@ -281,7 +281,10 @@ void ClientSession::Transmit(Instant now) {
   }
   if (calls_.queued() != 0) [[unlikely]]
     calls_.StampBacklog(now);
-  ArmTimer();
+  // A busy session's timer is nearly always set early enough.
+  const bool armed = connected() && rails_ == nullptr && calls_.in_flight() != 0 &&
+                     due() <= std::min(calls_.earliest_deadline(), link_->earliest_loss_timer());
+  if (!armed) ArmTimer();
 }
 
 void ClientSession::Connect(Instant now) {

@@ -271,6 +271,8 @@ ClientTransfers::Progress ClientTransfers::OnReplyPiece(ClientCall& call, const 
     const bool by_rdma = (frame.flags & wire::kByRdma) != 0 && link.agreed_on_rdma() &&
                          piece.total > client_.endpoint.options.rdma.rendezvous_bytes;
     call.download = client_.downloads.New(call, piece.total, by_rdma);
+    call.download->is_short = piece.total < link.max_packet();
+    short_downloads_ += call.download->is_short ? 1 : 0;
     const bool has_room = call.reply.capacity() >= piece.total ||
                           client_.memory.Reserve(*call.download, account_, piece.total);
     if (has_room && !StartDownload(call)) return Progress::kNoMemory;
@@ -384,6 +386,7 @@ void ClientTransfers::Stop(ClientCall& call) {
     client_.uploads.Delete(std::exchange(call.upload, nullptr));
   }
   if (call.download != nullptr) {
+    short_downloads_ -= call.download->is_short ? 1 : 0;
     Stop(call.download->transfer);
     client_.memory.Release(*call.download);
     client_.downloads.Delete(std::exchange(call.download, nullptr));

@@ -24,6 +24,7 @@ class ClientTransfers {
 
   bool has_pieces_to_send() const { return !uploads_.empty(); }
   bool has_pieces_to_pull() const { return !downloads_.empty(); }
+  uint32_t short_downloads() const { return short_downloads_; }
   // Notices to send, or RDMA to ask for or start.
   bool has_other_work() const { return other_work_; }
 
@@ -99,6 +100,7 @@ class ClientTransfers {
   IntrusiveList<Transfer> uploads_;    // With a piece that may be sent.
   IntrusiveList<Transfer> downloads_;  // With a piece to ask for.
   bool other_work_ = false;
+  uint32_t short_downloads_ = 0;
   uint32_t upload_turn_ = 0;
   uint32_t download_turn_ = 0;
   MemoryBudget::Account account_;

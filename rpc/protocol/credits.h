@@ -38,10 +38,13 @@ class Credits {
 
   // Credit comes back when its packet is acknowledged or lost, however long the handler takes.
   void Return(const SentPacket& packet) {
-    calls_ -= packet.call_bytes;
+    ReturnCalls(packet.call_bytes);
     (packet.cargo == SentPacket::Cargo::kPull ? pulls_ : pieces_) -= packet.cargo_credit();
   }
 
+  void ReturnCalls(uint32_t bytes) { calls_ -= bytes; }
+
+  uint32_t spent_on_calls() const { return calls_; }
   bool pulling() const { return pulls_ != 0; }
   uint32_t in_flight() const { return calls_ + pieces_ + pulls_; }
 

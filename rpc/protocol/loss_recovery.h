@@ -52,7 +52,11 @@ class SentLog {
   SentPacket& back() { return packets_.back(); }
 
   // Logs the packet numbered `latest() + 1`.
-  void Add(Instant now) { packets_.PushBack({.sent_at = now}); }
+  SentPacket& Add(Instant now) {
+    SentPacket& packet = packets_.EmplaceBack();
+    packet.sent_at = now;
+    return packet;
+  }
 
   // The unresolved packet whose number ends in `ack`; zero if there is none.
   uint64_t Expand(uint32_t ack) const {
@@ -70,6 +74,18 @@ class SentLog {
       const uint64_t age = ack - ++resolved_;
       resolved(resolved_, packet, age >= 64 || (ack_bits >> age & 1) == 0);
     }
+  }
+
+  // The packet that `ack` names, if that is the oldest unresolved one and holds only whole calls.
+  const SentPacket* OldestIfCalls(uint32_t ack) {
+    const bool is_oldest = ack == static_cast<uint32_t>(resolved_ + 1) && !packets_.empty();
+    return is_oldest && packets_.front().cargo == SentPacket::Cargo::kNone ? &packets_.front()
+                                                                           : nullptr;
+  }
+  // Returns its number.
+  uint64_t ForgetOldest() {
+    packets_.PopFront();
+    return ++resolved_;
   }
 
   void Shrink() { packets_.Shrink(); }
@@ -103,6 +119,8 @@ class LossTimer {
   }
 
   Instant Due(const cc::RttEstimator& rtt) const { return since_ + Interval(rtt); }
+  // No later than Due, and cheaper.
+  Instant Earliest() const { return since_ + std::min(floor_, kLongestInterval); }
 
   // Silence grows by the interval, not by the clock, so that time in which this host did not poll
   // is never held against the server.

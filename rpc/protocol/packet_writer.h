@@ -29,13 +29,17 @@ class PacketWriter {
 
   // Starts a packet, perhaps after sending the earlier ones. Null while the device is backed up.
   template <typename Header>
-  TxPacket* Open(const Route& to, const Header& header) {
+  [[gnu::always_inline]] TxPacket* Open(const Route& to, const Header& header) {
     if (staged_ == kMaxStaged || staged_bytes_ >= properties_.flush_bytes) [[unlikely]]
       Flush();
     if (next_spare_ == spare_count_ && !Refill()) [[unlikely]]
       return nullptr;
     TxPacket& packet = packets_[staged_];
-    packet = {.buffer = spares_[next_spare_++], .size = sizeof(Header), .to = to};
+    packet.buffer = spares_[next_spare_++];
+    packet.size = sizeof(Header);
+    packet.tail = {};
+    packet.tail_memory = nullptr;
+    packet.to = to;
     held_since_[staged_++] = kNever;
     wire::Store(packet.buffer.data, header);
     return &packet;
@@ -43,7 +47,8 @@ class PacketWriter {
 
   // The same for a packet of a session. With a cipher, Flush seals it, so leave room for the tag.
   template <typename Header>
-  TxPacket* Open(const Route& to, const Header& header, const SharedCipher& cipher) {
+  [[gnu::always_inline]] TxPacket* Open(const Route& to, const Header& header,
+                                        const SharedCipher& cipher) {
     TxPacket* packet = Open(to, header);
     if (cipher != nullptr && packet != nullptr) [[unlikely]]
       SealLater(*packet, cipher);
@@ -81,6 +86,8 @@ class PacketWriter {
     if (message.prefix().empty() && !WorthGathering(message)) [[likely]] {
       Copy(packet, {message.body().data() + offset, length});
       stats_.tx_bytes_copied += length;
+      if (type == wire::FrameType::kCallPiece || type == wire::FrameType::kReplyPiece)
+        PrefetchNextPiece(message.body(), offset, length);
     } else {
       AddScatteredPayload(packet, message, offset, length);
     }

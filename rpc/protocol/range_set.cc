@@ -2,12 +2,8 @@
 
 namespace flit::internal {
 
-uint32_t RangeSet::Add(Range range) {
+uint32_t RangeSet::Merge(Range range) {
   if (range.empty()) return 0;
-  if (!ranges_.empty() && ranges_.back().end == range.begin) {
-    ranges_.back().end = range.end;
-    return range.size();
-  }
   auto* first = std::ranges::lower_bound(ranges_, range.begin, {}, &Range::end);
   auto* last = first;
   uint32_t known = 0;

@@ -26,7 +26,11 @@ class RangeSet {
   Range front() const { return ranges_.front(); }
 
   // Returns how many of the bytes are new.
-  uint32_t Add(Range range);
+  uint32_t Add(Range range) {
+    if (ranges_.empty() || ranges_.back().end != range.begin) return Merge(range);
+    ranges_.back().end = range.end;
+    return range.size();
+  }
 
   // Removes and returns up to `most` bytes from the lowest range. The set must not be empty.
   Range TakeFront(uint32_t most);
@@ -43,6 +47,8 @@ class RangeSet {
   }
 
  private:
+  uint32_t Merge(Range range);
+
   absl::InlinedVector<Range, 2> ranges_;
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "flit/rpc/msg_buf.h"
+#include "flit/rpc/protocol/block.h"
 #include "flit/rpc/protocol/range_set.h"
 
 namespace flit::internal {
@@ -63,6 +64,7 @@ class Reassembly {
     if (!coverage_.Admits(offset, piece.size())) return false;
     if (coverage_.Add(offset, piece.size()) != 0) {
       std::memcpy(buffer_.data() + offset, piece.data(), piece.size());
+      PrefetchNextPiece(buffer_, offset, piece.size());
     }
     return true;
   }

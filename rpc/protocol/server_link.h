@@ -41,7 +41,8 @@ class ServerLink {
   void SetCipher(SharedCipher cipher) { cipher_ = std::move(cipher); }
 
   // These bracket the answers to one packet. BeginPacket returns false for a duplicate.
-  bool BeginPacket(const wire::ClientHeader& header, const Route& from, const BurstTime& time) {
+  [[gnu::always_inline]] bool BeginPacket(const wire::ClientHeader& header, const Route& from,
+                                          const BurstTime& time) {
     const ReceiveWindow::Arrival arrival = received_.Record(wire::SequenceOf(header.common.number));
     if (arrival == ReceiveWindow::Arrival::kDuplicate) [[unlikely]]
       return false;
@@ -60,7 +61,7 @@ class ServerLink {
     return true;
   }
 
-  void EndPacket() {
+  [[gnu::always_inline]] void EndPacket() {
     answering_ = false;
     TxPacket* packet = writer().Find(draft_);
     if (packet == nullptr) {

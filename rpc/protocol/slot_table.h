@@ -45,7 +45,7 @@ class SlotTable {
 
   // With `tell_server`, has the server stop or free whatever it holds for the call. Otherwise the
   // slot's next call does that.
-  void Vacate(wire::CallRef ref, bool tell_server) {
+  [[gnu::always_inline]] void Vacate(wire::CallRef ref, bool tell_server) {
     Slot& slot = slots_[ref.slot()];
     slot.call = nullptr;
     slot.signal = Signal::kNone;
@@ -60,7 +60,7 @@ class SlotTable {
     return slots_[ref.slot()].call;
   }
 
-  void Queue(Slot& slot, Signal signal) {
+  [[gnu::noinline]] void Queue(Slot& slot, Signal signal) {
     slot.signal = signal;
     slot.sent_in = 0;
     if (!std::exchange(slot.queued, true)) queue_.push_back(slot.ref.slot());

@@ -53,7 +53,8 @@ struct Download : MemoryBudget::Reservation {
 
   Transfer transfer;
   const bool by_rdma;
-  bool started = false;  // The call's `reply` has room for it.
+  bool is_short = false;  // With a larger grant it would have come whole.
+  bool started = false;   // The call's `reply` has room for it.
 };
 
 // What a call has exposed, and the orders on it.

@@ -302,6 +302,33 @@ void Store(std::byte* to, const T& value) {
   std::memcpy(to, &value, sizeof(T));
 }
 
+// Headers are stored field by field. Built on the stack and copied, they would stall the processor,
+// which cannot pass several narrow stores on to one wide load.
+[[gnu::always_inline]] inline void Store(std::byte* to, const Header& header) {
+  Store(to + offsetof(Header, magic), header.magic);
+  Store(to + offsetof(Header, version), header.version);
+  Store(to + offsetof(Header, type), header.type);
+  Store(to + offsetof(Header, flags), header.flags);
+  Store(to + offsetof(Header, session), header.session);
+  Store(to + offsetof(Header, token), header.token);
+  Store(to + offsetof(Header, number), header.number);
+}
+
+[[gnu::always_inline]] inline void Store(std::byte* to, const ClientHeader& header) {
+  Store(to, header.common);
+  Store(to + offsetof(ClientHeader, client_session), header.client_session);
+  Store(to + offsetof(ClientHeader, max_packet), header.max_packet);
+  Store(to + offsetof(ClientHeader, reply_grant), header.reply_grant);
+}
+
+[[gnu::always_inline]] inline void Store(std::byte* to, const ServerHeader& header) {
+  Store(to, header.common);
+  Store(to + offsetof(ServerHeader, ack_bits), header.ack_bits);
+  Store(to + offsetof(ServerHeader, ack), header.ack);
+  Store(to + offsetof(ServerHeader, hold), header.hold);
+  Store(to + offsetof(ServerHeader, grant), header.grant);
+}
+
 // One frame of a checked packet: its body is long enough for the fields of its type.
 struct Frame {
   FrameType type;
@@ -321,6 +348,36 @@ struct Frame {
 inline bool InRange(const Parameters& parameters) {
   return parameters.window != 0 && parameters.max_packet >= kSmallestPacket;
 }
+
+// The least length of each type of frame; for a type that may not appear, more than any has.
+using FrameLengths = std::array<uint32_t, 256>;
+
+constexpr FrameLengths Allow(std::initializer_list<std::pair<FrameType, size_t>> frames) {
+  FrameLengths lengths{};
+  for (size_t type = 0; type < kFirstSkippableFrame; ++type) lengths[type] = UINT32_MAX;
+  for (const auto& [type, length] : frames) lengths[static_cast<size_t>(type)] = length;
+  return lengths;
+}
+
+inline constexpr FrameLengths kFromClient = Allow({{FrameType::kCall, sizeof(Call)},
+                                                   {FrameType::kCallPiece, sizeof(CallPiece)},
+                                                   {FrameType::kPull, sizeof(Pull)},
+                                                   {FrameType::kProbe, sizeof(CallRef)},
+                                                   {FrameType::kDone, sizeof(CallRef)},
+                                                   {FrameType::kSettled, sizeof(uint64_t)},
+                                                   {FrameType::kOrderPiece, sizeof(OrderPiece)},
+                                                   {FrameType::kOrderPull, sizeof(PartRange)},
+                                                   {FrameType::kMoved, sizeof(PartRange)},
+                                                   {FrameType::kBorrow, sizeof(Borrow)},
+                                                   {FrameType::kPathProbe, 0}});
+inline constexpr FrameLengths kFromServer = Allow({{FrameType::kReply, sizeof(CallRef)},
+                                                   {FrameType::kReplyPiece, sizeof(ReplyPiece)},
+                                                   {FrameType::kFailure, sizeof(Failure)},
+                                                   {FrameType::kPermit, sizeof(CallRef)},
+                                                   {FrameType::kOrder, sizeof(Order)},
+                                                   {FrameType::kOrderPiece, sizeof(OrderPiece)},
+                                                   {FrameType::kLoan, sizeof(Loan)},
+                                                   {FrameType::kPathProbe, 0}});
 
 // A packet whose header and frames are all well formed.
 class Packet {
@@ -343,7 +400,17 @@ class Packet {
   };
 
   // A kHello or kRefuse of another version is given without frames, so that it can be answered.
-  static std::optional<Packet> Parse(std::span<const std::byte> bytes);
+  [[gnu::always_inline]] static std::optional<Packet> Parse(std::span<const std::byte> bytes) {
+    if (bytes.size() < sizeof(Header) || bytes.size() > kLargestPacket) return std::nullopt;
+    const auto type = Load<PacketType>(bytes.data() + offsetof(Header, type));
+    if (Load<uint16_t>(bytes.data()) == (kMagic | kVersion << 8)) [[likely]] {
+      if (type == PacketType::kClientData)
+        return WithFrames(bytes, sizeof(ClientHeader), kFromClient);
+      if (type == PacketType::kServerData)
+        return WithFrames(bytes, sizeof(ServerHeader), kFromServer);
+    }
+    return ParseControl(bytes);
+  }
 
   // ClientHeader and ServerHeader belong to the two data types.
   template <typename H = Header>
@@ -364,6 +431,21 @@ class Packet {
  private:
   Packet(const std::byte* start, const std::byte* frames, const std::byte* end)
       : start_(start), frames_(frames), end_(end) {}
+
+  static std::optional<Packet> ParseControl(std::span<const std::byte> bytes);
+
+  [[gnu::always_inline]] static std::optional<Packet> WithFrames(std::span<const std::byte> bytes,
+                                                                 size_t header_size,
+                                                                 const FrameLengths& least) {
+    size_t at = header_size;
+    while (at + sizeof(FrameHeader) <= bytes.size()) {
+      const auto frame = Load<FrameHeader>(bytes.data() + at);
+      if (frame.length < least[static_cast<size_t>(frame.type)]) return std::nullopt;
+      at += sizeof(FrameHeader) + frame.length;
+    }
+    if (at != bytes.size()) return std::nullopt;
+    return Packet(bytes.data(), bytes.data() + header_size, bytes.data() + at);
+  }
 
   const std::byte* start_;
   const std::byte* frames_;

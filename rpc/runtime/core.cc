@@ -66,17 +66,21 @@ bool Core::Poll(uint32_t receives) {
   }
   BurstTime time = clock_.BeginPoll(transport_->Now());
   time.rail = &context_.first_rail;
-  RxBurst burst = transport_->Receive();
-  while (burst.packets.empty() && --receives != 0) burst = transport_->Receive();
-  bool worked = !burst.packets.empty();
-  if (worked) Receive(burst, time);
+  bool worked = false;
+  bool drained = true;
+  do {
+    const RxBurst burst = transport_->Receive();
+    drained = burst.drained;
+    worked = !burst.packets.empty();
+    if (worked) Receive(burst, time);
+  } while (!worked && --receives != 0);
   if (has_rails_) [[unlikely]]
-    worked |= PollFurtherRails(time, burst.drained);
-  if (burst.drained) clock_.OnDrained();
+    worked |= PollFurtherRails(time, drained);
+  if (drained) clock_.OnDrained();
 
   if (time.rail->writer.holds_payloads()) [[unlikely]]
     time.rail->writer.Reclaim(/*force=*/!worked);
-  worked |= RunDeferredWork(time.now, burst.drained);
+  worked |= RunDeferredWork(time.now, drained);
   if (has_output()) Flush();
   in_poll_ = false;
   return worked;

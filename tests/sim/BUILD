@@ -58,6 +58,7 @@ flit_test(
         "limits_test.cc",
         "network_test.cc",
         "recovery_test.cc",
+        "reply_grant_test.cc",
     ],
     deps = [
         ":sim_pair",

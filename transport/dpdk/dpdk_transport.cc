@@ -65,7 +65,7 @@ class DpdkTransport : public Transport {
 
   const TransportProperties& properties() const override { return properties_; }
   std::string LocalAddress() const override { return Format(binding_.self); }
-  std::string Describe(const Route& route) const override { return Format(ToStation(route)); }
+  std::string Describe(const Route& route) const override { return Format(StationOf(route)); }
 
   TransportCounters counters() const override {
     TransportCounters counters = counters_;
@@ -153,8 +153,7 @@ class DpdkTransport : public Transport {
 
  private:
   void ReleaseBurst() {
-    for (rte_mbuf* frame : std::span(frames_).first(held_)) rte_pktmbuf_free(frame);
-    held_ = 0;
+    if (held_ != 0) rte_pktmbuf_free_bulk(frames_.data(), std::exchange(held_, 0));
   }
 
   // Describes `frame` in `packet` if it is an intact datagram for this endpoint.
@@ -173,7 +172,7 @@ class DpdkTransport : public Transport {
     }
     packet.bytes = bytes.subspan(sizeof(UdpFrame), headers->payload_size());
     packet.handle = frame;
-    packet.from = ToRoute(headers->source());
+    headers->StoreSource(packet.from);
     return true;
   }
 

@@ -23,7 +23,7 @@ using Ipv4Address = uint32_t;
 inline constexpr MacAddress kBroadcastMac = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
 
 // One end of a datagram, and the contents of a route. `mac` is that of the next hop.
-struct Station {
+struct [[gnu::may_alias]] Station {
   MacAddress mac{};
   uint16_t port = 0;
   Ipv4Address ip = 0;
@@ -36,17 +36,8 @@ inline Route ToRoute(const Station& station) {
   return route;
 }
 
-inline Station ToStation(const Route& route) {
-  Station station;
-  std::memcpy(static_cast<void*>(&station), route.bytes.data(), sizeof(station));
-  return station;
-}
-
-// Cheaper than ToStation(), which the compiler copies through the stack.
-inline Ipv4Address IpOf(const Route& route) {
-  Ipv4Address ip = 0;
-  std::memcpy(&ip, &route.bytes[offsetof(Station, ip)], sizeof(ip));
-  return ip;
+inline const Station& StationOf(const Route& route) {
+  return *reinterpret_cast<const Station*>(route.bytes.data());
 }
 
 struct EthernetHeader {
@@ -88,6 +79,18 @@ struct [[gnu::packed, gnu::may_alias]] UdpFrame {
 
   size_t payload_size() const { return NetworkOrder(udp_length) - kUdpHeaderBytes; }
   Station source() const { return {source_mac, source_port, source_ip}; }
+
+  // The same as `route = ToRoute(source())` for a route of this transport, but in one store, which
+  // the copy that soon follows need not wait for.
+  void StoreSource(Route& route) const {
+    static_assert(std::endian::native == std::endian::little);
+    uint64_t mac_and_type = 0;
+    std::memcpy(&mac_and_type, reinterpret_cast<const std::byte*>(this) + sizeof(MacAddress), 8);
+    using Words [[gnu::vector_size(16)]] = uint64_t;
+    const Words words = {(mac_and_type & 0xffff'ffff'ffff) | uint64_t{source_port} << 48,
+                         source_ip};
+    std::memcpy(route.bytes.data(), &words, sizeof(words));
+  }
 };
 static_assert(sizeof(UdpFrame) == 42);
 

@@ -83,7 +83,7 @@ void Transmitter::Send(std::span<const TxPacket> packets) {
     auto* const frame = static_cast<rte_mbuf*>(packet.buffer.handle);
     if (!Frame(packet, frame)) [[unlikely]] {
       rte_pktmbuf_free(frame);
-    } else if (IpOf(packet.to) == binding_.self.ip) [[unlikely]] {
+    } else if (StationOf(packet.to).ip == binding_.self.ip) [[unlikely]] {
       port_.HandOver(frame);  // No switch would send it back.
     } else {
       Enqueue(frame);
@@ -148,13 +148,13 @@ void Transmitter::Flush() {
                                                              rte_mbuf* frame,
                                                              std::span<const std::byte> lent) {
   UdpFrame& headers = *rte_pktmbuf_mtod(frame, UdpFrame*);
-  WriteUdpHeaders(headers, binding_.self, ToStation(packet.to), size);
+  WriteUdpHeaders(headers, binding_.self, StationOf(packet.to), size);
   frame->pkt_len = sizeof(UdpFrame) + size;
   frame->data_len = sizeof(UdpFrame) + size - lent.size();
 
   const Checksums checksums = port_.device().send_checksums;
   if (checksums == Checksums::kNone) return;
-  if (checksums == Checksums::kDevice && IpOf(packet.to) != binding_.self.ip) {
+  if (checksums == Checksums::kDevice && StationOf(packet.to).ip != binding_.self.ip) {
     RequestUdpChecksum(frame, headers);
   } else {
     WriteUdpChecksum(headers, lent);
@@ -179,7 +179,7 @@ inline bool Transmitter::Frame(const TxPacket& packet, rte_mbuf* frame) {
 [[gnu::noinline]] void Transmitter::FrameWithTail(const TxPacket& packet, rte_mbuf* frame) {
   const std::span<const std::byte> tail = packet.tail;
   const bool lendable = loans_ && tail.size() >= kGatherThreshold &&
-                        IpOf(packet.to) != binding_.self.ip &&
+                        StationOf(packet.to).ip != binding_.self.ip &&
                         DeviceCanRead(port_.device(), packet.tail_memory, tail);
   rte_mbuf* const segment = lendable ? loans_->Lend(tail, packets_) : nullptr;
   if (segment != nullptr) {
