@@ -1,0 +1,133 @@
+// Makes 32-byte echo calls for callgrind to count: small-calls udp|memif WINDOW SESSIONS CALLS.
+// Both ends share one thread and a virtual clock, so the count does not depend on the machine's
+// speed, and no poll is spent waiting.
+
+#include <array>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "flit/rpc/endpoint.h"
+#include "flit/tests/transport/memif_pair.h"
+#include "flit/transport/forwarding.h"
+#include "flit/transport/registry.h"
+#include "flit/transport/udp/udp_factory.h"
+
+namespace flit::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr MethodId kEcho = 1;
+constexpr std::array<std::byte, 32> kPayload = {};
+constexpr uint64_t kWarmUpCalls = 4096;
+// About a real pace, so that timers and congestion control run as often as they would.
+constexpr Duration kTimePerRound = 1us;
+constexpr Duration kTimePerCall = 150ns;
+
+Instant virtual_now = Instant(1h);
+
+class OnVirtualTime final : public internal::ForwardingTransport {
+ public:
+  using ForwardingTransport::ForwardingTransport;
+  Instant Now() override { return virtual_now; }
+};
+
+class Factory final : public internal::TransportFactory {
+ public:
+  explicit Factory(const std::string& name)
+      : real_(name == "udp" ? internal::UdpFactory() : internal::FindTransport(name).value()) {}
+
+  absl::StatusOr<std::unique_ptr<internal::Transport>> Open(std::string_view address) override {
+    return std::make_unique<OnVirtualTime>(real_->Open(address).value());
+  }
+
+ private:
+  std::shared_ptr<internal::TransportFactory> real_;
+};
+
+Endpoint Open(const std::string& transport, const std::string& listen) {
+  return Endpoint::Create({.transport = {std::make_shared<Factory>(transport)}, .listen = listen})
+      .value();
+}
+
+class Calls {
+ public:
+  Calls(bool memif, uint64_t window, uint64_t sessions)
+      : window_(window),
+        server_(memif ? Open("memif-a", "10.77.0.1:0") : Open("udp", "127.0.0.1:0")),
+        client_(Open(memif ? "memif-b" : "udp", "")) {
+    server_.Handle(kEcho, [](Request request) {
+      MsgBuf reply = request.Copy(request.body());
+      std::move(request).Reply(std::move(reply));
+    });
+    while (sessions_.size() < sessions) {
+      sessions_.push_back(client_.Connect(server_.address()));
+      // memif's link comes up in real time.
+      while (sessions_.back().state() != SessionState::kConnected) {
+        std::this_thread::sleep_for(100us);
+        client_.Poll();
+        server_.Poll();
+        virtual_now += kTimePerRound * (sessions_.size() == 1 ? 100 : 1);
+      }
+    }
+  }
+
+  // Returns how many were echoed.
+  uint64_t Make(uint64_t calls) {
+    unstarted_ = calls;
+    echoed_ = finished_ = 0;
+    for (uint64_t i = 0; i < window_; ++i) Start(sessions_[i % sessions_.size()]);
+    for (client_.Poll(); finished_ < calls;) {
+      const uint64_t before = finished_;
+      server_.Poll();
+      client_.Poll();
+      virtual_now += kTimePerRound + (finished_ - before) * kTimePerCall;
+    }
+    return echoed_;
+  }
+
+ private:
+  void Start(Session& session) {
+    if (unstarted_ == 0) return;
+    --unstarted_;
+    session.Call(kEcho, client_.Copy(kPayload), [this, &session](absl::StatusOr<MsgBuf>&& reply) {
+      ++finished_;
+      if (reply.ok() && reply->size() == kPayload.size()) ++echoed_;
+      Start(session);
+    });
+  }
+
+  const uint64_t window_;
+  uint64_t unstarted_ = 0;
+  uint64_t finished_ = 0;
+  uint64_t echoed_ = 0;
+  Endpoint server_;
+  Endpoint client_;
+  std::vector<Session> sessions_;
+};
+
+// Callgrind collects only inside this function, which it finds by name.
+[[gnu::noinline]] uint64_t CountedCalls(Calls& calls, uint64_t count) {
+  const volatile uint64_t echoed = calls.Make(count);
+  return echoed;
+}
+
+bool Run(const std::vector<std::string>& words) {
+  const bool memif = words.at(0) == "memif";
+  if (memif && !RegisterMemifPair().ok()) return false;
+  Calls calls(memif, std::stoul(words.at(1)), std::stoul(words.at(2)));
+  const uint64_t count = std::stoul(words.at(3));
+  return calls.Make(kWarmUpCalls) == kWarmUpCalls && CountedCalls(calls, count) == count;
+}
+
+}  // namespace
+}  // namespace flit::testing
+
+int main(int argc, char** argv) {
+  if (flit::testing::Run({argv + 1, argv + argc})) return 0;
+  std::fputs("not every call was echoed\n", stderr);
+  return 1;
+}
