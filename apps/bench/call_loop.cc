@@ -1,9 +1,11 @@
 #include "flit/apps/bench/call_loop.h"
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/apps/bench/arrivals.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/payload.h"
 #include "flit/apps/bench/plain_bytes.h"
@@ -18,6 +20,9 @@ constexpr Duration kLongestSleep = std::chrono::microseconds(500);
 constexpr Duration kWatchInterval = std::chrono::milliseconds(50);
 // Timeouts are counted and the run goes on, unless nothing succeeds for this long.
 constexpr Duration kLongestStall = std::chrono::seconds(1);
+// Timing every small call would slow the loop. A prime does not keep to one place in a packet.
+constexpr uint64_t kCallsPerSample = 17;
+constexpr uint64_t kLargestSampledSize = 16 << 10;
 
 MethodId MethodFor(const Workload& workload) {
   if (workload.bulk && workload.traffic == Traffic::kRequest) {
@@ -37,8 +42,8 @@ MethodId MethodFor(const Workload& workload) {
 
 }  // namespace
 
-CallLoop::CallLoop(Endpoint endpoint, const std::string& address, const Workload& workload,
-                   bool shares_cpu, Watch watch)
+CallLoop::CallLoop(Endpoint endpoint, const std::vector<std::string>& servers,
+                   const Workload& workload, bool shares_cpu, Watch watch)
     : workload_(workload),
       shares_cpu_(shares_cpu),
       method_(MethodFor(workload)),
@@ -53,8 +58,9 @@ CallLoop::CallLoop(Endpoint endpoint, const std::string& address, const Workload
     FillPayload(payload, /*call=*/0);
     payload_ = std::move(payload).Share();
   }
-  sessions_.resize(workload.sessions);
-  for (Session& session : sessions_) session = endpoint_.Connect(address);
+  for (uint64_t i = 0; i < workload.sessions; ++i) {
+    for (const std::string& server : servers) sessions_.push_back(endpoint_.Connect(server));
+  }
 }
 
 void CallLoop::AwaitSessions(Duration max_wait) {
@@ -68,22 +74,61 @@ void CallLoop::AwaitSessions(Duration max_wait) {
 
 Tally CallLoop::Run(Duration length, uint64_t most_calls, apps::Histogram* latencies) {
   if (halted_) return {};
-  tally_ = {};
-  latencies_ = latencies;
+  if (workload_.window == 1) {
+    back_to_back_latencies_ = latencies;
+  } else if (latencies != nullptr) {
+    latencies_ = latencies;
+    next_timed_ = started_;
+  }
   start_limit_ = started_ + std::min(most_calls, UINT64_MAX - started_);
-  const EndpointStats before = endpoint_.stats();
-  const Instant start = last_finish_ = Instant::clock::now();
-
-  while (started_ < start_limit_ && started_ - finished_ < workload_.window) StartCall();
-  while (finished_ < started_ && !abandoned_) {
+  const Instant start = BeginStretch();
+  while (started_ < start_limit_ && in_flight() < workload_.window) StartCall();
+  while (in_flight() != 0 && !abandoned_) {
     if (PollBriefly() - start >= length) start_limit_ = started_;
   }
+  return EndStretch(start);
+}
 
+Tally CallLoop::Offer(Duration length, apps::Histogram& latencies) {
+  if (halted_) return {};
+  latencies_ = &latencies;
+  start_limit_ = 0;
+  Arrivals arrivals(workload_.offered_per_s, workload_.evenly, std::random_device()());
+  const Instant start = BeginStretch();
+  const auto is_next_ready = [&] {
+    return arrivals.due() < length && in_flight() < workload_.window;
+  };
+  for (Duration time = {}; !halted_; time = Instant::clock::now() - start) {
+    if (time >= length && (arrivals.due() >= length || time - length >= length)) break;
+    for (; is_next_ready() && arrivals.due() <= time; arrivals.Advance()) {
+      StartTimedCall(start + arrivals.due());
+    }
+    if (!endpoint_.Poll() && shares_cpu_) {
+      const Duration until_due = start + arrivals.due() - Instant::clock::now();
+      endpoint_.RunOnce(is_next_ready() ? std::min(until_due, kLongestSleep) : kLongestSleep);
+    }
+    WatchIfDue(start + time);
+  }
+  const Instant offered_until = Instant::clock::now();
+  tally_.unsent = arrivals.CountBefore(std::min(length, offered_until - start));
+  while (in_flight() != 0 && !abandoned_) PollBriefly();
+  last_finish_ = std::max(last_finish_, offered_until);
+  return EndStretch(start);
+}
+
+Instant CallLoop::BeginStretch() {
+  tally_ = {};
+  stats_at_start_ = endpoint_.stats();
+  return last_finish_ = Instant::clock::now();
+}
+
+Tally CallLoop::EndStretch(Instant start) {
   tally_.elapsed = (abandoned_ ? Instant::clock::now() : last_finish_) - start;
-  latencies_ = nullptr;
-  const EndpointStats after = endpoint_.stats();
-  tally_.retransmits = after.retransmits - before.retransmits;
-  tally_.packets_sent = after.packets_sent - before.packets_sent;
+  back_to_back_latencies_ = latencies_ = nullptr;
+  next_timed_ = UINT64_MAX;
+  const EndpointStats stats = endpoint_.stats();
+  tally_.retransmits = stats.retransmits - stats_at_start_.retransmits;
+  tally_.packets_sent = stats.packets_sent - stats_at_start_.packets_sent;
   return tally_;
 }
 
@@ -92,22 +137,41 @@ Instant CallLoop::PollBriefly() {
     endpoint_.RunOnce(shares_cpu_ ? kLongestSleep : kLongestSpin);
   }
   const Instant now = Instant::clock::now();
-  if (now >= next_watch_) {
-    next_watch_ = now + kWatchInterval;
-    if (const absl::Status status = watch_(started_); !status.ok()) {
-      first_error_.Update(status);
-      abandoned_ = true;
-      Halt();
-    }
-  }
+  WatchIfDue(now);
   return now;
 }
 
+void CallLoop::WatchIfDue(Instant now) {
+  if (now < next_watch_) return;
+  next_watch_ = now + kWatchInterval;
+  if (const absl::Status status = watch_(started_); !status.ok()) {
+    first_error_.Update(status);
+    abandoned_ = true;
+    Halt();
+  }
+}
+
 void CallLoop::StartCall() {
+  if (started_ == next_timed_) [[unlikely]] {
+    next_timed_ += workload_.size <= kLargestSampledSize ? kCallsPerSample : 1;
+    return StartTimedCall(Instant::clock::now());
+  }
   const uint64_t call = started_++;
+  Send(call, [this, call](absl::StatusOr<MsgBuf>&& reply) { OnReply(call, reply); });
+}
+
+void CallLoop::StartTimedCall(Instant began) {
+  const uint64_t call = started_++;
+  Send(call, [this, call, began](absl::StatusOr<MsgBuf>&& reply) {
+    if (reply.ok() && !abandoned_) latencies_->Record(Instant::clock::now() - began);
+    OnReply(call, reply);
+  });
+}
+
+template <typename Done>
+void CallLoop::Send(uint64_t call, Done done) {
   Session& session = sessions_[next_session_];
   if (++next_session_ == sessions_.size()) next_session_ = 0;
-  const auto done = [this, call](absl::StatusOr<MsgBuf>&& reply) { OnReply(call, reply); };
   if (workload_.bulk) [[unlikely]] {
     const bool sends = workload_.traffic == Traffic::kRequest;
     if (sends && workload_.verify) FillPayload(exposed_, call);
@@ -134,9 +198,9 @@ Message CallLoop::MakePayload(uint64_t call) {
 void CallLoop::OnReply(uint64_t call, absl::StatusOr<MsgBuf>& reply) {
   if (abandoned_) return;
   ++finished_;
-  if (latencies_ != nullptr) {
+  if (back_to_back_latencies_ != nullptr) {
     const Instant began = std::exchange(last_finish_, Instant::clock::now());
-    if (reply.ok()) latencies_->Record(last_finish_ - began);
+    if (reply.ok()) back_to_back_latencies_->Record(last_finish_ - began);
   }
   if (reply.ok()) [[likely]] {
     ++tally_.completed;
@@ -147,7 +211,7 @@ void CallLoop::OnReply(uint64_t call, absl::StatusOr<MsgBuf>& reply) {
   }
   if (started_ < start_limit_) {
     StartCall();
-  } else if (finished_ == started_) {
+  } else if (in_flight() == 0) {
     last_finish_ = Instant::clock::now();
   }
 }

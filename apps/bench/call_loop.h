@@ -13,24 +13,29 @@
 
 namespace flit::bench {
 
-// Keeps a workload's window of calls in flight: each completion starts the next call.
+// Makes a workload's calls, on its sessions in turn, and checks the replies.
 class CallLoop {
  public:
   // Called every few dozen milliseconds with the calls started so far. An error halts the loop.
   using Watch = std::function<absl::Status(uint64_t started)>;
 
   // With `shares_cpu`, the endpoint should have no spin, so that it sleeps while idle.
-  CallLoop(Endpoint endpoint, const std::string& address, const Workload& workload, bool shares_cpu,
-           Watch watch);
+  CallLoop(Endpoint endpoint, const std::vector<std::string>& servers, const Workload& workload,
+           bool shares_cpu, Watch watch);
   CallLoop(const CallLoop&) = delete;
   CallLoop& operator=(const CallLoop&) = delete;
 
   // Polls until no session is still connecting, or `max_wait` has passed.
   void AwaitSessions(Duration max_wait);
 
-  // Starts calls, at least one, until `length` has passed or `most_calls` are started, and waits
-  // for them all. `latencies` is for a window of one, and may be null.
+  // A closed loop, in which each completion starts the next call. Starts at least one, until
+  // `length` has passed or `most_calls` are started, and waits for them all. `latencies` may be
+  // null. With many small calls in flight, it gets a sample.
   Tally Run(Duration length, uint64_t most_calls, apps::Histogram* latencies);
+
+  // An open loop. Each call that falls due within `length` is timed from then, though it may have
+  // to wait for room in the window. Those still waiting after twice that long are left unsent.
+  Tally Offer(Duration length, apps::Histogram& latencies);
 
   // Whether going on is pointless: the server is gone or refuses, or the watch said so.
   bool halted() const { return halted_; }
@@ -42,9 +47,18 @@ class CallLoop {
   Endpoint& endpoint() { return endpoint_; }
 
  private:
-  // Polls a few times, and returns the time. Sets `abandoned_` if the watch fails.
+  // A stretch is one Run or Offer. Begin returns the time.
+  Instant BeginStretch();
+  Tally EndStretch(Instant start);
+  uint64_t in_flight() const { return started_ - finished_; }
+  // Polls a few times, and returns the time.
   Instant PollBriefly();
+  // Sets `abandoned_` if the watch fails.
+  void WatchIfDue(Instant now);
   void StartCall();
+  void StartTimedCall(Instant began);
+  template <typename Done>
+  void Send(uint64_t call, Done done);
   Message MakePayload(uint64_t call);
   void OnReply(uint64_t call, absl::StatusOr<MsgBuf>& reply);
   void OnFailure(uint64_t call, const absl::Status& status);
@@ -62,7 +76,11 @@ class CallLoop {
   uint64_t start_limit_ = 0;  // Calls are started until `started_` reaches this.
   size_t next_session_ = 0;
   Tally tally_;
+  EndpointStats stats_at_start_;
+  // With a window of one, a single clock reading ends one call's time and begins the next's.
+  apps::Histogram* back_to_back_latencies_ = nullptr;
   apps::Histogram* latencies_ = nullptr;
+  uint64_t next_timed_ = UINT64_MAX;
   Instant last_finish_;
 
   absl::Status first_error_;

@@ -1,44 +1,39 @@
 #include <memory>
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "flit/apps/bench/client_run.h"
+#include "flit/apps/bench/client.h"
 #include "flit/apps/bench/commands.h"
-#include "flit/apps/common/client_flags.h"
 
 namespace flit::bench {
 namespace {
 
-constexpr uint64_t kMostCallsInFlight = 1 << 20;
-constexpr uint64_t kMostSessions = 100'000;
+// If it gets as far as making calls, it prints its report even when it fails.
+absl::Status RunClient(const ClientOptions& options) {
+  absl::StatusOr<Client> client = Client::Start(options);
+  if (!client.ok()) return client.status();
+  std::optional<apps::Report> report;
+  absl::Status status = client->Measure(options.workload, report);
+  const apps::Report served = client->Finish(status);
+  if (!report) return status;
+  if (const std::optional<uint64_t> runs = served.Count("handler_runs")) {
+    report->Set("handler_runs", *runs);
+  }
+  const std::optional<uint64_t> copied = served.Count("bytes_copied");
+  if (copied && options.benchmark == Benchmark::kBandwidth) {
+    report->Set("server_bytes_copied", *copied);
+  }
+  report->Print(options.json);
+  return status;
+}
 
-void AddSharedFlags(apps::Command& command, ClientOptions& options) {
-  command.Option("--connect", "HOST:PORT[,...]", "",
-                 "The server to call, at each of its rails; by default, one of its own",
-                 [&options](std::string_view text) {
-                   options.connect = text;
-                   std::vector<std::string> rails;
-                   absl::Status status = apps::ParseServers(text, rails);
-                   if (rails.size() <= kMostRails) return status;
-                   return absl::InvalidArgumentError(
-                       absl::StrCat("a session has at most ", kMostRails, " rails"));
-                 });
-  command.Count("--rails", options.rails, 1, kMostRails, "How many rails its own server has");
-  command.Exclusive("--connect", "--rails");
-  command.Time("--duration", options.length.duration, std::chrono::microseconds(1),
-               "How long to run, warm-up included");
+void AddClosedLoopFlags(apps::Command& command, ClientOptions& options) {
   command.Count("--count", options.length.count, 1, INT64_MAX,
                 "Make exactly this many calls, warm-up included");
-  command.Exclusive("--duration", "--count");
-  command.Time("--timeout", options.timeout, Duration(1), "How long a call may take");
-  command.Probability("--drop", options.drop, "Lose this share of the packets, in each direction");
-  command.Flag("--verify", options.workload.verify, "Check every payload byte");
-  command.Flag("--sleep", options.sleep, "Sleep while idle, for senders that share a core");
   command.Flag("--floor", options.floor, "Take turns with the bare device, and compare");
-  command.Flag("--json", options.json, "Print the report as one JSON object");
-  options.transfer.AddTo(command);
-  options.transport.AddTo(command);
+  options.AddServerFlags(command);
+  options.AddCallFlags(command);
+  command.Exclusive("--duration", "--count");
 }
 
 void AddLatency(apps::Program& program) {
@@ -46,7 +41,7 @@ void AddLatency(apps::Program& program) {
   apps::Command command = program.Add("latency", "Time round trips, one call at a time",
                                       [options] { return RunClient(*options); });
   command.Size("--size", options->workload.size, kLargestMessage, "Bytes of request, and of reply");
-  AddSharedFlags(command, *options);
+  AddClosedLoopFlags(command, *options);
 }
 
 void AddRate(apps::Program& program) {
@@ -60,7 +55,7 @@ void AddRate(apps::Program& program) {
   command.Count("--window", workload.window, 1, kMostCallsInFlight,
                 "Calls in flight, on all sessions together");
   command.Count("--sessions", workload.sessions, 1, kMostSessions, "Sessions, which take turns");
-  AddSharedFlags(command, *options);
+  AddClosedLoopFlags(command, *options);
 }
 
 void AddBandwidth(apps::Program& program) {
@@ -79,7 +74,25 @@ void AddBandwidth(apps::Program& program) {
                  "Which message has the payload");
   command.Flag("--bulk", options->workload.bulk,
                "The server pulls or pushes the payload through a bulk handle");
-  AddSharedFlags(command, *options);
+  AddClosedLoopFlags(command, *options);
+}
+
+void AddLoad(apps::Program& program) {
+  const auto options = std::make_shared<ClientOptions>();
+  options->benchmark = Benchmark::kLoad;
+  Workload& workload = options->workload;
+  workload.window = kOpenLoopWindow;
+  apps::Command command = program.Add("load", "Time calls that arrive at a given rate",
+                                      [options] { return RunClient(*options); });
+  command.Count("--rate", workload.offered_per_s, 1, kMostOfferedPerSecond, "Calls a second");
+  command.Require("--rate");
+  options->AddArrivalsFlag(command);
+  command.Size("--size", workload.size, kLargestMessage, "Bytes of request, and of reply");
+  command.Count("--window", workload.window, 1, kMostCallsInFlight,
+                "The most calls in flight; a wait for room counts as latency");
+  command.Count("--sessions", workload.sessions, 1, kMostSessions, "Sessions, which take turns");
+  options->AddServerFlags(command);
+  options->AddCallFlags(command);
 }
 
 }  // namespace
@@ -88,6 +101,7 @@ void AddClientCommands(apps::Program& program) {
   AddLatency(program);
   AddRate(program);
   AddBandwidth(program);
+  AddLoad(program);
 }
 
 }  // namespace flit::bench

@@ -7,7 +7,9 @@ namespace flit::bench {
 // Each adds subcommands to flit-bench, and has a source file of its own.
 
 void AddServerCommand(apps::Program& program);
-void AddClientCommands(apps::Program& program);  // latency, rate and bandwidth.
+void AddClientCommands(apps::Program& program);  // latency, rate, bandwidth and load.
+void AddSweepCommand(apps::Program& program);
+void AddMeshCommand(apps::Program& program);
 void AddDoctorCommand(apps::Program& program);
 void AddKeygenCommand(apps::Program& program);
 void AddIncastCommand(apps::Program& program);

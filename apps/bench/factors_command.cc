@@ -140,7 +140,7 @@ class Factors {
     absl::StatusOr<Endpoint> endpoint = Endpoint::Create(OptionsFor(variant));
     if (!endpoint.ok()) return endpoint.status();
     CallLoop loop(
-        *std::move(endpoint), address_, workload_, server_.shares_cpu(), [this](uint64_t) {
+        *std::move(endpoint), {address_}, workload_, server_.shares_cpu(), [this](uint64_t) {
           return apps::StopRequested() ? absl::CancelledError("interrupted") : server_.CheckAlive();
         });
     loop.AwaitSessions(std::chrono::seconds(30));

@@ -19,12 +19,12 @@ double Quantile(const std::vector<double>& sorted, double fraction) {
 }  // namespace
 
 const char* NameOf(Benchmark benchmark) {
-  constexpr const char* kNames[] = {"latency", "rate", "bandwidth"};
+  constexpr const char* kNames[] = {"latency", "rate", "bandwidth", "load"};
   return kNames[static_cast<size_t>(benchmark)];
 }
 
 const char* HeadlineOf(Benchmark benchmark) {
-  constexpr const char* kKeys[] = {"p50_us", "calls_per_s", "gbps"};
+  constexpr const char* kKeys[] = {"p50_us", "calls_per_s", "gbps", "calls_per_s"};
   return kKeys[static_cast<size_t>(benchmark)];
 }
 
@@ -39,7 +39,7 @@ double Series::Headline(const Tally& tally, const apps::Histogram& latencies) co
   if (tally.completed == 0) return 0;
   if (benchmark_ == Benchmark::kLatency) return Microseconds(latencies.Percentile(0.5));
   const double calls_per_s = static_cast<double>(tally.completed) / Seconds(tally.elapsed);
-  if (benchmark_ == Benchmark::kRate) return calls_per_s;
+  if (benchmark_ != Benchmark::kBandwidth) return calls_per_s;
   return calls_per_s * static_cast<double>(message_bytes_) * 8 / 1e9;
 }
 
@@ -50,7 +50,8 @@ void Series::WriteHeadline(apps::Report& report) const {
 void Series::WriteTo(apps::Report& report) const {
   if (measured_.completed != 0) {
     WriteHeadline(report);
-    if (benchmark_ == Benchmark::kLatency) {
+    if (latencies_.count() != 0) {
+      report.Set("p50_us", Microseconds(latencies_.Percentile(0.5)));
       report.Set("p99_us", Microseconds(latencies_.Percentile(0.99)));
       report.Set("p999_us", Microseconds(latencies_.Percentile(0.999)));
     }
@@ -59,6 +60,7 @@ void Series::WriteTo(apps::Report& report) const {
   report.Set("completed", total_.completed);
   report.Set("failed", total_.failed);
   report.Set("corrupt", total_.corrupt);
+  if (benchmark_ == Benchmark::kLoad) report.Set("unsent", measured_.unsent);
   report.Set("retransmits", total_.retransmits);
 }
 

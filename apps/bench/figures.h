@@ -10,7 +10,7 @@
 
 namespace flit::bench {
 
-enum class Benchmark : uint8_t { kLatency, kRate, kBandwidth };
+enum class Benchmark : uint8_t { kLatency, kRate, kBandwidth, kLoad };
 
 const char* NameOf(Benchmark benchmark);
 // The key of the one figure by which it is compared with the floor.

@@ -5,6 +5,8 @@ int main(int argc, char** argv) {
   flit::apps::Program program("flit-bench", "Measures Flit's calls between two processes.");
   flit::bench::AddServerCommand(program);
   flit::bench::AddClientCommands(program);
+  flit::bench::AddSweepCommand(program);
+  flit::bench::AddMeshCommand(program);
   flit::bench::AddIncastCommand(program);
   flit::bench::AddFactorsCommand(program);
   flit::bench::AddFactorsServerCommand(program);

@@ -30,6 +30,7 @@ void NestIfRun(const std::string& key, const Series& series, apps::Report& repor
 
 Measurement::Measurement(Benchmark benchmark, const Workload& workload, const RunLength& length)
     : benchmark_(benchmark),
+      timed_(workload.timed || benchmark == Benchmark::kLatency),
       length_(length),
       flit_(benchmark, workload.size),
       floor_(benchmark, workload.size),
@@ -38,14 +39,21 @@ Measurement::Measurement(Benchmark benchmark, const Workload& workload, const Ru
 absl::Status Measurement::Run(CallLoop& loop, FloorClient* floor) {
   const bool counted = length_.count != 0;
   const Instant end = counted ? kNever : Instant::clock::now() + length_.duration;
-  flit_.AddWarmUp(counted ? loop.Run(kLongestWarmUp, length_.count / kPartsOfRun, nullptr)
-                          : loop.Run(std::min(kLongestWarmUp, length_.duration / kPartsOfRun),
-                                     UINT64_MAX, nullptr));
+  const Duration warm_up =
+      counted ? kLongestWarmUp : std::min(kLongestWarmUp, length_.duration / kPartsOfRun);
   absl::Status floor_status;
-  if (floor != nullptr) {
-    floor_status = Interleave(loop, *floor, end);
+  if (benchmark_ == Benchmark::kLoad) {
+    apps::Histogram discarded;
+    flit_.AddWarmUp(loop.Offer(warm_up, discarded));
+    RunFlit(loop, length_.duration - warm_up);
   } else {
-    RunFlit(loop, end - Instant::clock::now());
+    flit_.AddWarmUp(loop.Run(warm_up, counted ? length_.count / kPartsOfRun : UINT64_MAX, nullptr));
+    if (floor != nullptr) {
+      floor_status = Interleave(loop, *floor, end);
+    } else {
+      // A warm-up can overrun, since it waits for a whole window of calls.
+      RunFlit(loop, counted ? kForever : length_.duration - warm_up);
+    }
   }
 
   absl::Status status = loop.first_error();
@@ -87,8 +95,9 @@ absl::Status Measurement::RunFloors(FloorClient& floor, const Tally& flit, bool 
 
 Tally Measurement::RunFlit(CallLoop& loop, Duration length) {
   apps::Histogram latencies;
-  const Tally tally =
-      loop.Run(length, CallsLeft(loop), benchmark_ == Benchmark::kLatency ? &latencies : nullptr);
+  const Tally tally = benchmark_ == Benchmark::kLoad
+                          ? loop.Offer(length, latencies)
+                          : loop.Run(length, CallsLeft(loop), timed_ ? &latencies : nullptr);
   flit_.AddSlice(tally, latencies);
   packet_bytes_ = loop.packet_bytes();
   return tally;

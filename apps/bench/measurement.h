@@ -36,6 +36,7 @@ class Measurement {
   Duration SliceLength() const;
 
   const Benchmark benchmark_;
+  const bool timed_;
   const RunLength length_;
   Series flit_;
   Series floor_;

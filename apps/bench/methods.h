@@ -56,6 +56,14 @@ inline constexpr MethodId kNextSlice = 200;
 inline constexpr MethodId kSlow = 201;  // Takes 10 ms, on the dispatch thread.
 // Of `sessions-server` alone. Takes nothing, and replies with a Census.
 inline constexpr MethodId kCensus = 300;
+// Of a mesh's rank 0 alone. Takes a Meeting and then text, and replies once every rank has called.
+inline constexpr MethodId kMeet = 400;
+
+struct Meeting {
+  uint64_t fingerprint;
+  uint64_t number;
+  uint64_t rank;
+};
 
 struct FloorOffer {
   uint64_t udp_port;

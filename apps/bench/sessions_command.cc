@@ -81,7 +81,7 @@ class SessionsRun {
     absl::StatusOr<Endpoint> endpoint = Endpoint::Create(
         WithBenchLimits(flags_.transport.Options(), Limits().max_message_bytes, /*drop=*/0));
     if (!endpoint.ok()) return endpoint.status();
-    loop.emplace(*std::move(endpoint), address, kWorkload, server_.shares_cpu(),
+    loop.emplace(*std::move(endpoint), std::vector{address}, kWorkload, server_.shares_cpu(),
                  [this](uint64_t) { return CheckGoingOn(); });
     loop->AwaitSessions(kPatience);
     loop->Run(kFirstWarmUp, UINT64_MAX, nullptr);

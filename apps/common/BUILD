@@ -33,6 +33,7 @@ flit_library(
         "stop_signal.cc",
         "temporary_directory.cc",
         "units.cc",
+        "write_file.cc",
     ],
     hdrs = [
         "child_process.h",
@@ -49,6 +50,7 @@ flit_library(
         "stop_signal.h",
         "temporary_directory.h",
         "units.h",
+        "write_file.h",
     ],
     deps = [
         ":errors",

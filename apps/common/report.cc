@@ -31,6 +31,20 @@ void Flatten(const Json& object, const std::string& prefix, Report& report) {
   }
 }
 
+Json ToObject(const Report& report) {
+  Json object = Json::object();
+  for (const Report::Entry& entry : report.entries()) {
+    Json* member = &object;
+    for (const auto name : absl::StrSplit(entry.key, '.')) member = &(*member)[std::string(name)];
+    std::visit([&](const auto& value) { *member = value; }, entry.value);
+  }
+  return object;
+}
+
+std::string OnOneLine(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
 std::string Show(uint64_t count) { return std::to_string(count); }
 std::string Show(double number) { return FormatNumber(number); }
 std::string Show(const std::string& text) { return OneLine(text); }
@@ -77,14 +91,13 @@ std::optional<std::string> Report::Text(std::string_view key) const {
   return Find<std::string>(key);
 }
 
-std::string Report::ToJson() const {
-  Json object = Json::object();
-  for (const Entry& entry : entries_) {
-    Json* member = &object;
-    for (const auto name : absl::StrSplit(entry.key, '.')) member = &(*member)[std::string(name)];
-    std::visit([&](const auto& value) { *member = value; }, entry.value);
-  }
-  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+std::string Report::ToJson() const { return OnOneLine(ToObject(*this)); }
+
+std::string Report::ToJsonWith(const std::string& key, const std::vector<Report>& list) const {
+  Json object = ToObject(*this);
+  Json& array = object[key] = Json::array();
+  for (const Report& element : list) array.push_back(ToObject(element));
+  return OnOneLine(object);
 }
 
 std::string Report::ToText() const {

@@ -35,8 +35,12 @@ class Report {
   std::optional<double> Number(std::string_view key) const;
   std::optional<std::string> Text(std::string_view key) const;
 
+  const std::vector<Entry>& entries() const { return entries_; }
+
   // One object on one line. Bytes that are not UTF-8 become U+FFFD.
   std::string ToJson() const;
+  // The same, with `list` as a last member named `key`.
+  std::string ToJsonWith(const std::string& key, const std::vector<Report>& list) const;
   // A key and its value on each line.
   std::string ToText() const;
   // Writes either form to stdout.

@@ -41,6 +41,34 @@ flit_test(
 )
 
 flit_test(
+    name = "load_test",
+    size = "medium",
+    srcs = ["load_test.cc"],
+    data = ["//apps/bench:flit-bench"],
+    tags = ["cpu:2"],
+    deps = [
+        ":program_checks",
+        "//apps/bench:calls",
+        "//rpc",
+        "@flit_system//:json",
+    ],
+)
+
+flit_test(
+    name = "mesh_test",
+    size = "medium",
+    srcs = ["mesh_test.cc"],
+    data = ["//apps/bench:flit-bench"],
+    tags = ["cpu:2"],
+    deps = [
+        ":program_checks",
+        "//apps/bench:calls",
+        "//apps/bench/mesh",
+        "//rpc",
+    ],
+)
+
+flit_test(
     name = "incast_test",
     size = "medium",
     srcs = ["incast_test.cc"],

@@ -1,0 +1,103 @@
+#include "flit/apps/bench/mesh/hosts.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "flit/apps/common/errors.h"
+#include "flit/apps/common/units.h"
+
+namespace flit::bench {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr const char* kSpaces = " \t\r\v\f";
+constexpr size_t kLongestLine = 1024;  // Without its comment.
+
+// `settings` is what follows the address.
+absl::StatusOr<uint64_t> ParseSlots(const std::string& settings) {
+  if (settings.empty()) return 1;
+  const std::vector<std::string> sides = absl::StrSplit(settings, '=');
+  if (sides.size() != 2 || absl::StripAsciiWhitespace(sides[0]) != "slots") {
+    return absl::InvalidArgumentError(absl::StrCat("expected only slots=N after the host, not \"",
+                                                   absl::CHexEscape(settings), "\""));
+  }
+  const auto slots = apps::ParseCount(std::string(absl::StripAsciiWhitespace(sides[1])));
+  if (slots.ok() && *slots != 0) return *slots;
+  return absl::InvalidArgumentError("slots must be a whole number, 1 or more");
+}
+
+class HostList {
+ public:
+  explicit HostList(uint16_t first_port) : first_port_(first_port) {}
+
+  // `line` has no comment, and no space at either end.
+  absl::Status Add(const std::string& line, size_t number) {
+    if (line.size() > kLongestLine) return absl::InvalidArgumentError("it is too long for a host");
+    const std::string word = line.substr(0, line.find_first_of(kSpaces));
+    const bool has_port = word.find(':') != std::string::npos && !word.ends_with(']');
+    absl::StatusOr<internal::HostPort> address =
+        internal::ParsePeerAddress(has_port ? word : absl::StrCat(word, ":", first_port_));
+    if (!address.ok()) return address.status();
+    const absl::StatusOr<uint64_t> slots =
+        ParseSlots(std::string(absl::StripAsciiWhitespace(line.substr(word.size()))));
+    if (!slots.ok()) return slots.status();
+    if (*slots > kMostRanks - ranks_.size()) {
+      return absl::InvalidArgumentError(absl::StrCat("a mesh has at most ", kMostRanks, " ranks"));
+    }
+
+    // An interface's name, after the %, is not a host's and keeps its case.
+    if (address->host.find('%') == std::string::npos) absl::AsciiStrToLower(&address->host);
+    uint64_t first = address->port;
+    if (!has_port)
+      first += std::exchange(unnumbered_[address->host], unnumbered_[address->host] + *slots);
+    if (first + *slots - 1 > UINT16_MAX) {
+      return absl::InvalidArgumentError("its ports would go past 65535");
+    }
+    for (uint64_t port = first; port < first + *slots; ++port) {
+      ranks_.push_back({address->host, static_cast<uint16_t>(port)});
+      const auto [seen, is_new] = lines_.emplace(FormatHostPort(ranks_.back()), number);
+      if (!is_new) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(seen->first, " is already on line ", seen->second));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<internal::HostPort> Take() && { return std::move(ranks_); }
+
+ private:
+  uint16_t first_port_;
+  std::vector<internal::HostPort> ranks_;
+  std::map<std::string, uint64_t> unnumbered_;  // For each host, its ranks that were given no port.
+  std::map<std::string, size_t> lines_;         // Of each address.
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<internal::HostPort>> ParseHosts(std::string_view text,
+                                                           uint16_t first_port) {
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  HostList hosts(first_port);
+  size_t number = 0;
+  for (const auto whole : absl::StrSplit(std::string(text), '\n')) {
+    ++number;
+    const std::string line(absl::StripAsciiWhitespace(whole.substr(0, whole.find('#'))));
+    if (line.empty()) continue;
+    if (const absl::Status status = hosts.Add(line, number); !status.ok()) {
+      return apps::WithContext(absl::StrCat("line ", number), status);
+    }
+  }
+  std::vector<internal::HostPort> ranks = std::move(hosts).Take();
+  if (ranks.size() >= 2) return ranks;
+  return absl::InvalidArgumentError(
+      absl::StrCat("a mesh needs at least 2 ranks, and this lists ", ranks.size()));
+}
+
+}  // namespace flit::bench
