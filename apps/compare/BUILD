@@ -1,16 +1,40 @@
 # The clients with which tools/compare drives other systems. One that needs a peer's library is
 # tagged "manual", so that what //... builds does not depend on what is installed.
 
-load("//tools/bazel:defs.bzl", "flit_binary")
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
+
+flit_library(
+    name = "grpc_calls",
+    srcs = ["grpc_calls.cc"],
+    hdrs = ["grpc_calls.h"],
+    tags = ["manual"],
+    deps = [
+        "//apps/common:basics",
+        "@flit_system//:absl",
+        "@flit_system//:grpc",
+    ],
+)
 
 flit_binary(
     name = "etcd-load",
     srcs = ["etcd_load.cc"],
     tags = ["manual"],
     deps = [
+        ":grpc_calls",
         "//apps/common:basics",
         "//apps/common:command_line",
         "@flit_system//:absl",
+    ],
+)
+
+flit_binary(
+    name = "grpc-load",
+    srcs = ["grpc_load.cc"],
+    tags = ["manual"],
+    deps = [
+        ":grpc_calls",
+        "//apps/common:basics",
+        "//apps/common:command_line",
         "@flit_system//:grpc",
     ],
 )

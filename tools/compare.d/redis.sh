@@ -50,14 +50,6 @@ run_rounds() {
     "$(median_of operations_per_s "${theirs[@]}")" $TARGET_RATIO
 }
 
-# Prints the first CPU of each core that this process may use.
-one_cpu_a_core() {
-  local cpu
-  for cpu in $(lscpu --parse=CORE,CPU | awk -F, '!/^#/ && !seen[$1]++ { print $2 }'); do
-    if taskset --cpu-list "$cpu" true 2>/dev/null; then echo "$cpu"; fi
-  done
-}
-
 compare() {
   local rounds=5 seconds=3 connections=1,2,4 number='[1-9][0-9]{0,3}' cpus driver flit
   while (($# > 0)); do

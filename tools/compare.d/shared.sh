@@ -23,6 +23,14 @@ build_driver() {
   echo "$(run_bazel info bazel-bin 2>/dev/null </dev/null)/apps/compare/$1"
 }
 
+# Prints the first CPU of each core that this process may use.
+one_cpu_a_core() {
+  local cpu
+  for cpu in $(lscpu --parse=CORE,CPU | awk -F, '!/^#/ && !seen[$1]++ { print $2 }'); do
+    if taskset --cpu-list "$cpu" true 2>/dev/null; then echo "$cpu"; fi
+  done
+}
+
 # median_of KEY REPORT...: each report is a JSON object.
 median_of() {
   printf '%s\n' "${@:2}" | jq --slurp --arg key "$1" \

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# gRPC as a peer of calls.sh: unary calls over TCP, with one thread at each end.
+# shellcheck disable=SC2154  # calls.sh sets cpus and seconds.
+
+prepare_grpc() {
+  require_needs libgrpc++-dev=module:grpc++
+  GRPC_LOAD=$(build_driver grpc-load)
+  echo "gRPC $(pkg-config --modversion grpc++): the best in each round of spinning or sleeping, one" \
+    "connection or four, and default or large buffers"
+}
+
+# try_grpc REQUEST REPLY WINDOW CONNECTIONS [FLAG...]
+try_grpc() {
+  local shared=(--reply "$2" --window "$3" "${@:5}")
+  start_server "$DISK/log" taskset --cpu-list "${cpus[0]}" "$GRPC_LOAD" server "${shared[@]}"
+  await_log "${SERVERS[0]}" "$DISK/log" "listening on "
+  taskset --cpu-list "${cpus[1]}" "$GRPC_LOAD" call "${shared[@]}" --request "$1" \
+    --connect "$(sed -n 's/^listening on //p' "$DISK/log")" --connections "$4" --warm-up 300ms \
+    --duration "${seconds}s"
+  stop_servers
+}
+
+# measure_grpc REQUEST REPLY WINDOW: prints a report for each way of tuning it.
+measure_grpc() {
+  try_grpc "$@" 1 --spin
+  try_grpc "$@" 1
+  if (($3 > 1)); then
+    try_grpc "$@" 4 --spin
+  elif (($1 + $2 > 65536)); then
+    try_grpc "$@" 1 --spin --large-buffers
+  fi
+}
