@@ -10,7 +10,7 @@
 namespace flit {
 
 // The most Bulks that one call can have.
-inline constexpr size_t kMostBulks = 16;
+inline constexpr size_t kMaxBulks = 16;
 
 // What a server may do to a caller's memory.
 enum class BulkAccess : uint8_t { kRead = 1, kWrite = 2, kReadWrite = 3 };

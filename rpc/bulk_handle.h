@@ -24,7 +24,7 @@ struct Order;
 // thread-safe. It works until its call is answered, cancelled or timed out, and may outlive the
 // request and the endpoint.
 //
-// Any number of transfers may be under way, in no particular order, of up to kLargestMessage bytes
+// Any number of transfers may be under way, in no particular order, of up to kMaxMessageBytes bytes
 // each. An answer that is given meanwhile waits for them. If one then fails, or one without a
 // callback fails at any time, the call fails with its status instead of getting the reply.
 //

@@ -25,6 +25,7 @@ class Channel {
   static absl::StatusOr<Channel> Create(std::string_view address,
                                         const EndpointOptions& options = {});
 
+  // One that was moved from may only be assigned to or destroyed.
   Channel(Channel&& other) noexcept;
   Channel& operator=(Channel&& other) noexcept;
 

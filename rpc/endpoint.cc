@@ -166,6 +166,10 @@ void Endpoint::Spawn(Task<> task) {
 
 Instant Endpoint::Now() { return Owned(core_, "Endpoint::Now").transport().Now(); }
 
+void Endpoint::SetStarting(bool starting) {
+  Owned(core_, "Server::Start").server().context().starting = starting;
+}
+
 void Endpoint::BeginShutdown() {
   Owned(core_, "Endpoint::BeginShutdown").server().context().draining = true;
 }

@@ -42,9 +42,12 @@ enum class TimerId : uint64_t {};
 // destroy it.
 class Endpoint {
  public:
+  // INVALID_ARGUMENT: a bad option or address. NOT_FOUND: no such transport. ALREADY_EXISTS: the
+  // port is taken.
   static absl::StatusOr<Endpoint> Create(const EndpointOptions& options = {});
 
-  // Sessions and requests stay valid across a move.
+  // Sessions and requests stay valid across a move. The endpoint that was moved from may only be
+  // assigned to or destroyed.
   Endpoint(Endpoint&& other) noexcept;
   Endpoint& operator=(Endpoint&& other) noexcept;
 
@@ -139,6 +142,7 @@ class Endpoint {
   static absl::StatusOr<Endpoint> Create(const EndpointOptions& options,
                                          std::shared_ptr<internal::WorkerPool> workers);
   explicit Endpoint(internal::Core* core) : core_(core) {}
+  void SetStarting(bool starting);
 
   internal::Core* core_;
 };

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstring>
+#include <functional>
 #include <new>
 #include <type_traits>
 #include <utility>
@@ -11,14 +12,22 @@ namespace flit {
 
 namespace internal {
 // A Task or PendingCall, which a function that returns nothing would cancel without a word.
+template <typename Returned>
+inline constexpr bool kCancelsWhenDropped = false;
 template <typename Returned, typename Result>
-concept CancelledAs = std::is_void_v<Result> && requires { typename Returned::CancelsWhenDropped; };
+concept CancelledAs = std::is_void_v<Result> && kCancelsWhenDropped<Returned>;
+
+template <typename Callable>
+inline constexpr bool kMayBeNull = std::is_pointer_v<Callable>;
+template <typename Signature>
+inline constexpr bool kMayBeNull<std::function<Signature>> = true;
 }  // namespace internal
 
 template <typename Signature>
 class Function;
 
 // A move-only std::function. A callable of up to kInlineBytes is stored without allocating.
+// One made from a null pointer or an empty std::function is empty.
 template <typename Result, typename... Args>
 class Function<Result(Args...)> {
  public:
@@ -33,6 +42,9 @@ class Function<Result(Args...)> {
              !internal::CancelledAs<std::invoke_result_t<std::decay_t<F>&, Args...>, Result>)
   Function(F&& callable) {
     using Callable = std::decay_t<F>;
+    if constexpr (internal::kMayBeNull<std::remove_cvref_t<F>>) {
+      if (callable == nullptr) return;
+    }
     if constexpr (sizeof(Callable) <= kInlineBytes && alignof(Callable) <= alignof(void*) &&
                   std::is_nothrow_move_constructible_v<Callable>) {
       Store<Callable>(std::forward<F>(callable));

@@ -55,11 +55,11 @@ class KeyChoice {
 };
 
 // The most that `Limits::max_message_bytes` can be.
-inline constexpr size_t kLargestMessage = size_t{1} << 30;
+inline constexpr size_t kMaxMessageBytes = size_t{1} << 30;
 
 inline constexpr double kNoRateLimit = std::numeric_limits<double>::infinity();
 // Any slower, and a server would take a large request for stalled.
-inline constexpr double kLowestRateLimit = 100e3;
+inline constexpr double kMinRateLimit = 100e3;
 
 // docs/reliability.md says what happens at each limit.
 struct Limits {

@@ -9,9 +9,14 @@
 
 namespace flit {
 
+class PendingCall;
+
 namespace internal {
 class ClientSession;
 class Core;
+
+template <>
+inline constexpr bool kCancelsWhenDropped<PendingCall> = true;
 }  // namespace internal
 
 // A call that is under way, from Session::CallAsync, and then its outcome. Destroying it before
@@ -19,8 +24,6 @@ class Core;
 // endpoint.
 class [[nodiscard]] PendingCall {
  public:
-  using CancelsWhenDropped = void;
-
   // An empty one, like one that was moved from, is done and has no result.
   PendingCall() = default;
   PendingCall(PendingCall&& other) noexcept { Take(other); }

@@ -84,18 +84,23 @@ class Server::Shards {
     return absl::OkStatus();
   }
 
-  void Start(const std::vector<int>& cpus, const Setup& setup) {
+  // Every thread starts, even after an error, so that all can be shut down alike.
+  absl::Status Start(const std::vector<int>& cpus, const CheckedSetup& setup) {
+    absl::Status status;
     std::promise<void> go;
     const std::shared_future<void> all_set_up = go.get_future();
     for (int shard = 0; shard < size(); ++shard) {
       threads_[shard].Start(
           cpus.empty() ? std::nullopt : std::optional(cpus[shard % cpus.size()]),
           [&](Endpoint& endpoint) {
-            if (setup) setup(endpoint, shard);
+            endpoint.SetStarting(true);
+            if (status.ok()) status = setup(endpoint, shard);
+            endpoint.SetStarting(!status.ok());
           },
           all_set_up);
     }
     go.set_value();
+    return status;
   }
 
   absl::Status Shutdown(Instant deadline) {
@@ -132,6 +137,14 @@ class Server::Shards {
 };
 
 absl::StatusOr<Server> Server::Start(const ServerOptions& options, const Setup& setup) {
+  return StartChecked(options, [&](Endpoint& endpoint, int shard) {
+    if (setup) setup(endpoint, shard);
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<Server> Server::StartChecked(const ServerOptions& options,
+                                            const CheckedSetup& setup) {
   if (options.threads < 1 || options.threads > internal::kMostThreads) {
     return absl::InvalidArgumentError("threads must be from 1 to 1,024");
   }
@@ -151,8 +164,10 @@ absl::StatusOr<Server> Server::Start(const ServerOptions& options, const Setup& 
     if (!absl::IsAlreadyExists(bound) && !absl::IsOutOfRange(bound)) break;
   }
   if (!bound.ok()) return bound;
-  shards->Start(*cpus, setup);
-  return Server(std::move(shards));
+  const absl::Status set_up = shards->Start(*cpus, setup);
+  Server server(std::move(shards));
+  if (!set_up.ok()) return set_up;
+  return server;
 }
 
 Server::Server(std::unique_ptr<Shards> shards) : shards_(std::move(shards)) {}

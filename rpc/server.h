@@ -31,13 +31,22 @@ struct ServerOptions {
 // A dispatch thread, with an Endpoint of its own, for each core that serves. Thread-safe.
 class Server {
  public:
-  // Runs on each dispatch thread in turn, before Start returns and before any call is served. The
-  // endpoint stays valid, and in place, until the server has shut down.
+  // Runs on each dispatch thread in turn, before Start returns. The endpoint stays valid, and in
+  // place, until the server has shut down. It serves nothing meanwhile unless the set-up polls it,
+  // as a blocking call does; then a method that is not there yet gives UNAVAILABLE.
   using Setup = std::function<void(Endpoint& endpoint, int shard)>;
 
-  // On an error, `setup` has not run.
+  // The errors are those of Endpoint::Create, and after one `setup` has not run.
   static absl::StatusOr<Server> Start(const ServerOptions& options, const Setup& setup);
 
+  // The same for a set-up that can fail. Its first error stops the server, and is returned.
+  template <typename F>
+    requires std::same_as<std::invoke_result_t<F&, Endpoint&, int>, absl::Status>
+  static absl::StatusOr<Server> Start(const ServerOptions& options, F&& setup) {
+    return StartChecked(options, std::ref(setup));
+  }
+
+  // One that was moved from may only be assigned to or destroyed.
   Server(Server&& other) noexcept;
   Server& operator=(Server&& other) noexcept;
 
@@ -62,6 +71,10 @@ class Server {
 
  private:
   class Shards;
+  using CheckedSetup = std::function<absl::Status(Endpoint&, int)>;
+
+  static absl::StatusOr<Server> StartChecked(const ServerOptions& options,
+                                             const CheckedSetup& setup);
 
   explicit Server(std::unique_ptr<Shards> shards);
   Shards& existing() const;

@@ -117,7 +117,7 @@ bool Session::Cancel(CallId call) {
 
 absl::Status Session::SetRateLimit(double bits_per_s) {
   RequireNotEmpty(session_);
-  if (!(bits_per_s >= kLowestRateLimit)) {
+  if (!(bits_per_s >= kMinRateLimit)) {
     return absl::InvalidArgumentError(
         "a session's rate limit must be at least 100,000 bits a second");
   }

@@ -62,8 +62,9 @@ class Session {
   // false if the call's outcome was already settled.
   bool Cancel(CallId call);
 
-  // Caps each direction, requests and replies, from now on: kLowestRateLimit up to kNoRateLimit.
-  // Under a cap a session uses one rail at a time, and no RDMA.
+  // Caps each direction, requests and replies, from now on: kMinRateLimit up to kNoRateLimit.
+  // Any other value gives INVALID_ARGUMENT. Under a cap a session uses one rail at a time, and no
+  // RDMA.
   absl::Status SetRateLimit(double bits_per_s);
 
   // Thread-safe. As Endpoint's.
@@ -73,7 +74,7 @@ class Session {
   MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
 
   SessionState state() const;
-  const std::string& address() const;
+  const std::string& address() const;  // Thread-safe.
   SessionStats stats() const;
 
  private:

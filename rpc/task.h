@@ -7,6 +7,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "flit/rpc/function.h"
+
 namespace flit {
 
 template <typename T>
@@ -124,6 +126,9 @@ struct Promise<void> : PromiseBase {
 
 class SpawnedTasks;
 
+template <typename T>
+inline constexpr bool kCancelsWhenDropped<Task<T>> = true;
+
 }  // namespace internal
 
 // A coroutine and its result. It starts at once, runs until it first has to wait, and from then on
@@ -135,7 +140,6 @@ template <typename T = void>
 class [[nodiscard]] Task {
  public:
   using promise_type = internal::Promise<T>;
-  using CancelsWhenDropped = void;
 
   // An empty task, like one that was moved from: it may only be tested, assigned or destroyed.
   Task() = default;

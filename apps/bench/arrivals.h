@@ -11,7 +11,9 @@ namespace flit::bench {
 class Arrivals {
  public:
   Arrivals(uint64_t per_second, bool evenly, uint64_t seed)
-      : mean_gap_ns_(1e9 / static_cast<double>(per_second)), evenly_(evenly), random_(seed) {}
+      : mean_gap_ns_(1e9 / static_cast<double>(per_second)), evenly_(evenly), random_(seed) {
+    due_ns_ = mean_gap_ns_ * (evenly_ ? 0.5 : gap_(random_));
+  }
 
   Duration due() const { return Duration(static_cast<int64_t>(due_ns_)); }
 

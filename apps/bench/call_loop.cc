@@ -1,6 +1,7 @@
 #include "flit/apps/bench/call_loop.h"
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 #include <utility>
 
@@ -23,6 +24,13 @@ constexpr Duration kLongestStall = std::chrono::seconds(1);
 // Timing every small call would slow the loop. A prime does not keep to one place in a packet.
 constexpr uint64_t kCallsPerSample = 17;
 constexpr uint64_t kLargestSampledSize = 16 << 10;
+
+uint64_t CallsPerSample(const Workload& workload, uint64_t sessions) {
+  uint64_t calls = workload.size <= kLargestSampledSize ? kCallsPerSample : 1;
+  // Or some sessions would never be timed.
+  while (std::gcd(calls, sessions) != 1) calls += 2;
+  return calls;
+}
 
 MethodId MethodFor(const Workload& workload) {
   if (workload.bulk && workload.traffic == Traffic::kRequest) {
@@ -47,6 +55,7 @@ CallLoop::CallLoop(Endpoint endpoint, const std::vector<std::string>& servers,
     : workload_(workload),
       shares_cpu_(shares_cpu),
       method_(MethodFor(workload)),
+      calls_per_sample_(CallsPerSample(workload, workload.sessions * servers.size())),
       watch_(std::move(watch)),
       endpoint_(std::move(endpoint)) {
   if (workload.bulk) {
@@ -153,7 +162,7 @@ void CallLoop::WatchIfDue(Instant now) {
 
 void CallLoop::StartCall() {
   if (started_ == next_timed_) [[unlikely]] {
-    next_timed_ += workload_.size <= kLargestSampledSize ? kCallsPerSample : 1;
+    next_timed_ += calls_per_sample_;
     return StartTimedCall(Instant::clock::now());
   }
   const uint64_t call = started_++;

@@ -43,6 +43,7 @@ class CallLoop {
   const absl::Status& first_error() const { return first_error_; }
   uint64_t started() const { return started_; }
   uint64_t packet_bytes() const { return sessions_.front().stats().packet_bytes; }
+  const std::vector<Session>& sessions() const { return sessions_; }
   Session& session() { return sessions_.front(); }
   Endpoint& endpoint() { return endpoint_; }
 
@@ -68,6 +69,7 @@ class CallLoop {
   const Workload workload_;
   const bool shares_cpu_;
   const MethodId method_;
+  const uint64_t calls_per_sample_;
   Watch watch_;
   Instant next_watch_;
 

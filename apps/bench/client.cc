@@ -85,8 +85,9 @@ absl::Status Client::Prepare() {
   shares_cpu_ =
       options_.sleep || (server_ ? server_->shares_cpu() : sysconf(_SC_NPROCESSORS_ONLN) == 1);
   absl::StatusOr<EndpointOptions> endpoint = options_.ForEndpoint(shares_cpu_);
-  if (endpoint.ok()) endpoint_ = *std::move(endpoint);
-  return endpoint.status();
+  if (!endpoint.ok()) return endpoint.status();
+  endpoint_ = *std::move(endpoint);
+  return absl::OkStatus();
 }
 
 absl::Status Client::StartServer() {
@@ -100,8 +101,9 @@ absl::Status Client::StartServer() {
   flags.insert(flags.end(), options_.rails - 1, "--rail=127.0.0.1:0");
   absl::StatusOr<apps::OwnServer> server =
       apps::OwnServer::Start("server", flags, ServerShouldSleep(options_));
-  if (server.ok()) server_ = *std::move(server);
-  return server.status();
+  if (!server.ok()) return server.status();
+  server_ = *std::move(server);
+  return absl::OkStatus();
 }
 
 absl::Status Client::Measure(const Workload& workload, std::optional<apps::Report>& report) {

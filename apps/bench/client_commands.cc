@@ -40,7 +40,8 @@ void AddLatency(apps::Program& program) {
   const auto options = std::make_shared<ClientOptions>();
   apps::Command command = program.Add("latency", "Time round trips, one call at a time",
                                       [options] { return RunClient(*options); });
-  command.Size("--size", options->workload.size, kLargestMessage, "Bytes of request, and of reply");
+  command.Size("--size", options->workload.size, kMaxMessageBytes,
+               "Bytes of request, and of reply");
   AddClosedLoopFlags(command, *options);
 }
 
@@ -51,7 +52,7 @@ void AddRate(apps::Program& program) {
   workload.window = 64;
   apps::Command command = program.Add("rate", "Count calls per second, with many in flight",
                                       [options] { return RunClient(*options); });
-  command.Size("--size", workload.size, kLargestMessage, "Bytes of request, and of reply");
+  command.Size("--size", workload.size, kMaxMessageBytes, "Bytes of request, and of reply");
   command.Count("--window", workload.window, 1, kMostCallsInFlight,
                 "Calls in flight, on all sessions together");
   command.Count("--sessions", workload.sessions, 1, kMostSessions, "Sessions, which take turns");
@@ -69,7 +70,7 @@ void AddBandwidth(apps::Program& program) {
             *direction == "request" ? Traffic::kRequest : Traffic::kResponse;
         return RunClient(*options);
       });
-  command.Size("--size", options->workload.size, kLargestMessage, "Bytes of payload in a call");
+  command.Size("--size", options->workload.size, kMaxMessageBytes, "Bytes of payload in a call");
   command.Choice("--direction", *direction, {"request", "response"},
                  "Which message has the payload");
   command.Flag("--bulk", options->workload.bulk,
@@ -87,7 +88,7 @@ void AddLoad(apps::Program& program) {
   command.Count("--rate", workload.offered_per_s, 1, kMostOfferedPerSecond, "Calls a second");
   command.Require("--rate");
   options->AddArrivalsFlag(command);
-  command.Size("--size", workload.size, kLargestMessage, "Bytes of request, and of reply");
+  command.Size("--size", workload.size, kMaxMessageBytes, "Bytes of request, and of reply");
   command.Count("--window", workload.window, 1, kMostCallsInFlight,
                 "The most calls in flight; a wait for room counts as latency");
   command.Count("--sessions", workload.sessions, 1, kMostSessions, "Sessions, which take turns");

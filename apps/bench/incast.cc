@@ -111,7 +111,7 @@ class Simulation {
                           .listen = name + ":1",
                           .default_timeout = kForever,
                           // No call waits for memory, so every sender is sending.
-                          .limits = {.max_message_bytes = kLargestMessage,
+                          .limits = {.max_message_bytes = kMaxMessageBytes,
                                      .reassembly_bytes = SIZE_MAX / 2,
                                      .reassembly_bytes_per_session = SIZE_MAX / 2},
                           .congestion = {.enabled = options_.congestion_control}});

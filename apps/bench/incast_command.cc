@@ -109,7 +109,7 @@ void AddIncastCommand(apps::Program& program) {
                  "One receiver, or one for each sender behind a shared link");
   command.Choice("--direction", flags->direction, {"request", "response"},
                  "Which message has the payload");
-  command.Size("--size", options.call_bytes, kLargestMessage, "Bytes of payload in a call");
+  command.Size("--size", options.call_bytes, kMaxMessageBytes, "Bytes of payload in a call");
   command.Count("--link-gbps", options.link_gbps, 1, 1600, "The speed of every link");
   command.Time("--rtt", options.base_rtt, std::chrono::microseconds(1),
                "The round trip's propagation delay");

@@ -137,6 +137,11 @@ absl::Status Measure(const Flags& flags, const Mesh& mesh, Barrier& barrier, Cal
                      const Service& service) {
   const ClientOptions& client = flags.client;
   loop.AwaitSessions(flags.wait);
+  for (const Session& session : loop.sessions()) {
+    if (session.state() == SessionState::kConnected) continue;
+    if (apps::StopRequested()) return absl::CancelledError("interrupted");
+    return absl::UnavailableError("cannot reach the rank at " + session.address());
+  }
   if (const auto met = barrier.Meet(loop.endpoint(), "", flags.wait); !met.ok())
     return met.status();
   Measurement measurement(Benchmark::kRate, client.workload, client.length);
@@ -181,7 +186,7 @@ absl::Status RunRank(const Flags& flags, const Mesh& mesh) {
         return apps::StopRequested() ? absl::CancelledError("interrupted") : absl::OkStatus();
       });
   absl::Status status = Measure(flags, mesh, *barrier, loop, service);
-  if (mesh.rank == 0) Drain(loop.endpoint());
+  if (mesh.rank == 0 && !loop.halted()) Drain(loop.endpoint());
   return status;
 }
 
@@ -220,7 +225,7 @@ void AddMeshCommand(apps::Program& program) {
                "Where to listen, such as 0.0.0.0, if not at this rank's own line");
   command.Time("--wait", flags->wait, std::chrono::milliseconds(1),
                "How long to wait for the other ranks");
-  command.Size("--size", workload.size, kLargestMessage, "Bytes of request, and of reply");
+  command.Size("--size", workload.size, kMaxMessageBytes, "Bytes of request, and of reply");
   command.Count("--window", workload.window, 1, kMostCallsInFlight,
                 "This rank's calls in flight, to all others together");
   command.Count("--sessions", workload.sessions, 1, kMostSessions, "Sessions to each other rank");

@@ -104,7 +104,7 @@ void AddServerCommand(apps::Program& program) {
   flags->AddTo(command, kDefaultPort);
   command.Count("--threads", flags->threads, 1, kMostThreads,
                 "Dispatch threads; each listens on the next port");
-  command.Size("--max-message", flags->max_message, kLargestMessage,
+  command.Size("--max-message", flags->max_message, kMaxMessageBytes,
                "The largest request or reply");
   command.Probability("--drop", flags->drop, "Lose this share of the packets, in each direction");
   flags->transfer.AddTo(command);

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,7 +18,6 @@
 #include "flit/apps/common/plot.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/apps/common/units.h"
-#include "flit/apps/common/write_file.h"
 
 namespace flit::bench {
 namespace {
@@ -106,16 +107,29 @@ absl::Status Plot(const Flags& flags, const std::vector<apps::Report>& points) {
 }
 
 // Called after each point, so that an early end loses nothing and a bad path shows at once.
-absl::Status Record(const Flags& flags, const std::vector<apps::Report>& points) {
+absl::Status Record(const Flags& flags, const std::vector<apps::Report>& points,
+                    std::ofstream& csv) {
   const bool first = points.size() == 1;
   absl::Status status;
   if (!flags.client.json) {
     status = apps::Emit((first ? SweepHeading(flags.over()) : "") +
                         SweepRow(flags.over(), points.back()));
   }
-  if (!flags.csv.empty()) status.Update(apps::WriteFile(flags.csv, SweepCsv(flags.over(), points)));
+  if (!flags.csv.empty()) {
+    if (first) csv.open(flags.csv);
+    csv << (first ? SweepCsvHeading(flags.over()) : "") << SweepCsvRow(flags.over(), points.back())
+        << std::flush;
+    if (!csv) status.Update(apps::SystemError("cannot write " + flags.csv));
+  }
   if (first) status.Update(Plot(flags, points));
   return status;
+}
+
+bool IsSameFile(const std::string& first, const std::string& second) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const fs::path path = fs::weakly_canonical(fs::absolute(first, error), error);
+  return !path.empty() && path == fs::weakly_canonical(fs::absolute(second, error), error);
 }
 
 absl::Status RunSweep(Flags flags) {
@@ -124,7 +138,10 @@ absl::Status RunSweep(Flags flags) {
     return apps::UsageError("every size times every window is over the limit of " +
                             apps::FormatSize(kMostBytesInFlight) + " in flight");
   }
-  if (!flags.csv.empty() && flags.csv == flags.plot) {
+  if (flags.client.workload.evenly && flags.over() != SweepOver::kRates) {
+    return apps::UsageError("--arrivals needs --rates");
+  }
+  if (IsSameFile(flags.csv, flags.plot)) {
     return apps::UsageError("--csv and --plot name the same file");
   }
   flags.client.benchmark = flags.over() == SweepOver::kRates ? Benchmark::kLoad : Benchmark::kRate;
@@ -133,13 +150,14 @@ absl::Status RunSweep(Flags flags) {
   if (!client.ok()) return client.status();
 
   std::vector<apps::Report> points;
+  std::ofstream csv;
   absl::Status status;
   for (auto workload = plan.begin(); workload != plan.end() && status.ok(); ++workload) {
     std::optional<apps::Report> measured;
     status = client->Measure(*workload, measured);
     if (!measured || (!status.ok() && apps::StopRequested())) break;
     points.push_back(PointOf(flags.over(), *std::move(measured), *workload));
-    status.Update(Record(flags, points));
+    status.Update(Record(flags, points, csv));
   }
   client->Finish(status);
   if (points.size() > 1) status.Update(Plot(flags, points));
@@ -164,7 +182,7 @@ void AddSweepCommand(apps::Program& program) {
                                       [flags] { return RunSweep(*flags); });
   command.Option("--sizes", "SIZE,...", "",
                  "Bytes of payload; by default from 0 to 64MiB, or 32 with --rates",
-                 ListInto(flags->sizes, apps::ParseSize, 0, kLargestMessage));
+                 ListInto(flags->sizes, apps::ParseSize, 0, kMaxMessageBytes));
   command.Option("--windows", "N,...", absl::StrJoin(flags->windows, ","),
                  "Calls in flight; a point with over 1GiB in flight is left out",
                  ListInto(flags->windows, apps::ParseCount, 1, kMostCallsInFlight));

@@ -36,11 +36,12 @@ uint64_t CountOf(const apps::Report& point, const char* key) {
   return point.Count(key).value_or(0);
 }
 
-// Groups the points that have figures by `curve_key`, each group in the order of `x_key`.
+// Groups the points whose times can be trusted by `curve_key`, each group in the order of `x_key`.
 Curves CurvesOf(const std::vector<apps::Report>& points, const char* curve_key, const char* x_key) {
   Curves curves;
   for (const apps::Report& point : points) {
-    if (point.Number("p50_us")) curves[CountOf(point, curve_key)].push_back(&point);
+    if (point.Number("p50_us") && CountOf(point, "unsent") == 0)
+      curves[CountOf(point, curve_key)].push_back(&point);
   }
   for (auto& [_, curve] : curves) {
     std::ranges::sort(curve, {}, [&](const apps::Report* point) { return CountOf(*point, x_key); });
@@ -51,12 +52,16 @@ Curves CurvesOf(const std::vector<apps::Report>& points, const char* curve_key, 
 // A logarithmic axis has no zero, so empty messages are drawn at one byte.
 uint64_t PositionOf(uint64_t x) { return std::max<uint64_t>(x, 1); }
 
-std::string SizeTics(const std::vector<apps::Report>& points) {
+std::string SizeAxis(const std::vector<apps::Report>& points) {
   std::set<uint64_t> sizes;
   for (const apps::Report& point : points) sizes.insert(CountOf(point, "size"));
-  return absl::StrJoin(sizes, ", ", [](std::string* tics, uint64_t size) {
-    absl::StrAppend(tics, "'", apps::FormatSize(size), "' ", PositionOf(size));
+  const std::string tics = absl::StrJoin(sizes, ", ", [](std::string* text, uint64_t size) {
+    absl::StrAppend(text, "'", apps::FormatSize(size), "' ", PositionOf(size));
   });
+  return absl::StrCat("set logscale x 2\nset xrange [", PositionOf(*sizes.begin()),
+                      "/1.5:", PositionOf(*sizes.rbegin()),
+                      "*1.5]\nset xtics rotate by 45 right font ',9' (", tics,
+                      ")\nset xlabel 'Bytes in a call'\n");
 }
 
 std::string Panel(SweepOver over, const Curves& curves, const std::string& y_key,
@@ -100,15 +105,15 @@ std::string SweepRow(SweepOver over, const apps::Report& point) {
   });
 }
 
-std::string SweepCsv(SweepOver over, const std::vector<apps::Report>& points) {
-  std::string csv = absl::StrJoin(SweepColumns(over), ",") + "\n";
-  for (const apps::Report& point : points) {
-    const auto append_field = [&](std::string* line, const std::string& column) {
-      *line += Field(point, column);
-    };
-    absl::StrAppend(&csv, absl::StrJoin(SweepColumns(over), ",", append_field), "\n");
-  }
-  return csv;
+std::string SweepCsvHeading(SweepOver over) {
+  return absl::StrJoin(SweepColumns(over), ",") + "\n";
+}
+
+std::string SweepCsvRow(SweepOver over, const apps::Report& point) {
+  const auto append_field = [&](std::string* line, const std::string& column) {
+    *line += Field(point, column);
+  };
+  return absl::StrJoin(SweepColumns(over), ",", append_field) + "\n";
 }
 
 std::string SweepPlotScript(SweepOver over, const std::vector<apps::Report>& points,
@@ -130,10 +135,9 @@ std::string SweepPlotScript(SweepOver over, const std::vector<apps::Report>& poi
         logarithmic, panel("p50_us", "Median latency, us"), panel("p99_us", "99th percentile, us"),
         panel("p999_us", "99.9th percentile, us"));
   }
-  return absl::StrCat(start, "set logscale x 2\nset xtics rotate by 45 right font ',9' (",
-                      SizeTics(points), ")\nset xlabel 'Bytes in a call'\n", linear,
-                      panel("gbps", "Payload, Gb/s"), "unset key\n", logarithmic,
-                      panel("calls_per_s", "Calls a second"), panel("p50_us", "Median latency, us"),
+  return absl::StrCat(start, SizeAxis(points), linear, panel("gbps", "Payload, Gb/s"),
+                      "unset key\n", logarithmic, panel("calls_per_s", "Calls a second"),
+                      panel("p50_us", "Median latency, us"),
                       panel("p99_us", "99th percentile, us"));
 }
 

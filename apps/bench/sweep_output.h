@@ -16,8 +16,9 @@ const std::vector<std::string>& SweepColumns(SweepOver over);
 std::string SweepHeading(SweepOver over);
 std::string SweepRow(SweepOver over, const apps::Report& point);
 
-// A figure that was not measured is an empty field.
-std::string SweepCsv(SweepOver over, const std::vector<apps::Report>& points);
+// Lines of CSV. A figure that was not measured is an empty field.
+std::string SweepCsvHeading(SweepOver over);
+std::string SweepCsvRow(SweepOver over, const apps::Report& point);
 
 // For gnuplot. Empty if no point has figures. `title` must not be a user's text.
 std::string SweepPlotScript(SweepOver over, const std::vector<apps::Report>& points,

@@ -16,7 +16,7 @@ constexpr uint64_t kMostChunk = 64 << 20;
 }  // namespace
 
 void TransferFlags::AddTo(apps::Command& command) {
-  command.Size("--rendezvous", rendezvous_, kLargestMessage,
+  command.Size("--rendezvous", rendezvous_, kMaxMessageBytes,
                "On verbs, a message above this goes by RDMA");
   command.Flag("--ud-only", ud_only_, "On verbs, keep every byte on datagrams");
   command.Exclusive("--rendezvous", "--ud-only");

@@ -33,7 +33,6 @@ flit_library(
         "stop_signal.cc",
         "temporary_directory.cc",
         "units.cc",
-        "write_file.cc",
     ],
     hdrs = [
         "child_process.h",
@@ -50,7 +49,6 @@ flit_library(
         "stop_signal.h",
         "temporary_directory.h",
         "units.h",
-        "write_file.h",
     ],
     deps = [
         ":errors",
@@ -168,8 +166,14 @@ flit_library(
 
 flit_library(
     name = "input",
-    srcs = ["input.cc"],
-    hdrs = ["input.h"],
+    srcs = [
+        "input.cc",
+        "text_lines.cc",
+    ],
+    hdrs = [
+        "input.h",
+        "text_lines.h",
+    ],
     deps = [
         ":basics",
         ":file_io",

@@ -3,13 +3,24 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/child_process.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/file_descriptor.h"
-#include "flit/apps/common/write_file.h"
 
 namespace flit::apps {
+namespace {
+
+absl::Status WriteFile(const std::string& path, std::string_view contents) {
+  std::ofstream file(path, std::ios::binary);
+  file << contents;
+  file.close();
+  return file ? absl::OkStatus() : SystemError("cannot write " + path);
+}
+
+}  // namespace
 
 absl::Status WriteSvgPlot(std::string_view script, const std::string& path) {
   const FileDescriptor memory(memfd_create("plot", MFD_CLOEXEC));

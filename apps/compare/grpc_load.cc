@@ -143,11 +143,7 @@ void AddSharedFlags(Command& command, Flags& flags) {
   command.Flag("--large-buffers", flags.large_buffers, "Fix HTTP/2's frames and windows at 16 MiB");
 }
 
-}  // namespace
-}  // namespace flit::apps
-
-int main(int argc, char** argv) {
-  using namespace flit::apps;
+int Main(int argc, char** argv) {
   Flags flags;
   Program program("grpc-load", "Measures gRPC, for tools/compare.");
   Command server =
@@ -163,3 +159,8 @@ int main(int argc, char** argv) {
   AddSharedFlags(call, flags);
   return program.Main(argc, argv);
 }
+
+}  // namespace
+}  // namespace flit::apps
+
+int main(int argc, char** argv) { return flit::apps::Main(argc, argv); }

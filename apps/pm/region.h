@@ -77,9 +77,10 @@ struct RegionStats {
 // order given. After any error, a bad argument included, every later operation fails with the same
 // status until the region is opened anew; what was not drained by then may or may not have landed.
 //
-// Use it on its endpoint's thread. The endpoint must stay in place, and outlive it. Each operation
-// that waits has two forms. The blocking one runs the endpoint, so it is wrong use inside a handler
-// or callback. The other calls `done`, which may be empty, exactly once and from a poll.
+// Use it on its endpoint's thread. The endpoint must stay in place, and outlive it. In a Server,
+// post its destruction to the shard's mailbox before Shutdown. Each operation that waits has two
+// forms. The blocking one runs the endpoint, so it is wrong use inside a handler or callback. The
+// other calls `done`, which may be empty, exactly once and from a poll.
 class Region {
  public:
   using Done = Function<void(absl::Status)>;
@@ -154,7 +155,7 @@ class Region {
   absl::Status Repair();
   void Repair(Done done);
 
-  // Like the destructor, but waits for the servers to let go of the handle.
+  // Like the destructor, but waits for the servers to let go of the handle. It has only this form.
   void Close();
 
  private:

@@ -11,6 +11,7 @@
 namespace flit::pm {
 
 // Bytes of a region. Offsets always count from the region's start, whatever part a handle covers.
+// It will never gain a field, so {offset, length} is safe.
 struct Range {
   uint64_t offset = 0;
   uint64_t length = 0;

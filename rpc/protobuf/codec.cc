@@ -28,9 +28,10 @@ absl::Status LacksFields(Subject subject, const google::protobuf::MessageLite& m
 }
 
 absl::Status TooLarge(Subject subject, size_t size) {
-  return {CodeFor(subject, absl::StatusCode::kResourceExhausted),
-          absl::StrCat(Describe(subject), " has ", size,
-                       " bytes, which is past the largest max_message_bytes of ", kLargestMessage)};
+  return {
+      CodeFor(subject, absl::StatusCode::kResourceExhausted),
+      absl::StrCat(Describe(subject), " has ", size,
+                   " bytes, which is past the largest max_message_bytes of ", kMaxMessageBytes)};
 }
 
 absl::Status Unparsable(Subject subject, const google::protobuf::MessageLite& message,

@@ -73,7 +73,7 @@ template <typename Proto, typename Buffers>
   if (size <= kLargestUncheckedAllocation) [[likely]] {
     encoded = buffers.Allocate(size);
   } else {
-    if (size > kLargestMessage) return TooLarge(subject, size);
+    if (size > kMaxMessageBytes) return TooLarge(subject, size);
     absl::StatusOr<MsgBuf> buffer = buffers.TryAllocate(size);
     if (!buffer.ok()) return buffer.status();
     encoded = *std::move(buffer);

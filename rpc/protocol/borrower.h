@@ -7,6 +7,7 @@
 
 #include "flit/rpc/protocol/client_context.h"
 #include "flit/rpc/protocol/client_link.h"
+#include "flit/rpc/protocol/packet.h"
 
 namespace flit::internal {
 

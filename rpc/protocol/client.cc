@@ -12,9 +12,9 @@ constexpr int kSessionsPerTransmit = 128;
 constexpr int kFailuresPerPoll = 256;
 
 absl::Status LayOut(std::span<const Bulk> bulks, std::vector<BulkLayout>& layouts) {
-  if (bulks.size() > kMostBulks) {
+  if (bulks.size() > kMaxBulks) {
     return absl::InvalidArgumentError(
-        absl::StrCat("a call has at most ", kMostBulks, " bulks, not ", bulks.size()));
+        absl::StrCat("a call has at most ", kMaxBulks, " bulks, not ", bulks.size()));
   }
   for (const Bulk& bulk : bulks) {
     absl::StatusOr<BulkLayout> layout = BulkLayout::Of(bulk);

@@ -6,6 +6,7 @@
 #include "flit/rpc/protocol/client_context.h"
 #include "flit/rpc/protocol/client_session.h"
 #include "flit/rpc/protocol/object_pool.h"
+#include "flit/rpc/protocol/packet.h"
 
 namespace flit::internal {
 

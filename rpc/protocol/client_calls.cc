@@ -17,6 +17,7 @@ using wire::FrameType;
 constexpr Duration kScanRestPerCall = std::chrono::nanoseconds(100);
 // This many calls at once are not worth a plan.
 constexpr uint32_t kFewCalls = 64;
+constexpr uint32_t kLongestLookAhead = 256;
 
 uint32_t WholeFrameSize(const ClientCall& call) {
   return wire::kFrameOverhead<wire::Call> + call.request.size();
@@ -78,28 +79,37 @@ void ClientCalls::StampBacklog(Instant now) {
 
 // A reply that is over its grant has to be pulled, at thrice the cost. So calls whose replies would
 // not fit the receive budget wait, but only for calls to be acknowledged or replies to be pulled,
-// never for a handler. Calls are taken to be like the next, and replies like the latest.
-uint32_t ClientCalls::PlanStarts(ClientLink& link) {
+// never for a handler. Replies are taken to be like the latest, and earlier calls like the next.
+uint32_t ClientCalls::RoomForReplies(const ClientLink& link) const {
   const ClientCall& next = *backlog_.front();
-  const uint32_t window = link.agreed().window;
-  const uint32_t in_use = std::min(in_flight(), window);
-  uint32_t starts = std::min(queued_, window - in_use);
-  uint32_t most_in_flight = window;
-  if (GoesWhole(next, link)) {
-    const uint32_t frame = WholeFrameSize(next);
-    starts = std::min(starts, link.credits().call_window() / frame + 1);
-    const uint32_t replies_that_fit = link.receive_budget() / 4 * 3 / (latest_reply_bytes_ + 1);
-    if (replies_that_fit >= kFewCalls && latest_reply_bytes_ < link.max_packet()) {
-      const uint32_t unacknowledged = link.credits().spent_on_calls();
-      const uint32_t awaited = unacknowledged / frame + transfers_.short_downloads();
-      const uint32_t room = std::max<uint32_t>(
-          replies_that_fit - std::min(awaited, replies_that_fit), unacknowledged == 0 ? 1 : 0);
-      starts = std::min(starts, room);
-      most_in_flight = std::min(window, in_use + room);
-    }
+  if (latest_reply_bytes_ >= link.max_packet() || !GoesWhole(next, link)) return UINT32_MAX;
+  const uint32_t fit = link.receive_budget() / 4 * 3 / (latest_reply_bytes_ + 1);
+  if (fit < kFewCalls) return UINT32_MAX;
+  const uint32_t unacknowledged = link.credits().spent_on_calls();
+  const uint32_t awaited =
+      std::min(in_flight(), unacknowledged / WholeFrameSize(next) + transfers_.short_downloads());
+  // With nothing unacknowledged, no packet might come to start the next.
+  return std::max<uint32_t>(fit - std::min(awaited, fit), unacknowledged == 0 ? 1 : 0);
+}
+
+// Includes the first call that lacks credit, so that StartCalls asks for more.
+uint32_t ClientCalls::CountWithCredit(const ClientLink& link, uint32_t most) const {
+  uint32_t spent = link.credits().spent_on_calls();
+  const ClientCall* call = backlog_.front();
+  for (uint32_t count = 1; count < std::min(most, kLongestLookAhead); ++count) {
+    if (GoesWhole(*call, link)) spent += WholeFrameSize(*call);
+    if (spent > link.credits().call_window()) return count;
+    call = backlog_.After(*call);
   }
+  return most;
+}
+
+uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
+  const uint32_t free_slots = link.agreed().window - std::min(in_flight(), link.agreed().window);
+  const uint32_t starts =
+      CountWithCredit(link, std::min({queued_, free_slots, RoomForReplies(link)}));
   link.SetCallsHeldBack(queued_ - starts);
-  return most_in_flight;
+  return in_flight() + starts;
 }
 
 // Returns false if a call is left waiting for credit.

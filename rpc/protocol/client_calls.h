@@ -6,6 +6,7 @@
 #include "flit/rpc/protocol/client_context.h"
 #include "flit/rpc/protocol/client_link.h"
 #include "flit/rpc/protocol/client_transfers.h"
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/slot_table.h"
 
 namespace flit::internal {
@@ -82,8 +83,10 @@ class ClientCalls {
   using Slot = SlotTable::Slot;
   using Signal = SlotTable::Signal;
 
-  // Returns how many calls may be in flight. Some must be queued.
-  uint32_t PlanStarts(ClientLink& link);
+  // For these three, some call must be queued. PlanStarts returns how many may be in flight.
+  uint32_t PlanStarts(ClientLink& link) const;
+  uint32_t RoomForReplies(const ClientLink& link) const;
+  uint32_t CountWithCredit(const ClientLink& link, uint32_t most) const;
   bool StartCalls(ClientLink& link, uint32_t most_in_flight, Instant now);
   void Stamp(ClientCall& call, Instant now);
   bool MayStart(ClientCall& call, const ClientLink& link, Instant now);

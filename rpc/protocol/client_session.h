@@ -12,6 +12,7 @@
 #include "flit/rpc/protocol/client_link.h"
 #include "flit/rpc/protocol/handshake.h"
 #include "flit/rpc/protocol/key_change.h"
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/session_rails.h"
 #include "flit/rpc/protocol/timers.h"
 #include "flit/rpc/session.h"

@@ -39,7 +39,7 @@ bool IsExposed(const Exposure& exposure, const wire::Order& order, BulkAccess ac
   if (order.bulk >= exposure.bulks.size()) return false;
   const BulkLayout& bulk = exposure.bulks[order.bulk];
   return Permits(bulk.access(), access) && order.offset <= bulk.size() && order.length != 0 &&
-         order.length <= std::min<uint64_t>(bulk.size() - order.offset, kLargestMessage);
+         order.length <= std::min<uint64_t>(bulk.size() - order.offset, kMaxMessageBytes);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "flit/rpc/protocol/context.h"
 #include "flit/rpc/protocol/key_offers.h"
-#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/protocol/packet.h"
 
 namespace flit::internal {
 

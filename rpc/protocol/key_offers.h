@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "flit/rpc/protocol/crypto.h"
-#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/protocol/packet.h"
 
 namespace flit::internal {
 

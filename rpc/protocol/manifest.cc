@@ -38,7 +38,7 @@ size_t Write(std::span<const BulkLayout> bulks, size_t most_inline, std::byte* t
 std::optional<std::vector<Entry>> Read(std::span<const std::byte>& request) {
   std::vector<Entry> entries;
   for (bool more = true; more;) {
-    if (entries.size() == kMostBulks || request.size() < sizeof(wire::ManifestEntry)) return {};
+    if (entries.size() == kMaxBulks || request.size() < sizeof(wire::ManifestEntry)) return {};
     const auto given = wire::Load<wire::ManifestEntry>(request.data());
     request = request.subspan(sizeof(given));
     if (given.access == 0 || given.access > static_cast<uint32_t>(BulkAccess::kReadWrite))

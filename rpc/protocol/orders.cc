@@ -22,7 +22,7 @@ absl::Status Check(const Order& order, const CallBulks& bulks) {
                                               " go past the ", entry.size, " bytes of bulk handle ",
                                               order.bulk));
   }
-  if (order.length > kLargestMessage) {
+  if (order.length > kMaxMessageBytes) {
     return absl::InvalidArgumentError("one pull or push moves at most 1 GiB");
   }
   if (bulks.call->cancelled.load(std::memory_order_relaxed)) return CallerHasGone();

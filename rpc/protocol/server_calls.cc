@@ -149,7 +149,9 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
                                                          Instant now) {
   const Limits& limits = server_.endpoint.options.limits;
   if (server_.draining) return Verdict::kShuttingDown;
-  if (server_.handlers.Find(method) == nullptr) return Verdict::kUnknownMethod;
+  if (server_.handlers.Find(method) == nullptr) {
+    return server_.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
+  }
   if (size > max_message_) return Verdict::kTooLarge;
   if (active_ >= 2 * window_) return Verdict::kSessionHandlersFull;
   if (server_.active_calls >= limits.max_active_handlers) return Verdict::kEndpointHandlersFull;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "flit/rpc/protocol/lender.h"
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/server_context.h"
 #include "flit/rpc/protocol/server_link.h"
 #include "flit/rpc/protocol/verdict.h"
@@ -46,7 +47,8 @@ class ServerCalls {
         window_(agreed.window),
         max_message_(agreed.max_message),
         uses_rdma_((agreed.features & wire::kUsesRdma) != 0),
-        rendezvous_bytes_(std::min(server.endpoint.options.rdma.rendezvous_bytes, kLargestMessage)),
+        rendezvous_bytes_(
+            std::min(server.endpoint.options.rdma.rendezvous_bytes, kMaxMessageBytes)),
         peer_(std::move(peer)) {}
 
   void OnFrames(const wire::Packet& packet, const Arrival& arrival);

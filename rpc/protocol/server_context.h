@@ -34,6 +34,7 @@ struct ServerContext {
   // The latest sign that some client may still want a retained reply.
   Instant replies_wanted_at{};
   std::deque<std::unique_ptr<Order>> finished_orders;  // Their callbacks have yet to run.
+  bool starting = false;                               // A Server is still adding methods.
   bool draining = false;
 };
 

@@ -1,5 +1,6 @@
 // The part of ServerCalls that is about bulk handles and RDMA: it takes their frames to the right
 // part of the right call, and leaves the rest to Orders and Lender.
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/server_calls.h"
 
 namespace flit::internal {

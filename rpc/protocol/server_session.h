@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/server_calls.h"
 #include "flit/rpc/protocol/server_link.h"
 #include "flit/rpc/protocol/timers.h"

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "flit/rpc/protocol/key_offers.h"
 #include "flit/rpc/protocol/object_pool.h"
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/place.h"
 #include "flit/rpc/protocol/server_context.h"
 #include "flit/rpc/protocol/server_session.h"

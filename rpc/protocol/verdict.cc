@@ -12,6 +12,8 @@ absl::Status Explain(Verdict verdict, MethodId method) {
       return absl::UnimplementedError(absl::StrCat("the server has no method ", method));
     case Verdict::kTooLarge:
       return absl::InvalidArgumentError("the request is past the server's max_message_bytes");
+    case Verdict::kStarting:
+      return absl::UnavailableError("the server is starting");
     case Verdict::kShuttingDown:
       return absl::UnavailableError("the server is shutting down");
     case Verdict::kEndpointHandlersFull:

@@ -13,6 +13,7 @@ enum class Verdict : uint8_t {
   kNone,
   kUnknownMethod,
   kTooLarge,
+  kStarting,
   kShuttingDown,
   kEndpointHandlersFull,
   kSessionHandlersFull,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/unseal.h"
 
 namespace flit::internal {

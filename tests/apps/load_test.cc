@@ -46,7 +46,7 @@ TEST(Arrivals, EvenOnesKeepTheirRateThoughTheGapIsNoWholeNanosecond) {
   bench::Arrivals arrivals(300'000'000, /*evenly=*/true, 0);
   EXPECT_EQ(arrivals.CountBefore(1ms), 300'000u);
   for (int i = 0; i < 300'000; ++i) arrivals.Advance();
-  EXPECT_NEAR(arrivals.due().count(), 1'000'000, 1);
+  EXPECT_NEAR(arrivals.due().count(), 1'000'001, 1);
   EXPECT_EQ(arrivals.CountBefore(999us), 0u);
 }
 
@@ -177,7 +177,8 @@ TEST_F(Sweep, RefusesBadLists) {
   Fails(Bench("sweep --sizes 2GiB"), 2, "'2GiB' is not from 0 to");
   Fails(Bench("sweep --windows 4,0"), 2, "'0' is not from 1 to");
   Fails(Bench("sweep --windows 4 --rates 5"), 2, "excludes");
-  Fails(Bench("sweep --csv x --plot x"), 2, "the same file");
+  Fails(Bench("sweep --csv x --plot ./x"), 2, "the same file");
+  Fails(Bench("sweep --arrivals even"), 2, "needs --rates");
 }
 
 }  // namespace

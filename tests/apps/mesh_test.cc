@@ -34,7 +34,7 @@ TEST(Hosts, SkipsWhatEditorsAndPeopleAdd) {
 }
 
 TEST(Hosts, ProcessesOfOneHostTakeTheNextPorts) {
-  EXPECT_THAT(AddressesIn("a slots=2\nb:7 slots = 2\nA\n"),
+  EXPECT_THAT(AddressesIn("a slots=2 max_slots=4\nb:7 slots = 2\nA\n"),
               ElementsAre("a:100", "a:101", "b:7", "b:8", "a:102"));
 }
 
@@ -47,7 +47,6 @@ TEST(Hosts, ABadLineIsNamed) {
       {"::1", "brackets"},
       {"a b", "not \"b\""},
       {"a,b", "neither a name nor"},
-      {std::string("a\0b", 3), "neither a name nor"},
       {"a slots=0", "1 or more"},
       {"a slots=x", "1 or more"},
       {"a slots=16384", "at most 16384 ranks"},

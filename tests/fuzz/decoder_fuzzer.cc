@@ -1,6 +1,6 @@
 // Whatever the decoder accepts can be read to its last byte, and no further. The same bytes are
 // tried as a key file.
-#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/security/key_file.h"
 #include "flit/tests/fuzz/input.h"
 

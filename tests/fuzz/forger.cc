@@ -1,5 +1,7 @@
 #include "flit/tests/fuzz/forger.h"
 
+#include "flit/rpc/protocol/packet.h"
+
 namespace flit::testing {
 namespace {
 

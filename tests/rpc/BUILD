@@ -81,7 +81,10 @@ flit_test(
 flit_test(
     name = "threads_test",
     size = "medium",
-    srcs = ["threads_test.cc"],
+    srcs = [
+        "setup_test.cc",
+        "threads_test.cc",
+    ],
     tags = ["threaded"],
     deps = [":support"],
 )

@@ -187,7 +187,7 @@ TEST_P(Conformance, InvalidBulksFailTheCallBeforeItIsSent) {
   const Outcome bad =
       Start(session_, kEcho, {}, {.bulk = {{std::span(&null, 1), BulkAccess::kRead}}});
   const Outcome many =
-      Start(session_, kEcho, {}, {.bulk = std::vector(kMostBulks + 1, Bulk::Readable({}))});
+      Start(session_, kEcho, {}, {.bulk = std::vector(kMaxBulks + 1, Bulk::Readable({}))});
   AWAIT(bad.done() && many.done());
   EXPECT_THAT(bad.status(), DidNotRun(StatusCode::kInvalidArgument, "segment 0 is null"));
   EXPECT_THAT(many.status(), DidNotRun(StatusCode::kInvalidArgument, "at most 16"));

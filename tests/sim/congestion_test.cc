@@ -111,7 +111,7 @@ TEST_F(Congestion, RateLimitHoldsForEverySizeInEachDirection) {
 }
 
 TEST_F(Congestion, RaisingTheLimitTakesEffectAtOnce) {
-  ASSERT_EQ(session_.SetRateLimit(kLowestRateLimit), absl::OkStatus());
+  ASSERT_EQ(session_.SetRateLimit(kMinRateLimit), absl::OkStatus());
   const Outcome call = Start(session_, kEcho, client_->Allocate(1 << 20));
   network_.RunFor(100ms);
   ASSERT_EQ(session_.SetRateLimit(kNoRateLimit), absl::OkStatus());
@@ -119,7 +119,7 @@ TEST_F(Congestion, RaisingTheLimitTakesEffectAtOnce) {
 }
 
 TEST_F(Congestion, RateFarBelowAPacketPerRoundTripWorksWithoutChatter) {
-  Boot({}, {.congestion = {.session_limit_bits_per_s = kLowestRateLimit}});
+  Boot({}, {.congestion = {.session_limit_bits_per_s = kMinRateLimit}});
   const Instant start = network_.Now();
   EXPECT_TRUE(HasPattern(
       Must(session_.CallBlocking(kEcho, Pattern(*client_, 125'000, 1), {.timeout = 1min})), 1));

@@ -38,6 +38,25 @@ TEST_F(ReplyGrant, CallsWaitSoThatRepliesOfAKnownSizeComeWhole) {
   EXPECT_EQ(PullsToFinish(FetchMany()), 0);
 }
 
+TEST_F(ReplyGrant, CallsThatLeaveTogetherDivideTheBudgetWhateverTheirSizes) {
+  constexpr uint32_t kBudget = 256 << 10;
+  Boot({}, {.congestion = {.receive_budget_bytes = kBudget}});
+  uint64_t granted = 0;
+  network_.SetFilter([&](const sim::Datagram& datagram) {
+    for (const wire::Packet packet = *Parse(datagram); const wire::Frame frame : packet) {
+      if (frame.type == wire::FrameType::kCall)
+        granted += packet.header<wire::ClientHeader>().reply_grant;
+    }
+    return false;
+  });
+  session_.Call(kHold, client_->Allocate(1100), {});
+  for (int i = 0; i < 400; ++i) session_.Call(kHold, {}, {});
+  network_.RunFor(10us);
+  EXPECT_GT(granted, kBudget / 2);
+  EXPECT_LE(granted, kBudget);
+  network_.SetFilter(nullptr);
+}
+
 TEST_F(ReplyGrant, NoCallWaitsForAHandler) {
   PullsToFinish(FetchMany());
   std::vector<Outcome> calls(kCalls);

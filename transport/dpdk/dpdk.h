@@ -8,17 +8,18 @@
 
 namespace flit {
 
+// Later releases may add fields: initialise them by name.
 struct DpdkOptions {
   // Arguments for DPDK's environment (EAL), without the program's name. A process has one EAL, so
   // only its first RegisterDpdk() may give them; later calls repeat them or give none. Give none if
   // the application has called rte_eal_init() itself.
-  std::vector<std::string> eal_args;
+  std::vector<std::string> eal_args = {};
   // A device name such as "0000:3b:00.0" or "net_memif0", or a port number. Empty: the first port.
-  std::string port;
+  std::string port = {};
   // The port's IPv4 address and prefix length, such as "10.0.0.1/24".
-  std::string address;
+  std::string address = {};
   // The router for other networks. Empty: only the port's own network can be called.
-  std::string gateway;
+  std::string gateway = {};
   // The largest IP packet. Zero: the port's own setting.
   uint32_t mtu = 0;
   // Pairs of device queues: best, one more than there are dispatch threads. Where the driver can

@@ -57,11 +57,7 @@ void SimWorld::CrashHost(uint32_t index) {
 
 void SimWorld::Schedule(Instant when, Step step, uint32_t socket, SimPacket::Ptr packet) {
   events_.push_back({when, ++scheduled_, step, socket, std::move(packet)});
-  std::ranges::push_heap(events_, Later);
-}
-
-bool SimWorld::Later(const Event& a, const Event& b) {
-  return a.when != b.when ? a.when > b.when : a.order > b.order;
+  std::ranges::push_heap(events_, Later());
 }
 
 void SimWorld::Wake(uint32_t socket) {
@@ -93,7 +89,7 @@ bool SimWorld::Run(Instant limit, const std::function<bool()>& done) {
       now_ = std::max(now_, limit);
       break;
     }
-    std::ranges::pop_heap(events_, Later);
+    std::ranges::pop_heap(events_, Later());
     Event event = std::move(events_.back());
     events_.pop_back();
     now_ = event.when;

@@ -106,7 +106,11 @@ class SimWorld {
     SimPacket::Ptr packet;
   };
 
-  static bool Later(const Event& a, const Event& b);
+  struct Later {
+    bool operator()(const Event& a, const Event& b) const {
+      return a.when != b.when ? a.when > b.when : a.order > b.order;
+    }
+  };
   void Execute(Event event);
   void PollWokenSockets();
   bool Survives(SimPacket& packet);

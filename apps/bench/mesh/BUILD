@@ -21,6 +21,7 @@ flit_library(
     deps = [
         "//apps/bench:calls",
         "//apps/common:basics",
+        "//apps/common:input",
         "//rpc",
         "@flit_system//:absl",
     ],

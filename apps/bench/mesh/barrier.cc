@@ -54,6 +54,7 @@ void Barrier::Admit(Request request) {
   const auto meeting = FromBytes<Meeting>(body.first(std::min(body.size(), sizeof(Meeting))));
   if (!meeting || meeting->fingerprint != fingerprint_ || meeting->rank == 0 ||
       meeting->rank >= addresses_.size()) {
+    has_refused_ = true;
     return std::move(request).Fail(absl::FailedPreconditionError(
         "it has other hosts, or another --size, --window, --sessions or --duration"));
   }
@@ -69,7 +70,12 @@ void Barrier::Admit(Request request) {
 absl::StatusOr<std::vector<std::string>> Barrier::Host(Endpoint& endpoint, const std::string& word,
                                                        Duration patience) {
   absl::Status status;
-  if (!PollUntil(endpoint, patience, [&] { return guests_.size() + 1 == addresses_.size(); })) {
+  const auto all_are_here = [&] {
+    if (guests_.size() + 1 < addresses_.size()) return false;
+    return std::erase_if(guests_,
+                         [](const auto& guest) { return guest.second.request.cancelled(); }) == 0;
+  };
+  if (!PollUntil(endpoint, patience, all_are_here)) {
     status = absl::AbortedError(
         apps::StopRequested()
             ? "interrupted"
@@ -116,7 +122,8 @@ std::string Barrier::NameAbsent() const {
   while (guests_.contains(first)) ++first;
   const size_t others = addresses_.size() - 2 - guests_.size();
   return absl::StrCat("rank ", first, ", at ", addresses_[first],
-                      others == 0 ? "" : absl::StrCat(", and ", others, " more"));
+                      others == 0 ? "" : absl::StrCat(", and ", others, " more"),
+                      has_refused_ ? "; a process with other hosts or settings was refused" : "");
 }
 
 }  // namespace flit::bench

@@ -41,7 +41,8 @@ class Barrier {
   const uint64_t fingerprint_;
   uint64_t meetings_ = 0;           // That are over.
   std::map<size_t, Guest> guests_;  // On rank 0, by rank.
-  Session to_host_;                 // On the others.
+  bool has_refused_ = false;
+  Session to_host_;  // On the others.
 };
 
 }  // namespace flit::bench

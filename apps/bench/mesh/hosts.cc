@@ -8,35 +8,42 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/text_lines.h"
 #include "flit/apps/common/units.h"
 
 namespace flit::bench {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr const char* kSpaces = " \t\r\v\f";
+constexpr const char* kSpaces = " \t";
 constexpr size_t kLongestLine = 1024;  // Without its comment.
 
-// `settings` is what follows the address.
+// `settings` is what follows the address. Open MPI's max_slots means nothing here.
 absl::StatusOr<uint64_t> ParseSlots(const std::string& settings) {
-  if (settings.empty()) return 1;
-  const std::vector<std::string> sides = absl::StrSplit(settings, '=');
-  if (sides.size() != 2 || absl::StripAsciiWhitespace(sides[0]) != "slots") {
-    return absl::InvalidArgumentError(absl::StrCat("expected only slots=N after the host, not \"",
-                                                   absl::CHexEscape(settings), "\""));
+  const std::vector<std::string> words = absl::StrSplit(
+      absl::StrReplaceAll(settings, {{"=", " = "}}), absl::ByAnyChar(kSpaces), absl::SkipEmpty());
+  uint64_t slots = 1;
+  for (size_t i = 0; i < words.size(); i += 3) {
+    const bool is_known = words[i] == "slots" || words[i] == "max_slots" || words[i] == "max-slots";
+    if (!is_known || i + 2 >= words.size() || words[i + 1] != "=") {
+      return absl::InvalidArgumentError(absl::StrCat("expected only slots=N after the host, not \"",
+                                                     absl::CHexEscape(settings), "\""));
+    }
+    const absl::StatusOr<uint64_t> number = apps::ParseCount(words[i + 2]);
+    if (!number.ok() || *number == 0) {
+      return absl::InvalidArgumentError(words[i] + " must be a whole number, 1 or more");
+    }
+    if (words[i] == "slots") slots = *number;
   }
-  const auto slots = apps::ParseCount(std::string(absl::StripAsciiWhitespace(sides[1])));
-  if (slots.ok() && *slots != 0) return *slots;
-  return absl::InvalidArgumentError("slots must be a whole number, 1 or more");
+  return slots;
 }
 
 class HostList {
  public:
   explicit HostList(uint16_t first_port) : first_port_(first_port) {}
 
-  // `line` has no comment, and no space at either end.
   absl::Status Add(const std::string& line, size_t number) {
     if (line.size() > kLongestLine) return absl::InvalidArgumentError("it is too long for a host");
     const std::string word = line.substr(0, line.find_first_of(kSpaces));
@@ -83,15 +90,12 @@ class HostList {
 
 absl::StatusOr<std::vector<internal::HostPort>> ParseHosts(std::string_view text,
                                                            uint16_t first_port) {
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const absl::StatusOr<std::vector<apps::TextLine>> lines = apps::SplitTextLines(text);
+  if (!lines.ok()) return lines.status();
   HostList hosts(first_port);
-  size_t number = 0;
-  for (const auto whole : absl::StrSplit(std::string(text), '\n')) {
-    ++number;
-    const std::string line(absl::StripAsciiWhitespace(whole.substr(0, whole.find('#'))));
-    if (line.empty()) continue;
-    if (const absl::Status status = hosts.Add(line, number); !status.ok()) {
-      return apps::WithContext(absl::StrCat("line ", number), status);
+  for (const apps::TextLine& line : *lines) {
+    if (const absl::Status status = hosts.Add(line.text, line.number); !status.ok()) {
+      return apps::WithContext(absl::StrCat("line ", line.number), status);
     }
   }
   std::vector<internal::HostPort> ranks = std::move(hosts).Take();

@@ -34,8 +34,9 @@ absl::StatusOr<uint64_t> RankFromLauncher(size_t ranks) {
         secure_getenv(launcher.size) != nullptr ? ReadVariable(launcher.size) : ranks;
     if (!started.ok()) return started.status();
     if (*started == ranks) return ReadVariable(launcher.rank);
-    return apps::UsageError(
-        absl::StrCat("the launcher started ", *started, " ranks, and --hosts lists ", ranks));
+    return apps::UsageError(absl::StrCat("the launcher started ", *started,
+                                         " ranks, and --hosts lists ", ranks,
+                                         "; give each of its lines slots=N"));
   }
   return apps::UsageError("give --rank, or start each process with mpirun or srun");
 }

@@ -4,6 +4,7 @@ load("//tools/bazel:proto.bzl", "flit_proto_library")
 flit_proto_library(
     name = "greeter",
     srcs = ["greeter.proto"],
+    visibility = ["//tests/docs:__pkg__"],
 )
 
 flit_binary(

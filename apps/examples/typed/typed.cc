@@ -39,13 +39,8 @@ flit::Task<> Greet(Greeter::Client<flit::Session> client) {
 
 int main() {
   FriendlyGreeter greeter;  // Outlives the server.
-  absl::Status registered;
   const flit::Server server = OrExit(flit::Server::Start(
-      {}, [&](flit::Endpoint& endpoint, int) { registered.Update(greeter.Register(endpoint)); }));
-  if (!registered.ok()) {
-    std::cerr << registered << std::endl;
-    return 1;
-  }
+      {}, [&](flit::Endpoint& endpoint, int) { return greeter.Register(endpoint); }));
 
   // A channel polls for itself, and any thread may use it.
   const flit::Channel channel = OrExit(flit::Channel::Create(server.address()));

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/input.h"
+#include "flit/apps/common/text_lines.h"
 #include "flit/apps/common/units.h"
 #include "flit/rpc/security/key_file.h"
 
@@ -15,7 +15,6 @@ namespace flit::pm::cli {
 namespace {
 
 constexpr size_t kLargestFile = 4 << 20;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 absl::StatusOr<Grant> ParseGrant(const std::vector<std::string>& words,
                                  std::span<const RegionSpec> regions) {
@@ -55,19 +54,14 @@ absl::StatusOr<Grant> ParseGrant(const std::vector<std::string>& words,
 
 absl::StatusOr<std::vector<Grant>> ParseGrants(std::string_view text,
                                                std::span<const RegionSpec> regions) {
-  if (text.find('\0') != std::string_view::npos) {
-    return absl::InvalidArgumentError("it is not plain text; save it as UTF-8");
-  }
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  const std::vector<std::string> lines =
-      absl::StrSplit(absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}}), '\n');
+  const absl::StatusOr<std::vector<apps::TextLine>> lines = apps::SplitTextLines(text);
+  if (!lines.ok()) return lines.status();
   std::vector<Grant> grants;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    const std::vector<std::string> words = absl::StrSplit(
-        lines[i].substr(0, lines[i].find('#')), absl::ByAnyChar(" \t"), absl::SkipEmpty());
-    if (words.empty()) continue;
+  for (const apps::TextLine& line : *lines) {
+    const std::vector<std::string> words =
+        absl::StrSplit(line.text, absl::ByAnyChar(" \t"), absl::SkipEmpty());
     absl::StatusOr<Grant> grant = ParseGrant(words, regions);
-    if (!grant.ok()) return apps::WithContext(absl::StrCat("line ", i + 1), grant.status());
+    if (!grant.ok()) return apps::WithContext(absl::StrCat("line ", line.number), grant.status());
     grants.push_back(*std::move(grant));
   }
   return grants;

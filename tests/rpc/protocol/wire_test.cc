@@ -1,10 +1,9 @@
-#include "flit/rpc/protocol/wire.h"
-
 #include <string>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
+#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/secrets.h"
 #include "gtest/gtest.h"
 

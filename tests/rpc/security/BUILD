@@ -19,18 +19,29 @@ flit_library(
     ],
 )
 
+flit_library(
+    name = "keyed_pair",
+    testonly = True,
+    hdrs = ["keyed_pair.h"],
+    deps = [
+        ":test_keys",
+        "//tests/sim:sim_pair",
+    ],
+)
+
 flit_test(
     name = "security_test",
     size = "medium",
     srcs = [
         "cipher_test.cc",
+        "forgery_test.cc",
+        "key_change_test.cc",
         "key_file_test.cc",
         "sessions_test.cc",
     ],
     deps = [
-        ":test_keys",
+        ":keyed_pair",
         "//rpc/security:parts",
-        "//tests/sim:sim_pair",
     ],
 )
 

@@ -1,4 +1,4 @@
-#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/protocol/packet.h"
 
 namespace flit::internal::wire {
 namespace {
