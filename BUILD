@@ -1,6 +1,22 @@
 load("//tools/bazel:version.bzl", "version_library")
 
-exports_files([".clang-tidy"])
+exports_files([
+    ".clang-tidy",
+    "LICENSE",
+    "README.md",
+])
+
+filegroup(
+    name = "manual",
+    srcs = glob(["docs/*.md"]),
+    visibility = ["//visibility:public"],
+)
+
+filegroup(
+    name = "plots",
+    srcs = glob(["docs/plots/*"]),
+    visibility = ["//packaging:__pkg__"],
+)
 
 # "flit/version.h", which defines flit::kVersion.
 version_library(

@@ -47,6 +47,7 @@ LINT_NEEDS=(
   clang-format-19=command:clang-format-19
   clang-tidy-19=command:clang-tidy-19
   libclang-19-dev=file:/usr/lib/llvm-19/include/clang/AST/ASTConsumer.h
+  libgrpc++-dev=module:grpc++
   llvm-19-dev=file:/usr/lib/llvm-19/include/llvm/ADT/StringRef.h
   shellcheck=command:shellcheck
 )
@@ -152,18 +153,22 @@ install_promtool() (
   die 1 "could not install promtool"
 )
 
+# require_needs NEED...: installs those that are missing. Each is written as in the lists above.
+require_needs() {
+  local need missing=()
+  for need; do is_present "${need#*=}" || missing+=("${need%%=*}"); done
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
+
 # require build|protobuf|test|lint|vm: installs whatever that job lacks. Each of the first four
 # includes those before it.
 require() {
-  local needs=("${BUILD_NEEDS[@]}") missing=() need
+  local needs=("${BUILD_NEEDS[@]}")
   [[ $1 != protobuf ]] || needs+=("${PROTOBUF_NEEDS[@]}")
   [[ $1 != test && $1 != lint ]] || needs+=("${TEST_NEEDS[@]}")
   [[ $1 != lint ]] || needs+=("${LINT_NEEDS[@]}")
   [[ $1 != vm ]] || needs=("${VM_NEEDS[@]}")
-  for need in "${needs[@]}"; do
-    is_present "${need#*=}" || missing+=("${need%%=*}")
-  done
-  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+  require_needs "${needs[@]}"
   [[ $1 != test && $1 != lint ]] || is_present command:promtool || install_promtool || exit
 }
 
@@ -182,12 +187,17 @@ is_program() {
   [[ -n $1 && -n ${PACKAGES[$1]:-} ]]
 }
 
-# build_program PROGRAM: builds it optimised, and prints its path.
-build_program() {
-  local package=${PACKAGES[$1]} quiet=("--ui_event_filters=-info" --show_result=0)
-  require "${JOBS[$1]:-build}"
+# build_target //PACKAGE:NAME: builds it optimised, and prints the path of the file of that name.
+build_target() {
+  local path=${1#/} quiet=("--ui_event_filters=-info" --show_result=0)
   [[ -t 2 ]] || quiet+=(--noshow_progress)
-  run_bazel build "${quiet[@]}" "//$package:$1" >&2 </dev/null || die 1 "could not build $1"
+  run_bazel build "${quiet[@]}" "$1" >&2 </dev/null || die 1 "could not build ${1#*:}"
   # Not the bazel-bin link, which follows whichever configuration was built last.
-  echo "$(run_bazel info bazel-bin 2>/dev/null </dev/null)/$package/$1"
+  echo "$(run_bazel info bazel-bin 2>/dev/null </dev/null)${path/://}"
+}
+
+# build_program PROGRAM: installs what it needs, builds it, and prints its path.
+build_program() {
+  require "${JOBS[$1]:-build}"
+  build_target "//${PACKAGES[$1]}:$1"
 }

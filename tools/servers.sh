@@ -53,10 +53,3 @@ stop_servers() {
   wait "${SERVERS[@]}" || true
   SERVERS=()
 } 2>/dev/null
-
-# require_needs NEED...: installs those that are missing. Each is written as in common.sh.
-require_needs() {
-  local need missing=()
-  for need; do is_present "${need#*=}" || missing+=("${need%%=*}"); done
-  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
-}

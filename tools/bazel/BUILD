@@ -21,6 +21,7 @@ precompiled_header(
     header = "test_headers.h",
     includes = ["common_headers.h"],
     tags = ["manual"],
+    deps = ["@flit_system//:gtest"],
 )
 
 genrule(
@@ -30,7 +31,9 @@ genrule(
         "test_headers.h",
     ],
     outs = ["tidy_headers.pch"],
-    cmd = "clang++-19 -std=c++20 -fpch-instantiate-templates -x c++-header $(location test_headers.h) -o $@",
+    # Through a pipe, or the result would name files in a sandbox that is gone.
+    cmd = "cat $(SRCS) | grep -v common_headers.h | " +
+          "clang++-19 -std=c++20 -fpch-instantiate-templates -x c++-header - -o $@",
     tags = ["manual"],
 )
 

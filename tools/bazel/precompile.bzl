@@ -13,6 +13,7 @@ def _compile_command(ctx, toolchain):
     variables = cc_common.create_compile_variables(
         cc_toolchain = toolchain,
         feature_configuration = features,
+        preprocessor_defines = depset(transitive = [dep[CcInfo].compilation_context.defines for dep in ctx.attr.deps]),
         user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + WARNINGS,
     )
     action = {"action_name": "c++-compile", "feature_configuration": features}
@@ -51,6 +52,7 @@ precompiled_header = rule(
     implementation = _precompiled_header,
     doc = "A dependency that makes `-include NAME` of its header quick.",
     attrs = {
+        "deps": attr.label_list(providers = [CcInfo], doc = "Libraries whose macros the header reads."),
         "header": attr.label(allow_single_file = [".h"], mandatory = True),
         "includes": attr.label_list(allow_files = [".h"], doc = "Headers beside it that it includes."),
         "_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),

@@ -7,19 +7,21 @@ With --repo_env=FLIT_RDMA_CORE=PREFIX, "ibverbs" is the rdma-core installed ther
 library stays as it was.
 """
 
+ABSEIL_MODULES = [
+    "absl_status",
+    "absl_statusor",
+    "absl_strings",
+    "absl_str_format",
+    "absl_flat_hash_map",
+    "absl_flat_hash_set",
+    "absl_inlined_vector",
+    "absl_cord",
+    "absl_time",
+]
+
 # Target name: (pkg-config modules, the Debian package that has them).
 _REQUIRED = {
-    "absl": ([
-        "absl_status",
-        "absl_statusor",
-        "absl_strings",
-        "absl_str_format",
-        "absl_flat_hash_map",
-        "absl_flat_hash_set",
-        "absl_inlined_vector",
-        "absl_cord",
-        "absl_time",
-    ], "libabsl-dev"),
+    "absl": (ABSEIL_MODULES, "libabsl-dev"),
 }
 
 # Without one of these, `bazel build //...` skips the targets that need it.

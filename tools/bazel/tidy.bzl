@@ -8,7 +8,7 @@ def _compiler_flags(ctx, context):
     flags = ctx.fragments.cpp.cxxopts + ["-UNDEBUG", "-w"]
     flags += [flag for flag in ctx.rule.attr.copts if not flag.endswith("_headers.h")]
 
-    # The headers were precompiled in another sandbox, under paths that are gone.
+    # Validation would refuse the precompiled headers to a file that has macros of its own.
     if not [flag for flag in ctx.rule.attr.copts if flag.startswith("-std=")]:
         flags += ["-include-pch", ctx.file._headers.path, "-Xclang", "-fno-validate-pch"]
     flags += ["-D" + define for define in context.defines.to_list() + context.local_defines.to_list()]
@@ -21,7 +21,7 @@ def _clang_tidy(target, ctx):
         return []
     context = target[CcInfo].compilation_context
     config = ctx.file._config
-    tools = [config, ctx.file._plugin, ctx.file._headers]
+    tools = [config, ctx.file._tidy_plugin, ctx.file._headers]
     headers = [file for file in context.headers.to_list() if ".gch/" not in file.path]
     reports = []
     for source in ctx.rule.files.srcs:
@@ -30,7 +30,7 @@ def _clang_tidy(target, ctx):
         report = ctx.actions.declare_file("_tidy/%s/%s.txt" % (target.label.name, source.short_path))
         ctx.actions.run_shell(
             command = _COMMAND,
-            arguments = [report.path, "--config-file=" + config.path, "--load=" + ctx.file._plugin.path] +
+            arguments = [report.path, "--config-file=" + config.path, "--load=" + ctx.file._tidy_plugin.path] +
                         [source.path, "--"] + _compiler_flags(ctx, context),
             inputs = ctx.rule.files.srcs + tools + headers,
             outputs = [report],
@@ -46,7 +46,7 @@ clang_tidy = aspect(
     attrs = {
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
         "_headers": attr.label(default = "//tools/bazel:tidy_headers", allow_single_file = True),
-        "_plugin": attr.label(default = "//tools/bazel:tidy_plugin", allow_single_file = True),
+        "_tidy_plugin": attr.label(default = "//tools/bazel:tidy_plugin", allow_single_file = True),
     },
     fragments = ["cpp"],
 )

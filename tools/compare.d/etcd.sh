@@ -126,7 +126,7 @@ compare() {
   require_needs curl=command:curl jq=command:jq "libgrpc++-dev=module:grpc++"
   etcd=$(unpack_package etcd-server)/usr/bin/etcd || die 1 "could not unpack etcd-server"
   flit=$(build_program flit-raft)
-  driver=$(build_driver etcd-load)
+  driver=$(build_target //apps/compare:etcd-load)
 
   echo "$("$flit" --version); etcd $(env -i "$etcd" --version | sed -n 's/^etcd Version: //p')," \
     "through gRPC $(pkg-config --modversion grpc++)"

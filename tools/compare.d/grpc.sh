@@ -4,7 +4,7 @@
 
 prepare_grpc() {
   require_needs libgrpc++-dev=module:grpc++
-  GRPC_LOAD=$(build_driver grpc-load)
+  GRPC_LOAD=$(build_target //apps/compare:grpc-load)
   echo "gRPC $(pkg-config --modversion grpc++): the best in each round of spinning or sleeping, one" \
     "connection or four, and default or large buffers"
 }
@@ -22,11 +22,13 @@ try_grpc() {
 
 # measure_grpc REQUEST REPLY WINDOW: prints a report for each way of tuning it.
 measure_grpc() {
-  try_grpc "$@" 1 --spin
-  try_grpc "$@" 1
-  if (($3 > 1)); then
-    try_grpc "$@" 4 --spin
-  elif (($1 + $2 > 65536)); then
-    try_grpc "$@" 1 --spin --large-buffers
-  fi
+  local waiting
+  for waiting in --spin ''; do
+    try_grpc "$@" 1 $waiting
+    if (($3 > 1)); then
+      try_grpc "$@" 4 $waiting
+    elif (($1 + $2 > 65536)); then
+      try_grpc "$@" 1 $waiting --large-buffers
+    fi
+  done
 }

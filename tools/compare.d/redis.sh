@@ -71,7 +71,7 @@ compare() {
   require_needs jq=command:jq redis-tools=command:redis-check-rdb
   ln -s "$(command -v redis-check-rdb)" "$DISK/redis-server"
   flit=$(build_program flit-masstree)
-  driver=$(build_driver redis-load)
+  driver=$(build_target //apps/compare:redis-load)
 
   echo "$("$flit" --version); $("$DISK/redis-server" --version | cut -d ' ' -f 1-3)"
   echo "$WINDOW GETs in flight, even over $KEYS 8-byte keys with 8-byte values, for $seconds s"

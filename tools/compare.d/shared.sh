@@ -16,13 +16,6 @@ unpack_package() (
   echo "$root"
 )
 
-# build_driver NAME: builds a program of apps/compare, and prints its path.
-build_driver() {
-  run_bazel build --ui_event_filters=-info --show_result=0 --noshow_progress \
-    "//apps/compare:$1" >&2 </dev/null || die 1 "could not build $1"
-  echo "$(run_bazel info bazel-bin 2>/dev/null </dev/null)/apps/compare/$1"
-}
-
 # Prints the first CPU of each core that this process may use.
 one_cpu_a_core() {
   local cpu

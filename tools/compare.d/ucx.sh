@@ -26,8 +26,11 @@ run_ucx_pair() {
 
 # Its server listens on every address, so the pair gets a network of its own.
 try_ucx() {
-  unshare --user --map-root-user --net bash -c "$(declare -f run_ucx_pair)"'; run_ucx_pair "$@"' - \
-    "${cpus[0]}" "${cpus[1]}" "$@"
+  local figures
+  figures=$(unshare --user --map-root-user --net \
+    bash -c "$(declare -f run_ucx_pair)"'; run_ucx_pair "$@"' - "${cpus[0]}" "${cpus[1]}" "$@")
+  [[ $figures =~ ^[0-9]+, ]] || die 1 "ucx_perftest $* failed: $figures"
+  echo "$figures"
 }
 
 # measure_ucx REQUEST REPLY WINDOW: prints a report for each of its tests, if any does that work.
