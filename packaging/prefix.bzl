@@ -1,5 +1,6 @@
 """Lays out what Flit installs: programs, headers, archives, and files for pkg-config and CMake."""
 
+load("//tools/bazel:archives.bzl", "archives_of")
 load("//tools/bazel:version.bzl", "VERSION")
 
 _ComponentInfo = provider(fields = {
@@ -21,14 +22,6 @@ Libs: -L${{prefix}}/lib {link} -pthread
 def _module_of(component):
     name = component.label.name
     return name if name == "flit" else "flit-" + name
-
-def _archives_of(targets):
-    return depset([
-        library.static_library or library.pic_static_library
-        for target in targets
-        for linker_input in target[CcInfo].linking_context.linker_inputs.to_list()
-        for library in linker_input.libraries
-    ]).to_list()
 
 def _merge(ctx, archives, name):
     output = ctx.actions.declare_file(name)
@@ -62,7 +55,7 @@ def _headers_of(ctx):
 def _component(ctx):
     module = _module_of(ctx)
     below = {file: True for other in ctx.attr.requires for file in other[_ComponentInfo].archives}
-    own = [file for file in _archives_of(ctx.attr.deps) if file not in below]
+    own = [file for file in archives_of(ctx.attr.deps) if file not in below]
     library = _merge(ctx, own, module + ".o" if ctx.attr.always_link else "lib%s.a" % module)
     description = ctx.actions.declare_file(module + ".pc")
     ctx.actions.write(description, _PKG_CONFIG.format(

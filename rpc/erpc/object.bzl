@@ -1,12 +1,9 @@
 """Packs libraries into one object file, for programs that are built without Bazel."""
 
+load("//tools/bazel:archives.bzl", "archives_of")
+
 def _linked_object(ctx):
-    archives = depset([
-        library.static_library or library.pic_static_library
-        for dep in ctx.attr.deps
-        for linker_input in dep[CcInfo].linking_context.linker_inputs.to_list()
-        for library in linker_input.libraries
-    ]).to_list()
+    archives = archives_of(ctx.attr.deps)
 
     # Not an archive: a linker would leave out the device starters, which nothing refers to.
     ctx.actions.run_shell(
