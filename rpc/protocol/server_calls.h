@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "flit/rpc/protocol/lender.h"
@@ -84,6 +85,8 @@ class ServerCalls {
   void ForgetLoans(const ServerCall& call, uint32_t part, Lender::Ending ending);
 
  private:
+  using Phase = ServerCall::Phase;
+
   struct Slot {
     uint64_t number = 0;  // The highest seen.
     ServerCall* call = nullptr;
@@ -93,8 +96,6 @@ class ServerCalls {
 
   void OnCall(const wire::Frame& frame, const Arrival& arrival);
   void OnCallPiece(const wire::Frame& frame, const Arrival& arrival);
-  void OnPull(const wire::Pull& pull, const Arrival& arrival);
-  void MarkPulled(ServerCall& call, Instant now);
   void OnDone(wire::CallRef ref);
   void OnSettled(uint64_t floor, Lender::Ending ending);
 
@@ -113,10 +114,18 @@ class ServerCalls {
   ServerCall* Admit(Slot& slot, const wire::Call& head, uint8_t flags, size_t size,
                     const Arrival& arrival);
   Verdict Judge(MethodId method, size_t size, Instant now);
-  Verdict JudgeRetention(Instant now);
   void Run(ServerCall& call);
   void RunReassembled(ServerCall& call);
+  void Conclude(wire::CallRef ref, Verdict verdict);
+  void Vacate(Slot& slot, Lender::Ending ending = Lender::Ending::kAgreed);
+  void Deactivate(ServerCall& call);
 
+  // In server_replies.cc.
+  bool RetainLargeReply(ServerCall& call, Instant now);
+  void EvictReplies(size_t down_to, Instant pulled_before);
+  Verdict JudgeRetention(Instant now);
+  void OnPull(const wire::Pull& pull, const Arrival& arrival);
+  void MarkPulled(ServerCall& call, Instant now);
   void Repeat(wire::CallRef ref);
   void SendAnswer(ServerCall& call);
   void SendFirstPiece(const ServerCall& call);
@@ -124,12 +133,6 @@ class ServerCalls {
   void SendFailure(wire::CallRef ref, const absl::Status& status, uint8_t flags);
   void SendVerdict(wire::CallRef ref, const Slot& slot);
   void SendPermit(const InboundTransfer& transfer);
-
-  void Conclude(wire::CallRef ref, Verdict verdict);
-  void Vacate(Slot& slot, Lender::Ending ending = Lender::Ending::kAgreed);
-  void Deactivate(ServerCall& call);
-  bool RetainLargeReply(ServerCall& call, Instant now);
-  void EvictReplies(size_t down_to, Instant pulled_before);
 
   ServerContext& server_;
   EndpointStats& stats_;
@@ -151,5 +154,15 @@ class ServerCalls {
   std::unique_ptr<Lender> lender_;
   const Peer peer_;
 };
+
+[[gnu::always_inline]] inline void ServerCalls::Deactivate(ServerCall& call) {
+  --active_;
+  --server_.active_calls;
+  call.DropBody();
+  if (call.transfer != nullptr) [[unlikely]] {
+    server_.memory.Release(*call.transfer);
+    server_.transfers.Delete(std::exchange(call.transfer, nullptr));
+  }
+}
 
 }  // namespace flit::internal

@@ -6,14 +6,14 @@
 namespace flit::internal {
 namespace {
 
-using Phase = ServerCall::Phase;
 using wire::FrameType;
 using wire::LoanAnswer;
 
 // Where the client's bytes go. Null if it has none to send for that part, or none yet.
 Reassembly* InboundPart(const ServerCall& call, uint32_t part) {
   if (part == wire::kRequestPart) {
-    const bool open = call.phase == Phase::kArriving && call.transfer->reassembly.started();
+    const bool open =
+        call.phase == ServerCall::Phase::kArriving && call.transfer->reassembly.started();
     return open ? &call.transfer->reassembly : nullptr;
   }
   Order* order = Orders::Find(call, part);
@@ -21,7 +21,8 @@ Reassembly* InboundPart(const ServerCall& call, uint32_t part) {
 }
 
 const Message* OutboundPart(const ServerCall& call, uint32_t part) {
-  if (part == wire::kReplyPart) return call.phase == Phase::kAnswered ? &call.reply : nullptr;
+  if (part == wire::kReplyPart)
+    return call.phase == ServerCall::Phase::kAnswered ? &call.reply : nullptr;
   const Order* order = Orders::Find(call, part);
   return order != nullptr && order->is_push() ? &order->pushed : nullptr;
 }
