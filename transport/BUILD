@@ -45,6 +45,16 @@ flit_library(
 )
 
 flit_library(
+    name = "privileges",
+    srcs = ["privileges.cc"],
+    hdrs = ["privileges.h"],
+    visibility = [
+        ":internal",
+        "//apps/bench/doctor:__pkg__",
+    ],
+)
+
+flit_library(
     name = "lossy",
     srcs = ["lossy.cc"],
     hdrs = ["lossy.h"],

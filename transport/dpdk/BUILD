@@ -23,6 +23,7 @@ flit_library(
     visibility = ["//transport:internal"],
     deps = [
         "//transport",
+        "//transport:privileges",
         "@flit_system//:absl",
     ],
 )

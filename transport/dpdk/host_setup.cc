@@ -2,8 +2,6 @@
 
 #include <linux/capability.h>
 #include <net/if.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "flit/transport/privileges.h"
 
 namespace flit::internal {
 namespace {
@@ -51,13 +50,6 @@ std::string HugepageMount() {
     if (type == "hugetlbfs") return path;
   }
   return "";
-}
-
-bool HasCapability(int capability) {
-  __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
-  return syscall(SYS_capget, &header, sets) != 0 ||
-         (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
 }
 
 std::string CapabilityAdvice(const char* driver, const char* capability) {
@@ -189,12 +181,9 @@ std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::st
 }
 
 std::string MemlockAdvice() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
-      HasCapability(CAP_IPC_LOCK)) {
-    return "";
-  }
-  return absl::StrCat("the memlock limit is ", limit.rlim_cur / 1024,
+  const std::optional<uint64_t> limit = MemlockLimit();
+  if (!limit || MayExceedMemlock()) return "";
+  return absl::StrCat("the memlock limit is ", *limit / 1024,
                       " KiB; run: sudo prlimit --memlock=unlimited --pid $$");
 }
 

@@ -59,6 +59,7 @@ flit_library(
     deps = [
         ":survey",
         "//transport",
+        "//transport:privileges",
         "@flit_system//:absl",
         "@flit_system//:ibverbs",
     ],

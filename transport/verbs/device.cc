@@ -1,7 +1,6 @@
 #include "flit/transport/verbs/device.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -9,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/transport/descriptor.h"
+#include "flit/transport/privileges.h"
 #include "flit/transport/verbs/query.h"
 
 namespace flit::internal::verbs {
@@ -112,14 +112,11 @@ bool Device::TakeEvents() {
 
 absl::Status LockingError(int error, std::string_view action) {
   absl::Status status = SystemError(error, action);
-  rlimit limit = {};
+  const std::optional<uint64_t> limit = MemlockLimit();
   // A limit of zero gives EPERM.
-  if ((error != ENOMEM && error != EPERM) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
-      limit.rlim_cur == RLIM_INFINITY) {
-    return status;
-  }
+  if ((error != ENOMEM && error != EPERM) || !limit) return status;
   return absl::ResourceExhaustedError(absl::StrCat(
-      status.message(), "; the memlock limit is ", limit.rlim_cur / 1024,
+      status.message(), "; the memlock limit is ", *limit / 1024,
       " KiB: raise it with `ulimit -l unlimited`, in /etc/security/limits.conf, or with "
       "LimitMEMLOCK=infinity in a systemd unit"));
 }

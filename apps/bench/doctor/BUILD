@@ -11,6 +11,7 @@ flit_library(
     deps = [
         "//apps/common:basics",
         "//rpc",
+        "//transport:privileges",
         "//transport/verbs:survey",
         "@flit_system//:absl",
         "@flit_system//:json",

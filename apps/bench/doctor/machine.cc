@@ -1,21 +1,18 @@
 #include "flit/apps/bench/doctor/machine.h"
 
-#include <linux/capability.h>
 #include <net/if.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
 #include "flit/apps/common/file_descriptor.h"
 #include "flit/rpc/endpoint.h"
+#include "flit/transport/privileges.h"
 
 namespace flit::bench::doctor {
 namespace {
@@ -118,16 +115,6 @@ bool MayExceedSocketLimits() {
   return setsockopt(probe.get(), SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof(bytes)) == 0;
 }
 
-// The capability counts only in the first user namespace, which maps every id.
-bool MayExceedMemlock() {
-  uint64_t inside = 0, outside = 0, mapped = UINT32_MAX;
-  std::ifstream("/proc/self/uid_map") >> inside >> outside >> mapped;
-  __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  return mapped == UINT32_MAX && syscall(SYS_capget, &header, sets.data()) == 0 &&
-         (sets[0].effective >> CAP_IPC_LOCK & 1) != 0;
-}
-
 }  // namespace
 
 Machine InspectMachine() {
@@ -137,12 +124,10 @@ Machine InspectMachine() {
                      .may_exceed_socket_limits = MayExceedSocketLimits(),
                      .nics = FindNics(),
                      .hugepages = FindHugepages(),
-                     .may_exceed_memlock = MayExceedMemlock(),
+                     .memlock_bytes = internal::MemlockLimit(),
+                     .may_exceed_memlock = internal::MayExceedMemlock(),
                      .kernel_rdma_devices = FindKernelRdmaDevices(),
                      .kernel_has_soft_roce = KernelHasSoftRoce()};
-  if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-    machine.memlock_bytes = limit.rlim_cur;
-  }
   auto devices = internal::verbs::SurveyDevices();
   machine.rdma = devices.status();
   if (devices.ok()) machine.rdma_devices = *std::move(devices);
