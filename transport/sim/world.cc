@@ -56,8 +56,7 @@ void SimWorld::CrashHost(uint32_t index) {
 }
 
 void SimWorld::Schedule(Instant when, Step step, uint32_t socket, SimPacket::Ptr packet) {
-  events_.push_back({when, ++scheduled_, step, socket, std::move(packet)});
-  std::ranges::push_heap(events_, Later());
+  events_.Push(now_, when, {step, socket, std::move(packet)});
 }
 
 void SimWorld::Wake(uint32_t socket) {
@@ -84,16 +83,13 @@ bool SimWorld::Run(Instant limit, const std::function<bool()>& done) {
   bool finished = false;
   while (!(finished = done && done())) {
     if (any_woken_) PollWokenSockets();
-    if (events_.empty() || events_.front().when > limit) {
+    if (events_.empty() || events_.next_time() > limit) {
       if (limit == kNever) Die("the simulation would wait for ever: nothing is left to happen");
       now_ = std::max(now_, limit);
       break;
     }
-    std::ranges::pop_heap(events_, Later());
-    Event event = std::move(events_.back());
-    events_.pop_back();
-    now_ = event.when;
-    Execute(std::move(event));
+    now_ = events_.next_time();
+    Execute(events_.Pop());
   }
   running_ = false;
   return finished;
@@ -117,7 +113,6 @@ void SimWorld::Execute(Event event) {
     case Step::kEnterSecondSwitch: {
       const uint32_t rack = RackOf(packet->to);
       LeaveSwitch(*packet, RackOf(packet->from));
-
       return EnterSwitch(std::move(packet), rack);
     }
     case Step::kReachHost:

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "flit/transport/sim/event_queue.h"
 #include "flit/transport/sim/network.h"
 #include "flit/transport/sim/packet.h"
 
@@ -99,18 +100,11 @@ class SimWorld {
 
  private:
   struct Event {
-    Instant when;
-    uint64_t order;
     Step step;
     uint32_t socket;
     SimPacket::Ptr packet;
   };
 
-  struct Later {
-    bool operator()(const Event& a, const Event& b) const {
-      return a.when != b.when ? a.when > b.when : a.order > b.order;
-    }
-  };
   void Execute(Event event);
   void PollWokenSockets();
   bool Survives(SimPacket& packet);
@@ -125,8 +119,7 @@ class SimWorld {
   // Well past zero, as a real steady clock is.
   Instant now_ = Instant(std::chrono::hours(1));
   bool running_ = false;
-  uint64_t scheduled_ = 0;
-  std::vector<Event> events_;  // A heap.
+  EventQueue<Event> events_;
 
   std::deque<SimHost> hosts_;
   absl::flat_hash_map<std::string, uint32_t> host_by_name_;
