@@ -101,17 +101,12 @@ absl::Status RunRate(const Flags& flags) {
   apps::CatchStopSignals();
   const int cpu = apps::PickCpus(2).back();
   if (!flags.connect.empty()) return RunClient(flags, flags.connect, cpu, false);
-  if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
-    return apps::UsageError("a DPDK device of your own needs a server to --connect to");
-  }
+  if (absl::Status status = flags.transport.CheckReachesChild(); !status.ok()) return status;
 
   absl::StatusOr<apps::OwnServer> server =
       apps::OwnServer::Start("server", flags.transport.ForChild());
   if (!server.ok()) return server.status();
-  const absl::Status status = RunClient(flags, server->address(), cpu, server->shares_cpu());
-  // The server's death explains whatever else went wrong.
-  const absl::Status stopped = server->Stop().status();
-  return stopped.ok() ? status : stopped;
+  return server->StopAfter(RunClient(flags, server->address(), cpu, server->shares_cpu()));
 }
 
 }  // namespace

@@ -91,9 +91,7 @@ absl::Status Client::Prepare() {
 }
 
 absl::Status Client::StartServer() {
-  if (options_.transport.name == "dpdk" && !options_.transport.UsesMemif()) {
-    return apps::UsageError("a DPDK device of your own needs a server to --connect to");
-  }
+  if (absl::Status status = options_.transport.CheckReachesChild(); !status.ok()) return status;
   std::vector<std::string> flags = options_.transport.ForChild();
   flags.push_back(absl::StrCat("--max-message=", options_.MaxMessageBytes()));
   if (options_.floor) flags.emplace_back("--floor");

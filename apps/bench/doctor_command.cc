@@ -7,12 +7,12 @@
 namespace flit::bench {
 namespace {
 
-struct Flags {
+struct DoctorFlags {
   std::string transport;
   bool json = false;
 };
 
-absl::Status RunDoctor(const Flags& flags) {
+absl::Status RunDoctor(const DoctorFlags& flags) {
   const doctor::Machine machine = doctor::InspectMachine();
   std::vector<doctor::Diagnosis> diagnoses = doctor::Diagnose(machine);
   if (!flags.transport.empty()) {
@@ -27,7 +27,7 @@ absl::Status RunDoctor(const Flags& flags) {
 }  // namespace
 
 void AddDoctorCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<DoctorFlags>();
   apps::Command command =
       program.Add("doctor", "List this machine's transports, devices and limits, and what to fix",
                   [flags] { return RunDoctor(*flags); });

@@ -20,8 +20,8 @@
 namespace flit::bench {
 namespace {
 
-constexpr Duration kWarmUp = std::chrono::milliseconds(10);
-constexpr Duration kSlice = std::chrono::milliseconds(30);
+constexpr Duration kFactorWarmUp = std::chrono::milliseconds(10);
+constexpr Duration kFactorSlice = std::chrono::milliseconds(30);
 constexpr char kWithLoss[] = "with_loss";
 constexpr char kWithKeys[] = "with_keys";
 
@@ -149,12 +149,13 @@ class Factors {
     if (!pauses.ok()) return pauses.status();
 
     // The first call of a large size maps and touches its buffers.
-    loop.Run(kWarmUp, 1, nullptr);
-    loop.Run(kWarmUp, UINT64_MAX, nullptr);
+    loop.Run(kFactorWarmUp, 1, nullptr);
+    loop.Run(kFactorWarmUp, UINT64_MAX, nullptr);
     if (flags_.disturb == "slow-handler") {
-      loop.endpoint().RunAfter(kSlice / 10, [&loop] { loop.session().Call(kSlow, {}, nullptr); });
+      loop.endpoint().RunAfter(kFactorSlice / 10,
+                               [&loop] { loop.session().Call(kSlow, {}, nullptr); });
     }
-    const Tally tally = loop.Run(kSlice, UINT64_MAX, nullptr);
+    const Tally tally = loop.Run(kFactorSlice, UINT64_MAX, nullptr);
     series.AddSlice(tally, apps::Histogram());
     return tally.corrupt != 0 ? absl::DataLossError("a call was corrupt") : loop.first_error();
   }

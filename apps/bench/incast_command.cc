@@ -16,7 +16,7 @@ namespace flit::bench {
 namespace {
 
 // Receivers touch as much memory as they receive, up to this.
-constexpr uint64_t kMostBytesInFlight = uint64_t{64} << 30;
+constexpr uint64_t kMostSimulatedBytes = uint64_t{64} << 30;
 
 struct IncastFlags {
   IncastOptions simulation;
@@ -73,7 +73,7 @@ absl::Status RunIncast(IncastFlags flags) {
   options.dumbbell = flags.topology == "dumbbell";
   options.replies = flags.direction == "response";
   if (options.packet_bytes < 1000) return apps::UsageError("--packet must be at least 1000 bytes");
-  if (options.senders * options.call_bytes > kMostBytesInFlight) {
+  if (options.senders * options.call_bytes > kMostSimulatedBytes) {
     return apps::UsageError("--senders times --size may be at most 64 GiB");
   }
   apps::CatchStopSignals();

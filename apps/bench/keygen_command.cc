@@ -9,14 +9,14 @@
 namespace flit::bench {
 namespace {
 
-struct Flags {
+struct KeygenFlags {
   std::string path;
   // Keys made at different times can share a file, as they must to be rotated.
   std::string name = absl::FormatTime("key-%Y%m%d-%H%M%E3S", absl::Now(), absl::UTCTimeZone());
   bool json = false;
 };
 
-absl::Status RunKeygen(const Flags& flags) {
+absl::Status RunKeygen(const KeygenFlags& flags) {
   const absl::Status status = GenerateKeyFile(flags.path, flags.name);
   if (absl::IsInvalidArgument(status)) return apps::UsageError(std::string(status.message()));
   if (!status.ok()) return status;
@@ -30,7 +30,7 @@ absl::Status RunKeygen(const Flags& flags) {
 }  // namespace
 
 void AddKeygenCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<KeygenFlags>();
   apps::Command command =
       program.Add("keygen", "Write a new key for --key-file, readable only by you",
                   [flags] { return RunKeygen(*flags); });

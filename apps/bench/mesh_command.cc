@@ -26,9 +26,9 @@ namespace flit::bench {
 namespace {
 
 constexpr size_t kLargestHostsFile = 4 << 20;
-constexpr Duration kShutdownGrace = std::chrono::seconds(5);
+constexpr Duration kLeavingGrace = std::chrono::seconds(5);
 
-struct Flags {
+struct MeshFlags {
   ClientOptions client;
   std::string hosts;
   std::optional<uint64_t> rank;
@@ -63,7 +63,7 @@ struct Mesh {
   size_t rank;
 };
 
-absl::StatusOr<Mesh> ReadMesh(const Flags& flags) {
+absl::StatusOr<Mesh> ReadMesh(const MeshFlags& flags) {
   const absl::StatusOr<std::string> text = apps::ReadWhole(flags.hosts, kLargestHostsFile);
   if (!text.ok()) return text.status();
   auto hosts = ParseHosts(*text, static_cast<uint16_t>(flags.port));
@@ -78,7 +78,7 @@ absl::StatusOr<Mesh> ReadMesh(const Flags& flags) {
   return Mesh{*std::move(hosts), *rank};
 }
 
-absl::StatusOr<Endpoint> Listen(const Flags& flags, const Mesh& mesh, bool shares_cpu) {
+absl::StatusOr<Endpoint> Listen(const MeshFlags& flags, const Mesh& mesh, bool shares_cpu) {
   internal::HostPort own = mesh.hosts[mesh.rank];
   if (!flags.listen_host.empty()) own.host = flags.listen_host;
   const auto address = flags.client.transport.PrepareServer(FormatHostPort(own), own.port);
@@ -119,7 +119,7 @@ absl::StatusOr<apps::Report> AddUp(const std::vector<std::string>& json_of_each_
 }
 
 // Waits until no rank is calling any more. On rank 0, adds their total to `report`.
-absl::Status Conclude(const Flags& flags, Barrier& barrier, Endpoint& endpoint,
+absl::Status Conclude(const MeshFlags& flags, Barrier& barrier, Endpoint& endpoint,
                       const Service& service, apps::Report& report) {
   if (const auto done = barrier.Meet(endpoint, "", flags.wait); !done.ok()) return done.status();
   report.Set("handler_runs", service.handler_runs());
@@ -133,7 +133,7 @@ absl::Status Conclude(const Flags& flags, Barrier& barrier, Endpoint& endpoint,
   return absl::AbortedError(absl::StrCat(bad, " calls in the mesh failed or were corrupt"));
 }
 
-absl::Status Measure(const Flags& flags, const Mesh& mesh, Barrier& barrier, CallLoop& loop,
+absl::Status Measure(const MeshFlags& flags, const Mesh& mesh, Barrier& barrier, CallLoop& loop,
                      const Service& service) {
   const ClientOptions& client = flags.client;
   loop.AwaitSessions(flags.wait);
@@ -163,13 +163,13 @@ absl::Status Measure(const Flags& flags, const Mesh& mesh, Barrier& barrier, Cal
 // The other ranks must hear rank 0's last answer, even if a packet is lost.
 void Drain(Endpoint& endpoint) {
   endpoint.BeginShutdown();
-  const Instant give_up = endpoint.Now() + kShutdownGrace;
+  const Instant give_up = endpoint.Now() + kLeavingGrace;
   while (!endpoint.IsDrained() && endpoint.Now() < give_up) {
     endpoint.RunOnce(std::chrono::milliseconds(1));
   }
 }
 
-absl::Status RunRank(const Flags& flags, const Mesh& mesh) {
+absl::Status RunRank(const MeshFlags& flags, const Mesh& mesh) {
   const bool shares_cpu = flags.client.sleep || mesh.IsOversubscribed();
   Service service;
   std::optional<Barrier> barrier;
@@ -190,7 +190,7 @@ absl::Status RunRank(const Flags& flags, const Mesh& mesh) {
   return status;
 }
 
-absl::Status RunMesh(const Flags& flags) {
+absl::Status RunMesh(const MeshFlags& flags) {
   if (absl::Status status = flags.client.Check(); !status.ok()) return status;
   if (flags.client.transport.UsesMemif()) {
     return apps::UsageError("memif joins one client to one server; for a mesh, give --dpdk-eal");
@@ -204,7 +204,7 @@ absl::Status RunMesh(const Flags& flags) {
 }  // namespace
 
 void AddMeshCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<MeshFlags>();
   Workload& workload = flags->client.workload;
   workload.window = 64;
   workload.timed = true;

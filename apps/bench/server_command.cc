@@ -23,7 +23,7 @@ namespace {
 constexpr uint64_t kMostThreads = 256;
 constexpr Duration kShutdownGrace = std::chrono::seconds(1);
 
-struct Flags : apps::ServerFlags {
+struct ServeFlags : apps::ServerFlags {
   uint64_t threads = 1;
   uint64_t max_message = Limits().max_message_bytes;
   double drop = 0;
@@ -32,7 +32,7 @@ struct Flags : apps::ServerFlags {
   TransferFlags transfer;
 };
 
-absl::Status RunServer(Flags flags) {
+absl::Status RunServer(ServeFlags flags) {
   apps::CatchStopSignals();
   absl::Status status = flags.transport.Check();
   status.Update(flags.transfer.Check(flags.transport));
@@ -98,7 +98,7 @@ absl::Status RunServer(Flags flags) {
 }  // namespace
 
 void AddServerCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ServeFlags>();
   apps::Command command = program.Add("server", "Answer benchmark calls until SIGINT or SIGTERM",
                                       [flags] { return RunServer(*flags); });
   flags->AddTo(command, kDefaultPort);

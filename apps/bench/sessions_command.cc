@@ -244,10 +244,9 @@ absl::Status RunSessions(SessionsFlags flags) {
   if (absl::Status status = server->PinClient(); !status.ok()) return status;
 
   const absl::StatusOr<apps::Report> report = SessionsRun(flags, *server).Run(*address);
-  // The server's death explains whatever else went wrong.
-  if (absl::Status status = server->Stop().status(); !status.ok()) return status;
-  if (report.ok()) report->Print(flags.json);
-  return report.status();
+  absl::Status status = server->StopAfter(report.status());
+  if (status.ok()) report->Print(flags.json);
+  return status;
 }
 
 }  // namespace

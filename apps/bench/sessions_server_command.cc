@@ -21,7 +21,7 @@ namespace {
 // An endpoint that is quiet for this long may have had its slice.
 constexpr Duration kQuietBeforeSwitch = std::chrono::milliseconds(1);
 
-struct Flags : apps::ServerFlags {
+struct SessionsServerFlags : apps::ServerFlags {
   Duration lease = EndpointOptions().session_lease;
 };
 
@@ -38,7 +38,7 @@ void AnswerCensus(Request request, const Endpoint& crowded, const Endpoint& empt
   std::move(request).Reply(std::move(reply));
 }
 
-absl::Status RunSessionsServer(const Flags& flags) {
+absl::Status RunSessionsServer(const SessionsServerFlags& flags) {
   apps::CatchStopSignals();
   absl::StatusOr<EndpointOptions> prepared = flags.PrepareThisThread();
   if (!prepared.ok()) return prepared.status();
@@ -73,7 +73,7 @@ absl::Status RunSessionsServer(const Flags& flags) {
 }  // namespace
 
 void AddSessionsServerCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<SessionsServerFlags>();
   apps::Command command = program.Add("sessions-server", "The server that sessions starts",
                                       [flags] { return RunSessionsServer(*flags); });
   flags->AddTo(command, kDefaultPort);

@@ -27,7 +27,7 @@ constexpr size_t kLongestList = 256;
 constexpr uint64_t kUsualSizes[] = {0,        32,        256,     1 << 10, 4 << 10, 16 << 10,
                                     64 << 10, 256 << 10, 1 << 20, 8 << 20, 64 << 20};
 
-struct Flags {
+struct SweepFlags {
   SweepOver over() const { return rates.empty() ? SweepOver::kWindows : SweepOver::kRates; }
 
   ClientOptions client;
@@ -62,7 +62,7 @@ apps::Command::Store ListInto(std::vector<uint64_t>& list,
   };
 }
 
-std::vector<Workload> PlanPoints(const Flags& flags) {
+std::vector<Workload> PlanPoints(const SweepFlags& flags) {
   Workload point = flags.client.workload;
   point.timed = true;
   if (flags.direction == "request") point.traffic = Traffic::kRequest;
@@ -96,7 +96,7 @@ apps::Report PointOf(SweepOver over, apps::Report measured, const Workload& work
   return point;
 }
 
-absl::Status Plot(const Flags& flags, const std::vector<apps::Report>& points) {
+absl::Status Plot(const SweepFlags& flags, const std::vector<apps::Report>& points) {
   const apps::TransportFlags& transport = flags.client.transport;
   const std::string script = SweepPlotScript(
       flags.over(), points,
@@ -107,7 +107,7 @@ absl::Status Plot(const Flags& flags, const std::vector<apps::Report>& points) {
 }
 
 // Called after each point, so that an early end loses nothing and a bad path shows at once.
-absl::Status Record(const Flags& flags, const std::vector<apps::Report>& points,
+absl::Status Record(const SweepFlags& flags, const std::vector<apps::Report>& points,
                     std::ofstream& csv) {
   const bool first = points.size() == 1;
   absl::Status status;
@@ -132,7 +132,7 @@ bool IsSameFile(const std::string& first, const std::string& second) {
   return !path.empty() && path == fs::weakly_canonical(fs::absolute(second, error), error);
 }
 
-absl::Status RunSweep(Flags flags) {
+absl::Status RunSweep(SweepFlags flags) {
   const std::vector<Workload> plan = PlanPoints(flags);
   if (plan.empty()) {
     return apps::UsageError("every size times every window is over the limit of " +
@@ -173,7 +173,7 @@ absl::Status RunSweep(Flags flags) {
 }  // namespace
 
 void AddSweepCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<SweepFlags>();
   ClientOptions& client = flags->client;
   client.length.duration = std::chrono::milliseconds(500);
   // A call may have to wait behind all the bytes in flight.

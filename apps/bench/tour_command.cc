@@ -37,7 +37,7 @@ constexpr Stop kStops[] = {
     {Benchmark::kBandwidth, "8 MiB requests", "Gb/s", 1},
 };
 
-constexpr Duration kPatience = std::chrono::minutes(2);
+constexpr Duration kChildPatience = std::chrono::minutes(2);
 
 // In a process of its own, because a process can start DPDK only once.
 absl::StatusOr<apps::Report> Visit(const Stop& stop, const std::string& transport,
@@ -48,7 +48,7 @@ absl::StatusOr<apps::Report> Visit(const Stop& stop, const std::string& transpor
                   "--duration", apps::FormatTime(flags.duration), "--floor", "--json"});
   const auto child = apps::ChildProcess::Start(command);
   if (!child.ok()) return child.status();
-  if (const absl::Status status = (*child)->Wait(flags.duration + kPatience); !status.ok())
+  if (const absl::Status status = (*child)->Wait(flags.duration + kChildPatience); !status.ok())
     return status;
   return apps::Report::FromJson((*child)->output());
 }

@@ -89,6 +89,12 @@ absl::StatusOr<std::string> ReadWhole(const std::string& path, size_t limit) {
   return UsageError(absl::StrCat(input->name(), " is over the limit of ", limit, " bytes"));
 }
 
+absl::Status ReplaceByContents(std::string& path, size_t limit) {
+  absl::StatusOr<std::string> bytes = ReadWhole(path, limit);
+  if (bytes.ok()) path = *std::move(bytes);
+  return bytes.status();
+}
+
 absl::Status LineReader::Fill() {
   buffer_.erase(0, start_);
   searched_ -= std::exchange(start_, 0);

@@ -38,6 +38,8 @@ class Input {
 
 // All of a file, or of standard input for "-". More than `limit` bytes is a usage error.
 absl::StatusOr<std::string> ReadWhole(const std::string& path, size_t limit);
+// The same, in place of the path.
+absl::Status ReplaceByContents(std::string& path, size_t limit);
 
 // Cuts what a descriptor gives into lines, and leaves the waiting to its caller.
 class LineReader {

@@ -19,4 +19,9 @@ absl::StatusOr<OwnServer> OwnServer::Start(const std::string& subcommand,
 
 absl::Status OwnServer::PinClient() const { return RunOnCpus({&client_cpu_, 1}); }
 
+absl::Status OwnServer::StopAfter(const absl::Status& outcome) {
+  const absl::Status stopped = Stop().status();
+  return stopped.ok() ? outcome : stopped;
+}
+
 }  // namespace flit::apps

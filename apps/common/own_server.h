@@ -24,6 +24,9 @@ class OwnServer : public ServerProcess {
   // Pins the calling thread. Threads that it has started by then, such as DPDK's, stay free.
   absl::Status PinClient() const;
 
+  // Gives the client's outcome, unless the server died, which explains whatever else went wrong.
+  absl::Status StopAfter(const absl::Status& outcome);
+
  private:
   OwnServer(ServerProcess server, int client_cpu, int server_cpu)
       : ServerProcess(std::move(server)), client_cpu_(client_cpu), server_cpu_(server_cpu) {}

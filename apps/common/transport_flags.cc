@@ -98,6 +98,11 @@ absl::StatusOr<std::string> TransportFlags::PrepareClient(const std::string& con
   return Prepare(*this, connect, MemifClient);
 }
 
+absl::Status TransportFlags::CheckReachesChild() const {
+  if (name != "dpdk" || UsesMemif()) return absl::OkStatus();
+  return UsageError("a DPDK device of your own needs a server to --connect to");
+}
+
 std::vector<std::string> TransportFlags::ForChild() const {
   std::vector<std::string> words = verbs.Given();
   words.insert(words.end(), {"--transport", name});

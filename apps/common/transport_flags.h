@@ -36,6 +36,8 @@ struct TransportFlags {
 
   // The flags that make a child process on this host choose the same transport.
   std::vector<std::string> ForChild() const;
+  // A usage error if this transport cannot reach a server on the same host.
+  absl::Status CheckReachesChild() const;
 
   std::string name = "udp";
   std::string dpdk_eal;

@@ -5,12 +5,12 @@
 namespace flit::erpc_echo {
 namespace {
 
-constexpr MethodId kEcho = 1;
+constexpr MethodId kEchoMethod = 1;
 
 }  // namespace
 
 NativeServer::NativeServer(Endpoint endpoint) : endpoint_(std::move(endpoint)) {
-  endpoint_.Handle(kEcho, [this](Request&& request) {
+  endpoint_.Handle(kEchoMethod, [this](Request&& request) {
     ++served_;
     MsgBuf reply = request.Copy(request.body());
     std::move(request).Reply(std::move(reply));
@@ -35,7 +35,7 @@ uint64_t NativeClient::Run(uint64_t calls) {
 void NativeClient::Send() {
   if (unsent_ == 0) return;
   --unsent_;
-  session_.Call(kEcho, endpoint_.Copy(payload_), [this](absl::StatusOr<MsgBuf>&& reply) {
+  session_.Call(kEchoMethod, endpoint_.Copy(payload_), [this](absl::StatusOr<MsgBuf>&& reply) {
     --unfinished_;
     if (reply.ok() && reply->size() == payload_.size()) return Send();
     ++failed_;

@@ -9,7 +9,7 @@
 namespace flit::internal {
 namespace {
 
-std::string Describe(MethodId id, const std::string& name) {
+std::string DescribeMethod(MethodId id, const std::string& name) {
   return name.empty() ? absl::StrCat("method ", id)
                       : absl::StrCat("method ", id, " (", absl::Utf8SafeCEscape(name), ")");
 }
@@ -19,7 +19,7 @@ std::string Describe(MethodId id, const std::string& name) {
 absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods, bool keep_stats) {
   absl::flat_hash_map<MethodId, const std::string*> names;
   for (const MethodDefinition& method : methods) {
-    const std::string described = Describe(method.id, method.name);
+    const std::string described = DescribeMethod(method.id, method.name);
     if (!method.handler)
       return absl::InvalidArgumentError(described + " was given an empty handler");
     if (method.id >= kFirstReservedMethod)
@@ -30,7 +30,7 @@ absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods, bool keep_
     const std::string& other = served != nullptr ? served->name : *earlier->second;
     return absl::AlreadyExistsError(
         absl::StrCat(described, " is already registered",
-                     other == method.name ? "" : " as " + Describe(method.id, other)));
+                     other == method.name ? "" : " as " + DescribeMethod(method.id, other)));
   }
   for (MethodDefinition& method : methods) {
     if (keep_stats) stats_.push_back({.id = method.id, .name = method.name});

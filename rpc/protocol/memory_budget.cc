@@ -21,14 +21,14 @@ bool MemoryBudget::Reserve(Reservation& reservation, Account& account, size_t by
 }
 
 void MemoryBudget::Release(Reservation& reservation) {
-  using Stage = Reservation::Stage;
-  if (reservation.stage_ == Stage::kNone) return;
+  if (reservation.stage_ == Reservation::Stage::kNone) return;
   const size_t lane = reservation.lane();
-  if (reservation.stage_ == Stage::kHeld) endpoint_.lanes_[lane].used -= reservation.bytes_;
-  if (reservation.stage_ != Stage::kWaitingForSession) {
+  if (reservation.stage_ == Reservation::Stage::kHeld)
+    endpoint_.lanes_[lane].used -= reservation.bytes_;
+  if (reservation.stage_ != Reservation::Stage::kWaitingForSession) {
     reservation.account_->lanes_[lane].used -= reservation.bytes_;
   }
-  reservation.stage_ = Stage::kNone;
+  reservation.stage_ = Reservation::Stage::kNone;
   reservation.Unlink();
   Advance(*reservation.account_, lane);
 }

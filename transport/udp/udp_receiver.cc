@@ -11,7 +11,7 @@ namespace flit::internal {
 namespace {
 
 // The most datagrams that any kernel coalesces into one message.
-constexpr size_t kMaxSegments = 128;
+constexpr size_t kMaxGroSegments = 128;
 
 // Large messages are read a few at a time, so that they are still in cache when they are handled.
 constexpr size_t kLargeMessage = size_t{16} * 1024;
@@ -41,7 +41,7 @@ UdpReceiver::UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool,
       pool_(std::move(pool)),
       counters_(counters),
       may_coalesce_(socket.may_coalesce) {
-  packets_.reserve(kMaxMessages * kMaxSegments);
+  packets_.reserve(kMaxMessages * kMaxGroSegments);
   for (size_t i = 0; i < kMaxMessages; ++i) Arm(i, pool_->Take());
 }
 

@@ -15,7 +15,7 @@ namespace flit::internal {
 namespace {
 
 // What every kernel with GSO accepts in one message.
-constexpr size_t kMaxSegments = 64;
+constexpr size_t kMaxGsoSegments = 64;
 
 size_t WireSize(const TxPacket& packet) { return packet.size + packet.tail.size(); }
 
@@ -24,7 +24,7 @@ size_t RunLength(std::span<const TxPacket> packets) {
   const size_t segment = WireSize(packets[0]);
   size_t total = segment;
   size_t count = 1;
-  while (count < std::min(packets.size(), kMaxSegments)) {
+  while (count < std::min(packets.size(), kMaxGsoSegments)) {
     const TxPacket& next = packets[count];
     const size_t size = WireSize(next);
     total += size;

@@ -134,8 +134,11 @@ class UdpLink final : public Link {
       left -= bytes;
       return Packet(static_cast<const std::byte*>(part.iov_base), bytes);
     };
-    for (size_t i = 0; left != 0; ++i)
-      split_.push_back({take(parts[2 * i]), take(parts[2 * i + 1])});
+    size_t next = 0;
+    while (left != 0) {
+      split_.push_back({take(parts[next]), take(parts[next + 1])});
+      next += 2;
+    }
     return split_;
   }
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/bench/methods.h"
 #include "flit/apps/bench/plain_bytes.h"
+#include "flit/apps/common/bytes.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/apps/common/units.h"
@@ -92,8 +93,7 @@ absl::StatusOr<std::vector<std::string>> Barrier::Host(Endpoint& endpoint, const
 
 absl::Status Barrier::Attend(Endpoint& endpoint, const std::string& word, Duration patience) {
   const Meeting meeting = {.fingerprint = fingerprint_, .number = meetings_, .rank = rank_};
-  const std::string body =
-      std::string(reinterpret_cast<const char*>(&meeting), sizeof(meeting)) + word;
+  const std::string body = std::string(apps::AsText(BytesOf(meeting))) + word;
   const std::string context = "rank 0, at " + addresses_[0];
   const Instant start = endpoint.Now();
   while (true) {

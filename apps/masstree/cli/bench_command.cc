@@ -24,7 +24,7 @@ constexpr uint64_t kMostKeys = 1'000'000'000;
 constexpr uint64_t kLargestWindow = 4096;
 constexpr uint64_t kMostWorkers = 256;
 
-struct Flags : apps::ClientFlags {
+struct BenchFlags : apps::ClientFlags {
   std::string mix = "paper";
   bench::Workload workload;
   uint64_t scan_length = 0;
@@ -33,7 +33,7 @@ struct Flags : apps::ClientFlags {
   bool local = false;
 };
 
-bench::Workload WorkloadOf(const Flags& flags) {
+bench::Workload WorkloadOf(const BenchFlags& flags) {
   bench::Workload workload = flags.workload;
   workload.mix = bench::Mix::Named(flags.mix);
   if (flags.scan_length > 0) workload.mix.scan_length = flags.scan_length;
@@ -42,7 +42,7 @@ bench::Workload WorkloadOf(const Flags& flags) {
 }
 
 // Otherwise the kernel would end some process for want of memory, minutes later.
-absl::Status CheckFitsHere(const Flags& flags) {
+absl::Status CheckFitsHere(const BenchFlags& flags) {
   constexpr uint64_t kClientBytesPerKey = 8;
   constexpr uint64_t kStoreBytesPerKey = 100;  // With room for the baseline of --local.
   const uint64_t stored = flags.connect.empty() ? kStoreBytesPerKey + flags.workload.value_size : 0;
@@ -53,7 +53,7 @@ absl::Status CheckFitsHere(const Flags& flags) {
                                        " MiB, and this machine has ", memory >> 20));
 }
 
-absl::Status Measure(const Flags& flags, Endpoint& endpoint, const std::string& address) {
+absl::Status Measure(const BenchFlags& flags, Endpoint& endpoint, const std::string& address) {
   std::vector<Client> clients;
   clients.emplace_back(endpoint, address);
   const auto shape = apps::Block<absl::StatusOr<ServerShape>>(
@@ -87,7 +87,7 @@ absl::Status Measure(const Flags& flags, Endpoint& endpoint, const std::string& 
   return absl::OkStatus();
 }
 
-absl::Status RunClient(const Flags& flags, const apps::OwnServer* server) {
+absl::Status RunClient(const BenchFlags& flags, const apps::OwnServer* server) {
   const bool shares_cpu = server != nullptr && server->shares_cpu();
   absl::StatusOr<apps::Client> link =
       flags.Start(shares_cpu ? Duration::zero() : EndpointOptions().spin);
@@ -98,23 +98,18 @@ absl::Status RunClient(const Flags& flags, const apps::OwnServer* server) {
   return Measure(flags, link->endpoint, link->servers.front());
 }
 
-absl::Status RunWithOwnServer(Flags flags) {
-  if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
-    return apps::UsageError("a DPDK device of your own needs a server to --connect to");
-  }
+absl::Status RunWithOwnServer(BenchFlags flags) {
+  if (absl::Status status = flags.transport.CheckReachesChild(); !status.ok()) return status;
   std::vector<std::string> words = flags.transport.ForChild();
   words.push_back(absl::StrCat("--workers=", flags.workers));
   absl::StatusOr<apps::OwnServer> server = apps::OwnServer::Start("serve", words);
   if (!server.ok()) return server.status();
   flags.connect = {server->address()};
   flags.workload.only_writer = true;
-  const absl::Status status = RunClient(flags, &*server);
-  // The server's death explains whatever else went wrong.
-  const absl::Status stopped = server->Stop().status();
-  return stopped.ok() ? status : stopped;
+  return server->StopAfter(RunClient(flags, &*server));
 }
 
-absl::Status RunLocally(const Flags& flags) {
+absl::Status RunLocally(const BenchFlags& flags) {
   apps::Report report;
   report.Set("keys", flags.workload.keys);
   absl::Status status = bench::MeasureLocally(flags.workload.keys, flags.duration, report);
@@ -122,7 +117,7 @@ absl::Status RunLocally(const Flags& flags) {
   return status;
 }
 
-absl::Status Bench(const Flags& flags) {
+absl::Status Bench(const BenchFlags& flags) {
   if (flags.workload.value_size < bench::kWordBytes) {
     return apps::UsageError("--value-size must be at least 8, so that values can be checked");
   }
@@ -139,7 +134,7 @@ absl::Status Bench(const Flags& flags) {
 }  // namespace
 
 void AddBenchCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<BenchFlags>();
   bench::Workload& workload = flags->workload;
   apps::Command command =
       program.Add("bench", "Measure a workload; without --connect, on a server of its own",

@@ -15,32 +15,32 @@
 namespace flit::masstree::cli {
 namespace {
 
-struct Flags : KeyedFlags {
+struct OperationFlags : KeyedFlags {
   std::string key;
   std::string value;
   bool value_is_path = false;
 };
 
-using Action = absl::Status (*)(const Flags&, BlockingClient);
+using Action = absl::Status (*)(const OperationFlags&, BlockingClient);
 
-absl::Status EmitJson(const Flags& flags, bool found, const std::string& more = "") {
+absl::Status EmitJson(const OperationFlags& flags, bool found, const std::string& more = "") {
   if (!flags.json) return absl::OkStatus();
   return apps::Emit(absl::StrCat("{", JsonMember("key", flags.key),
                                  ",\"found\":", found ? "true" : "false", more, "}\n"));
 }
 
-absl::Status ReportAbsent(const Flags& flags) {
+absl::Status ReportAbsent(const OperationFlags& flags) {
   absl::Status status = EmitJson(flags, false);
   status.Update(apps::PlainFailure(absl::StrCat("'", flags.key, "': the key is absent")));
   return status;
 }
 
-absl::Status Put(const Flags& flags, BlockingClient client) {
+absl::Status Put(const OperationFlags& flags, BlockingClient client) {
   const absl::StatusOr<bool> found = client.Put(flags.key, flags.value);
   return found.ok() ? EmitJson(flags, *found) : found.status();
 }
 
-absl::Status Get(const Flags& flags, BlockingClient client) {
+absl::Status Get(const OperationFlags& flags, BlockingClient client) {
   const absl::StatusOr<std::optional<std::string>> value = client.Get(flags.key);
   if (!value.ok()) return value.status();
   if (!value->has_value()) return ReportAbsent(flags);
@@ -48,23 +48,17 @@ absl::Status Get(const Flags& flags, BlockingClient client) {
                     : apps::Emit(**value + "\n");
 }
 
-absl::Status Delete(const Flags& flags, BlockingClient client) {
+absl::Status Delete(const OperationFlags& flags, BlockingClient client) {
   const absl::StatusOr<bool> found = client.Delete(flags.key);
   if (!found.ok()) return found.status();
   return *found ? EmitJson(flags, true) : ReportAbsent(flags);
 }
 
-absl::Status ReadValue(Flags& flags) {
-  absl::StatusOr<std::string> bytes = apps::ReadWhole(flags.value, kMaxValueBytes);
-  if (!bytes.ok()) return bytes.status();
-  flags.value = *std::move(bytes);
-  return absl::OkStatus();
-}
-
-absl::Status Run(Flags& flags, Action action) {
+absl::Status RunOperation(OperationFlags& flags, Action action) {
   absl::Status status = flags.Decode("KEY", flags.key);
   if (status.ok()) {
-    status = flags.value_is_path ? ReadValue(flags) : flags.Decode("VALUE", flags.value);
+    status = flags.value_is_path ? apps::ReplaceByContents(flags.value, kMaxValueBytes)
+                                 : flags.Decode("VALUE", flags.value);
   }
   if (!status.ok()) return status;
   const absl::Status sizes = CheckSizes(flags.key.size(), flags.value.size());
@@ -73,11 +67,11 @@ absl::Status Run(Flags& flags, Action action) {
       [&](Endpoint& endpoint, Client& client) { return action(flags, {endpoint, client}); });
 }
 
-std::pair<apps::Command, Flags*> Add(apps::Program& program, const std::string& name,
-                                     const std::string& description, Action action) {
-  const auto flags = std::make_shared<Flags>();
+std::pair<apps::Command, OperationFlags*> Add(apps::Program& program, const std::string& name,
+                                              const std::string& description, Action action) {
+  const auto flags = std::make_shared<OperationFlags>();
   apps::Command command =
-      program.Add(name, description, [flags, action] { return Run(*flags, action); });
+      program.Add(name, description, [flags, action] { return RunOperation(*flags, action); });
   command.Operand("KEY", flags->key, "After --, this and what follows may start with a dash");
   flags->AddTo(command);
   return {command, flags.get()};

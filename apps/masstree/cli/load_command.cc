@@ -14,7 +14,7 @@
 namespace flit::masstree::cli {
 namespace {
 
-struct Flags : ConnectionFlags {
+struct LoadFlags : ConnectionFlags {
   std::string path;
 };
 
@@ -27,7 +27,8 @@ void WarnOfQuotedKeys(std::span<const Pair> pairs) {
   apps::PrintNote("every key is in double quotes, which were stored as part of it");
 }
 
-absl::Status Store(const Flags& flags, const PairFile& file, Endpoint& endpoint, Client& client) {
+absl::Status Store(const LoadFlags& flags, const PairFile& file, Endpoint& endpoint,
+                   Client& client) {
   apps::CatchStopSignals();
   const PutOutcome outcome = PutAll(endpoint, client, file.pairs());
   if (!outcome.status.ok()) {
@@ -45,7 +46,7 @@ absl::Status Store(const Flags& flags, const PairFile& file, Endpoint& endpoint,
   return absl::OkStatus();
 }
 
-absl::Status Run(const Flags& flags) {
+absl::Status RunLoad(const LoadFlags& flags) {
   absl::StatusOr<apps::Input> input = apps::Input::Open(flags.path);
   if (!input.ok()) return input.status();
   // Before the device starts, which the `scan` at the other end of a pipe may still be using.
@@ -60,10 +61,10 @@ absl::Status Run(const Flags& flags) {
 }  // namespace
 
 void AddLoadCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<LoadFlags>();
   apps::Command command =
       program.Add("load", "Check a file of lines as scan prints them, then store it",
-                  [flags] { return Run(*flags); });
+                  [flags] { return RunLoad(*flags); });
   command.Operand("FILE", flags->path, "Key, tab and value on each line; - is standard input");
   flags->AddTo(command);
 }

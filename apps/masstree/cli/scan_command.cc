@@ -18,7 +18,7 @@
 namespace flit::masstree::cli {
 namespace {
 
-struct Flags : KeyedFlags {
+struct ScanFlags : KeyedFlags {
   ScanRequest request;
 };
 
@@ -66,7 +66,7 @@ class Printer {
   uint64_t quoted_ = 0;
 };
 
-absl::Status Scan(const Flags& flags, BlockingClient client) {
+absl::Status Scan(const ScanFlags& flags, BlockingClient client) {
   Printer printer(flags.json);
   absl::Status printed;
   absl::Status status = client.Scan(flags.request, [&](std::span<const Pair> page) {
@@ -77,7 +77,7 @@ absl::Status Scan(const Flags& flags, BlockingClient client) {
   return status.ok() ? printer.Finish() : status;
 }
 
-absl::Status Run(Flags& flags) {
+absl::Status RunScan(ScanFlags& flags) {
   if (std::optional<std::string>& start = flags.request.start) {
     if (absl::Status status = flags.Decode("START", *start); !status.ok()) return status;
     const absl::Status size = CheckSizes(start->size());
@@ -90,9 +90,9 @@ absl::Status Run(Flags& flags) {
 }  // namespace
 
 void AddScanCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ScanFlags>();
   apps::Command command = program.Add("scan", "Print keys in order: key, tab and value on a line",
-                                      [flags] { return Run(*flags); });
+                                      [flags] { return RunScan(*flags); });
   ScanRequest& request = flags->request;
   command.Option("START", "", "", "Where to start, inclusive; without it, the first or last key",
                  [&request](std::string_view text) {

@@ -13,12 +13,12 @@ namespace {
 
 constexpr uint64_t kMostThreads = 256;
 
-struct Flags : apps::StoringServerFlags {
+struct ServeFlags : apps::StoringServerFlags {
   uint64_t threads = 1;
   uint64_t workers = 1;
 };
 
-absl::Status Run(const Flags& flags) {
+absl::Status RunServe(const ServeFlags& flags) {
   Tree tree;
   const auto open = [&](ServerOptions& options) {
     options.threads = static_cast<int>(flags.threads);
@@ -47,9 +47,9 @@ absl::Status Run(const Flags& flags) {
 }  // namespace
 
 void AddServeCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ServeFlags>();
   apps::Command command = program.Add("serve", "Serve a store, in memory, until SIGINT or SIGTERM",
-                                      [flags] { return Run(*flags); });
+                                      [flags] { return RunServe(*flags); });
   command.Count("--threads", flags->threads, 1, kMostThreads,
                 "Dispatch threads, on consecutive ports; they share the tree");
   command.Count("--workers", flags->workers, 0, kMostThreads,

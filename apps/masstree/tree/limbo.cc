@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kBatchObjects = 128;
 constexpr size_t kBatchBytes = size_t{1} << 20;
 
-size_t Destroy(const std::vector<Limbo::Garbage>& all) {
+size_t DestroyAll(const std::vector<Limbo::Garbage>& all) {
   size_t bytes = 0;
   for (const Limbo::Garbage& garbage : all) {
     garbage.destroy(garbage.object);
@@ -22,8 +22,8 @@ size_t Destroy(const std::vector<Limbo::Garbage>& all) {
 
 Limbo::~Limbo() {
   for (const Bin& bin : bins_) {
-    Destroy(bin.fresh);
-    for (const Batch& batch : bin.waiting) Destroy(batch.garbage);
+    DestroyAll(bin.fresh);
+    for (const Batch& batch : bin.waiting) DestroyAll(batch.garbage);
   }
 }
 
@@ -56,7 +56,7 @@ void Limbo::Collect(Bin& bin) {
       due.push_back(std::move(bin.waiting.front()));
     }
   }
-  for (const Batch& batch : due) bin.bytes -= Destroy(batch.garbage);
+  for (const Batch& batch : due) bin.bytes -= DestroyAll(batch.garbage);
 }
 
 size_t Limbo::bytes() const {

@@ -23,7 +23,7 @@ constexpr uint64_t kWriteRangeBytes = kLargestSize;
 constexpr uint64_t kAppendRangeBytes = 32 << 20;
 constexpr uint64_t kLargestReplica = 256 << 20;
 
-struct Flags : RegionFlags {
+struct BenchFlags : RegionFlags {
   bool appends() const { return mode == "append"; }
   uint64_t range_bytes() const { return appends() ? kAppendRangeBytes : kWriteRangeBytes; }
 
@@ -35,7 +35,7 @@ struct Flags : RegionFlags {
 };
 
 // The part of the region to use, and its epoch when that was found to be blank.
-absl::StatusOr<OpenOptions> ChooseRange(const Flags& flags, Connection& connection) {
+absl::StatusOr<OpenOptions> ChooseRange(const BenchFlags& flags, Connection& connection) {
   const absl::StatusOr<RegionInfo> info = connection.Inspect();
   if (!info.ok()) return info.status();
   if (absl::Status status = CheckDurable(*info); !status.ok()) return status;
@@ -74,7 +74,7 @@ absl::Status Erase(Region& region) {
 }
 
 // Leaves the range blank, so that the next run may use it.
-absl::Status Measure(const Flags& flags, Connection& connection, OpenOptions options,
+absl::Status Measure(const BenchFlags& flags, Connection& connection, OpenOptions options,
                      apps::Report& report) {
   const auto finish = [&](Region& region, absl::Status status) {
     DescribeService(region.info(), report);
@@ -97,7 +97,7 @@ absl::Status Measure(const Flags& flags, Connection& connection, OpenOptions opt
   return connection.WithLog(options, measure, {.verify = !flags.no_verify});
 }
 
-absl::Status RunClient(const Flags& flags, const apps::OwnServer* server) {
+absl::Status RunClient(const BenchFlags& flags, const apps::OwnServer* server) {
   const bool shares_cpu = server != nullptr && server->shares_cpu();
   const auto connection =
       Connection::Start(flags, shares_cpu ? Duration::zero() : EndpointOptions().spin);
@@ -118,10 +118,8 @@ absl::Status RunClient(const Flags& flags, const apps::OwnServer* server) {
   return status;
 }
 
-absl::Status RunWithOwnServer(Flags flags) {
-  if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
-    return apps::UsageError("a DPDK device of your own needs a server to --connect to");
-  }
+absl::Status RunWithOwnServer(BenchFlags flags) {
+  if (absl::Status status = flags.transport.CheckReachesChild(); !status.ok()) return status;
   const bool emulated = flags.directory.empty();
   const auto directory =
       apps::TemporaryDirectory::Create("flit-pm-bench", emulated ? "/dev/shm" : flags.directory);
@@ -136,13 +134,10 @@ absl::Status RunWithOwnServer(Flags flags) {
   if (!server.ok()) return server.status();
 
   flags.connect = {server->address()};
-  const absl::Status status = RunClient(flags, &*server);
-  // The server's death explains whatever else went wrong.
-  const absl::Status stopped = server->Stop().status();
-  return stopped.ok() ? status : stopped;
+  return server->StopAfter(RunClient(flags, &*server));
 }
 
-absl::Status Bench(const Flags& flags) {
+absl::Status Bench(const BenchFlags& flags) {
   if (flags.connect.empty() != flags.region.empty()) {
     return apps::UsageError("give both --connect and --region, or neither");
   }
@@ -155,7 +150,7 @@ absl::Status Bench(const Flags& flags) {
 }  // namespace
 
 void AddBenchCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<BenchFlags>();
   apps::Command command =
       program.Add("bench", "Measure writes or appends; without --connect, on a server of its own",
                   [flags] { return Bench(*flags); });

@@ -17,7 +17,7 @@ constexpr uint64_t kWriteBytes = 1 << 20;
 // Bounds both the memory in use and the time that any one sync takes.
 constexpr uint64_t kDrainBytes = 32 * kWriteBytes;
 
-struct Flags : RegionFlags {
+struct PutFlags : RegionFlags {
   FlushType flush_type() const {
     if (flush == NameOf(FlushType::kVisibility)) return FlushType::kVisibility;
     return flush == NameOf(FlushType::kDeep) ? FlushType::kDeep : FlushType::kPersistence;
@@ -29,7 +29,7 @@ struct Flags : RegionFlags {
   bool verify = false;
 };
 
-absl::Status Copy(const Flags& flags, apps::Input& input, Range range, Endpoint& endpoint,
+absl::Status Copy(const PutFlags& flags, apps::Input& input, Range range, Endpoint& endpoint,
                   Region& region) {
   apps::Progress progress("put");
   uint32_t crc32c = 0;
@@ -53,7 +53,7 @@ absl::Status Copy(const Flags& flags, apps::Input& input, Range range, Endpoint&
 
 // All that can be refused is refused before the region is opened to write, which would fence
 // others.
-absl::Status Put(const Flags& flags, Connection& connection) {
+absl::Status Put(const PutFlags& flags, Connection& connection) {
   const bool must_persist = flags.flush_type() != FlushType::kVisibility;
   if (flags.verify && !must_persist) {
     return apps::UsageError("--verify reads the persistent copy, so it needs a stronger --flush");
@@ -84,7 +84,7 @@ absl::Status Put(const Flags& flags, Connection& connection) {
 }  // namespace
 
 void AddPutCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<PutFlags>();
   apps::Command command = AddClientCommand(
       program, "put", "Write a file into a region; status 0 means that it is durable", flags, Put);
   command.Size("--offset", flags->offset, UINT64_MAX, "Where its first byte goes");

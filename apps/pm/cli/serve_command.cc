@@ -17,7 +17,7 @@
 namespace flit::pm::cli {
 namespace {
 
-struct Flags : apps::StoringServerFlags {
+struct ServeFlags : apps::StoringServerFlags {
   ServiceOptions service;
   std::string grants;
 };
@@ -40,7 +40,7 @@ absl::Status AddRegion(std::string_view text, std::vector<RegionSpec>& regions) 
 
 class RegionServer {
  public:
-  explicit RegionServer(const Flags& flags) : flags_(flags), keys_(flags.transport.keys) {}
+  explicit RegionServer(const ServeFlags& flags) : flags_(flags), keys_(flags.transport.keys) {}
 
   absl::Status Run() {
     if (!flags_.grants.empty() && !keys_.keyring) {
@@ -121,7 +121,7 @@ class RegionServer {
     report.Print(flags_.json);
   }
 
-  const Flags& flags_;
+  const ServeFlags& flags_;
   const apps::KeyFlags& keys_;
   Policy policy_;
   std::optional<Service> service_;
@@ -130,7 +130,7 @@ class RegionServer {
 }  // namespace
 
 void AddServeCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ServeFlags>();
   ServiceOptions& service = flags->service;
   apps::Command command = program.Add("serve", "Serve regions until SIGINT or SIGTERM",
                                       [flags] { return RegionServer(*flags).Run(); });

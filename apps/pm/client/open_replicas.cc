@@ -25,7 +25,7 @@ size_t QuorumOf(const std::vector<Place>& places) {
   return options.quorum == 0 ? places.size() : options.quorum;
 }
 
-absl::Status Check(const std::vector<Place>& places) {
+absl::Status CheckPlaces(const std::vector<Place>& places) {
   if (places.empty() || places.size() > kMostReplicas) {
     return absl::InvalidArgumentError(
         absl::StrCat("there must be 1 to ", kMostReplicas, " replicas"));
@@ -174,7 +174,7 @@ Task<absl::Status> Rejoin(std::shared_ptr<ReplicaSet> set, size_t index) {
 }  // namespace
 
 Task<absl::StatusOr<Link>> OpenReplicas(Endpoint& endpoint, std::vector<Place> places) {
-  if (absl::Status status = Check(places); !status.ok()) co_return status;
+  if (absl::Status status = CheckPlaces(places); !status.ok()) co_return status;
   Answers answers = co_await Survey(endpoint, places);
   absl::StatusOr<size_t> source = ChooseAmongQuorum(places, answers);
   if (!source.ok()) co_return source.status();

@@ -13,7 +13,7 @@ namespace {
 constexpr uint32_t kMostScannedInline = 64 << 10;
 constexpr Duration kWatchInterval = std::chrono::seconds(1);
 
-absl::Status Malformed() { return absl::InvalidArgumentError("the batch is malformed"); }
+absl::Status MalformedBatch() { return absl::InvalidArgumentError("the batch is malformed"); }
 
 bool Changes(Kind kind) { return kind <= Kind::kAtomicWrite || kind == Kind::kStamp; }
 
@@ -33,7 +33,8 @@ absl::StatusOr<uint64_t> Digest(Medium& medium, const Operation& operation, uint
 void Handle::Accept(uint64_t sequence, Request request) {
   used_ = true;
   ++setup_.stats.requests;
-  if (sequence - next_sequence_ >= kBatchWindow || early_.contains(sequence)) Stop(Malformed());
+  if (sequence - next_sequence_ >= kBatchWindow || early_.contains(sequence))
+    Stop(MalformedBatch());
   if (!status_.ok()) return std::move(request).Fail(status_);
   if (sequence == next_sequence_ && !current_) {
     Begin(std::move(request));
@@ -73,7 +74,7 @@ void Handle::Run() {
     const std::optional<Operation> operation = ParseOperation(reader);
     const bool allowed =
         operation && cost_ < kMostData && (!operation->gives() || reader.rest().empty());
-    absl::Status status = allowed ? Check(*operation) : Malformed();
+    absl::Status status = allowed ? Check(*operation) : MalformedBatch();
     if (status.ok()) {
       if (MustWait(*operation)) break;
       rest_ = reader.rest();
@@ -90,7 +91,8 @@ absl::Status Handle::Check(const Operation& operation) const {
   if (!setup_.store.failure().ok()) return setup_.store.failure();
   if (Changes(operation.kind) && rights().access != Access::kReadWrite) return ReadOnlyError();
   if (operation.kind == Kind::kDrain) return absl::OkStatus();
-  if (operation.kind == Kind::kStamp) return setup_.of_replica ? absl::OkStatus() : Malformed();
+  if (operation.kind == Kind::kStamp)
+    return setup_.of_replica ? absl::OkStatus() : MalformedBatch();
   if (operation.kind == Kind::kAtomicWrite && operation.offset % sizeof(uint64_t) != 0) {
     return MisalignedError(operation.offset);
   }
@@ -145,7 +147,7 @@ absl::Status Handle::Drain(FlushType type) {
 absl::Status Handle::Restamp(const Operation& operation) {
   apps::ByteReader reader(apps::AsText(operation.bytes()));
   const Stamp stamp = Stamp::From(reader);
-  if (!reader.ok()) return Malformed();
+  if (!reader.ok()) return MalformedBatch();
   setup_.store.metadata().stamp = stamp;
   paused_ = true;
   setup_.store.Save(

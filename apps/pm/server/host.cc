@@ -9,7 +9,6 @@ namespace flit::pm::internal {
 namespace {
 
 constexpr uint64_t kLastEpoch = uint64_t{1} << 62;
-constexpr size_t kLongestName = 64;
 
 absl::Status Malformed() { return absl::InvalidArgumentError("the request is malformed"); }
 

@@ -10,6 +10,8 @@
 
 namespace flit::pm::internal {
 
+inline constexpr size_t kLongestName = 64;
+
 // What stands behind a Service: answers its calls, and opens, fences and revokes handles.
 class Host : public std::enable_shared_from_this<Host> {
  public:

@@ -12,7 +12,6 @@
 namespace flit::pm {
 namespace {
 
-constexpr size_t kLongestName = 64;
 constexpr uint64_t kLargestRegion = uint64_t{1} << 46;
 
 absl::Status Check(const std::vector<RegionSpec>& regions) {
@@ -21,7 +20,7 @@ absl::Status Check(const std::vector<RegionSpec>& regions) {
     const bool plain = std::ranges::all_of(spec.name, [](char c) {
       return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
     });
-    if (spec.name.empty() || spec.name.size() > kLongestName || !plain) {
+    if (spec.name.empty() || spec.name.size() > internal::kLongestName || !plain) {
       return absl::InvalidArgumentError(absl::StrCat(
           "'", spec.name, "' is no name for a region: use 1 to 64 letters, digits and . _ -"));
     }

@@ -27,13 +27,13 @@ namespace {
 // Four processes and their disk threads share the CPUs, so one that spins delays another.
 constexpr Duration kDurableSpin = Duration::zero();
 
-struct Flags : apps::ClientFlags {
+struct BenchFlags : apps::ClientFlags {
   Workload workload;
   std::string directory;
 };
 
 // Prints the figures even of a run that failed.
-absl::Status Conclude(const Flags& flags, Load& load, absl::Status status,
+absl::Status Conclude(const BenchFlags& flags, Load& load, absl::Status status,
                       const apps::Report& extra) {
   if (absl::IsCancelled(status)) return status;
   if (status.ok()) status = load.ReadBack();
@@ -47,7 +47,7 @@ absl::Status Conclude(const Flags& flags, Load& load, absl::Status status,
   return status;
 }
 
-absl::Status RunClient(const Flags& flags, Duration spin, apps::Report report = {}) {
+absl::Status RunClient(const BenchFlags& flags, Duration spin, apps::Report report = {}) {
   absl::StatusOr<apps::Client> link = flags.Start(spin);
   if (!link.ok()) return link.status();
   Client client(link->endpoint, link->servers, flags.timeout);
@@ -58,7 +58,7 @@ absl::Status RunClient(const Flags& flags, Duration spin, apps::Report report = 
   return Conclude(flags, load, load.RunAll(), report);
 }
 
-absl::Status RunDurable(Flags flags) {
+absl::Status RunDurable(BenchFlags flags) {
   const auto directory = apps::TemporaryDirectory::Create("flit-raft-bench", flags.directory);
   if (!directory.ok()) return directory.status();
   std::vector<std::string> words = flags.transport.ForChild();
@@ -98,7 +98,7 @@ absl::Status CompareWithPlainCalls(Load& load, PolledFollowers& followers, Sessi
   return absl::OkStatus();
 }
 
-absl::Status RunBesideFollowers(const Flags& flags, const std::vector<std::string>& peers,
+absl::Status RunBesideFollowers(const BenchFlags& flags, const std::vector<std::string>& peers,
                                 const apps::OwnServer& leader) {
   const bool shares_cpu = leader.shares_cpu();
   absl::StatusOr<apps::Client> link = flags.Start(shares_cpu ? Duration::zero() : kForever);
@@ -125,7 +125,7 @@ absl::Status RunBesideFollowers(const Flags& flags, const std::vector<std::strin
   return Conclude(flags, load, status, report);
 }
 
-absl::Status RunInMemory(Flags flags) {
+absl::Status RunInMemory(BenchFlags flags) {
   const absl::StatusOr<ReservedPorts> ports = ReservedPorts::Find(LocalCluster::kNodes);
   if (!ports.ok()) return ports.status();
   const std::vector<std::string>& peers = ports->addresses;
@@ -141,7 +141,7 @@ absl::Status RunInMemory(Flags flags) {
   return alive.ok() ? status : alive;
 }
 
-absl::Status Bench(const Flags& flags) {
+absl::Status Bench(const BenchFlags& flags) {
   if (absl::Status status = flags.workload.Check(); !status.ok()) return status;
   if (!flags.connect.empty()) return RunClient(flags, EndpointOptions().spin);
   if (absl::Status status = CheckReachesLocalCluster(flags.transport); !status.ok()) return status;
@@ -152,7 +152,7 @@ absl::Status Bench(const Flags& flags) {
 }  // namespace
 
 void AddBenchCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<BenchFlags>();
   Workload& workload = flags->workload;
   apps::Command command =
       program.Add("bench", "Measure PUTs; without --connect, on three nodes of its own",

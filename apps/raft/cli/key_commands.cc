@@ -15,7 +15,7 @@
 namespace flit::raft::cli {
 namespace {
 
-struct Flags : apps::ClientFlags {
+struct OperationFlags : apps::ClientFlags {
   void AddValueTo(apps::Command& command, const std::string& name) {
     command.Operand(name, value, "What to store");
     command.Flag("--file", value_is_path, name + " names a file to store; - is standard input");
@@ -27,31 +27,31 @@ struct Flags : apps::ClientFlags {
   bool value_is_path = false;
 };
 
-using Action = absl::Status (*)(const Flags&, Endpoint&, Client&);
+using Action = absl::Status (*)(const OperationFlags&, Endpoint&, Client&);
 
-absl::Status Put(const Flags& flags, Endpoint& endpoint, Client& client) {
+absl::Status Put(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
   return apps::Block<absl::Status>(
       endpoint, [&](auto done) { client.Put(flags.key, flags.value, std::move(done)); });
 }
 
-absl::Status Get(const Flags& flags, Endpoint& endpoint, Client& client) {
+absl::Status Get(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
   const auto value = apps::Block<absl::StatusOr<std::string>>(
       endpoint, [&](auto done) { client.Get(flags.key, std::move(done)); });
   return value.ok() ? apps::Emit(*value + "\n") : value.status();
 }
 
-absl::Status Delete(const Flags& flags, Endpoint& endpoint, Client& client) {
+absl::Status Delete(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
   return apps::Block<absl::Status>(endpoint,
                                    [&](auto done) { client.Delete(flags.key, std::move(done)); });
 }
 
-absl::Status Swap(const Flags& flags, Endpoint& endpoint, Client& client) {
+absl::Status Swap(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
   return apps::Block<absl::Status>(endpoint, [&](auto done) {
     client.CompareAndSwap(flags.key, flags.expected, flags.value, std::move(done));
   });
 }
 
-absl::Status Create(const Flags& flags, Endpoint& endpoint, Client& client) {
+absl::Status Create(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
   const auto status = apps::Block<absl::Status>(endpoint, [&](auto done) {
     client.CompareAndSwap(flags.key, std::nullopt, flags.value, std::move(done));
   });
@@ -59,16 +59,10 @@ absl::Status Create(const Flags& flags, Endpoint& endpoint, Client& client) {
                                             : status;
 }
 
-absl::Status ReadValue(Flags& flags) {
-  absl::StatusOr<std::string> bytes = apps::ReadWhole(flags.value, kMaxValueBytes);
-  if (!bytes.ok()) return bytes.status();
-  flags.value = *std::move(bytes);
-  return absl::OkStatus();
-}
-
-absl::Status Run(Flags& flags, Action action) {
+absl::Status Run(OperationFlags& flags, Action action) {
   if (flags.value_is_path) {
-    if (absl::Status status = ReadValue(flags); !status.ok()) return status;
+    if (absl::Status status = apps::ReplaceByContents(flags.value, kMaxValueBytes); !status.ok())
+      return status;
   }
   const absl::Status sizes =
       CheckSizes({.key = flags.key, .value = flags.value, .expected = flags.expected});
@@ -81,9 +75,9 @@ absl::Status Run(Flags& flags, Action action) {
   return apps::PlainFailure(absl::StrCat("'", flags.key, "': ", status.message()));
 }
 
-std::pair<apps::Command, Flags*> Add(apps::Program& program, const std::string& name,
-                                     const std::string& description, Action action) {
-  const auto flags = std::make_shared<Flags>();
+std::pair<apps::Command, OperationFlags*> Add(apps::Program& program, const std::string& name,
+                                              const std::string& description, Action action) {
+  const auto flags = std::make_shared<OperationFlags>();
   apps::Command command =
       program.Add(name, description, [flags, action] { return Run(*flags, action); });
   command.Operand("KEY", flags->key, "After --, this and what follows may start with a dash");

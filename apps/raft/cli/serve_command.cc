@@ -18,7 +18,7 @@
 namespace flit::raft::cli {
 namespace {
 
-struct Flags : apps::StoringServerFlags {
+struct ServeFlags : apps::StoringServerFlags {
   uint64_t id = 0;
   ReplicaOptions replica;
   std::string directory;
@@ -45,7 +45,7 @@ class Events {
   bool released_ = false;
 };
 
-absl::Status Check(const Flags& flags) {
+absl::Status Check(const ServeFlags& flags) {
   if (flags.directory.empty() && !flags.in_memory) {
     return apps::UsageError("give --dir DIRECTORY, or --in-memory to keep nothing");
   }
@@ -67,7 +67,7 @@ absl::Status Check(const Flags& flags) {
 
 class NodeServer {
  public:
-  explicit NodeServer(const Flags& flags) : flags_(flags) {}
+  explicit NodeServer(const ServeFlags& flags) : flags_(flags) {}
 
   absl::Status Run() {
     absl::Status status =
@@ -120,14 +120,14 @@ class NodeServer {
     events_.Release();
   }
 
-  const Flags& flags_;
+  const ServeFlags& flags_;
   Events events_;
   absl::Status disk_failure_;  // Read once the dispatch thread has ended.
   bool durable_ = false;
   std::shared_ptr<Replica> replica_;
 };
 
-absl::Status Serve(Flags& flags) {
+absl::Status Serve(ServeFlags& flags) {
   flags.replica.id = static_cast<NodeId>(flags.id);
   if (absl::Status status = Check(flags); !status.ok()) return status;
   if (flags.listen.empty()) flags.listen = flags.replica.peers[flags.id];
@@ -137,7 +137,7 @@ absl::Status Serve(Flags& flags) {
 }  // namespace
 
 void AddServeCommand(apps::Program& program) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ServeFlags>();
   ReplicaOptions& replica = flags->replica;
   apps::Command command = program.Add("serve", "Run one node until SIGINT or SIGTERM",
                                       [flags] { return Serve(*flags); });
