@@ -48,8 +48,17 @@ LINT_NEEDS=(
   clang-tidy-19=command:clang-tidy-19
   libclang-19-dev=file:/usr/lib/llvm-19/include/clang/AST/ASTConsumer.h
   libgrpc++-dev=module:grpc++
+  lld-19=command:ld.lld-19
   llvm-19-dev=file:/usr/lib/llvm-19/include/llvm/ADT/StringRef.h
   shellcheck=command:shellcheck
+)
+# For tests/outside/run.
+# shellcheck disable=SC2034
+OUTSIDE_NEEDS=(
+  cmake=command:cmake
+  git=command:git
+  make=command:make
+  qemu-user=command:qemu-x86_64
 )
 VM_NEEDS=(
   busybox-static=static:busybox

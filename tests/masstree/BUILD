@@ -13,6 +13,7 @@ flit_test(
     deps = [
         ":awkward_keys",
         "//apps/masstree:tree",
+        "//tests:effort",
     ],
 )
 
@@ -24,6 +25,7 @@ flit_test(
     deps = [
         ":awkward_keys",
         "//apps/masstree:tree",
+        "//tests:effort",
     ],
 )
 

@@ -7,6 +7,7 @@
 
 #include "flit/apps/masstree/tree/census.h"
 #include "flit/apps/masstree/tree/tree.h"
+#include "flit/tests/effort.h"
 #include "flit/tests/masstree/awkward_keys.h"
 #include "gtest/gtest.h"
 
@@ -15,11 +16,7 @@ namespace {
 
 using testing::Dice;
 
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-constexpr int kWrites = 20'000;
-#else
-constexpr int kWrites = 300'000;
-#endif
+constexpr int kWrites = testing::kSanitized ? 20'000 : 300'000;
 // More threads than cores, so that some are stopped in mid-operation.
 constexpr size_t kWriters = 4;
 

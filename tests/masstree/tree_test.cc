@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "flit/apps/masstree/tree/census.h"
+#include "flit/tests/effort.h"
 #include "flit/tests/masstree/awkward_keys.h"
 #include "gtest/gtest.h"
 
@@ -17,11 +18,7 @@ using testing::Dice;
 using Model = std::map<std::string, std::string>;
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr uint64_t kSeeds = 20;
-#else
-constexpr uint64_t kSeeds = 150;
-#endif
+constexpr uint64_t kSeeds = testing::kSanitized ? 20 : 150;
 
 std::optional<std::string> Lookup(const Tree& tree, std::string_view key) {
   std::optional<std::string> found;

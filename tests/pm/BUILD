@@ -33,6 +33,8 @@ flit_test(
     deps = [
         ":sim_server",
         ":workloads",
+        "//tests:effort",
+        "//tests/sim:kernel_dice",
     ],
 )
 
@@ -55,6 +57,7 @@ flit_test(
         "region_test.cc",
         "replicas_test.cc",
     ],
+    visibility = ["//tests/memcheck:__pkg__"],
     deps = [
         ":rig",
         "//tests/rpc/security:test_keys",

@@ -2,8 +2,10 @@
 #include <cstdlib>
 #include <deque>
 
+#include "flit/tests/effort.h"
 #include "flit/tests/pm/sim_server.h"
 #include "flit/tests/pm/workloads.h"
+#include "flit/tests/sim/kernel_dice.h"
 #include "gtest/gtest.h"
 
 namespace flit::testing {
@@ -12,11 +14,7 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::minutes;
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr uint64_t kCuts = 1000;
-#else
-constexpr uint64_t kCuts = 10'000;
-#endif
+constexpr uint64_t kCuts = flit::testing::kSanitized ? 1000 : 10'000;
 constexpr uint64_t kSize = 4096;
 constexpr int kRounds = 5;
 
@@ -34,6 +32,7 @@ class Story {
  public:
   Story(uint64_t seed, Sabotage sabotage, Totals& totals)
       : dice_(seed), network_(sim::Network::Create({.seed = seed}).value()), totals_(totals) {
+    SeedKernelDice(seed);
     const int count = dice_.OneOf({1, 3});
     const auto durability =
         dice_.OneOf({pm::Durability::kFileSync, pm::Durability::kPersistentMemory});

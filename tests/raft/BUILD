@@ -42,6 +42,7 @@ flit_library(
     deps = [
         ":sim_cluster",
         "//apps/raft:client",
+        "//tests/sim:kernel_dice",
     ],
 )
 
@@ -49,8 +50,11 @@ flit_test(
     name = "simulation_test",
     size = "medium",
     srcs = ["simulation_test.cc"],
-    shard_count = 2,
-    deps = [":story"],
+    shard_count = 4,
+    deps = [
+        ":story",
+        "//tests:effort",
+    ],
 )
 
 flit_test(

@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "flit/tests/effort.h"
 #include "flit/tests/raft/story.h"
 #include "gtest/gtest.h"
 
@@ -9,22 +10,18 @@ namespace {
 
 using Kind = Event::Kind;
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr uint64_t kSeeds = 200;
-#else
-constexpr uint64_t kSeeds = 10'000;
-#endif
-constexpr uint64_t kParts = 2;
+const uint64_t kSeeds = kSanitized ? 200 : IsThorough() ? 10'000 : 500;
+constexpr uint64_t kParts = 4;
 
 class Simulations : public ::testing::TestWithParam<uint64_t> {};
 
 TEST_P(Simulations, AreSafeAndLinearizableAndRecover) {
-  constexpr uint64_t kCount = kSeeds / kParts;
+  const uint64_t count = kSeeds / kParts;
   const char* const chosen = secure_getenv("FLIT_SEED");
-  const uint64_t first = (chosen == nullptr ? 1 : std::stoull(chosen)) + GetParam() * kCount;
+  const uint64_t first = (chosen == nullptr ? 1 : std::stoull(chosen)) + GetParam() * count;
   StoryResult total;
   uint64_t operations = 0;
-  for (uint64_t seed = first; seed < first + kCount; ++seed) {
+  for (uint64_t seed = first; seed < first + count; ++seed) {
     const StoryResult result = RunStory(seed);
     ASSERT_EQ(result.violation, "") << "FLIT_SEED=" << seed;
     for (const std::vector<Event>& history : result.histories) operations += history.size();
@@ -36,15 +33,27 @@ TEST_P(Simulations, AreSafeAndLinearizableAndRecover) {
   std::printf(
       "seeds %lu to %lu: %lu operations, %lu leaders, %lu crashes, %lu snapshots sent, %lu torn "
       "tails\n",
-      first, first + kCount - 1, operations, total.leaders, total.crashes,
-      total.snapshots_installed, total.torn_tails);
-  EXPECT_GT(operations, kCount * 50);
-  EXPECT_GT(total.leaders, kCount * 3);
-  EXPECT_GT(total.snapshots_installed, kCount / 4);
-  EXPECT_GT(total.torn_tails, kCount / 4);
+      first, first + count - 1, operations, total.leaders, total.crashes, total.snapshots_installed,
+      total.torn_tails);
+  EXPECT_GT(operations, count * 50);
+  EXPECT_GT(total.leaders, count * 3);
+  EXPECT_GT(total.snapshots_installed, count / 4);
+  EXPECT_GT(total.torn_tails, count / 4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Part, Simulations, ::testing::Range(uint64_t{0}, kParts));
+
+TEST(Simulation, ASeedReplaysExactly) {
+  const auto outline = [](uint64_t seed) {
+    const StoryResult result = RunStory(seed);
+    std::vector<uint64_t> numbers = {result.leaders, result.crashes, result.torn_tails};
+    for (const std::vector<Event>& history : result.histories) {
+      for (const Event& event : history) numbers.insert(numbers.end(), {event.value, event.end});
+    }
+    return numbers;
+  };
+  for (uint64_t seed = 1; seed <= 30; ++seed) EXPECT_EQ(outline(seed), outline(seed)) << seed;
+}
 
 TEST(Simulation, NoticesDisksThatDoNotSync) {
   int caught = 0;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/raft/client/client.h"
 #include "flit/tests/raft/sim_cluster.h"
+#include "flit/tests/sim/kernel_dice.h"
 
 namespace flit::testing {
 namespace {
@@ -228,6 +229,7 @@ class Story {
 }  // namespace
 
 StoryResult RunStory(uint64_t seed, bool disks_ignore_syncs) {
+  SeedKernelDice(seed);
   return Story(seed, disks_ignore_syncs).Run();
 }
 

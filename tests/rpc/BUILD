@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test")
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test", "flit_test_library")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 package(default_visibility = ["//tests:__subpackages__"])
@@ -40,9 +40,8 @@ flit_library(
     deps = [":support"],
 )
 
-flit_library(
+flit_test_library(
     name = "conformance_outside",
-    testonly = True,
     srcs = [
         "conformance.cc",
         "conformance_outside.cc",
@@ -53,9 +52,8 @@ flit_library(
 )
 
 # The whole suite.
-flit_library(
+flit_test_library(
     name = "conformance",
-    testonly = True,
     srcs = [
         "conformance_bulk.cc",
         "conformance_inside.cc",

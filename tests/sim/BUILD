@@ -10,6 +10,13 @@ flit_library(
 )
 
 flit_library(
+    name = "kernel_dice",
+    testonly = True,
+    srcs = ["kernel_dice.cc"],
+    hdrs = ["kernel_dice.h"],
+)
+
+flit_library(
     name = "scenario",
     testonly = True,
     srcs = [
@@ -47,7 +54,10 @@ flit_test(
     name = "scenario_test",
     size = "medium",
     srcs = ["scenario_test.cc"],
-    deps = [":scenario"],
+    deps = [
+        ":scenario",
+        "//tests:effort",
+    ],
 )
 
 flit_test(

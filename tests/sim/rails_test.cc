@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 
-constexpr size_t kLarge = 8 << 20;
+constexpr size_t kStriped = 8 << 20;
 
 enum class Way : uint8_t { kDatagrams, kKeyed, kRdma };
 
@@ -32,9 +32,9 @@ class Rails : public Machines, public ::testing::WithParamInterface<Way> {
 
 TEST_P(Rails, TwoCarryALargeCallNearlyTwiceAsFastAsOne) {
   Session single = client_->Connect("m1r0:1");
-  EchoOn(single, kLarge);
-  EchoOn(session_, kLarge);
-  EXPECT_GT(EchoOn(single, kLarge), 1.85 * EchoOn(session_, kLarge));
+  EchoOn(single, kStriped);
+  EchoOn(session_, kStriped);
+  EXPECT_GT(EchoOn(single, kStriped), 1.85 * EchoOn(session_, kStriped));
   EXPECT_TRUE(single.stats().rails.empty());
   EXPECT_EQ(server_->stats().server_sessions, 2U);
   EXPECT_EQ(client_->stats().rdma.connections, GetParam() == Way::kRdma ? 2U : 0U);
@@ -43,10 +43,10 @@ TEST_P(Rails, TwoCarryALargeCallNearlyTwiceAsFastAsOne) {
 TEST_P(Rails, EachCarriesWhatItsPathCan) {
   Machine& uneven = AddWith({1e9, 10e9});
   Session session = client_->Connect(uneven->address());
-  for (int i = 0; i < 4; ++i) EchoOn(session, kLarge);
+  for (int i = 0; i < 4; ++i) EchoOn(session, kStriped);
   const std::vector<RailStats> rails = session.stats().rails;
   ASSERT_EQ(rails.size(), 2U);
-  EXPECT_GT(rails[0].bytes, kLarge / 4);
+  EXPECT_GT(rails[0].bytes, kStriped / 4);
   EXPECT_GT(rails[1].bytes, 4 * rails[0].bytes);
 }
 
@@ -54,7 +54,7 @@ TEST_P(Rails, EitherMayDieInMidTransferAndIsTakenBack) {
   for (const size_t rail : {0, 1, 0}) {
     const uint64_t runs = server_->stats().handler_runs;
     const Outcome held = Start(session_, kHold, {});
-    const Outcome call = StartEcho(session_, kLarge);
+    const Outcome call = StartEcho(session_, kStriped);
     network_.RunFor(1ms);
     ASSERT_FALSE(call.done());
     Cut(client_, server_, rail);
@@ -69,8 +69,8 @@ TEST_P(Rails, EitherMayDieInMidTransferAndIsTakenBack) {
     network_.Heal();
     network_.RunFor(300ms);
     const uint64_t before = session_.stats().rails[rail].bytes;
-    EchoOn(session_, kLarge);
-    EXPECT_GT(session_.stats().rails[rail].bytes - before, kLarge / 2);
+    EchoOn(session_, kStriped);
+    EXPECT_GT(session_.stats().rails[rail].bytes - before, kStriped / 2);
   }
   EXPECT_EQ(session_.stats().reconnects, 0U);
   EXPECT_EQ(client_->stats().rail_failures, 3U);
@@ -164,7 +164,7 @@ TEST(RailsOfAServer, EachThreadHasItsOwnPortOnEachAndSleepsOnAll) {
   const std::string& both = server.address(1);
   for (const std::string& address : {both, both.substr(both.find(',') + 1), server.address(0)}) {
     Session session = client.Connect(address);
-    EXPECT_TRUE(HasPattern(Must(session.CallBlocking(kEcho, Pattern(client, kLarge, 1))), 1));
+    EXPECT_TRUE(HasPattern(Must(session.CallBlocking(kEcho, Pattern(client, kStriped, 1))), 1));
   }
   EXPECT_EQ(server.stats(1).handler_runs, 2U);
 }

@@ -2,16 +2,13 @@
 
 #include <cstdio>
 
+#include "flit/tests/effort.h"
 #include "gtest/gtest.h"
 
 namespace flit::testing {
 namespace {
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr uint64_t kSeeds = 300;
-#else
-constexpr uint64_t kSeeds = 4000;
-#endif
+const uint64_t kSeeds = kSanitized ? 300 : IsThorough() ? 4000 : 500;
 
 TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
   std::printf("seeds 1 to %d; replay one with: tools/soak sim SEED 1\n", static_cast<int>(kSeeds));

@@ -1,5 +1,5 @@
 load("@flit_system//:copts.bzl", "COPTS")
-load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+load("//tools/bazel:defs.bzl", "flit_library", "flit_test", "flit_test_library")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_library(
@@ -23,9 +23,8 @@ flit_library(
     deps = ["//transport"],
 )
 
-flit_library(
+flit_test_library(
     name = "contract",
-    testonly = True,
     srcs = ["contract.cc"],
     hdrs = ["contract.h"],
     visibility = ["//tests:__subpackages__"],

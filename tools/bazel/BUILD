@@ -4,10 +4,15 @@ load(":precompile.bzl", "precompiled_header")
 
 package(default_visibility = ["//:__subpackages__"])
 
-# Only Flit's own .bazelrc sets this, so a project that depends on Flit precompiles nothing.
+# Only Flit's own .bazelrc sets these, so a project that depends on Flit precompiles nothing.
+[config_setting(
+    name = "precompile_for_" + compiler,
+    define_values = {"flit_precompile": compiler},
+) for compiler in ("clang", "gcc")]
+
 config_setting(
-    name = "precompile",
-    define_values = {"flit_precompile": "true"},
+    name = "file_by_file",
+    define_values = {"flit_join": "false"},
 )
 
 precompiled_header(
@@ -18,6 +23,7 @@ precompiled_header(
 
 precompiled_header(
     name = "test_headers",
+    copts = ["-O0"],
     header = "test_headers.h",
     includes = ["common_headers.h"],
     tags = ["manual"],

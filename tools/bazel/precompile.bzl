@@ -1,4 +1,4 @@
-"""Precompiled headers for GCC, which Bazel's C++ rules lack."""
+"""Precompiled headers, which Bazel's C++ rules lack."""
 
 # Some of them change which macros are defined, and GCC would then ignore the precompiled file.
 load(":defs.bzl", "WARNINGS")
@@ -14,7 +14,7 @@ def _compile_command(ctx, toolchain):
         cc_toolchain = toolchain,
         feature_configuration = features,
         preprocessor_defines = depset(transitive = [dep[CcInfo].compilation_context.defines for dep in ctx.attr.deps]),
-        user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + WARNINGS,
+        user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + WARNINGS + ctx.attr.copts,
     )
     action = {"action_name": "c++-compile", "feature_configuration": features}
     return (
@@ -22,36 +22,52 @@ def _compile_command(ctx, toolchain):
         cc_common.get_memory_inefficient_command_line(variables = variables, **action),
     )
 
-def _precompiled_header(ctx):
-    toolchain = ctx.attr._toolchain[cc_common.CcToolchainInfo]
+def _for_gcc(ctx, toolchain):
     compiler, flags = _compile_command(ctx, toolchain)
     files = []
     for source in [ctx.file.header] + ctx.files.includes:
         files.append(ctx.actions.declare_file("%s/%s" % (ctx.label.name, source.basename)))
         ctx.actions.symlink(output = files[-1], target_file = source)
 
-    # GCC takes the first file in NAME.gch/ that suits its flags, and otherwise reads the header.
-    variants = []
-    for name, extra_flags in [("optimized", []), ("unoptimized", ["-O0"])]:
-        variants.append(ctx.actions.declare_file("%s/%s.gch/%s" % (ctx.label.name, ctx.file.header.basename, name)))
-        ctx.actions.run(
-            executable = compiler,
-            arguments = flags + extra_flags + ["-x", "c++-header", ctx.file.header.path, "-o", variants[-1].path],
-            inputs = depset([ctx.file.header] + ctx.files.includes, transitive = [toolchain.all_files]),
-            outputs = [variants[-1]],
-            mnemonic = "Precompile",
-            progress_message = "Precompiling " + ctx.file.header.short_path,
-            use_default_shell_env = True,
-        )
-    return [CcInfo(compilation_context = cc_common.create_compilation_context(
-        headers = depset(files + variants),
-        quote_includes = depset([files[0].dirname]),
-    ))]
+    # GCC reads the header itself if the precompiled one beside it does not suit its flags.
+    output = ctx.actions.declare_file("%s/%s.gch" % (ctx.label.name, ctx.file.header.basename))
+    ctx.actions.run(
+        executable = compiler,
+        arguments = flags + ["-x", "c++-header", ctx.file.header.path, "-o", output.path],
+        inputs = depset([ctx.file.header] + ctx.files.includes, transitive = [toolchain.all_files]),
+        outputs = [output],
+        mnemonic = "Precompile",
+        use_default_shell_env = True,
+    )
+    return cc_common.create_compilation_context(
+        headers = depset(files + [output]),
+        quote_includes = depset([output.dirname]),
+    )
+
+def _for_clang(ctx, toolchain):
+    compiler, flags = _compile_command(ctx, toolchain)
+    sources = ctx.files.includes + [ctx.file.header]
+    output = ctx.actions.declare_file(ctx.label.name + ".pch")
+    ctx.actions.run_shell(
+        # Through a pipe, or the result would name files in a sandbox that is gone.
+        command = "grep -hv _headers.h %s | \"$@\"" % " ".join([file.path for file in sources]),
+        arguments = [compiler] + flags + ["-fpch-instantiate-templates", "-x", "c++-header", "-", "-o", output.path],
+        inputs = depset(sources, transitive = [toolchain.all_files]),
+        outputs = [output],
+        mnemonic = "Precompile",
+        use_default_shell_env = True,
+    )
+    return cc_common.create_compilation_context(headers = depset([output]))
+
+def _precompiled_header(ctx):
+    precompile = _for_clang if ctx.var.get("flit_precompile") == "clang" else _for_gcc
+    return [CcInfo(compilation_context = precompile(ctx, ctx.attr._toolchain[cc_common.CcToolchainInfo]))]
 
 precompiled_header = rule(
     implementation = _precompiled_header,
-    doc = "A dependency that makes `-include NAME` of its header quick.",
+    doc = "Makes `-include NAME.h` quick for GCC, and gives Clang NAME.pch.",
     attrs = {
+        "copts": attr.string_list(doc = "Those of the files that use it."),
         "deps": attr.label_list(providers = [CcInfo], doc = "Libraries whose macros the header reads."),
         "header": attr.label(allow_single_file = [".h"], mandatory = True),
         "includes": attr.label_list(allow_files = [".h"], doc = "Headers beside it that it includes."),

@@ -22,7 +22,7 @@ def _clang_tidy(target, ctx):
     context = target[CcInfo].compilation_context
     config = ctx.file._config
     tools = [config, ctx.file._tidy_plugin, ctx.file._headers]
-    headers = [file for file in context.headers.to_list() if ".gch/" not in file.path]
+    headers = [file for file in context.headers.to_list() if file.extension != "gch"]
     reports = []
     for source in ctx.rule.files.srcs:
         if not source.is_source or source.extension != "cc":

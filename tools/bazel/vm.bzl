@@ -1,13 +1,9 @@
 """Tests that run in the guests of tools/vm. They are tagged "vm": see --config=vm in .bazelrc."""
 
-load(":defs.bzl", "flit_binary")
+load(":defs.bzl", "flit_vm_program")
 
 def _quote(word):
     return "'%s'" % word.replace("'", "'\\''")
-
-def flit_vm_program(name, deps = [], **kwargs):
-    """A GoogleTest program that only flit_vm_test runs."""
-    flit_binary(name = name, testonly = True, deps = deps + [Label("@flit_system//:gtest_main")], **kwargs)
 
 def flit_vm_test(name, program = None, vm_options = [], args = [], data = [], tags = [], timeout = "moderate", **kwargs):
     """Runs a GoogleTest program as root in a guest.
@@ -33,7 +29,7 @@ def flit_vm_test(name, program = None, vm_options = [], args = [], data = [], ta
         srcs = ["//tools:vm.d/bazel_test"],
         args = [_quote(word) for word in vm_options + ["--", "$(rootpath %s)" % program] + args],
         data = [program, "//tools:rig"] + data,
-        # A guest has two processors.
-        tags = ["vm", "cpu:2"] + tags,
+        # A guest has two processors, but most tests keep only one busy.
+        tags = ["vm", "cpu:2" if "--peer" in vm_options else "cpu:1"] + tags,
         timeout = timeout,
     )

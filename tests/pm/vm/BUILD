@@ -1,5 +1,5 @@
-load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
-load("//tools/bazel:vm.bzl", "flit_vm_program", "flit_vm_test")
+load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_vm_program")
+load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 # These cover the native path only with --config=native, or where the system has rdma-core 45.
 

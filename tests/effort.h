@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdlib>
+
+// How much work the long tests do.
+namespace flit::testing {
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kSanitized = true;
+#elif defined(__has_feature)
+inline constexpr bool kSanitized =
+    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
+// With --config=thorough, as in CI.
+inline bool IsThorough() { return secure_getenv("FLIT_THOROUGH") != nullptr; }
+
+}  // namespace flit::testing
