@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <set>
 
 #include "absl/strings/str_split.h"
@@ -27,6 +28,10 @@ constexpr size_t kLarge = 200'000;
 class Dissector : public ::testing::Test {
  protected:
   void SetUp() override {
+    // In its namespace the user is root, and tshark crashes if it cannot read root's settings.
+    for (const char* name : {"HOME", "WIRESHARK_CONFIG_DIR"}) {
+      setenv(name, ::testing::TempDir().c_str(), /*overwrite=*/1);
+    }
     static const bool isolated = EnterNamespace();
     std::remove(capture_.c_str());
     if (!isolated) GTEST_SKIP() << "this system does not allow network namespaces";
