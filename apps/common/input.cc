@@ -91,8 +91,9 @@ absl::StatusOr<std::string> ReadWhole(const std::string& path, size_t limit) {
 
 absl::Status ReplaceByContents(std::string& path, size_t limit) {
   absl::StatusOr<std::string> bytes = ReadWhole(path, limit);
-  if (bytes.ok()) path = *std::move(bytes);
-  return bytes.status();
+  if (!bytes.ok()) return bytes.status();
+  path = *std::move(bytes);
+  return absl::OkStatus();
 }
 
 absl::Status LineReader::Fill() {
