@@ -124,6 +124,8 @@ TEST_F(DpdkStartDeathTest, FailuresNameTheirCauseInOneLine) {
 
   EXPECT_EXIT(Start(With("--vdev=net_af_packet0,iface=absent0")), ExitedWithCode(0),
               "there is no interface absent0; list them with: ip link$");
+  EXPECT_EXIT(Start(With("--vdev=net_memif0,role=nonsense")), ExitedWithCode(0),
+              "^NOT_FOUND: [^\n]*Unknown role: nonsense[^\n]*$");
 
   DpdkOptions options = With("--vdev=net_null0");
   options.port = "3b:00.0";

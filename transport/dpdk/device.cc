@@ -9,8 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "flit/transport/dpdk/eal.h"
 #include "flit/transport/dpdk/eal_log.h"
 #include "flit/transport/dpdk/host_setup.h"
 #include "flit/transport/dpdk/steering.h"
@@ -214,6 +216,8 @@ absl::StatusOr<uint16_t> FindDevice(const std::string& port,
   // Beside devices that work, any other name is a slip.
   std::string advice = names.empty() || IsPciAddress(port) ? DeviceAdvice(eal_args, port) : "";
   if (names.empty()) {
+    const auto is_vdev = [](const std::string& word) { return absl::StartsWith(word, "--vdev"); };
+    if (advice.empty() && std::ranges::any_of(eal_args, is_vdev)) advice = ToleratedEalErrors();
     if (advice.empty()) {
       advice = "name a NIC with the EAL argument -a, or a virtual device with --vdev";
     }

@@ -22,10 +22,13 @@ namespace {
 struct Attempt {
   std::vector<std::string> arguments;
   absl::Status result;
+  std::string tolerated_errors;
   // DPDK reorders these, and keeps pointers into them.
   std::vector<std::string> strings;
   std::vector<char*> argv;
 };
+
+Attempt* only_attempt = nullptr;
 
 // Returns rte_errno, or 0.
 int CallEalInit(std::vector<char*>& argv) {
@@ -59,6 +62,7 @@ absl::Status Initialize(Attempt& attempt) {
   const int error = CallEalInit(attempt.argv);
   if (error == 0) {
     output.Replay();
+    attempt.tolerated_errors = errors.Summary("");
     return absl::OkStatus();
   }
 
@@ -92,7 +96,7 @@ class ThreadRegistration {
 }  // namespace
 
 absl::Status StartEal(const std::vector<std::string>& arguments) {
-  static Attempt* attempt = nullptr;
+  Attempt*& attempt = only_attempt;
   if (attempt == nullptr && rte_lcore_count() == 0) {
     if (std::ranges::count(arguments, "-h") + std::ranges::count(arguments, "--help") > 0) {
       return absl::InvalidArgumentError("the EAL argument --help would end the process");
@@ -106,6 +110,10 @@ absl::Status StartEal(const std::vector<std::string>& arguments) {
   }
   return absl::InvalidArgumentError(
       "DPDK has already been started, so these EAL arguments cannot take effect; give none");
+}
+
+std::string ToleratedEalErrors() {
+  return only_attempt != nullptr ? only_attempt->tolerated_errors : "";
 }
 
 void RegisterThread() { thread_local const ThreadRegistration registration; }

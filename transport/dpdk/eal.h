@@ -14,6 +14,9 @@ namespace flit::internal {
 // be released at any time. One thread at a time.
 absl::Status StartEal(const std::vector<std::string>& arguments);
 
+// DPDK starts even if a device fails to. This is what it logged then, as one line.
+std::string ToleratedEalErrors();
+
 // Gives this thread an lcore id until it exits, if there is one left.
 void RegisterThread();
 

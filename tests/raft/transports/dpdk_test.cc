@@ -18,10 +18,12 @@ std::string AddressOf(int host) { return absl::StrCat("10.81.0.", host); }
 // Gives the flags that put a process on the new link. The kernel has no address there, so only DPDK
 // can answer.
 std::vector<std::string> PlugIn(int host) {
+  // af_packet fails if two processes have the same `pid ^ ifindex`, as near indexes often give.
+  const int index = host << 12;
   EXPECT_TRUE(
-      Shell(absl::Substitute("ip link add port$0 type veth peer name dpdk$0;"
+      Shell(absl::Substitute("ip link add dpdk$0 index $1 type veth peer name port$0;"
                              "ip link set port$0 master bridge0 up; ip link set dpdk$0 arp off up",
-                             host)));
+                             host, index)));
   const std::string eal = absl::StrCat(
       "--no-pci --no-telemetry --no-huge -m128 --no-shconf --vdev=net_af_packet0,iface=dpdk", host);
   return {"--transport=dpdk", "--dpdk-eal=" + eal, "--dpdk-address=" + AddressOf(host) + "/24"};
