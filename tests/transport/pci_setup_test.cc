@@ -58,6 +58,13 @@ TEST(PciSetupDeathTest, EachFaultIsNamedWithItsCure) {
   EXPECT_EXIT(Start("00:10.0", kNobody, 64 << 10), ExitedWithCode(0),
               "the memlock limit is 64 KiB; run: sudo prlimit");
   EXPECT_EXIT(Start("00:10.0", kNobody), ExitedWithCode(0), "^OK$");
+
+  // The host is now in order, so only DPDK can tell what is wrong.
+  Bind("uio_pci_generic");
+  EXPECT_EXIT(Start("00:10.0,speed=7"), ExitedWithCode(0),
+              "found no device; .*Failed to parse speed");
+  ASSERT_TRUE(Shell("rm " RTE_EAL_PMD_PATH "/librte_net_virtio.*"));
+  EXPECT_EXIT(Start("00:10.0"), ExitedWithCode(0), "no installed network driver takes 00:10.0; ");
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "flit/transport/dpdk/eal.h"
@@ -203,6 +202,16 @@ void Survey(const rte_eth_dev_info& info, const rte_eth_conf& configuration, uin
   if (device.gathering != Gathering::kNone) CreateTailPool(send_ring, device);
 }
 
+// For a host on which nothing is found amiss.
+std::string WhyNoDeviceStarted(const std::vector<std::string>& eal_args) {
+  const std::vector<std::string> named = NamedDevices(eal_args);
+  if (named.empty()) return "name a NIC with the EAL argument -a, or a virtual device with --vdev";
+  if (std::string errors = ToleratedEalErrors(); !errors.empty()) return errors;
+  // DPDK passes over such a device in silence.
+  return absl::StrCat("no installed network driver takes ", absl::StrJoin(named, " or "),
+                      "; list the drivers with: apt search librte-net");
+}
+
 }  // namespace
 
 absl::StatusOr<uint16_t> FindDevice(const std::string& port,
@@ -216,11 +225,7 @@ absl::StatusOr<uint16_t> FindDevice(const std::string& port,
   // Beside devices that work, any other name is a slip.
   std::string advice = names.empty() || IsPciAddress(port) ? DeviceAdvice(eal_args, port) : "";
   if (names.empty()) {
-    const auto is_vdev = [](const std::string& word) { return absl::StartsWith(word, "--vdev"); };
-    if (advice.empty() && std::ranges::any_of(eal_args, is_vdev)) advice = ToleratedEalErrors();
-    if (advice.empty()) {
-      advice = "name a NIC with the EAL argument -a, or a virtual device with --vdev";
-    }
+    if (advice.empty()) advice = WhyNoDeviceStarted(eal_args);
     return absl::NotFoundError(absl::StrCat("no DPDK port",
                                             port.empty() ? "" : absl::StrCat(" \"", port, "\""),
                                             ": DPDK found no device; ", advice));

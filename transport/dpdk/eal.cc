@@ -96,16 +96,15 @@ class ThreadRegistration {
 }  // namespace
 
 absl::Status StartEal(const std::vector<std::string>& arguments) {
-  Attempt*& attempt = only_attempt;
-  if (attempt == nullptr && rte_lcore_count() == 0) {
+  if (only_attempt == nullptr && rte_lcore_count() == 0) {
     if (std::ranges::count(arguments, "-h") + std::ranges::count(arguments, "--help") > 0) {
       return absl::InvalidArgumentError("the EAL argument --help would end the process");
     }
-    attempt = new Attempt{.arguments = arguments};
-    attempt->result = Initialize(*attempt);
+    only_attempt = new Attempt{.arguments = arguments};
+    only_attempt->result = Initialize(*only_attempt);
   }
-  if (attempt != nullptr && !attempt->result.ok()) return attempt->result;
-  if (arguments.empty() || (attempt != nullptr && arguments == attempt->arguments)) {
+  if (only_attempt != nullptr && !only_attempt->result.ok()) return only_attempt->result;
+  if (arguments.empty() || (only_attempt != nullptr && arguments == only_attempt->arguments)) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError(

@@ -98,22 +98,6 @@ std::string PciAdvice(const std::string& address) {
                       " && sudo dpdk-devbind.py --bind=", wanted, " ", address);
 }
 
-// The values of -a and --vdev.
-std::vector<std::string> NamedDevices(const std::vector<std::string>& eal_args) {
-  std::vector<std::string> devices;
-  bool follows_flag = false;
-  for (absl::string_view argument : eal_args) {
-    const bool is_flag = argument == "-a" || argument == "--allow" || argument == "--vdev";
-    if (!is_flag &&
-        (follows_flag || absl::ConsumePrefix(&argument, "-a") ||
-         absl::ConsumePrefix(&argument, "--allow=") || absl::ConsumePrefix(&argument, "--vdev="))) {
-      devices.emplace_back(argument);
-    }
-    follows_flag = is_flag;
-  }
-  return devices;
-}
-
 // `device` is like "net_af_packet0,iface=eth0" or "3b:00.0".
 std::string NamedDeviceAdvice(const std::string& device) {
   const std::vector<std::string> parts = absl::StrSplit(device, ',');
@@ -161,6 +145,21 @@ std::string HugepageAdvice(uint64_t mebibytes) {
   if (IsUsable(mount)) return "";
   return absl::StrCat("this user may not write to ", mount,
                       "; add the EAL argument --in-memory, or run: sudo chown $USER ", mount);
+}
+
+std::vector<std::string> NamedDevices(const std::vector<std::string>& eal_args) {
+  std::vector<std::string> devices;
+  bool follows_flag = false;
+  for (absl::string_view argument : eal_args) {
+    const bool is_flag = argument == "-a" || argument == "--allow" || argument == "--vdev";
+    if (!is_flag &&
+        (follows_flag || absl::ConsumePrefix(&argument, "-a") ||
+         absl::ConsumePrefix(&argument, "--allow=") || absl::ConsumePrefix(&argument, "--vdev="))) {
+      devices.emplace_back(argument);
+    }
+    follows_flag = is_flag;
+  }
+  return devices;
 }
 
 std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port) {

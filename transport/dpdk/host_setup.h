@@ -22,6 +22,9 @@ std::string HugepageAdvice(uint64_t mebibytes);
 // Whether `name` is like "0000:3b:00.0" or "3b:00.0".
 bool IsPciAddress(const std::string& name);
 
+// The values of -a and --vdev.
+std::vector<std::string> NamedDevices(const std::vector<std::string>& eal_args);
+
 // For an EAL that did not find `port`, or the devices that its arguments name.
 std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port);
 
