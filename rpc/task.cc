@@ -1,6 +1,7 @@
 #include "flit/rpc/task.h"
 
 #include <array>
+#include <cstdlib>
 #include <new>
 
 #include "flit/rpc/protocol/poison.h"
@@ -28,7 +29,8 @@ constinit thread_local FramePool pool = {};
 size_t ClassOf(size_t size) { return (size + kFrameStep - 1) / kFrameStep; }
 
 struct PoolLifetime {
-  PoolLifetime() { pool.room = kMostPooledBytes; }
+  // Valgrind cannot tell a pooled frame from a live one.
+  PoolLifetime() { pool.room = secure_getenv("FLIT_NO_FRAME_POOL") ? 0 : kMostPooledBytes; }
   ~PoolLifetime() {
     for (FreeFrameLink*& list : pool.by_class) {
       while (list != nullptr) operator delete(std::exchange(list, list->next));
