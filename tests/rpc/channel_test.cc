@@ -81,9 +81,7 @@ TEST_F(ChannelTest, AnyThreadCancels) {
       channel_->Call(kHold, {}, [&](auto reply) { outcome.set_value(reply.status()); });
   holding_.get_future().wait();
   std::jthread([&] { channel_->Cancel(id); }).join();
-  // Kept until the channel's thread has ended: ThreadSanitizer cannot see Abseil count references.
-  const absl::Status status = outcome.get_future().get();
-  EXPECT_THAT(status, MayHaveRunWith(StatusCode::kCancelled, "cancelled"));
+  EXPECT_THAT(outcome.get_future().get(), MayHaveRunWith(StatusCode::kCancelled, "cancelled"));
   channel_->Cancel(id);
   channel_.reset();
 }

@@ -122,8 +122,6 @@ TEST(Clients, WorkOverAChannel) {
       [&](Endpoint& endpoint, int) { EXPECT_EQ(service.Register(endpoint), absl::OkStatus()); }));
   std::promise<absl::StatusOr<Item>> echoed;
   std::promise<absl::Status> refused;
-  // Kept until the channel's thread has ended: ThreadSanitizer cannot see Abseil count references.
-  const std::shared_future<absl::Status> refusal = refused.get_future();
   const Channel channel = Must(Channel::Create(server.address(), PatientOptions()));
   const Store::Client client(channel);
   EXPECT_EQ(Must(client.EchoBlocking(Named("a"))).name(), "a");
@@ -134,7 +132,7 @@ TEST(Clients, WorkOverAChannel) {
   incomplete.mutable_inner();
   client.Check(incomplete,
                [&](const absl::StatusOr<Strict>& reply) { refused.set_value(reply.status()); });
-  EXPECT_THAT(refusal.get(), DidNotRun(StatusCode::kInvalidArgument, "required"));
+  EXPECT_THAT(refused.get_future().get(), DidNotRun(StatusCode::kInvalidArgument, "required"));
 }
 
 TEST(Clients, DestroyingATaskCancelsItsCall) {
