@@ -1,11 +1,14 @@
 // What goes wrong in setting up a NIC, in a guest whose two virtio NICs start with no driver.
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <iostream>
 #include <string>
+#include <vector>
 
 #include "flit/tests/process/namespaces.h"
 #include "flit/tests/transport/few_drivers.h"
@@ -19,12 +22,16 @@ using ::testing::ExitedWithCode;
 constexpr uid_t kNobody = 65534;
 
 // A process starts DPDK once, so each attempt has a process of its own.
+[[noreturn]] void StartWith(std::vector<std::string> eal_args) {
+  eal_args.insert(eal_args.end(), {"--no-telemetry", "--in-memory"});
+  std::cerr << RegisterDpdk({.eal_args = eal_args, .address = "10.77.0.1/24"});
+  _exit(0);
+}
+
 [[noreturn]] void Start(const std::string& device, uid_t user = 0, rlim_t memlock = RLIM_INFINITY) {
   const rlimit limit = {memlock, memlock};
   if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0 || setgid(user) != 0 || setuid(user) != 0) _exit(1);
-  std::cerr << RegisterDpdk(
-      {.eal_args = {"--no-telemetry", "--in-memory", "-a", device}, .address = "10.77.0.1/24"});
-  _exit(0);
+  StartWith({"-a", device});
 }
 
 void Bind(const std::string& driver) {
@@ -59,8 +66,15 @@ TEST(PciSetupDeathTest, EachFaultIsNamedWithItsCure) {
               "the memlock limit is 64 KiB; run: sudo prlimit");
   EXPECT_EXIT(Start("00:10.0", kNobody), ExitedWithCode(0), "^OK$");
 
+  const auto group = std::filesystem::read_symlink("/sys/bus/pci/devices/0000:00:10.0/iommu_group");
+  const int held = open(("/dev/vfio" / group.filename()).c_str(), O_RDWR);
+  ASSERT_GE(held, 0);
+  EXPECT_EXIT(Start("00:10.0"), ExitedWithCode(0), "another process may be using 0000:00:10.0; ");
+  close(held);
+  EXPECT_EXIT(StartWith({"--no-pci", "-a", "00:10.0"}), ExitedWithCode(0),
+              "remove the EAL argument --no-pci$");
+
   // The host is now in order, so only DPDK can tell what is wrong.
-  Bind("uio_pci_generic");
   EXPECT_EXIT(Start("00:10.0,speed=7"), ExitedWithCode(0),
               "found no device; .*Failed to parse speed");
   ASSERT_TRUE(Shell("rm " RTE_EAL_PMD_PATH "/librte_net_virtio.*"));

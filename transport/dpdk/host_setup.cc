@@ -1,10 +1,12 @@
 #include "flit/transport/dpdk/host_setup.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <net/if.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
@@ -33,6 +35,14 @@ fs::path Target(const fs::path& link) {
 
 bool Exists(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
 bool IsUsable(const fs::path& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
+
+// A VFIO group can be open only once at a time.
+bool IsGroupOpen(const std::string& node) {
+  const int group = open(node.c_str(), O_RDWR | O_CLOEXEC);
+  if (group < 0) return errno == EBUSY;
+  close(group);
+  return false;
+}
 
 uint64_t MemoryFigure(const std::string& label) {
   std::ifstream figures("/proc/meminfo");
@@ -77,14 +87,14 @@ std::string PciAdvice(const std::string& address) {
   const std::string group = Target(PciDirectory(address) / "iommu_group").filename();
   if (driver == "vfio-pci") {
     const std::string node = "/dev/vfio/" + group;
-    if (!Exists(node) || IsUsable(node)) {
-      const std::string memlock = MemlockAdvice();
-      return !memlock.empty() ? memlock
-                              : absl::StrCat("another process may be using ", address,
-                                             "; find it with: sudo fuser -v ", node);
+    if (Exists(node) && !IsUsable(node)) {
+      return absl::StrCat("this user may not open ", node, " for ", address,
+                          "; run: sudo chown $USER ", node);
     }
-    return absl::StrCat("this user may not open ", node, " for ", address,
-                        "; run: sudo chown $USER ", node);
+    std::string memlock = MemlockAdvice();
+    if (!memlock.empty() || !IsGroupOpen(node)) return memlock;
+    return absl::StrCat("another process may be using ", address, "; find it with: sudo fuser -v ",
+                        node);
   }
   if (absl::StrContains(driver, "uio")) {
     return geteuid() == 0 ? "" : absl::StrCat(driver, " needs root; run as root, or use vfio-pci");
@@ -164,13 +174,16 @@ std::vector<std::string> NamedDevices(const std::vector<std::string>& eal_args) 
 
 std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port) {
   const std::vector<std::string> devices = NamedDevices(eal_args);
-  if (const std::string wanted = PciAddress(port); !wanted.empty()) {
-    if (std::ranges::count(eal_args, "--no-pci") > 0) return "remove the EAL argument --no-pci";
-    const auto address = [](const std::string& device) {
-      return PciAddress(device.substr(0, device.find(',')));
-    };
-    const bool left_out = std::ranges::count(devices, "", address) < std::ssize(devices) &&
-                          std::ranges::count(devices, wanted, address) == 0;
+  const auto address = [](const std::string& device) {
+    return PciAddress(device.substr(0, device.find(',')));
+  };
+  const bool names_a_nic = std::ranges::count(devices, "", address) < std::ssize(devices);
+  const std::string wanted = PciAddress(port);
+  if ((names_a_nic || !wanted.empty()) && std::ranges::count(eal_args, "--no-pci") > 0) {
+    return "remove the EAL argument --no-pci";
+  }
+  if (!wanted.empty()) {
+    const bool left_out = names_a_nic && std::ranges::count(devices, wanted, address) == 0;
     return left_out ? "add the EAL arguments -a " + wanted : PciAdvice(wanted);
   }
   for (const std::string& device : devices) {
