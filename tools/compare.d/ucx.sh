@@ -9,7 +9,8 @@ prepare_ucx() {
     "active and tagged messages; large ones are streamed, with no reply"
 }
 
-# run_ucx_pair SERVER_CPU CLIENT_CPU FLAG...: prints ucx_perftest's last line of figures.
+# run_ucx_pair SERVER_CPU CLIENT_CPU FLAG...: prints ucx_perftest's last line of figures, without
+# the spaces that pad them.
 run_ucx_pair() {
   export UCX_TLS=tcp UCX_NET_DEVICES=lo
   ip link set lo up
@@ -19,7 +20,7 @@ run_ucx_pair() {
     kill -0 $server || return
     sleep 0.02
   done
-  taskset --cpu-list "$2" timeout 300 ucx_perftest 127.0.0.1 -f -v "${@:3}" | tail -n 1
+  taskset --cpu-list "$2" timeout 300 ucx_perftest 127.0.0.1 -f -v "${@:3}" | tail -n 1 | tr -d ' '
   kill $server 2>/dev/null
   wait
 }
