@@ -50,11 +50,7 @@ void Series::WriteHeadline(apps::Report& report) const {
 void Series::WriteTo(apps::Report& report) const {
   if (measured_.completed != 0) {
     WriteHeadline(report);
-    if (latencies_.count() != 0) {
-      report.Set("p50_us", Microseconds(latencies_.Percentile(0.5)));
-      report.Set("p99_us", Microseconds(latencies_.Percentile(0.99)));
-      report.Set("p999_us", Microseconds(latencies_.Percentile(0.999)));
-    }
+    if (latencies_.count() != 0) WritePercentiles(report);
     report.Set("measured_s", Seconds(measured_.elapsed));
   }
   report.Set("completed", total_.completed);
@@ -62,6 +58,19 @@ void Series::WriteTo(apps::Report& report) const {
   report.Set("corrupt", total_.corrupt);
   if (benchmark_ == Benchmark::kLoad) report.Set("unsent", measured_.unsent);
   report.Set("retransmits", total_.retransmits);
+}
+
+// A call that failed or was never sent counts as slower than any other. So a percentile that falls
+// among those has no value.
+void Series::WritePercentiles(apps::Report& report) const {
+  const auto completed = static_cast<double>(measured_.completed);
+  const double share_completed =
+      completed / (completed + static_cast<double>(measured_.failed + measured_.unsent));
+  for (const auto& [key, share] :
+       {std::pair("p50_us", 0.5), {"p99_us", 0.99}, {"p999_us", 0.999}}) {
+    if (share <= share_completed)
+      report.Set(key, Microseconds(latencies_.Percentile(share / share_completed)));
+  }
 }
 
 void Series::WriteRatio(const std::string& key, const Series& floor, apps::Report& report) const {

@@ -37,6 +37,8 @@ class Series {
   void WriteRatio(const std::string& key, const Series& floor, apps::Report& report) const;
 
  private:
+  void WritePercentiles(apps::Report& report) const;
+
   double Headline(const Tally& tally, const apps::Histogram& latencies) const;
 
   Benchmark benchmark_;

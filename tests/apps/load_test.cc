@@ -87,10 +87,18 @@ TEST(Load, DoesNotWaitForReplies) {
 
 TEST(Load, CountsTheWaitForRoomInTheWindow) {
   const Server server = SlowServer(10ms);
+  const json report =
+      ReportOf("load --rate 130 --arrivals even --window 1 --duration 1s --sleep --connect " +
+               server.address());
+  // A closed loop would report 10 ms.
+  EXPECT_GE(report["p50_us"], 100'000);
+}
+
+TEST(Load, GivesNoPercentileThatFallsAmongUnsentCalls) {
+  const Server server = SlowServer(10ms);
   const json report = ReportOf("load --rate 1000 --window 1 --duration 500ms --sleep --connect " +
                                server.address());
-  // A closed loop would report 10 ms.
-  EXPECT_GE(report["p99_us"], 400'000);
+  EXPECT_FALSE(report.contains("p50_us") || report.contains("p99_us"));
   EXPECT_GE(report["unsent"], 200);
   EXPECT_LE(report["calls_per_s"], 100);
 }
