@@ -24,7 +24,7 @@ enum class CallId : uint64_t {};
 struct CallOptions {
   // Counted from the next poll, which is when a call first can leave. kForever: none. With neither
   // this nor a deadline, the endpoint's `default_timeout` applies.
-  std::optional<Duration> timeout = {};
+  std::optional<SaturatingDuration> timeout = {};
   // The call also fails at this time. Pass Request::deadline() to bound a nested call.
   Instant deadline = kNever;
   // A reply that fits this buffer's capacity is received into it and handed to the callback. A
@@ -38,7 +38,7 @@ struct CallOptions {
 // CallOptions without the memory, for coroutines and typed calls. It must stay trivial to destroy:
 // GCC 12 destroys twice the members of a braced aggregate inside a co_await expression.
 struct CallLimits {
-  std::optional<Duration> timeout = {};
+  std::optional<SaturatingDuration> timeout = {};
   Instant deadline = kNever;
 };
 

@@ -1,21 +1,27 @@
 #include "flit/rpc/channel.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <future>
 #include <optional>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "flit/rpc/endpoint.h"
+#include "flit/rpc/protocol/block.h"
 #include "flit/rpc/protocol/not_run.h"
 #include "flit/rpc/protocol/timers.h"
 #include "flit/transport/die.h"
+#include "flit/transport/fork.h"
+#include "flit/transport/thread.h"
 
 namespace flit {
 namespace {
+
+// Refusals and cancellations that may wait for the channel's thread. A caller that outruns even
+// these has to wait, since a callback may run nowhere else.
+constexpr uint32_t kMostErrands = 65'536;
 
 absl::Status Backlogged() {
   return internal::NotRun(absl::ResourceExhaustedError(
@@ -26,27 +32,41 @@ absl::Status Backlogged() {
 
 class Channel::Progress {
  public:
-  Progress(Endpoint endpoint, std::string_view address, uint32_t most_posted)
+  Progress(Endpoint& endpoint, std::string_view address, uint32_t most_posted)
       : session_(endpoint.Connect(address)),
         mailbox_(endpoint.mailbox()),
-        most_posted_(most_posted) {
+        most_posted_(most_posted) {}
+
+  absl::Status StartThread(Endpoint endpoint) {
     endpoint.DetachThread();
     auto owned = std::make_unique<Endpoint>(std::move(endpoint));
     endpoint_ = owned.get();
-    thread_ = std::thread(&Progress::Run, this, std::move(owned));
+    absl::StatusOr<std::jthread> thread = internal::StartThread(
+        "flit-channel", [this, owned = std::move(owned)]() mutable { Run(std::move(owned)); });
+    if (thread.ok()) thread_ = *std::move(thread);
+    return thread.status();
   }
 
-  void Stop() {
-    if (OnOwnThread()) internal::Die("a Channel was destroyed by one of its own callbacks");
-    mailbox_.Post([this] { stopping_ = true; }).IgnoreError();
-    thread_.join();
+  // Ends the thread, whose last callbacks may still use the channel, and then frees `progress`.
+  static void Destroy(std::unique_ptr<Progress>& progress) {
+    // A child has no thread to stop.
+    if (progress != nullptr && progress->inherited()) std::ignore = progress.release();
+    if (progress == nullptr) return;
+    if (progress->OnOwnThread())
+      internal::Die("a Channel was destroyed by one of its own callbacks");
+    progress->mailbox_.Post([&stopping = progress->stopping_] { stopping = true; }).IgnoreError();
+    progress->thread_.join();
+    progress.reset();
   }
 
+  bool inherited() const { return fork_.inherited(); }
   bool OnOwnThread() const { return running_here_ == this; }
   const Session& session() const { return session_; }
   Endpoint& endpoint() const { return *endpoint_; }
 
   CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done) {
+    if (inherited()) [[unlikely]]
+      return session_.Call(method, std::move(request), std::move(done));  // It refuses at once.
     const CallId id{++last_id_};
     if (OnOwnThread()) {
       Start(id, method, std::move(request), std::move(options), std::move(done));
@@ -54,14 +74,20 @@ class Channel::Progress {
     }
     if (posted_++ >= most_posted_) {
       --posted_;
-      if (done) Post([done = std::move(done)]() mutable { done(Backlogged()); });
+      if (!done) return id;
+      AwaitRoomForErrand();
+      Post([this, done = std::move(done)]() mutable {
+        OnErrandTaken();
+        done(Backlogged());
+      });
       return id;
     }
     // The time that it waits for the channel's thread counts too.
     if (options.timeout) {
-      options.deadline = std::min(
-          options.deadline,
-          internal::After(Instant::clock::now(), std::max(*options.timeout, Duration::zero())));
+      options.deadline =
+          std::min(options.deadline,
+                   internal::After(Instant::clock::now(),
+                                   std::max<Duration>(*options.timeout, Duration::zero())));
     }
     Post([this, id, method, request = std::move(request), options = std::move(options),
           done = std::move(done)]() mutable {
@@ -73,8 +99,11 @@ class Channel::Progress {
 
   // Always posted, so that it follows a call that another thread has posted.
   void Cancel(CallId id) {
+    if (inherited()) return;
+    AwaitRoomForErrand();
     mailbox_
         .Post([this, id] {
+          OnErrandTaken();
           if (const auto call = calls_.find(id); call != calls_.end())
             session_.Cancel(call->second);
         })
@@ -83,7 +112,7 @@ class Channel::Progress {
 
   template <typename Result>
   Result Ask(Result (Session::*question)() const) {
-    if (OnOwnThread()) return (session_.*question)();
+    if (OnOwnThread() || inherited()) return (session_.*question)();
     std::packaged_task<Result()> task([&] { return (session_.*question)(); });
     std::future<Result> answer = task.get_future();
     Post(std::move(task));
@@ -93,8 +122,18 @@ class Channel::Progress {
  private:
   void Run(std::unique_ptr<Endpoint> endpoint) {
     running_here_ = this;
-    pthread_setname_np(pthread_self(), "flit-channel");
     while (!stopping_) endpoint->RunOnce();
+  }
+
+  void AwaitRoomForErrand() {
+    for (uint32_t now = errands_; now >= kMostErrands && !OnOwnThread(); now = errands_) {
+      errands_.wait(now);
+    }
+    ++errands_;
+  }
+
+  void OnErrandTaken() {
+    if (errands_-- >= kMostErrands) errands_.notify_all();
   }
 
   void Post(Function<void()> task) {
@@ -124,15 +163,19 @@ class Channel::Progress {
   const Mailbox mailbox_;
   const uint32_t most_posted_;
   std::atomic<uint32_t> posted_ = 0;
+  std::atomic<uint32_t> errands_ = 0;
   std::atomic<uint64_t> last_id_ = 0;
-  std::thread thread_;
+  std::jthread thread_;
+  internal::ForkWatch fork_;
 };
 
 absl::StatusOr<Channel> Channel::Create(std::string_view address, const EndpointOptions& options) {
   absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options);
   if (!endpoint.ok()) return endpoint.status();
-  return Channel(
-      std::make_unique<Progress>(*std::move(endpoint), address, options.limits.max_queued_calls));
+  auto progress = std::make_unique<Progress>(*endpoint, address, options.limits.max_queued_calls);
+  if (absl::Status status = progress->StartThread(*std::move(endpoint)); !status.ok())
+    return status;
+  return Channel(std::move(progress));
 }
 
 Channel::Channel(std::unique_ptr<Progress> progress) : progress_(std::move(progress)) {}
@@ -141,15 +184,13 @@ Channel::Channel(Channel&& other) noexcept = default;
 
 Channel& Channel::operator=(Channel&& other) noexcept {
   if (this != &other) {
-    if (progress_ != nullptr) progress_->Stop();
+    Progress::Destroy(progress_);
     progress_ = std::move(other.progress_);
   }
   return *this;
 }
 
-Channel::~Channel() {
-  if (progress_ != nullptr) progress_->Stop();
-}
+Channel::~Channel() { Progress::Destroy(progress_); }
 
 Channel::Progress& Channel::existing() const {
   if (progress_ == nullptr) internal::Die("a moved-from Channel was used");
@@ -178,10 +219,20 @@ absl::StatusOr<MsgBuf> Channel::CallBlocking(MethodId method, Message request,
 
 void Channel::Cancel(CallId call) const { existing().Cancel(call); }
 
-MsgBuf Channel::Allocate(size_t size) const { return existing().session().Allocate(size); }
+MsgBuf Channel::Allocate(size_t size) const {
+  return internal::Zeroed(Allocate(size, kUninitialized));
+}
 
 absl::StatusOr<MsgBuf> Channel::TryAllocate(size_t size) const {
-  return existing().session().TryAllocate(size);
+  return internal::Zeroed(TryAllocate(size, kUninitialized));
+}
+
+MsgBuf Channel::Allocate(size_t size, Uninitialized) const {
+  return existing().session().Allocate(size, kUninitialized);
+}
+
+absl::StatusOr<MsgBuf> Channel::TryAllocate(size_t size, Uninitialized) const {
+  return existing().session().TryAllocate(size, kUninitialized);
 }
 
 absl::StatusOr<MemoryRegion> Channel::RegisterMemory(std::span<std::byte> memory,

@@ -21,7 +21,8 @@ namespace flit {
 // channel in any way, except to block on it or destroy it.
 class Channel {
  public:
-  // Does not wait for the server. A bad address shows in the calls' status.
+  // Does not wait for the server. A bad address shows in the calls' status. The errors are
+  // Endpoint::Create's, and RESOURCE_EXHAUSTED if the thread cannot start.
   static absl::StatusOr<Channel> Create(std::string_view address,
                                         const EndpointOptions& options = {});
 
@@ -32,8 +33,9 @@ class Channel {
   // Completes pending calls with CANCELLED, and waits for their callbacks.
   ~Channel();
 
-  // As Session's, and never waits. A timeout counts from now. Past Limits::max_queued_calls that
-  // wait for the channel's thread, calls are refused.
+  // As Session's. A timeout counts from now. Past Limits::max_queued_calls that wait for the
+  // channel's thread, calls are refused. It waits only if 65,536 refusals and cancellations are
+  // also queued for that thread, until the thread takes one.
   CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done) const;
   CallId Call(MethodId method, Message request, ReplyCallback done) const {
     return Call(method, std::move(request), {}, std::move(done));
@@ -49,7 +51,9 @@ class Channel {
 
   // As Endpoint's.
   MsgBuf Allocate(size_t size) const;
+  MsgBuf Allocate(size_t size, Uninitialized) const;
   absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size, Uninitialized) const;
   MsgBuf Copy(std::span<const std::byte> bytes) const;
   MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
   absl::StatusOr<MemoryRegion> RegisterMemory(std::span<std::byte> memory,

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/runtime/check_options.h"
 #include "flit/rpc/runtime/core.h"
+#include "flit/rpc/runtime/inherited.h"
 #include "flit/rpc/runtime/region.h"
 #include "flit/rpc/runtime/sleep.h"
 #include "flit/transport/lossy.h"
@@ -35,6 +36,10 @@ absl::StatusOr<std::unique_ptr<internal::Transport>> Open(
   const auto factory = name == "udp" ? internal::UdpFactory() : internal::FindTransport(name);
   if (!factory.ok()) return factory.status();
   return (*factory)->Open(address);
+}
+
+absl::Status AddMethods(Core& core, std::vector<MethodDefinition> methods) {
+  return core.server().context().handlers.Add(std::move(methods), core.options().method_stats);
 }
 
 // So that a timer that sets itself again cannot fill the poll.
@@ -92,30 +97,39 @@ void Endpoint::Handle(MethodId method, Handler handler) {
 }
 
 void Endpoint::Handle(MethodId method, RunOn where, Handler handler) {
-  Owned(core_, "Endpoint::Handle");
+  Core& core = Owned(core_, "Endpoint::Handle");
   std::vector<MethodDefinition> methods;
   methods.push_back({.id = method, .run_on = where, .handler = std::move(handler)});
-  if (const absl::Status status = Register(std::move(methods)); !status.ok()) {
+  if (const absl::Status status = AddMethods(core, std::move(methods)); !status.ok()) {
     internal::Die(absl::StrCat("Endpoint::Handle: ", status.message()));
   }
+  // The workers keep the error, for Server::Start to return and for the calls that need them.
+  if (where == kOnWorker) core.dispatcher().workers().Start().IgnoreError();
 }
 
 absl::Status Endpoint::Register(std::vector<MethodDefinition> methods) {
   Core& core = Owned(core_, "Endpoint::Register");
-  const bool needs_workers = std::ranges::count(methods, kOnWorker, &MethodDefinition::run_on) != 0;
-  const absl::Status status =
-      core.server().context().handlers.Add(std::move(methods), core.options().method_stats);
-  if (status.ok() && needs_workers) core.dispatcher().workers().Start();
-  return status;
+  if (std::ranges::count(methods, kOnWorker, &MethodDefinition::run_on) != 0) {
+    if (absl::Status status = core.dispatcher().workers().Start(); !status.ok()) return status;
+  }
+  return AddMethods(core, std::move(methods));
 }
 
 Session Endpoint::Connect(std::string_view address) {
   return Session(core_, Owned(core_, "Endpoint::Connect").Connect(address));
 }
 
-MsgBuf Endpoint::Allocate(size_t size) { return Existing(core_).pool().Allocate(size); }
+MsgBuf Endpoint::Allocate(size_t size) { return internal::Zeroed(Allocate(size, kUninitialized)); }
 
 absl::StatusOr<MsgBuf> Endpoint::TryAllocate(size_t size) {
+  return internal::Zeroed(TryAllocate(size, kUninitialized));
+}
+
+MsgBuf Endpoint::Allocate(size_t size, Uninitialized) {
+  return Existing(core_).pool().Allocate(size);
+}
+
+absl::StatusOr<MsgBuf> Endpoint::TryAllocate(size_t size, Uninitialized) {
   return Existing(core_).pool().TryAllocate(size);
 }
 
@@ -126,16 +140,17 @@ MsgBuf Endpoint::Copy(std::span<const std::byte> bytes) {
 absl::StatusOr<MemoryRegion> Endpoint::RegisterMemory(std::span<std::byte> memory,
                                                       Pinning pinning) {
   if (memory.empty()) return absl::InvalidArgumentError("cannot register zero bytes of memory");
-  internal::RegistrationCache& cache = Existing(core_).registrations();
+  if (Existing(core_).inherited()) return internal::Inherited();
+  internal::RegistrationCache& cache = core_->registrations();
   auto registration = pinning == Pinning::kWhole ? cache.Register(memory) : cache.Declare(memory);
   if (!registration.ok()) return registration.status();
-  return MemoryRegion(std::make_shared<internal::Region>(
-      internal::Region{memory, *std::move(registration), core_->inbox()}));
+  return MemoryRegion(std::shared_ptr<internal::Region>(
+      new internal::Region{memory, *std::move(registration), core_->inbox()}));
 }
 
 bool Endpoint::Poll() { return Owned(core_, "Endpoint::Poll").Poll(); }
 
-bool Endpoint::RunOnce(Duration max_wait) {
+bool Endpoint::RunOnce(SaturatingDuration max_wait) {
   return Owned(core_, "Endpoint::RunOnce").RunOnce(max_wait);
 }
 
@@ -146,7 +161,7 @@ int Endpoint::descriptor() {
 
 Instant Endpoint::NextDeadline() { return Owned(core_, "Endpoint::NextDeadline").PrepareToSleep(); }
 
-TimerId Endpoint::RunAfter(Duration delay, Function<void()> task) {
+TimerId Endpoint::RunAfter(SaturatingDuration delay, Function<void()> task) {
   Core& core = Owned(core_, "Endpoint::RunAfter");
   return TimerId{core.task_timers().Add(AfterThisPoll(core, delay), std::move(task))};
 }
@@ -155,7 +170,7 @@ bool Endpoint::CancelTimer(TimerId timer) {
   return Owned(core_, "Endpoint::CancelTimer").task_timers().Cancel(static_cast<uint64_t>(timer));
 }
 
-Task<> Endpoint::Sleep(Duration delay) {
+Task<> Endpoint::Sleep(SaturatingDuration delay) {
   Core& core = Owned(core_, "Endpoint::Sleep");
   return internal::SleepUntil(core, AfterThisPoll(core, delay));
 }

@@ -38,8 +38,12 @@ enum class TimerId : uint64_t {};
 // may be used elsewhere. Wrong use is reported in every build: a call fails with
 // FAILED_PRECONDITION, and anything else prints the cause and aborts.
 //
-// Handlers and callbacks must not throw. They may use the endpoint in any way, except to poll or
-// destroy it.
+// Handlers and callbacks may use the endpoint in any way, except to poll or destroy it. An
+// exception that leaves one is logged as an error, and a request that it leaves unanswered fails
+// with INTERNAL.
+//
+// In a child of fork(), an inherited endpoint belongs to no thread, sends nothing and runs no
+// callbacks. Calls fail with FAILED_PRECONDITION, and it may be destroyed, with all that it made.
 class Endpoint {
  public:
   // INVALID_ARGUMENT: a bad option or address. NOT_FOUND: no such transport. ALREADY_EXISTS: the
@@ -56,7 +60,8 @@ class Endpoint {
   ~Endpoint();
 
   // Serves `method` from now on. A kOnWorker handler may be running on several workers at once.
-  // Registering a method twice, or a reserved one, is wrong use.
+  // Registering a method twice, or a reserved one, is wrong use. While no worker can start, the
+  // calls that need one fail with RESOURCE_EXHAUSTED.
   void Handle(MethodId method, Handler handler);
   void Handle(MethodId method, RunOn where, Handler handler);
   template <typename Coroutine>
@@ -66,7 +71,8 @@ class Endpoint {
   }
 
   // Serves all of `methods`, or else none. ALREADY_EXISTS names both methods that have one id.
-  // INVALID_ARGUMENT: a reserved id or an empty handler.
+  // INVALID_ARGUMENT: a reserved id or an empty handler. RESOURCE_EXHAUSTED: the workers' threads
+  // cannot start.
   absl::Status Register(std::vector<MethodDefinition> methods);
 
   // Opens a session to "host:port" without waiting. A bad address shows in its calls' status.
@@ -74,10 +80,13 @@ class Endpoint {
   // each through this endpoint's rail of the same position, and starts over if those run out.
   Session Connect(std::string_view address);
 
-  // Thread-safe. The bytes are uninitialised. Like `new`, Allocate and Copy end the process if the
-  // system has no memory left; TryAllocate gives RESOURCE_EXHAUSTED, also at Limits::pool_bytes.
+  // Thread-safe. The bytes are zero, unless you pass kUninitialized. Like `new`, Allocate and Copy
+  // end the process if the system has no memory left; TryAllocate gives RESOURCE_EXHAUSTED, also at
+  // Limits::pool_bytes.
   MsgBuf Allocate(size_t size);
+  MsgBuf Allocate(size_t size, Uninitialized);
   absl::StatusOr<MsgBuf> TryAllocate(size_t size);
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size, Uninitialized);
   MsgBuf Copy(std::span<const std::byte> bytes);
   MsgBuf Copy(std::string_view text) { return Copy(std::as_bytes(std::span(text))); }
 
@@ -91,7 +100,7 @@ class Endpoint {
 
   // Polls until there was something to do, which it then returns, or `max_wait` has passed. It
   // spins for EndpointOptions::spin and then sleeps.
-  bool RunOnce(Duration max_wait = kForever);
+  bool RunOnce(SaturatingDuration max_wait = kForever);
 
   // For another event loop: call Poll() when descriptor() is readable or NextDeadline() has come.
   // Ask for the deadline just before each wait.
@@ -99,12 +108,12 @@ class Endpoint {
   Instant NextDeadline();
 
   // Runs `task` inside a poll, once `delay` has passed.
-  TimerId RunAfter(Duration delay, Function<void()> task);
+  TimerId RunAfter(SaturatingDuration delay, Function<void()> task);
   // Returns false if the task has run or was cancelled before.
   bool CancelTimer(TimerId timer);
 
   // For a coroutine: `co_await endpoint.Sleep(1ms)`. It never ends if the endpoint goes first.
-  Task<> Sleep(Duration delay);
+  Task<> Sleep(SaturatingDuration delay);
 
   // Keeps `task` until it ends. The endpoint's destructor first completes its calls, and then
   // destroys it if it is still waiting.
@@ -114,7 +123,11 @@ class Endpoint {
   template <typename T>
   T RunUntilDone(Task<T> task) {
     while (!task.done()) RunOnce();
-    if constexpr (!std::is_void_v<T>) return std::move(task.result());
+    if constexpr (!std::is_void_v<T>) {
+      return std::move(task.result());
+    } else if (task) {
+      task.result();
+    }
   }
 
   // Reads the clock that deadlines and timers use.

@@ -78,6 +78,7 @@ constexpr auto kDrops = std::to_array<std::pair<const char*, uint64_t DropStats:
     {"device_receive", &DropStats::device_receive},
     {"device_send", &DropStats::device_send},
     {"unauthenticated", &DropStats::unauthenticated},
+    {"unproven_address", &DropStats::unproven_address},
 });
 
 // The length of the UTF-8 character that starts `text`; zero if none does.

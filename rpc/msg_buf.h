@@ -14,6 +14,13 @@ void Retain(Block* block);
 void Release(Block* block);
 }  // namespace internal
 
+// Asks for a buffer, or more of one, without the cost of zeroing it. Its bytes may then be those of
+// another peer's message, so write every one of them before you send it.
+struct Uninitialized {
+  explicit Uninitialized() = default;
+};
+inline constexpr Uninitialized kUninitialized{};
+
 // Immutable bytes that are cheap to copy and to slice, so that one payload can be in several calls
 // at once. Copies may be used and destroyed on any thread, and may outlive the endpoint.
 class SharedBuf {
@@ -81,8 +88,9 @@ class MsgBuf {
 
   size_t capacity() const;
 
-  // Keeps the contents; added bytes are uninitialised. Past capacity(), moves to a new buffer.
+  // Keeps the contents; added bytes are zero. Past capacity(), moves to a new buffer.
   void Resize(size_t size);
+  void Resize(size_t size, Uninitialized);
 
   // Gives up writing in exchange for sharing. Copies nothing.
   SharedBuf Share() && { return std::move(bytes_); }

@@ -165,13 +165,13 @@ struct EndpointOptions {
   // Threads for kOnWorker handlers, started when the first is registered.
   int workers = 1;
 
-  Duration default_timeout = std::chrono::seconds(10);
+  SaturatingDuration default_timeout = std::chrono::seconds(10);
   // A server that answers nothing for this long, while the client polls, is taken for dead.
   Duration peer_timeout = std::chrono::seconds(5);
   // A server forgets a session that has been silent this long. The client reconnects when needed.
   Duration session_lease = std::chrono::seconds(60);
   // How long RunOnce keeps polling before it sleeps. kForever: pure busy polling.
-  Duration spin = std::chrono::microseconds(100);
+  SaturatingDuration spin = std::chrono::microseconds(100);
 
   // A Bulk up to this size that is only readable is copied into its call. At most 64 KiB.
   size_t inline_bulk_bytes = 4096;

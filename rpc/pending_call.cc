@@ -13,7 +13,7 @@ PendingCall& PendingCall::operator=(PendingCall&& other) noexcept {
 }
 
 bool PendingCall::Cancel() {
-  if (core_ == nullptr) return false;
+  if (core_ == nullptr || core_->inherited()) return false;
   core_->RequireOwnership("PendingCall::Cancel");
   return core_->client().Cancel(id_);
 }
@@ -23,13 +23,14 @@ void PendingCall::Take(PendingCall& other) {
   core_ = std::exchange(other.core_, nullptr);
   id_ = other.id_;
   result_ = std::exchange(other.result_, std::nullopt);
-  if (core_ == nullptr) return;
+  if (core_ == nullptr || core_->inherited()) return;
   core_->RequireOwnership("moving a PendingCall");
   core_->client().ReplaceCallback(id_, Callback());
 }
 
 void PendingCall::Forget() {
   waiter_.RequireNone();
+  if (core_->inherited()) return;
   core_->RequireOwnership("the destructor of an unfinished PendingCall");
   core_->client().ReplaceCallback(id_, nullptr);
   core_->client().Cancel(id_);

@@ -1,5 +1,7 @@
 #include "flit/rpc/request.h"
 
+#include <exception>
+
 #include "flit/rpc/runtime/core.h"
 
 namespace flit {
@@ -52,9 +54,19 @@ bool Request::cancelled() const {
          deadline() <= CoreOf(call_).latest_poll();
 }
 
-MsgBuf Request::Allocate(size_t size) const { return AllocateReply(CoreOf(call_), size); }
+MsgBuf Request::Allocate(size_t size) const {
+  return internal::Zeroed(Allocate(size, kUninitialized));
+}
 
 absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size) const {
+  return internal::Zeroed(TryAllocate(size, kUninitialized));
+}
+
+MsgBuf Request::Allocate(size_t size, Uninitialized) const {
+  return AllocateReply(CoreOf(call_), size);
+}
+
+absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size, Uninitialized) const {
   return CoreOf(call_).pool().TryAllocate(size);
 }
 
@@ -73,9 +85,10 @@ void Request::Reply(Message reply) && {
 void Request::Fail(const absl::Status& status) && {
   ServerCall& call = CallOf(std::exchange(call_, nullptr));
   // Payloads stay behind, among them the mark that a nested call did not run: this one did.
-  call.failure = status.ok() ? absl::InternalError("the handler failed the call with OK")
-                             : absl::Status(status.code(), status.message().substr(
-                                                               0, internal::wire::kMaxFailureText));
+  call.failure = status.ok()
+                     ? absl::InternalError("the handler failed the call with OK")
+                     : absl::Status(status.code(),
+                                    internal::FailureText(status, internal::wire::kMaxFailureText));
   Dispatcher::Of(call).Answer(call);
 }
 
@@ -90,7 +103,9 @@ Handler AsHandler(CoroutineHandler coroutine) {
 }
 
 void Request::Abandon() {
-  std::move(*this).Fail(absl::InternalError("the handler dropped the request without answering"));
+  std::move(*this).Fail(absl::InternalError(
+      std::uncaught_exceptions() != 0 ? "the handler threw an exception"
+                                      : "the handler dropped the request without answering"));
 }
 
 }  // namespace flit

@@ -82,7 +82,9 @@ class Request {
 
   // As Endpoint's.
   MsgBuf Allocate(size_t size) const;
+  MsgBuf Allocate(size_t size, Uninitialized) const;
   absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size, Uninitialized) const;
   MsgBuf Copy(std::span<const std::byte> bytes) const;
   MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
 
@@ -90,8 +92,8 @@ class Request {
   // limit fails the call with RESOURCE_EXHAUSTED.
   void Reply(Message reply = {}) &&;
 
-  // The client gets the code and the first 900 bytes of the message, or as many as fit a packet. OK
-  // is sent as INTERNAL.
+  // The client gets the code and the first 900 bytes of the message, or as many as fit a packet, in
+  // whole UTF-8 characters. OK is sent as INTERNAL.
   void Fail(const absl::Status& status) &&;
 
  private:

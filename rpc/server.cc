@@ -6,15 +6,20 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/rpc/protocol/exception_barrier.h"
 #include "flit/rpc/protocol/log.h"
 #include "flit/rpc/protocol/timers.h"
 #include "flit/rpc/runtime/check_options.h"
 #include "flit/rpc/runtime/dispatch_thread.h"
+#include "flit/rpc/runtime/inherited.h"
 #include "flit/rpc/runtime/worker_pool.h"
 #include "flit/transport/address.h"
+#include "flit/transport/fork.h"
+#include "flit/transport/thread.h"
 
 namespace flit {
 namespace {
@@ -27,7 +32,9 @@ constexpr int kPortSearches = 100;
 absl::StatusOr<std::vector<int>> ChooseCpus(const ServerOptions& options) {
   std::vector<int> cpus;
   cpu_set_t allowed;
-  if (!options.pin_threads || sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return cpus;
+  if (!options.pin_threads.value_or(!options.cpus.empty()) ||
+      sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+    return cpus;
   if (options.cpus.empty()) {
     for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
       if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
@@ -37,7 +44,10 @@ absl::StatusOr<std::vector<int>> ChooseCpus(const ServerOptions& options) {
   // The caller may itself be pinned, so its own mask does not say where other threads can run.
   for (const int cpu : options.cpus) {
     bool usable = false;
-    std::thread([&] { usable = internal::PinThisThread(cpu); }).join();
+    auto trial =
+        internal::StartThread("flit-trial", [&] { usable = internal::PinThisThread(cpu); });
+    if (!trial.ok()) return trial.status();
+    trial->join();
     if (!usable) {
       return absl::InvalidArgumentError(absl::StrCat("cpus: this process cannot run on CPU ", cpu));
     }
@@ -84,26 +94,33 @@ class Server::Shards {
     return absl::OkStatus();
   }
 
-  // Every thread starts, even after an error, so that all can be shut down alike.
+  // After an error, only the shards whose threads have started are left, to be shut down.
   absl::Status Start(const std::vector<int>& cpus, const CheckedSetup& setup) {
     absl::Status status;
     std::promise<void> go;
     const std::shared_future<void> all_set_up = go.get_future();
-    for (int shard = 0; shard < size(); ++shard) {
-      threads_[shard].Start(
+    int started = 0;
+    for (int shard = 0; shard < size() && status.ok(); ++shard) {
+      const absl::Status thread = threads_[shard].Start(
           cpus.empty() ? std::nullopt : std::optional(cpus[shard % cpus.size()]),
           [&](Endpoint& endpoint) {
             endpoint.SetStarting(true);
-            if (status.ok()) status = setup(endpoint, shard);
+            status = RunSetup(setup, endpoint, shard);
             endpoint.SetStarting(!status.ok());
           },
           all_set_up);
+      started += thread.ok() ? 1 : 0;
+      status.Update(thread);
     }
+    while (size() > started) threads_.pop_back();
     go.set_value();
     return status;
   }
 
+  bool inherited() const { return fork_.inherited(); }
+
   absl::Status Shutdown(Instant deadline) {
+    if (inherited()) return internal::Inherited();
     if (workers_->IsWorkerThread() || OnDispatchThread()) {
       return absl::FailedPreconditionError(
           "a server cannot be shut down by one of its own threads");
@@ -130,10 +147,20 @@ class Server::Shards {
   }
 
  private:
+  absl::Status RunSetup(const CheckedSetup& setup, Endpoint& endpoint, int shard) {
+    try {
+      const absl::Status status = setup(endpoint, shard);
+      return status.ok() ? workers_->start_failure() : status;
+    } catch (...) {
+      return absl::InternalError(internal::DescribeException("the server's set-up"));
+    }
+  }
+
   const std::shared_ptr<internal::WorkerPool> workers_;
   std::deque<DispatchThread> threads_;
   std::once_flag shut_down_;
   std::atomic<int> undrained_ = 0;
+  internal::ForkWatch fork_;
 };
 
 absl::StatusOr<Server> Server::Start(const ServerOptions& options, const Setup& setup) {
@@ -181,6 +208,8 @@ Server& Server::operator=(Server&& other) noexcept {
 }
 
 Server::~Server() {
+  // A child has none of the threads to stop.
+  if (shards_ != nullptr && shards_->inherited()) std::ignore = shards_.release();
   if (shards_ != nullptr && absl::IsFailedPrecondition(Shutdown(std::chrono::seconds(1)))) {
     internal::Die("a server was destroyed by one of its own threads");
   }
@@ -193,7 +222,7 @@ Server::Shards& Server::existing() const {
 
 absl::Status Server::Shutdown(Instant deadline) { return existing().Shutdown(deadline); }
 
-absl::Status Server::Shutdown(Duration grace) {
+absl::Status Server::Shutdown(SaturatingDuration grace) {
   return Shutdown(internal::After(std::chrono::steady_clock::now(), grace));
 }
 
@@ -203,7 +232,8 @@ const std::string& Server::address(int shard) const { return existing().at(shard
 
 Mailbox Server::mailbox(int shard) const { return existing().at(shard).mailbox(); }
 
-std::vector<std::optional<EndpointStats>> Server::AllStats(Duration patience) const {
+std::vector<std::optional<EndpointStats>> Server::AllStats(SaturatingDuration patience) const {
+  if (existing().inherited()) return std::vector<std::optional<EndpointStats>>(shards());
   const Instant deadline = internal::After(std::chrono::steady_clock::now(), patience);
   std::vector<std::shared_future<EndpointStats>> asked;
   for (int shard = 0; shard < shards(); ++shard)
@@ -218,6 +248,7 @@ std::vector<std::optional<EndpointStats>> Server::AllStats(Duration patience) co
 
 EndpointStats Server::stats(int shard) const {
   DispatchThread& thread = existing().at(shard);
+  if (existing().inherited()) return {};
   if (!thread.IsThisThread() && existing().OnDispatchThread()) {
     internal::Die("Server::stats would make one dispatch thread wait for another");
   }

@@ -21,14 +21,18 @@ struct ServerOptions {
   int threads = 1;
   // Threads for kOnWorker handlers, shared by all dispatch threads.
   int workers = 1;
-  // Dispatch thread i is pinned to cpus[i % cpus.size()]. Empty: the CPUs that the caller may use.
+  // If pinned, dispatch thread i runs on cpus[i % cpus.size()]. Empty: the CPUs that the caller may
+  // use.
   std::vector<int> cpus = {};
-  bool pin_threads = true;
+  // Unset: the threads are pinned only if `cpus` is given.
+  std::optional<bool> pin_threads = {};
   // For every endpoint, but for its `listen` and `workers`, which the fields above replace.
   EndpointOptions endpoint = {};
 };
 
-// A dispatch thread, with an Endpoint of its own, for each core that serves. Thread-safe.
+// A dispatch thread, with an Endpoint of its own, for each core that serves. Thread-safe. Its
+// threads take none of the application's signals. In a child of fork() it serves nothing, and may
+// be destroyed.
 class Server {
  public:
   // Runs on each dispatch thread in turn, before Start returns. The endpoint stays valid, and in
@@ -36,7 +40,8 @@ class Server {
   // as a blocking call does; then a method that is not there yet gives UNAVAILABLE.
   using Setup = std::function<void(Endpoint& endpoint, int shard)>;
 
-  // The errors are those of Endpoint::Create, and after one `setup` has not run.
+  // The errors are those of Endpoint::Create, after which `setup` has not run; RESOURCE_EXHAUSTED
+  // if a thread cannot start; and INTERNAL if `setup` throws.
   static absl::StatusOr<Server> Start(const ServerOptions& options, const Setup& setup);
 
   // The same for a set-up that can fail. Its first error stops the server, and is returned.
@@ -57,7 +62,7 @@ class Server {
   // DEADLINE_EXCEEDED if some were still unfinished at the deadline; even then it waits for
   // handlers that are executing. From a dispatch thread or worker it gives FAILED_PRECONDITION.
   absl::Status Shutdown(Instant deadline);
-  absl::Status Shutdown(Duration grace);
+  absl::Status Shutdown(SaturatingDuration grace);
 
   int shards() const;
   const std::string& address(int shard = 0) const;  // As Endpoint's.
@@ -67,7 +72,7 @@ class Server {
   // Shutdown, gives the final figures.
   EndpointStats stats(int shard) const;
   // Asks all shards at once. Those that are too busy to answer within `patience` give nullopt.
-  std::vector<std::optional<EndpointStats>> AllStats(Duration patience) const;
+  std::vector<std::optional<EndpointStats>> AllStats(SaturatingDuration patience) const;
 
  private:
   class Shards;

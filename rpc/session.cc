@@ -4,6 +4,7 @@
 
 #include "flit/rpc/protocol/not_run.h"
 #include "flit/rpc/runtime/core.h"
+#include "flit/rpc/runtime/inherited.h"
 
 namespace flit {
 namespace {
@@ -18,6 +19,7 @@ void RequireNotEmpty(const internal::ClientSession* session) {
 }
 
 absl::Status WhyNotOwner(const Core& core) {
+  if (core.inherited()) return NotRun(internal::Inherited());
   return NotRun(core.guard().closed()
                     ? absl::CancelledError("the endpoint was destroyed")
                     : absl::FailedPreconditionError(
@@ -104,7 +106,11 @@ absl::StatusOr<MsgBuf> Session::CallBlocking(MethodId method, Message request,
   std::optional<absl::StatusOr<MsgBuf>> outcome;
   core.client().Call(*session_, method, std::move(request), &options,
                      [&](absl::StatusOr<MsgBuf> reply) { outcome.emplace(std::move(reply)); });
-  while (!outcome) core.RunOnce(kForever);
+  while (!outcome) {
+    if (core.inherited()) [[unlikely]]
+      return internal::Inherited();  // A callback has forked, and the call goes on in the parent.
+    core.RunOnce(kForever);
+  }
   return *std::move(outcome);
 }
 
@@ -128,11 +134,19 @@ absl::Status Session::SetRateLimit(double bits_per_s) {
 }
 
 MsgBuf Session::Allocate(size_t size) const {
+  return internal::Zeroed(Allocate(size, kUninitialized));
+}
+
+absl::StatusOr<MsgBuf> Session::TryAllocate(size_t size) const {
+  return internal::Zeroed(TryAllocate(size, kUninitialized));
+}
+
+MsgBuf Session::Allocate(size_t size, Uninitialized) const {
   RequireNotEmpty(session_);
   return core_->pool().Allocate(size);
 }
 
-absl::StatusOr<MsgBuf> Session::TryAllocate(size_t size) const {
+absl::StatusOr<MsgBuf> Session::TryAllocate(size_t size, Uninitialized) const {
   RequireNotEmpty(session_);
   return core_->pool().TryAllocate(size);
 }
@@ -144,6 +158,7 @@ MsgBuf Session::Copy(std::span<const std::byte> bytes) const {
 
 SessionState Session::state() const {
   RequireNotEmpty(session_);
+  if (core_->inherited()) return SessionState::kClosed;
   if (!core_->guard().closed()) core_->RequireOwnership("Session::state");
   return session_->state();
 }
@@ -155,6 +170,7 @@ const std::string& Session::address() const {
 
 SessionStats Session::stats() const {
   RequireNotEmpty(session_);
+  if (core_->inherited()) return {};
   if (!core_->guard().closed()) core_->RequireOwnership("Session::stats");
   return session_->stats();
 }

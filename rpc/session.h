@@ -42,7 +42,8 @@ class Session {
   // Starts a call, which leaves with the current poll, or else the next. Calls may run in any
   // order. `done` runs exactly once, with the reply or a status, refusals included: inside a poll
   // or the endpoint's destructor, never inside Call. The one exception is a call made after the
-  // endpoint is gone, which fails before Call returns. `done` may be empty.
+  // endpoint is gone, or in a child of fork(), which fails before Call returns. `done` may be
+  // empty.
   CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done);
   CallId Call(MethodId method, Message request, ReplyCallback done);
 
@@ -69,7 +70,9 @@ class Session {
 
   // Thread-safe. As Endpoint's.
   MsgBuf Allocate(size_t size) const;
+  MsgBuf Allocate(size_t size, Uninitialized) const;
   absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size, Uninitialized) const;
   MsgBuf Copy(std::span<const std::byte> bytes) const;
   MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
 

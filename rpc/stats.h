@@ -20,6 +20,8 @@ struct DropStats {
   uint64_t device_receive = 0;   // Dropped by the transport: a bad checksum or length.
   uint64_t device_send = 0;      // The device would not take it.
   uint64_t unauthenticated = 0;  // Not sealed by its session, or a handshake without a valid key.
+  uint64_t unproven_address =
+      0;  // From an address at which the client has yet to show it receives.
 };
 
 // The calls that reached one method's handler, or its queue for a worker.

@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cstdlib>
+#include <exception>
+#include <memory>
 #include <new>
 
+#include "flit/rpc/protocol/exception_barrier.h"
 #include "flit/rpc/protocol/poison.h"
 #include "flit/transport/die.h"
 
@@ -62,6 +65,37 @@ void FreeFrame(void* frame, size_t size) {
   pool.room -= bytes;
   // The link stays readable, for LeakSanitizer to follow.
   Poison(list + 1, bytes - sizeof(*list));
+}
+
+struct Thrown {
+  std::exception_ptr exception;
+  bool rethrown = false;
+};
+
+Thrown* KeepException() { return new Thrown{std::current_exception()}; }
+
+void Rethrow(Thrown& thrown) {
+  thrown.rethrown = true;
+  std::rethrow_exception(thrown.exception);
+}
+
+void DropException(Thrown* thrown) {
+  const std::unique_ptr<Thrown> owned(thrown);
+  if (owned->rethrown) return;
+  try {
+    Rethrow(*owned);
+  } catch (...) {
+    PrintLine(DescribeException("a Task whose result was never read"));
+  }
+}
+
+void DestroyAfterException(PromiseBase& promise, std::coroutine_handle<> frame) {
+  promise.barrier->Run("a coroutine", [&] {
+    // The frame goes during the unwinding, so that a Request in it can tell why it is dropped.
+    const auto destroy = [](std::coroutine_handle<>* doomed) { doomed->destroy(); };
+    const std::unique_ptr<std::coroutine_handle<>, decltype(destroy)> owner(&frame, destroy);
+    Rethrow(*promise.thrown);
+  });
 }
 
 void DieOfUnfinishedResult() {

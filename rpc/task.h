@@ -2,7 +2,6 @@
 
 #include <coroutine>
 #include <cstddef>
-#include <exception>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -20,6 +19,19 @@ namespace internal {
 // From a pool of the calling thread.
 void* AllocateFrame(size_t size);
 void FreeFrame(void* frame, size_t size);
+
+class ExceptionBarrier;
+class PromiseBase;
+
+// An exception that has ended a coroutine.
+struct Thrown;
+// Call inside a catch block.
+Thrown* KeepException();
+[[noreturn]] void Rethrow(Thrown& thrown);
+// Says so on stderr if it was never rethrown.
+void DropException(Thrown* thrown);
+// Destroys a spawned coroutine that has thrown, and logs the exception.
+void DestroyAfterException(PromiseBase& promise, std::coroutine_handle<> frame);
 
 [[noreturn]] void DieOfUnfinishedResult();
 [[noreturn]] void DieOfSecondWaiter();
@@ -68,7 +80,11 @@ class ResultAwaiter {
   }
   auto await_resume() {
     waiting_ = false;
-    if constexpr (!std::is_void_v<decltype(awaited_.result())>) return std::move(awaited_.result());
+    if constexpr (!std::is_void_v<decltype(awaited_.result())>) {
+      return std::move(awaited_.result());
+    } else if (awaited_) {
+      awaited_.result();
+    }
   }
 
  private:
@@ -83,7 +99,9 @@ class PromiseBase {
     std::coroutine_handle<> await_suspend(std::coroutine_handle<Promise> self) const noexcept {
       PromiseBase& promise = self.promise();
       if (const std::coroutine_handle<> next = promise.waiter.Take()) return next;
-      if (promise.spawned_link != nullptr) self.destroy();
+      if (promise.spawned_link != nullptr) {
+        promise.thrown == nullptr ? self.destroy() : DestroyAfterException(promise, self);
+      }
       return std::noop_coroutine();
     }
   };
@@ -92,6 +110,8 @@ class PromiseBase {
   PromiseBase(const PromiseBase&) = delete;
   PromiseBase& operator=(const PromiseBase&) = delete;
   ~PromiseBase() {
+    if (thrown != nullptr) [[unlikely]]
+      DropException(thrown);
     if (spawned_link == nullptr) return;
     *spawned_link = next_spawned;
     if (next_spawned != nullptr) next_spawned->spawned_link = spawned_link;
@@ -102,10 +122,12 @@ class PromiseBase {
 
   std::suspend_never initial_suspend() const noexcept { return {}; }
   Finish final_suspend() const noexcept { return {}; }
-  void unhandled_exception() const noexcept { std::terminate(); }
+  void unhandled_exception() noexcept { thrown = KeepException(); }
 
   WaiterSlot waiter;
-  // Its place in an endpoint's list, once spawned.
+  Thrown* thrown = nullptr;
+  // Once spawned: where its exception is logged, and its place in an endpoint's list.
+  ExceptionBarrier* barrier;
   PromiseBase** spawned_link = nullptr;
   PromiseBase* next_spawned = nullptr;
 };
@@ -135,7 +157,8 @@ inline constexpr bool kCancelsWhenDropped<Task<T>> = true;
 // runs inside polls. Destroying an unfinished task destroys its locals, which cancels whatever it
 // is waiting for. Keep it, await it, or give it to Endpoint::Spawn.
 //
-// Use it on the thread of the endpoint that it waits on. It must not throw, or destroy itself.
+// Use it on the thread of the endpoint that it waits on. It must not destroy itself. An exception
+// that ends it is thrown again by co_await and result(); that of a spawned task is logged.
 template <typename T = void>
 class [[nodiscard]] Task {
  public:
@@ -163,6 +186,8 @@ class [[nodiscard]] Task {
   std::add_lvalue_reference_t<T> result() {
     if (!frame_ || !frame_.done()) [[unlikely]]
       internal::DieOfUnfinishedResult();
+    if (frame_.promise().thrown != nullptr) [[unlikely]]
+      internal::Rethrow(*frame_.promise().thrown);
     if constexpr (!std::is_void_v<T>) return *frame_.promise().value;
   }
 

@@ -11,7 +11,7 @@
 
 // Waiting for several PendingCalls, or several Tasks, that are in one range. Their results stay in
 // the range, which must not change meanwhile. A Task has failed if its result is an absl::Status or
-// absl::StatusOr that is not OK.
+// absl::StatusOr that is not OK. An exception that ends a Task is passed on to the one who waits.
 namespace flit {
 
 namespace internal {
@@ -27,6 +27,7 @@ absl::Status StatusOf(Awaited& awaited) {
   if constexpr (requires { StatusOfResult(awaited.result()); }) {
     return StatusOfResult(awaited.result());
   } else {
+    if (awaited) awaited.result();  // Throws what the task threw.
     return absl::OkStatus();
   }
 }

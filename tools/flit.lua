@@ -10,7 +10,7 @@ local CLIENT_DATA, REFUSE, SERVER_DATA = 2, 18, 19
 
 local packet_types = {
   [1] = "Hello", [2] = "ClientData", [3] = "ClientClose", [16] = "Cookie", [17] = "Welcome",
-  [18] = "Refuse", [19] = "ServerData", [20] = "Reset",
+  [18] = "Refuse", [19] = "ServerData", [20] = "Reset", [21] = "Challenge",
 }
 local refusals = { "other version", "not listening", "full", "shutting down", "key required",
   "wrong key", "no keys" }
@@ -44,6 +44,7 @@ local frames = {
   { "Borrow", { "slot", "call", "part", "sender_bytes" }, "queues" },
   { "Loan", { "slot", "call", "part", "sender_bytes", "address", "remote_key", "offset", "pace",
     "reserved" }, "queues", flag = "loan_answer" },
+  { "Proof", { "challenge" } },
 }
 local frame_types = {}
 for number, frame in ipairs(frames) do frame_types[number] = frame[1] end
@@ -117,6 +118,7 @@ define("remote_key", 4, "uint32", "Remote key", base.HEX)
 define("pace", 4, "uint32", "Pace")
 define("loan_answer", 1, "uint8", "Answer", base.DEC,
   { [0] = "lent", "refused", "not now", "reconnect" })
+define("challenge", 8, "uint64", "Challenge")
 define("queues", 0, "bytes", "Queue addresses")
 define("noise", 0, "bytes", "Noise message")
 define("sealed", 0, "bytes", "Encrypted frames and tag")

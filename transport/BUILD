@@ -23,9 +23,12 @@ flit_library(
     srcs = [
         "address.cc",
         "descriptor.cc",
+        "die.cc",
         "fast_clock.cc",
+        "fork.cc",
         "rail_set.cc",
         "registry.cc",
+        "thread.cc",
         "transport.cc",
     ],
     hdrs = [
@@ -33,9 +36,12 @@ flit_library(
         "descriptor.h",
         "die.h",
         "fast_clock.h",
+        "fork.h",
         "rail_set.h",
         "rdma_queue.h",
         "registry.h",
+        "text.h",
+        "thread.h",
         "transport.h",
     ],
     deps = [

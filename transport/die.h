@@ -1,19 +1,15 @@
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
 #include <string_view>
 
+// The library's own output on stderr.
 namespace flit::internal {
 
-inline void PrintLine(std::string_view text) {
-  std::fprintf(stderr, "flit: %.*s\n", static_cast<int>(text.size()), text.data());
-}
+// Writes "<prefix><text>" and a newline, if stderr can take that at once. It never blocks on a full
+// pipe, and a pipe with no reader raises no SIGPIPE. Returns false if the line was dropped.
+bool PrintLine(std::string_view text, std::string_view prefix = "flit: ");
 
 // For wrong use that no status can report.
-[[noreturn, gnu::cold, gnu::noinline]] inline void Die(std::string_view cause) {
-  PrintLine(cause);
-  std::abort();
-}
+[[noreturn, gnu::cold]] void Die(std::string_view cause);
 
 }  // namespace flit::internal

@@ -7,12 +7,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/transport/fork.h"
 
 namespace flit::internal {
 namespace {
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, std::shared_ptr<TransportFactory>, std::less<>> factories;
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,7 +25,10 @@ inline constexpr size_t kMostRails = 8;
 struct Route {
   alignas(8) std::array<std::byte, 32> bytes{};
 
-  friend bool operator==(const Route&, const Route&) = default;
+  // The default comparison compiles to a loop over single bytes.
+  friend bool operator==(const Route& a, const Route& b) {
+    return std::memcmp(&a, &b, sizeof(Route)) == 0;
+  }
 };
 
 // What the protocol needs to know of a device. Sizes count datagram payload, not link headers.

@@ -196,7 +196,7 @@ void CallLoop::Send(uint64_t call, Done done) {
 
 Message CallLoop::MakePayload(uint64_t call) {
   if (workload_.verify) {
-    MsgBuf payload = endpoint_.Allocate(workload_.size);
+    MsgBuf payload = endpoint_.Allocate(workload_.size, kUninitialized);
     FillPayload(payload, call);
     return payload;
   }

@@ -76,7 +76,7 @@ absl::StatusOr<SharedBuf> Service::PayloadFor(const Request& request, bool fill)
   if (absl::Status status = CheckSize(wanted->size); !status.ok()) return status;
   if (!fill && source_.size() == wanted->size) return source_;
 
-  absl::StatusOr<MsgBuf> payload = request.TryAllocate(wanted->size);
+  absl::StatusOr<MsgBuf> payload = request.TryAllocate(wanted->size, kUninitialized);
   if (!payload.ok()) return payload.status();
   // The shared one is filled too: untouched pages would all be one page of zeros, always cached.
   FillPayload(*payload, wanted->call);
@@ -93,7 +93,8 @@ void Service::Source(Request request, bool fill) {
 void Service::BulkSink(Request request, bool check) {
   const BulkHandle handle = request.bulk();
   const absl::Status status = CheckSize(handle.size());
-  absl::StatusOr<MsgBuf> room = status.ok() ? request.TryAllocate(handle.size()) : status;
+  absl::StatusOr<MsgBuf> room =
+      status.ok() ? request.TryAllocate(handle.size(), kUninitialized) : status;
   if (!room.ok()) return std::move(request).Fail(room.status());
   handle.Pull(0, *std::move(room),
               [check, request = std::move(request)](absl::StatusOr<MsgBuf> payload) mutable {

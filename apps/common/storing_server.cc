@@ -16,7 +16,7 @@ namespace {
 constexpr Duration kShutdownGrace = std::chrono::seconds(1);
 
 absl::StatusOr<ServerOptions> Prepare(const StoringServerFlags& flags) {
-  ServerOptions options = {.pin_threads = flags.cpu.has_value()};
+  ServerOptions options;
   if (flags.cpu) {
     absl::StatusOr<std::vector<int>> cpus = AllowedCpusFrom(*flags.cpu);
     if (!cpus.ok()) return cpus.status();

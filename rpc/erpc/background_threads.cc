@@ -1,9 +1,11 @@
 #include "flit/rpc/erpc/background_threads.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <utility>
+
+#include "flit/rpc/erpc/complaints.h"
+#include "flit/transport/die.h"
+#include "flit/transport/thread.h"
 
 namespace erpc::internal {
 namespace {
@@ -14,11 +16,11 @@ thread_local size_t this_threads_index = 0;
 }  // namespace
 
 BackgroundThreads::BackgroundThreads(size_t count) : workers_(count) {
-  try {
-    for (size_t i = 0; i < count; ++i) workers_[i].thread = std::thread([this, i] { Run(i); });
-  } catch (...) {
-    Stop();
-    throw;
+  for (size_t i = 0; i < count; ++i) {
+    auto thread = flit::internal::StartThread("erpc-background", [this, i] { Run(i); });
+    if (!thread.ok()) Stop();
+    ThrowIfError(thread.status(), "cannot make a Nexus");
+    workers_[i].thread = *std::move(thread);
   }
 }
 
@@ -47,8 +49,7 @@ void BackgroundThreads::Withdraw(const void* owner) {
   const auto is_owners = [owner](const Job& job) { return job.owner == owner; };
   std::unique_lock lock(mutex_);
   if (Current() != kAny && workers_[Current()].running_for == owner) {
-    std::fputs("flit: an Rpc was deleted inside one of its own background callbacks\n", stderr);
-    std::abort();
+    flit::internal::Die("an Rpc was deleted inside one of its own background callbacks");
   }
   std::erase_if(unassigned_, is_owners);
   for (Worker& worker : workers_) std::erase_if(worker.jobs, is_owners);

@@ -46,7 +46,7 @@ class BackgroundThreads {
     const void* running_for = nullptr;
     bool asleep = false;
     std::condition_variable wake;
-    std::thread thread;
+    std::jthread thread;
   };
 
   void Run(size_t index);

@@ -3,15 +3,27 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "erpc/rpc_base.h"
 #include "flit/rpc/erpc/buffer_fields.h"
 #include "flit/rpc/erpc/complaints.h"
 
 namespace erpc::internal {
+namespace {
 
-MsgBuffer BufferStore::Allocate(size_t size) {
+constexpr size_t kMaxMsgSize = RpcBase::kMaxMsgSize;
+
+}  // namespace
+
+MsgBuffer BufferStore::Allocate(size_t size, bool zeroed) {
+  if (size > kMaxMsgSize) {
+    Throw(absl::StrCat("a MsgBuffer holds at most ", kMaxMsgSize, " bytes, not ", size));
+  }
   MsgBuffer buffer;
   // Even a buffer of no bytes has to be valid.
-  absl::StatusOr<flit::MsgBuf> memory = endpoint_.TryAllocate(std::max<size_t>(size, 1));
+  const size_t bytes = std::max<size_t>(size, 1);
+  absl::StatusOr<flit::MsgBuf> memory =
+      zeroed ? endpoint_.TryAllocate(bytes) : endpoint_.TryAllocate(bytes, flit::kUninitialized);
   if (!memory.ok()) return buffer;
   BufferFields::Point(buffer, memory->data(), size);
 

@@ -8,6 +8,7 @@
 
 #include "erpc/msg_buffer.h"
 #include "flit/rpc/endpoint.h"
+#include "flit/transport/fork.h"
 
 namespace erpc::internal {
 
@@ -27,7 +28,7 @@ class BufferStore {
   explicit BufferStore(flit::Endpoint& endpoint) : endpoint_(endpoint) {}
 
   // Gives an invalid buffer if there is no memory.
-  MsgBuffer Allocate(size_t size);
+  MsgBuffer Allocate(size_t size, bool zeroed);
 
   // Ends the program's use of a buffer from any store's Allocate, and gives the memory, at the
   // buffer's present size. Throws if the buffer has been freed.
@@ -41,7 +42,7 @@ class BufferStore {
 
  private:
   flit::Endpoint& endpoint_;
-  mutable std::mutex mutex_;
+  mutable flit::internal::ForkSafeMutex mutex_;
   std::deque<Allocation> allocations_;
   std::vector<Allocation*> spare_;
   size_t allocated_bytes_ = 0;

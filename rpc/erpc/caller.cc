@@ -29,6 +29,7 @@ void Caller::StoreResponse(const ClientSession& session, const absl::StatusOr<fl
 }
 
 void Caller::EnqueueAny(Call call) {
+  loop_.nexus().ThrowIfInherited();
   const BackgroundThreads& background = loop_.nexus().background();
   if (call.thread == kInvalidBgETid) {
     call.thread = background.Current();
@@ -95,8 +96,12 @@ void Caller::Continue(const Call& call) {
   const auto run = [continuation = call.continuation, context = loop_.context(), tag = call.tag] {
     continuation(context, tag);
   };
-  if (call.thread == kInvalidBgETid) return loop_.CallProgram(run);
-  loop_.nexus().background().Submit(&loop_, call.thread, run);
+  if (call.thread == kInvalidBgETid) {
+    loop_.CallProgram(run);
+    return;
+  }
+  loop_.nexus().background().Submit(&loop_, call.thread,
+                                    [&loop = loop_, run] { loop.CallProgramInBackground(run); });
 }
 
 }  // namespace erpc::internal

@@ -1,9 +1,10 @@
 #include "flit/rpc/erpc/complaints.h"
 
 #include <chrono>
-#include <cstdio>
 #include <stdexcept>
 #include <string>
+
+#include "flit/transport/die.h"
 
 namespace erpc::internal {
 
@@ -23,8 +24,8 @@ void Warn(std::string_view message) {
     lines = 0;
   }
   if (lines == kLinesPerSecond) return;
-  std::fprintf(stderr, "erpc: %.*s%s\n", static_cast<int>(message.size()), message.data(),
-               ++lines == kLinesPerSecond ? " (no more warnings this second)" : "");
+  const char* const last = ++lines == kLinesPerSecond ? " (no more warnings this second)" : "";
+  flit::internal::PrintLine(std::string(message) + last, "erpc: ");
 }
 
 int Refuse(int error, std::string_view message) {

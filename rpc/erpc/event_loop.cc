@@ -47,6 +47,7 @@ void EventLoop::Close() {
 }
 
 void EventLoop::RunFor(size_t milliseconds) {
+  nexus_->ThrowIfInherited();
   // Programs pass SIZE_MAX for "for ever", which would overflow.
   constexpr size_t kCentury = size_t{100} * 365 * 24 * 3600 * 1000;
   flit::Instant now = endpoint_.Now();
@@ -66,10 +67,10 @@ void EventLoop::DoChores() {
   if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
 }
 
-void EventLoop::KeepException() {
+void EventLoop::KeepException(std::exception_ptr exception) {
   polls_until_chores_ = 1;
   if (exception_) return Warn("a second callback threw in one poll; only the first is passed on");
-  exception_ = std::current_exception();
+  exception_ = std::move(exception);
 }
 
 }  // namespace erpc::internal

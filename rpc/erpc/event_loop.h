@@ -23,18 +23,35 @@ class EventLoop {
   void Close();
 
   void RunOnce() {
+    if (fork_.inherited()) [[unlikely]]
+      nexus_->ThrowIfInherited();
     endpoint_.Poll();
     AfterPoll();
   }
   void RunFor(size_t milliseconds);
 
-  // Runs the program's code. Flit cannot be unwound, so an exception waits for the end of the poll.
+  // Runs the program's code, and returns false if that throws. Flit cannot be unwound, so the
+  // exception waits for the end of the poll.
   template <typename Callback>
-  void CallProgram(const Callback& callback) {
+  bool CallProgram(const Callback& callback) {
     try {
       callback();
+      return true;
     } catch (...) {
-      KeepException();
+      KeepException(std::current_exception());
+      return false;
+    }
+  }
+
+  // The same on a background thread. The exception is passed to the loop.
+  template <typename Callback>
+  bool CallProgramInBackground(const Callback& callback) {
+    try {
+      callback();
+      return true;
+    } catch (...) {
+      Post([this, exception = std::current_exception()] { KeepException(exception); });
+      return false;
     }
   }
 
@@ -61,11 +78,11 @@ class EventLoop {
       DoChores();
   }
   void DoChores();
-  void KeepException();
+  void KeepException(std::exception_ptr exception);
 
   RpcBase& rpc_;
   void* context_;
-  const void* const owner_ = __builtin_thread_pointer();
+  const void* owner_ = __builtin_thread_pointer();
   bool closing_ = false;
   const uint8_t rpc_id_;
   uint32_t polls_until_chores_ = kPollsPerLossCount;
@@ -75,6 +92,8 @@ class EventLoop {
   const flit::Mailbox mailbox_;
   std::exception_ptr exception_;
   uint64_t counted_retransmits_ = 0;
+  // In a child no thread is the owner, which sends every use down the paths that check.
+  flit::internal::ForkWatch fork_{[this] { owner_ = nullptr; }};
 };
 
 }  // namespace erpc::internal

@@ -1,6 +1,8 @@
 #include "erpc/nexus.h"
 
 #include <cerrno>
+#include <memory>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/erpc/complaints.h"
@@ -10,6 +12,7 @@ namespace erpc {
 namespace internal {
 
 int NexusState::Register(uint8_t req_type, RequestFunction handler) {
+  ThrowIfInherited();
   if (directory_.port_was_taken()) {
     Throw("cannot serve requests: the management port is in use; give each process its own");
   }
@@ -25,6 +28,13 @@ int NexusState::Register(uint8_t req_type, RequestFunction handler) {
   }
   handlers_[req_type] = handler;
   return 0;
+}
+
+void NexusState::ThrowIfInherited() const {
+  if (inherited())
+    Throw(
+        "the Nexus and its Rpc objects were made before fork(), and stay the parent's; make new "
+        "ones in the child");
 }
 
 const RequestFunctions& NexusState::FinalHandlers() {
@@ -56,6 +66,12 @@ Nexus::Nexus(const std::string& local_uri, size_t numa_node, size_t num_bg_threa
 
 // Programs often return from main() with an Rpc that they never delete, and no thread may run on.
 Nexus::~Nexus() {
+  if (state_->inherited()) {
+    // A child has no threads to stop, so its copy must never be destroyed.
+    static auto& kept = *new std::vector<std::shared_ptr<internal::NexusState>>;
+    kept.push_back(std::move(state_));
+    return;
+  }
   state_->directory().Stop();
   state_->background().Stop();
 }

@@ -10,6 +10,7 @@
 #include "erpc/types.h"
 #include "flit/rpc/erpc/background_threads.h"
 #include "flit/rpc/erpc/directory.h"
+#include "flit/transport/fork.h"
 
 namespace erpc::internal {
 
@@ -34,6 +35,10 @@ class NexusState {
   // Numbers the caller, the same each time, after the background threads.
   size_t NumberThisThread();
 
+  // Whether this is a child of the process that made it.
+  bool inherited() const { return fork_.inherited(); }
+  void ThrowIfInherited() const;
+
   Directory& directory() { return directory_; }
   BackgroundThreads& background() { return background_; }
 
@@ -44,6 +49,7 @@ class NexusState {
   RequestFunctions handlers_;
   bool handlers_final_ = false;
   std::map<std::thread::id, size_t> thread_numbers_;
+  flit::internal::ForkWatch fork_;
 };
 
 }  // namespace erpc::internal

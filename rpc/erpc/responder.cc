@@ -1,5 +1,6 @@
 #include "flit/rpc/erpc/responder.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "flit/rpc/erpc/buffer_store.h"
@@ -16,6 +17,8 @@ namespace internal {
       [[unlikely]] {
     Preallocate(handle);
   }
+  if (const uint64_t client = request.peer().session; client != handle.client)
+    ClearFor(client, handle);
 
   const std::span<const std::byte> body = request.body();
   const std::byte* aligned = body.data();
@@ -38,12 +41,20 @@ Responder::Responder(EventLoop& loop) : loop_(loop), sessions_(loop) {
     if (function == nullptr) continue;
     const auto in_foreground = [this, function](flit::Request&& request) {
       Handle& handle = Admit(std::move(request));
-      loop_.CallProgram([&] { function(&handle, loop_.context()); });
+      if (!loop_.CallProgram([&] { function(&handle, loop_.context()); })) [[unlikely]]
+        FailIfUnanswered(handle);
     };
     const auto in_background = [this, function](flit::Request&& request) {
-      loop_.nexus().background().Submit(&loop_, BackgroundThreads::kAny,
-                                        [function, handle = &Admit(std::move(request)),
-                                         context = loop_.context()] { function(handle, context); });
+      Handle& handle = Admit(std::move(request));
+      const uint64_t use = handle.uses;
+      loop_.nexus().background().Submit(
+          &loop_, BackgroundThreads::kAny,
+          [this, function, &handle, use, context = loop_.context()] {
+            if (loop_.CallProgramInBackground([&] { function(&handle, context); })) return;
+            loop_.Post([this, &handle, use] {
+              if (handle.uses == use) FailIfUnanswered(handle);
+            });
+          });
     };
     loop.endpoint().Handle(RequestMethod(loop.rpc_id(), req_type),
                            handlers[req_type].type == ReqFuncType::kForeground
@@ -65,8 +76,30 @@ void Responder::Preallocate(Handle& handle) {
   BufferFields::Point(handle.pre_resp_msgbuf_, handle.preallocated.get(), size);
 }
 
+// A handler may send bytes that it has not written, or read past a short request.
+void Responder::ClearFor(uint64_t client, Handle& handle) {
+  handle.client = client;
+  std::ranges::fill(handle.small_request, std::byte{0});
+  std::fill_n(handle.preallocated.get(), BufferFields::Capacity(handle.pre_resp_msgbuf_),
+              std::byte{0});
+}
+
+// The program may have kept the handle, and must not answer another client's request through it. So
+// it rests for a long while, during which enqueue_response throws.
+void Responder::FailIfUnanswered(Handle& handle) {
+  constexpr size_t kMostRetired = 4096;
+  if (!handle.request) return;
+  std::move(handle.request).Fail(absl::InternalError("the handler threw an exception"));
+  retired_.push_back(&handle);
+  if (retired_.size() <= kMostRetired) return;
+  Recycle(*retired_.front());
+  retired_.pop_front();
+}
+
 void Responder::RespondAny(Handle& handle, const MsgBuffer& response) {
-  if (!handle.request) Throw("enqueue_response was called twice for one request");
+  loop_.nexus().ThrowIfInherited();
+  if (!handle.request)
+    Throw("enqueue_response was called twice for one request, or after its handler threw");
   const bool dynamic =
       &response == &handle.dyn_resp_msgbuf_ && BufferFields::AllocationOf(response) != nullptr;
   flit::MsgBuf reply =

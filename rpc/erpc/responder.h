@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <deque>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -23,6 +25,8 @@ struct Handle : ReqHandle {
   flit::Request request;
   Handle* next_spare = nullptr;
   Responder& responder;
+  uint64_t client = 0;  // The session whose bytes the buffers below may hold.
+  uint64_t uses = 0;    // How often it has been recycled.
   // Programs cast requests to structs, but in a packet they lie anywhere. Those that are misaligned
   // move to one of these.
   alignas(16) std::byte small_request[256];
@@ -52,17 +56,21 @@ class Responder {
   Handle& Admit(flit::Request&& request);
   void AddSpare();
   void Preallocate(Handle& handle);
+  static void ClearFor(uint64_t client, Handle& handle);
+  void FailIfUnanswered(Handle& handle);
   void RespondAny(Handle& handle, const MsgBuffer& response);
 
   void Recycle(Handle& handle) {
     if (!handle.large_request.empty()) [[unlikely]]
       handle.large_request = {};
+    ++handle.uses;
     handle.next_spare = std::exchange(spare_, &handle);
   }
 
   EventLoop& loop_;
   Handle* spare_ = nullptr;
   std::vector<std::unique_ptr<Handle>> handles_;
+  std::deque<Handle*> retired_;
   AcceptedSessions sessions_;
 };
 

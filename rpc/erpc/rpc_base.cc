@@ -1,5 +1,6 @@
 #include "erpc/rpc_base.h"
 
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -48,6 +49,7 @@ RpcBase::RpcBase(Nexus* nexus, void* context, uint8_t rpc_id, sm_handler_t sm_ha
       pre_resp_msgbuf_size_(kMaxDataPerPkt),
       pkt_loss_stats_() {
   if (nexus == nullptr) Throw("an Rpc needs a Nexus");
+  nexus->state_->ThrowIfInherited();
   if (rpc_id == kInvalidRpcId) Throw(absl::StrCat("rpc_id must be at most ", kMaxRpcId));
   if (phy_port >= kMaxPhyPorts) Throw(absl::StrCat("phy_port must be below ", kMaxPhyPorts));
   state_ = std::make_unique<internal::RpcState>(*this, nexus->state_, context, rpc_id, sm_handler,
@@ -55,14 +57,21 @@ RpcBase::RpcBase(Nexus* nexus, void* context, uint8_t rpc_id, sm_handler_t sm_ha
 }
 
 // Background handlers go on using this object, and the endpoint its parts, until the loop is
-// closed.
-RpcBase::~RpcBase() { state_->loop.Close(); }
+// closed. A child of fork() has none of their threads, and leaves everything as it is.
+RpcBase::~RpcBase() {
+  if (state_->loop.nexus().inherited()) {
+    std::ignore = state_.release();
+  } else {
+    state_->loop.Close();
+  }
+}
 
 MsgBuffer RpcBase::alloc_msg_buffer(size_t max_data_size) {
-  if (max_data_size > kMaxMsgSize) {
-    Throw(absl::StrCat("a MsgBuffer holds at most ", kMaxMsgSize, " bytes, not ", max_data_size));
-  }
-  return state_->buffers.Allocate(max_data_size);
+  return state_->buffers.Allocate(max_data_size, /*zeroed=*/true);
+}
+
+MsgBuffer RpcBase::alloc_uninitialized_msg_buffer(size_t max_data_size) {
+  return state_->buffers.Allocate(max_data_size, /*zeroed=*/false);
 }
 
 MsgBuffer RpcBase::alloc_msg_buffer_or_die(size_t max_data_size) {

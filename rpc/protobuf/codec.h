@@ -71,10 +71,10 @@ template <typename Proto, typename Buffers>
     return LacksFields(subject, message);
   const size_t size = message.ByteSizeLong();
   if (size <= kLargestUncheckedAllocation) [[likely]] {
-    encoded = buffers.Allocate(size);
+    encoded = buffers.Allocate(size, kUninitialized);
   } else {
     if (size > kMaxMessageBytes) return TooLarge(subject, size);
-    absl::StatusOr<MsgBuf> buffer = buffers.TryAllocate(size);
+    absl::StatusOr<MsgBuf> buffer = buffers.TryAllocate(size, kUninitialized);
     if (!buffer.ok()) return buffer.status();
     encoded = *std::move(buffer);
   }

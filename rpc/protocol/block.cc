@@ -23,13 +23,13 @@ void Release(Block* block) {
   }
 }
 
-MsgBuf AllocateUnpooled(size_t size) {
+Block* NewUnpooledBlock(size_t size) {
   auto* block = new Block{.data = new std::byte[size], .capacity = size};
   block->destroy = [](Block* unused) {
     delete[] unused->data;
     delete unused;
   };
-  return BufferAccess::Adopt(block, size);
+  return block;
 }
 
 }  // namespace internal
@@ -45,6 +45,12 @@ SharedBuf SharedBuf::Slice(size_t offset, size_t length) const {
 size_t MsgBuf::capacity() const { return bytes_.block_ == nullptr ? 0 : bytes_.block_->capacity; }
 
 void MsgBuf::Resize(size_t size) {
+  const size_t kept = std::min(size, bytes_.size_);
+  Resize(size, kUninitialized);
+  std::fill(begin() + kept, end(), std::byte{0});
+}
+
+void MsgBuf::Resize(size_t size, Uninitialized) {
   if (size <= capacity()) {
     bytes_.size_ = size;
     return;

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <span>
 
+#include "absl/status/statusor.h"
 #include "flit/rpc/msg_buf.h"
 #include "flit/transport/transport.h"
 
@@ -19,6 +20,7 @@ struct Block {
   std::atomic<uint32_t> references = 1;
   uint8_t size_class = 0;
   bool returns_to_owner = false;  // To the pool's unlocked list, if its owner frees it.
+  bool newly_mapped = false;      // Nobody has had it before, so it holds only zeros.
   std::byte* data = nullptr;
   size_t capacity = 0;
   const Registration* registration = nullptr;
@@ -58,6 +60,19 @@ inline void PrefetchNextPiece(std::span<const std::byte> message, size_t offset,
 }
 
 // A buffer from the heap, which no device knows.
-MsgBuf AllocateUnpooled(size_t size);
+Block* NewUnpooledBlock(size_t size);
+inline MsgBuf AllocateUnpooled(size_t size) {
+  return BufferAccess::Adopt(NewUnpooledBlock(size), size);
+}
+
+// Clears a buffer that has just been allocated, before the application sees it.
+inline MsgBuf Zeroed(MsgBuf buffer) {
+  if (!BufferAccess::BlockOf(buffer)->newly_mapped) std::memset(buffer.data(), 0, buffer.size());
+  return buffer;
+}
+inline absl::StatusOr<MsgBuf> Zeroed(absl::StatusOr<MsgBuf> buffer) {
+  if (!buffer.ok()) return buffer;
+  return Zeroed(*std::move(buffer));
+}
 
 }  // namespace flit::internal

@@ -76,6 +76,7 @@ absl::StatusOr<Block*> BufferPool::TakeLocked(size_t size) {
   if (size > kLargest) {
     return absl::ResourceExhaustedError(absl::StrCat("no buffer can hold ", size, " bytes"));
   }
+  if (fork_.inherited()) return NewUnpooledBlock(size);
   const size_t size_class = ClassOf(size);
   const size_t capacity = kSmallest << size_class;
   const bool small = capacity <= kLargestSmall;
@@ -127,6 +128,7 @@ absl::StatusOr<Block*> BufferPool::MapLarge(size_t capacity, std::unique_lock<st
   refusal_.Update(refusal);
   if (!slab.ok()) return slab.status();
   auto* block = new LargeBlock;
+  block->newly_mapped = true;
   block->slab = *std::move(slab);
   block->data = block->slab->memory().data();
   block->registration = block->slab->registration();
@@ -141,6 +143,8 @@ absl::Status BufferPool::TakeRefusal() {
 }
 
 void BufferPool::FreeLocked(Block* block) {
+  if (fork_.inherited()) return;
+  block->newly_mapped = false;
   std::unique_lock lock(mutex_);
   block->next_free = std::exchange(shared_[block->size_class], block);
   under_lock_.Add(-1, -block->capacity);

@@ -17,6 +17,7 @@
 #include "flit/rpc/protocol/poison.h"
 #include "flit/rpc/protocol/slab.h"
 #include "flit/rpc/protocol/thread_id.h"
+#include "flit/transport/fork.h"
 
 namespace flit::internal {
 
@@ -152,6 +153,9 @@ class BufferPool {
   std::span<std::byte> uncarved_;
   std::atomic<size_t> mapped_ = 0;
   std::atomic<size_t> large_count_ = 0;
+
+  // In a child, the locks may be held by threads that are gone, so new buffers come from the heap.
+  ForkWatch fork_{[this] { SetOwner(nullptr); }};
 };
 
 }  // namespace flit::internal

@@ -67,12 +67,21 @@ void Client::RunDeferredWork() {
     ClientCall& call = download->transfer.call;
     call.owner->OnReplyMemoryGranted(call);
   }
-  for (int i = 0; i < kFailuresPerPoll && !client_.failed.empty(); ++i) {
+  // While failures are left over, each new call earns one more, or a flood of calls that are
+  // refused would outrun their callbacks.
+  const uint64_t started = client_.endpoint.stats.calls_started;
+  const uint64_t most = kFailuresPerPoll + started - started_when_behind_.value_or(started);
+  for (uint64_t i = 0; i < most && !client_.failed.empty(); ++i) {
     ClientCall* call = client_.failed.PopFront();
     ++client_.endpoint.stats.calls_failed;
-    if (call->done) call->done(std::move(call->status));
+    if (call->done) {
+      client_.endpoint.barrier.Run("a call's callback",
+                                   [&] { call->done(std::move(call->status)); });
+    }
     client_.calls.Delete(call);
   }
+  started_when_behind_ =
+      client_.failed.empty() ? std::nullopt : std::optional(client_.endpoint.stats.calls_started);
 }
 
 void Client::OnKeysChanged() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
 #include "flit/rpc/protocol/client_context.h"
@@ -30,7 +31,7 @@ class Client {
     const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
     if (options != nullptr) {
       if (options->deadline != kNever) call.timeout = kForever;
-      call.timeout = std::max(options->timeout.value_or(call.timeout), Duration::zero());
+      call.timeout = std::max<Duration>(options->timeout.value_or(call.timeout), Duration::zero());
       call.deadline = options->deadline;
       call.reply = std::move(options->reply_buffer);
       if (!options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
@@ -103,6 +104,8 @@ class Client {
 
   ClientContext client_;
   ObjectPool<ClientSession> sessions_;
+  // How many calls had started when a poll last left failures undelivered.
+  std::optional<uint64_t> started_when_behind_;
 };
 
 }  // namespace flit::internal

@@ -237,7 +237,7 @@ void ClientCalls::SendSettled(ClientLink& link) {
   Detach(call, tell_server);
   ++client_.endpoint.stats.calls_succeeded;
   if (call.done) [[likely]]
-    call.done(std::move(call.reply));
+    client_.endpoint.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
   client_.calls.Delete(&call);
 }
 

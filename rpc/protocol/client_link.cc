@@ -136,7 +136,12 @@ void ClientLink::SendPathProbeIfDue() {
 
 void ClientLink::SendProbes() {
   SendPathProbeIfDue();
-  if (ping_due_ && Open(Cargo::kPing) != nullptr) ping_due_ = false;
+  TxPacket* ping = ping_due_ ? Open(Cargo::kPing) : nullptr;
+  if (ping == nullptr) return;
+  ping_due_ = false;
+  if (const std::optional<uint64_t> proof = std::exchange(challenge_, std::nullopt)) {
+    rail_.writer.AddFrame(*ping, wire::FrameType::kProof, *proof);
+  }
 }
 
 void ClientLink::SendClose() {

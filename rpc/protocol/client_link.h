@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "flit/cc/credit_budget.h"
 #include "flit/cc/rtt_estimator.h"
@@ -113,6 +114,12 @@ class ClientLink {
       SendProbes();
     draft_ = nullptr;
     return !blocked_;
+  }
+
+  // The proof goes in a ping. If that is lost, the next packet brings the challenge again.
+  void AnswerChallenge(uint64_t challenge) {
+    challenge_ = challenge;
+    ping_due_ = true;
   }
 
   void SendClose();
@@ -259,6 +266,7 @@ class ClientLink {
   Throttle throttle_;
   Instant rdma_rests_until_{};
   uint64_t bytes_moved_ = 0;
+  std::optional<uint64_t> challenge_;
 };
 
 }  // namespace flit::internal

@@ -173,6 +173,7 @@ void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
     if (rails_ == nullptr || rails_->IsProven(wire::RailOf(header.number), now)) OnClaimOfLoss(now);
     return;
   }
+  if (header.type == PacketType::kChallenge) return OnChallenge(header);
   if (header.type == PacketType::kReset || !handshake_ || !handshake_->Owns(header.token)) {
     ++client_.endpoint.stats.drops.unknown_session;
   } else if (header.type == PacketType::kCookie) {
@@ -184,6 +185,20 @@ void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
     handshake_->OnRefusal(header, address_);
     if (!connected() && handshake_->IsRefused()) GiveUp(handshake_->refusal(), now);
   }
+}
+
+// The server sees this client at a new address, and drops its packets until it has the proof.
+void ClientSession::OnChallenge(const wire::Header& challenge) {
+  ClientLink* link = nullptr;
+  if (connected() && challenge.token == link_->agreed().token) {
+    link = rails_ == nullptr ? link_ : rails_->Find(wire::RailOf(challenge.number));
+  }
+  if (link == nullptr || (link->agreed().features & wire::kProvesAddress) == 0) {
+    ++client_.endpoint.stats.drops.unknown_session;
+    return;
+  }
+  link->AnswerChallenge(challenge.number);
+  client_.MarkReady(*this);
 }
 
 // A server that has lost a session has lost its cipher too, and so cannot prove that. A handshake

@@ -77,6 +77,7 @@ class ClientSession final : public Sender, public Timer {
   void Connect(Instant now);
   void OnWelcome(const wire::Packet& packet, Instant now);
   ClientCalls::Hold ConsiderReconnecting(Instant now);
+  void OnChallenge(const wire::Header& challenge);
   void OnClaimOfLoss(Instant now);
   void Reconnect(const absl::Status& status);
   absl::Status WithRefusal(const absl::Status& status) const;

@@ -124,7 +124,7 @@ inline uint8_t FlagsOf(const ClientCall& call) {
   const Block* own = BufferAccess::BlockOf(call.reply);
   if (own == nullptr || own->capacity < size) [[likely]]
     return pool.TryAllocate(size, call.reply);
-  call.reply.Resize(size);
+  call.reply.Resize(size, kUninitialized);
   return true;
 }
 

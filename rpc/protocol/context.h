@@ -6,6 +6,7 @@
 #include "flit/rpc/options.h"
 #include "flit/rpc/protocol/buffer_pool.h"
 #include "flit/rpc/protocol/crypto.h"
+#include "flit/rpc/protocol/exception_barrier.h"
 #include "flit/rpc/protocol/log.h"
 #include "flit/rpc/protocol/rail.h"
 #include "flit/rpc/protocol/rdma_connections.h"
@@ -52,6 +53,7 @@ struct Context {
   RegistrationCache& registrations;
   EndpointStats stats;
   Log log;
+  ExceptionBarrier barrier{log, transport};
   Secrets secrets;
   TimerQueue timers;
   RdmaConnections rdma;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "flit/rpc/protocol/wire.h"
 
 // What the protocol asks of cryptography. rpc/security answers, so that only programs with keys
@@ -70,14 +71,16 @@ class Crypto {
   virtual std::vector<SharedKey> NewestKeys(size_t most) = 0;
   virtual SharedKey FindKey(uint64_t id) = 0;
 
+  // These two give an error if the crypto library refuses an algorithm.
+
   // Fills in `offer.message`.
-  virtual std::unique_ptr<Initiator> Initiate(const SharedKey& key,
-                                              std::span<const std::byte> prologue,
-                                              wire::KeyOffer& offer) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Initiator>> Initiate(const SharedKey& key,
+                                                              std::span<const std::byte> prologue,
+                                                              wire::KeyOffer& offer) = 0;
   // Null if the offer is not authentic.
-  virtual std::unique_ptr<Responder> Respond(const SharedKey& key,
-                                             std::span<const std::byte> prologue,
-                                             const wire::KeyOffer& offer) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Responder>> Respond(const SharedKey& key,
+                                                             std::span<const std::byte> prologue,
+                                                             const wire::KeyOffer& offer) = 0;
 };
 
 class KeySource {

@@ -81,7 +81,9 @@ absl::Status Handshake::Attempt(std::span<const std::string> addresses, Instant 
   if (TxPacket* packet = writer.Open(*routes_[rail_], hello)) {
     writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
     if (key_offers_ && cookie_ != 0) {
-      writer.AddFrame(*packet, wire::FrameType::kKeyOffer, key_offers_->For(hello, Offer()));
+      const absl::StatusOr<wire::KeyOffer> offer = key_offers_->For(hello, Offer());
+      if (!offer.ok()) return offer.status();
+      writer.AddFrame(*packet, wire::FrameType::kKeyOffer, *offer);
     }
   }
   return absl::OkStatus();
@@ -169,13 +171,13 @@ std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcom
 
 wire::Parameters Handshake::Offer() const {
   const Limits& limits = endpoint_.options.limits;
-  return {
-      .features = (key_offers_ ? wire::kUsesKeys : 0) | (endpoint_.has_rdma ? wire::kUsesRdma : 0),
-      .token = doubted_token_,
-      .session = doubted_session_,
-      .window = limits.window,
-      .max_message = static_cast<uint32_t>(limits.max_message_bytes),
-      .max_packet = endpoint_.max_packet};
+  return {.features = wire::kProvesAddress | (key_offers_ ? wire::kUsesKeys : 0) |
+                      (endpoint_.has_rdma ? wire::kUsesRdma : 0),
+          .token = doubted_token_,
+          .session = doubted_session_,
+          .window = limits.window,
+          .max_message = static_cast<uint32_t>(limits.max_message_bytes),
+          .max_packet = endpoint_.max_packet};
 }
 
 }  // namespace flit::internal

@@ -46,7 +46,8 @@ void KeyOffers::OnRefusal(const wire::Header& refusal) {
       (reason == wire::Refusal::kWrongKey && has_keys() && refusal.number == present_key()->id);
 }
 
-wire::KeyOffer KeyOffers::For(const wire::Header& hello, const wire::Parameters& parameters) {
+absl::StatusOr<wire::KeyOffer> KeyOffers::For(const wire::Header& hello,
+                                              const wire::Parameters& parameters) {
   const SharedKey& key = present_key();
   for (const Made& made : made_) {
     if (made.cookie == hello.number && made.offer.key_id == key->id) return made.offer;
@@ -58,12 +59,13 @@ wire::KeyOffer KeyOffers::For(const wire::Header& hello, const wire::Parameters&
               wire::FrameHeader{wire::FrameType::kParameters, 0, sizeof(parameters)});
   wire::Store(&prologue[sizeof(hello) + sizeof(wire::FrameHeader)], parameters);
 
-  if (made_.size() == kMostOffersKept) made_.erase(made_.begin());
-  Made& made = made_.emplace_back(
-      Made{.cookie = hello.number, .key = key.get(), .offer = {.key_id = key->id}});
-  made.initiator = crypto_.Initiate(key, prologue, made.offer);
+  Made made{.cookie = hello.number, .key = key.get(), .offer = {.key_id = key->id}};
+  auto initiator = crypto_.Initiate(key, prologue, made.offer);
+  if (!initiator.ok()) return initiator.status();
+  made.initiator = *std::move(initiator);
   made.offer.filter = Filter(*key, hello, parameters, made.offer);
-  return made.offer;
+  if (made_.size() == kMostOffersKept) made_.erase(made_.begin());
+  return made_.emplace_back(std::move(made)).offer;
 }
 
 SharedCipher KeyOffers::Finish(const wire::Packet& welcome, wire::Parameters& agreed) {

@@ -22,7 +22,7 @@ class KeyOffers {
   bool has_keys() const { return !keys_.empty(); }
 
   // For a hello that has this header and then a frame of these parameters. Needs has_keys().
-  wire::KeyOffer For(const wire::Header& hello, const wire::Parameters& parameters);
+  absl::StatusOr<wire::KeyOffer> For(const wire::Header& hello, const wire::Parameters& parameters);
 
   // The next attempt tries an older key, however many refusals come before it.
   void OnRefusal(const wire::Header& refusal);

@@ -1,5 +1,6 @@
 #include "flit/rpc/protocol/log.h"
 
+#include <exception>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -18,13 +19,17 @@ void Log::Write(LogLevel level, std::string_view message, Instant now) {
   }
   ++written_;
   std::string line(message);
-  if (suppressed_ != 0) {
-    absl::StrAppend(&line, " (", std::exchange(suppressed_, 0), " earlier messages left out)");
-  }
-  if (sink_) {
+  if (suppressed_ != 0) absl::StrAppend(&line, " (", suppressed_, " earlier messages left out)");
+  suppressed_ = Deliver(level, line) ? 0 : suppressed_ + 1;
+}
+
+bool Log::Deliver(LogLevel level, const std::string& line) {
+  if (!sink_) return PrintLine(line);
+  try {
     sink_(level, line);
-  } else {
-    PrintLine(line);
+    return true;
+  } catch (const std::exception&) {
+    return false;
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -17,6 +18,9 @@ class Log {
   void Write(LogLevel level, std::string_view message, Instant now);
 
  private:
+  // Returns false if the line was lost.
+  bool Deliver(LogLevel level, const std::string& line);
+
   LogSink sink_;
   Instant second_ends_{};
   int written_ = 0;

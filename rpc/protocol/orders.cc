@@ -63,12 +63,16 @@ void Orders::Start(std::unique_ptr<Order> order) {
 void Orders::Report(std::unique_ptr<Order> order, Instant now) {
   const std::shared_ptr<CallBulks> bulks = order->bulks;
   ServerCall& call = *bulks->call;
+  Context& endpoint = call.owner->orders().server_.endpoint;
   if (order->status.ok()) {
-    call.owner->orders().server_.endpoint.stats.bulk_bytes += order->length;
-    if (order->done) order->done(order->pulled.Take());
-  } else {
-    if (bulks->answer_given || !order->done) bulks->unheeded_failure.Update(order->status);
-    order->Fail(order->status);
+    endpoint.stats.bulk_bytes += order->length;
+  } else if (bulks->answer_given || !order->done) {
+    bulks->unheeded_failure.Update(order->status);
+  }
+  if (order->done) {
+    endpoint.barrier.Run("a bulk transfer's callback", [&] {
+      order->status.ok() ? order->done(order->pulled.Take()) : order->done(order->status);
+    });
   }
   order.reset();
   if (--bulks->unreported == 0 && bulks->answer_waits) call.owner->AnswerWithBulk(call, now);

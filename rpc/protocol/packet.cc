@@ -24,6 +24,7 @@ std::optional<Packet> Packet::ParseControl(std::span<const std::byte> bytes) {
     case PacketType::kWelcome:
     case PacketType::kRefuse:
     case PacketType::kReset:
+    case PacketType::kChallenge:
       return WithFrames(bytes, sizeof(Header), kInControlPacket);
     default:
       return std::nullopt;

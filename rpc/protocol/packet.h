@@ -48,6 +48,7 @@ inline constexpr FrameLengths kFromClient = Allow({{FrameType::kCall, sizeof(Cal
                                                    {FrameType::kOrderPull, sizeof(PartRange)},
                                                    {FrameType::kMoved, sizeof(PartRange)},
                                                    {FrameType::kBorrow, sizeof(Borrow)},
+                                                   {FrameType::kProof, sizeof(uint64_t)},
                                                    {FrameType::kPathProbe, 0}});
 inline constexpr FrameLengths kFromServer = Allow({{FrameType::kReply, sizeof(CallRef)},
                                                    {FrameType::kReplyPiece, sizeof(ReplyPiece)},

@@ -9,8 +9,8 @@
 
 namespace flit::internal {
 
-// Numbers that nobody but this endpoint can predict. Inputs of different lengths keep the three
-// uses apart.
+// Numbers that nobody but this endpoint can predict. Inputs of different lengths keep the uses
+// apart.
 class Secrets {
  public:
   explicit Secrets(const std::array<uint64_t, 2>& key) : key_(key) {}
@@ -31,6 +31,11 @@ class Secrets {
   }
   bool IsCookie(uint64_t cookie, uint64_t handshake, Instant now) const {
     return cookie == Cookie(handshake, now) || cookie == Cookie(handshake, now - kCookiePeriod);
+  }
+
+  // What a session's client has to repeat, to show that it receives at a new address.
+  uint64_t Challenge(const Route& from, uint64_t token) const {
+    return SipHash(key_, std::array<uint64_t, 3>{HandshakeId(from, token)});
   }
 
  private:

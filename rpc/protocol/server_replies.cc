@@ -181,7 +181,7 @@ bool ServerCalls::SendPiece(const ServerCall& call, Range range, ServerLink& lin
 void ServerCalls::SendFailure(wire::CallRef ref, const absl::Status& status, uint8_t flags) {
   const uint32_t room =
       lead_->max_packet() - sizeof(wire::ServerHeader) - wire::kFrameOverhead<wire::Failure>;
-  const auto text = status.message().substr(0, std::min(wire::kMaxFailureText, room));
+  const std::string text = FailureText(status, std::min(wire::kMaxFailureText, room));
   if (TxPacket* packet = lead_->Room(wire::kFrameOverhead<wire::Failure> + text.size())) {
     lead_->writer().AddFrame(*packet, FrameType::kFailure,
                              wire::Failure{ref, static_cast<uint32_t>(status.code())}, flags,

@@ -20,7 +20,7 @@ ServerSession::ServerSession(SessionTable& table, ServerContext& server, Rail& r
   ScheduleTick(now);
 }
 
-ServerLink* ServerSession::LinkOf(uint64_t number, const Route& from, Rail& rail) {
+ServerLink* ServerSession::LinkOf(uint64_t number, Rail& rail) {
   const uint32_t index = wire::RailOf(number);
   if (index == 0) return &link_;
   if (index >= wire::kRails) {
@@ -30,12 +30,42 @@ ServerLink* ServerSession::LinkOf(uint64_t number, const Route& from, Rail& rail
   if (further_links_.size() < index) further_links_.resize(index);
   std::unique_ptr<ServerLink>& link = further_links_[index - 1];
   if (link == nullptr) {
-    ServerLink::Terms terms = link_.terms();
-    terms.route = from;
-    link = std::make_unique<ServerLink>(server_, rail, index, terms);
+    link = std::make_unique<ServerLink>(server_, rail, index, link_.terms());
     link->SetCipher(link_.shared_cipher());
   }
   return link.get();
+}
+
+// Answers can be thousands of times larger than what asks for them, and a source address can be
+// forged. So an unproven address gets one packet, smaller than its own.
+bool ServerSession::AcceptsSource(const wire::Packet& packet, const Route& from, Rail& rail) {
+  if (from == link_.terms().route || std::ranges::count(proven_routes_, from) != 0) return true;
+  const auto header = packet.header<wire::ClientHeader>();
+  const uint64_t challenge =
+      wire::StartOfRail(wire::RailOf(header.common.number)) |
+      wire::SequenceOf(server_.endpoint.secrets.Challenge(from, header.common.token));
+  const std::optional<wire::Frame> proof = packet.Find(wire::FrameType::kProof);
+  if (proof && proof->fields<uint64_t>() == challenge) {
+    Trust(from);
+    return true;
+  }
+  ++server_.endpoint.stats.drops.unproven_address;
+  // A client without the feature takes a reset as its cue for a handshake, which proves it too.
+  const bool can_prove = (agreed_.features & wire::kProvesAddress) != 0;
+  rail.writer.Open(from, wire::Header{.type = can_prove ? wire::PacketType::kChallenge
+                                                        : wire::PacketType::kReset,
+                                      .session = link_.terms().client_session,
+                                      .token = header.common.token,
+                                      .number = challenge});
+  return false;
+}
+
+void ServerSession::Trust(const Route& route) {
+  constexpr size_t kMostProvenRoutes = 2 * wire::kRails;
+  if (proven_routes_.empty()) proven_routes_.push_back(link_.terms().route);
+  if (std::ranges::count(proven_routes_, route) != 0) return;
+  if (proven_routes_.size() == kMostProvenRoutes) proven_routes_.erase(proven_routes_.begin());
+  proven_routes_.push_back(route);
 }
 
 // What went out on the former lead may be lost, and nothing there would show it.

@@ -40,8 +40,11 @@ class ServerSession final : public Timer, public TransferWatch {
     ServerLink* link = &link_;
     const bool has_rails = wire::RailOf(header.common.number) != 0 || !further_links_.empty();
     if (has_rails) [[unlikely]] {
-      link = LinkOf(header.common.number, received.from, *time.rail);
+      link = LinkOf(header.common.number, *time.rail);
       if (link == nullptr) return;
+    }
+    if (received.from != link->terms().route) [[unlikely]] {
+      if (!AcceptsSource(packet, received.from, *time.rail)) return;
     }
     if (!link->BeginPacket(header, received.from, time)) [[unlikely]] {
       ++server_.endpoint.stats.drops.duplicate;
@@ -57,6 +60,9 @@ class ServerSession final : public Timer, public TransferWatch {
       ScheduleTick(time.now);
   }
 
+  // The client has shown that it receives at this address.
+  void Trust(const Route& route);
+
   // Ends the session. It stays in memory, for their sake, while handlers of its calls run.
   void Close(bool tell_client, Instant now);
 
@@ -65,7 +71,10 @@ class ServerSession final : public Timer, public TransferWatch {
 
  private:
   // Null, and counted as a drop, if there can be no such rail.
-  ServerLink* LinkOf(uint64_t number, const Route& from, Rail& rail);
+  ServerLink* LinkOf(uint64_t number, Rail& rail);
+  // For a packet from another address than its link's. False if that has not been proved, in which
+  // case the packet is dropped and the address challenged.
+  bool AcceptsSource(const wire::Packet& packet, const Route& from, Rail& rail);
   void Follow(ServerLink& lead);
   void ScheduleTick(Instant now);
 
@@ -73,6 +82,7 @@ class ServerSession final : public Timer, public TransferWatch {
   ServerContext& server_;
   ServerLink link_;
   std::vector<std::unique_ptr<ServerLink>> further_links_;  // By rail, from the second.
+  std::vector<Route> proven_routes_;  // Oldest first. Empty while there is only the handshake's.
   ServerCalls calls_;
   const wire::Parameters agreed_;
   const uint64_t handshake_;

@@ -61,10 +61,12 @@ void SessionTable::OnHello(const wire::Packet& packet, Source from, Instant now)
     if (!hello.key_offer) return RefuseKey(hello, now);
     // Another offer needs another answer.
     hello.handshake = endpoint.secrets.HandshakeId(from.route, hello.key_offer->offer.filter);
-    const bool doubts_a_session = offer->token != 0;
-    if (doubts_a_session &&
-        (!place_.HasMarked(offer->token) || Find(offer->session, offer->token) != nullptr)) {
-      return;
+    // The client asks whether a session is gone, and gets a welcome only if it is.
+    if (offer->token != 0) {
+      if (!place_.HasMarked(offer->token)) return;
+      // Its cookie has proved the address that it asks from.
+      if (ServerSession* alive = Find(offer->session, offer->token))
+        return alive->Trust(from.route);
     }
   }
 
@@ -100,13 +102,15 @@ const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
   if (!hello.key_offer) return &Accept(hello, now);
 
   const auto& [key, prologue, offer] = *hello.key_offer;
-  const std::unique_ptr<Responder> responder = endpoint.crypto->Respond(key, prologue, offer);
-  if (responder == nullptr) {
+  const auto responder = endpoint.crypto->Respond(key, prologue, offer);
+  if (!responder.ok())
+    endpoint.log.Write(LogLevel::kError, std::string(responder.status().message()), now);
+  if (!responder.ok() || *responder == nullptr) {
     RefuseKey(hello, now);
     return nullptr;
   }
   ServerSession& session = Accept(hello, now);
-  session.Secure(*responder, WelcomeOf(session));
+  session.Secure(**responder, WelcomeOf(session));
   return &session;
 }
 
@@ -114,7 +118,8 @@ ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
   Context& endpoint = server_.endpoint;
   const Limits& limits = endpoint.options.limits;
   const wire::Parameters agreed{
-      .features = (hello.key_offer ? wire::kUsesKeys : 0) |
+      .features = (hello.offer.features & wire::kProvesAddress) |
+                  (hello.key_offer ? wire::kUsesKeys : 0) |
                   (endpoint.has_rdma ? hello.offer.features & wire::kUsesRdma : 0),
       .token = hello.key_offer ? place_.Mark(endpoint.secrets.Draw()) : endpoint.secrets.Draw(),
       .window = std::min(hello.offer.window, limits.window),

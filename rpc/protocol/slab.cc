@@ -16,9 +16,22 @@ std::byte* MapAnonymous(size_t size, int flags) {
   return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
 }
 
-std::byte* MapHuge(size_t size) {
+// mmap asks only whether the host has hugepages. A cgroup's limit is checked as each is touched,
+// and answers with SIGBUS. Populating stops quietly at the limit, so the last page tells.
+std::byte* MapReservedHugepages(size_t size) {
   constexpr int kTwoMebibytePages = 21 << MAP_HUGE_SHIFT;
-  if (std::byte* reserved = MapAnonymous(size, MAP_HUGETLB | kTwoMebibytePages)) return reserved;
+  std::byte* memory = MapAnonymous(size, MAP_HUGETLB | kTwoMebibytePages | MAP_POPULATE);
+  if (memory == nullptr) return nullptr;
+  unsigned char resident = 0;
+  if (mincore(memory + size - Slab::kHugePage, 1, &resident) == 0 && (resident & 1) != 0) {
+    return memory;
+  }
+  munmap(memory, size);
+  return nullptr;
+}
+
+std::byte* MapHuge(size_t size) {
+  if (std::byte* reserved = MapReservedHugepages(size)) return reserved;
   // Transparent hugepages cover only aligned ranges, so map more and trim.
   std::byte* padded = MapAnonymous(size + Slab::kHugePage, 0);
   if (padded == nullptr) return nullptr;

@@ -8,6 +8,7 @@ using wire::PacketType;
 bool NeedsNoSeal(const wire::Header& header) {
   return header.type == PacketType::kHello || header.type == PacketType::kCookie ||
          header.type == PacketType::kWelcome || header.type == PacketType::kRefuse ||
+         header.type == PacketType::kChallenge ||
          (header.type == PacketType::kReset && (header.flags & wire::kSealed) == 0);
 }
 

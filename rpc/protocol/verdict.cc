@@ -1,6 +1,7 @@
 #include "flit/rpc/protocol/verdict.h"
 
 #include "absl/strings/str_cat.h"
+#include "flit/transport/text.h"
 
 namespace flit::internal {
 
@@ -36,6 +37,11 @@ absl::Status Explain(Verdict verdict, MethodId method) {
           "the handler ran, but the server dropped its reply to stay within retained_bytes");
   }
   return absl::OkStatus();
+}
+
+std::string FailureText(const absl::Status& failure, size_t room) {
+  return std::string(
+      CutBetweenCharacters({failure.message().data(), failure.message().size()}, room));
 }
 
 }  // namespace flit::internal

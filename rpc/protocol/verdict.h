@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "absl/status/status.h"
 #include "flit/rpc/call.h"
@@ -26,5 +27,8 @@ enum class Verdict : uint8_t {
 };
 
 absl::Status Explain(Verdict verdict, MethodId method);
+
+// As much of a failure's message as fits `room` bytes.
+std::string FailureText(const absl::Status& failure, size_t room);
 
 }  // namespace flit::internal

@@ -57,6 +57,7 @@ enum class PacketType : uint8_t {
   kRefuse = 18,
   kServerData = 19,
   kReset = 20,
+  kChallenge = 21,
 };
 
 // Header::flags of kClientData.
@@ -83,6 +84,7 @@ inline constexpr uint32_t kTagBytes = 16;
 // Parameters::features.
 inline constexpr uint64_t kUsesKeys = 1;
 inline constexpr uint64_t kUsesRdma = 2;
+inline constexpr uint64_t kProvesAddress = 4;  // The client answers kChallenge with kProof.
 
 // Starts every packet, in this and every later version.
 struct Header {
@@ -92,7 +94,8 @@ struct Header {
   uint8_t flags = 0;
   uint32_t session = 0;  // The receiver's index; in kHello, the client's.
   uint64_t token = 0;    // Until kWelcome, the client's nonce.
-  uint64_t number = 0;   // In kHello and kCookie, the cookie.
+  uint64_t number =
+      0;  // In kHello and kCookie, the cookie. In kChallenge, a rail and the challenge.
 };
 static_assert(sizeof(Header) == 24);
 
@@ -144,7 +147,8 @@ enum class FrameType : uint8_t {
   kOrderPull = 17,   // These three from a client.
   kMoved = 18,
   kBorrow = 19,
-  kLoan = 20,  // From a server.
+  kLoan = 20,   // From a server.
+  kProof = 21,  // From a client: the number of a kChallenge.
 };
 // A receiver skips a frame of unknown type from here up, and drops a packet with any other.
 inline constexpr uint8_t kFirstSkippableFrame = 128;

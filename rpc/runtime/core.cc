@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/protocol/unseal.h"
+#include "flit/rpc/runtime/inherited.h"
 
 namespace flit::internal {
 namespace {
@@ -44,10 +45,11 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
       pool_(BufferPool::Create(&registrations_, options.limits.pool_bytes)),
       inbox_(std::make_shared<Inbox>(*transport_)),
       context_(options, *devices_, registrations_, *pool_),
-      dispatcher_(*this, std::move(workers)),
+      dispatcher_(*this, context_.barrier, std::move(workers)),
       server_(context_, dispatcher_),
       client_(context_),
-      task_timers_(context_.timers),
+      task_timers_(context_.timers, context_.barrier),
+      spawned_tasks_(context_.barrier),
       address_(devices_->LocalAddress()) {}
 
 bool Core::Poll(uint32_t receives) {
@@ -163,7 +165,7 @@ void Core::FollowKeys() {
   if (context_.rdma.has_work()) [[unlikely]]
     worked = context_.rdma.Poll(now);
   if (inbox_->has_tasks()) [[unlikely]] {
-    inbox_->Run();
+    inbox_->Run(context_.barrier);
     worked = true;
   }
   if (context_.timers.next() <= now &&
@@ -215,7 +217,7 @@ bool Core::RunOnce(Duration max_wait) {
   const uint32_t receives = has_rails_ ? 1 : device.receives_per_spin;
   const Instant give_up = After(latest_poll(), max_wait);
   const Instant stop_spinning =
-      After(latest_poll(), device.virtual_time ? Duration() : context_.options.spin);
+      After(latest_poll(), device.virtual_time ? Duration() : Duration(context_.options.spin));
   while (latest_poll() < give_up) {
     if (latest_poll() >= stop_spinning) devices_->Wait(std::min(PrepareToSleep(), give_up));
     if (Poll(receives)) return true;
@@ -284,11 +286,22 @@ void Core::DetachThread() {
 }
 
 void Core::DieOfWrongThread(const char* operation) const {
+  if (inherited()) Die(absl::StrCat(operation, ": ", Inherited().message()));
   Die(absl::StrCat(operation, " was called on a thread that does not own the endpoint at ",
                    address_, "; post to its Mailbox instead"));
 }
 
+// The child may be inside a handler or callback. If it returns from that, no further handler runs,
+// and the poll ends the process before it can send.
+void Core::OnInherited() {
+  guard_.Close();
+  server_.context().draining = true;
+  context_.ForEachRail([](Rail& rail) { rail.writer.OnInherited(); });
+}
+
 void Core::Close() {
+  // The parent's threads may have been in the middle of anything, so a child frees nothing.
+  if (inherited()) return;
   if (std::exchange(in_poll_, true) || dispatcher_.workers().IsWorkerThread()) {
     Die("an endpoint was destroyed from inside a handler or callback");
   }
@@ -296,7 +309,7 @@ void Core::Close() {
   SetOwner(ThisThread());
   // Answers that workers have already given still reach their clients.
   inbox_->CloseToApplication();
-  inbox_->Run();
+  inbox_->Run(context_.barrier);
   closing_ = true;
   client_.CloseAll(EndpointDestroyed());
   server_.CloseAll(transport_->Now());
@@ -304,10 +317,10 @@ void Core::Close() {
   context_.ForEachRail([](Rail& rail) { rail.writer.Flush(); });
 
   // A worker may be waiting for one of the callbacks.
-  dispatcher_.workers().DropQueuedJobs(this);
+  dispatcher_.workers().DropQueuedJobs(&dispatcher_);
   do {
     FinishCallbacks();
-  } while (!dispatcher_.workers().AwaitRunningJobs(this, std::chrono::milliseconds(1)));
+  } while (!dispatcher_.workers().AwaitRunningJobs(&dispatcher_, std::chrono::milliseconds(1)));
   // Before the handlers, whose captures they may use.
   FinishCoroutines();
   server_.context().handlers.Clear();
@@ -346,7 +359,7 @@ void Core::FinishCallbacks() {
   const uint64_t calls_before = context_.stats.calls_started;
   while (inbox_->has_tasks() || client_.has_deferred_work() || server_.has_deferred_work() ||
          !task_timers_.empty()) {
-    inbox_->Run();
+    inbox_->Run(context_.barrier);
     client_.RunDeferredWork();
     server_.RunDeferredWork(latest_poll());
     task_timers_.CancelAll();

@@ -14,6 +14,7 @@
 #include "flit/rpc/runtime/spawned_tasks.h"
 #include "flit/rpc/runtime/task_timers.h"
 #include "flit/rpc/runtime/thread_guard.h"
+#include "flit/transport/fork.h"
 
 namespace flit::internal {
 
@@ -27,8 +28,11 @@ class Core {
   void Close();
   // Thread-safe: a Session or Request that outlived Close is gone.
   void DropHandle() {
-    if (handles_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+    if (!inherited() && handles_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
   }
+
+  // Whether this is a child of the process that made it. No thread can then be the owner.
+  bool inherited() const { return fork_.inherited(); }
 
   // Whether the calling thread is the owner, which it becomes if there is none.
   bool TakeOwnership() { return guard_.IsOwner() || Claim(); }
@@ -67,6 +71,7 @@ class Core {
  private:
   ~Core() = default;
 
+  void OnInherited();
   bool Claim();
   void SetOwner(ThreadId owner);
   [[noreturn]] void DieOfWrongThread(const char* operation) const;
@@ -110,6 +115,7 @@ class Core {
   SpawnedTasks spawned_tasks_;
   const std::string address_;
   std::atomic<size_t> handles_ = 0;
+  ForkWatch fork_{[this] { OnInherited(); }};
 };
 
 }  // namespace flit::internal

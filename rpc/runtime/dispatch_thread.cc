@@ -1,42 +1,36 @@
 #include "flit/rpc/runtime/dispatch_thread.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <utility>
 
-namespace flit::internal {
+#include "flit/transport/thread.h"
 
-bool PinThisThread(int cpu) {
-  if (cpu < 0 || cpu >= CPU_SETSIZE) return false;
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(cpu, &cpus);
-  return sched_setaffinity(0, sizeof(cpus), &cpus) == 0;
-}
+namespace flit::internal {
 
 DispatchThread::DispatchThread(Endpoint endpoint)
     : endpoint_(std::move(endpoint)),
       address_(endpoint_->address()),
       mailbox_(endpoint_->mailbox()) {}
 
-void DispatchThread::Start(std::optional<int> cpu, Function<void(Endpoint&)> setup,
-                           std::shared_future<void> go) {
+absl::Status DispatchThread::Start(std::optional<int> cpu, Function<void(Endpoint&)> setup,
+                                   std::shared_future<void> go) {
   std::promise<void> set_up;
   const std::future<void> done = set_up.get_future();
-  thread_ =
-      std::thread([this, cpu, &setup, go = std::move(go), set_up = std::move(set_up)]() mutable {
-        id_ = std::this_thread::get_id();
-        pthread_setname_np(pthread_self(), "flit-dispatch");
-        if (cpu) PinThisThread(*cpu);
-        endpoint_->Now();  // Claims the endpoint, even if `setup` does not use it.
-        setup(*endpoint_);
-        set_up.set_value();
-        go.wait();
-        Serve();
-        id_ = std::thread::id();
-      });
+  absl::StatusOr<std::jthread> thread =
+      StartThread("flit-dispatch",
+                  [this, cpu, &setup, go = std::move(go), set_up = std::move(set_up)]() mutable {
+                    id_ = std::this_thread::get_id();
+                    if (cpu) PinThisThread(*cpu);
+                    endpoint_->Now();  // Claims the endpoint, even if `setup` does not use it.
+                    setup(*endpoint_);
+                    set_up.set_value();
+                    go.wait();
+                    Serve();
+                    id_ = std::thread::id();
+                  });
+  if (!thread.ok()) return thread.status();
+  thread_ = *std::move(thread);
   done.wait();
+  return absl::OkStatus();
 }
 
 void DispatchThread::BeginShutdown(Instant deadline, std::atomic<int>& undrained) {

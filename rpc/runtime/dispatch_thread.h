@@ -11,9 +11,6 @@
 
 namespace flit::internal {
 
-// Returns false if the process may not use that CPU.
-bool PinThisThread(int cpu);
-
 // One endpoint of a Server, and the thread that polls it.
 class DispatchThread {
  public:
@@ -24,7 +21,8 @@ class DispatchThread {
   bool IsThisThread() const { return id_.load() == std::this_thread::get_id(); }
 
   // Returns once `setup` has run on the new thread, which begins to poll when `go` is ready.
-  void Start(std::optional<int> cpu, Function<void(Endpoint&)> setup, std::shared_future<void> go);
+  absl::Status Start(std::optional<int> cpu, Function<void(Endpoint&)> setup,
+                     std::shared_future<void> go);
 
   // The thread counts itself out of `undrained` when it has drained. It polls on until the others
   // have too, since their handlers may need it, or until the deadline.
@@ -39,7 +37,7 @@ class DispatchThread {
   std::optional<Endpoint> endpoint_;
   const std::string address_;
   const Mailbox mailbox_;
-  std::thread thread_;
+  std::jthread thread_;
   std::atomic<std::thread::id> id_;
   Instant deadline_;
   std::atomic<int>* undrained_ = nullptr;  // Set once the server is shutting down.

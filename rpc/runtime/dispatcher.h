@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "flit/rpc/protocol/exception_barrier.h"
 #include "flit/rpc/protocol/server_call.h"
 #include "flit/rpc/runtime/worker_pool.h"
 
@@ -10,10 +11,10 @@ namespace flit::internal {
 class Core;
 
 // Hands calls to handlers, here or on a worker, and brings their answers back from any thread.
-class Dispatcher final : public CallSink {
+class Dispatcher final : public CallSink, public WorkerPool::Client {
  public:
-  Dispatcher(Core& core, std::shared_ptr<WorkerPool> workers)
-      : core_(core), workers_(std::move(workers)) {}
+  Dispatcher(Core& core, ExceptionBarrier& barrier, std::shared_ptr<WorkerPool> workers)
+      : core_(core), barrier_(barrier), workers_(std::move(workers)) {}
 
   static Dispatcher& Of(const ServerCall& call) { return *static_cast<Dispatcher*>(call.sink); }
 
@@ -22,12 +23,14 @@ class Dispatcher final : public CallSink {
   void ReleaseWorkers() { workers_.reset(); }
 
   void Run(Method& method, ServerCall& call) override;
+  void RunOnWorker(Handler& handler, Request request) override;
 
   // Thread-safe. The answer is in `call.reply` or `call.failure`.
   void Answer(ServerCall& call);
 
  private:
   Core& core_;
+  ExceptionBarrier& barrier_;
   std::shared_ptr<WorkerPool> workers_;
 };
 

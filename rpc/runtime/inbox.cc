@@ -5,6 +5,7 @@
 namespace flit::internal {
 
 bool Inbox::Post(Task&& task, Sender sender) {
+  if (inherited()) return false;
   const std::lock_guard lock(mutex_);
   if (sender == Sender::kApplication ? closed_to_application_ : closed_) return false;
   tasks_.push_back(std::move(task));
@@ -13,7 +14,7 @@ bool Inbox::Post(Task&& task, Sender sender) {
   return true;
 }
 
-void Inbox::Run() {
+void Inbox::Run(ExceptionBarrier& barrier) {
   {
     const std::lock_guard lock(mutex_);
     running_.swap(tasks_);
@@ -22,7 +23,7 @@ void Inbox::Run() {
     if (std::exchange(woken_, false)) transport_.ClearWake();
   }
   for (Task& task : running_) {
-    if (task) std::exchange(task, nullptr)();
+    if (task) barrier.Run("a posted task", [&] { std::exchange(task, nullptr)(); });
   }
   running_.clear();
 }

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "flit/rpc/function.h"
+#include "flit/rpc/protocol/exception_barrier.h"
 #include "flit/rpc/protocol/thread_id.h"
+#include "flit/transport/fork.h"
 #include "flit/transport/transport.h"
 
 namespace flit::internal {
@@ -26,11 +28,14 @@ class Inbox {
   bool IsRunByThisThread() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }
   void SetOwner(ThreadId owner) { owner_.store(owner, std::memory_order_relaxed); }
 
+  // Whether this is a child of the process that made it. It is then closed to everyone.
+  bool inherited() const { return fork_.inherited(); }
+
   // The rest is for the endpoint's thread.
 
   bool has_tasks() const { return has_tasks_.load(std::memory_order_relaxed); }
   // Runs the tasks that are there now.
-  void Run();
+  void Run(ExceptionBarrier& barrier);
 
   // Has the next Post wake the transport. Returns false if there are tasks already.
   bool PrepareToSleep();
@@ -55,6 +60,8 @@ class Inbox {
   bool woken_ = false;
   bool closed_to_application_ = false;
   bool closed_ = false;
+
+  ForkWatch fork_;
 };
 
 }  // namespace flit::internal

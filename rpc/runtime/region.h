@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <tuple>
 
 #include "flit/rpc/runtime/inbox.h"
 #include "flit/transport/transport.h"
@@ -11,6 +12,11 @@ namespace flit::internal {
 
 // What the copies of a MemoryRegion, and the buffers that wrap it, share.
 struct Region {
+  // In a child of fork(), ending the registration would end the parent's.
+  ~Region() {
+    if (inbox->inherited()) std::ignore = registration.release();
+  }
+
   std::span<std::byte> memory;
   std::unique_ptr<Registration> registration;
   std::shared_ptr<Inbox> inbox;  // Where release callbacks run.

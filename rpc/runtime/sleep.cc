@@ -14,7 +14,7 @@ class Alarm : public std::suspend_always {
   Alarm(const Alarm&) = delete;
   Alarm& operator=(const Alarm&) = delete;
   ~Alarm() {
-    if (!set_) return;
+    if (!set_ || core_.inherited()) return;
     core_.RequireOwnership("the destructor of a sleeping Task");
     core_.task_timers().Cancel(timer_);
   }

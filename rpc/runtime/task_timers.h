@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "flit/rpc/function.h"
+#include "flit/rpc/protocol/exception_barrier.h"
 #include "flit/rpc/protocol/object_pool.h"
 #include "flit/rpc/protocol/timers.h"
 
@@ -12,7 +13,7 @@ namespace flit::internal {
 // The application's timers.
 class TaskTimers {
  public:
-  explicit TaskTimers(TimerQueue& queue) : queue_(queue) {}
+  TaskTimers(TimerQueue& queue, ExceptionBarrier& barrier) : queue_(queue), barrier_(barrier) {}
 
   uint64_t Add(Instant when, Function<void()> task) {
     Entry* entry = entries_.New(*this, std::move(task));
@@ -37,7 +38,8 @@ class TaskTimers {
         : owner(timers), task(std::move(function)) {}
 
     void OnTimer(Instant) override {
-      if (Function<void()> due = owner.Remove(*this)) due();
+      TaskTimers& timers = owner;
+      if (Function<void()> due = timers.Remove(*this)) timers.barrier_.Run("a timer", due);
     }
 
     TaskTimers& owner;
@@ -52,6 +54,7 @@ class TaskTimers {
   }
 
   TimerQueue& queue_;
+  ExceptionBarrier& barrier_;
   ObjectPool<Entry> entries_;
 };
 

@@ -1,9 +1,9 @@
 #include "flit/rpc/runtime/worker_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <utility>
+
+#include "flit/transport/thread.h"
 
 namespace flit::internal {
 namespace {
@@ -23,32 +23,50 @@ WorkerPool::~WorkerPool() {
     stopping_ = true;
   }
   job_queued_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
 }
 
-void WorkerPool::Start() {
+absl::Status WorkerPool::Start() {
   const std::lock_guard lock(mutex_);
+  return start_failure_ = StartLocked();
+}
+
+absl::Status WorkerPool::start_failure() {
+  const std::lock_guard lock(mutex_);
+  return start_failure_;
+}
+
+absl::Status WorkerPool::StartLocked() {
   while (threads_.size() < serving_.size()) {
-    threads_.emplace_back(&WorkerPool::Work, this, threads_.size());
+    absl::StatusOr<std::jthread> thread =
+        StartThread("flit-worker", [this, worker = threads_.size()] { Work(worker); });
+    if (!thread.ok()) return thread.status();
+    threads_.push_back(*std::move(thread));
   }
+  return absl::OkStatus();
 }
 
 bool WorkerPool::IsWorkerThread() const { return pool_of_this_thread == this; }
 
-void WorkerPool::Submit(const void* endpoint, Handler& handler, Request request) {
-  {
-    const std::lock_guard lock(mutex_);
-    queue_.push_back({endpoint, &handler, std::move(request)});
+void WorkerPool::Submit(Client& endpoint, Handler& handler, Request request) {
+  std::unique_lock lock(mutex_);
+  if (!start_failure_.ok()) [[unlikely]] {
+    const absl::Status status = start_failure_ = StartLocked();
+    if (threads_.empty()) {
+      lock.unlock();
+      return std::move(request).Fail(status);
+    }
   }
+  queue_.push_back({&endpoint, &handler, std::move(request)});
+  lock.unlock();
   job_queued_.notify_one();
 }
 
-void WorkerPool::DropQueuedJobs(const void* endpoint) {
+void WorkerPool::DropQueuedJobs(const Client* endpoint) {
   const std::lock_guard lock(mutex_);
   std::erase_if(queue_, [&](const Job& job) { return job.endpoint == endpoint; });
 }
 
-bool WorkerPool::AwaitRunningJobs(const void* endpoint, Duration patience) {
+bool WorkerPool::AwaitRunningJobs(const Client* endpoint, Duration patience) {
   std::unique_lock lock(mutex_);
   return job_done_.wait_for(lock, patience,
                             [&] { return std::ranges::count(serving_, endpoint) == 0; });
@@ -56,7 +74,6 @@ bool WorkerPool::AwaitRunningJobs(const void* endpoint, Duration patience) {
 
 void WorkerPool::Work(size_t worker) {
   pool_of_this_thread = this;
-  pthread_setname_np(pthread_self(), "flit-worker");
   sched_setaffinity(0, sizeof(cpus_), &cpus_);
   std::unique_lock lock(mutex_);
   while (true) {
@@ -66,12 +83,7 @@ void WorkerPool::Work(size_t worker) {
     queue_.pop_front();
     serving_[worker] = job.endpoint;
     lock.unlock();
-    if (job.request.cancelled()) {
-      // Under overload, work that nobody waits for would keep the queue from ever draining.
-      std::move(job.request).Fail(absl::DeadlineExceededError("expired in the worker queue"));
-    } else {
-      (*job.handler)(std::move(job.request));
-    }
+    job.endpoint->RunOnWorker(*job.handler, std::move(job.request));
     lock.lock();
     serving_[worker] = nullptr;
     job_done_.notify_all();

@@ -15,29 +15,41 @@ namespace flit::internal {
 // Threads that run kOnWorker handlers, for one endpoint or for all of a server's. Thread-safe.
 class WorkerPool {
  public:
+  // An endpoint, as the pool sees it.
+  class Client {
+   public:
+    virtual void RunOnWorker(Handler& handler, Request request) = 0;
+
+   protected:
+    ~Client() = default;
+  };
+
   // Workers may run wherever the calling thread may now, not only where a pinned dispatch thread
   // that starts them does.
   explicit WorkerPool(int threads);
   ~WorkerPool();
 
-  // Starts the threads, unless they are running.
-  void Start();
+  // Starts the threads that are not running yet.
+  absl::Status Start();
+  // Why the latest Start failed, if it did.
+  absl::Status start_failure();
   bool IsWorkerThread() const;
 
-  // `endpoint` only labels the job.
-  void Submit(const void* endpoint, Handler& handler, Request request);
+  // Fails the request if no thread is running, and none can start.
+  void Submit(Client& endpoint, Handler& handler, Request request);
 
-  void DropQueuedJobs(const void* endpoint);
+  void DropQueuedJobs(const Client* endpoint);
   // Returns false if one of the endpoint's jobs is still running after `patience`.
-  bool AwaitRunningJobs(const void* endpoint, Duration patience);
+  bool AwaitRunningJobs(const Client* endpoint, Duration patience);
 
  private:
   struct Job {
-    const void* endpoint;
+    Client* endpoint;
     Handler* handler;
     Request request;
   };
 
+  absl::Status StartLocked();
   void Work(size_t worker);
 
   cpu_set_t cpus_;
@@ -45,9 +57,10 @@ class WorkerPool {
   std::condition_variable job_queued_;
   std::condition_variable job_done_;
   std::deque<Job> queue_;
-  std::vector<const void*> serving_;  // By worker: the endpoint whose job it is running.
-  std::vector<std::thread> threads_;
+  std::vector<const Client*> serving_;  // By worker: the endpoint whose job it is running.
   bool stopping_ = false;
+  absl::Status start_failure_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace flit::internal

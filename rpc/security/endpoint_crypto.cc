@@ -24,12 +24,14 @@ class KeyExchange final : public Initiator, public Responder {
   SharedCipher Finish(Bytes answer, wire::Parameters& agreed) override {
     // Later versions may append parameters.
     std::vector<std::byte> payload(answer.size());
+    const FailureTrap trap;
     Noise trial = noise_;
     if (answer.size() < sizeof(wire::KeyAnswer) || !trial.ReadSecond(answer, payload.data())) {
       return nullptr;
     }
     agreed = wire::Load<wire::Parameters>(payload.data());
     const Noise::Keys keys = trial.Split();
+    if (!trap.status().ok()) return nullptr;
     return std::make_shared<SessionCipher>(cache_, key_, keys.from_initiator, keys.from_responder);
   }
 
@@ -57,20 +59,24 @@ class EndpointCrypto final : public Crypto {
   std::vector<SharedKey> NewestKeys(size_t most) override { return store_->Newest(most); }
   SharedKey FindKey(uint64_t id) override { return store_->Find(id); }
 
-  std::unique_ptr<Initiator> Initiate(const SharedKey& key, Bytes prologue,
-                                      wire::KeyOffer& offer) override {
+  absl::StatusOr<std::unique_ptr<Initiator>> Initiate(const SharedKey& key, Bytes prologue,
+                                                      wire::KeyOffer& offer) override {
+    const FailureTrap trap;
     auto exchange = std::make_unique<KeyExchange>(cache_, key, prologue);
     exchange->noise().WriteFirst(DrawSecret(), {}, offer.message.data());
-    return exchange;
+    if (trap.status().ok()) return exchange;
+    return trap.status();
   }
 
-  std::unique_ptr<Responder> Respond(const SharedKey& key, Bytes prologue,
-                                     const wire::KeyOffer& offer) override {
+  absl::StatusOr<std::unique_ptr<Responder>> Respond(const SharedKey& key, Bytes prologue,
+                                                     const wire::KeyOffer& offer) override {
+    const FailureTrap trap;
     auto exchange = std::make_unique<KeyExchange>(cache_, key, prologue);
     Noise& noise = exchange->noise();
-    if (!noise.ReadFirst(offer.message, nullptr) || !noise.BeginSecond(DrawSecret()))
-      return nullptr;
-    return exchange;
+    const bool authentic =
+        noise.ReadFirst(offer.message, nullptr) && noise.BeginSecond(DrawSecret());
+    if (!trap.status().ok()) return trap.status();
+    return std::unique_ptr<Responder>(authentic ? std::move(exchange) : nullptr);
   }
 
  private:

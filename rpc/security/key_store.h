@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "flit/rpc/protocol/crypto.h"
 #include "flit/rpc/security/key_file.h"
+#include "flit/transport/fork.h"
 
 namespace flit::internal::security {
 
@@ -40,7 +41,7 @@ class KeyStore final : public KeySource, public std::enable_shared_from_this<Key
  private:
   std::atomic<uint64_t> generation_ = 0;
 
-  alignas(64) std::mutex mutex_;
+  alignas(64) ForkSafeMutex mutex_;
   std::vector<std::shared_ptr<StoredKey>> keys_;  // Oldest first.
   absl::flat_hash_map<uint64_t, std::shared_ptr<StoredKey>> by_id_;
 };

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/security/key_file.h"
 #include "flit/rpc/security/key_store.h"
+#include "flit/rpc/security/noise.h"
 
 namespace flit {
 
@@ -19,6 +20,7 @@ absl::StatusOr<Keyring> Keyring::Load(const std::string& path) {
 }
 
 absl::Status Keyring::Reload(const std::string& path) const {
+  if (absl::Status status = security::CheckAlgorithms(); !status.ok()) return status;
   const absl::StatusOr<std::vector<security::NamedSecret>> keys = security::ReadKeyFile(path);
   if (keys.ok()) store_->Replace(*keys);
   return keys.status();
@@ -30,6 +32,7 @@ absl::Status Keyring::Add(std::string_view name, std::span<const std::byte> key)
     return absl::InvalidArgumentError(
         absl::StrCat("a key has ", kKeyBytes, " bytes, not ", key.size()));
   }
+  if (absl::Status status = security::CheckAlgorithms(); !status.ok()) return status;
   security::NamedSecret named{std::string(name)};
   std::ranges::copy(key, named.secret.begin());
   return store_->Add(named);
@@ -48,7 +51,10 @@ Keyring::operator KeyChoice() const { return KeyChoice(store_); }
 
 absl::Status GenerateKeyFile(const std::string& path, std::string_view name) {
   if (absl::Status status = security::CheckKeyName(name); !status.ok()) return status;
-  return security::WriteKeyFile(path, {std::string(name), security::DrawSecret()});
+  const security::FailureTrap trap;
+  const security::Secret secret = security::DrawSecret();
+  return trap.status().ok() ? security::WriteKeyFile(path, {std::string(name), secret})
+                            : trap.status();
 }
 
 }  // namespace flit

@@ -21,7 +21,8 @@ class KeyStore;
 // that were given one: each follows a change from its next poll. Thread-safe.
 //
 // A server accepts any of the keys. A client offers the one added last, and if that is refused, up
-// to seven before it. An empty keyring lets nobody in. docs/security.md has the rest.
+// to seven before it. An empty keyring lets nobody in. Where OpenSSL refuses an algorithm that keys
+// need, as in FIPS mode, none can be added: FAILED_PRECONDITION. docs/security.md has the rest.
 class Keyring {
  public:
   static constexpr size_t kKeyBytes = 32;

@@ -87,4 +87,19 @@ Secret NextKey(const Secret& key, uint32_t branch) {
   return next;
 }
 
+absl::Status CheckAlgorithms() {
+  const FailureTrap trap;
+  Noise initiator({}, {});
+  Noise responder({}, {});
+  std::array<std::byte, Noise::kOverhead> message{};
+  initiator.WriteFirst(DrawSecret(), {}, message.data());
+  if (trap.status().ok() && responder.ReadFirst(message, nullptr) &&
+      responder.BeginSecond(DrawSecret())) {
+    NextKey(responder.Split().from_responder);
+    return trap.status();
+  }
+  return trap.status().ok() ? absl::FailedPreconditionError("OpenSSL failed a trial handshake")
+                            : trap.status();
+}
+
 }  // namespace flit::internal::security

@@ -53,4 +53,7 @@ class Noise {
 // Noise's REKEY. A `branch` above zero gives another key instead, unrelated to that one.
 Secret NextKey(const Secret& key, uint32_t branch = 0);
 
+// Tries a handshake with itself. FAILED_PRECONDITION names the algorithm that OpenSSL refuses.
+absl::Status CheckAlgorithms();
+
 }  // namespace flit::internal::security

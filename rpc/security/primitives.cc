@@ -9,17 +9,32 @@
 
 #include <cstring>
 #include <string>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "flit/transport/die.h"
 
 namespace flit::internal::security {
 namespace {
 
-void Require(bool succeeded, const char* what) {
-  if (succeeded) [[likely]]
-    return;
+thread_local absl::Status* trapped_failure = nullptr;
+
+[[gnu::cold]] void Fail(const char* what) {
   const char* reason = ERR_reason_error_string(ERR_get_error());
-  Die(std::string("OpenSSL failed at ") + what + ": " + (reason != nullptr ? reason : "no reason"));
+  ERR_clear_error();
+  std::string cause =
+      absl::StrCat("OpenSSL failed at ", what, ": ", reason != nullptr ? reason : "no reason");
+  if (EVP_default_properties_is_fips_enabled(nullptr) == 1) {
+    cause += "; it is in FIPS mode, and Flit's keys need X25519, HKDF, SHA-256 and AES-GCM";
+  }
+  if (trapped_failure == nullptr) Die(cause);
+  trapped_failure->Update(absl::FailedPreconditionError(cause));
+}
+
+bool Require(bool succeeded, const char* what) {
+  if (!succeeded) [[unlikely]]
+    Fail(what);
+  return succeeded;
 }
 
 unsigned char* Raw(std::byte* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
@@ -31,6 +46,10 @@ template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 }  // namespace
+
+FailureTrap::FailureTrap() : outer_(std::exchange(trapped_failure, &status_)) {}
+
+FailureTrap::~FailureTrap() { trapped_failure = outer_; }
 
 void Wipe(void* memory, size_t size) { OPENSSL_cleanse(memory, size); }
 
@@ -48,7 +67,7 @@ Block32 Sha256(std::initializer_list<Bytes> parts) {
   for (const Bytes part : parts) {
     ok = ok && EVP_DigestUpdate(context.get(), part.data(), part.size()) == 1;
   }
-  Block32 digest;
+  Block32 digest{};
   Require(ok && EVP_DigestFinal_ex(context.get(), Raw(digest.data()), nullptr) == 1, "SHA-256");
   return digest;
 }
@@ -66,7 +85,7 @@ void Hkdf(Bytes salt, Bytes input, std::initializer_list<Secret*> outputs) {
                                         salt.size()),
       OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_KEY, key, input.size()),
       OSSL_PARAM_construct_end()};
-  std::array<unsigned char, 3 * sizeof(Secret)> derived;
+  std::array<unsigned char, 3 * sizeof(Secret)> derived{};
   Require(context && outputs.size() <= 3 &&
               EVP_KDF_derive(context.get(), derived.data(), outputs.size() * sizeof(Secret),
                              parameters.data()) == 1,
@@ -93,7 +112,8 @@ std::optional<Secret> X25519::Agree(const Block32& peer) const {
       EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nullptr, Raw(peer.data()), peer.size()),
       EVP_PKEY_free);
   const Owned<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new(key_.get(), nullptr), EVP_PKEY_CTX_free);
-  Require(other && context && EVP_PKEY_derive_init(context.get()) == 1, "X25519");
+  if (!Require(other && context && EVP_PKEY_derive_init(context.get()) == 1, "X25519"))
+    return std::nullopt;
   Secret shared;
   size_t size = shared.size();
   if (EVP_PKEY_derive_set_peer(context.get(), other.get()) == 1 &&

@@ -8,15 +8,33 @@
 #include <optional>
 #include <span>
 
+#include "absl/status/status.h"
+
 struct evp_cipher_ctx_st;
 struct evp_pkey_st;
 
 // OpenSSL's primitives. A failure that no input can cause, such as want of memory, ends the
-// process.
+// process, unless a FailureTrap is set.
 namespace flit::internal::security {
 
 using Bytes = std::span<const std::byte>;
 using Block32 = std::array<std::byte, 32>;
+
+// While one lives, a failure on this thread is kept here instead, and whatever is computed from
+// then on is worthless. OpenSSL's configuration can forbid an algorithm, as FIPS mode does X25519.
+class FailureTrap {
+ public:
+  FailureTrap();
+  FailureTrap(const FailureTrap&) = delete;
+  FailureTrap& operator=(const FailureTrap&) = delete;
+  ~FailureTrap();
+
+  const absl::Status& status() const { return status_; }
+
+ private:
+  mutable absl::Status status_;
+  absl::Status* const outer_;
+};
 
 void Wipe(void* memory, size_t size);
 

@@ -124,6 +124,19 @@ TEST_F(OldClient, ClosedSessionIsReset) {
               StartsAs("f7 01 14 00 07000000" + token_));
 }
 
+// It cannot answer a challenge, so it is told to shake hands again.
+TEST_F(OldClient, AtANewAddressGetsOnlyAReset) {
+  endpoint_->Handle(kMethod, Echo);
+  const std::string call = "01 00 1000 0000 010000000000 01020304 ffffffff";
+  const std::string packet =
+      FromHex("f7 01 02 00" + session_ + token_ + "0100000000000000 07000000 b004 0400" + call);
+  ASSERT_EQ(network_.Inject({"old:2", "today:1", AsBytes(packet)}), absl::OkStatus());
+  EXPECT_THAT(Listen(),
+              ElementsAre(StartsAs("f7 01 14 00 07000000" + token_ + "..............00$")));
+  EXPECT_EQ(endpoint_->stats().handler_runs, 0u);
+  EXPECT_THAT(Say(call), ElementsAre(StartsAs("07")));
+}
+
 class OldServer : public HexPeer {
  protected:
   void SetUp() override {

@@ -31,6 +31,7 @@ size_t FieldBytes(wire::FrameType type) {
     case kSettled:
     case kReply:
     case kPermit:
+    case kProof:
       return 8;
     case kParameters:
     case kLoan:

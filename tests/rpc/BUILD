@@ -88,6 +88,18 @@ flit_test(
 )
 
 flit_test(
+    name = "process_test",
+    srcs = ["process_test.cc"],
+    deps = [":support"],
+)
+
+flit_vm_test(
+    name = "hugepage_limit_test",
+    srcs = ["hugepage_limit_test.cc"],
+    deps = [":support"],
+)
+
+flit_test(
     name = "allocation_test",
     srcs = ["allocation_test.cc"],
     deps = [

@@ -24,7 +24,7 @@ class ChannelTest : public ::testing::Test {
   }
 
   std::promise<void> holding_;
-  Server server_ = Must(Server::Start({.pin_threads = false}, [&](Endpoint& endpoint, int) {
+  Server server_ = Must(Server::Start({}, [&](Endpoint& endpoint, int) {
     endpoint.Handle(kEcho, Echo);
     endpoint.Handle(kHold, [&, held = Request()](Request request) mutable {
       held = std::move(request);
@@ -35,7 +35,7 @@ class ChannelTest : public ::testing::Test {
 };
 
 TEST_F(ChannelTest, ExposesRegisteredMemoryToAHandler) {
-  const Server server = Must(Server::Start({.pin_threads = false}, [](Endpoint& endpoint, int) {
+  const Server server = Must(Server::Start({}, [](Endpoint& endpoint, int) {
     endpoint.Handle(kHold, kOnWorker, [](Request request) {
       const BulkHandle handle = request.bulk();
       MsgBuf pulled = Must(handle.PullBlocking(0, request.Allocate(handle.size())));
@@ -136,6 +136,27 @@ TEST_F(ChannelTest, CallsBehindASlowCallbackExpireOrAreRefused) {
   EXPECT_THAT(outcomes, ::testing::ElementsAre(
                             DidNotRun(StatusCode::kDeadlineExceeded, ""), absl::OkStatus(),
                             DidNotRun(StatusCode::kResourceExhausted, "max_queued_calls")));
+}
+
+TEST_F(ChannelTest, AFloodOfRefusedCallsIsHeldBackAndNoneIsLost) {
+  constexpr int kCalls = 400'000, kMostRefusalsQueued = 65'536, kQueue = 2'000;
+  // Nothing answers there, so the session's own queue is full too.
+  const Endpoint silent = Must(Endpoint::Create({.listen = "127.0.0.1:0"}));
+  channel_ = Must(Channel::Create(silent.address(), {.default_timeout = kForever,
+                                                     .peer_timeout = std::chrono::minutes(5),
+                                                     .limits = {.max_queued_calls = kQueue}}));
+  std::atomic<int> started = 0, completed = 0;
+  channel_->Call(kFirstReservedMethod, {}, [&](auto) {
+    while (started < kMostRefusalsQueued) std::this_thread::yield();
+  });
+  int most_unfinished = 0;
+  while (started < kCalls) {
+    channel_->Call(kEcho, {}, [&](auto) { ++completed; });
+    most_unfinished = std::max(most_unfinished, ++started - completed);
+  }
+  channel_.reset();
+  EXPECT_EQ(completed, kCalls);
+  EXPECT_LE(most_unfinished, kMostRefusalsQueued + 5 * kQueue);
 }
 
 TEST_F(ChannelTest, BadAddressAndOptionsAreNamed) {

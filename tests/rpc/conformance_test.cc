@@ -36,8 +36,7 @@ std::unique_ptr<Rig> Memif() {
 TEST(RailsOfMixedTransports, EachCarriesPartOfALargeCallToASleepingServer) {
   ASSERT_EQ(RegisterMemifPair(), absl::OkStatus());
   const Server server = Must(Server::Start(
-      {.pin_threads = false,
-       .endpoint = {.rails = {{"memif-a", "10.77.0.1:0"}, {"memif-a", "10.77.0.1:0"}}, .spin = {}}},
+      {.endpoint = {.rails = {{"memif-a", "10.77.0.1:0"}, {"memif-a", "10.77.0.1:0"}}, .spin = {}}},
       [](Endpoint& endpoint, int) { endpoint.Handle(kEcho, Echo); }));
   Endpoint client = Must(Endpoint::Create({.rails = {{"memif-b"}, {"memif-b"}},
                                            .default_timeout = std::chrono::minutes(2),

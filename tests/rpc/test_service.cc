@@ -106,11 +106,7 @@ TestService::TestService(EndpointOptions options, const ServiceShape& shape, boo
   options.limits.max_message_bytes = shape.max_message_bytes;
   if (own_threads) {
     server_ = Must(Server::Start(
-        {.listen = options.listen,
-         .threads = shape.threads,
-         .workers = 2,
-         .pin_threads = false,
-         .endpoint = options},
+        {.listen = options.listen, .threads = shape.threads, .workers = 2, .endpoint = options},
         [&](Endpoint& endpoint, int shard) { Serve(endpoint, shard, shape, kOnWorker); }));
     return;
   }

@@ -37,15 +37,16 @@ class Threads : public ::testing::Test {
 
 TEST_F(Threads, EveryDispatchThreadServesOnItsOwnPortAndCore) {
   for (const int threads : {1, 2, 16}) {
-    Server server = Must(Server::Start({.threads = threads}, [](Endpoint& endpoint, int shard) {
-      cpu_set_t cpus;
-      sched_getaffinity(0, sizeof(cpus), &cpus);
-      EXPECT_EQ(CPU_COUNT(&cpus), 1);
-      endpoint.Handle(kEcho, [shard](Request request) {
-        MsgBuf reply = request.Copy(std::to_string(shard));
-        std::move(request).Reply(std::move(reply));
-      });
-    }));
+    Server server = Must(
+        Server::Start({.threads = threads, .pin_threads = true}, [](Endpoint& endpoint, int shard) {
+          cpu_set_t cpus;
+          sched_getaffinity(0, sizeof(cpus), &cpus);
+          EXPECT_EQ(CPU_COUNT(&cpus), 1);
+          endpoint.Handle(kEcho, [shard](Request request) {
+            MsgBuf reply = request.Copy(std::to_string(shard));
+            std::move(request).Reply(std::move(reply));
+          });
+        }));
     const int port = std::stoi(server.address().substr(server.address().rfind(':') + 1));
     for (int shard = 0; shard < threads; ++shard) {
       Session session = client_.Connect("localhost:" + std::to_string(port + shard));
@@ -266,6 +267,28 @@ TEST_F(Threads, BlockingCallInsideACallbackIsRefused) {
   client_.RunAfter(0s, [&] { status = session.CallBlocking(kEcho, {}).status(); });
   while (!status) client_.RunOnce();
   EXPECT_THAT(*status, DidNotRun(StatusCode::kFailedPrecondition, "inside a handler"));
+}
+
+TEST_F(Threads, AnExceptionOnAWorkerFailsItsCallAndIsLogged) {
+  std::promise<std::string> logged;
+  const auto log = [&](LogLevel level, std::string_view line) {
+    if (level == LogLevel::kError) logged.set_value(std::string(line));
+  };
+  const Server server = Must(Server::Start({.endpoint = {.log = log}}, [](Endpoint& endpoint, int) {
+    endpoint.Handle(kWork, kOnWorker, [](Request request) {
+      if (request.text() == "bad") throw std::runtime_error("a secret");
+      Echo(std::move(request));
+    });
+  }));
+  Session session = client_.Connect(server.address());
+  EXPECT_EQ(Ask(session, kWork, "bad"), "INTERNAL: the handler threw an exception");
+  EXPECT_EQ(logged.get_future().get(), "a handler threw an exception: a secret");
+  EXPECT_EQ(Ask(session, kWork, "good"), "good");
+}
+
+TEST_F(Threads, AnExceptionInTheSetUpIsStartsError) {
+  EXPECT_EQ(Server::Start({}, [](Endpoint&, int) { throw std::runtime_error("no disk"); }).status(),
+            absl::InternalError("the server's set-up threw an exception: no disk"));
 }
 
 TEST(WrongUseDeathTest, IsReportedWithItsCause) {

@@ -64,15 +64,18 @@ flit_test(
     name = "stories_test",
     size = "medium",
     srcs = [
+        "address_test.cc",
         "congestion_test.cc",
         "limits_test.cc",
         "network_test.cc",
         "recovery_test.cc",
         "reply_grant_test.cc",
+        "slips_test.cc",
     ],
     deps = [
         ":sim_pair",
         "//tests/rpc:conformance",
+        "//tests/rpc/security:test_keys",
     ],
 )
 

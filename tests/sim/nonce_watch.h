@@ -18,7 +18,8 @@ class NonceWatch {
     using enum wire::PacketType;
     const auto header = wire::Load<wire::Header>(packet.data());
     if (header.type == kHello || header.type == kCookie || header.type == kWelcome ||
-        header.type == kRefuse || (header.type == kReset && packet.size() == sizeof(header))) {
+        header.type == kRefuse || header.type == kChallenge ||
+        (header.type == kReset && packet.size() == sizeof(header))) {
       return;
     }
     ledger.Require((header.flags & wire::kSealed) != 0, "a packet was not sealed");

@@ -155,11 +155,9 @@ TEST_F(Machines, BadListsOfRailsAreRefused) {
 }
 
 TEST(RailsOfAServer, EachThreadHasItsOwnPortOnEachAndSleepsOnAll) {
-  const Server server =
-      Must(Server::Start({.threads = 2,
-                          .pin_threads = false,
-                          .endpoint = {.rails = {{.address = "127.0.0.2:0"}}, .spin = 0s}},
-                         [](Endpoint& endpoint, int) { endpoint.Handle(kEcho, Echo); }));
+  const Server server = Must(
+      Server::Start({.threads = 2, .endpoint = {.rails = {{.address = "127.0.0.2:0"}}, .spin = 0s}},
+                    [](Endpoint& endpoint, int) { endpoint.Handle(kEcho, Echo); }));
   Endpoint client = Must(Endpoint::Create({.rails = {{}}, .default_timeout = 2min, .spin = 0s}));
   const std::string& both = server.address(1);
   for (const std::string& address : {both, both.substr(both.find(',') + 1), server.address(0)}) {

@@ -12,6 +12,7 @@
 #include "flit/transport/dpdk/eal.h"
 #include "flit/transport/dpdk/interrupt_watch.h"
 #include "flit/transport/dpdk/transmitter.h"
+#include "flit/transport/fork.h"
 
 namespace flit::internal {
 namespace {
@@ -263,6 +264,7 @@ class Factory final : public TransportFactory {
   explicit Factory(Port& port) : port_(port) {}
 
   absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) override {
+    if (fork_.inherited()) return DpdkWasInherited();
     const absl::StatusOr<HostPort> local = address.empty() ? HostPort() : ParseHostPort(address);
     if (!local.ok()) return local.status();
     const std::string own = FormatIpv4(port_.network().address());
@@ -291,6 +293,7 @@ class Factory final : public TransportFactory {
 
  private:
   Port& port_;
+  ForkWatch fork_;
 };
 
 }  // namespace

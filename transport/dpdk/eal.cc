@@ -5,7 +5,6 @@
 #include <rte_errno.h>
 
 #include <algorithm>
-#include <csignal>
 #include <optional>
 
 #include "absl/strings/ascii.h"
@@ -14,6 +13,8 @@
 #include "absl/strings/str_join.h"
 #include "flit/transport/dpdk/eal_log.h"
 #include "flit/transport/dpdk/host_setup.h"
+#include "flit/transport/fork.h"
+#include "flit/transport/thread.h"
 
 namespace flit::internal {
 namespace {
@@ -26,6 +27,7 @@ struct Attempt {
   // DPDK reorders these, and keeps pointers into them.
   std::vector<std::string> strings;
   std::vector<char*> argv;
+  ForkWatch fork;
 };
 
 Attempt* only_attempt = nullptr;
@@ -35,15 +37,11 @@ int CallEalInit(std::vector<char*>& argv) {
   // The EAL pins its caller, and its threads would take signals that the application waits for.
   cpu_set_t affinity;
   const bool known = pthread_getaffinity_np(pthread_self(), sizeof(affinity), &affinity) == 0;
-  sigset_t blocked, previous;
-  sigfillset(&blocked);
-  for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+  const SignalsBlocked blocked;
 
   const bool started = rte_eal_init(static_cast<int>(argv.size()) - 1, argv.data()) >= 0;
   const int error = started ? 0 : (rte_errno != 0 ? rte_errno : EIO);
 
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   if (known) pthread_setaffinity_np(pthread_self(), sizeof(affinity), &affinity);
   return error;
 }
@@ -96,6 +94,7 @@ class ThreadRegistration {
 }  // namespace
 
 absl::Status StartEal(const std::vector<std::string>& arguments) {
+  if (only_attempt != nullptr && only_attempt->fork.inherited()) return DpdkWasInherited();
   if (only_attempt == nullptr && rte_lcore_count() == 0) {
     if (std::ranges::count(arguments, "-h") + std::ranges::count(arguments, "--help") > 0) {
       return absl::InvalidArgumentError("the EAL argument --help would end the process");
@@ -109,6 +108,11 @@ absl::Status StartEal(const std::vector<std::string>& arguments) {
   }
   return absl::InvalidArgumentError(
       "DPDK has already been started, so these EAL arguments cannot take effect; give none");
+}
+
+absl::Status DpdkWasInherited() {
+  return absl::FailedPreconditionError(
+      "DPDK was started before fork(), and its ports stay the parent's; start it after forking");
 }
 
 std::string ToleratedEalErrors() {

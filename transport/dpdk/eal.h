@@ -25,4 +25,7 @@ inline void EnsureMempoolCache() {
   if (unlikely(rte_lcore_id() == LCORE_ID_ANY)) RegisterThread();
 }
 
+// The error for any use of DPDK in a child of the process that started it.
+absl::Status DpdkWasInherited();
+
 }  // namespace flit::internal

@@ -48,7 +48,7 @@ std::shared_ptr<internal::TransportFactory> Host::transport() const {
 
 const std::string& Host::name() const { return world_->host(index_).name; }
 
-void Host::Pause(Duration duration) const {
+void Host::Pause(SaturatingDuration duration) const {
   world_->host(index_).paused_until = Within(*world_, duration);
 }
 
@@ -94,9 +94,11 @@ absl::Status Network::Attach(std::string_view address, std::function<Instant()> 
 
 Instant Network::Now() const { return world_->now(); }
 
-void Network::RunFor(Duration duration) { world_->Run(Within(*world_, duration), nullptr); }
+void Network::RunFor(SaturatingDuration duration) {
+  world_->Run(Within(*world_, duration), nullptr);
+}
 
-bool Network::RunUntil(const std::function<bool()>& condition, Duration limit) {
+bool Network::RunUntil(const std::function<bool()>& condition, SaturatingDuration limit) {
   return world_->Run(Within(*world_, limit), condition) || condition();
 }
 

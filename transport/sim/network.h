@@ -86,7 +86,7 @@ class Host {
   const std::string& name() const;
 
   // Its endpoints are not polled for this long, as under SIGSTOP. Their packets queue.
-  void Pause(Duration duration) const;
+  void Pause(SaturatingDuration duration) const;
 
   // Its present endpoints never send, receive or are polled again, as after a power cut. Their
   // ports become free. Destroy them, and make new ones, to restart the host.
@@ -124,9 +124,9 @@ class Network {
   }
 
   Instant Now() const;
-  void RunFor(Duration duration);
+  void RunFor(SaturatingDuration duration);
   // Returns false if `limit` passes first.
-  [[nodiscard]] bool RunUntil(const std::function<bool()>& condition, Duration limit);
+  [[nodiscard]] bool RunUntil(const std::function<bool()>& condition, SaturatingDuration limit);
 
   absl::Status SetFaults(const Faults& faults);
   // Loses everything that `from` sends to `to`. Call it both ways for a full partition.

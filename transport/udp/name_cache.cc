@@ -1,12 +1,9 @@
 #include "flit/transport/udp/name_cache.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 
-#include "flit/transport/descriptor.h"
+#include "flit/transport/thread.h"
 
 namespace flit::internal {
 namespace {
@@ -20,17 +17,6 @@ constexpr int kMaxThreads = 16;
 }  // namespace
 
 struct NameCache::Lookup {
-  // A thread's body. Takes ownership of `argument`, a shared_ptr<Lookup>.
-  static void* Run(void* argument) {
-    const std::unique_ptr<std::shared_ptr<Lookup>> owner(
-        static_cast<std::shared_ptr<Lookup>*>(argument));
-    Lookup& lookup = **owner;
-    lookup.answer = LookUpHost(lookup.host);
-    lookup.done.store(true, std::memory_order_release);
-    return nullptr;
-  }
-
-  std::string host;
   absl::StatusOr<HostAddresses> answer;
   std::atomic<bool> done = false;
 };
@@ -58,22 +44,12 @@ absl::Status NameCache::Start(const std::string& host, Instant now) {
   if (std::ranges::count_if(entries_, running) >= kMaxThreads) return absl::OkStatus();
 
   auto lookup = std::make_shared<Lookup>();
-  lookup->host = host;
-  auto* const argument = new std::shared_ptr<Lookup>(lookup);
-
-  // Not std::thread, which throws when it fails. The thread inherits a mask that keeps the
-  // application's signals away from it.
-  sigset_t all, previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-  pthread_t thread;
-  const int error = pthread_create(&thread, nullptr, &Lookup::Run, argument);
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  if (error != 0) {
-    delete argument;
-    return SystemError(error, "cannot start a thread to resolve \"" + host + "\"");
-  }
-  pthread_detach(thread);
+  absl::StatusOr<std::jthread> thread = StartThread("flit-names", [lookup, host] {
+    lookup->answer = LookUpHost(host);
+    lookup->done.store(true, std::memory_order_release);
+  });
+  if (!thread.ok()) return thread.status();
+  thread->detach();
   entries_[host] = {.lookup = std::move(lookup), .expiry = now + kUncollectedLifetime};
   return absl::OkStatus();
 }

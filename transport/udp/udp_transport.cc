@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "flit/transport/descriptor.h"
+#include "flit/transport/fork.h"
 #include "flit/transport/udp/peer_lookup.h"
 #include "flit/transport/udp/socket_address.h"
 #include "flit/transport/udp/udp_factory.h"
@@ -131,6 +132,8 @@ class UdpTransport final : public Transport {
   PeerLookup lookup_{socket_};
   UniqueFd epoll_;
   bool watching_for_room_ = false;
+  // A child must neither take the parent's packets nor keep its port bound.
+  ForkWatch fork_{[this] { socket_.fd = UniqueFd(); }};
 };
 
 class Factory final : public TransportFactory {

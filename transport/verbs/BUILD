@@ -38,7 +38,6 @@ flit_library(
     name = "adapter",
     srcs = [
         "adapter.cc",
-        "background_thread.cc",
         "device.cc",
         "errands.cc",
         "handle_cache.cc",
@@ -47,7 +46,6 @@ flit_library(
     ],
     hdrs = [
         "adapter.h",
-        "background_thread.h",
         "device.h",
         "errands.h",
         "handle_cache.h",

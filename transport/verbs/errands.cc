@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "flit/transport/thread.h"
+
 namespace flit::internal::verbs {
 
 Errands::~Errands() {
@@ -12,11 +14,10 @@ Errands::~Errands() {
 
 absl::Status Errands::Run(std::function<void()> errand) {
   const std::lock_guard lock(mutex_);
-  if (!started_) {
-    if (absl::Status status = thread_.Start("flit-errands", [this] { Serve(); }); !status.ok()) {
-      return status;
-    }
-    started_ = true;
+  if (!thread_.joinable()) {
+    absl::StatusOr<std::jthread> thread = StartThread("flit-errands", [this] { Serve(); });
+    if (!thread.ok()) return thread.status();
+    thread_ = *std::move(thread);
   }
   waiting_.push_back(std::move(errand));
   changed_.notify_one();

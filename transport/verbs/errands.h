@@ -4,9 +4,9 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <thread>
 
 #include "absl/status/status.h"
-#include "flit/transport/verbs/background_thread.h"
 
 namespace flit::internal::verbs {
 
@@ -25,9 +25,8 @@ class Errands {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::function<void()>> waiting_;
-  bool started_ = false;
   bool stopping_ = false;
-  BackgroundThread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace flit::internal::verbs

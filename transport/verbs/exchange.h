@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "flit/transport/fork.h"
 #include "flit/transport/udp/peer_lookup.h"
 #include "flit/transport/udp/socket_address.h"
 #include "flit/transport/udp/udp_socket.h"
@@ -51,7 +52,7 @@ class Exchange {
   absl::Status CheckReachable(const Introduction& peer) const;
 
   Adapter& adapter_;
-  const UdpSocket socket_;
+  UdpSocket socket_;
   const uint32_t queue_number_;
   const uint32_t queue_key_;
   PeerLookup lookup_;
@@ -63,6 +64,9 @@ class Exchange {
   // By nonce rather than by source: a host with several addresses may answer from another.
   RecentMap<uint64_t, std::optional<Introduction>> answers_;
   mutable RecentMap<QueueAddress, Route> addresses_;
+
+  // A child must not keep the port bound.
+  ForkWatch fork_{[this] { socket_.fd = UniqueFd(); }};
 };
 
 }  // namespace flit::internal::verbs

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "flit/transport/thread.h"
+
 namespace flit::internal::verbs {
 namespace {
 
@@ -15,11 +17,12 @@ constexpr Duration kRecent = std::chrono::seconds(10);
 absl::StatusOr<std::unique_ptr<HandleCache>> HandleCache::Start(
     std::shared_ptr<const Device> device, size_t capacity) {
   std::unique_ptr<HandleCache> cache(new HandleCache(std::move(device), capacity));
-  for (BackgroundThread& maker : cache->makers_) {
+  for (std::jthread& maker : cache->makers_) {
     const bool last = &maker == &cache->makers_.back();
-    absl::Status status =
-        maker.Start("flit-handles", [self = cache.get(), last] { self->MakeHandles(last); });
-    if (!status.ok()) return status;
+    absl::StatusOr<std::jthread> thread =
+        StartThread("flit-handles", [self = cache.get(), last] { self->MakeHandles(last); });
+    if (!thread.ok()) return thread.status();
+    maker = *std::move(thread);
   }
   return cache;
 }

@@ -6,12 +6,12 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "flit/transport/descriptor.h"
-#include "flit/transport/verbs/background_thread.h"
 #include "flit/transport/verbs/device.h"
 
 namespace flit::internal::verbs {
@@ -83,7 +83,7 @@ class HandleCache {
   uint64_t path_changes_ = 0;
   bool stopping_ = false;
   // Only the second takes retries, so that hosts which do not answer hold up no others.
-  std::array<BackgroundThread, 2> makers_;
+  std::array<std::jthread, 2> makers_;
 };
 
 }  // namespace flit::internal::verbs

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "flit/transport/address.h"
+#include "flit/transport/fork.h"
 #include "flit/transport/verbs/rc_queue.h"
 
 namespace flit::internal::verbs {
@@ -57,7 +58,7 @@ class Factory final : public TransportFactory {
   explicit Factory(std::shared_ptr<Adapter> adapter) : adapter_(std::move(adapter)) {}
 
   absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) override {
-    if (getpid() != process_) {
+    if (fork_.inherited()) {
       return absl::FailedPreconditionError(
           "this verbs transport was registered before fork(); register another in the child");
     }
@@ -66,7 +67,7 @@ class Factory final : public TransportFactory {
 
  private:
   const std::shared_ptr<Adapter> adapter_;
-  const pid_t process_ = getpid();
+  ForkWatch fork_;
 };
 
 }  // namespace

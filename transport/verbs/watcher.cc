@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "flit/transport/thread.h"
+
 namespace flit::internal::verbs {
 
 absl::StatusOr<std::unique_ptr<Watcher>> Watcher::Start() {
@@ -13,11 +15,11 @@ absl::StatusOr<std::unique_ptr<Watcher>> Watcher::Start() {
   absl::StatusOr<WakeSignal> stop = WakeSignal::Create();
   if (!stop.ok()) return stop.status();
   std::unique_ptr<Watcher> watcher(new Watcher(std::move(epoll), *std::move(stop)));
-  absl::Status status = watcher->Add(watcher->stop_.fd(), nullptr);
-  if (status.ok()) {
-    status = watcher->thread_.Start("flit-exchange", [self = watcher.get()] { self->Run(); });
-  }
-  if (!status.ok()) return status;
+  if (absl::Status status = watcher->Add(watcher->stop_.fd(), nullptr); !status.ok()) return status;
+  absl::StatusOr<std::jthread> thread =
+      StartThread("flit-exchange", [self = watcher.get()] { self->Run(); });
+  if (!thread.ok()) return thread.status();
+  watcher->thread_ = *std::move(thread);
   return watcher;
 }
 

@@ -4,10 +4,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "absl/status/statusor.h"
 #include "flit/transport/descriptor.h"
-#include "flit/transport/verbs/background_thread.h"
 
 namespace flit::internal::verbs {
 
@@ -32,7 +32,7 @@ class Watcher {
   WakeSignal stop_;
   std::mutex mutex_;
   std::map<int, std::function<void()>> served_;
-  BackgroundThread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace flit::internal::verbs

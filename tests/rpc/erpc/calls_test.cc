@@ -1,3 +1,6 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <deque>
 #include <future>
 
@@ -231,6 +234,67 @@ TEST_F(Calls, CopiesOfABufferShareItsMemoryAndMisuseThrows) {
   EXPECT_THAT(ErrorOf([&] { rpc.free_msg_buffer(original); }), HasSubstr("freed already"));
   EXPECT_THAT(ErrorOf([&] { rpc.alloc_msg_buffer(TestRpc::kMaxMsgSize + 1); }),
               HasSubstr("at most"));
+}
+
+TEST_F(Calls, APartlyWrittenResponseShowsNothingOfAnotherClient) {
+  third_ = std::make_unique<Node>(client_nexus_, 1);
+  const int alice = Connect(*third_, server_nexus_);
+  const int bob = Connect();
+  for (const size_t size : {200, 4000, 100'000}) {
+    Call secret(*third_, std::string(size, 'S'), size);
+    secret.Send(alice, kEcho);
+    ASSERT_EQ(Await(secret).size(), size);
+    server_->handler = [&](ReqHandle* handle) {
+      MsgBuffer* response = &handle->pre_resp_msgbuf_;
+      if (size > TestRpc::kMaxDataPerPkt) {
+        response = &(handle->dyn_resp_msgbuf_ = server_->rpc.alloc_msg_buffer(size));
+      }
+      TestRpc::resize_msg_buffer(response, size);
+      server_->rpc.enqueue_response(handle, response);
+    };
+    EXPECT_TRUE(Ask(bob, kForeground, "", size) == std::string(size, '\0')) << size;
+  }
+}
+
+TEST_F(Calls, AHandlerThatThrowsFailsItsRequestAndTheLoopPassesThatOn) {
+  const int session = Connect();
+  for (const uint8_t type : {kForeground, kBackground}) {
+    std::atomic<ReqHandle*> kept = nullptr;
+    server_->handler = [&](ReqHandle* handle) {
+      kept = handle;
+      throw std::runtime_error("oops");
+    };
+    Call call(*client_, "x");
+    call.Send(session, type);
+    EXPECT_EQ(ErrorOf([&] { RunUntil([] { return false; }); }), "oops");
+    EXPECT_EQ(Await(call), "");
+    EXPECT_EQ(Ask(session, kEcho, "alive"), "alive");
+    EXPECT_THAT(ErrorOf([&] { Respond(server_->rpc, kept, "late"); }), testing::HasSubstr("threw"));
+  }
+}
+
+TEST_F(Calls, AChildOfForkCannotUseWhatItInheritsButMayDestroyIt) {
+  const int session = Connect();
+  auto nexus = std::make_unique<Nexus>("127.0.0.1:0", 0, 1);
+  Call call(*client_, "child");
+  const pid_t child = fork();
+  if (child == 0) {
+    const auto refused = [](const std::function<void()>& use) {
+      return ErrorOf(use).find("before fork()") != std::string::npos;
+    };
+    const bool all_refused = refused([&] { call.Send(session, kEcho); }) &&
+                             refused([&] { client_->rpc.run_event_loop_once(); }) &&
+                             refused([&] { client_->rpc.run_event_loop(1); }) &&
+                             refused([&] { const Node node(*nexus, 1); });
+    client_.reset();
+    server_.reset();
+    nexus.reset();
+    _exit(all_refused ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(Ask(session, kEcho, "parent"), "parent");
 }
 
 }  // namespace

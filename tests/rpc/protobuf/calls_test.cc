@@ -117,9 +117,10 @@ TEST(Clients, PassTheirLimitsOnInEachForm) {
 
 TEST(Clients, WorkOverAChannel) {
   BlockingStore service;
-  const Server server = Must(Server::Start(
-      {.pin_threads = false, .endpoint = PatientOptions()},
-      [&](Endpoint& endpoint, int) { EXPECT_EQ(service.Register(endpoint), absl::OkStatus()); }));
+  const Server server =
+      Must(Server::Start({.endpoint = PatientOptions()}, [&](Endpoint& endpoint, int) {
+        EXPECT_EQ(service.Register(endpoint), absl::OkStatus());
+      }));
   std::promise<absl::StatusOr<Item>> echoed;
   std::promise<absl::Status> refused;
   const Channel channel = Must(Channel::Create(server.address(), PatientOptions()));

@@ -34,6 +34,7 @@ flit_test(
     size = "medium",
     srcs = [
         "cipher_test.cc",
+        "fips_test.cc",
         "forgery_test.cc",
         "key_change_test.cc",
         "key_file_test.cc",

@@ -134,11 +134,12 @@ TEST_F(Cipher, HandshakeGivesEachDirectionAndEachSessionItsOwnKey) {
   const std::unique_ptr<Crypto> crypto = store->ForEndpoint();
   const SharedKey key = crypto->NewestKeys(1).at(0);
   wire::KeyOffer offer;
-  const std::unique_ptr<Initiator> initiator = crypto->Initiate(key, {}, offer);
+  const std::unique_ptr<Initiator> initiator = crypto->Initiate(key, {}, offer).value();
   wire::KeyAnswer answer, answer_to_replay;
   wire::Parameters agreed;
-  const SharedCipher server = crypto->Respond(key, {}, offer)->Finish({}, answer);
-  const SharedCipher replayed = crypto->Respond(key, {}, offer)->Finish({}, answer_to_replay);
+  const SharedCipher server = crypto->Respond(key, {}, offer).value()->Finish({}, answer);
+  const SharedCipher replayed =
+      crypto->Respond(key, {}, offer).value()->Finish({}, answer_to_replay);
   const SharedCipher client = initiator->Finish(answer.message, agreed);
 
   const Text up = Seal(*client, 1), down = Seal(*server, 1);

@@ -14,14 +14,13 @@ constexpr int kShards = 2;
 
 TEST(Rotation, FailsNoCallOfAnyThread) {
   const Keyring server_keys = KeysNumbered({1}), client_keys = KeysNumbered({1});
-  const Server server = Must(
-      Server::Start({.threads = kShards, .pin_threads = false, .endpoint = {.keys = server_keys}},
-                    [](Endpoint& endpoint, int) {
-                      endpoint.Handle(kEcho, kOnWorker, [](Request request) {
-                        MsgBuf name = request.Copy(request.peer().key);
-                        std::move(request).Reply(std::move(name));
-                      });
-                    }));
+  const Server server = Must(Server::Start({.threads = kShards, .endpoint = {.keys = server_keys}},
+                                           [](Endpoint& endpoint, int) {
+                                             endpoint.Handle(kEcho, kOnWorker, [](Request request) {
+                                               MsgBuf name = request.Copy(request.peer().key);
+                                               std::move(request).Reply(std::move(name));
+                                             });
+                                           }));
 
   std::array<std::atomic<int>, kShards> key_in_use = {};
   std::vector<std::jthread> clients;

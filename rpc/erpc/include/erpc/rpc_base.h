@@ -27,10 +27,13 @@ class RpcBase : public internal::Sizes<> {
   RpcBase(const RpcBase&) = delete;
   RpcBase& operator=(const RpcBase&) = delete;
 
-  // Any thread. Gives a buffer with a null `buf_` if memory has run out, where the second throws
-  // std::runtime_error. Both throw for more than kMaxMsgSize.
+  // Any thread. Gives zeros; or a buffer with a null `buf_` if memory has run out, where the second
+  // throws std::runtime_error. Both throw for more than kMaxMsgSize.
   MsgBuffer alloc_msg_buffer(size_t max_data_size);
   MsgBuffer alloc_msg_buffer_or_die(size_t max_data_size);
+  // Flit's own addition: alloc_msg_buffer without the cost of zeroing. The bytes may be another
+  // peer's, so write every one that you send.
+  MsgBuffer alloc_uninitialized_msg_buffer(size_t max_data_size);
 
   // Any thread. Throws std::runtime_error past the size that was allocated.
   static void resize_msg_buffer(MsgBuffer* msg_buffer, size_t new_data_size) {
@@ -59,7 +62,8 @@ class RpcBase : public internal::Sizes<> {
   // Any thread. Answers with one of the handle's two response buffers, and ends the handle.
   void enqueue_response(ReqHandle* req_handle, MsgBuffer* resp_msgbuf);
 
-  // Not from inside a callback. An exception that a callback throws comes out of these.
+  // Not from inside a callback. An exception that a callback throws, on any thread, comes out of
+  // these. If a handler throws before it responds, its request fails and its handle ends.
   void run_event_loop(size_t timeout_ms);
   void run_event_loop_once();
 
