@@ -107,7 +107,7 @@ flit_library(
         ":basics",
         ":command_line",
         "//rpc",
-        "@flit_system//:httplib",
+        "@flit_system//:microhttpd",
     ],
 )
 

@@ -1,17 +1,50 @@
 #include "flit/apps/common/metrics_server.h"
 
-#include <httplib.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <sys/socket.h>
 
-#include <cstdio>
+#include <string_view>
 
 #include "flit/apps/common/errors.h"
 #include "flit/rpc/metrics.h"
 #include "flit/transport/address.h"
+#include "flit/transport/thread.h"
 
 namespace flit::apps {
 namespace {
 
-constexpr size_t kThreads = 4;
+// Anyone may connect, so these bound what all of them together can cost. The memory holds a
+// request's headers; a larger request gets status 431.
+constexpr size_t kConnectionBytes = 32 << 10;
+constexpr unsigned kMostConnections = 64;
+constexpr unsigned kIdleSeconds = 2;
+
+MHD_Result Respond(MHD_Connection* connection, unsigned status, const char* type,
+                   std::string body) {
+  MHD_Response* response =
+      MHD_create_response_from_buffer(body.size(), body.data(), MHD_RESPMEM_MUST_COPY);
+  if (response == nullptr) return MHD_NO;
+  MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+  const MHD_Result queued = MHD_queue_response(connection, status, response);
+  MHD_destroy_response(response);
+  return queued;
+}
+
+// Answers as soon as the headers are in, so no body is ever read, and the connection then closes.
+MHD_Result Answer(void* source, MHD_Connection* connection, const char* path, const char* verb,
+                  const char* /*version*/, const char* /*body*/, size_t* /*size*/,
+                  void** /*state*/) {
+  const std::string_view method = verb;
+  if (std::string_view(path) != "/metrics") {
+    return Respond(connection, MHD_HTTP_NOT_FOUND, "text/plain", "see /metrics\n");
+  }
+  if (method != "GET" && method != "HEAD") {
+    return Respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain", "use GET\n");
+  }
+  return Respond(connection, MHD_HTTP_OK, kPrometheusContentType,
+                 FormatPrometheus(*static_cast<const Server*>(source)));
+}
 
 }  // namespace
 
@@ -24,56 +57,32 @@ absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const std::s
                                                                     const Server& source) {
   absl::StatusOr<internal::HostPort> local = internal::ParseHostPort(address);
   if (!local.ok()) return UsageError("--metrics: " + std::string(local.status().message()));
-  if (local->host.empty()) local->host = "0.0.0.0";
+  if (local->host.empty()) local->host = "127.0.0.1";
 
-  auto http = std::make_unique<httplib::Server>();
-  http->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
-  // The default, SO_REUSEPORT, would let two servers share a port and each answer half the scrapes.
-  http->set_socket_options([](int socket) {
-    const int on = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  });
-  // An idle connection would hold a thread, and delay stopping.
-  http->set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1);
-  // Before any body is read, so that nobody can make the server hold one.
-  http->set_pre_routing_handler(
-      [&source](const httplib::Request& request, httplib::Response& reply) {
-        if (request.path != "/metrics") {
-          reply.status = 404;
-          reply.set_content("see /metrics\n", "text/plain");
-        } else if (request.method != "GET" && request.method != "HEAD") {
-          reply.status = 405;
-        } else {
-          reply.status = 200;
-          reply.set_content(FormatPrometheus(source), kPrometheusContentType);
-        }
-        return httplib::Server::HandlerResponse::Handled;
-      });
-
-  errno = 0;
-  const int port = local->port == 0 ? http->bind_to_any_port(local->host)
-                   : http->bind_to_port(local->host, local->port) ? local->port
-                                                                  : -1;
-  if (port < 0) {
-    const std::string action = "--metrics: cannot listen on " + address;
-    return errno != 0 ? SystemError(action) : absl::NotFoundError(action + ": no such host");
+  const std::string action = "--metrics: cannot listen on " + address;
+  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(local->host.c_str(), std::to_string(local->port).c_str(), &hints, &found) != 0) {
+    return absl::NotFoundError(action + ": no such host");
   }
-  local->port = port;
-  std::unique_ptr<MetricsServer> server(new MetricsServer(std::move(http)));
-  std::fprintf(stderr, "metrics on http://%s/metrics\n",
-               OneLine(internal::FormatHostPort(*local)).c_str());
-  return server;
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> addresses(found, freeaddrinfo);
+
+  const internal::SignalsBlocked for_its_thread;
+  MHD_Daemon* daemon = nullptr;
+  for (; found != nullptr && daemon == nullptr; found = found->ai_next) {
+    const unsigned family = found->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : MHD_NO_FLAG;
+    daemon = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | family, local->port, nullptr, nullptr, Answer,
+        const_cast<Server*>(&source), MHD_OPTION_SOCK_ADDR, found->ai_addr,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes, MHD_OPTION_CONNECTION_LIMIT,
+        kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+  }
+  if (daemon == nullptr) return SystemError(action);
+  local->port = MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+  PrintNote("metrics on http://" + internal::FormatHostPort(*local) + "/metrics");
+  return std::unique_ptr<MetricsServer>(new MetricsServer(daemon));
 }
 
-MetricsServer::MetricsServer(std::unique_ptr<httplib::Server> http)
-    : http_(std::move(http)), thread_([this] { http_->listen_after_bind(); }) {
-  // Until then, stop() would do nothing.
-  while (!http_->is_running()) std::this_thread::yield();
-}
-
-MetricsServer::~MetricsServer() {
-  http_->stop();
-  thread_.join();
-}
+MetricsServer::~MetricsServer() { MHD_stop_daemon(daemon_); }
 
 }  // namespace flit::apps

@@ -2,16 +2,12 @@
 
 #include <memory>
 #include <string>
-#include <thread>
 
 #include "absl/status/statusor.h"
 #include "flit/apps/common/command_line.h"
 #include "flit/rpc/server.h"
 
-// cpp-httplib takes many seconds to compile, so only metrics_server.cc includes it.
-namespace httplib {
-class Server;
-}
+struct MHD_Daemon;
 
 namespace flit::apps {
 
@@ -21,16 +17,18 @@ void AddMetricsFlag(Command& command, std::string& address);
 // Serves a server's statistics over HTTP, at /metrics, for as long as it lives.
 class MetricsServer {
  public:
-  // Prints "metrics on http://HOST:PORT/metrics" on stderr. `source` must outlive the result.
+  // Prints "metrics on http://HOST:PORT/metrics" on stderr. An empty host is loopback. `source`
+  // must outlive the result.
   static absl::StatusOr<std::unique_ptr<MetricsServer>> Start(const std::string& address,
                                                               const Server& source);
+  MetricsServer(const MetricsServer&) = delete;
+  MetricsServer& operator=(const MetricsServer&) = delete;
   ~MetricsServer();
 
  private:
-  explicit MetricsServer(std::unique_ptr<httplib::Server> http);
+  explicit MetricsServer(MHD_Daemon* daemon) : daemon_(daemon) {}
 
-  std::unique_ptr<httplib::Server> http_;
-  std::thread thread_;
+  MHD_Daemon* const daemon_;
 };
 
 }  // namespace flit::apps

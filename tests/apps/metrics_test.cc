@@ -111,11 +111,12 @@ TEST(Metrics, MethodsAreNotTimedUnlessAskedFor) {
 
 TEST(Metrics, BenchServerServesThemOverHttp) {
   const auto server =
-      StartProgram({kBench, "server", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"});
+      StartProgram({kBench, "server", "--listen", "127.0.0.1:0", "--metrics", ":0"});
   const std::string address = Must(apps::AwaitListening(*server, kProgramPatience));
   const std::string& errors = server->errors();
   const size_t start = errors.find("http://") + 7;
   const std::string http = errors.substr(start, errors.find('/', start) - start);
+  EXPECT_THAT(http, ::testing::StartsWith("127.0.0.1:"));
   OutputOf({kBench, "latency", "--connect", address, "--count", "100"});
 
   const auto get = [&](const std::string& path) {
@@ -125,6 +126,16 @@ TEST(Metrics, BenchServerServesThemOverHttp) {
   EXPECT_EQ(Complaints(page), "");
   EXPECT_THAT(page, ::testing::ContainsRegex(R"(_count.shard="0",method="echo",[^ ]* 100)"));
   EXPECT_EQ(get("/"), "see /metrics\n");
+  // Headers that are short one by one, and too much together.
+  std::vector<std::string> greedy = {"curl",     "--silent",    "--noproxy",
+                                     "*",        "--write-out", "%{http_code}",
+                                     "--output", "/dev/null",   "http://" + http + "/metrics"};
+  for (int i = 0; i < 40; ++i)
+    greedy.insert(greedy.end(), {"--header", "Padding: " + std::string(1000, 'x')});
+  const auto refused = StartProgram(greedy);
+  refused->Wait(kProgramPatience).IgnoreError();  // The connection may be reset after the answer.
+  EXPECT_THAT(refused->output(), ::testing::AnyOf("431", "000"));
+  EXPECT_EQ(Complaints(get("/metrics")), "");
 
   const auto second =
       StartProgram({kBench, "server", "--listen", "127.0.0.1:0", "--metrics", http});
