@@ -7,6 +7,7 @@
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/server_flags.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/stop_signal.h"
 
 namespace flit::api_bench {
@@ -30,6 +31,7 @@ class TypedEcho final : public Mirror::Service {
 
 absl::Status Serve(const apps::ServerFlags& flags) {
   apps::CatchStopSignals();
+  if (absl::Status status = apps::QueueOutput(); !status.ok()) return status;
   const absl::StatusOr<EndpointOptions> options = flags.PrepareThisThread();
   if (!options.ok()) return options.status();
   TypedEcho typed;

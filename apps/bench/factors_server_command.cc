@@ -14,6 +14,7 @@
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/server_flags.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/stop_signal.h"
 
 namespace flit::bench {
@@ -40,6 +41,7 @@ absl::StatusOr<std::optional<NextSlice>> ServeSlice(Endpoint endpoint, const Nex
 
 absl::Status RunFactorsServer(const apps::ServerFlags& flags) {
   apps::CatchStopSignals();
+  if (absl::Status status = apps::QueueOutput(); !status.ok()) return status;
   absl::StatusOr<EndpointOptions> defaults = flags.PrepareThisThread();
   if (!defaults.ok()) return defaults.status();
 

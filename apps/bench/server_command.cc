@@ -14,6 +14,7 @@
 #include "flit/apps/common/metrics_server.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/server_flags.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/rpc/server.h"
 
@@ -34,6 +35,7 @@ struct ServeFlags : apps::ServerFlags {
 
 absl::Status RunServer(ServeFlags flags) {
   apps::CatchStopSignals();
+  if (absl::Status status = apps::QueueOutput(); !status.ok()) return status;
   absl::Status status = flags.transport.Check();
   status.Update(flags.transfer.Check(flags.transport));
   if (flags.floor) status.Update(CheckFloorExists(flags.transport));

@@ -13,6 +13,7 @@
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/server_flags.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/stop_signal.h"
 
 namespace flit::bench {
@@ -40,6 +41,7 @@ void AnswerCensus(Request request, const Endpoint& crowded, const Endpoint& empt
 
 absl::Status RunSessionsServer(const SessionsServerFlags& flags) {
   apps::CatchStopSignals();
+  if (absl::Status status = apps::QueueOutput(); !status.ok()) return status;
   absl::StatusOr<EndpointOptions> prepared = flags.PrepareThisThread();
   if (!prepared.ok()) return prepared.status();
   EndpointOptions options = WithBenchLimits(*prepared);

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/units.h"
 #include "flit/transport/address.h"
 #include "flit/version.h"
@@ -164,13 +165,12 @@ Command Program::Add(const std::string& name, const std::string& description,
 int Program::Main(int argc, const char* const* argv) {
   FillClosedStandardStreams();
   absl::Status status = ParseAndRun(argc, argv);
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    status.Update(SystemError("cannot write to standard output"));
-  }
+  status.Update(FinishStandardOutput());
   if (!status.ok()) {
     PrintNote(
         absl::StrCat(IsPlainFailure(status) ? "" : app_->get_name() + ": ", status.message()));
   }
+  FinishStandardError();
   return ExitStatus(status);
 }
 

@@ -1,6 +1,5 @@
 #include "flit/apps/common/storing_server.h"
 
-#include <csignal>
 #include <future>
 #include <memory>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "flit/apps/common/cpus.h"
 #include "flit/apps/common/listening.h"
 #include "flit/apps/common/metrics_server.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/stop_signal.h"
 
 namespace flit::apps {
@@ -42,7 +42,7 @@ void StoringServerFlags::AddTo(Command& command, uint16_t port) {
 
 absl::Status RunStoringServer(const StoringServerFlags& flags, const StoringServer& hooks) {
   CatchStopSignals();
-  std::signal(SIGXFSZ, SIG_IGN);
+  if (absl::Status status = QueueOutput(); !status.ok()) return status;
   absl::StatusOr<ServerOptions> options = Prepare(flags);
   if (!options.ok()) return options.status();
   if (hooks.open) {

@@ -32,7 +32,8 @@ struct StoringServer {
 
 // A server's whole life: refuses to serve other hosts without a key, starts, says where it listens,
 // waits for SIGINT or SIGTERM, and shuts down. Dispatch threads are pinned only with --cpu. Passing
-// the limit on file sizes is an error from write, not a fatal signal.
+// the limit on file sizes is an error from write, not a fatal signal. Output is queued, as
+// server_output.h describes.
 absl::Status RunStoringServer(const StoringServerFlags& flags, const StoringServer& hooks);
 
 // Runs `task` on a dispatch thread, from any other, and waits for its result.

@@ -15,6 +15,7 @@
 #include "flit/apps/common/median.h"
 #include "flit/apps/common/memif.h"
 #include "flit/apps/common/report.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/server_process.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/apps/erpc_echo/erpc_side.h"
@@ -64,6 +65,7 @@ void ServeWhileBusy(Server& server) {
 
 absl::Status Serve(const Flags& flags) {
   apps::CatchStopSignals();
+  if (absl::Status status = apps::QueueOutput(); !status.ok()) return status;
   const int cpu = static_cast<int>(flags.cpu);
   if (absl::Status status = apps::RunOnCpus({&cpu, 1}); !status.ok()) return status;
   erpc::Nexus nexus("127.0.0.1:0");

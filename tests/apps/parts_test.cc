@@ -1,5 +1,6 @@
 // The parts of the programs that need no second Flit process.
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -17,7 +18,9 @@
 #include "flit/apps/bench/payload.h"
 #include "flit/apps/common/child_process.h"
 #include "flit/apps/common/histogram.h"
+#include "flit/apps/common/line_queue.h"
 #include "flit/apps/common/report.h"
+#include "flit/apps/common/server_output.h"
 #include "flit/apps/common/units.h"
 
 namespace flit::bench {
@@ -272,6 +275,46 @@ INSTANTIATE_TEST_SUITE_P(
                       Workload{.traffic = Traffic::kRequest, .size = 0, .verify = true},
                       Workload{.traffic = Traffic::kRequest, .size = 300'001, .verify = true},
                       Workload{.traffic = Traffic::kResponse, .size = 300'001, .verify = true}));
+
+std::string ReadWaiting(const apps::FileDescriptor& pipe) {
+  std::string text(1000, 0);
+  text.resize(std::max<ssize_t>(read(pipe.get(), text.data(), text.size()), 0));
+  return text;
+}
+
+TEST(LineQueue, SaysHowManyLinesDidNotFitOrWereRefused) {
+  int ends[2];
+  ASSERT_EQ(pipe2(ends, O_NONBLOCK), 0);
+  const apps::FileDescriptor reader(ends[0]), writer(ends[1]);
+  const apps::FileDescriptor target(dup(writer.get()));
+  apps::LineQueue queue(target.get(), /*most_bytes=*/10);
+  queue.Add("zero\n");
+  EXPECT_FALSE(queue.Drain(0s));
+  queue.WriteNext();
+  EXPECT_TRUE(queue.Drain(0s));
+  for (const char* const line : {"one\n", "two\n", "three\n", "\n"}) queue.Add(line);
+  queue.WriteNext();
+  EXPECT_EQ(ReadWaiting(reader), "zero\none\ntwo\ndropped 2 lines that could not be written\n");
+  EXPECT_FALSE(queue.Drain(0s));
+
+  dup2(apps::FileDescriptor(open("/dev/full", O_WRONLY)).get(), target.get());
+  for (int i = 0; i < 3; ++i) {
+    queue.Add("lost\n");
+    queue.WriteNext();
+  }
+  dup2(writer.get(), target.get());
+  queue.Add("back\n");
+  queue.WriteNext();
+  EXPECT_EQ(ReadWaiting(reader), "dropped 3 lines that could not be written\nback\n");
+}
+
+TEST(ServerOutputDeathTest, TheLineBeforeAnAbortIsWritten) {
+  const auto fail = [] {
+    if (apps::QueueOutput().ok()) std::fputs("the cause\n", stderr);
+    std::abort();
+  };
+  EXPECT_EXIT(fail(), ::testing::KilledBySignal(SIGABRT), "the cause");
+}
 
 }  // namespace
 }  // namespace flit::bench
