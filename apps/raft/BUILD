@@ -32,6 +32,7 @@ flit_library(
         ":core",
         "//apps/common:services",
         "//rpc",
+        "@flit_system//:absl",
     ],
 )
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "absl/strings/str_cat.h"
+
 namespace flit::raft {
 namespace {
 
@@ -9,9 +11,22 @@ Position ReadPosition(apps::ByteReader& reader) { return {reader.U64(), reader.U
 
 }  // namespace
 
-const char* NameOf(Role role) {
+const char* RoleOf(const NodeStatus& status) {
+  if (status.catching_up && status.role != Role::kLeader) return "catching-up";
   return std::array{"follower", "pre-candidate", "candidate", "leader"}.at(
-      static_cast<size_t>(role));
+      static_cast<size_t>(status.role));
+}
+
+std::string NameOf(ClusterId cluster) {
+  return cluster.number == 0 ? "none" : absl::StrCat(absl::Hex(cluster.number, absl::kZeroPad16));
+}
+
+void Write(apps::ByteWriter& writer, const ClusterId& cluster) {
+  writer.U64(cluster.number).U8(cluster.settled ? 1 : 0);
+}
+
+ClusterId ReadClusterId(apps::ByteReader& reader) {
+  return reader.rest().empty() ? ClusterId() : ClusterId{reader.U64(), reader.UpTo(true)};
 }
 
 void Write(apps::ByteWriter& writer, const NodeStatus& status) {
@@ -20,16 +35,26 @@ void Write(apps::ByteWriter& writer, const NodeStatus& status) {
   writer.U64(status.keys)
       .U64(status.sessions)
       .U64(status.snapshots_installed)
-      .U8(status.durable ? 1 : 0);
+      .U8(status.durable ? 1 : 0)
+      .U8(status.catching_up ? 1 : 0);
+  Write(writer, status.cluster);
 }
 
 NodeStatus ReadNodeStatus(apps::ByteReader& reader) {
-  return {reader.U32(), reader.UpTo(Role::kLeader),
-          reader.U64(), std::string(reader.Text()),
-          reader.U64(), reader.U64(),
-          reader.U64(), reader.U64(),
-          reader.U64(), reader.U64(),
-          reader.U64(), reader.UpTo(true)};
+  return {reader.U32(),
+          reader.UpTo(Role::kLeader),
+          reader.U64(),
+          std::string(reader.Text()),
+          reader.U64(),
+          reader.U64(),
+          reader.U64(),
+          reader.U64(),
+          reader.U64(),
+          reader.U64(),
+          reader.U64(),
+          reader.UpTo(true),
+          !reader.rest().empty() && reader.UpTo(true),
+          ReadClusterId(reader)};
 }
 
 void Write(apps::ByteWriter& writer, const Envelope& envelope) {
@@ -46,11 +71,18 @@ VoteRequest ReadVoteRequest(apps::ByteReader& reader, NodeId from) {
   return {reader.U64(), from, ReadPosition(reader), reader.UpTo(true)};
 }
 
+// Release 0.1 reads only the first two fields, so a vote that must not count is a refusal there.
 void Write(apps::ByteWriter& writer, const VoteReply& reply) {
-  writer.U64(reply.term).U8(reply.granted ? 1 : 0);
+  const bool voter = reply.standing == Standing::kVoter;
+  writer.U64(reply.term).U8(reply.granted && voter ? 1 : 0).U8(reply.granted ? 1 : 0);
+  writer.U8(static_cast<uint8_t>(reply.standing)).U64(reply.incarnation);
 }
 
-VoteReply ReadVoteReply(apps::ByteReader& reader) { return {reader.U64(), reader.UpTo(true)}; }
+VoteReply ReadVoteReply(apps::ByteReader& reader) {
+  const VoteReply reply = {reader.U64(), reader.UpTo(true)};
+  if (reader.rest().empty()) return reply;
+  return {reply.term, reader.UpTo(true), reader.UpTo(Standing::kEmpty), reader.U64()};
+}
 
 void Write(apps::ByteWriter& writer, const AppendRequest& request) {
   writer.U64(request.term)
@@ -59,6 +91,7 @@ void Write(apps::ByteWriter& writer, const AppendRequest& request) {
       .U64(request.commit);
   writer.U32(request.entries.size());
   for (const EntryView& entry : request.entries) writer.U64(entry.term).Text(entry.command);
+  writer.U64(request.admission.incarnation).U64(request.admission.goal);
 }
 
 AppendRequest ReadAppendRequest(apps::ByteReader& reader, NodeId from,
@@ -69,15 +102,19 @@ AppendRequest ReadAppendRequest(apps::ByteReader& reader, NodeId from,
     entries.push_back({reader.U64(), reader.Text()});
   }
   request.entries = entries;
+  if (!reader.rest().empty()) request.admission = {reader.U64(), reader.U64()};
   return request;
 }
 
 void Write(apps::ByteWriter& writer, const AppendReply& reply) {
   writer.U64(reply.term).U8(reply.accepted ? 1 : 0).U64(reply.index);
+  writer.U8(reply.counts ? 1 : 0).U64(reply.stored_cluster);
 }
 
 AppendReply ReadAppendReply(apps::ByteReader& reader) {
-  return {reader.U64(), reader.UpTo(true), reader.U64()};
+  const AppendReply reply = {reader.U64(), reader.UpTo(true), reader.U64()};
+  if (reader.rest().empty()) return reply;
+  return {reply.term, reply.accepted, reply.index, reader.UpTo(true), reader.U64()};
 }
 
 void Write(apps::ByteWriter& writer, const SnapshotPiece& piece) {

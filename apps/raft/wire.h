@@ -17,7 +17,10 @@ namespace flit::raft {
 inline constexpr MethodId kWrite = 0x5246'0001;   // A Command; a new session's id.
 inline constexpr MethodId kRead = 0x5246'0002;    // A key; its value.
 inline constexpr MethodId kStatus = 0x5246'0003;  // Nothing; a NodeStatus.
-// From other nodes. Each request starts with an Envelope.
+// As the first two, with the number of a settled ClusterId at the end. Only that cluster obeys.
+inline constexpr MethodId kWriteInCluster = 0x5246'0004;
+inline constexpr MethodId kReadInCluster = 0x5246'0005;
+// From other nodes. Each request starts with an Envelope, and ends with the sender's ClusterId.
 inline constexpr MethodId kVote = 0x5246'0011;
 inline constexpr MethodId kAppend = 0x5246'0012;
 inline constexpr MethodId kInstall = 0x5246'0013;
@@ -35,10 +38,14 @@ struct NodeStatus {
   uint64_t sessions = 0;
   uint64_t snapshots_installed = 0;  // Received from leaders, since the node started.
   bool durable = false;
+  bool catching_up = false;  // It is not a voter, or would not be one after a crash.
+  ClusterId cluster = {};
 };
 
-// "follower", "pre-candidate", "candidate" or "leader".
-const char* NameOf(Role role);
+// "follower", "pre-candidate", "candidate", "leader" or "catching-up".
+const char* RoleOf(const NodeStatus& status);
+// Sixteen hexadecimal digits, or "none".
+std::string NameOf(ClusterId cluster);
 
 // Keeps a node that was given the wrong peers from taking part.
 struct Envelope {
@@ -58,15 +65,18 @@ struct SnapshotPiece {
 
 void Write(apps::ByteWriter& writer, const NodeStatus& status);
 void Write(apps::ByteWriter& writer, const Envelope& envelope);
+void Write(apps::ByteWriter& writer, const ClusterId& cluster);
 void Write(apps::ByteWriter& writer, const VoteRequest& request);
 void Write(apps::ByteWriter& writer, const VoteReply& reply);
 void Write(apps::ByteWriter& writer, const AppendRequest& request);
 void Write(apps::ByteWriter& writer, const AppendReply& reply);
 void Write(apps::ByteWriter& writer, const SnapshotPiece& piece);
 
-// Check the reader afterwards. Views refer to its bytes.
+// Check the reader afterwards. Views refer to its bytes. Fields that release 0.1 does not send
+// get their defaults.
 NodeStatus ReadNodeStatus(apps::ByteReader& reader);
 Envelope ReadEnvelope(apps::ByteReader& reader);
+ClusterId ReadClusterId(apps::ByteReader& reader);
 VoteRequest ReadVoteRequest(apps::ByteReader& reader, NodeId from);
 VoteReply ReadVoteReply(apps::ByteReader& reader);
 AppendRequest ReadAppendRequest(apps::ByteReader& reader, NodeId from,

@@ -62,6 +62,7 @@ flit_test(
     srcs = [
         "cluster_test.cc",
         "core_test.cc",
+        "membership_test.cc",
         "slow_disk_test.cc",
         "store_test.cc",
     ],

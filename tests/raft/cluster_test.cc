@@ -65,6 +65,7 @@ TEST_F(Cluster, WithoutAQuorumAnErrorSaysWhetherTheWriteMayApply) {
   cluster_.StartAll();
   ASSERT_EQ(Put("k", "one"), absl::OkStatus());
   const NodeId leader = cluster_.leader();
+  AwaitAll();
   for (const NodeId step : {1, 2}) cluster_.Kill((leader + step) % 3);
   EXPECT_THAT(Put("k", "two"), Is(Code::kDeadlineExceeded, "may yet be applied"));
   EXPECT_THAT(Put("k", "three"), Is(Code::kUnavailable, "pre-candidate"));
@@ -159,6 +160,7 @@ TEST_F(Cluster, EveryDamagedByteIsRefusedUntouchedOrHarmless) {
 
 TEST_F(Cluster, ATornTailIsRepairedAndAnotherNodesDirectoryRefused) {
   cluster_.StartAll();
+  cluster_.RunFor(seconds(1));
   ASSERT_EQ(Put("k", "value"), absl::OkStatus());
   cluster_.RunFor(seconds(1));
   const NodeId id = Follower();

@@ -24,6 +24,7 @@ class Core : public ::testing::Test {
 
   struct Member final : Effects {
     void SaveVote(Vote /*vote*/) override {}
+    void SaveStanding(Standing /*standing*/) override {}
     void SaveEntry(Index /*index*/, EntryView /*entry*/) override {}
     void AskForVote(NodeId voter, const VoteRequest& request) override {
       outbox.push_back({voter, request});
@@ -45,14 +46,18 @@ class Core : public ::testing::Test {
     members_.resize(nodes);
     for (NodeId id = 0; id < nodes; ++id) Start(id, {}, Log());
   }
-  void Start(NodeId id, Vote vote, const Log& log) {
+  void Start(NodeId id, Vote vote, const Log& log, Standing standing = Standing::kVoter) {
     // One entry to a request.
-    const NodeOptions options = {
-        .id = id, .nodes = static_cast<NodeId>(members_.size()), .seed = id, .batch_bytes = 1};
+    const NodeOptions options = {.id = id,
+                                 .nodes = static_cast<NodeId>(members_.size()),
+                                 .seed = ++starts_,
+                                 .batch_bytes = 1,
+                                 .standing = standing};
     members_[id].node.emplace(options, vote, log, members_[id]);
     members_[id].outbox.clear();
   }
-  void Restart(NodeId id) { Start(id, node(id).vote(), Log(node(id).log())); }
+  void Restart(NodeId id) { Start(id, node(id).vote(), Log(node(id).log()), node(id).standing()); }
+  void Wipe(NodeId id) { Start(id, {}, Log(), Standing::kEmpty); }
   Node& node(NodeId id) { return *members_[id].node; }
 
   void Flush(NodeId id) {
@@ -75,6 +80,7 @@ class Core : public ::testing::Test {
     views.reserve(message.entries.size());
     for (const Entry& entry : message.entries) views.push_back({entry.term, entry.command});
     message.append.entries = views;
+    if (!to.MayAnswer(message.append)) return node(from).OnLost(message.ticket);
     const AppendReply reply = to.OnAppend(message.append);
     Flush(message.to);
     node(from).OnAppendReply(message.ticket, reply);
@@ -141,6 +147,7 @@ class Core : public ::testing::Test {
   }
 
   std::deque<Member> members_;
+  uint64_t starts_ = 0;
 };
 
 TEST_F(Core, Figure8AnOldTermsEntryOnAMajorityIsNotCommittedAndMayBeReplaced) {
@@ -244,6 +251,68 @@ TEST_F(Core, ASyncOfEntriesThatWereThenReplacedDoesNotCount) {
   node(0).OnAppend({2, 2, {1, 1}, 0, second});
   node(0).OnSyncDone();
   EXPECT_EQ(node(0).OnAppend({2, 2, {2, 2}, 0, {}}).index, 1);
+}
+
+TEST_F(Core, AnAdmittedNodeCountsForNothingUntilItHasStoredItsGoal) {
+  Boot(3);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  Wipe(2);
+  node(0).Propose("x");
+  Replicate(0, {1, 2});
+  EXPECT_EQ(node(2).log().last_index(), 0);
+
+  node(2).Admit(0, {1, 2});
+  const ReadPoint read = node(0).StartRead();
+  for (int tick = 0; tick < 40 && node(0).role() == Role::kLeader; ++tick) {
+    node(0).Tick();
+    for (const Message& message : std::exchange(members_[0].outbox, {})) {
+      if (message.to == 2 && message.entries.empty()) Deliver(0, message);
+    }
+    EXPECT_LT(node(0).ConfirmedRound(), read.round);
+  }
+  EXPECT_EQ(node(2).leader(), 0);
+  EXPECT_EQ(node(0).role(), Role::kFollower);
+  EXPECT_EQ(node(2).standing(), Standing::kEmpty);
+}
+
+TEST_F(Core, ANodeThatHasCaughtUpCannotVoteAgainInTheLeadersTerm) {
+  Boot(3);
+  ASSERT_TRUE(Elect(0, {2}));
+  Replicate(0, {1, 2});
+  Wipe(2);
+  node(0).Propose("x");
+  Replicate(0, {1});
+  node(2).Admit(0, {1, 2});
+  Replicate(0, {1, 2});
+  ASSERT_EQ(node(2).standing(), Standing::kVoter);
+  EXPECT_FALSE(node(2).OnVoteRequest({1, 1, {1, 2}}).granted);
+  EXPECT_TRUE(node(2).OnVoteRequest({2, 1, {1, 2}}).granted);
+}
+
+TEST_F(Core, AnEmptyNodesVoteCountsOnlyWithEveryOtherAndOnlyIfItPredatesTheCandidacy) {
+  Boot(3);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  Restart(0);
+  Wipe(2);
+  EXPECT_FALSE(Elect(0, {2}));
+
+  Start(1, node(1).vote(), Log(node(1).log()), Standing::kUnsure);
+  const auto ask_once = [&] {
+    for (const Message& message : std::exchange(members_[0].outbox, {})) Deliver(0, message);
+  };
+  node(0).Tick();
+  ask_once();
+  ASSERT_EQ(node(0).role(), Role::kCandidate);
+  Wipe(2);
+  ask_once();
+  EXPECT_EQ(node(0).role(), Role::kCandidate);
+
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  EXPECT_EQ(node(1).standing(), Standing::kVoter);
+  EXPECT_EQ(node(2).standing(), Standing::kVoter);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace flit::testing {
 
@@ -14,6 +15,7 @@ SimCluster::SimCluster(uint64_t seed, size_t nodes, raft::ReplicaOptions shared_
     : dice(seed),
       network(sim::Network::Create({.seed = seed}).value()),
       options(std::move(shared_options)) {
+  options.bootstrap = true;
   for (size_t id = 0; id < nodes; ++id) {
     members.push_back({network.AddHost(absl::StrCat("node", id)).value()});
     options.peers.push_back(absl::StrCat("node", id, ":1"));
@@ -61,6 +63,20 @@ void SimCluster::CutPower(NodeId id) {
   members[id].files.CutPower(dice);
 }
 
+void SimCluster::Wipe(NodeId id) {
+  Kill(id);
+  members[id].files.Wipe();
+}
+
+raft::Identity SimCluster::IdentityOf(NodeId id) const {
+  return {id, static_cast<NodeId>(members.size()), absl::StrJoin(options.peers, ",")};
+}
+
+void SimCluster::ForgetHistory() {
+  leaders.clear();
+  committed_.clear();
+}
+
 void SimCluster::Isolate(NodeId id) {
   for (const Member& other : members) {
     if (&other == &members[id]) continue;
@@ -82,8 +98,10 @@ NodeId SimCluster::leader() const {
 bool SimCluster::AllCaughtUp() const {
   const NodeId id = leader();
   return id != raft::kNobody && std::ranges::all_of(members, [&](const Member& member) {
-           return member.replica == nullptr || member.replica->status().applied ==
-                                                   members[id].replica->node().log().last_index();
+           if (member.replica == nullptr) return true;
+           const raft::NodeStatus status = member.replica->status();
+           return !status.catching_up &&
+                  status.applied == members[id].replica->node().log().last_index();
          });
 }
 

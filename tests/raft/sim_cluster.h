@@ -23,19 +23,25 @@ class SimCluster {
     std::optional<Endpoint> endpoint = {};
   };
 
-  // `options` need no id or peers. No node runs yet.
+  // `options` need no id or peers. No node runs yet. Every start has `bootstrap`, as if it were
+  // left in a unit file, unless a test clears it.
   SimCluster(uint64_t seed, size_t nodes, raft::ReplicaOptions shared_options = {});
 
   absl::Status Start(raft::NodeId id);
   void StartAll();
   void Kill(raft::NodeId id);
   void CutPower(raft::NodeId id);
+  // Kills it, and empties its directory.
+  void Wipe(raft::NodeId id);
+  raft::Identity IdentityOf(raft::NodeId id) const;
   // From the other nodes, both ways.
   void Isolate(raft::NodeId id);
 
   // That of the highest term, or kNobody.
   raft::NodeId leader() const;
   bool AllCaughtUp() const;
+  // For a new cluster on the same hosts, which may commit other entries.
+  void ForgetHistory();
 
   // Checks after every event that no term has two leaders and that each has all that is committed.
   bool RunUntil(const std::function<bool()>& condition, Duration limit);

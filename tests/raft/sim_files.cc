@@ -45,6 +45,11 @@ class SimFiles::Directory final : public raft::Directory {
     return std::make_unique<File>(owner_, owner_.files[name] = std::make_shared<Contents>());
   }
 
+  absl::StatusOr<std::unique_ptr<raft::File>> Reopen(const std::string& name) override {
+    owner_.durable_files_ = owner_.files;
+    return std::make_unique<File>(owner_, owner_.files.at(name));
+  }
+
   absl::Status Rename(const std::string& from, const std::string& to) override {
     if (absl::Status status = owner_.Step(); !status.ok()) return status;
     owner_.files[to] = owner_.files.at(from);
@@ -138,6 +143,11 @@ void SimFiles::CutPower(Dice& dice) {
     }
     cached = durable;
   }
+}
+
+void SimFiles::Wipe() {
+  files.clear();
+  durable_files_.clear();
 }
 
 size_t SimFiles::bytes() const {

@@ -28,6 +28,7 @@ class SimFiles {
   void Interrupt(Dice& dice);
   // What was not synced is lost, kept, or torn by sector.
   void CutPower(Dice& dice);
+  void Wipe();
 
   size_t bytes() const;
 

@@ -29,16 +29,18 @@ TEST_P(Simulations, AreSafeAndLinearizableAndRecover) {
     total.crashes += result.crashes;
     total.snapshots_installed += result.snapshots_installed;
     total.torn_tails += result.torn_tails;
+    total.losses += result.losses;
   }
   std::printf(
       "seeds %lu to %lu: %lu operations, %lu leaders, %lu crashes, %lu snapshots sent, %lu torn "
-      "tails\n",
+      "tails, %lu nodes wiped or damaged\n",
       first, first + count - 1, operations, total.leaders, total.crashes, total.snapshots_installed,
-      total.torn_tails);
+      total.torn_tails, total.losses);
   EXPECT_GT(operations, count * 50);
   EXPECT_GT(total.leaders, count * 3);
   EXPECT_GT(total.snapshots_installed, count / 4);
   EXPECT_GT(total.torn_tails, count / 4);
+  EXPECT_GT(total.losses, count);
 }
 
 INSTANTIATE_TEST_SUITE_P(Part, Simulations, ::testing::Range(uint64_t{0}, kParts));
@@ -58,9 +60,18 @@ TEST(Simulation, ASeedReplaysExactly) {
 TEST(Simulation, NoticesDisksThatDoNotSync) {
   int caught = 0;
   for (uint64_t seed = 1; seed <= 40; ++seed) {
-    if (RunStory(seed, /*disks_ignore_syncs=*/true).violation.starts_with("unsafe")) ++caught;
+    if (RunStory(seed, Sabotage::kDisksIgnoreSyncs).violation.starts_with("unsafe")) ++caught;
   }
   std::printf("seeds 1 to 40: %d unsafe\n", caught);
+  EXPECT_GE(caught, 5);
+}
+
+TEST(Simulation, NoticesWipedNodesThatVote) {
+  int caught = 0;
+  for (uint64_t seed = 1; seed <= 100; ++seed) {
+    if (RunStory(seed, Sabotage::kWipedNodesVote).violation.starts_with("unsafe")) ++caught;
+  }
+  std::printf("seeds 1 to 100: %d unsafe\n", caught);
   EXPECT_GE(caught, 5);
 }
 

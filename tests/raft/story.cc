@@ -1,6 +1,7 @@
 #include "flit/tests/raft/story.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/raft/client/client.h"
@@ -20,8 +21,9 @@ constexpr int kUpsets = 14;
 
 class Story {
  public:
-  Story(uint64_t seed, bool disks_ignore_syncs)
-      : cluster_(seed, Dice(~seed).OneOf({1, 2, 3, 3, 3, 3, 3, 5, 5, 5})) {
+  Story(uint64_t seed, Sabotage sabotage)
+      : cluster_(seed, Dice(~seed).OneOf({1, 2, 3, 3, 3, 3, 3, 4, 5, 5, 5})), sabotage_(sabotage) {
+    cluster_.in_memory = sabotage == Sabotage::kNone && dice_.Chance(0.1);
     cluster_.options.snapshot_bytes = dice_.Scale(8000);
     cluster_.options.kept_bytes = dice_.Scale(8000);
     cluster_.options.catch_up_bytes = dice_.Scale(100'000);
@@ -31,7 +33,7 @@ class Story {
     cluster_.options.election_timeout = milliseconds(dice_.OneOf({60, 100, 200}));
     cluster_.slowest_job = milliseconds(dice_.OneOf({1, 10, 100}));
     for (SimCluster::Member& member : cluster_.members)
-      member.files.ignores_syncs = disks_ignore_syncs;
+      member.files.ignores_syncs = sabotage == Sabotage::kDisksIgnoreSyncs;
     cluster_.StartAll();
     result_.histories.resize(kKeys);
     for (size_t i = 0; i < kClients; ++i) {
@@ -92,7 +94,47 @@ class Story {
                       milliseconds(100));
   }
 
+  // A cluster survives while the nodes that have lost data, and not caught up since, are no quorum.
+  bool MayLose(NodeId id) {
+    std::erase_if(lost_, [this](NodeId other) {
+      const auto& replica = cluster_.members[other].replica;
+      return replica != nullptr && !replica->status().catching_up;
+    });
+    if (!lost_.contains(id) && lost_.size() + 1 > cluster_.members.size() / 2) return false;
+    lost_.insert(id);
+    ++result_.losses;
+    return true;
+  }
+
+  void Wipe(NodeId id) {
+    if (!MayLose(id)) return;
+    SimCluster::Member& member = cluster_.members[id];
+    const raft::ClusterId known =
+        member.replica ? member.replica->status().cluster : raft::ClusterId();
+    cluster_.Wipe(id);
+    if (sabotage_ != Sabotage::kWipedNodesVote || !known.settled) return;
+    // An empty log that claims to be a voter's takes the rule for empty nodes out of play.
+    raft::Storage forged(member.files.Open(), cluster_.IdentityOf(id), /*reserve_bytes=*/0);
+    raft::Recovered nothing;
+    nothing.vote.term = 1;
+    nothing.membership = {raft::Standing::kVoter, known};
+    if (!forged.Start(nothing).ok()) std::abort();
+  }
+
+  // Takes synced bytes off the log's end. If the node then refuses to start, its operator wipes it.
+  void Damage(NodeId id) {
+    SimFiles& files = cluster_.members[id].files;
+    if (!files.files.contains(raft::kLogName) || !MayLose(id)) return;
+    cluster_.CutPower(id);
+    auto& [cached, durable] = *files.files.at(raft::kLogName);
+    const size_t used = cached.find_last_not_of('\0') + 1;
+    cached.resize(used - std::min<size_t>(used, dice_.Scale(400)));
+    durable = cached;
+    if (!raft::Recover(*files.Open(), cluster_.IdentityOf(id)).ok()) files.Wipe();
+  }
+
   void Crash(NodeId id) {
+    if (cluster_.in_memory && !MayLose(id)) return;
     ++result_.crashes;
     dice_.Chance(0.8) ? cluster_.CutPower(id) : cluster_.Kill(id);
   }
@@ -118,6 +160,10 @@ class Story {
                                   .long_delay = dice_.OneOf({0.0, 0.05}),
                                   .longest_delay = milliseconds(500)};
       if (!cluster_.network.SetFaults(faults).ok()) std::abort();
+    }
+    if (dice_.Chance(0.25)) {
+      dice_.Chance(0.7) ? Wipe(Victim()) : Damage(Victim());
+      if (dice_.Chance(0.7)) cluster_.StartAll();
     }
     switch (dice_.Below(8)) {
       case 0:
@@ -216,7 +262,9 @@ class Story {
   }
 
   SimCluster cluster_;
+  const Sabotage sabotage_;
   Dice& dice_ = cluster_.dice;
+  std::set<NodeId> lost_;
   StoryResult result_;
   std::array<uint64_t, kKeys> last_seen_ = {};
   uint64_t clock_ = 0;
@@ -228,9 +276,9 @@ class Story {
 
 }  // namespace
 
-StoryResult RunStory(uint64_t seed, bool disks_ignore_syncs) {
+StoryResult RunStory(uint64_t seed, Sabotage sabotage) {
   SeedKernelDice(seed);
-  return Story(seed, disks_ignore_syncs).Run();
+  return Story(seed, sabotage).Run();
 }
 
 }  // namespace flit::testing

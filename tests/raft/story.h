@@ -15,9 +15,14 @@ struct StoryResult {
   uint64_t crashes = 0;
   uint64_t snapshots_installed = 0;
   uint64_t torn_tails = 0;
+  uint64_t losses = 0;  // Of a node's directory, its memory or the end of its log.
 };
 
-// Clients use a cluster through partitions, loss, pauses and crashes, and then it must recover.
-StoryResult RunStory(uint64_t seed, bool disks_ignore_syncs = false);
+// A fault that no cluster can survive, which shows that the checks would notice.
+enum class Sabotage { kNone, kDisksIgnoreSyncs, kWipedNodesVote };
+
+// Clients use a cluster through partitions, loss, pauses, crashes and wiped or damaged nodes, and
+// then it must recover.
+StoryResult RunStory(uint64_t seed, Sabotage sabotage = Sabotage::kNone);
 
 }  // namespace flit::testing

@@ -12,7 +12,8 @@ start_nodes() {
   local id
   peers=$(free_ports 3 | sed 's/^/127.0.0.1:/' | paste -sd,)
   for id in 0 1 2; do
-    start_server "$DISK/$id.log" "$program" serve --id $id --peers "$peers" --dir "$DISK/$id"
+    start_server "$DISK/$id.log" "$program" serve --id $id --peers "$peers" --dir "$DISK/$id" \
+      --bootstrap
   done
   for id in 0 1 2; do await_log "${SERVERS[id]}" "$DISK/$id.log" "listening on "; done
 }

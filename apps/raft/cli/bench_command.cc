@@ -63,6 +63,7 @@ absl::Status RunDurable(BenchFlags flags) {
   if (!directory.ok()) return directory.status();
   std::vector<std::string> words = flags.transport.ForChild();
   words.push_back("--spin=" + apps::FormatTime(kDurableSpin));
+  words.emplace_back("--volatile");  // The data is thrown away, and the report says where it was.
   auto cluster = LocalCluster::Start(apps::OwnExecutable(), directory->path(), words);
   if (!cluster.ok()) return cluster.status();
   flags.connect = cluster->addresses();
@@ -131,8 +132,9 @@ absl::Status RunInMemory(BenchFlags flags) {
   const std::vector<std::string>& peers = ports->addresses;
   std::vector<std::string> words = flags.transport.ForChild();
   // A long timeout, since the followers are silent whenever this thread is held up.
-  words.insert(words.end(), {"--in-memory", "--id=0", "--peers=" + absl::StrJoin(peers, ","),
-                             "--listen=" + peers.front(), "--election-timeout=500ms"});
+  words.insert(words.end(),
+               {"--in-memory", "--bootstrap", "--id=0", "--peers=" + absl::StrJoin(peers, ","),
+                "--listen=" + peers.front(), "--election-timeout=500ms"});
   absl::StatusOr<apps::OwnServer> leader = apps::OwnServer::Start("serve", words);
   if (!leader.ok()) return leader.status();
   flags.connect = {leader->address()};

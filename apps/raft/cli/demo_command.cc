@@ -50,7 +50,10 @@ class Demo {
   }
 
   absl::Status ShowWrites() {
-    absl::Status status = FindLeader(cluster_.addresses());
+    // Until all three vote, the cluster could not spare its leader.
+    absl::Status status =
+        Survey::Await(endpoint_, cluster_.addresses(), kPatience, &Survey::AllCaughtUp).status();
+    if (status.ok()) status = FindLeader(cluster_.addresses());
     status = Show(status, leader_.role == Role::kLeader,
                   absl::StrCat("Node ", leader_.id, ", at ", leader_.leader, ", leads in term ",
                                leader_.term, "."));
@@ -118,8 +121,10 @@ absl::Status RunDemo(apps::ClientFlags& flags) {
   if (absl::Status status = CheckReachesLocalCluster(flags.transport); !status.ok()) return status;
   const auto directory = apps::PrepareDemo("flit-raft-demo");
   if (!directory.ok()) return directory.status();
+  std::vector<std::string> words = flags.transport.ForChild();
+  words.emplace_back("--volatile");  // Only processes are killed, so any directory will do.
   absl::StatusOr<LocalCluster> cluster =
-      LocalCluster::Start(apps::OwnExecutable(), directory->path(), flags.transport.ForChild());
+      LocalCluster::Start(apps::OwnExecutable(), directory->path(), words);
   if (!cluster.ok()) return cluster.status();
   flags.connect = cluster->addresses();
   Ledger ledger;

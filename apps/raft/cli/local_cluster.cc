@@ -18,7 +18,7 @@ absl::StatusOr<LocalCluster> LocalCluster::Start(const std::string& program,
   cluster.directory_ = directory;
   cluster.command_ = {program, "serve", "--peers=" + absl::StrJoin(cluster.addresses(), ",")};
   cluster.command_.insert(cluster.command_.end(), flags.begin(), flags.end());
-  if (absl::Status status = cluster.RestartAll(); !status.ok()) return status;
+  if (absl::Status status = cluster.RestartAll({"--bootstrap"}); !status.ok()) return status;
   return cluster;
 }
 
@@ -33,16 +33,18 @@ std::vector<std::string> LocalCluster::CommandOf(size_t id) const {
   return command;
 }
 
-absl::Status LocalCluster::Restart(size_t id) {
-  absl::StatusOr<apps::ServerProcess> server = apps::ServerProcess::Start(CommandOf(id));
+absl::Status LocalCluster::Restart(size_t id, const std::vector<std::string>& flags) {
+  std::vector<std::string> command = CommandOf(id);
+  command.insert(command.end(), flags.begin(), flags.end());
+  absl::StatusOr<apps::ServerProcess> server = apps::ServerProcess::Start(command);
   if (!server.ok()) return server.status();
   nodes_[id] = *std::move(server);
   return absl::OkStatus();
 }
 
-absl::Status LocalCluster::RestartAll() {
+absl::Status LocalCluster::RestartAll(const std::vector<std::string>& flags) {
   absl::Status status;
-  for (size_t id = 0; id < kNodes && status.ok(); ++id) status = Restart(id);
+  for (size_t id = 0; id < kNodes && status.ok(); ++id) status = Restart(id, flags);
   return status;
 }
 

@@ -28,9 +28,9 @@ class LocalCluster {
   std::vector<std::string> CommandOf(size_t id) const;
   apps::ServerProcess& node(size_t id) { return *nodes_[id]; }
 
-  // Once the node has ended, starts it on the same port and directory.
-  absl::Status Restart(size_t id);
-  absl::Status RestartAll();
+  // Once the node has ended, starts it on the same port and directory, with `flags` added.
+  absl::Status Restart(size_t id, const std::vector<std::string>& flags = {});
+  absl::Status RestartAll(const std::vector<std::string>& flags = {});
   // Sends SIGKILL to all before it waits for any.
   void KillAll();
   // An error once any has ended.

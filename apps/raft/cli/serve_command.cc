@@ -23,6 +23,7 @@ struct ServeFlags : apps::StoringServerFlags {
   ReplicaOptions replica;
   std::string directory;
   bool in_memory = false;
+  bool allow_volatile = false;
 };
 
 // Holds lines back until the one that says where the server listens, which scripts read first.
@@ -49,9 +50,8 @@ absl::Status Check(const ServeFlags& flags) {
   if (flags.directory.empty() && !flags.in_memory) {
     return apps::UsageError("give --dir DIRECTORY, or --in-memory to keep nothing");
   }
-  // Opening in memory checks the options, before any directory is made.
-  if (const auto trial = Replica::Open(flags.replica, nullptr); !trial.ok()) {
-    return apps::UsageError(std::string(trial.status().message()));
+  if (const absl::Status status = Replica::Check(flags.replica); !status.ok()) {
+    return apps::UsageError(std::string(status.message()));
   }
   if (flags.replica.peers.size() == 1) return absl::OkStatus();
   for (const std::string& peer : flags.replica.peers) {
@@ -76,13 +76,14 @@ class NodeServer {
                                         .announced = [this] { Announce(); }});
     events_.Release();
     status.Update(NameDirectory(disk_failure_));
+    if (replica_ != nullptr) status.Update(NameDirectory(replica_->Close()));
     if (status.ok() && flags_.json) ReportOf(replica_->status()).Print(/*json=*/true);
     return status;
   }
 
  private:
   absl::Status NameDirectory(const absl::Status& status) const {
-    return apps::WithContext(flags_.directory, status);
+    return flags_.in_memory ? status : apps::WithContext(flags_.directory, status);
   }
 
   absl::Status Open() {
@@ -95,6 +96,11 @@ class NodeServer {
     auto directory =
         flags_.in_memory ? std::unique_ptr<Directory>() : OpenDirectory(flags_.directory);
     if (!directory.ok()) return NameDirectory(directory.status());
+    if (!flags_.in_memory && !(*directory)->outlasts_power() && !flags_.allow_volatile) {
+      return NameDirectory(absl::FailedPreconditionError(
+          "it is in volatile memory, so a restart of the machine would lose acknowledged writes; "
+          "use a disk, or give --volatile"));
+    }
     auto replica = Replica::Open(std::move(options), *std::move(directory));
     if (!replica.ok()) return NameDirectory(replica.status());
     replica_ = *std::move(replica);
@@ -108,14 +114,10 @@ class NodeServer {
   }
 
   void Announce() {
-    if (flags_.in_memory) {
-      apps::PrintNote(
-          "warning: in memory, a node that restarts has forgotten its vote and its log, so "
-          "acknowledged writes can be lost");
-    } else if (!durable_) {
-      apps::PrintNote(absl::StrCat("warning: ", flags_.directory,
-                                   " is in volatile memory, so acknowledged writes can be lost "
-                                   "when the machine restarts"));
+    if (!durable_) {
+      apps::PrintNote(absl::StrCat(
+          "warning: ", flags_.in_memory ? "this node" : flags_.directory,
+          " is in volatile memory, so acknowledged writes can be lost if most nodes lose theirs"));
     }
     events_.Release();
   }
@@ -149,8 +151,14 @@ void AddServeCommand(apps::Program& program) {
   command.Require("--peers");
   command.Text("--dir", "DIRECTORY", flags->directory, "This node's data; made if it is missing");
   command.Flag("--in-memory", flags->in_memory,
-               "Keep nothing on disk; a restart can then lose acknowledged writes");
+               "Keep nothing on disk; the data lasts while a majority of the nodes run");
   command.Exclusive("--dir", "--in-memory");
+  command.Flag("--volatile", flags->allow_volatile,
+               "Allow a --dir that does not outlast the power, such as tmpfs");
+  command.Flag("--bootstrap", replica.bootstrap,
+               "Start a new cluster if every node is up and empty; otherwise it does nothing");
+  command.Flag("--accept-loss", replica.accept_loss,
+               "Go on from this node's data although most nodes have lost theirs");
   command.Text("--cluster", "NAME", replica.cluster,
                "The same on every node; without one, the addresses can never change");
   command.Time("--heartbeat", replica.heartbeat, std::chrono::microseconds(100),

@@ -40,14 +40,16 @@ std::string ToTable(const Survey& survey) {
   for (const Survey::Entry& node : survey.nodes) {
     width = std::max(width, static_cast<int>(node.address.size()));
   }
-  std::string table = absl::StrFormat("%-*s  %-13s  %2s %6s %11s %11s %10s  %s\n", width, "address",
-                                      "role", "id", "term", "commit", "applied", "keys", "storage");
+  std::string table =
+      absl::StrFormat("%-*s  %-13s  %2s %6s %11s %11s %10s  %-7s  %s\n", width, "address", "role",
+                      "id", "term", "commit", "applied", "keys", "storage", "cluster");
   for (const auto& [address, status] : survey.nodes) {
     absl::StrAppendFormat(&table, "%-*s  %-13s  ", width, apps::OneLine(address),
-                          status.ok() ? NameOf(status->role) : kUnreachable);
-    table += status.ok() ? absl::StrFormat("%2d %6d %11d %11d %10d  %s\n", status->id, status->term,
-                                           status->commit, status->applied, status->keys,
-                                           StorageOf(*status))
+                          status.ok() ? RoleOf(*status) : kUnreachable);
+    table += status.ok() ? absl::StrFormat(
+                               "%2d %6d %11d %11d %10d  %-7s  %s\n", status->id, status->term,
+                               status->commit, status->applied, status->keys, StorageOf(*status),
+                               NameOf(status->cluster.settled ? status->cluster : ClusterId()))
                          : apps::OneLine(std::string(status.status().message())) + "\n";
   }
   return table;

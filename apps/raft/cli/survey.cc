@@ -62,14 +62,15 @@ absl::StatusOr<Survey> Survey::Await(Endpoint& endpoint, const std::vector<std::
 
 bool Survey::AllCaughtUp() const {
   return leader && std::ranges::all_of(nodes, [this](const Entry& node) {
-           return node.status.ok() && node.status->applied == nodes[*leader].status->last_index;
+           return node.status.ok() && !node.status->catching_up &&
+                  node.status->applied == nodes[*leader].status->last_index;
          });
 }
 
 apps::Report ReportOf(const NodeStatus& status) {
   apps::Report report;
   report.Set("id", uint64_t{status.id});
-  report.Set("role", NameOf(status.role));
+  report.Set("role", RoleOf(status));
   report.Set("term", status.term);
   report.Set("leader", status.leader);
   report.Set("commit", status.commit);
@@ -80,6 +81,7 @@ apps::Report ReportOf(const NodeStatus& status) {
   report.Set("sessions", status.sessions);
   report.Set("snapshots_installed", status.snapshots_installed);
   report.Set("storage", StorageOf(status));
+  if (status.cluster.settled) report.Set("cluster_id", NameOf(status.cluster));
   return report;
 }
 

@@ -32,7 +32,7 @@ struct Survey {
                                       Duration timeout,
                                       const std::function<bool(const Survey&)>& wanted = {});
 
-  // Whether every node has applied all of the leader's log.
+  // Whether every node votes, and has applied all of the leader's log.
   bool AllCaughtUp() const;
 
   std::vector<Entry> nodes;

@@ -18,6 +18,7 @@ class Operations;
 // Finds the leader, follows it from node to node, and sends again whatever is unanswered: a write
 // applies once however often it is sent. Every operation is linearizable. Those that are under way
 // together, up to kLanes of which are sent at once, may take effect in any order.
+// It keeps to the first cluster that it finds: a new one at the same addresses counts as no leader.
 //
 // Use it on its endpoint's thread. The endpoint must stay in place, and outlive it. `done` runs
 // exactly once, from a poll; apps::Block makes a blocking call of any of these. Errors:

@@ -36,9 +36,12 @@ void LeaderSearch::Ask(Member& member) {
 
 void LeaderSearch::OnStatus(Member& member, const absl::StatusOr<NodeStatus>& status) {
   member.asked = false;
-  member.news = status.ok() ? NameOf(status->role) : std::string(status.status().message());
+  member.news = status.ok() ? RoleOf(*status) : std::string(status.status().message());
   if (!status.ok()) return;
   if (status->role == Role::kLeader) {
+    if (cluster_.settled && status->cluster.number != cluster_.number)
+      return absl::StrAppend(&member.news, " of another cluster than the one this client has used");
+    if (!cluster_.settled) cluster_ = status->cluster;
     if (leader_ != nullptr && status->term <= term_) return;
     leader_ = &member.session;
     term_ = status->term;

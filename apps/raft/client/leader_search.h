@@ -23,6 +23,11 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
   // Counts the leaders that have been found.
   uint64_t reign() const { return reign_; }
 
+  // The number of the first settled cluster that was found, or zero. No other's leader will do.
+  uint64_t cluster() const { return cluster_.settled ? cluster_.number : 0; }
+  // The leader had an identity that it had yet to settle, so asking again may give one.
+  bool cluster_is_unsettled() const { return cluster_.number != 0 && !cluster_.settled; }
+
   // Asks those that are not being asked already.
   void Ask();
   // Gives up on the leader of that reign, if it still is the leader.
@@ -46,6 +51,7 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
   std::deque<Member> members_;
   Session* leader_ = nullptr;
   Term term_ = 0;
+  ClusterId cluster_;
   uint64_t reign_ = 0;
 };
 

@@ -84,14 +84,22 @@ void Operations::Send(uint64_t id, Operation& operation) {
   ++in_flight_;
   Session& session = *search_->leader();
   operation.sent_on = &session;
-  operation.call =
-      session.Call(operation.method, session.Copy(operation.request), {.timeout = kForever},
-                   [self = shared_from_this(), id,
-                    reign = search_->reign()](const absl::StatusOr<MsgBuf>& reply) {
-                     --self->in_flight_;
-                     self->OnReply(id, reign, reply);
-                     self->Pump();
-                   });
+  MethodId method = operation.method;
+  const uint64_t cluster = search_->cluster();
+  MsgBuf request =
+      session.Allocate(operation.request.size() + (cluster == 0 ? 0 : sizeof(cluster)));
+  apps::CopyBytes(apps::AsBytes(operation.request), request.data());
+  if (cluster != 0) {
+    method = method == kWrite ? kWriteInCluster : kReadInCluster;
+    apps::StoreField(request.data() + operation.request.size(), cluster);
+  }
+  operation.call = session.Call(method, std::move(request), {.timeout = kForever},
+                                [self = shared_from_this(), id,
+                                 reign = search_->reign()](const absl::StatusOr<MsgBuf>& reply) {
+                                  --self->in_flight_;
+                                  self->OnReply(id, reign, reply);
+                                  self->Pump();
+                                });
 }
 
 void Operations::OnReply(uint64_t id, uint64_t reign, const absl::StatusOr<MsgBuf>& reply) {
@@ -159,6 +167,7 @@ void Operations::Watch() {
     self->watching_ = self->searched_ = false;
     self->Expire();
     if (!std::exchange(self->progressed_, false) && !self->table_.empty()) self->Search();
+    if (self->search_ != nullptr && self->search_->cluster_is_unsettled()) self->Search();
     self->Pump();
     self->Watch();
   });

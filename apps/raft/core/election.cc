@@ -11,7 +11,10 @@ Node::Node(const NodeOptions& options, Vote vote, Log log, Effects& effects)
       vote_(vote),
       log_(std::move(log)),
       commit_(log_.base().index),
-      durable_(log_.last_index()) {
+      durable_(log_.last_index()),
+      accepts_loss_(options.accept_loss),
+      standing_(options.standing),
+      incarnation_(random_() | 1) {
   RestartElectionTimer();
 }
 
@@ -43,16 +46,20 @@ void Node::BecomeFollower(Term term, NodeId leader) {
   if (term > vote_.term) SetVote({term, kNobody});
   role_ = Role::kFollower;
   leader_ = leader;
+  if (leader != kNobody) accepts_loss_ = needs_consent_ = false;
 }
 
 void Node::Campaign(Role role) {
   role_ = role;
   leader_ = kNobody;
-  if (role == Role::kCandidate) SetVote({term() + 1, id()});
+  if (role == Role::kCandidate) {
+    SetVote({term() + 1, id()});
+    NoteFoundingVote(log_.last());
+  }
   RestartElectionTimer();
-  votes_.reset();
+  pre_ballots_ = std::exchange(ballots_, {});
   AskForVotes();
-  CountVote(id());
+  CountVote(id(), Answer(true));
 }
 
 VoteRequest Node::OwnVoteRequest() const {
@@ -62,14 +69,39 @@ VoteRequest Node::OwnVoteRequest() const {
 
 void Node::AskForVotes() {
   for (NodeId voter = 0; voter < options_.nodes; ++voter) {
-    if (voter != id() && !votes_[voter]) effects_.AskForVote(voter, OwnVoteRequest());
+    if (voter != id() && !ballots_.Has(voter)) effects_.AskForVote(voter, OwnVoteRequest());
   }
 }
 
-void Node::CountVote(NodeId voter) {
-  if (votes_.set(voter).count() < quorum()) return;
+VoteReply Node::Answer(bool granted) const {
+  return {term(), granted, standing_, standing_ == Standing::kVoter ? 0 : incarnation_};
+}
+
+void Node::CountVote(NodeId voter, const VoteReply& reply) {
+  // A node that lost its state during this candidacy may have voted in a later term meanwhile.
+  if (role_ == Role::kCandidate && reply.standing != Standing::kVoter &&
+      reply.incarnation != pre_ballots_.IncarnationOf(voter)) {
+    return;
+  }
+  ballots_.Add(voter, reply);
+  const bool by_voters =
+      standing_ == Standing::kVoter && ballots_.Count(Standing::kVoter) >= quorum();
+  if (!by_voters && !WonEveryVote()) return;
   if (role_ == Role::kPreCandidate) return Campaign(Role::kCandidate);
   BecomeLeader();
+  if (by_voters) return;
+  SetStanding(Standing::kVoter);
+  for (NodeId peer = 0; peer < options_.nodes; ++peer)
+    followers_[peer].admission = {ballots_.IncarnationOf(peer), term_start_};
+}
+
+// With every node's vote, this log has each committed entry of which any copy is left, and no other
+// node still leads or campaigns. A copy is certain to be left unless a majority are empty.
+bool Node::WonEveryVote() {
+  if (ballots_.Count() < options_.nodes) return false;
+  const bool consented = log_.last_index() == 0 ? options_.bootstrap : accepts_loss_;
+  needs_consent_ = ballots_.Count(Standing::kEmpty) >= quorum() && !consented;
+  return !needs_consent_;
 }
 
 VoteReply Node::OnVoteRequest(const VoteRequest& request) {
@@ -77,22 +109,23 @@ VoteReply Node::OnVoteRequest(const VoteRequest& request) {
   if (request.pre) {
     const bool led =
         role_ == Role::kLeader || (leader_ != kNobody && ticks_ < options_.election_ticks);
-    return {term(), request.term > term() && up_to_date && !led};
+    return Answer(request.term > term() && up_to_date && !led);
   }
   if (request.term > term()) BecomeFollower(request.term, kNobody);
   const bool free = vote_.candidate == kNobody || vote_.candidate == request.candidate;
-  if (request.term < term() || !free || !up_to_date) return {term(), false};
+  if (request.term < term() || !free || !up_to_date) return Answer(false);
   if (vote_.candidate == kNobody) SetVote({term(), request.candidate});
+  NoteFoundingVote(request.last);
   role_ = Role::kFollower;
   RestartElectionTimer();
-  return {term(), true};
+  return Answer(true);
 }
 
 void Node::OnVoteReply(NodeId voter, const VoteRequest& request, const VoteReply& reply) {
   if (reply.term > term()) return BecomeFollower(reply.term, kNobody);
   if (role_ != Role::kPreCandidate && role_ != Role::kCandidate) return;
   const VoteRequest own = OwnVoteRequest();
-  if (reply.granted && request.term == own.term && request.pre == own.pre) CountVote(voter);
+  if (reply.granted && request.term == own.term && request.pre == own.pre) CountVote(voter, reply);
 }
 
 }  // namespace flit::raft

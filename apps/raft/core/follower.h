@@ -69,6 +69,9 @@ struct Follower {
   size_t bytes = 0;
   bool reachable = true;  // Otherwise only heartbeats go, until one is answered.
 
+  bool counts = true;  // Towards a quorum, as its latest reply says.
+  Admission admission = {};
+
   uint32_t heartbeats = 0;  // Under way.
   uint64_t asked_round = 0;
   uint64_t answered_round = 0;

@@ -12,10 +12,10 @@ bool Node::Heed(Term term, NodeId leader) {
 }
 
 AppendReply Node::OnAppend(const AppendRequest& request) {
-  if (!Heed(request.term, request.leader)) return {term(), false, 0};
+  if (!Heed(request.term, request.leader)) return AnswerAppend(false, 0);
   // What is committed is in every later leader's log, so it matches even once it is compacted.
   Index index = request.previous.index;
-  if (index > commit_ && !log_.Has(request.previous)) return {term(), false, HintBefore(index)};
+  if (index > commit_ && !log_.Has(request.previous)) return AnswerAppend(false, HintBefore(index));
 
   for (const EntryView& entry : request.entries) {
     // A late request must not cut off what came after it, so only a conflict drops entries.
@@ -28,7 +28,7 @@ AppendReply Node::OnAppend(const AppendRequest& request) {
   }
   commit_ = std::max(commit_, std::min(request.commit, index));
   // A heartbeat is answered at once, so that a slow disk does not look like a dead node.
-  return {term(), true, request.entries.empty() ? std::min(index, durable_) : index};
+  return AnswerAppend(true, request.entries.empty() ? std::min(index, durable_) : index);
 }
 
 // Skips the whole term of the conflicting entry.
@@ -62,7 +62,7 @@ void Node::ForgetDurabilityAfter(Index index) {
 void Node::OnSyncDone() {
   durable_ = syncing_.front();
   syncing_.pop_front();
-  if (role_ == Role::kLeader) AdvanceCommit();
+  role_ == Role::kLeader ? AdvanceCommit() : CheckCaughtUp();
 }
 
 void Node::Compact(Index applied, size_t keep_bytes, size_t most_bytes) {

@@ -17,8 +17,9 @@ template <typename Value>
 uint64_t Node::ReachedByQuorum(uint64_t own, Value Follower::* member) const {
   std::array<uint64_t, kMostNodes> values = {};
   for (NodeId node = 0; node < options_.nodes; ++node) {
-    values[node] = node == id() ? own : followers_[node].*member;
+    if (followers_[node].counts) values[node] = followers_[node].*member;
   }
+  values[id()] = own;
   std::ranges::sort(values, std::greater());
   return values[quorum() - 1];
 }
@@ -27,6 +28,7 @@ void Node::BecomeLeader() {
   role_ = Role::kLeader;
   leader_ = id();
   ticks_ = 0;
+  accepts_loss_ = needs_consent_ = false;
   followers_.assign(options_.nodes, {.next = log_.last_index() + 1});
   // Entries of earlier terms are committed only beneath one of this term.
   term_start_ = Propose({});
@@ -84,7 +86,7 @@ void Node::Replicate(NodeId peer) {
     if (follower.state == Follower::State::kStreaming) follower.next += batch_.size();
     ++follower.appends;
     follower.bytes += bytes;
-    effects_.SendAppend({term(), id(), previous, commit_, batch_},
+    effects_.SendAppend({term(), id(), previous, commit_, batch_, follower.admission},
                         {peer, static_cast<uint32_t>(bytes), term(), follower.generation, round_});
   }
 }
@@ -96,7 +98,7 @@ void Node::SendHeartbeat(NodeId peer) {
       follower.match < log_.base().index ? Position() : log_.PositionOf(follower.match);
   ++follower.heartbeats;
   follower.asked_round = round_;
-  effects_.SendAppend({term(), id(), previous, commit_, {}},
+  effects_.SendAppend({term(), id(), previous, commit_, {}, follower.admission},
                       {peer, /*bytes=*/0, term(), follower.generation, round_});
 }
 
@@ -106,6 +108,7 @@ void Node::OnAppendReply(const Ticket& ticket, const AppendReply& reply) {
   Follower& follower = followers_[ticket.follower];
   if (ticket.bytes == 0 && follower.heartbeats > 0) --follower.heartbeats;
   follower.heard = follower.reachable = true;
+  follower.counts = reply.counts;
   follower.silent_ticks = 0;
   follower.answered_round = std::max(follower.answered_round, ticket.round);
   if (!reply.accepted) return follower.OnRefused(ticket, std::min(reply.index, log_.last_index()));

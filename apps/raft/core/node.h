@@ -1,10 +1,11 @@
 #pragma once
 
-#include <bitset>
 #include <deque>
+#include <optional>
 #include <random>
 #include <vector>
 
+#include "flit/apps/raft/core/ballots.h"
 #include "flit/apps/raft/core/follower.h"
 #include "flit/apps/raft/core/log.h"
 #include "flit/apps/raft/core/types.h"
@@ -18,6 +19,7 @@ class Effects {
 
   // These become durable in order. An entry replaces those at and after its index.
   virtual void SaveVote(Vote vote) = 0;
+  virtual void SaveStanding(Standing standing) = 0;
   virtual void SaveEntry(Index index, EntryView entry) = 0;
 
   // Unless it is a pre-vote, it may leave only once all that was saved is durable.
@@ -35,6 +37,12 @@ struct NodeOptions {
   uint32_t election_ticks = 10;
   // One request takes entries until it has this much.
   size_t batch_bytes = 256 << 10;
+  // As it was last saved.
+  Standing standing = Standing::kVoter;
+  // Lets this node found a cluster, if every node's log is empty.
+  bool bootstrap = false;
+  // Lets this node become the next leader even if a majority have lost their logs.
+  bool accept_loss = false;
 };
 
 // A read may be answered once the leader's round and applied index have reached these.
@@ -45,7 +53,7 @@ struct ReadPoint {
 
 // One member of a fixed Raft group. It is deterministic: ticks and messages come in as calls, and
 // all that it does goes out through Effects. Messages may be lost, repeated and reordered.
-// election.cc, leading.cc and following.cc each hold that part.
+// election.cc, leading.cc, following.cc and catching_up.cc each hold that part.
 class Node {
  public:
   // `log` starts from the snapshot that the state machine was restored from.
@@ -58,6 +66,12 @@ class Node {
   NodeId leader() const { return leader_; }
   Index commit() const { return commit_; }
   const Log& log() const { return log_; }
+  Standing standing() const { return standing_; }
+  uint64_t incarnation() const { return incarnation_; }
+  // Whether it may answer a leader. See catching_up.cc.
+  bool admitted() const { return standing_ == Standing::kVoter || goal_.has_value(); }
+  // Every node would vote for this one, but a majority are empty and no option allows that.
+  bool needs_consent() const { return needs_consent_; }
 
   void Tick();
   // In place of a tick, for a node that cannot do its part: it stops leading or campaigning.
@@ -75,8 +89,14 @@ class Node {
   VoteReply OnVoteRequest(const VoteRequest& request);
   void OnVoteReply(NodeId voter, const VoteRequest& request, const VoteReply& reply);
 
-  // So may the acceptance of entries.
+  // Call before OnAppend. False: the request must go unanswered, as if this node were down.
+  bool MayAnswer(const AppendRequest& request);
+  // `leader` has committed up to `goal`, which includes an entry made during this incarnation.
+  void Admit(NodeId leader, Position goal);
+
+  // An acceptance of entries may be sent only once all that was saved is durable.
   AppendReply OnAppend(const AppendRequest& request);
+  AppendReply AnswerAppend(bool accepted, Index index) const;
   // Notes that `leader` has been heard from. False if its term is over.
   bool Heed(Term term, NodeId leader);
   // For a whole snapshot, from a leader that was just heeded. True: the log now starts from it, and
@@ -109,7 +129,13 @@ class Node {
   void Campaign(Role role);
   VoteRequest OwnVoteRequest() const;
   void AskForVotes();
-  void CountVote(NodeId voter);
+  VoteReply Answer(bool granted) const;
+  void CountVote(NodeId voter, const VoteReply& reply);
+  bool WonEveryVote();
+
+  void SetStanding(Standing standing);
+  void NoteFoundingVote(Position candidates_last);
+  void CheckCaughtUp();
 
   void BecomeLeader();
   void TickAsLeader();
@@ -136,7 +162,15 @@ class Node {
   NodeId leader_ = kNobody;
   uint32_t ticks_ = 0;  // Since the leader was heard, a campaign began or a quorum was checked.
   uint32_t election_due_ = 0;
-  std::bitset<kMostNodes> votes_;
+  Ballots ballots_;
+  Ballots pre_ballots_;  // Those that began this candidacy.
+  bool accepts_loss_;
+  bool needs_consent_ = false;
+
+  Standing standing_;
+  uint64_t incarnation_;
+  std::optional<Position> goal_;  // Once it is admitted: with this stored, it is a voter.
+  bool elected_its_leader_ = false;
 
   std::vector<Follower> followers_;  // By id. This node's own is unused.
   Index term_start_ = 0;

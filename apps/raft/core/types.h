@@ -18,6 +18,26 @@ inline constexpr NodeId kMostNodes = 9;
 
 enum class Role : uint8_t { kFollower = 0, kPreCandidate = 1, kCandidate = 2, kLeader = 3 };
 
+// Whether a node can vouch for all that it has voted for and acknowledged. Any but a voter is
+// catching up.
+//   kEmpty --votes to found a cluster--> kUnsure <--its log's end is unreadable-- kVoter
+//   kEmpty, kUnsure --is admitted and stores its goal, or wins every node's vote--> kVoter
+//   kVoter --lacks an entry that it has acknowledged--> kEmpty
+enum class Standing : uint8_t {
+  kVoter = 0,
+  kUnsure = 1,  // It has probably lost nothing, but cannot prove it.
+  kEmpty = 2,   // It started with nothing, and may have had anything before.
+};
+
+// Tells a cluster from an earlier one at the same addresses. A leader draws the number, and settles
+// it once every node has stored it. Until then, a later leader may replace it.
+struct ClusterId {
+  uint64_t number = 0;  // Zero: none yet.
+  bool settled = false;
+
+  friend bool operator==(const ClusterId&, const ClusterId&) = default;
+};
+
 // Names an entry. Of two logs' last entries, the greater is that of the more up-to-date log.
 struct Position {
   Term term = 0;
@@ -58,6 +78,15 @@ struct VoteRequest {
 struct VoteReply {
   Term term = 0;
   bool granted = false;
+  // The vote of a node that is catching up counts only if every node grants one.
+  Standing standing = Standing::kVoter;
+  uint64_t incarnation = 0;  // Of such a node. It is random, and new at each start.
+};
+
+// From a leader that every node voted for, to a follower that was catching up when it did.
+struct Admission {
+  uint64_t incarnation = 0;  // Zero: none.
+  Index goal = 0;
 };
 
 // Without entries, a heartbeat.
@@ -67,6 +96,7 @@ struct AppendRequest {
   Position previous;
   Index commit = 0;
   std::span<const EntryView> entries;
+  Admission admission = {};
 };
 
 struct AppendReply {
@@ -74,6 +104,8 @@ struct AppendReply {
   bool accepted = false;
   // Up to here the follower's durable log matches the leader's; or, on a refusal, may match.
   Index index = 0;
+  bool counts = true;           // Towards a quorum.
+  uint64_t stored_cluster = 0;  // The number of the follower's ClusterId, once that is durable.
 };
 
 // What a leader must remember of a request, to make sense of its outcome.

@@ -31,15 +31,16 @@ bool ClientDesk::Admit(Request& request, bool busy) {
   return false;
 }
 
-void ClientDesk::OnWrite(Request request, bool disk_is_behind) {
-  const std::optional<Command> command = ParseCommand(request.text());
+void ClientDesk::OnWrite(Request request, size_t bytes, bool disk_is_behind) {
+  const std::string_view encoded = request.text().substr(0, bytes);
+  const std::optional<Command> command = ParseCommand(encoded);
   const absl::Status status =
       command ? CheckSizes(*command) : absl::InvalidArgumentError("the command is malformed");
   if (!status.ok()) return std::move(request).Fail(status);
   if (!Admit(request, disk_is_behind)) return;
   write_bytes_ += request.body().size();
-  const Index index = command->verb == Verb::kOpenSession ? ProposeSession(*command)
-                                                          : node_.Propose(request.text());
+  const Index index =
+      command->verb == Verb::kOpenSession ? ProposeSession(*command) : node_.Propose(encoded);
   writes_.push_back({index, std::move(request)});
 }
 
@@ -49,12 +50,15 @@ Index ClientDesk::ProposeSession(Command command) {
   return node_.Propose(Encode(command));
 }
 
-void ClientDesk::OnRead(Request request) {
-  if (const absl::Status status = CheckSizes({.key = request.text()}); !status.ok()) {
+void ClientDesk::OnRead(Request request, size_t bytes) {
+  if (const absl::Status status = CheckSizes({.key = request.text().substr(0, bytes)});
+      !status.ok()) {
     return std::move(request).Fail(status);
   }
-  if (Admit(request)) reads_.push_back({node_.StartRead(), std::move(request)});
+  if (Admit(request)) reads_.push_back({node_.StartRead(), bytes, std::move(request)});
 }
+
+void ClientDesk::TurnAway(Request request) { Answer(std::move(request), Outcome::kNotLeader); }
 
 void ClientDesk::CheckLeadership() {
   if (node_.role() != Role::kLeader || node_.term() != term_) TurnAway();
@@ -84,7 +88,8 @@ void ClientDesk::AnswerReads() {
   for (; !reads_.empty(); reads_.pop_front()) {
     PendingRead& read = reads_.front();
     if (read.point.round > confirmed || read.point.index > machine_.applied()) return;
-    const std::string* const value = machine_.store().Find(read.request.text());
+    const std::string* const value =
+        machine_.store().Find(read.request.text().substr(0, read.key_bytes));
     if (value == nullptr) {
       Answer(std::move(read.request), Outcome::kAbsent);
     } else {

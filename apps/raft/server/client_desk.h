@@ -15,8 +15,11 @@ class ClientDesk {
   ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options)
       : node_(node), machine_(machine), options_(options) {}
 
-  void OnWrite(Request request, bool disk_is_behind);
-  void OnRead(Request request);
+  // The command or the key is the first `bytes` of the request.
+  void OnWrite(Request request, size_t bytes, bool disk_is_behind);
+  void OnRead(Request request, size_t bytes);
+  // Sends its client to look for another leader.
+  static void TurnAway(Request request);
 
   // Call before applying anything: once the node is deposed, an index may get another entry.
   void CheckLeadership();
@@ -32,6 +35,7 @@ class ClientDesk {
   };
   struct PendingRead {
     ReadPoint point;
+    size_t key_bytes;
     Request request;
   };
 

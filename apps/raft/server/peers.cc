@@ -5,10 +5,11 @@
 
 namespace flit::raft {
 
-Peers::Peers(Endpoint& endpoint, const ReplicaOptions& options)
+Peers::Peers(Endpoint& endpoint, const ReplicaOptions& options, const ClusterId& cluster)
     : endpoint_(endpoint),
       options_(options),
-      cluster_(apps::Crc32c(options.cluster, options.peers.size())),
+      cluster_(cluster),
+      name_checksum_(apps::Crc32c(options.cluster, options.peers.size())),
       sessions_(options.peers.size()),
       last_refusals_(options.peers.size()) {
   for (NodeId peer = 0; peer < sessions_.size(); ++peer) {
@@ -16,11 +17,15 @@ Peers::Peers(Endpoint& endpoint, const ReplicaOptions& options)
   }
 }
 
-absl::StatusOr<NodeId> Peers::Open(apps::ByteReader& reader) const {
-  const Envelope envelope = ReadEnvelope(reader);
-  if (envelope.cluster == cluster_ && envelope.to == options_.id && envelope.from != options_.id &&
-      envelope.from < sessions_.size()) {
-    return envelope.from;
+// A settled cluster has no node of release 0.1, which checks only this, and so must find it wrong.
+uint32_t Peers::ChecksumOf(ClusterId cluster) const {
+  return cluster.settled ? ~name_checksum_ : name_checksum_;
+}
+
+absl::Status Peers::Check(const Envelope& envelope, ClusterId senders) const {
+  if (envelope.cluster == ChecksumOf(senders) && envelope.to == options_.id &&
+      envelope.from != options_.id && envelope.from < sessions_.size()) {
+    return absl::OkStatus();
   }
   return absl::FailedPreconditionError(absl::StrCat("that is node ", options_.id, " of the ",
                                                     sessions_.size(), " in cluster ",

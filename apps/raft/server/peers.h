@@ -14,13 +14,14 @@ namespace flit::raft {
 // The sessions to the other nodes, and the envelopes of what travels between them.
 class Peers {
  public:
-  Peers(Endpoint& endpoint, const ReplicaOptions& options);
+  // `cluster` is this node's, and may change.
+  Peers(Endpoint& endpoint, const ReplicaOptions& options, const ClusterId& cluster);
 
   // Gives `done` the reply that `read` makes of the answer, or nullopt.
   template <typename Message, typename Read, typename Done>
   void Call(NodeId to, MethodId method, const Message& message, Duration timeout, Read read,
             Done done) {
-    MsgBuf request = Encode(Envelope{cluster_, options_.id, to}, message);
+    MsgBuf request = Encode(Envelope{ChecksumOf(cluster_), options_.id, to}, message, cluster_);
     sessions_[to].Call(
         method, std::move(request), {.timeout = timeout},
         [this, to, read, done = std::move(done)](const absl::StatusOr<MsgBuf>& answer) mutable {
@@ -31,8 +32,11 @@ class Peers {
         });
   }
 
-  // Takes the envelope off a request, and gives its sender.
-  absl::StatusOr<NodeId> Open(apps::ByteReader& reader) const;
+  // For calls that a client could make, which have no envelope.
+  Session& session(NodeId peer) { return sessions_[peer]; }
+
+  // Refuses a request that is meant for another node, or for a cluster of another name or size.
+  absl::Status Check(const Envelope& envelope, ClusterId senders) const;
 
   template <typename... Parts>
   MsgBuf Encode(const Parts&... parts) {
@@ -43,11 +47,13 @@ class Peers {
   }
 
  private:
+  uint32_t ChecksumOf(ClusterId cluster) const;
   void NoteOutcome(NodeId peer, const absl::Status& status);
 
   Endpoint& endpoint_;
   const ReplicaOptions& options_;
-  const uint32_t cluster_;
+  const ClusterId& cluster_;
+  const uint32_t name_checksum_;
   std::vector<Session> sessions_;
   std::vector<absl::StatusCode> last_refusals_;
   std::string scratch_;

@@ -14,7 +14,28 @@ namespace {
 // So that catching up leaves time for heartbeats.
 constexpr Index kMostAppliedAtOnce = 4096;
 
-absl::Status Check(const ReplicaOptions& options) {
+NodeOptions NodeOptionsOf(const ReplicaOptions& options, Standing standing) {
+  return {.id = options.id,
+          .nodes = static_cast<NodeId>(options.peers.size()),
+          .seed = options.seed != 0 ? options.seed : apps::RandomNumber(),
+          .election_ticks = static_cast<uint32_t>(options.election_timeout / options.heartbeat),
+          .batch_bytes = options.batch_bytes,
+          .standing = standing,
+          .bootstrap = options.bootstrap,
+          .accept_loss = options.accept_loss};
+}
+
+// A single node has nobody to catch up from.
+absl::Status CheckMayStart(const ReplicaOptions& options, const Membership& membership) {
+  if (options.peers.size() > 1 || membership.standing != Standing::kEmpty || options.bootstrap)
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "this node has no data, and no peer to get it from; to start a new store, give --bootstrap");
+}
+
+}  // namespace
+
+absl::Status Replica::Check(const ReplicaOptions& options) {
   const size_t nodes = options.peers.size();
   if (nodes == 0 || nodes > kMostNodes) {
     return absl::InvalidArgumentError(absl::StrCat("a cluster has 1 to ", kMostNodes, " nodes"));
@@ -35,28 +56,22 @@ absl::Status Check(const ReplicaOptions& options) {
                                  : absl::InvalidArgumentError("a batch cannot be empty");
 }
 
-NodeOptions NodeOptionsOf(const ReplicaOptions& options) {
-  return {.id = options.id,
-          .nodes = static_cast<NodeId>(options.peers.size()),
-          .seed = options.seed != 0 ? options.seed : apps::RandomNumber(),
-          .election_ticks = static_cast<uint32_t>(options.election_timeout / options.heartbeat),
-          .batch_bytes = options.batch_bytes};
-}
-
-}  // namespace
-
 absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
                                                        std::unique_ptr<Directory> directory) {
   if (absl::Status status = Check(options); !status.ok()) return status;
   if (options.cluster.empty()) options.cluster = absl::StrJoin(options.peers, ",");
   if (!options.on_event) options.on_event = [](const std::string& /*line*/) {};
-  if (directory == nullptr)
-    return std::shared_ptr<Replica>(new Replica(std::move(options), {}, Log()));
+  if (directory == nullptr) {
+    if (absl::Status status = CheckMayStart(options, {}); !status.ok()) return status;
+    return std::shared_ptr<Replica>(new Replica(std::move(options), {}, {}, Log()));
+  }
 
   const Identity identity = {options.id, static_cast<NodeId>(options.peers.size()),
                              options.cluster};
   absl::StatusOr<Recovered> recovered = Recover(*directory, identity);
   if (!recovered.ok()) return recovered.status();
+  if (absl::Status status = CheckMayStart(options, recovered->membership); !status.ok())
+    return status;
   Store store;
   for (std::string& piece : recovered->snapshot.pieces) {
     if (!store.Load(std::exchange(piece, {})))
@@ -70,23 +85,26 @@ absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
         absl::StrCat("repaired the log's torn tail, dropping ", recovered->torn_bytes, " bytes"));
   }
 
-  std::shared_ptr<Replica> replica(
-      new Replica(std::move(options), recovered->vote, std::move(recovered->log)));
+  std::shared_ptr<Replica> replica(new Replica(std::move(options), recovered->membership,
+                                               recovered->vote, std::move(recovered->log)));
   replica->machine_.Restore(recovered->snapshot.position, std::move(store));
   replica->storage_ = std::move(storage);
   replica->durable_ = durable;
   return replica;
 }
 
-Replica::Replica(ReplicaOptions options, Vote vote, Log log)
+Replica::Replica(ReplicaOptions options, const Membership& membership, Vote vote, Log log)
     : options_(std::move(options)),
-      node_(NodeOptionsOf(options_), vote, std::move(log), *this),
+      node_(NodeOptionsOf(options_, membership.standing), vote, std::move(log), *this),
       machine_(options_.batch_bytes),
-      desk_(node_, machine_, options_) {}
+      desk_(node_, machine_, options_),
+      cluster_(membership.cluster),
+      stored_as_voter_(membership.standing == Standing::kVoter),
+      recovered_index_(node_.log().last_index()) {}
 
 void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
   endpoint_ = &endpoint;
-  peers_.emplace(endpoint, options_);
+  peers_.emplace(endpoint, options_, cluster_);
   if (storage_ != nullptr) {
     const auto background = [&] {
       return new_background ? new_background() : apps::NewBackgroundThread(endpoint.mailbox());
@@ -111,7 +129,9 @@ NodeStatus Replica::status() const {
           .keys = machine_.store().keys(),
           .sessions = machine_.store().sessions(),
           .snapshots_installed = snapshots_installed_,
-          .durable = durable_};
+          .durable = durable_,
+          .catching_up = !stored_as_voter_,
+          .cluster = cluster_};
 }
 
 void Replica::SaveVote(Vote vote) {
@@ -133,6 +153,7 @@ void Replica::Tick() {
   WatchDisk();
   DiskIsStalled() ? node_.StandAside() : node_.Tick();
   receiver_.ForgetBefore(node_.term());
+  ReportMembership();
   StepSoon();
   endpoint_->RunAfter(options_.heartbeat, [this] { Tick(); });
 }
@@ -146,6 +167,7 @@ void Replica::StepSoon() {
 }
 
 void Replica::Step() {
+  if (!cluster_.settled && node_.role() == Role::kLeader) LeadCluster();
   // A leader's entries travel while its own disk writes them.
   node_.Flush();
   Sync();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -14,14 +15,18 @@
 namespace flit::raft {
 
 // One node of the store: joins a Node to an endpoint, a disk and the state machine. replica.cc has
-// its life and its steps, replica_calls.cc what passes between nodes, and replica_bounds.cc what
-// keeps its memory and its files from growing.
+// its life and its steps, replica_calls.cc what passes between nodes, replica_membership.cc how it
+// comes to belong to a cluster, and replica_bounds.cc what keeps its memory and its files from
+// growing.
 class Replica final : private Effects, public std::enable_shared_from_this<Replica> {
  public:
   using NewBackground = std::function<std::unique_ptr<apps::Background>()>;
 
+  static absl::Status Check(const ReplicaOptions& options);
+
   // Recovers from `directory`, or with null keeps everything in memory. A torn tail is repaired.
-  // Other damage, or another node's directory, is refused and left as it is. Blocks.
+  // Other damage, or another node's directory, is refused and left as it is. So is a single node
+  // that is empty and may not bootstrap. Blocks.
   static absl::StatusOr<std::shared_ptr<Replica>> Open(ReplicaOptions options,
                                                        std::unique_ptr<Directory> directory);
 
@@ -29,28 +34,46 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   // Without `new_background`, the disk gets two threads: the log's, and then the snapshots'.
   void Serve(Endpoint& endpoint, const NewBackground& new_background = {});
 
+  // Once the endpoint is gone: records that the node stopped cleanly. Blocks.
+  absl::Status Close() { return storage_ == nullptr ? absl::OkStatus() : storage_->Close(); }
+
   // On that thread, or once the endpoint is gone.
   NodeStatus status() const;
   const Node& node() const { return node_; }
 
  private:
-  Replica(ReplicaOptions options, Vote vote, Log log);
+  Replica(ReplicaOptions options, const Membership& membership, Vote vote, Log log);
 
   void SaveVote(Vote vote) override;
+  void SaveStanding(Standing /*standing*/) override { SaveMembership(); }
   void SaveEntry(Index index, EntryView entry) override;
   void AskForVote(NodeId voter, const VoteRequest& request) override;
   void SendAppend(const AppendRequest& request, const Ticket& ticket) override;
   void SendSnapshot(const Ticket& ticket) override;
 
-  void OnVote(Request request, apps::ByteReader& reader, NodeId from);
-  void OnAppend(Request request, apps::ByteReader& reader, NodeId from);
-  void OnInstall(Request request, apps::ByteReader& reader, NodeId from);
+  struct Sender {
+    NodeId id;
+    ClusterId cluster;
+  };
+
+  void OnWrite(Request request, size_t command_bytes);
+  void OnVote(Request request, const VoteRequest& asked, Sender sender);
+  void OnAppend(Request request, const AppendRequest& append, Sender sender);
+  void OnInstall(Request request, const SnapshotPiece& piece, Sender sender);
   void Install(SnapshotReceiver::Received received);
   void SendPiece(const Ticket& ticket, const std::shared_ptr<const Snapshot>& snapshot,
                  uint32_t number);
   void OnAppendOutcome(const Ticket& ticket, const std::optional<AppendReply>& reply);
   void Reply(Request request, MsgBuf reply, bool once_durable);
   void WhenDurable(Function<void()> task);
+
+  void SaveMembership();
+  absl::Status CheckCluster(ClusterId senders, bool sender_is_empty = false) const;
+  void AdoptCluster(ClusterId leaders);
+  void LeadCluster();
+  uint64_t StoredCluster() const { return unsaved_memberships_ == 0 ? cluster_.number : 0; }
+  void SeekAdmission(Sender leader, Term term);
+  void ReportMembership();
 
   void HandleCalls();
   void Tick();
@@ -77,11 +100,20 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   SnapshotReceiver receiver_;
   std::vector<EntryView> received_entries_;
 
+  ClusterId cluster_;
+  size_t unsaved_memberships_ = 0;
+  bool stored_as_voter_;
+  std::bitset<kMostNodes> cluster_holders_;  // Those that have stored it, as a leader has heard
+  Term holders_term_ = 0;                    // in this term.
+  Term seeking_admission_ = 0;               // The term of the leader that is being asked.
+  std::string reported_membership_;
+
   Endpoint* endpoint_ = nullptr;
   std::optional<Peers> peers_;
   bool step_due_ = false;
   bool unsynced_ = false;
   bool compacting_ = false;
+  const Index recovered_index_;    // The log's last, at the start.
   std::optional<Index> prepared_;  // The snapshot that the disk is being given.
   uint64_t snapshot_behind_ticks_ = 0;
   bool reported_stall_ = false;

@@ -22,7 +22,8 @@ void Replica::Compact() {
   node_.Compact(std::min(machine_.needed_after(), prepared_.value_or(UINT64_MAX)), kept_bytes,
                 kept_bytes + options_.catch_up_bytes);
   // Until it has caught up, as after a restart, most of the log would only be written out again.
-  if (storage_ == nullptr || compacting_ || machine_.applied() < node_.commit() ||
+  const Index due = std::max(node_.commit(), std::min(recovered_index_, node_.log().last_index()));
+  if (storage_ == nullptr || compacting_ || machine_.applied() < due ||
       machine_.applied() == storage_->snapshot_index() ||
       storage_->grown_bytes() < std::max(options_.snapshot_bytes, machine_.store().bytes())) {
     return;

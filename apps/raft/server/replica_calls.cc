@@ -19,6 +19,13 @@ void TurnAwayForDisk(Request request) {
   std::move(request).Fail(absl::UnavailableError("this node is waiting for its disk"));
 }
 
+void TurnAwayUntilAdmitted(Request request) {
+  std::move(request).Fail(absl::UnavailableError("this node has yet to be admitted"));
+}
+
+bool ComesFromEmptyLog(const VoteRequest& request) { return request.last.index == 0; }
+bool ComesFromEmptyLog(const auto& /*from_leader*/) { return false; }
+
 }  // namespace
 
 void Replica::HandleCalls() {
@@ -30,29 +37,60 @@ void Replica::HandleCalls() {
       self->StepSoon();
     });
   };
-  handle(kWrite, [this](Request request) {
-    const bool idle = AllIsCommitted();
-    desk_.OnWrite(std::move(request), DiskIsBehind());
-    // A lone write does not wait for a batch to form. With a disk it would take a sync to itself,
-    // and the rest of its poll would wait for the next.
-    if (idle && storage_ == nullptr) node_.Flush();
+  const auto handle_clients = [&](MethodId anywhere, MethodId in_cluster, auto handler) {
+    handle(anywhere, [handler](Request request) {
+      const size_t bytes = request.text().size();
+      handler(std::move(request), bytes);
+    });
+    handle(in_cluster, [this, handler](Request request) {
+      const std::string_view text = request.text();
+      if (text.size() < sizeof(cluster_.number)) return Refuse(std::move(request));
+      const size_t bytes = text.size() - sizeof(cluster_.number);
+      if (apps::LoadField<uint64_t>(&text[bytes]) != cluster_.number)
+        return ClientDesk::TurnAway(std::move(request));
+      handler(std::move(request), bytes);
+    });
+  };
+  handle_clients(kWrite, kWriteInCluster,
+                 [this](Request request, size_t bytes) { OnWrite(std::move(request), bytes); });
+  handle_clients(kRead, kReadInCluster, [this](Request request, size_t bytes) {
+    desk_.OnRead(std::move(request), bytes);
   });
-  handle(kRead, [this](Request request) { desk_.OnRead(std::move(request)); });
   handle(kStatus, [this](Request request) { std::move(request).Reply(peers_->Encode(status())); });
 
-  const auto handle_peers = [&](MethodId method, auto member) {
-    handle(method, [this, member](Request request) {
+  const auto handle_peers = [&](MethodId method, auto read, auto member) {
+    handle(method, [this, read, member](Request request) {
       // Even heartbeats fail, so that a leader sends nothing more, as to a node that is down.
       if (DiskIsStalled()) return TurnAwayForDisk(std::move(request));
       apps::ByteReader reader(request.text());
-      const absl::StatusOr<NodeId> from = peers_->Open(reader);
-      if (!from.ok()) return std::move(request).Fail(from.status());
-      (this->*member)(std::move(request), reader, *from);
+      const Envelope envelope = ReadEnvelope(reader);
+      const auto message = read(reader, envelope.from);
+      const Sender sender = {envelope.from, ReadClusterId(reader)};
+      if (!reader.ok()) return Refuse(std::move(request));
+      absl::Status status = peers_->Check(envelope, sender.cluster);
+      if (status.ok()) status = CheckCluster(sender.cluster, ComesFromEmptyLog(message));
+      if (status.ok()) return (this->*member)(std::move(request), message, sender);
+      std::move(request).Fail(status);
     });
   };
-  handle_peers(kVote, &Replica::OnVote);
-  handle_peers(kAppend, &Replica::OnAppend);
-  handle_peers(kInstall, &Replica::OnInstall);
+  handle_peers(kVote, ReadVoteRequest, &Replica::OnVote);
+  handle_peers(
+      kAppend,
+      [this](apps::ByteReader& reader, NodeId from) {
+        return ReadAppendRequest(reader, from, received_entries_);
+      },
+      &Replica::OnAppend);
+  handle_peers(
+      kInstall, [](apps::ByteReader& reader, NodeId) { return ReadSnapshotPiece(reader); },
+      &Replica::OnInstall);
+}
+
+void Replica::OnWrite(Request request, size_t command_bytes) {
+  const bool idle = AllIsCommitted();
+  desk_.OnWrite(std::move(request), command_bytes, DiskIsBehind());
+  // A lone write does not wait for a batch to form. With a disk it would take a sync to itself,
+  // and the rest of its poll would wait for the next.
+  if (idle && storage_ == nullptr) node_.Flush();
 }
 
 void Replica::Reply(Request request, MsgBuf reply, bool once_durable) {
@@ -74,9 +112,7 @@ void Replica::AskForVote(NodeId voter, const VoteRequest& request) {
   request.pre ? ask() : WhenDurable(ask);
 }
 
-void Replica::OnVote(Request request, apps::ByteReader& reader, NodeId from) {
-  const VoteRequest asked = ReadVoteRequest(reader, from);
-  if (!reader.ok()) return Refuse(std::move(request));
+void Replica::OnVote(Request request, const VoteRequest& asked, Sender /*sender*/) {
   const VoteReply reply = node_.OnVoteRequest(asked);
   Reply(std::move(request), peers_->Encode(reply), reply.granted && !asked.pre);
 }
@@ -90,16 +126,22 @@ void Replica::SendAppend(const AppendRequest& request, const Ticket& ticket) {
 
 void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendReply>& reply) {
   reply ? node_.OnAppendReply(ticket, *reply) : node_.OnLost(ticket);
+  if (reply && reply->term == holders_term_ && reply->stored_cluster == cluster_.number)
+    cluster_holders_.set(ticket.follower);
   // No later answer could join these. A lost call commits nothing, and may come from a destructor.
   if (reply && AllIsCommitted() && failure_.ok()) Apply();
   StepSoon();
 }
 
-void Replica::OnAppend(Request request, apps::ByteReader& reader, NodeId from) {
-  const AppendRequest append = ReadAppendRequest(reader, from, received_entries_);
-  if (!reader.ok()) return Refuse(std::move(request));
+void Replica::OnAppend(Request request, const AppendRequest& append, Sender sender) {
+  if (!node_.MayAnswer(append)) {
+    SeekAdmission(sender, append.term);
+    return TurnAwayUntilAdmitted(std::move(request));
+  }
   if (!append.entries.empty() && SnapshotIsBehind()) return TurnAwayForDisk(std::move(request));
-  const AppendReply reply = node_.OnAppend(append);
+  if (append.term >= node_.term()) AdoptCluster(sender.cluster);
+  AppendReply reply = node_.OnAppend(append);
+  reply.stored_cluster = StoredCluster();
   Reply(std::move(request), peers_->Encode(reply), reply.accepted && !append.entries.empty());
 }
 
@@ -126,17 +168,16 @@ void Replica::SendPiece(const Ticket& ticket, const std::shared_ptr<const Snapsh
                });
 }
 
-void Replica::OnInstall(Request request, apps::ByteReader& reader, NodeId from) {
-  const SnapshotPiece piece = ReadSnapshotPiece(reader);
-  if (!reader.ok()) return Refuse(std::move(request));
-  const bool heeded = node_.Heed(piece.term, from);
+void Replica::OnInstall(Request request, const SnapshotPiece& piece, Sender sender) {
+  if (!node_.admitted()) return TurnAwayUntilAdmitted(std::move(request));
+  const bool heeded = node_.Heed(piece.term, sender.id);
   if (const absl::Status status = heeded ? receiver_.Add(piece) : absl::OkStatus(); !status.ok()) {
     return std::move(request).Fail(status);
   }
   const bool whole = heeded && piece.number + 1 == piece.count;
   if (whole) Install(receiver_.Take());
   Reply(std::move(request),
-        peers_->Encode(AppendReply{node_.term(), heeded, whole ? piece.position.index : 0}), whole);
+        peers_->Encode(node_.AnswerAppend(heeded, whole ? piece.position.index : 0)), whole);
 }
 
 void Replica::Install(SnapshotReceiver::Received received) {

@@ -18,6 +18,11 @@ struct ReplicaOptions {
   // then can never change.
   std::string cluster = {};
 
+  // Found a new cluster, if every node is up and empty. Otherwise it has no effect.
+  bool bootstrap = false;
+  // Go on from this node's log, if it is the latest, although a majority of the nodes are empty.
+  bool accept_loss = false;
+
   Duration heartbeat = std::chrono::milliseconds(20);
   // An election starts after one to two times this without a leader. At least three heartbeats.
   Duration election_timeout = std::chrono::milliseconds(200);

@@ -50,6 +50,12 @@ class RealDirectory final : public Directory {
     return std::make_unique<RealFile>(std::move(file));
   }
 
+  absl::StatusOr<std::unique_ptr<File>> Reopen(const std::string& name) override {
+    apps::FileDescriptor file(openat(directory_.get(), name.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file || fsync(directory_.get()) != 0) return apps::SystemError("cannot write to " + name);
+    return std::make_unique<RealFile>(std::move(file));
+  }
+
   absl::Status Rename(const std::string& from, const std::string& to) override {
     const int directory = directory_.get();
     if (renameat(directory, from.c_str(), directory, to.c_str()) == 0 && fsync(directory) == 0) {

@@ -17,6 +17,8 @@ constexpr size_t kPreambleBytes = 24;
 constexpr size_t kHeaderBytes = 24;
 constexpr size_t kSummedBytes = 20;  // Of either.
 constexpr size_t kMarkBytes = 12;
+// The length in the end sign that is written with a frame. The one written after its sync has zero.
+constexpr uint64_t kUnsyncedEnd = UINT64_MAX;
 
 struct Header {
   uint64_t length;
@@ -45,9 +47,9 @@ std::string EncodeMark(uint64_t synced) {
 }
 
 // It is overwritten in place, so a crash may have torn it. Then it proves nothing.
-uint64_t ReadMark(std::string_view mark) {
+std::optional<uint64_t> ReadMark(std::string_view mark) {
   const uint64_t synced = apps::ByteReader(mark).U64();
-  return mark == EncodeMark(synced) ? synced : 0;
+  return mark == EncodeMark(synced) ? std::optional(synced) : std::nullopt;
 }
 
 }  // namespace
@@ -67,31 +69,76 @@ absl::StatusOr<FrameWriter> FrameWriter::Create(Directory& directory, const std:
   return FrameWriter(*std::move(file), salt, preamble.size());
 }
 
-std::string FrameWriter::HeaderFor(std::string_view payload) const {
+absl::StatusOr<FrameWriter> FrameWriter::Resume(Directory& directory, const std::string& name,
+                                                const Tail& tail) {
+  absl::StatusOr<std::unique_ptr<File>> file = directory.Reopen(name);
+  if (!file.ok()) return file.status();
+  // After a failed sync, Linux may still show bytes that it will never write unless given them
+  // again.
+  absl::Status status = (*file)->Write(tail.end - tail.unsynced_frame.size(), tail.unsynced_frame);
+  // The place of the end sign is left as it is, so that a crash here does not change the verdict.
+  if (const uint64_t rest = tail.end + kHeaderBytes; status.ok() && tail.used_bytes > rest)
+    status = (*file)->Write(rest, std::string(tail.used_bytes - rest, 0));
+  if (status.ok()) status = (*file)->Sync();
+  if (!status.ok()) return status;
+  FrameWriter writer(*std::move(file), tail.salt, tail.end);
+  writer.synced_ = tail.end;
+  writer.reserved_ = tail.file_bytes;
+  if (!tail.mark_is_whole) status = writer.MarkDurably();
+  if (!status.ok()) return status;
+  return writer;
+}
+
+std::string FrameWriter::HeaderFor(uint64_t offset, uint64_t length, uint32_t sum) const {
   std::string header;
   apps::ByteWriter writer(header);
-  writer.U64(salt_).U64(payload.size()).U32(apps::Crc32c(payload));
-  writer.U32(HeaderSum(header, end_));
+  writer.U64(salt_).U64(length).U32(sum);
+  writer.U32(HeaderSum(header, offset));
   return header;
 }
 
 absl::Status FrameWriter::Append(std::string_view payload) {
-  const std::string frame = HeaderFor(payload).append(payload);
-  return file_->Write(std::exchange(end_, end_ + frame.size()), frame);
+  const uint64_t start = std::exchange(end_, end_ + kHeaderBytes + payload.size());
+  std::string bytes = HeaderFor(start, payload.size(), apps::Crc32c(payload));
+  bytes.reserve(2 * kHeaderBytes + payload.size());
+  return file_->Write(start, bytes.append(payload).append(HeaderFor(end_, kUnsyncedEnd, 0)));
+}
+
+absl::Status FrameWriter::SyncFrames() {
+  const absl::Status status = file_->Sync();
+  if (status.ok()) synced_ = end_;
+  return status;
+}
+
+absl::Status FrameWriter::NoteSynced() {
+  return file_->Write(end_, HeaderFor(end_, 0, apps::Crc32c({})));
 }
 
 absl::Status FrameWriter::Sync() {
-  if (absl::Status status = file_->Sync(); !status.ok()) return status;
-  // An empty frame, which the next overwrites.
-  return file_->Write(end_, HeaderFor({}));
+  const absl::Status status = SyncFrames();
+  return status.ok() ? NoteSynced() : status;
 }
 
-absl::Status FrameWriter::Mark() { return file_->Write(kPreambleBytes, EncodeMark(end_)); }
+absl::Status FrameWriter::SyncAndMark() {
+  absl::Status status = SyncFrames();
+  if (status.ok()) status = MarkDurably();
+  return status.ok() ? NoteSynced() : status;
+}
+
+absl::Status FrameWriter::Mark() { return file_->Write(kPreambleBytes, EncodeMark(synced_)); }
+
+absl::Status FrameWriter::MarkDurably() {
+  const absl::Status status = Mark();
+  return status.ok() ? file_->Sync() : status;
+}
 
 absl::Status FrameWriter::Reserve(size_t step) {
-  if (end_ + kHeaderBytes <= reserved_) return absl::OkStatus();
-  reserved_ = end_ + step;
-  return file_->Write(end_, std::string(step, 0));
+  const uint64_t used = end_ + kHeaderBytes;
+  if (used <= reserved_) return absl::OkStatus();
+  reserved_ = used + step;
+  // The zeros only save time, so a disk that has no room for them is not full yet.
+  const absl::Status status = file_->Write(used, std::string(step, 0));
+  return absl::IsResourceExhausted(status) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<Frames> ReadFrames(std::string_view file, std::string_view magic) {
@@ -108,29 +155,45 @@ absl::StatusOr<Frames> ReadFrames(std::string_view file, std::string_view magic)
         absl::StrCat("has format version ", version, "; this release reads ", kVersion));
   }
 
-  const uint64_t synced = ReadMark(preamble.Raw(kMarkBytes));
+  const std::optional<uint64_t> synced = ReadMark(preamble.Raw(kMarkBytes));
   if (!preamble.ok()) return absl::DataLossError("is damaged at its start");
 
   Frames frames;
+  Tail& tail = frames.tail;
   uint64_t offset = kPreambleBytes + kMarkBytes;
+  std::string_view unsynced_frame;
   while (const std::optional<Header> header = HeaderAt(file, offset, salt)) {
+    if (header->length == kUnsyncedEnd) {
+      tail.closed = true;
+      offset += kHeaderBytes;
+      break;
+    }
     const std::string_view payload = file.substr(offset + kHeaderBytes, header->length);
     if (payload.size() != header->length || apps::Crc32c(payload) != header->sum) break;
-    if (!payload.empty()) frames.payloads.push_back(payload);
+    tail.closed = payload.empty();
+    unsynced_frame = file.substr(offset, payload.empty() ? 0 : kHeaderBytes + payload.size());
     offset += kHeaderBytes + payload.size();
+    if (payload.empty()) continue;
+    frames.payloads.push_back(payload);
+    tail.end = offset;
   }
-  if (offset < synced) {
-    return absl::DataLossError(
-        absl::StrCat("is damaged at byte ", offset, ", and had been synced up to byte ", synced));
+  if (tail.end < synced.value_or(0)) {
+    return absl::DataLossError(absl::StrCat("is damaged at byte ", tail.end,
+                                            ", and had been synced up to byte ", *synced));
   }
   // A frame is written only once the one before is synced, so a later one proves that this was
   // whole.
   for (size_t later = offset; (later = file.find(salt, later + 1)) != std::string_view::npos;) {
-    if (HeaderAt(file, later, salt))
+    const std::optional<Header> header = HeaderAt(file, later, salt);
+    if (header && header->length != kUnsyncedEnd)
       return absl::DataLossError(absl::StrCat("is damaged at byte ", offset));
   }
-  const size_t last = file.substr(offset).find_last_not_of('\0');
-  if (last != std::string_view::npos) frames.torn_bytes = last + 1;
+  tail.salt = apps::ByteReader(salt).U64();
+  tail.file_bytes = file.size();
+  tail.used_bytes = file.find_last_not_of('\0') + 1;
+  tail.torn_bytes = std::max(tail.used_bytes, offset) - offset;
+  tail.mark_is_whole = synced.has_value();
+  tail.unsynced_frame = unsynced_frame;
   return frames;
 }
 

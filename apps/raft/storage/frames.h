@@ -10,20 +10,41 @@
 // A file of checksummed frames, as docs/raft-formats.md describes it.
 namespace flit::raft {
 
+// Where a file's frames end, and what follows them.
+struct Tail {
+  uint64_t salt = 0;
+  uint64_t end = 0;  // Of the last whole frame that has a payload.
+  uint64_t file_bytes = 0;
+  uint64_t used_bytes = 0;  // Without the zeros at the file's end.
+  uint64_t torn_bytes = 0;  // Of something unreadable after the frames.
+  // An end sign follows the frames, which proves that no later frame was ever synced.
+  bool closed = false;
+  bool mark_is_whole = false;
+  std::string unsynced_frame;  // The last one, unless the file shows that it was synced.
+};
+
 class FrameWriter {
  public:
   static absl::StatusOr<FrameWriter> Create(Directory& directory, const std::string& name,
                                             std::string_view magic);
 
+  // Goes on in place, once what is torn is erased and the rest is synced.
+  static absl::StatusOr<FrameWriter> Resume(Directory& directory, const std::string& name,
+                                            const Tail& tail);
+
+  // Writes a frame and an end sign, which the next frame overwrites.
   absl::Status Append(std::string_view payload);
 
   // Syncs, and then notes in the file that it has: so damage even to the last frame is not taken
   // for a write that a crash cut short.
   absl::Status Sync();
+  // The same, with MarkDurably between the two, so that no crash can tear both notes.
+  absl::Status SyncAndMark();
 
-  // Only after Sync. Notes at the file's start how far it is synced, so that losing its end is not
-  // taken for a tear either. That gives the next sync one more page to write, so do it seldom.
+  // Notes at the file's start how far it is synced, so that losing its end is not taken for a tear
+  // either. That gives the next sync one more page to write, so do it seldom.
   absl::Status Mark();
+  absl::Status MarkDurably();
 
   // Fills the file with zeros to well past its end, if it is near there. Syncs of what overwrites
   // them need not wait for the file system's journal.
@@ -33,17 +54,20 @@ class FrameWriter {
   FrameWriter(std::unique_ptr<File> file, uint64_t salt, uint64_t end)
       : file_(std::move(file)), salt_(salt), end_(end) {}
 
-  std::string HeaderFor(std::string_view payload) const;
+  absl::Status SyncFrames();
+  absl::Status NoteSynced();
+  std::string HeaderFor(uint64_t offset, uint64_t length, uint32_t sum) const;
 
   std::unique_ptr<File> file_;
   uint64_t salt_;
   uint64_t end_;
+  uint64_t synced_ = 0;
   uint64_t reserved_ = 0;
 };
 
 struct Frames {
   std::vector<std::string_view> payloads;  // None is empty.
-  uint64_t torn_bytes = 0;                 // Of something unfinished that follows them.
+  Tail tail;
 };
 
 // DATA_LOSS if a frame that is known to have been synced is damaged or missing.

@@ -5,13 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/bytes.h"
-#include "flit/apps/raft/storage/frames.h"
 
 namespace flit::raft {
 namespace {
 
 constexpr uint8_t kVoteTag = 1;
 constexpr uint8_t kEntryTag = 2;
+constexpr uint8_t kMembershipTag = 3;
 
 std::string EncodeHead(const Identity& identity, Position position) {
   std::string head;
@@ -65,7 +65,11 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
   absl::StatusOr<Frames> frames = ReadFrames(file, kLogMagic);
   const absl::StatusOr<Head> head = TakeHead(frames);
   if (!head.ok()) return head.status();
-  recovered.torn_bytes = frames->torn_bytes;
+  if (head->owner.nodes == 1 && !frames->tail.closed && !frames->tail.mark_is_whole)
+    return absl::DataLossError("is damaged at its start and at its end");
+  recovered.torn_bytes = frames->tail.torn_bytes;
+  Membership& membership = recovered.membership;
+  membership.standing = Standing::kVoter;  // Release 0.1 recorded none.
   Log& log = recovered.log = Log(head->position);
   for (const std::string_view payload : frames->payloads) {
     apps::ByteReader reader(payload);
@@ -73,6 +77,8 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
       const uint8_t tag = reader.U8();
       if (tag == kVoteTag) {
         recovered.vote = {reader.U64(), reader.U32()};
+      } else if (tag == kMembershipTag) {
+        membership = {reader.UpTo(Standing::kEmpty), {reader.U64(), reader.UpTo(true)}};
       } else if (const Index index = reader.U64();
                  tag == kEntryTag && index > log.base().index && index <= log.last_index() + 1) {
         log.DropAfter(index - 1);
@@ -86,7 +92,17 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
   // A first start with a mistaken address must not claim the directory for good.
   const bool unused =
       recovered.vote.term == 0 && log.last_index() == 0 && recovered.snapshot.position.index == 0;
-  return unused ? absl::OkStatus() : CheckOwner(head->owner, identity);
+  if (unused) {
+    membership = {};
+    return absl::OkStatus();
+  }
+  if (absl::Status status = CheckOwner(head->owner, identity); !status.ok()) return status;
+  const Tail& tail = recovered.tail.emplace(std::move(frames->tail));
+  // Either a crash tore a write, or damage took writes that were acknowledged. A single node's mark
+  // has told which. Any other node must ask its peers.
+  if (!tail.closed && identity.nodes > 1 && membership.standing == Standing::kVoter)
+    membership.standing = Standing::kUnsure;
+  return absl::OkStatus();
 }
 
 absl::Status About(const char* name, const absl::Status& status) {
@@ -99,13 +115,23 @@ void AppendVote(Vote vote, std::string& records) {
   apps::ByteWriter(records).U8(kVoteTag).U64(vote.term).U32(vote.candidate);
 }
 
+void AppendMembership(const Membership& membership, std::string& records) {
+  apps::ByteWriter(records)
+      .U8(kMembershipTag)
+      .U8(static_cast<uint8_t>(membership.standing))
+      .U64(membership.cluster.number)
+      .U8(membership.cluster.settled ? 1 : 0);
+}
+
 void AppendEntry(Index index, EntryView entry, std::string& records) {
   apps::ByteWriter(records).U8(kEntryTag).U64(index).U64(entry.term).Text(entry.command);
 }
 
-std::string EncodeLog(const Identity& identity, Position base, Vote vote, const Log& log) {
+std::string EncodeLog(const Identity& identity, const Membership& membership, Position base,
+                      Vote vote, const Log& log) {
   std::string records = EncodeHead(identity, base);
   AppendVote(vote, records);
+  AppendMembership(membership, records);
   for (Index index = base.index + 1; index <= log.last_index(); ++index) {
     AppendEntry(index, {log[index].term, log[index].command}, records);
   }
@@ -141,7 +167,10 @@ absl::StatusOr<Recovered> Recover(Directory& directory, const Identity& identity
   if (recovered.log.base().index > start.index) {
     return About(kSnapshotName, absl::DataLossError("is missing, or older than the log"));
   }
-  if (!recovered.log.Has(start)) recovered.log = Log(start);
+  if (!recovered.log.Has(start)) {
+    recovered.log = Log(start);
+    recovered.tail.reset();
+  }
   while (recovered.log.base().index < start.index) recovered.log.DropFirst();
   if (recovered.vote.term < start.term) recovered.vote = {start.term, kNobody};
   return recovered;

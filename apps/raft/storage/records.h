@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "flit/apps/raft/core/log.h"
-#include "flit/apps/raft/storage/directory.h"
+#include "flit/apps/raft/storage/frames.h"
 
 // What the frames of a node's two files hold, as docs/raft-formats.md describes it.
 namespace flit::raft {
@@ -23,18 +24,28 @@ struct Identity {
   friend bool operator==(const Identity&, const Identity&) = default;
 };
 
+// Which cluster the node is in, and whether it may vote there.
+struct Membership {
+  Standing standing = Standing::kEmpty;
+  ClusterId cluster = {};
+};
+
 void AppendVote(Vote vote, std::string& records);
+void AppendMembership(const Membership& membership, std::string& records);
 void AppendEntry(Index index, EntryView entry, std::string& records);
 // The first frame of a log file: all of `log` that comes after `base`.
-std::string EncodeLog(const Identity& identity, Position base, Vote vote, const Log& log);
+std::string EncodeLog(const Identity& identity, const Membership& membership, Position base,
+                      Vote vote, const Log& log);
 // The first frame of a snapshot file.
 std::string EncodeSnapshotHead(const Identity& identity, const Snapshot& snapshot);
 
 struct Recovered {
   Vote vote;
+  Membership membership;
   Snapshot snapshot;
-  Log log;                  // From the snapshot on.
-  uint64_t torn_bytes = 0;  // Left out, at the log's end.
+  Log log;                   // From the snapshot on.
+  uint64_t torn_bytes = 0;   // Left out, at the log's end.
+  std::optional<Tail> tail;  // Of the log's file, unless a new one must be made.
 };
 
 // Reads a directory, which may be empty, and changes nothing in it. Another node's is refused,

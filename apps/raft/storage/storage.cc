@@ -22,13 +22,38 @@ Storage::Storage(std::unique_ptr<Directory> directory, Identity identity, size_t
       reserve_bytes_(reserve_bytes) {}
 
 absl::Status Storage::Start(const Recovered& recovered) {
-  directory_->Remove(kPreparedSnapshot);
-  directory_->Remove(kReceivedSnapshot);
+  for (const char* const name : {kNewLog, kPreparedSnapshot, kReceivedSnapshot})
+    directory_->Remove(name);
   snapshot_index_ = recovered.log.base().index;
-  const std::string records =
-      EncodeLog(identity_, recovered.log.base(), recovered.vote, recovered.log);
-  grown_bytes_ = records.size();
-  return ReplaceLog(records);
+  membership_ = recovered.membership;
+  if (!recovered.tail) {
+    return ReplaceLog(
+        EncodeLog(identity_, membership_, recovered.log.base(), recovered.vote, recovered.log));
+  }
+  absl::StatusOr<FrameWriter> writer = FrameWriter::Resume(*directory_, kLogName, *recovered.tail);
+  if (!writer.ok()) return writer.status();
+  log_ = *std::move(writer);
+  grown_bytes_ = recovered.tail->end;
+  unmarked_ = true;
+  // One frame both closes the log's end and records any doubt about what was there.
+  std::string records;
+  AppendVote(recovered.vote, records);
+  AppendMembership(membership_, records);
+  return AppendToLog(records);
+}
+
+absl::Status Storage::Close() {
+  log_thread_.reset();
+  snapshot_thread_.reset();
+  if (std::exchange(failed_, true)) return absl::OkStatus();
+  if (running_ != nullptr && !running_->status.ok()) return running_->status;
+  return log_->MarkDurably();
+}
+
+void Storage::SaveMembership(const Membership& membership) {
+  membership_ = membership;
+  next_.changes_membership = true;
+  AppendMembership(membership, next_.records);
 }
 
 void Storage::Attach(std::unique_ptr<apps::Background> log_thread,
@@ -86,8 +111,9 @@ void Storage::Prepare(std::shared_ptr<const Snapshot> snapshot, Function<void()>
 }
 
 void Storage::Compact(Position prepared, Vote vote, const Log& log) {
-  // A leader's may have overtaken it.
-  if (prepared.index > snapshot_index_) Rewrite(prepared, vote, log, nullptr);
+  if (prepared.index > snapshot_index_) return Rewrite(prepared, vote, log, nullptr);
+  // A leader's snapshot has overtaken it.
+  snapshot_thread_->Run([this] { directory_->Remove(kPreparedSnapshot); }, [] {});
 }
 
 void Storage::Install(std::shared_ptr<const Snapshot> snapshot, Vote vote, const Log& log) {
@@ -100,16 +126,23 @@ void Storage::Rewrite(Position base, Vote vote, const Log& log,
   snapshot_index_ = base.index;
   next_.rewrites = true;
   next_.received = std::move(received);
-  next_.records = EncodeLog(identity_, base, vote, log);
+  next_.records = EncodeLog(identity_, membership_, base, vote, log);
+  if (!next_.changes_membership) return;
+  // A crash between the two renames must not leave a snapshot whose cluster is unknown.
+  AppendVote(vote, next_.for_old_log);
+  AppendMembership(membership_, next_.for_old_log);
 }
 
 absl::Status Storage::Write(const Job& job) {
-  absl::Status status;
-  if (!job.rewrites) {
-    if (!job.records.empty()) status = AppendToLog(job.records);
-    return status.ok() && job.marks ? log_->Mark() : status;
-  }
-  if (job.received != nullptr) status = WriteSnapshot(kReceivedSnapshot, *job.received);
+  if (job.rewrites) return ReplaceFiles(job);
+  const absl::Status status = AppendToLog(job.records);
+  return status.ok() && job.marks ? log_->Mark() : status;
+}
+
+absl::Status Storage::ReplaceFiles(const Job& job) {
+  absl::Status status = AppendToLog(job.for_old_log);
+  if (status.ok() && job.received != nullptr)
+    status = WriteSnapshot(kReceivedSnapshot, *job.received);
   if (status.ok()) {
     status = directory_->Rename(job.received != nullptr ? kReceivedSnapshot : kPreparedSnapshot,
                                 kSnapshotName);
@@ -118,17 +151,24 @@ absl::Status Storage::Write(const Job& job) {
 }
 
 absl::Status Storage::AppendToLog(std::string_view records) {
+  if (records.empty()) return absl::OkStatus();
   absl::Status status = log_->Append(records);
   if (status.ok()) status = log_->Reserve(reserve_bytes_);
-  return status.ok() ? log_->Sync() : status;
+  return status.ok() ? SyncLog(*log_) : status;
+}
+
+// A single node has no peer to ask what a damaged end held, so its mark must be exact.
+absl::Status Storage::SyncLog(FrameWriter& log) const {
+  return identity_.nodes == 1 ? log.SyncAndMark() : log.Sync();
 }
 
 absl::Status Storage::ReplaceLog(std::string_view records) {
   absl::StatusOr<FrameWriter> writer = FrameWriter::Create(*directory_, kNewLog, kLogMagic);
   absl::Status status = writer.ok() ? writer->Append(records) : writer.status();
-  if (status.ok()) status = writer->Sync();
+  if (status.ok()) status = SyncLog(*writer);
   if (status.ok()) status = directory_->Rename(kNewLog, kLogName);
   if (status.ok()) log_ = *std::move(writer);
+  if (!status.ok()) directory_->Remove(kNewLog);
   return status;
 }
 
@@ -140,7 +180,9 @@ absl::Status Storage::WriteSnapshot(const char* name, const Snapshot& snapshot) 
     status = writer->Append(snapshot.pieces[i]);
     if (status.ok() && (i + 1) % kPiecesPerSync == 0) status = writer->Sync();
   }
-  return status.ok() ? writer->Sync() : status;
+  if (status.ok()) status = writer->Sync();
+  if (!status.ok()) directory_->Remove(name);
+  return status;
 }
 
 }  // namespace flit::raft

@@ -18,12 +18,15 @@ class Storage {
   // `reserve_bytes` is the step in which the log's file grows.
   Storage(std::unique_ptr<Directory> directory, Identity identity, size_t reserve_bytes);
 
-  // Writes the log anew, which also drops a torn tail. Blocks.
+  // Goes on with the log in place, without its torn tail, and removes unfinished files. Blocks.
   absl::Status Start(const Recovered& recovered);
   void Attach(std::unique_ptr<apps::Background> log_thread,
               std::unique_ptr<apps::Background> snapshot_thread,
               Function<void(const absl::Status&)> on_failure);
+  // The last call. Marks all that was synced, so that no damage to it can pass for a tear. Blocks.
+  absl::Status Close();
 
+  void SaveMembership(const Membership& membership);
   void SaveVote(Vote vote) { AppendVote(vote, next_.records); }
   void SaveEntry(Index index, EntryView entry) { AppendEntry(index, entry, next_.records); }
 
@@ -58,7 +61,9 @@ class Storage {
     bool rewrites = false;                     // `records` start a new file, after a new snapshot:
     std::shared_ptr<const Snapshot> received;  // this one, or else the one that was prepared.
     std::string records;
-    bool marks = false;  // Afterwards, notes how far the log is synced.
+    bool changes_membership = false;
+    std::string for_old_log;  // Records that must be durable before the new snapshot is.
+    bool marks = false;       // Afterwards, notes how far the log is synced.
     std::vector<Function<void()>> waiters;
     absl::Status status;
   };
@@ -69,7 +74,9 @@ class Storage {
 
   // These block.
   absl::Status Write(const Job& job);
+  absl::Status ReplaceFiles(const Job& job);
   absl::Status AppendToLog(std::string_view records);
+  absl::Status SyncLog(FrameWriter& log) const;
   absl::Status ReplaceLog(std::string_view records);
   absl::Status WriteSnapshot(const char* name, const Snapshot& snapshot) const;
 
@@ -78,6 +85,7 @@ class Storage {
   const size_t reserve_bytes_;
   std::optional<FrameWriter> log_;  // The log thread's.
 
+  Membership membership_;
   Job next_;
   std::shared_ptr<Job> running_;
   uint64_t ticks_ = 0;

@@ -25,6 +25,7 @@ flit_test(
     name = "durability_test",
     size = "medium",
     srcs = ["durability_test.cc"],
+    data = ["cluster-0.1.tar.gz"],
     # Where it is set, a system that forbids namespaces fails the test instead of skipping it.
     env_inherit = ["CI"],
     deps = [

@@ -1,4 +1,8 @@
 // flit-raft's commands, as a user meets them.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <csignal>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -21,9 +25,10 @@ apps::Report ReportOf(Process process) {
 class Commands : public NodesTest {
  protected:
   void ServeAlone(const Words& flags) {
-    node_.emplace(apps::ServerProcess::Start(
-                      Words{kProgram, "serve", "--id=0", "--peers=127.0.0.1:0"} + flags)
-                      .value());
+    node_.emplace(
+        apps::ServerProcess::Start(
+            Words{kProgram, "serve", "--id=0", "--peers=127.0.0.1:0", "--bootstrap"} + flags)
+            .value());
     connect_ = node_->address();
   }
 
@@ -120,10 +125,53 @@ TEST_F(Commands, ServeInMemorySaysWhatItGivesUpAndStopsCleanly) {
   EXPECT_THAT(node_->process().errors(), HasSubstr("node 0 leads in term 1"));
 }
 
-TEST_F(Commands, ServeWarnsOfADirectoryInMemory) {
+TEST_F(Commands, ServeRefusesADirectoryInMemoryUnlessItIsAllowed) {
   const auto in_memory = apps::TemporaryDirectory::Create("flit-raft-test", "/dev/shm").value();
-  ServeAlone({"--dir", in_memory.path()});
+  Fails(Flit({"serve", "--id=0", "--peers=127.0.0.1:0", "--bootstrap", "--dir", in_memory.path()}),
+        1, "in volatile memory.*--volatile");
+  ServeAlone({"--dir", in_memory.path(), "--volatile"});
   EXPECT_TRUE(AwaitOnStderr(node_->process(), in_memory.path() + " is in volatile memory"));
+}
+
+TEST_F(Commands, AnEmptySingleNodeNeedsBootstrap) {
+  const Words alone = {"serve", "--id=0", "--peers=127.0.0.1:0"};
+  Fails(Flit(alone + Words{"--in-memory"}), 1, "no data.*--bootstrap");
+  Fails(Flit(alone + Words{"--dir", PathOf("data")}), 1, "no data.*--bootstrap");
+}
+
+TEST_F(Commands, StatusShowsThatAWipedNodeIsCatchingUp) {
+  StartCluster();
+  Settle();
+  cluster_->KillAll();
+  std::filesystem::remove_all(cluster_->DirectoryOf(1));
+  for (const size_t id : {1, 2})
+    ASSERT_EQ(cluster_->Restart(id, {"--bootstrap"}), absl::OkStatus());
+  EXPECT_THAT(Finish(Start({"status"}))->output(),
+              ContainsRegex(cluster_->addresses()[1] + " +catching-up"));
+  ASSERT_EQ(cluster_->Restart(0), absl::OkStatus());
+  Settle();
+}
+
+TEST_F(Commands, ServeOutlivesAnyOutput) {
+  const std::string pipe = PathOf("pipe");
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  const apps::FileDescriptor full(open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+  while (write(full.get(), "x", 1) == 1) {
+  }
+  const std::string unread = PathOf("unread");
+  ASSERT_EQ(mkfifo(unread.c_str(), 0600), 0);
+  for (const char* const redirection :
+       {R"(>"$0" 2>&1)", R"(3<>"$1" >"$1" 2>&1 3<&-)", ">&- 2>&-", ">/dev/full 2>&1"}) {
+    SCOPED_TRACE(redirection);
+    const auto ports = raft::cli::ReservedPorts::Find(1).value();
+    connect_ = ports.addresses.front();
+    const std::string script = absl::StrCat(
+        R"(exec "$2" serve --id=0 --peers="$3" --in-memory --bootstrap --json )", redirection);
+    Process node = StartProgram({"sh", "-c", script, pipe, unread, kProgram, connect_});
+    Succeeds(Start({"put", "key", "value"}));
+    node->Signal(SIGTERM);
+    EXPECT_EQ(Finish(std::move(node))->exit_status(), 1) << "its report was not written";
+  }
 }
 
 TEST_F(Commands, ServeRefusesBadFlagsBeforeItMakesADirectory) {

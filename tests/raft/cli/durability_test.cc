@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "flit/apps/common/later.h"
 #include "flit/apps/raft/cli/ledger.h"
 #include "flit/tests/apps/sync_faults.h"
 #include "flit/tests/raft/cli/nodes_test.h"
@@ -57,7 +58,8 @@ TEST_F(Kills, ThatTakeTheDirectoriesTooAreNoticedByTheAudit) {
   ASSERT_EQ(Audit(), absl::OkStatus());
   cluster_->KillAll();
   for (size_t id = 0; id < 3; ++id) std::filesystem::remove_all(cluster_->DirectoryOf(id));
-  ASSERT_EQ(cluster_->RestartAll(), absl::OkStatus());
+  ASSERT_EQ(cluster_->RestartAll({"--bootstrap"}), absl::OkStatus());
+  client_.emplace(*endpoint_, cluster_->addresses(), kProgramPatience);
   EXPECT_TRUE(absl::IsDataLoss(Audit()));
 }
 
@@ -170,9 +172,27 @@ TEST_F(Files, TornTailIsRepaired) {
   ASSERT_EQ(cluster_->Restart(0), absl::OkStatus());
   EXPECT_TRUE(AwaitOnStderr(cluster_->node(0).process(), "torn tail, dropping"));
 
+  Settle();
   cluster_->node(1).Kill();  // So that nothing commits without the repaired node.
   ASSERT_EQ(Write(100), absl::OkStatus());
   EXPECT_EQ(Audit(), absl::OkStatus());
+}
+
+TEST_F(Files, LossOfTheLastWriteBeforeACleanStopIsRefusedAndLeftAlone) {
+  // With this heartbeat, only the stop can have marked that write as synced.
+  ASSERT_EQ(
+      cluster_->Restart(0, {"--heartbeat=1h", "--election-timeout=3h", "--snapshot-bytes=1GiB"}),
+      absl::OkStatus());
+  Settle();
+  ASSERT_EQ(apps::Block<absl::Status>(*endpoint_,
+                                      [&](auto done) { client_->Put("last write", "", done); }),
+            absl::OkStatus());
+  Settle();
+  while (ReadFile(PathOf("node0/log")).find("last write") == std::string::npos) Settle();
+  ASSERT_EQ(cluster_->node(0).Stop().status(), absl::OkStatus());
+  const std::string log = ReadFile(PathOf("node0/log"));
+  MakeFile("node0/log", log.substr(0, log.find("last write")));
+  ExpectRefused({}, "had been synced up to byte");
 }
 
 TEST_F(Files, FlippedByteIsRefusedAndLeftAlone) {
@@ -197,6 +217,28 @@ TEST_F(Files, DirectoryInUseIsRefusedAndLeftAlone) {
   ASSERT_EQ(cluster_->Restart(0), absl::OkStatus());
   ExpectRefused({}, "already being served");
   EXPECT_EQ(cluster_->node(0).CheckAlive(), absl::OkStatus());
+}
+
+using OldCluster = NodesTest;
+
+// Release 0.1 wrote these directories. Node 2 was killed before the second write.
+TEST_F(OldCluster, KeepsItsDataAndGetsAnIdentity) {
+  OutputOf({"tar", "-xzf", "tests/raft/cli/cluster-0.1.tar.gz", "--no-same-owner", "-C",
+            directory_.path()});
+  StartCluster({"--cluster=old"});
+  EXPECT_EQ(Succeeds(Start({"get", "first"})), "on three\n");
+  EXPECT_EQ(Succeeds(Start({"get", "second"})), "on two\n");
+  Endpoint endpoint = Endpoint::Create().value();
+  const auto share_an_identity = [](const raft::cli::Survey& survey) {
+    const raft::ClusterId leaders = survey.nodes[*survey.leader].status->cluster;
+    return leaders.settled && std::ranges::all_of(survey.nodes, [&](const auto& node) {
+             return node.status.ok() && node.status->cluster == leaders;
+           });
+  };
+  EXPECT_EQ(
+      raft::cli::Survey::Await(endpoint, cluster_->addresses(), kProgramPatience, share_an_identity)
+          .status(),
+      absl::OkStatus());
 }
 
 }  // namespace

@@ -42,10 +42,10 @@ class Cluster {
     for (const ClusterNetwork::Node& node : network_.nodes) {
       const std::string id = absl::StrCat(servers_.size());
       // Four processes share few processors, which may be emulated. Nobody else is on the network.
-      servers_.push_back(StartProgram(
-          Command({"serve", "--id", id, "--peers", peers_, "--dir", directory_.PathOf(id),
-                   "--heartbeat", "100ms", "--election-timeout", "2s", "--insecure"},
-                  node.flags)));
+      servers_.push_back(StartProgram(Command(
+          {"serve", "--id", id, "--peers", peers_, "--dir", directory_.PathOf(id), "--heartbeat",
+           "100ms", "--election-timeout", "2s", "--insecure", "--bootstrap", "--volatile"},
+          node.flags)));
     }
     for (const auto& server : servers_) {
       ASSERT_EQ(apps::AwaitListening(*server, kProgramPatience).status(), absl::OkStatus());
