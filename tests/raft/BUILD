@@ -68,6 +68,7 @@ flit_test(
     ],
     deps = [
         ":cluster_test",
+        "//apps/common:crc32c",
         "//tests/rpc:status_is",
     ],
 )

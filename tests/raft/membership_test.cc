@@ -1,4 +1,5 @@
 // Nodes that have lost their data, or that belong to another cluster, never cause a wrong answer.
+#include "flit/apps/common/crc32c.h"
 #include "flit/tests/raft/cluster_test.h"
 #include "flit/tests/rpc/status_is.h"
 
@@ -246,6 +247,26 @@ TEST_F(Membership, ARestartWritesNoSecondLogAndRemovesUnfinishedFiles) {
   AwaitAll();
   EXPECT_EQ(files.files.size(), 1);
   EXPECT_EQ(files.files.at("log"), log);
+}
+
+// The client's host stands in for node 0, and sends the bytes that release 0.1 does.
+TEST_F(Membership, ToRelease01AnEmptyNodeRefusesItsVoteAndFailsAppends) {
+  Start(2);
+  Session session = endpoint_->Connect(cluster_.options.peers[2]);
+  std::string envelope;
+  apps::ByteWriter(envelope).U32(apps::Crc32c(cluster_.IdentityOf(2).cluster, 3)).U8(0).U8(2);
+  std::string vote = envelope;
+  apps::ByteWriter(vote).U64(/*term*/ 2).U64(1).U64(1).U8(/*pre-vote*/ 0);
+  const absl::StatusOr<MsgBuf> reply = session.CallBlocking(raft::kVote, session.Copy(vote));
+  ASSERT_EQ(reply.status(), absl::OkStatus());
+  apps::ByteReader reader(reply->text());
+  EXPECT_EQ(reader.U64(), 2);
+  EXPECT_EQ(reader.U8(), 0);
+
+  std::string heartbeat = envelope;
+  apps::ByteWriter(heartbeat).U64(/*term*/ 2).U64(0).U64(0).U64(0).U32(/*entries*/ 0);
+  EXPECT_THAT(session.CallBlocking(raft::kAppend, session.Copy(heartbeat)).status(),
+              Is(absl::StatusCode::kUnavailable, "yet to be admitted"));
 }
 
 TEST(TwoNodes, RecoverFromTheLossOfEither) {
