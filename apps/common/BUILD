@@ -56,6 +56,7 @@ flit_library(
     ],
     deps = [
         ":errors",
+        ":file_io",
         "//transport:time",
         "@flit_system//:absl",
         "@flit_system//:json",
@@ -163,9 +164,22 @@ flit_library(
 
 flit_library(
     name = "file_io",
-    srcs = ["file_io.cc"],
+    srcs = [
+        "file_io.cc",
+        "volatile_memory.cc",
+    ],
     hdrs = ["file_io.h"],
-    deps = [":errors"],
+    deps = [
+        ":errors",
+        "@flit_system//:absl",
+    ],
+)
+
+flit_library(
+    name = "memory_allowance",
+    srcs = ["memory_allowance.cc"],
+    hdrs = ["memory_allowance.h"],
+    deps = ["@flit_system//:absl"],
 )
 
 flit_library(

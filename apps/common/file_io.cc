@@ -1,9 +1,7 @@
 #include "flit/apps/common/file_io.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/file.h>
-#include <sys/vfs.h>
 
 #include <cerrno>
 
@@ -52,13 +50,6 @@ absl::Status LockExclusively(const FileDescriptor& file) {
   if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
   if (errno != EWOULDBLOCK) return SystemError("cannot lock it");
   return absl::FailedPreconditionError("it is already being served");
-}
-
-bool IsInVolatileMemory(const FileDescriptor& file) {
-  struct statfs system = {};
-  if (fstatfs(file.get(), &system) != 0) return false;
-  const auto type = static_cast<uint32_t>(system.f_type);
-  return type == TMPFS_MAGIC || type == RAMFS_MAGIC || type == HUGETLBFS_MAGIC;
 }
 
 }  // namespace flit::apps

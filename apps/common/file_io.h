@@ -22,7 +22,12 @@ absl::Status SyncParentOf(const std::string& path);
 // Keeps out every other opening that asks, in this process too, for as long as this one is open.
 absl::Status LockExclusively(const FileDescriptor& file);
 
-// Whether its file system is memory that does not outlast the power, such as tmpfs.
+// Whether a power cut would lose a file or directory even after a sync: it is on tmpfs or the like,
+// on a volatile device, or on an overlay that skips syncs or whose upper directory is volatile.
 bool IsInVolatileMemory(const FileDescriptor& file);
+
+// Whether the device with this directory in sysfs is DRAM, or is built on a device or file that is:
+// zram, brd, or memory that Linux only treats as persistent.
+bool IsVolatileDevice(const std::string& sysfs_path);
 
 }  // namespace flit::apps

@@ -1,12 +1,12 @@
 #include "flit/apps/common/temporary_directory.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
+#include <fcntl.h>
 
 #include <cstdlib>
 #include <filesystem>
 
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/file_io.h"
 
 namespace flit::apps {
 namespace {
@@ -17,8 +17,8 @@ const char* DefaultParent() {
 }
 
 bool IsOnDisk(const char* path) {
-  struct statfs system = {};
-  return statfs(path, &system) == 0 && system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC;
+  const FileDescriptor directory(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+  return directory && !IsInVolatileMemory(directory);
 }
 
 }  // namespace
