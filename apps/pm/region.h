@@ -38,8 +38,12 @@ struct OpenOptions {
   // Unset: the best that both ends have. Set: that one, or FAILED_PRECONDITION and the reason.
   std::optional<Path> path = {};
 
-  // With several servers: how many must have done an operation. More than half; zero means all.
+  // With several servers: how many must have done an operation. More than half. Zero means all
+  // for a writer, and just over half for a reader.
   size_t quorum = 0;
+  // One of the addresses: the replica to believe where replicas differ and no majority decides.
+  // Without it such a tie is DATA_LOSS. Give it for one opening, after looking at each replica.
+  std::string prefer = {};
 
   // How long the oldest operation may go unanswered while the endpoint is being polled.
   Duration timeout = std::chrono::seconds(10);
@@ -77,10 +81,10 @@ struct RegionStats {
 // order given. After any error, a bad argument included, every later operation fails with the same
 // status until the region is opened anew; what was not drained by then may or may not have landed.
 //
-// Use it on its endpoint's thread. The endpoint must stay in place, and outlive it. In a Server,
-// post its destruction to the shard's mailbox before Shutdown. Each operation that waits has two
-// forms. The blocking one runs the endpoint, so it is wrong use inside a handler or callback. The
-// other calls `done`, which may be empty, exactly once and from a poll.
+// Use it on its endpoint's thread. The endpoint must stay in place. Once that is destroyed, the
+// region is closed: operations fail, and call `done` before they return. Each operation that waits
+// has two forms. The blocking one runs the endpoint, so it is wrong use inside a handler or
+// callback. The other calls `done`, which may be empty, exactly once and from a poll.
 class Region {
  public:
   using Done = Function<void(absl::Status)>;
@@ -93,7 +97,8 @@ class Region {
                    const OpenOptions& options, Opened done);
 
   // The region of that name on every one of `addresses`. A writer first makes those that answer
-  // equal to the freshest; a reader reads from the freshest. The first opening needs them all.
+  // equal, and a reader compares what they hold. Where they differ the freshest vote, and a tie is
+  // DATA_LOSS, with nothing overwritten. The first opening needs them all.
   static absl::StatusOr<Region> OpenReplicated(Endpoint& endpoint,
                                                std::vector<std::string> addresses, std::string name,
                                                const OpenOptions& options = {});
@@ -151,11 +156,13 @@ class Region {
   // Empty unless it was opened replicated, to write.
   std::vector<ReplicaInfo> replicas() const;
   // Brings back the replicas that have dropped out, copying what differs, while other operations go
-  // on. An error names one that is still out, and does not stop the region.
+  // on. An error names one that is still out, and does not stop the region. DATA_LOSS: a
+  // replica that it would copy from may be damaged; opening anew holds a vote.
   absl::Status Repair();
   void Repair(Done done);
 
-  // Like the destructor, but waits for the servers to let go of the handle. It has only this form.
+  // Like the destructor, but waits for the servers to let go of the handle, and for replicas
+  // to note that no write is under way. It has only this form.
   void Close();
 
  private:

@@ -22,8 +22,11 @@ class Host;
 
 struct RegionSpec {
   std::string name;  // 1 to 64 letters, digits and ". _ -".
-  std::string path;  // A devdax device or a file. A missing file is made.
+  std::string path;  // A devdax device or a file.
   uint64_t size = 0;
+  // Makes a region of zeros if the file is missing, or if the file or device is blank. Set it only
+  // for the first opening: later, it would hide the loss of the data.
+  bool create = false;
 };
 
 // Lets the holder of a key open handles.
@@ -36,7 +39,8 @@ struct Grant {
 
 struct ServiceOptions {
   std::vector<RegionSpec> regions = {};
-  // On an endpoint with keys, all that is allowed. One without keys grants everything.
+  // All that is allowed. A client without a key may do everything if the service has never been
+  // given a grant, and otherwise nothing.
   std::vector<Grant> grants = {};
   // Lets regions in volatile memory, such as tmpfs, serve persistent flushes, as kEmulated.
   bool emulated = false;
@@ -62,7 +66,8 @@ class Service {
   static constexpr size_t kMaxHandles = 4096;
 
   // Opens and locks every region. It refuses, and leaves untouched, one that is in use, has another
-  // size, or holds anything but a region or zeros.
+  // size, or holds anything but a region or zeros. NOT_FOUND: one is missing or blank, and `create`
+  // is not set.
   static absl::StatusOr<Service> Open(const ServiceOptions& options);
 
   // Once, on the endpoint's thread. The endpoint must stay in place. The regions stay open until
@@ -71,7 +76,8 @@ class Service {
 
   // Replaces the grants, and before it returns revokes the handles that they no longer cover, RDMA
   // access included. Taking a key out of the keyring does not end that access: drop its grants too.
-  // After Serve, use it on the endpoint's thread. An error changes nothing.
+  // After Serve, use it on the endpoint's thread, or once the endpoint is gone. An error changes
+  // nothing.
   absl::Status SetGrants(std::vector<Grant> grants);
 
   // Thread-safe. NOT_FOUND: no such region.

@@ -27,13 +27,13 @@ struct Totals {
   uint64_t live_repairs = 0;
 };
 
-// One writer after another, on one server or three, which lose power at any moment.
+// One writer after another, on one to three servers, which lose power at any moment.
 class Story {
  public:
   Story(uint64_t seed, Sabotage sabotage, Totals& totals)
       : dice_(seed), network_(sim::Network::Create({.seed = seed}).value()), totals_(totals) {
     SeedKernelDice(seed);
-    const int count = dice_.OneOf({1, 3});
+    const int count = dice_.OneOf({1, 1, 2, 3, 3});
     const auto durability =
         dice_.OneOf({pm::Durability::kFileSync, pm::Durability::kPersistentMemory});
     for (int i = 0; i < count; ++i) {
@@ -63,7 +63,7 @@ class Story {
     for (int round = 0; round < kRounds && workload_->violation.empty(); ++round) {
       SetFaults();
       // Leaving one replica down makes the next writer choose among the others.
-      StartServers(round > 0 && servers_.size() > 1 && dice_.Chance(0.6) ? &AnyServer() : nullptr);
+      StartServers(round > 0 && servers_.size() > 2 && dice_.Chance(0.6) ? &AnyServer() : nullptr);
       if (Reopen(/*with_cuts=*/true)) Work();
       if (dice_.Chance(0.9)) CutPower();
     }
@@ -118,7 +118,7 @@ class Story {
     if (dice_.Chance(0.5)) workload_->Drop();
     const auto opened = std::make_shared<std::optional<absl::StatusOr<pm::Region>>>();
     const auto done = [opened](absl::StatusOr<pm::Region> region) { *opened = std::move(region); };
-    const pm::OpenOptions options = {.quorum = dice_.OneOf<size_t>({2, 2, 2, 3}),
+    const pm::OpenOptions options = {.quorum = dice_.OneOf<size_t>({2, 2, 2, servers_.size()}),
                                      .timeout = milliseconds(500)};
     if (servers_.size() == 1) {
       pm::Region::Open(*client_, addresses_[0], kRegion, options, done);
@@ -135,6 +135,8 @@ class Story {
     workload_->Drop();
     if (!opened->has_value()) return false;
     last_error_ = (*opened)->status();
+    // No disk is damaged here, so every difference must be known for an unfinished write.
+    if (absl::IsDataLoss(last_error_)) workload_->violation = last_error_.ToString();
     if (!last_error_.ok() || !workload_->Recover(*std::move(**opened))) return false;
     ++totals_.recoveries;
     return workload_->violation.empty();
@@ -144,6 +146,8 @@ class Story {
     for (uint64_t steps = dice_.Scale(60); steps > 0; --steps) {
       workload_->Step();
       if (dice_.Chance(0.7)) network_.RunFor(dice_.Time(milliseconds(2)));
+      // Long enough for the writer to clear the zones that it has left alone.
+      if (servers_.size() > 1 && dice_.Chance(0.03)) network_.RunFor(dice_.Time(milliseconds(600)));
       if (servers_.size() == 1 || !dice_.Chance(0.15)) continue;
       if (dice_.Chance(0.2)) AnyServer().host.Pause(dice_.Time(milliseconds(20)));
       if (dice_.Chance(0.3)) AnyServer().CutPower();
@@ -153,6 +157,7 @@ class Story {
       workload_->region()->Repair([this](const absl::Status& status) {
         --workload_->under_way;
         if (status.ok()) ++totals_.live_repairs;
+        if (absl::IsDataLoss(status)) workload_->violation = status.ToString();
       });
     }
   }

@@ -282,5 +282,18 @@ TEST_F(Regions, GrantsGoByKeyRangeAndRightAndCanBeRevoked) {
   EXPECT_EQ(Get(reader, 64, 3), "two");
 }
 
+TEST_F(Regions, GrantsShutOutClientsWithoutKeys) {
+  SimServer& server = StartServer();
+  Region early = Must(Open());
+  ASSERT_EQ(server.service->SetGrants({{"k1", kRegion, Access::kRead}}), absl::OkStatus());
+  EXPECT_THAT(Put(early, 0, "x"), Is(Code::kPermissionDenied, "revoked"));
+  ASSERT_EQ(server.service->SetGrants({}), absl::OkStatus());
+  EXPECT_THAT(Open().status(), Is(Code::kPermissionDenied, "no keys"));
+
+  server.options.grants = {{"k1", kRegion, Access::kRead}};
+  Restart(server);
+  EXPECT_THAT(Open({.access = Access::kRead}).status(), Is(Code::kPermissionDenied, "no keys"));
+}
+
 }  // namespace
 }  // namespace flit::testing

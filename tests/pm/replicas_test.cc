@@ -5,6 +5,7 @@ namespace {
 
 using pm::Region;
 using std::chrono::seconds;
+using ::testing::HasSubstr;
 
 class Replicas : public PmRig {
  protected:
@@ -16,6 +17,19 @@ class Replicas : public PmRig {
     return Region::OpenReplicated(*client_, addresses_, kRegion, options);
   }
   std::string Stored(size_t index) const { return servers_[index].disk.durable.substr(0, kSize); }
+  void Damage(size_t index, uint64_t offset) {
+    servers_[index].disk.cached[offset] = servers_[index].disk.durable[offset] = 'X';
+  }
+  void PutAndClose(uint64_t offset, std::string_view text, const pm::OpenOptions& options = {}) {
+    Region region = Must(OpenAll(options));
+    ASSERT_EQ(Put(region, offset, text), absl::OkStatus());
+    region.Close();
+  }
+  std::string ReadAnew(uint64_t offset, size_t length, pm::OpenOptions options = {}) {
+    options.access = pm::Access::kRead;
+    Region region = Must(OpenAll(options));
+    return Get(region, offset, length);
+  }
 
   std::vector<std::string> addresses_;
 };
@@ -149,6 +163,148 @@ TEST_F(Replicas, BadSetsAreRefused) {
   EXPECT_THAT(OpenAll().status(), Is(Code::kFailedPrecondition, "not of 2"));
   addresses_.push_back(addresses_[0]);
   EXPECT_THAT(OpenAll().status(), Is(Code::kInvalidArgument, "twice"));
+}
+
+TEST_F(Replicas, ATieIsRefusedUntilOneIsPreferred) {
+  addresses_.pop_back();
+  for (const size_t damaged : {0, 1}) {
+    const std::string good = addresses_[1 - damaged];
+    PutAndClose(0, "precious");
+    Damage(damaged, 0);
+    EXPECT_THAT(OpenAll().status(), Is(Code::kDataLoss, "--prefer"));
+    EXPECT_THAT(ReadAnew(0, 8), HasSubstr("no majority"));
+    EXPECT_TRUE(Stored(damaged).starts_with("Xrecious"));
+    EXPECT_TRUE(Stored(1 - damaged).starts_with("precious"));
+    EXPECT_EQ(ReadAnew(0, 8, {.prefer = good}), "precious");
+    Must(OpenAll({.prefer = good}));
+    EXPECT_TRUE(Stored(damaged).starts_with("precious"));
+  }
+  EXPECT_THAT(OpenAll({.prefer = "other:1"}).status(), Is(Code::kInvalidArgument, "preferred"));
+}
+
+TEST_F(Replicas, AnUnfinishedWriteIsNoTieButDamageBesideItIs) {
+  addresses_.pop_back();
+  Region region = Must(OpenAll());
+  ASSERT_EQ(Put(region, 0, "precious"), absl::OkStatus());
+  network_.RunFor(seconds(1));
+  servers_[1].CutPower();
+  ASSERT_FALSE(Put(region, 4096, "unfinished").ok());
+  network_.RunFor(seconds(1));
+  ASSERT_EQ(servers_[1].Start(), absl::OkStatus());
+  ASSERT_TRUE(Stored(0) != Stored(1));
+
+  Damage(0, 0);
+  EXPECT_THAT(OpenAll().status(), Is(Code::kDataLoss, "from offset 0"));
+  servers_[0].disk.cached[0] = servers_[0].disk.durable[0] = 'p';
+  EXPECT_EQ(ReadAnew(4096, 10), "unfinished");
+  Must(OpenAll());
+  EXPECT_TRUE(Stored(0) == Stored(1));
+  EXPECT_TRUE(Stored(0).starts_with("precious"));
+}
+
+TEST_F(Replicas, EachChunkIsVotedOnByItself) {
+  const std::string whole(kSize, 'a');
+  PutAndClose(0, whole);
+  for (size_t i = 0; i < 3; ++i) Damage(i, i * 4096);
+  EXPECT_TRUE(ReadAnew(0, kSize) == whole);
+  Must(OpenAll());
+  for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(Stored(i) == whole);
+}
+
+TEST_F(Replicas, AStaleOneVotesWhereItHasMissedNothing) {
+  PutAndClose(0, "old");
+  servers_[2].CutPower();
+  PutAndClose(4096, "new", {.quorum = 2});
+  ASSERT_EQ(servers_[2].Start(), absl::OkStatus());
+  Damage(0, 0);
+
+  // The damaged one alone is the freshest.
+  servers_[1].CutPower();
+  EXPECT_THAT(OpenAll().status(), Is(Code::kDataLoss, "from offset 0"));
+  EXPECT_TRUE(Stored(2).starts_with("old"));
+  EXPECT_EQ(ReadAnew(4096, 3), "new");
+
+  ASSERT_EQ(servers_[1].Start(), absl::OkStatus());
+  Damage(1, 4096);
+  EXPECT_THAT(OpenAll().status(), Is(Code::kDataLoss, "from offset 4096"));
+  // The preference settles the tie, and not what the majority has decided.
+  Must(OpenAll({.prefer = addresses_[0]}));
+  for (size_t i = 0; i < 3; ++i)
+    EXPECT_EQ(Stored(i).substr(0, 3) + Stored(i).substr(4096, 3), "oldnew");
+}
+
+TEST_F(Replicas, ALiveRepairDoesNotSpreadDamage) {
+  Region region = Must(OpenAll());
+  ASSERT_EQ(Put(region, 0, "precious"), absl::OkStatus());
+  network_.RunFor(seconds(1));
+  Restart(servers_[2]);
+  Damage(0, 0);
+  EXPECT_THAT(region.Repair(), Is(Code::kDataLoss, "nothing was overwritten"));
+  Must(OpenAll());
+  for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(Stored(i).starts_with("precious"));
+}
+
+TEST_F(Replicas, ALiveRepairFromTheOnlyOtherAsksItsTarget) {
+  addresses_.pop_back();
+  Region region = Must(OpenAll());
+  ASSERT_EQ(Put(region, 0, "precious"), absl::OkStatus());
+  network_.RunFor(seconds(1));
+  Restart(servers_[1]);
+  Damage(0, 0);
+  EXPECT_THAT(region.Repair(), Is(Code::kDataLoss, "nothing was overwritten"));
+  EXPECT_THAT(OpenAll().status(), Is(Code::kDataLoss, "--prefer"));
+  EXPECT_TRUE(Stored(1).starts_with("precious"));
+}
+
+TEST_F(Replicas, AReaderOutvotesDamageAndKeepsToItsQuorum) {
+  PutAndClose(0, "123456789");
+  Damage(0, 3);
+  Region reader = Must(OpenAll({.access = pm::Access::kRead}));
+  EXPECT_EQ(Get(reader, 0, 9), "123456789");
+  EXPECT_EQ(Must(reader.Checksum({0, 9})), 0xE306'9283);
+  EXPECT_EQ(reader.Verify({0, 9}, 0xE306'9283), absl::OkStatus());
+  EXPECT_THAT(reader.Verify({0, 9}, 1), Is(Code::kDataLoss, "verify failed"));
+
+  Region strict = Must(OpenAll({.access = pm::Access::kRead, .quorum = 3}));
+  EXPECT_EQ(Get(strict, 0, 9), "123456789");
+  servers_[0].CutPower();
+  EXPECT_THAT(Get(strict, 0, 9), HasSubstr("3 replicas are needed"));
+  EXPECT_THAT(OpenAll({.access = pm::Access::kRead, .quorum = 3}).status(),
+              Is(Code::kUnavailable, "3 replicas are needed"));
+}
+
+TEST_F(Replicas, AReaderIsNeitherDelayedNorMisledByOneThatLags) {
+  Region writer = Must(OpenAll());
+  Region reader = Must(OpenAll({.access = pm::Access::kRead}));
+  servers_[0].host.Pause(seconds(5));
+  const Instant start = network_.Now();
+  ASSERT_EQ(Put(writer, 0, "new"), absl::OkStatus());
+  EXPECT_EQ(Get(reader, 0, 3), "new");
+  EXPECT_LT(network_.Now() - start, seconds(1));
+}
+
+TEST_F(Replicas, RegionsAndLogsThatOutliveTheirEndpointGiveAStatus) {
+  const auto gone = Is(Code::kFailedPrecondition, "endpoint has been destroyed");
+  const std::string single = StartServer().address();
+  Region plain = Must(Region::Open(*client_, single, kRegion, {.mirror = true}));
+  pm::Log log = Must(pm::Log::Open(Must(OpenAll())));
+  Must(log.Append("record"));
+  pm::Log reader = Must(pm::Log::Open(Must(OpenAll({.access = pm::Access::kRead}))));
+  client_.reset();
+
+  EXPECT_THAT(plain.status(), gone);
+  EXPECT_THAT(Put(plain, 0, "x"), gone);
+  EXPECT_THAT(plain.Checksum({0, 1}).status(), gone);
+  EXPECT_FALSE(plain.Repair().ok());
+  EXPECT_THAT(log.Append("x").status(), gone);
+  EXPECT_THAT(log.Trim(log.end()), gone);
+  EXPECT_THAT(log.region().Repair(), gone);
+  EXPECT_THAT(reader.Read(0).status(), gone);
+  absl::Status later;
+  log.Read(0, 1, [&](const absl::StatusOr<pm::LogPage>& page) { later = page.status(); });
+  EXPECT_THAT(later, gone);
+  log.region().Close();
+  EXPECT_THAT(pm::Log::Open(std::move(plain)).status(), gone);
 }
 
 }  // namespace

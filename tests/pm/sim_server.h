@@ -21,7 +21,7 @@ class SimServer {
         disk(size, durability),
         network_(network),
         dice_(dice) {
-    options.regions = {{.name = kRegion, .size = size}};
+    options.regions = {{.name = kRegion, .size = size, .create = true}};
   }
 
   std::string address() const { return host.name() + ":1"; }

@@ -18,8 +18,9 @@ TEST(Service, WritersOfSeparateRangesShareAFile) {
   constexpr int kRecords = 500;
   const std::string path = ::testing::TempDir() + "/shared.region";
   std::filesystem::remove(path);
-  pm::Service service =
-      Must(pm::Service::Open({.regions = {{"r", path, kWriters * kPart}}, .emulated = true}));
+  pm::Service service = Must(pm::Service::Open(
+      {.regions = {{.name = "r", .path = path, .size = kWriters * kPart, .create = true}},
+       .emulated = true}));
   Server server = Must(Server::Start({.pin_threads = false},
                                      [&](Endpoint& endpoint, int) { service.Serve(endpoint); }));
 
@@ -48,6 +49,25 @@ TEST(Service, WritersOfSeparateRangesShareAFile) {
   for (int writer = 0; writer < kWriters; ++writer) {
     EXPECT_EQ(stored.find("last of " + std::to_string(writer)) / kPart, writer);
   }
+}
+
+TEST(Service, NeedsToBeToldToCreateAndOutlivesItsEndpoint) {
+  pm::ServiceOptions options = {.regions = {{"r", ::testing::TempDir() + "/new.region", 4096}},
+                                .emulated = true};
+  std::filesystem::remove(options.regions[0].path);
+  EXPECT_TRUE(absl::IsNotFound(pm::Service::Open(options).status()));
+  options.regions[0].create = true;
+  pm::Service service = Must(pm::Service::Open(options));
+  auto endpoint = std::make_unique<Endpoint>(Must(Endpoint::Create({.listen = "127.0.0.1:0"})));
+  service.Serve(*endpoint);
+  pm::Region region = Must(pm::Region::Open(*endpoint, endpoint->address(), "r"));
+  region.Drain(pm::FlushType::kPersistence, {});
+  endpoint->Poll();
+  endpoint.reset();
+  EXPECT_EQ(service.stats().handles, 1);
+  EXPECT_EQ(service.SetGrants({{"k1", "r"}}), absl::OkStatus());
+  EXPECT_EQ(service.stats().handles, 0);
+  EXPECT_FALSE(region.Drain().ok());
 }
 
 }  // namespace

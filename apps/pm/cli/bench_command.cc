@@ -128,6 +128,7 @@ absl::Status RunWithOwnServer(BenchFlags flags) {
   std::vector<std::string> words = flags.transport.ForChild();
   words.push_back(
       absl::StrCat("--region=bench=", directory->PathOf("bench"), ":", flags.range_bytes()));
+  words.emplace_back("--create");
   if (emulated) words.emplace_back("--emulated");
   if (flags.path != "auto") words.emplace_back("--allow-cleartext-rdma");
   absl::StatusOr<apps::OwnServer> server = apps::OwnServer::Start("serve", words);

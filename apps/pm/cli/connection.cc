@@ -15,7 +15,10 @@ namespace {
 constexpr uint64_t kMostReplicas = 16;
 constexpr Duration kLaggardWait = std::chrono::seconds(1);
 
-absl::Status CheckQuorum(const RegionFlags& flags) {
+absl::Status CheckReplicaFlags(const RegionFlags& flags) {
+  if (!flags.prefer.empty() && std::ranges::count(flags.connect, flags.prefer) == 0) {
+    return apps::UsageError("--prefer must name one of the servers in --connect");
+  }
   if (flags.quorum == 0) return absl::OkStatus();
   if (!flags.IsReplicated()) return apps::UsageError("--quorum needs several servers in --connect");
   const size_t servers = std::max<size_t>(flags.connect.size(), 1);
@@ -49,12 +52,14 @@ void RegionFlags::AddTo(apps::Command& command) {
   command.Choice("--path", path, {"auto", "rpc", "one-sided", "native"},
                  "How writes travel; auto takes the best that both ends have");
   command.Flag("--replicated", replicated, "Treat even a single server as a set of replicas");
-  command.Count("--quorum", quorum, 1, kMostReplicas, "Replicas that must answer, if not all");
+  command.Count("--quorum", quorum, 1, kMostReplicas,
+                "Replicas that must answer; by default all for a writer, and most for a reader");
+  command.Address("--prefer", prefer, "The replica to believe where no majority decides");
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Start(const RegionFlags& flags,
                                                               Duration spin) {
-  if (absl::Status status = CheckQuorum(flags); !status.ok()) return status;
+  if (absl::Status status = CheckReplicaFlags(flags); !status.ok()) return status;
   absl::StatusOr<apps::Client> client = flags.Start(spin);
   if (!client.ok()) return client.status();
   absl::StatusOr<std::shared_ptr<Rdma>> port = OpenPort(flags.transport);
@@ -67,6 +72,7 @@ OpenOptions Connection::Options(Access access, std::optional<Range> range) const
                          .range = range,
                          .rdma = rdma_,
                          .quorum = flags_.quorum,
+                         .prefer = flags_.prefer,
                          .timeout = flags_.timeout};
   // Readers always use calls, so one set of flags suits every command.
   for (const Path path : {Path::kRpc, Path::kOneSided, Path::kNative}) {

@@ -26,6 +26,7 @@ struct RegionFlags : apps::ClientFlags {
   std::string region;
   bool replicated = false;
   uint64_t quorum = 0;
+  std::string prefer;
   std::string path = "auto";
 };
 

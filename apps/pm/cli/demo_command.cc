@@ -51,7 +51,7 @@ class Demo {
   // Each server has two regions, "image" and "log".
   absl::Status StartServer(const std::string& name, const std::string& listen) {
     // --emulated changes nothing unless the directory is in memory.
-    std::vector<std::string> command = {apps::OwnExecutable(), "serve", "--emulated",
+    std::vector<std::string> command = {apps::OwnExecutable(), "serve", "--create", "--emulated",
                                         "--listen=" + listen};
     for (const char* const region : {"image", "log"}) {
       command.push_back(

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -9,6 +10,7 @@
 #include "flit/apps/common/progress.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
+#include "flit/apps/pm/client/log_format.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -27,6 +29,7 @@ struct PutFlags : RegionFlags {
   std::string file;
   std::string flush = NameOf(FlushType::kPersistence);
   bool verify = false;
+  bool overwrite = false;
 };
 
 absl::Status Copy(const PutFlags& flags, apps::Input& input, Range range, Endpoint& endpoint,
@@ -49,6 +52,36 @@ absl::Status Copy(const PutFlags& flags, apps::Input& input, Range range, Endpoi
     progress.Show(static_cast<double>(sent) / static_cast<double>(range.length), "");
   }
   return flags.verify ? region.Verify(range, crc32c) : absl::OkStatus();
+}
+
+// Refuses a `range` that overlaps a log which starts at `start`.
+absl::Status CheckSparesLogAt(uint64_t start, Range range, uint64_t size, Connection& connection) {
+  const Range place = {start, internal::kLogHeaderBytes};
+  if (start % 8 != 0 || start >= range.end() || !Range{0, size}.Contains(place)) {
+    return absl::OkStatus();
+  }
+  std::string bytes(place.length, '\0');
+  const absl::Status read = connection.WithRegion(
+      connection.Options(Access::kRead, place),
+      [&](Region& region) { return region.Read(start, apps::AsWritableBytes(bytes)); });
+  // No log of this client's can start where its grant has no room for a header.
+  if (!read.ok()) return absl::IsPermissionDenied(read) ? absl::OkStatus() : read;
+  if (apps::LoadField<uint64_t>(bytes.data()) != internal::kLogMagic) return absl::OkStatus();
+  const absl::StatusOr<internal::LogHeader> header = internal::ParseLogHeader(bytes);
+  const Range log = {start, header.ok() ? place.length + header->capacity : size - start};
+  if (!log.Overlaps(range)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("the ", log.length, " bytes from offset ", log.offset,
+                   " hold a log, which put would destroy; use log-append, or give --overwrite"));
+}
+
+// A log starts at its writer's first byte: that of the region or of a grant, as a rule.
+absl::Status CheckSparesLogs(Range range, const RegionInfo& info, Connection& connection) {
+  for (const uint64_t start : std::set<uint64_t>{0, info.range.offset, range.offset}) {
+    absl::Status status = CheckSparesLogAt(start, range, info.size, connection);
+    if (!status.ok()) return status;
+  }
+  return absl::OkStatus();
 }
 
 // All that can be refused is refused before the region is opened to write, which would fence
@@ -74,6 +107,10 @@ absl::Status Put(const PutFlags& flags, Connection& connection) {
                                               info->size, " bytes"));
   }
   if (range.length == 0) return absl::OkStatus();
+  if (!flags.overwrite) {
+    if (absl::Status status = CheckSparesLogs(range, *info, connection); !status.ok())
+      return status;
+  }
   // Replicas have one writer, for the whole region.
   const Range opened = flags.IsReplicated() ? Range{0, info->size} : range;
   return connection.WithRegion(connection.Options(Access::kReadWrite, opened), [&](Region& region) {
@@ -92,6 +129,7 @@ void AddPutCommand(apps::Program& program) {
   command.Choice("--flush", flags->flush, {"visibility", "persistence", "deep"},
                  "How far the bytes must get; visibility is not durable");
   command.Flag("--verify", flags->verify, "Then have the server check the persistent copy");
+  command.Flag("--overwrite", flags->overwrite, "Write even over a log");
   command.Operand("FILE", flags->file, "What to write; - is standard input");
 }
 

@@ -152,9 +152,9 @@ void AddRegionCommands(apps::Program& program) {
   info->AddJsonTo(command);
 
   const auto repair = std::make_shared<RegionFlags>();
-  command = AddClientCommand(program, "repair",
-                             "Make every replica equal to the freshest; this fences writers",
-                             repair, Repair);
+  command = AddClientCommand(
+      program, "repair",
+      "Make the replicas equal, by a vote where they differ; this fences writers", repair, Repair);
   repair->AddJsonTo(command);
 }
 

@@ -20,6 +20,7 @@ namespace {
 struct ServeFlags : apps::StoringServerFlags {
   ServiceOptions service;
   std::string grants;
+  bool create = false;
 };
 
 // The path is all between the first '=' and the last ':', so it may hold either.
@@ -61,6 +62,7 @@ class RegionServer {
 
   absl::Status Open() {
     ServiceOptions options = flags_.service;
+    for (RegionSpec& region : options.regions) region.create = flags_.create;
     if (keys_.keyring) {
       absl::StatusOr<Policy> policy = ReadPolicy();
       if (!policy.ok()) return apps::UsageError(std::string(policy.status().message()));
@@ -135,10 +137,11 @@ void AddServeCommand(apps::Program& program) {
   apps::Command command = program.Add("serve", "Serve regions until SIGINT or SIGTERM",
                                       [flags] { return RegionServer(*flags).Run(); });
   command.Repeatable(
-      "--region", "NAME=PATH:SIZE",
-      "A file, made if it is missing, or a devdax device; repeat it for more",
+      "--region", "NAME=PATH:SIZE", "A file or a devdax device; repeat it for more",
       [&service](std::string_view text) { return AddRegion(text, service.regions); });
   command.Require("--region");
+  command.Flag("--create", flags->create,
+               "Make regions that are missing or blank; give it only at the first start");
   command.Flag("--emulated", service.emulated,
                "Let volatile memory, such as tmpfs, stand in for persistent memory");
   // An empty name, as from an unset variable, must not mean that everything is granted.

@@ -31,8 +31,8 @@ CallPipe::CallPipe(Endpoint& endpoint, Session session, uint64_t handle, Duratio
 void CallPipe::Push(const Operation& operation) {
   if (!status_.ok()) return;
   if (open_.cost >= kMostData) Seal();
-  const size_t data_bytes = operation.bytes().size();
-  StoreOperation(operation, Extend(kOperationBytes + data_bytes));
+  StoreOperation(operation, Extend(kOperationBytes + operation.bytes().size()));
+  const size_t data_bytes = operation.kind == Kind::kWrite ? operation.length : 0;
   open_.cost += CostOf(operation);
   open_.data_bytes += data_bytes;
   queued_bytes_ += data_bytes;

@@ -19,6 +19,12 @@ auto Rank(const Description& region) {
 
 }  // namespace
 
+size_t QuorumOf(std::span<const Place> places) {
+  const OpenOptions& options = places.front().options;
+  if (options.quorum != 0) return options.quorum;
+  return options.access == Access::kRead ? places.size() / 2 + 1 : places.size();
+}
+
 absl::Status CheckBelongs(const Place& place, const Description& region,
                           const Description& member) {
   if (region.durability == Durability::kNone) return Refuse(place, "is in volatile memory");
@@ -32,10 +38,10 @@ absl::Status CheckBelongs(const Place& place, const Description& region,
   return absl::OkStatus();
 }
 
-absl::StatusOr<size_t> ChooseFreshest(std::span<const Place> places,
-                                      std::span<const absl::StatusOr<Description>> answers) {
+absl::StatusOr<size_t> ChooseFreshest(std::span<const Place> places, const Answers& answers) {
   std::optional<size_t> best;
   size_t members = 0;
+  size_t present = 0;
   absl::Status absent;
   for (size_t i = 0; i < answers.size(); ++i) {
     const absl::StatusOr<Description>& answer = answers[i];
@@ -44,6 +50,7 @@ absl::StatusOr<size_t> ChooseFreshest(std::span<const Place> places,
                      absl::StrCat(places[i].address, ": ", answer.status().message())});
       continue;
     }
+    ++present;
     if (answer->stamp.generation != 0) ++members;
     if (!best || Rank(*answer) > Rank(*answers[*best])) best = i;
   }
@@ -73,6 +80,10 @@ absl::StatusOr<size_t> ChooseFreshest(std::span<const Place> places,
   if (freshest.stamp.repairing) {
     return absl::UnavailableError(absl::StrCat(
         places[*best].address, " was left half repaired, and no replica as fresh has answered"));
+  }
+  if (present < QuorumOf(places)) {
+    return absl::UnavailableError(
+        absl::StrCat(QuorumOf(places), " replicas are needed; ", absent.message()));
   }
   return *best;
 }

@@ -15,7 +15,7 @@ absl::StatusOr<Log> Log::Open(Region region, const LogOptions& options) {
 void Log::Open(Region region, const LogOptions& options, Function<void(absl::StatusOr<Log>)> done) {
   const std::shared_ptr<internal::RegionState> opened = region.state_;
   const auto state = std::make_shared<internal::LogState>(std::move(region), opened, options);
-  apps::Deliver(opened->endpoint, state->Recover(), std::move(done));
+  opened->Deliver(state->Recover(), std::move(done));
 }
 
 Log& Log::operator=(Log&& other) noexcept {
@@ -44,7 +44,7 @@ absl::StatusOr<LogPage> Log::Read(uint64_t position, size_t max_bytes) {
 }
 
 void Log::Read(uint64_t position, size_t max_bytes, Function<void(absl::StatusOr<LogPage>)> done) {
-  apps::Deliver(state_->endpoint(), state_->Read(position, max_bytes), std::move(done));
+  state_->region_state().Deliver(state_->Read(position, max_bytes), std::move(done));
 }
 
 absl::Status Log::Trim(uint64_t position) {
@@ -52,7 +52,7 @@ absl::Status Log::Trim(uint64_t position) {
 }
 
 void Log::Trim(uint64_t position, Region::Done done) {
-  apps::Deliver(state_->endpoint(), state_->Trim(position), std::move(done));
+  state_->region_state().Deliver(state_->Trim(position), std::move(done));
 }
 
 uint64_t Log::begin() const { return state_->header().head; }

@@ -27,6 +27,7 @@ class LogState : public std::enable_shared_from_this<LogState> {
   void Close();
 
   Endpoint& endpoint() const { return state_->endpoint; }
+  RegionState& region_state() const { return *state_; }
   Region& region() { return region_; }
   const LogHeader& header() const { return header_; }
 

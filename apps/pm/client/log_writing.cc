@@ -37,7 +37,7 @@ absl::Status LogState::CheckRoom(size_t record_bytes) const {
 void LogState::Append(std::string_view record, Appended done) {
   // After an error it takes the usual way, so as to complete in order.
   if (absl::Status room = CheckRoom(record.size()); !room.ok() && state_->status().ok()) {
-    return apps::DeferResult(endpoint().mailbox(), std::move(done), std::move(room));
+    return apps::DeferResult(state_->mailbox, std::move(done), std::move(room));
   }
   waiting_.appends.emplace_back(next_position_, std::move(done));
   if (!state_->status().ok()) return CommitGroup();

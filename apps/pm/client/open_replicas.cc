@@ -7,23 +7,16 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/later.h"
 #include "flit/apps/common/random_number.h"
-#include "flit/apps/pm/client/freshest.h"
+#include "flit/apps/pm/client/reader_set.h"
 #include "flit/apps/pm/client/repair.h"
+#include "flit/apps/pm/client/vote.h"
 
 namespace flit::pm::internal {
 namespace {
 
-using Answers = std::vector<absl::StatusOr<Description>>;
-
 constexpr size_t kMostReplicas = 16;
 // How long the rest may take to answer, once enough have.
 constexpr Duration kStragglerWait = std::chrono::seconds(1);
-
-size_t QuorumOf(const std::vector<Place>& places) {
-  const OpenOptions& options = places.front().options;
-  if (options.access == Access::kRead) return places.size() / 2 + 1;
-  return options.quorum == 0 ? places.size() : options.quorum;
-}
 
 absl::Status CheckPlaces(const std::vector<Place>& places) {
   if (places.empty() || places.size() > kMostReplicas) {
@@ -36,6 +29,11 @@ absl::Status CheckPlaces(const std::vector<Place>& places) {
       return absl::InvalidArgumentError(absl::StrCat(place.address, " is named twice"));
     }
   }
+  if (const std::string& prefer = places.front().options.prefer;
+      !prefer.empty() && !seen.contains(prefer)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the preferred replica, ", prefer, ", is not among those named"));
+  }
   if (const size_t quorum = QuorumOf(places);
       2 * quorum <= places.size() || quorum > places.size()) {
     return absl::InvalidArgumentError(absl::StrCat("a quorum of ", places.size(),
@@ -43,16 +41,6 @@ absl::Status CheckPlaces(const std::vector<Place>& places) {
                                                    " to ", places.size()));
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<size_t> ChooseAmongQuorum(const std::vector<Place>& places, const Answers& answers) {
-  absl::StatusOr<size_t> freshest = ChooseFreshest(places, answers);
-  const auto absent = std::ranges::find(answers, false, &absl::StatusOr<Description>::ok);
-  const size_t present = std::ranges::count(answers, true, &absl::StatusOr<Description>::ok);
-  if (!freshest.ok() || present >= QuorumOf(places)) return freshest;
-  return absl::UnavailableError(absl::StrCat(QuorumOf(places), " replicas are needed; ",
-                                             places[absent - answers.begin()].address, ": ",
-                                             absent->status().message()));
 }
 
 Task<Answers> Survey(Endpoint& endpoint, const std::vector<Place>& places) {
@@ -70,7 +58,7 @@ Task<Answers> Survey(Endpoint& endpoint, const std::vector<Place>& places) {
         [&endpoint, tally, i](absl::StatusOr<Description> answer) {
           tally->answers[i] = std::move(answer);
           if (--tally->awaited == 0) return tally->over.Callback()(true);
-          if (!tally->answers[i].ok() || !ChooseAmongQuorum(tally->places, tally->answers).ok())
+          if (!tally->answers[i].ok() || !ChooseFreshest(tally->places, tally->answers).ok())
             return;
           endpoint.RunAfter(kStragglerWait, [tally] { tally->over.Callback()(true); });
         });
@@ -79,13 +67,13 @@ Task<Answers> Survey(Endpoint& endpoint, const std::vector<Place>& places) {
   co_return tally->answers;
 }
 
-// Opens those that answered, and replaces each answer with the one that held once it was fenced.
-Task<std::vector<Link>> Fence(Endpoint& endpoint, const std::vector<Place>& places, uint64_t epoch,
-                              Answers& answers) {
+// Opens those that answered, and replaces each answer with the one that the opening gave. For a
+// writer, earlier writers have been fenced by then.
+Task<std::vector<Link>> OpenEach(Endpoint& endpoint, const std::vector<Place>& places,
+                                 EpochRule rule, uint64_t epoch, Answers& answers) {
   std::vector<Task<absl::StatusOr<Link>>> openings(places.size());
   for (size_t i = 0; i < places.size(); ++i) {
-    if (answers[i].ok())
-      openings[i] = OpenLink(endpoint, places[i], EpochRule::kReplicaAbove, epoch);
+    if (answers[i].ok()) openings[i] = OpenLink(endpoint, places[i], rule, epoch);
   }
   std::vector<Link> links(places.size());
   for (size_t i = 0; i < places.size(); ++i) {
@@ -101,43 +89,101 @@ Task<std::vector<Link>> Fence(Endpoint& endpoint, const std::vector<Place>& plac
   co_return links;
 }
 
-Task<absl::StatusOr<Link>> Assemble(Endpoint& endpoint, const std::vector<Place>& places,
-                                    const std::vector<Link>& links, const Answers& answers,
-                                    size_t source) {
-  // Any that is as fresh would do, so take what most of them hold, in case one is damaged.
-  std::vector<Task<std::string>> hashing(places.size());
-  std::vector<std::string> contents(places.size());
-  for (size_t i = 0; i < places.size() && places.size() > 1; ++i) {
-    if (answers[i].ok()) hashing[i] = HashAll(links[i].pipe, answers[i]->size);
+absl::StatusOr<Link> AssembleReader(Endpoint& endpoint, const std::vector<Place>& places,
+                                    const std::vector<Link>& links, const Answers& answers) {
+  const absl::StatusOr<size_t> freshest = ChooseFreshest(places, answers);
+  if (!freshest.ok()) return freshest.status();
+  Link whole = links[*freshest];
+  if (places.size() > 1) {
+    whole.pipe = std::make_shared<ReaderSet>(endpoint, places, answers, links, *freshest);
   }
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (hashing[i]) contents[i] = co_await hashing[i];
+  return whole;
+}
+
+// The hashes of every replica that answered. One that fails gets an error for its answer.
+Task<std::vector<std::string>> HashEach(const std::vector<Link>& links, uint64_t chunk_bytes,
+                                        Answers& answers) {
+  std::vector<Task<absl::StatusOr<std::string>>> hashing(links.size());
+  for (size_t i = 0; i < links.size() && links.size() > 1; ++i) {
+    if (answers[i].ok()) hashing[i] = HashAll(links[i].pipe, answers[i]->size, chunk_bytes);
   }
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (!contents[i].empty() && !answers[i]->stamp.repairing && answers[i]->stamp.generation != 0 &&
-        answers[i]->stamp.freshness() == answers[source]->stamp.freshness() &&
-        std::ranges::count(contents, contents[i]) >
-            std::ranges::count(contents, contents[source])) {
-      source = i;
+  std::vector<std::string> hashes(links.size());
+  for (size_t i = 0; i < links.size(); ++i) {
+    if (!hashing[i]) continue;
+    absl::StatusOr<std::string> all = co_await hashing[i];
+    if (all.ok()) {
+      hashes[i] = *std::move(all);
+    } else {
+      answers[i] = all.status();
+      links[i].pipe->Close(all.status(), {});
     }
   }
+  co_return hashes;
+}
 
-  Link whole = links[source];
-  Stamp& stamp = whole.region.stamp;
+Task<absl::Status> PatchSource(const Vote::Plan& plan, const std::vector<Link>& links) {
+  Pipe& source = *links[plan.source].pipe;
+  for (const Vote::Plan::Patch& patch : plan.patches) {
+    const absl::StatusOr<MsgBuf> bytes = co_await ReadChunk(*links[patch.from].pipe, patch.range);
+    if (!bytes.ok()) co_return bytes.status();
+    source.Push(Operation::Write(patch.range.offset, *bytes));
+    source.Push(Operation::Drain(FlushType::kPersistence));
+    const absl::StatusOr<MsgBuf> written = co_await Committed(source);
+    if (!written.ok()) co_return written.status();
+  }
+  co_return absl::OkStatus();
+}
+
+// The stamp for a new writer's replicas. Until the others have been repaired, whatever the last
+// writer left unfinished counts as missed by them.
+Stamp NextStamp(Stamp stamp, uint64_t epoch, size_t replicas) {
   if (stamp.set == 0) stamp.set = apps::RandomNumber();
-  stamp.generation = whole.info.epoch;
-  stamp.replicas = places.size();
+  stamp.generation = epoch;
+  stamp.replicas = replicas;
+  if (!stamp.has_zones()) stamp.since = epoch;
+  stamp.missed |= std::exchange(stamp.writing, {});
+  return stamp;
+}
+
+// Nothing is written until every chunk has been judged.
+Task<absl::StatusOr<Link>> AssembleWriter(Endpoint& endpoint, const std::vector<Place>& places,
+                                          const std::vector<Link>& links, Answers& answers) {
+  absl::StatusOr<size_t> freshest = ChooseFreshest(places, answers);
+  if (!freshest.ok()) co_return freshest.status();
+  // Equal replicas are the usual case, and the largest chunks show that in the fewest calls.
+  uint64_t chunk_bytes = kMostData;
+  const uint64_t finest = ChunkBytes(answers[*freshest]->size);
+  std::vector<std::string> hashes = co_await HashEach(links, chunk_bytes, answers);
+  const auto differs = [&](const std::string& own) {
+    return !own.empty() && own != hashes[*freshest];
+  };
+  if (finest < chunk_bytes && std::ranges::any_of(hashes, differs)) {
+    chunk_bytes = finest;
+    hashes = co_await HashEach(links, chunk_bytes, answers);
+  }
+  freshest = ChooseFreshest(places, answers);
+  if (!freshest.ok()) co_return freshest.status();
+  const Vote vote(places, answers, *freshest);
+  const absl::StatusOr<Vote::Plan> plan = vote.JudgeAll(hashes, chunk_bytes);
+  if (!plan.ok()) co_return plan.status();
+  const absl::Status patched = co_await PatchSource(*plan, links);
+  if (!patched.ok()) co_return patched;
+
+  const size_t source = plan->source;
+  Link whole = links[source];
+  whole.region.stamp = NextStamp(vote.stamp(), whole.info.epoch, places.size());
   const auto set = std::make_shared<ReplicaSet>(endpoint, places, QuorumOf(places), whole.region);
+  for (const Vote::Plan::Patch& patch : plan->patches) set->repaired_bytes += patch.range.length;
   for (size_t i = 0; i < places.size(); ++i) set->replicas()[i].status = answers[i].status();
   set->replicas()[source].pipe = whole.pipe;
   set->replicas()[source].role = ReplicaSet::Role::kVoting;
-  PushStamp(*whole.pipe, stamp);
+  PushStamp(*whole.pipe, whole.region.stamp);
   const absl::StatusOr<MsgBuf> stamped = co_await Committed(*whole.pipe);
   if (!stamped.ok()) co_return stamped.status();
 
   for (size_t i = 0; i < places.size(); ++i) {
     if (i == source || !answers[i].ok()) continue;
-    const bool equal = !contents[i].empty() && contents[i] == contents[source];
+    const bool equal = plan->patches.empty() && hashes[i] == hashes[source];
     auto repair = RepairReplica(set, i, links[i], equal ? Repair::kNone : Repair::kQuiet);
     const absl::Status status = co_await repair;
     if (!status.ok()) continue;
@@ -176,23 +222,24 @@ Task<absl::Status> Rejoin(std::shared_ptr<ReplicaSet> set, size_t index) {
 Task<absl::StatusOr<Link>> OpenReplicas(Endpoint& endpoint, std::vector<Place> places) {
   if (absl::Status status = CheckPlaces(places); !status.ok()) co_return status;
   Answers answers = co_await Survey(endpoint, places);
-  absl::StatusOr<size_t> source = ChooseAmongQuorum(places, answers);
-  if (!source.ok()) co_return source.status();
+  const absl::StatusOr<size_t> freshest = ChooseFreshest(places, answers);
+  if (!freshest.ok()) co_return freshest.status();
   uint64_t epoch = 0;
   for (const absl::StatusOr<Description>& answer : answers) {
     if (answer.ok()) epoch = std::max(epoch, answer->epoch);
   }
   const OpenOptions& options = places.front().options;
   if (options.if_epoch && *options.if_epoch != epoch) co_return MovedOnError(epoch);
-  if (options.access == Access::kRead) {
-    auto opening = OpenLink(endpoint, places[*source], EpochRule::kNext, 0);
-    co_return co_await opening;
-  }
 
-  const std::vector<Link> links = co_await Fence(endpoint, places, epoch + 1, answers);
-  source = ChooseAmongQuorum(places, answers);
-  absl::StatusOr<Link> whole = source.ok() ? absl::UnknownError("") : source.status();
-  if (source.ok()) whole = co_await Assemble(endpoint, places, links, answers, *source);
+  std::vector<Link> links;
+  absl::StatusOr<Link> whole;
+  if (options.access == Access::kRead) {
+    links = co_await OpenEach(endpoint, places, EpochRule::kNext, 0, answers);
+    whole = AssembleReader(endpoint, places, links, answers);
+  } else {
+    links = co_await OpenEach(endpoint, places, EpochRule::kReplicaAbove, epoch + 1, answers);
+    whole = co_await AssembleWriter(endpoint, places, links, answers);
+  }
   for (const Link& link : links) {
     if (!whole.ok() && link.pipe != nullptr) link.pipe->Close(whole.status(), {});
   }

@@ -7,7 +7,7 @@
 
 namespace flit::pm::internal {
 
-// For a writer the pipe is a ReplicaSet, and for a reader that of the freshest replica.
+// For a writer the pipe is a ReplicaSet, and for a reader of several a ReaderSet.
 Task<absl::StatusOr<Link>> OpenReplicas(Endpoint& endpoint, std::vector<Place> places);
 
 // Opens and repairs those that are out.

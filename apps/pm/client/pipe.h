@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -36,6 +37,18 @@ class Pipe {
   // Data that was pushed and is still held.
   virtual uint64_t queued_bytes() const = 0;
   virtual void AddStatsTo(RegionStats& stats) const = 0;
+};
+
+// Shared by the callbacks that close several pipes. It runs `done` when the last of them has gone.
+class WhenAllHaveClosed {
+ public:
+  explicit WhenAllHaveClosed(Function<void()> done) : done_(std::move(done)) {}
+  ~WhenAllHaveClosed() {
+    if (done_) done_();
+  }
+
+ private:
+  Function<void()> done_;
 };
 
 }  // namespace flit::pm::internal

@@ -220,11 +220,10 @@ absl::Status Region::Repair() {
 
 void Region::Repair(Done done) {
   if (state_->replicas != nullptr) {
-    return apps::Deliver(state_->endpoint, internal::RejoinReplicas(state_->replicas),
-                         std::move(done));
+    return state_->Deliver(internal::RejoinReplicas(state_->replicas), std::move(done));
   }
   apps::DeferResult(
-      state_->endpoint.mailbox(), std::move(done),
+      state_->mailbox, std::move(done),
       absl::FailedPreconditionError("the region was not opened replicated, to write"));
 }
 

@@ -8,14 +8,34 @@
 #include "flit/apps/common/later.h"
 
 namespace flit::pm::internal {
+namespace {
+
+// An endpoint destroys the tasks that are still waiting when it goes.
+Task<> CloseWithEndpoint(std::shared_ptr<RegionState> state) {
+  struct Closer {
+    ~Closer() {
+      state.stop_watching = nullptr;
+      state.Close({}, absl::FailedPreconditionError("the region's endpoint has been destroyed"));
+    }
+    RegionState& state;
+  };
+  const Closer closer = {*state};
+  const apps::Later<bool> closed;
+  state->stop_watching = closed.Callback();
+  co_await closed;
+}
+
+}  // namespace
 
 void RegionState::Unmap::operator()(std::byte* memory) const { munmap(memory, bytes); }
 
 Task<absl::StatusOr<Region>> RegionState::Start(Endpoint& endpoint, Link link, OpenOptions options,
                                                 std::shared_ptr<ReplicaSet> replicas) {
   const Range range = link.info.range;
-  Region region(std::make_shared<RegionState>(endpoint, std::move(link.pipe), std::move(replicas),
-                                              std::move(link.info), options.max_queued_bytes));
+  Region region(std::make_shared<RegionState>(endpoint, endpoint.mailbox(), std::move(link.pipe),
+                                              std::move(replicas), std::move(link.info),
+                                              options.max_queued_bytes));
+  endpoint.Spawn(CloseWithEndpoint(region.state_));
   if (!options.mirror || range.length == 0) co_return region;
 
   void* const memory =
@@ -98,9 +118,10 @@ void RegionState::Finish(Region::Done done) const {
   });
 }
 
-void RegionState::Close(Function<void()> done) {
+void RegionState::Close(Function<void()> done, const absl::Status& why) {
   if (!std::exchange(closed, true)) {
-    pipe->Close(absl::CancelledError("the region was closed"), std::move(done));
+    if (Function<void(bool)> stop = std::move(stop_watching)) stop(true);
+    pipe->Close(why, std::move(done));
   } else if (done) {
     done();
   }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/link.h"
 
 namespace flit::pm::internal {
@@ -39,9 +40,20 @@ struct RegionState {
 
   void Commit(Pipe::Completion done) const;
   void Finish(Region::Done done) const;
-  void Close(Function<void()> done);
+  void Close(Function<void()> done,
+             const absl::Status& why = absl::CancelledError("the region was closed"));
 
+  // Like apps::Deliver, but safe once the endpoint has gone.
+  template <typename T>
+  void Deliver(Task<T> task, Function<void(T)> done) {
+    if (!task.done()) return apps::Deliver(endpoint, std::move(task), std::move(done));
+    apps::DeferResult(mailbox, std::move(done), std::move(task.result()));
+  }
+
+  // The endpoint's destructor closes the region. From then on every operation completes at once,
+  // through the mailbox, so nothing waits on the endpoint.
   Endpoint& endpoint;
+  const Mailbox mailbox;
   const std::shared_ptr<Pipe> pipe;
   const std::shared_ptr<ReplicaSet> replicas;
   const RegionInfo info;
@@ -49,6 +61,7 @@ struct RegionState {
   std::unique_ptr<std::byte, Unmap> image;
   absl::Status refusal;  // What this end found wrong. Earlier operations go on.
   bool closed = false;
+  Function<void(bool)> stop_watching;  // Ends the task that waits for the endpoint to go.
 };
 
 // Calls `visit` with pieces of at most kMostData, and whether each is the last. There is always

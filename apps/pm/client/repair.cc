@@ -1,10 +1,13 @@
 #include "flit/apps/pm/client/repair.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "flit/apps/common/later.h"
+#include "flit/apps/pm/client/vote.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -12,7 +15,6 @@ namespace {
 using Role = ReplicaSet::Role;
 
 constexpr uint64_t kChunksAtOnce = 32;
-constexpr uint64_t kLeastChunk = 512;
 
 Task<absl::StatusOr<MsgBuf>> Ask(Pipe& pipe, Kind kind, Range range) {
   pipe.Push(Operation::On(kind, range));
@@ -38,7 +40,7 @@ class Copier {
 
   Task<absl::Status> Equalise() {
     const uint64_t size = set_.region().size;
-    const uint64_t chunk = std::clamp<uint64_t>(size / 256, kLeastChunk, kMostData);
+    const uint64_t chunk = ChunkBytes(size);
     for (uint64_t offset = 0; offset < size;) {
       // Hashes are of the persistent copy.
       source_->Push(Operation::Drain(FlushType::kPersistence));
@@ -71,11 +73,10 @@ class Copier {
 
   Task<absl::Status> Copy(Range range) {
     set_.WatchWrites(range);
-    const absl::StatusOr<MsgBuf> bytes = co_await Ask(*source_, Kind::kRead, range);
+    const absl::StatusOr<MsgBuf> bytes = co_await ReadChunk(*source_, range);
     // What the application wrote after the read is on the target already, and newer.
     std::vector<Range> newer = set_.WatchWrites({});
     if (!bytes.ok()) co_return bytes.status();
-    if (bytes->size() != range.length) co_return absl::InternalError("a read gave the wrong size");
     FlagTarget();
     newer.push_back({range.end(), 0});
     std::ranges::sort(newer, {}, &Range::offset);
@@ -100,11 +101,66 @@ class Copier {
   bool flagged_ = false;
 };
 
+// The hashes of one chunk, taken at the same point in every replica's order.
+struct Inspection {
+  Range range;
+  std::vector<Task<absl::StatusOr<MsgBuf>>> voters;
+  Task<absl::StatusOr<MsgBuf>> witness;
+};
+
+Task<absl::Status> CheckAgreement(Inspection& inspection) {
+  std::vector<std::string> hashes;
+  if (inspection.witness) inspection.voters.push_back(std::move(inspection.witness));
+  for (Task<absl::StatusOr<MsgBuf>>& asked : inspection.voters) {
+    const absl::StatusOr<MsgBuf> hash = co_await asked;
+    if (hash.ok()) hashes.emplace_back(hash->text());
+  }
+  if (std::ranges::adjacent_find(hashes, std::not_equal_to()) == hashes.end())
+    co_return absl::OkStatus();
+  co_return absl::DataLossError(absl::StrCat(
+      "the replicas differ within the ", inspection.range.length, " bytes from offset ",
+      inspection.range.offset,
+      ", so one is damaged; nothing was overwritten. Open the region anew, which holds a vote"));
+}
+
+// A live repair copies from one voter, so it first checks that no other contradicts that one. If
+// there is no other, the target is asked, wherever it has missed no write.
+Task<absl::Status> Audit(ReplicaSet& set, std::shared_ptr<Pipe> target, Stamp found) {
+  const uint64_t size = set.region().size;
+  const uint64_t chunk = ChunkBytes(size);
+  for (uint64_t offset = 0; offset < size && set.status().ok();) {
+    std::vector<std::shared_ptr<Pipe>> voters;
+    for (const ReplicaSet::Replica& replica : set.replicas()) {
+      if (replica.role != Role::kVoting) continue;
+      voters.push_back(replica.pipe);
+      replica.pipe->Push(Operation::Drain(FlushType::kPersistence));
+    }
+    std::vector<Inspection> inspections;
+    for (; offset < size && inspections.size() < kChunksAtOnce; offset += chunk) {
+      const Range range = {offset, std::min(chunk, size - offset)};
+      Inspection& inspection = inspections.emplace_back(range);
+      for (const auto& voter : voters) inspection.voters.push_back(Ask(*voter, Kind::kHash, range));
+      if (voters.size() == 1 && IsWitness(found, set.region().stamp, ZonesOf(size, range))) {
+        inspection.witness = Ask(*target, Kind::kHash, range);
+      }
+    }
+    for (Inspection& inspection : inspections) {
+      const absl::Status status = co_await CheckAgreement(inspection);
+      if (!status.ok()) co_return status;
+    }
+  }
+  co_return target->status();
+}
+
 Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp found, Repair repair) {
+  const std::shared_ptr<Pipe> target = replica.pipe;
+  if (repair == Repair::kLive) {
+    const absl::Status agreed = co_await Audit(set, target, found);
+    if (!agreed.ok()) co_return agreed;
+  }
   const auto voter = std::ranges::find(set.replicas(), Role::kVoting, &ReplicaSet::Replica::role);
   if (!set.status().ok()) co_return set.status();
   if (voter == set.replicas().end()) co_return set.CheckQuorum();
-  const std::shared_ptr<Pipe> target = replica.pipe;
   const std::shared_ptr<Pipe> source = voter->pipe;
   Copier copier(set, source, target, found);
   if (repair == Repair::kLive) {
@@ -128,9 +184,7 @@ Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp fou
     if (!passed.ok()) co_return passed.status();
     if (!target->status().ok()) co_return target->status();
   }
-  target->Push(Operation::Drain(FlushType::kPersistence));
-  PushStamp(*target, set.region().stamp);
-  replica.role = Role::kVoting;
+  set.Promote(replica);
   const absl::StatusOr<MsgBuf> stamped = co_await Committed(*target);
   co_return stamped.status();
 }
@@ -143,17 +197,25 @@ Task<absl::StatusOr<MsgBuf>> Committed(Pipe& pipe) {
   co_return co_await outcome;
 }
 
-Task<std::string> HashAll(std::shared_ptr<Pipe> pipe, uint64_t size) {
+Task<absl::StatusOr<MsgBuf>> ReadChunk(Pipe& pipe, Range range) {
+  absl::StatusOr<MsgBuf> bytes = co_await Ask(pipe, Kind::kRead, range);
+  if (!bytes.ok() || bytes->size() == range.length) co_return bytes;
+  co_return absl::InternalError("a read gave the wrong size");
+}
+
+Task<absl::StatusOr<std::string>> HashAll(std::shared_ptr<Pipe> pipe, uint64_t size,
+                                          uint64_t chunk_bytes) {
   std::string hashes;
   for (uint64_t offset = 0; offset < size;) {
     std::vector<Task<absl::StatusOr<MsgBuf>>> asked;
-    for (; offset < size && asked.size() < kChunksAtOnce; offset += kMostData) {
-      asked.push_back(
-          Ask(*pipe, Kind::kHash, {offset, std::min<uint64_t>(kMostData, size - offset)}));
+    for (; offset < size && asked.size() < kChunksAtOnce; offset += chunk_bytes) {
+      asked.push_back(Ask(*pipe, Kind::kHash, {offset, std::min(chunk_bytes, size - offset)}));
     }
     for (Task<absl::StatusOr<MsgBuf>>& answer : asked) {
       const absl::StatusOr<MsgBuf> hash = co_await answer;
-      if (!hash.ok()) co_return "";
+      if (!hash.ok()) co_return hash.status();
+      if (hash->size() != sizeof(uint64_t))
+        co_return absl::InternalError("a hash has the wrong size");
       hashes += hash->text();
     }
   }
@@ -166,7 +228,7 @@ Task<absl::Status> RepairReplica(std::shared_ptr<ReplicaSet> set, size_t index, 
   replica.pipe = link.pipe;
   replica.status = absl::OkStatus();
   const absl::Status status = co_await Join(*set, replica, link.region.stamp, repair);
-  if (!status.ok()) set->Drop(replica, status);
+  status.ok() ? set->NoteRepaired() : set->Drop(replica, status);
   co_return status;
 }
 

@@ -17,8 +17,11 @@ enum class Repair : uint8_t {
 Task<absl::Status> RepairReplica(std::shared_ptr<ReplicaSet> set, size_t index, Link link,
                                  Repair repair);
 
-// The hashes of all of a region's chunks, or nothing after an error.
-Task<std::string> HashAll(std::shared_ptr<Pipe> pipe, uint64_t size);
+// The 8-byte hashes of all of a region's chunks, one after another.
+Task<absl::StatusOr<std::string>> HashAll(std::shared_ptr<Pipe> pipe, uint64_t size,
+                                          uint64_t chunk_bytes);
+
+Task<absl::StatusOr<MsgBuf>> ReadChunk(Pipe& pipe, Range range);
 
 // Commits, for a coroutine.
 Task<absl::StatusOr<MsgBuf>> Committed(Pipe& pipe);

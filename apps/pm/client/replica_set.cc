@@ -33,9 +33,14 @@ void ReplicaSet::Push(const Operation& operation) {
   const bool writes = operation.kind == Kind::kWrite || operation.kind == Kind::kAtomicWrite;
   const bool drains = operation.kind == Kind::kDrain;
   if (writes && watched_.Overlaps(operation.range())) overwritten_.push_back(operation.range());
+  if (writes) AnnounceWrite(operation.range());
+  if (operation.kind == Kind::kSumPart || operation.kind == Kind::kChecksum) {
+    summed_ |= ZonesOf(region_.size, operation.range());
+  }
+  const bool persists = drains && operation.flush_type() != FlushType::kVisibility;
+  if (persists) undrained_.reset();
   // With a quorum of all, every replica of a generation holds all that was acknowledged in it.
-  mark_due_ |=
-      drains && operation.flush_type() != FlushType::kVisibility && quorum_ < replicas_.size();
+  mark_due_ |= persists && quorum_ < replicas_.size();
 
   for (Replica& replica : replicas_) {
     if (replica.role < (writes || drains ? Role::kCopying : Role::kFollowing)) continue;
@@ -56,6 +61,9 @@ void ReplicaSet::Commit(Completion done) {
   }
   const bool marks = !read && std::exchange(mark_due_, false);
   if (marks) ++region_.stamp.mark;
+  if (!read) round->number = ++commits_;
+  round->summed = std::exchange(summed_, {});
+  ClearQuietZonesSoon();
   // A read goes to just so many that, should they all fail, the quorum is lost anyway.
   round->needed = read ? 1 : quorum_;
   const size_t audience = read ? voters() - quorum_ + 1 : voters();
@@ -78,6 +86,7 @@ void ReplicaSet::Ask(Replica& replica, const std::shared_ptr<Round>& round) {
     --round->awaited;
     --replica.unanswered;
     if (bytes.ok()) {
+      replica.confirmed = std::max(replica.confirmed, round->number);
       self->Count(*round, {&replica, pipe, *std::move(bytes)});
     } else {
       round->error.Update({bytes.status().code(),
@@ -96,7 +105,7 @@ void ReplicaSet::Ask(Replica& replica, const std::shared_ptr<Round>& round) {
 
 void ReplicaSet::Count(Round& round, Answer answer) {
   if (round.agreed && answer.bytes.text() != *round.agreed) {
-    Outvote(answer);
+    Outvote(round, answer);
   }
   if (round.outcome) return;
   const auto agrees = [&](const Answer& other) {
@@ -107,17 +116,18 @@ void ReplicaSet::Count(Round& round, Answer answer) {
     return;
   }
   for (const Answer& other : round.answers) {
-    if (!agrees(other)) Outvote(other);
+    if (!agrees(other)) Outvote(round, other);
   }
   if (round.needed > 1) round.agreed = answer.bytes.text();
   round.answers.clear();
   round.outcome.emplace(std::move(answer.bytes));
 }
 
-void ReplicaSet::Outvote(const Answer& answer) {
+void ReplicaSet::Outvote(const Round& round, const Answer& answer) {
   DropIfStill(*answer.from, answer.pipe,
               absl::DataLossError("its checksum differs from the quorum's"));
-  // A new mark leaves it staler than the others, so that no later writer copies from it.
+  // A new mark leaves it staler than the others, so that it has no vote there later.
+  region_.stamp.missed |= round.summed;
   mark_due_ = true;
   Commit({});
 }
@@ -133,20 +143,19 @@ void ReplicaSet::Settle() {
 }
 
 void ReplicaSet::Close(const absl::Status& why, Function<void()> done) {
+  // Any other reason means that the endpoint is going, and can carry no stamp.
+  const bool stamped = absl::IsCancelled(why) && ClearDrainedZones();
   status_.Update(why);
-  struct Last {
-    ~Last() {
-      if (run) run();
-    }
-    Function<void()> run;
-  };
-  const auto last = std::make_shared<Last>();
-  last->run = std::move(done);
+  const auto last = std::make_shared<WhenAllHaveClosed>(std::move(done));
   apps::Defer(mailbox_, [self = shared_from_this(), last] { self->Settle(); });
   for (Replica& replica : replicas_) {
     if (replica.pipe == nullptr) continue;
     replica.pipe->AddStatsTo(past_);
-    std::exchange(replica.pipe, nullptr)->Close(why, [last] {});
+    if (stamped && HasConfirmed(replica, commits_)) {
+      CloseOnceStamped(std::move(replica.pipe), why, [last] {});
+    } else {
+      std::exchange(replica.pipe, nullptr)->Close(why, [last] {});
+    }
     replica.role = Role::kOut;
     replica.status = why;
   }
@@ -158,6 +167,13 @@ void ReplicaSet::Drop(Replica& replica, const absl::Status& why) {
   if (replica.pipe == nullptr) return;
   replica.pipe->AddStatsTo(past_);
   std::exchange(replica.pipe, nullptr)->Close(why, {});
+}
+
+void ReplicaSet::Promote(Replica& replica) {
+  replica.pipe->Push(Operation::Drain(FlushType::kPersistence));
+  PushStamp(*replica.pipe, region_.stamp);
+  replica.role = Role::kVoting;
+  replica.confirmed = commits_;
 }
 
 void ReplicaSet::DropIfStill(Replica& replica, const std::shared_ptr<Pipe>& pipe,

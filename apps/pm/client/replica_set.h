@@ -10,6 +10,10 @@
 namespace flit::pm::internal {
 
 // Gives every replica the same operations, and completes each commit at a quorum.
+//
+// It also keeps the zones in the stamp true (replica_zones.cc). A zone is stamped as `writing`
+// before it is written, and cleared once every voter has drained it and it has been left alone for
+// a while, or at a clean close. That is how a later Vote tells an unfinished write from damage.
 class ReplicaSet final : public Pipe, public std::enable_shared_from_this<ReplicaSet> {
  public:
   enum class Role : uint8_t {
@@ -25,6 +29,7 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
     std::shared_ptr<Pipe> pipe;
     absl::Status status;  // Why it is out.
     size_t unanswered = 0;
+    uint64_t confirmed = 0;  // The number of the last commit that it has finished.
   };
 
   // All are out at first. `region` has the stamp that voters are to carry.
@@ -50,6 +55,10 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   // OK, or UNAVAILABLE and why a replica is out.
   absl::Status CheckQuorum() const;
   void Drop(Replica& replica, const absl::Status& why);
+  // Stamps a replica that has been made equal, and makes it a voter. The caller commits its pipe.
+  void Promote(Replica& replica);
+  // Call it when that commit has succeeded. Once all are voters, none has missed anything.
+  void NoteRepaired();
 
   // Notes which parts of `range` are written from now on, and gives those noted since the last
   // call.
@@ -68,7 +77,9 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   // One commit.
   struct Round {
     Completion done;
-    size_t needed = 0;  // Answers that agree.
+    uint64_t number = 0;  // Zero for a read.
+    Zones summed;         // What its checksum covers.
+    size_t needed = 0;    // Answers that agree.
     size_t awaited = 0;
     std::vector<Answer> answers;
     absl::Status error;
@@ -80,8 +91,17 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   void Ask(Replica& replica, const std::shared_ptr<Round>& round);
   void Count(Round& round, Answer answer);
   void DropIfStill(Replica& replica, const std::shared_ptr<Pipe>& pipe, const absl::Status& why);
-  void Outvote(const Answer& answer);
+  void Outvote(const Round& round, const Answer& answer);
   void Settle();
+
+  void StampVoters();
+  void AnnounceWrite(Range range);
+  bool HasConfirmed(const Replica& replica, uint64_t commit) const;
+  void ClearWriting(const Zones& zones, uint64_t commit);
+  void ClearQuietZonesSoon();
+  void ClearQuietZones();
+  bool ClearDrainedZones();
+  void CloseOnceStamped(std::shared_ptr<Pipe> pipe, const absl::Status& why, Function<void()> done);
 
   Endpoint& endpoint_;
   const Mailbox mailbox_;
@@ -91,6 +111,12 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
 
   std::optional<Operation> read_;  // Waits for its commit, which chooses whom to ask.
   bool mark_due_ = false;
+  uint64_t commits_ = 0;  // Not counting reads.
+  Zones summed_;          // By the checksum that waits for its commit.
+  Zones undrained_;       // Written since the last persistent drain.
+  Zones quiet_;           // Drained by commit `quiet_commit_`, and not written since.
+  uint64_t quiet_commit_ = 0;
+  bool clearing_due_ = false;
   std::deque<std::shared_ptr<Round>> rounds_;
   Range watched_;
   std::vector<Range> overwritten_;

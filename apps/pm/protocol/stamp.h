@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "flit/apps/common/bytes.h"
+#include "flit/apps/pm/protocol/zones.h"
 
 namespace flit::pm::internal {
 
@@ -15,14 +16,17 @@ struct Stamp {
   uint32_t replicas = 0;    // In the set.
   bool repairing = false;   // Its data is a mixture, and no longer what the fields above say.
 
-  std::pair<uint64_t, uint64_t> freshness() const { return {generation, mark}; }
+  // The generation from which `missed` counts. Zero: the writer or the server kept no zones.
+  uint64_t since = 0;
+  Zones writing = {};  // Have writes that some replica which took part may not have finished.
+  Zones missed = {};   // Were written while some replica was out.
 
-  void AppendTo(apps::ByteWriter& writer) const {
-    writer.U64(set).U64(generation).U64(mark).U32(replicas).U8(repairing ? 1 : 0);
-  }
-  static Stamp From(apps::ByteReader& reader) {
-    return {reader.U64(), reader.U64(), reader.U64(), reader.U32(), reader.UpTo(true)};
-  }
+  std::pair<uint64_t, uint64_t> freshness() const { return {generation, mark}; }
+  bool has_zones() const { return since != 0; }
+
+  void AppendTo(apps::ByteWriter& writer) const;
+  // Nothing of another message may follow it, since release 0.1 ends it before `since`.
+  static Stamp From(apps::ByteReader& reader);
 };
 
 }  // namespace flit::pm::internal

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -52,7 +53,15 @@ class FileMedium final : public Medium {
     return apps::ReadAt(file_, offset, into);
   }
 
-  absl::Status Sync(Range /*touched*/) override { return apps::SyncData(file_); }
+  absl::Status Sync(Range /*touched*/) override {
+    if (absl::Status status = apps::SyncData(file_); !status.ok()) return status;
+    // A sync succeeds even on a file that no restart would find whole.
+    struct stat facts = {};
+    if (fstat(file_.get(), &facts) != 0) return apps::SystemError("cannot examine its file");
+    if (facts.st_nlink == 0) return absl::DataLossError("its file has been deleted or replaced");
+    if (std::cmp_equal(facts.st_size, size())) return absl::OkStatus();
+    return absl::DataLossError("its file's length has been changed");
+  }
 
   absl::Status Scan(Range range, const Visitor& visit) override {
     if (range.length == 0) return absl::OkStatus();

@@ -1,5 +1,7 @@
 #include "flit/apps/pm/server/host.h"
 
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -33,7 +35,7 @@ absl::Status CheckEpoch(const OpenRequest& asked, const Description& region, Ran
 }  // namespace
 
 absl::Status Host::AddRegion(const RegionSpec& spec, OpenedMedium opened) {
-  const absl::StatusOr<Metadata> metadata = LoadOrFormat(*opened.medium, spec.size, opened.created);
+  const absl::StatusOr<Metadata> metadata = LoadOrFormat(*opened.medium, spec, opened.created);
   if (!metadata.ok()) return metadata.status();
   stores_.emplace(spec.name,
                   std::make_unique<Store>(spec.name, std::move(opened.medium), *metadata));
@@ -43,10 +45,12 @@ absl::Status Host::AddRegion(const RegionSpec& spec, OpenedMedium opened) {
 absl::Status Host::SetGrants(std::vector<Grant> grants) {
   if (absl::Status status = CheckGrants(grants, options_.regions); !status.ok()) return status;
   grants_ = std::move(grants);
+  needs_key_ |= !grants_.empty();
   handles_.ForEachLive([this](Handle& handle) {
     const Rights& rights = handle.rights();
     const uint64_t size = stores_.at(rights.region)->Describe().size;
-    if (Authorise(grants_, rights.key, rights.region, size, rights.access, rights.range).ok())
+    if (!(needs_key_ && rights.key.empty()) &&
+        Authorise(grants_, rights.key, rights.region, size, rights.access, rights.range).ok())
       return;
     handle.Stop(absl::PermissionDeniedError("the handle has been revoked"));
   });
@@ -55,7 +59,10 @@ absl::Status Host::SetGrants(std::vector<Grant> grants) {
 
 // The handlers keep this object alive for as long as anything of the endpoint's can call it.
 void Host::Serve(Endpoint& endpoint, const NewBackground& new_background) {
-  endpoint_ = &endpoint;
+  if (std::exchange(endpoint_, &endpoint) != nullptr) {
+    std::fputs("flit: pm::Service::Serve was called twice; a service has one endpoint\n", stderr);
+    std::abort();
+  }
   for (const auto& [name, store] : stores_) store->Attach(new_background(), new_background());
   const std::shared_ptr<Host> self = shared_from_this();
   endpoint.Handle(kDescribe, [self](Request request) { self->OnDescribe(std::move(request)); });
@@ -79,6 +86,10 @@ ServiceStats Host::stats() const {
 
 absl::StatusOr<Host::Admission> Host::Admit(const OpenRequest& asked,
                                             const std::string& key) const {
+  if (needs_key_ && key.empty()) {
+    return absl::PermissionDeniedError(
+        "the service allows only what it has granted to keys, and its endpoint has no keys");
+  }
   const absl::StatusOr<Store*> store = Find(asked.region);
   if (!store.ok()) return store.status();
   const Description region = (*store)->Describe();

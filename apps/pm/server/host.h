@@ -17,7 +17,8 @@ class Host : public std::enable_shared_from_this<Host> {
  public:
   using NewBackground = std::function<std::unique_ptr<apps::Background>()>;
 
-  explicit Host(ServiceOptions options) : options_(std::move(options)), grants_(options_.grants) {}
+  explicit Host(ServiceOptions options)
+      : options_(std::move(options)), grants_(options_.grants), needs_key_(!grants_.empty()) {}
 
   // For each of the options' regions, before Serve.
   absl::Status AddRegion(const RegionSpec& spec, OpenedMedium opened);
@@ -49,6 +50,7 @@ class Host : public std::enable_shared_from_this<Host> {
 
   const ServiceOptions options_;
   std::vector<Grant> grants_;
+  bool needs_key_;  // It has had grants. Revoking the last must not open it to everyone.
   Endpoint* endpoint_ = nullptr;
   std::map<std::string, std::unique_ptr<Store>> stores_;
   std::map<std::string, std::shared_ptr<RateLimit>> limits_;

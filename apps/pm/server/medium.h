@@ -46,7 +46,7 @@ struct OpenedMedium {
   bool created = false;  // So it is known to be blank.
 };
 
-// Locks what `spec` names, or makes it, and finds out how durable it is.
+// Locks what `spec` names, or with `create` makes it, and finds out how durable it is.
 absl::StatusOr<OpenedMedium> OpenMedium(const RegionSpec& spec, bool emulated);
 
 absl::StatusOr<std::unique_ptr<Medium>> NewFileMedium(apps::FileDescriptor file, uint64_t size);

@@ -81,7 +81,8 @@ absl::Status WriteMetadata(Medium& medium, const Metadata& metadata) {
                       apps::AsBytes(EncodeSlot(metadata, kMagic)));
 }
 
-absl::StatusOr<Metadata> LoadOrFormat(Medium& medium, uint64_t size, bool known_blank) {
+absl::StatusOr<Metadata> LoadOrFormat(Medium& medium, const RegionSpec& spec, bool known_blank) {
+  const uint64_t size = spec.size;
   const uint64_t room = medium.size() - std::min(medium.size(), kMetadataBytes);
   if (size > room)
     return absl::OutOfRangeError(absl::StrCat("it has room for only ", room, " bytes"));
@@ -105,6 +106,7 @@ absl::StatusOr<Metadata> LoadOrFormat(Medium& medium, uint64_t size, bool known_
     blank.Update(CheckBlank(read, {slot + kSlotBytes, kSlotSpacing - kSlotBytes}));
   }
   if (!blank.ok()) return blank;
+  if (!spec.create) return NoRegionError("it is blank");
   return Format(medium, size);
 }
 
@@ -117,10 +119,18 @@ absl::Status CheckBlank(const Reader& read, Range range) {
       return status;
     // Each byte equals the next, which memcmp tells fastest.
     if (bytes.front() != 0 || !bytes.starts_with(std::string_view(bytes).substr(1))) {
-      return absl::FailedPreconditionError("it holds data, and is not a region");
+      return absl::FailedPreconditionError(
+          "it holds data, and is not a region, or is one that has lost its end");
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status NoRegionError(const char* state) {
+  return absl::NotFoundError(absl::StrCat(
+      state,
+      "; if a region was there, check the path and the mount, or else make a new one with "
+      "--create (RegionSpec::create)"));
 }
 
 absl::Status OtherSizeError(uint64_t stored, uint64_t wanted) {

@@ -29,10 +29,12 @@ absl::StatusOr<std::optional<Metadata>> ReadMetadata(const Reader& read, uint64_
 // The caller syncs, and must have done so before it writes the next.
 absl::Status WriteMetadata(Medium& medium, const Metadata& metadata);
 
-// Reads a region's, or makes a region of a medium that is blank. Blocks.
-absl::StatusOr<Metadata> LoadOrFormat(Medium& medium, uint64_t size, bool known_blank);
+// Reads a region's, or with `spec.create` makes a region of a medium that is blank. Blocks.
+absl::StatusOr<Metadata> LoadOrFormat(Medium& medium, const RegionSpec& spec, bool known_blank);
 
 absl::Status CheckBlank(const Reader& read, Range range);
+// `state` says what was found in place of a region, such as "it is blank".
+absl::Status NoRegionError(const char* state);
 absl::Status OtherSizeError(uint64_t stored, uint64_t wanted);
 
 }  // namespace flit::pm::internal

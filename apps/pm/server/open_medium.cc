@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/file_io.h"
@@ -32,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Medium>> OpenDevice(apps::FileDescriptor file, de
     return absl::FailedPreconditionError("it is a device, but not devdax");
   }
   const bool persistent =
-      absl::StrContains(node.string(), "/ndbus") && !absl::StrContains(node.string(), "e820_pmem");
+      node.string().find("/ndbus") != std::string::npos && !apps::IsVolatileDevice(node);
   return NewMemoryMedium(std::move(file),
                          persistent ? Durability::kPersistentMemory : Volatile(emulated));
 }
@@ -42,18 +41,19 @@ bool IsOnFsdax(const apps::FileDescriptor& file) {
   return page != MAP_FAILED && munmap(page, kPage) == 0;
 }
 
-// A file of another length may only be grown, and only if it holds nothing.
+// A file of another length may only be grown, and only to make a region where there is nothing.
 absl::Status CheckGrowable(const apps::FileDescriptor& file, uint64_t length, uint64_t wanted,
-                           uint64_t size) {
+                           const RegionSpec& spec) {
   const Reader read = [&](uint64_t offset, std::span<std::byte> into) {
     return apps::ReadAt(file, offset, into);
   };
   if (length >= kMetadataBytes) {
     const absl::StatusOr<std::optional<Metadata>> metadata = ReadMetadata(read, length);
     if (!metadata.ok()) return metadata.status();
-    if (*metadata) return OtherSizeError((*metadata)->size, size);
+    if (*metadata) return OtherSizeError((*metadata)->size, spec.size);
   }
   if (absl::Status blank = CheckBlank(read, {0, length}); !blank.ok()) return blank;
+  if (!spec.create) return NoRegionError(length == 0 ? "it is empty" : "it is blank");
   if (length < wanted) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("it has ", length, " bytes, and a region of this size takes ", wanted));
@@ -70,7 +70,7 @@ absl::StatusOr<std::unique_ptr<Medium>> OpenLocked(apps::FileDescriptor file,
   const uint64_t length = facts.st_size;
   const uint64_t wanted = (spec.size + kPage - 1) / kPage * kPage + kMetadataBytes;
   if (length != wanted) {
-    if (absl::Status status = CheckGrowable(file, length, wanted, spec.size); !status.ok())
+    if (absl::Status status = CheckGrowable(file, length, wanted, spec); !status.ok())
       return status;
   }
   // So that a full disk shows now, rather than in the middle of a write.
@@ -93,6 +93,7 @@ absl::StatusOr<OpenedMedium> OpenMedium(const RegionSpec& spec, bool emulated) {
   constexpr int kFlags = O_RDWR | O_CLOEXEC | O_NOCTTY;
   apps::FileDescriptor file(open(spec.path.c_str(), kFlags));
   const bool missing = !file && errno == ENOENT;
+  if (missing && !spec.create) return NoRegionError("it does not exist");
   if (missing)
     file = apps::FileDescriptor(open(spec.path.c_str(), kFlags | O_CREAT | O_EXCL, 0600));
   // In a program whose standard streams are closed, its output would land in the region.

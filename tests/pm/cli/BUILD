@@ -33,6 +33,7 @@ flit_test(
     env_inherit = ["CI"],
     deps = [
         ":program_test",
+        "//apps/common:file_io",
         "//apps/common:plain_call",
         "//apps/common:services",
         "//apps/pm:client",

@@ -21,7 +21,7 @@ TEST_F(Regions, PutIsReadBackAndSurvivesARestart) {
   EXPECT_EQ(Succeeds(Start({"put", "--offset=5", "--verify", MakeFile("big", bytes)})), "");
   EXPECT_GE(server_->Stop().value().Count("syncs"), 1);
 
-  Serve(ServeCommand(region_file_, "41MiB"));
+  Serve(RestartCommand(region_file_, "41MiB"));
   EXPECT_TRUE(ReadFile(region_file_).substr(5, bytes.size()) == bytes);
   const std::string copy = PathOf("copy");
   Succeeds(StartProgram(Words{"sh", "-c", R"(exec "$@" >"$0")", copy} +
@@ -122,6 +122,51 @@ TEST_F(Regions, ServeLeavesAloneWhatItCannotServe) {
   }
 }
 
+TEST_F(Regions, OnlyCreateMakesARegion) {
+  Fails(StartProgram(RestartCommand(region_file_)), 1, "does not exist.*--create");
+  EXPECT_FALSE(std::filesystem::exists(region_file_));
+  for (const size_t size : {size_t{0}, size_t{100}, kMiB, kMiB + 8192}) {
+    const std::string zeros(size, '\0');
+    Fails(StartProgram(RestartCommand(MakeFile("zeros", zeros))), 1, "(empty|blank).*--create");
+    EXPECT_TRUE(ReadFile(PathOf("zeros")) == zeros);
+  }
+  Serve(ServeCommand(PathOf("zeros")));
+  Succeeds(Start({"put", "--offset=0", "-"}, "precious"));
+  server_.reset();
+  std::filesystem::resize_file(PathOf("zeros"), kMiB / 2);
+  Fails(StartProgram(ServeCommand(PathOf("zeros"))), 1, "lost its end");
+}
+
+TEST_F(Regions, NothingIsAcknowledgedIntoAFileThatWasDeletedOrCut) {
+  Serve();
+  std::filesystem::remove(region_file_);
+  Fails(Start({"put", "--offset=0", "-"}, "lost"), 1, "deleted");
+  Serve();
+  const Appender appender = StartAppender();
+  appender.Send("one\n");
+  ASSERT_TRUE(AwaitLines(*appender.process, 1));
+  std::filesystem::resize_file(region_file_, kMiB / 2);
+  appender.Send("two\n");
+  EXPECT_FALSE(AwaitLines(*appender.process, 2));
+  EXPECT_THAT(appender.process->errors(), HasSubstr("length has been changed"));
+}
+
+TEST_F(Regions, RepairRefusesATieUntilOneIsPreferred) {
+  std::vector<apps::ServerProcess> replicas;
+  for (const char* name : {"a", "b"}) {
+    replicas.push_back(apps::ServerProcess::Start(ServeCommand(PathOf(name))).value());
+  }
+  connect_ = replicas[0].address() + "," + replicas[1].address();
+  Succeeds(Start({"put", "--offset=0", "-"}, "1000"));
+  std::fstream(PathOf("a")) << '9';
+  for (const char* command : {"repair", "get", "log-append"})
+    Fails(Start({command}, ""), 1, "--prefer");
+  EXPECT_EQ(ReadFile(PathOf("b")).substr(0, 4), "1000");
+  Fails(Start({"repair", "--prefer=127.0.0.1:1"}), 2, "one of the servers");
+  Succeeds(Start({"repair", "--prefer", replicas[1].address()}));
+  EXPECT_EQ(ReadFile(PathOf("a")).substr(0, 4), "1000");
+}
+
 TEST_F(Regions, OtherHostsNeedAKey) {
   Fails(StartProgram(ServeCommand(region_file_) + Words{"--listen=0.0.0.0:0"}), 2, "--key-file");
   EXPECT_FALSE(std::filesystem::exists(region_file_));
@@ -162,6 +207,7 @@ TEST_F(Regions, ReplicaThatMissedAWriteIsRepaired) {
   const Process put = Finish(Start({"put", "--offset=0", "--quorum=2", "-"}, "new"));
   EXPECT_EQ(put->exit_status(), 0);
   EXPECT_THAT(put->errors(), HasSubstr(replicas[0].address() + " needs repair"));
+  Fails(Start({"get", "--quorum=3", "--timeout=200ms"}), 1, "3 replicas are needed|too few");
 
   replicas[0] = apps::ServerProcess::Start(ServeCommand(PathOf("a")) +
                                            Words{"--listen", replicas[0].address()})
@@ -187,6 +233,20 @@ TEST_F(Logs, RecordsAreTheBytesOfEachLine) {
   EXPECT_EQ(CountLines(Succeeds(Start({"log-append"}, text))), 6);
   EXPECT_EQ(Succeeds(Start({"log-append"}, "")), "");
   EXPECT_TRUE(Succeeds(Start({"log-read"})) == text + "\n");
+}
+
+TEST_F(Logs, PutDestroysOneOnlyWhenTold) {
+  Serve();
+  const Appender appender = StartAppender();
+  appender.Send("one\n");
+  ASSERT_TRUE(AwaitLines(*appender.process, 1)) << appender.process->errors();
+  for (const char* offset : {"--offset=0", "--offset=70", "--offset=512KiB"}) {
+    Fails(Start({"put", offset, "-"}, "x"), 1, "hold a log.*--overwrite");
+  }
+  appender.Send("two\n");
+  ASSERT_TRUE(AwaitLines(*appender.process, 2)) << appender.process->errors();
+  Succeeds(Start({"put", "--offset=0", "--overwrite", "-"}, "x"));
+  EXPECT_EQ(Get(0, 1), "x");
 }
 
 TEST_F(Logs, IdleAppenderAcknowledgesAndOnlyAWriterFencesIt) {

@@ -1,10 +1,13 @@
 // What an acknowledgement from the real server is worth when it is killed, or its disk fails it.
+#include <linux/magic.h>
 #include <sys/mount.h>
+#include <sys/vfs.h>
 
 #include <csignal>
 #include <filesystem>
 
 #include "flit/apps/common/bytes.h"
+#include "flit/apps/common/file_io.h"
 #include "flit/apps/common/plain_call.h"
 #include "flit/apps/pm/region.h"
 #include "flit/tests/apps/sync_faults.h"
@@ -171,6 +174,74 @@ TEST_F(Disk, FullOneRefusesANewRegionAndStillServesAnOldOne) {
   EXPECT_TRUE(Get(0, bytes.size()) == bytes);
   server_.reset();
   EXPECT_EQ(umount(disk.c_str()), 0);
+}
+
+TEST_F(Disk, AnOverlayIsOnlyAsDurableAsItsUpperDirectory) {
+  const std::string memory = PathOf("in memory"), merged = PathOf("merged");
+  for (const std::string& path : {memory, merged, PathOf("lower")})
+    std::filesystem::create_directory(path);
+  ASSERT_EQ(mount("none", memory.c_str(), "tmpfs", 0, ""), 0);
+  const auto mount_overlay = [&](const std::string& parent, const std::string& more) {
+    for (const char* name : {"/upper", "/work"}) std::filesystem::create_directories(parent + name);
+    const std::string options = absl::StrCat("lowerdir=", PathOf("lower"), ",upperdir=", parent,
+                                             "/upper,workdir=", parent, "/work", more);
+    return mount("none", merged.c_str(), "overlay", 0, options.c_str()) == 0;
+  };
+  const auto expect_durability = [&](const std::string& durability) {
+    EXPECT_EQ(apps::IsInVolatileMemory(apps::FileDescriptor(open(merged.c_str(), O_RDONLY))),
+              durability == "none");
+    Serve(ServeCommand(merged + "/region"));
+    EXPECT_EQ(ReportOf({"info"}).Text("durability"), durability);
+    server_.reset();
+    EXPECT_EQ(umount(merged.c_str()), 0);
+  };
+
+  ASSERT_TRUE(mount_overlay(memory, ""));
+  expect_durability("none");
+  // As in a container, which cannot see its upper directory.
+  ASSERT_TRUE(mount_overlay(memory, ""));
+  ASSERT_EQ(umount2(memory.c_str(), MNT_DETACH), 0);
+  expect_durability("none");
+
+  // An overlay cannot be the upper directory of another.
+  if (struct statfs own = {};
+      statfs(merged.c_str(), &own) == 0 && own.f_type == OVERLAYFS_SUPER_MAGIC)
+    return;
+  ASSERT_TRUE(mount_overlay(PathOf("plain"), ""));
+  expect_durability("file-sync");
+  ASSERT_TRUE(mount_overlay(PathOf("unsynced"), ",volatile"));
+  expect_durability("none");
+  // The kernel leaves its work directory without permissions.
+  std::filesystem::permissions(PathOf("unsynced/work/work"), std::filesystem::perms::owner_all);
+}
+
+using Devices = ProgramTest;
+
+// A test cannot make these devices, so it lays out their directories as sysfs does.
+TEST_F(Devices, AreVolatileIfAnyPartIsDram) {
+  const auto is_volatile = [&](const std::string& path) {
+    std::filesystem::create_directories(PathOf(path));
+    return apps::IsVolatileDevice(PathOf(path));
+  };
+  EXPECT_FALSE(is_volatile("pci0000:00/nvme/nvme0/nvme0n1/nvme0n1p1"));
+  EXPECT_TRUE(is_volatile("virtual/block/zram0"));
+  EXPECT_TRUE(is_volatile("virtual/block/ram0/ram0p1"));
+  EXPECT_TRUE(is_volatile("platform/e820_pmem/ndbus0/region0/namespace0.0/block/pmem0"));
+
+  const std::string nvdimm = "ACPI0012:00/ndbus1/region1/namespace1.0/block/pmem1";
+  EXPECT_FALSE(is_volatile(nvdimm));
+  MakeFile("ACPI0012:00/ndbus1/region1/devtype", "nd_volatile\n");
+  EXPECT_TRUE(is_volatile(nvdimm));
+
+  EXPECT_FALSE(is_volatile("virtual/block/dm-0/slaves"));
+  std::filesystem::create_symlink("../../zram0", PathOf("virtual/block/dm-0/slaves/zram0"));
+  EXPECT_TRUE(is_volatile("virtual/block/dm-0"));
+
+  EXPECT_FALSE(is_volatile("virtual/block/loop0/loop"));
+  MakeFile("virtual/block/loop0/loop/backing_file", PathOf("image\n"));
+  EXPECT_FALSE(is_volatile("virtual/block/loop0"));
+  MakeFile("virtual/block/loop0/loop/backing_file", "/dev/shm/image (deleted)\n");
+  EXPECT_TRUE(is_volatile("virtual/block/loop0"));
 }
 
 using Quota = ProgramTest;

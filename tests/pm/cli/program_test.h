@@ -28,8 +28,11 @@ class ProgramTest : public DirectoryTest {
     Process process;
   };
 
-  static Words ServeCommand(const std::string& path, const std::string& size = "1MiB") {
+  static Words RestartCommand(const std::string& path, const std::string& size = "1MiB") {
     return {kProgram, "serve", "--listen=127.0.0.1:0", "--region=data=" + path + ":" + size};
+  }
+  static Words ServeCommand(const std::string& path, const std::string& size = "1MiB") {
+    return RestartCommand(path, size) + Words{"--create"};
   }
 
   void Serve(const Words& command) {

@@ -98,12 +98,16 @@ class Lab {
     bench.frozen = false;
     if (!order.keep_contents) Wipe(order.medium);
     const bool tmpfs = order.medium == Medium::kTmpfs;
-    bench.service = Must(pm::Service::Open(
-        {.regions = {{kRegionName, tmpfs ? kTmpfsFile : kDaxDevice, kRegionBytes}},
-         .grants = {{"k1", kRegionName, pm::Access::kReadWrite}, ReadersGrant()},
-         .emulated = tmpfs,
-         .rdma = order.rdma ? rdma_ : nullptr,
-         .allow_cleartext_rdma = order.allow_cleartext_rdma}));
+    std::vector<pm::Grant> grants;
+    if (order.keyed) grants = {{"k1", kRegionName, pm::Access::kReadWrite}, ReadersGrant()};
+    bench.service = Must(pm::Service::Open({.regions = {{.name = kRegionName,
+                                                         .path = tmpfs ? kTmpfsFile : kDaxDevice,
+                                                         .size = kRegionBytes,
+                                                         .create = !order.keep_contents}},
+                                            .grants = grants,
+                                            .emulated = tmpfs,
+                                            .rdma = order.rdma ? rdma_ : nullptr,
+                                            .allow_cleartext_rdma = order.allow_cleartext_rdma}));
     EndpointOptions options = {.listen = host_ + ":0"};
     if (order.keyed) options.keys = KeysNumbered({1, 2, 3});
     bench.endpoint = Must(Endpoint::Create(options));
