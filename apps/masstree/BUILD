@@ -26,11 +26,18 @@ flit_library(
 
 flit_library(
     name = "service",
-    srcs = ["service.cc"],
-    hdrs = ["service.h"],
+    srcs = [
+        "memory_limit.cc",
+        "service.cc",
+    ],
+    hdrs = [
+        "memory_limit.h",
+        "service.h",
+    ],
     deps = [
         ":tree",
         ":wire",
+        "//apps/common:memory_allowance",
         "//apps/common:services",
         "//rpc",
     ],

@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -76,12 +77,24 @@ class GetBatch : public std::enable_shared_from_this<GetBatch> {
   bool busy_ = false;
 };
 
-void Put(Tree& tree, Request request) {
+std::optional<bool> PutWithin(MemoryLimit* limit, Tree& tree, const Pair& pair) {
+  const size_t bytes = pair.key.size() + pair.value.size();
+  if (limit == nullptr || limit->HasRoomFor(bytes)) [[likely]]
+    return tree.Put(pair.key, pair.value);
+  // What was deleted counts until it has been freed.
+  tree.Collect();
+  if (limit->HasRoomFor(bytes)) return tree.Put(pair.key, pair.value);
+  return tree.PutWithoutGrowing(pair.key, pair.value);
+}
+
+void Put(Tree& tree, MemoryLimit* limit, Request request) {
   apps::ByteReader reader(request.text());
   const std::string_view key = reader.Text();
   if (!reader.ok()) return std::move(request).Fail(absl::InvalidArgumentError("a malformed put"));
   if (RefuseSizes(request, key.size(), reader.rest().size())) return;
-  MsgBuf reply = Answer(request, tree.Put(key, reader.rest()));
+  const std::optional<bool> found = PutWithin(limit, tree, {key, reader.rest()});
+  if (!found) return std::move(request).Fail(limit->Refusal());
+  MsgBuf reply = Answer(request, *found);
   std::move(request).Reply(std::move(reply));
 }
 
@@ -118,11 +131,11 @@ void KeepCollecting(Endpoint& endpoint, Tree& tree) {
 
 }  // namespace
 
-void Serve(Endpoint& endpoint, Tree& tree, const ServerShape& shape) {
+void Serve(Endpoint& endpoint, Tree& tree, const ServerShape& shape, MemoryLimit* limit) {
   endpoint.Handle(kGet, [batch = std::make_shared<GetBatch>(endpoint, tree)](Request request) {
     batch->Add(std::move(request));
   });
-  endpoint.Handle(kPut, [&tree](Request request) { Put(tree, std::move(request)); });
+  endpoint.Handle(kPut, [&tree, limit](Request request) { Put(tree, limit, std::move(request)); });
   endpoint.Handle(kDelete, [&tree](Request request) { Delete(tree, std::move(request)); });
   endpoint.Handle(kScan, shape.workers > 0 ? kOnWorker : kOnDispatchThread,
                   [&tree](Request request) { Scan(tree, std::move(request)); });

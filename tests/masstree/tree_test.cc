@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "flit/apps/masstree/tree/census.h"
+#include "flit/apps/masstree/tree/usage.h"
 #include "flit/tests/effort.h"
 #include "flit/tests/masstree/awkward_keys.h"
 #include "gtest/gtest.h"
@@ -188,6 +189,28 @@ TEST(Permutation, InsertsAndRemovesAtEveryRank) {
       for (int i = 0; i < Permutation::kSlots; ++i) ASSERT_EQ(order.SlotAt(i), i);
     }
   }
+}
+
+TEST(TreeUsage, CountsWhatIsHeldAndAPutNeedNotRaiseIt) {
+  const uint64_t before = Usage::bytes();
+  {
+    Tree tree;
+    tree.Put("a long key, the first", std::string(1000, 'v'));
+    const uint64_t held = Usage::bytes();
+    EXPECT_GT(held, before + 1000);
+    EXPECT_EQ(tree.PutWithoutGrowing("a long key, the second", ""), std::nullopt);
+    EXPECT_EQ(tree.PutWithoutGrowing("short", "a long value"), std::nullopt);
+    EXPECT_EQ(tree.PutWithoutGrowing("a long key, the first", std::string(1001, 'w')),
+              std::nullopt);
+    EXPECT_EQ(tree.PutWithoutGrowing("a long key, the first", std::string(1000, 'w')), true);
+    int added = 0;
+    while (added < 100 && tree.PutWithoutGrowing(std::to_string(added), "v")) ++added;
+    EXPECT_EQ(added, Leaf::kSlots - 1);
+    tree.Collect();
+    EXPECT_EQ(Usage::bytes(), held);
+    tree.Put("a long key, the second", "");
+  }
+  EXPECT_EQ(Usage::bytes(), before);
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ flit_library(
         "//apps/common:basics",
         "//apps/common:command_line",
         "//apps/common:input",
+        "//apps/common:memory_allowance",
         "//apps/common:narration",
         "//apps/common:services",
         "//apps/common:storing_server",
@@ -50,13 +51,17 @@ flit_library(
 flit_library(
     name = "formats",
     srcs = [
+        "csv_quotes.cc",
         "escapes.cc",
+        "header_row.cc",
         "json.cc",
         "lines.cc",
         "pair_file.cc",
     ],
     hdrs = [
+        "csv_quotes.h",
         "escapes.h",
+        "header_row.h",
         "json.h",
         "lines.h",
         "pair_file.h",
@@ -65,6 +70,7 @@ flit_library(
     deps = [
         "//apps/common:basics",
         "//apps/common:input",
+        "//apps/common:memory_allowance",
         "//apps/masstree:wire",
         "@flit_system//:absl",
         "@flit_system//:json",

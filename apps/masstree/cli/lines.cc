@@ -1,6 +1,7 @@
 #include "flit/apps/masstree/cli/lines.h"
 
 #include "absl/strings/ascii.h"
+#include "flit/apps/masstree/cli/csv_quotes.h"
 #include "flit/apps/masstree/cli/escapes.h"
 
 namespace flit::masstree::cli {
@@ -8,9 +9,6 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kNowhere = std::string_view::npos;
-
-// Tabs count, because that is how a spreadsheet saves an empty row.
-bool IsBlank(std::string_view text) { return text.find_first_not_of(" \t") == kNowhere; }
 
 bool HasLineEnd(std::string_view text) {
   return text.find('\n') != kNowhere || text.find('\r') != kNowhere;
@@ -47,7 +45,17 @@ absl::StatusOr<Pair> ParseQuoted(std::string_view line, std::string& scratch) {
 
 }  // namespace
 
+bool IsBlank(std::string_view text) { return text.find_first_not_of(" \t") == kNowhere; }
+
+std::string_view Trimmed(std::string_view line) {
+  // On any line, since files get concatenated.
+  while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
 bool FitsPlainLine(const Pair& pair) {
+  if (pair.key.starts_with('"') || QuotingOf(pair.value) >= Quoting::kFields) return false;
   return pair.key.find('\t') == kNowhere && !HasLineEnd(pair.key) && !HasLineEnd(pair.value) &&
          !(IsBlank(pair.key) && IsBlank(pair.value)) && !pair.key.starts_with(kByteOrderMark) &&
          !LooksLikeUtf16(std::string(pair.key.substr(0, 4)) + '\t' +
@@ -73,9 +81,7 @@ bool LooksLikeUtf16(std::string_view line) {
 }
 
 absl::StatusOr<std::optional<Pair>> ParseLine(std::string_view line, std::string& scratch) {
-  // On any line, since files get concatenated.
-  while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  while (line.ends_with('\r')) line.remove_suffix(1);
+  line = Trimmed(line);
   if (IsBlank(line)) return std::optional<Pair>();
   // Or a file whose lines end with CR alone would be one long value.
   if (HasLineEnd(line)) {

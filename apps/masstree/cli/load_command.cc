@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <memory>
 #include <string>
 
@@ -6,6 +5,7 @@
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/stop_signal.h"
+#include "flit/apps/common/units.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/connection.h"
 #include "flit/apps/masstree/cli/pair_file.h"
@@ -16,16 +16,8 @@ namespace {
 
 struct LoadFlags : ConnectionFlags {
   std::string path;
+  FileOptions file;
 };
-
-// Some exports quote every field. But keys may hold quotes too, so they stay.
-void WarnOfQuotedKeys(std::span<const Pair> pairs) {
-  const auto is_quoted = [](const Pair& pair) {
-    return pair.key.size() > 1 && pair.key.starts_with('"') && pair.key.ends_with('"');
-  };
-  if (pairs.empty() || !std::ranges::all_of(pairs, is_quoted)) return;
-  apps::PrintNote("every key is in double quotes, which were stored as part of it");
-}
 
 absl::Status Store(const LoadFlags& flags, const PairFile& file, Endpoint& endpoint,
                    Client& client) {
@@ -37,7 +29,6 @@ absl::Status Store(const LoadFlags& flags, const PairFile& file, Endpoint& endpo
                      " of ", file.pairs().size(), " keys stored"),
         outcome.status);
   }
-  WarnOfQuotedKeys(file.pairs());
   apps::Report report;
   report.Set("stored", outcome.stored);
   report.Set("replaced", outcome.replaced);
@@ -50,7 +41,7 @@ absl::Status RunLoad(const LoadFlags& flags) {
   absl::StatusOr<apps::Input> input = apps::Input::Open(flags.path);
   if (!input.ok()) return input.status();
   // Before the device starts, which the `scan` at the other end of a pipe may still be using.
-  const absl::StatusOr<PairFile> file = PairFile::Read(*input);
+  const absl::StatusOr<PairFile> file = PairFile::Read(*input, flags.file);
   if (!file.ok()) {
     return {file.status().code(), absl::StrCat(file.status().message(), " (nothing was stored)")};
   }
@@ -66,6 +57,24 @@ void AddLoadCommand(apps::Program& program) {
       program.Add("load", "Check a file of lines as scan prints them, then store it",
                   [flags] { return RunLoad(*flags); });
   command.Operand("FILE", flags->path, "Key, tab and value on each line; - is standard input");
+  FileOptions& file = flags->file;
+  command.Option("--header-lines", "N", "", "Skip this many lines; 0 says that there is no header",
+                 [&file](std::string_view text) {
+                   const absl::StatusOr<uint64_t> count = apps::ParseCount(text);
+                   if (count.ok()) file.header_lines = *count;
+                   return count.status();
+                 });
+  command.Option("--quotes", "csv|literal", "",
+                 "Remove the quotes around fields, as a spreadsheet does, or store them",
+                 [&file](std::string_view text) {
+                   file.quotes =
+                       text == "csv" ? FileOptions::Quotes::kCsv : FileOptions::Quotes::kLiteral;
+                   return text == "csv" || text == "literal"
+                              ? absl::OkStatus()
+                              : absl::InvalidArgumentError("it must be csv or literal");
+                 });
+  command.Flag("--last-line-whole", file.last_line_is_whole,
+               "Store a last line that has no newline");
   flags->AddTo(command);
 }
 

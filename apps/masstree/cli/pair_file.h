@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,11 +14,21 @@
 
 namespace flit::masstree::cli {
 
+// What the user has said about a file. Where that is not enough to read it in only one way, it is
+// refused, with the flag that decides.
+struct FileOptions {
+  enum class Quotes : uint8_t { kUnknown, kLiteral, kCsv };
+
+  std::optional<uint64_t> header_lines = {};
+  Quotes quotes = Quotes::kUnknown;
+  bool last_line_is_whole = false;  // Even without a newline.
+};
+
 // The pairs of a file of lines, checked and held in memory.
 class PairFile {
  public:
   // An error names the input and the line.
-  static absl::StatusOr<PairFile> Read(apps::Input& input);
+  static absl::StatusOr<PairFile> Read(apps::Input& input, const FileOptions& options);
 
   // A copy's pairs would view the original.
   PairFile(PairFile&&) = default;
@@ -29,11 +40,22 @@ class PairFile {
   uint64_t repeats() const { return repeats_; }
 
  private:
-  PairFile() = default;
+  explicit PairFile(const FileOptions& options);
 
-  absl::Status AddLine(std::string_view line, uint64_t number);
+  // `row` is a line, or with CSV's quotes several. `ended` says that a newline follows it.
+  absl::Status AddRow(std::string_view row, uint64_t number, bool ended);
+  absl::Status AddPair(const Pair& pair, uint64_t number);
+  void NoteLayout(std::string_view row, std::string_view line, uint64_t number);
+  absl::Status CheckUnambiguous() const;
   std::string_view Keep(std::string_view bytes);
   void DropRepeats();
+
+  FileOptions options_;
+  uint64_t most_bytes_;
+  bool laid_out_as_scan_ = true;  // It has no blank line, carriage return or byte order mark.
+  bool starts_escaped_ = false;   // Its first pair is written as "key" "value".
+  bool has_literal_quotes_ = false;
+  uint64_t first_quoted_field_ = 0;  // The line's number, or zero.
 
   std::deque<std::string> blocks_;  // None grows past its first capacity, so views stay valid.
   std::vector<Pair> pairs_;

@@ -12,6 +12,7 @@
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/connection.h"
 #include "flit/apps/masstree/cli/escapes.h"
+#include "flit/apps/masstree/cli/header_row.h"
 #include "flit/apps/masstree/cli/json.h"
 #include "flit/apps/masstree/cli/lines.h"
 
@@ -30,7 +31,8 @@ class Printer {
   absl::Status Print(std::span<const Pair> page) {
     std::string text;
     for (const Pair& pair : page) {
-      json_ ? AppendJson(pair, text) : AppendLine(pair, text);
+      json_ ? AppendJson(pair, text)
+            : AppendLine(pair, pairs_ == 0 && MayLookLikeHeader(page), text);
       ++pairs_;
     }
     return apps::Emit(text);
@@ -45,6 +47,11 @@ class Printer {
     return apps::Emit(absl::StrCat(pairs_ == 0 ? kOpening : "", "],\"count\":", pairs_, "}\n"));
   }
 
+  // Ends an unfinished dump with a line that `load` refuses.
+  void Abandon() const {
+    if (!json_ && pairs_ > 0) apps::Emit(kUnfinishedDumpLine + std::string("\n")).IgnoreError();
+  }
+
  private:
   static constexpr char kOpening[] = "{\"pairs\":[";
 
@@ -53,9 +60,9 @@ class Printer {
                     JsonMember("value", pair.value), "}");
   }
 
-  void AppendLine(const Pair& pair, std::string& text) {
+  void AppendLine(const Pair& pair, bool like_header, std::string& text) {
     const bool harmless = !terminal_ || (IsPrintable(pair.key) && IsPrintable(pair.value));
-    if (harmless && FitsPlainLine(pair)) return AppendPlainLine(pair, text);
+    if (harmless && !like_header && FitsPlainLine(pair)) return AppendPlainLine(pair, text);
     AppendQuotedLine(pair, text);
     ++quoted_;
   }
@@ -73,6 +80,7 @@ absl::Status Scan(const ScanFlags& flags, BlockingClient client) {
     printed = printer.Print(page);
     return printed.ok();
   });
+  if (!status.ok() && printed.ok()) printer.Abandon();
   status.Update(printed);
   return status.ok() ? printer.Finish() : status;
 }

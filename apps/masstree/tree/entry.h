@@ -49,6 +49,9 @@ class Record {
   // Keeps `key` from `offset` on, if it is that long.
   static Record* Create(std::string_view key, size_t offset, std::string_view value);
   static void Destroy(void* record);
+  static size_t FootprintFor(std::string_view key, size_t offset, std::string_view value) {
+    return sizeof(Record) + key.size() - std::min(offset, key.size()) + value.size();
+  }
 
   std::string_view KeyFrom(size_t offset) const {
     const size_t size = key_size_ - offset;
@@ -78,6 +81,8 @@ struct Entry {
 
   // For the layer whose slice of `key` starts at `offset`. May create a Record.
   static Entry For(std::string_view key, size_t offset, std::string_view value);
+  // The footprint of that Record, or zero if it needs none.
+  static size_t RecordBytesFor(std::string_view key, size_t offset, std::string_view value);
 
   bool has_record() const { return form == kRecord; }
   bool has_layer() const { return form == kLayer; }

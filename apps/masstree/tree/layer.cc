@@ -3,6 +3,8 @@
 #include <array>
 #include <vector>
 
+#include "flit/apps/masstree/tree/usage.h"
+
 namespace flit::masstree {
 namespace {
 
@@ -70,9 +72,12 @@ void Destroy(Node* node) {
 
 }  // namespace
 
+Layer::Layer() : root_(new Leaf(0)) { Usage::Take(Usage::OnHeap(sizeof(Layer))); }
+
 Layer::Layer(const Entry& only) : Layer() { static_cast<Leaf*>(root_.Load())->Insert(0, only); }
 
 Layer::~Layer() {
+  Usage::Give(Usage::OnHeap(sizeof(Layer)));
   if (Node* root = root_.Load()) Destroy(root);
 }
 

@@ -24,7 +24,7 @@ class Layer {
     Version::Seen seen = 0;
   };
 
-  Layer() : root_(new Leaf(0)) {}
+  Layer();
   explicit Layer(const Entry& only);
   Layer(const Layer&) = delete;
   Layer& operator=(const Layer&) = delete;

@@ -10,6 +10,8 @@
 #include <new>
 #include <set>
 
+#include "flit/apps/masstree/tree/usage.h"
+
 namespace flit::masstree {
 namespace {
 
@@ -84,6 +86,7 @@ Pool& ThePool() {
 }  // namespace
 
 void* AllocateNode() {
+  Usage::Take(kNodeBytes);
   Pool& pool = ThePool();
   const std::lock_guard lock(pool.mutex);
   if (pool.with_room.empty()) {
@@ -98,6 +101,7 @@ void* AllocateNode() {
 }
 
 void FreeNode(void* node) {
+  Usage::Give(kNodeBytes);
   Pool& pool = ThePool();
   const std::lock_guard lock(pool.mutex);
   Chunk* chunk = Chunk::Of(node);

@@ -83,9 +83,18 @@ Erased EraseFrom(Layer& layer, std::string_view key, size_t offset, Change& chan
   return erased == Erased::kKeyAndLeaf ? DropLayerIfEmpty(layer, place, inner, change) : erased;
 }
 
-// Gives whether the key was there, or nothing if a layer on the way was removed.
-std::optional<bool> PutInto(Layer& top, std::string_view key, std::string_view value,
-                            Change& change) {
+bool WouldGrow(const Spot& spot, std::string_view key, size_t offset, std::string_view value) {
+  const size_t needed = Entry::RecordBytesFor(key, offset, value);
+  if (!spot.entry) return needed > 0 || spot.leaf->permutation.Load().full();
+  if (spot.entry->has_layer()) return false;  // The layer below decides.
+  if (!spot.entry->Holds(key, offset)) return true;
+  return needed > (spot.entry->has_record() ? spot.entry->record()->footprint() : 0);
+}
+
+enum class Stored : uint8_t { kAdded, kReplaced, kWouldGrow, kLayerWasGone };
+
+Stored PutInto(Layer& top, std::string_view key, std::string_view value, bool may_grow,
+               Change& change) {
   Layer* layer = &top;
   for (size_t offset = 0;; offset += kSliceBytes) {
     const Place place = Place::Of(key.substr(offset));
@@ -94,16 +103,20 @@ std::optional<bool> PutInto(Layer& top, std::string_view key, std::string_view v
       continue;
     }
     const Spot spot(*layer, place);
-    if (spot.leaf == nullptr) return std::nullopt;
+    if (spot.leaf == nullptr) return Stored::kLayerWasGone;
+    if (!may_grow && WouldGrow(spot, key, offset, value)) [[unlikely]] {
+      spot.leaf->version.Unlock();
+      return Stored::kWouldGrow;
+    }
     if (!spot.entry) {
       layer->Insert(spot.leaf, spot.rank, Entry::For(key, offset, value));
-      return false;
+      return Stored::kAdded;
     }
     if (!spot.entry->has_layer() && spot.entry->Holds(key, offset)) {
       spot.leaf->Replace(spot.rank, Entry::For(key, offset, value));
       spot.leaf->version.Unlock();
       if (spot.entry->has_record()) change.Retire(spot.entry->record());
-      return true;
+      return Stored::kReplaced;
     }
     layer = spot.entry->has_layer() ? spot.entry->layer() : PushDown(spot, offset);
     spot.leaf->version.Unlock();
@@ -145,7 +158,18 @@ bool Tree::Put(std::string_view key, std::string_view value) {
   assert(key.size() <= kLongestKey && value.size() <= kLongestValue);
   Change change(limbo_);
   for (;;) {
-    if (const std::optional<bool> existed = PutInto(top_, key, value, change)) return *existed;
+    const Stored stored = PutInto(top_, key, value, /*may_grow=*/true, change);
+    if (stored != Stored::kLayerWasGone) return stored == Stored::kReplaced;
+  }
+}
+
+std::optional<bool> Tree::PutWithoutGrowing(std::string_view key, std::string_view value) {
+  assert(key.size() <= kLongestKey && value.size() <= kLongestValue);
+  Change change(limbo_);
+  for (;;) {
+    const Stored stored = PutInto(top_, key, value, /*may_grow=*/false, change);
+    if (stored == Stored::kWouldGrow) return std::nullopt;
+    if (stored != Stored::kLayerWasGone) return stored == Stored::kReplaced;
   }
 }
 

@@ -50,6 +50,8 @@ class Tree {
   // Each gives whether the key was there before.
   bool Put(std::string_view key, std::string_view value);
   bool Erase(std::string_view key);
+  // Like Put, but changes nothing and gives nothing if the tree would take more memory afterwards.
+  std::optional<bool> PutWithoutGrowing(std::string_view key, std::string_view value);
 
   // In order, and no key twice. It is no snapshot: it meets every key that is there throughout, and
   // may or may not meet one that comes or goes meanwhile.

@@ -37,7 +37,9 @@ flit_test(
     srcs = ["load_test.cc"],
     deps = [
         ":server_test",
+        "//apps/common:memory_allowance",
         "//apps/masstree:service",
+        "//tests:effort",
     ],
 )
 

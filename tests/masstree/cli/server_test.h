@@ -46,11 +46,11 @@ class ServerTest : public DirectoryTest {
     return StartProgram(Words{"sh", "-c", script, "sh"} + ClientCommand(words));
   }
 
-  Process StartLoad(const std::string& text) const {
-    return Start({"load", "--json", MakeFile("pairs", text)});
+  Process StartLoad(const std::string& text, const Words& flags = {}) const {
+    return Start(Words{"load", "--json", MakeFile("pairs", text)} + flags);
   }
-  apps::Report Load(const std::string& text) const {
-    return apps::Report::FromJson(Succeeds(StartLoad(text))).value();
+  apps::Report Load(const std::string& text, const Words& flags = {}) const {
+    return apps::Report::FromJson(Succeeds(StartLoad(text, flags))).value();
   }
 
   std::optional<apps::ServerProcess> server_;

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "flit/apps/masstree/wire.h"
+
+namespace flit::masstree::cli {
+
+// Whether a file's first pair may be a title or the names of its columns. `as_scanned` says that
+// the file is laid out and ordered as `scan` writes it, and so is more likely to have none.
+bool LooksLikeHeader(std::span<const Pair> pairs, bool as_scanned);
+
+// Whether a scan that starts with these pairs could, whatever follows, be taken for such a file.
+bool MayLookLikeHeader(std::span<const Pair> first_page);
+
+}  // namespace flit::masstree::cli
