@@ -202,6 +202,29 @@ TEST_F(Replicas, AnUnfinishedWriteIsNoTieButDamageBesideItIs) {
   EXPECT_TRUE(Stored(0).starts_with("precious"));
 }
 
+TEST_F(Replicas, WithoutZonesEveryDifferenceGoesToAVote) {
+  // As release 0.1 leaves them.
+  const auto forget_zones = [&] {
+    for (SimServer& server : servers_) {
+      pm::internal::Stamp& stamp = Must(server.service->Find(kRegion))->metadata().stamp;
+      stamp = {stamp.set, stamp.generation, stamp.mark, stamp.replicas};
+    }
+  };
+  PutAndClose(0, "precious");
+  forget_zones();
+  Damage(0, 0);
+  Must(OpenAll());
+  EXPECT_TRUE(Stored(0).starts_with("precious"));
+
+  network_.RunFor(seconds(1));
+  forget_zones();
+  Damage(0, 0);
+  Damage(1, 1);
+  EXPECT_THAT(OpenAll().status(), Is(Code::kDataLoss, "--prefer"));
+  Must(OpenAll({.prefer = addresses_[2]}));
+  for (size_t i = 0; i < 3; ++i) EXPECT_TRUE(Stored(i).starts_with("precious"));
+}
+
 TEST_F(Replicas, EachChunkIsVotedOnByItself) {
   const std::string whole(kSize, 'a');
   PutAndClose(0, whole);
@@ -290,7 +313,10 @@ TEST_F(Replicas, RegionsAndLogsThatOutliveTheirEndpointGiveAStatus) {
   pm::Log log = Must(pm::Log::Open(Must(OpenAll())));
   Must(log.Append("record"));
   pm::Log reader = Must(pm::Log::Open(Must(OpenAll({.access = pm::Access::kRead}))));
+  absl::Status waiting;
+  log.Append("unsent", [&](const absl::StatusOr<uint64_t>& at) { waiting = at.status(); });
   client_.reset();
+  EXPECT_THAT(waiting, gone);
 
   EXPECT_THAT(plain.status(), gone);
   EXPECT_THAT(Put(plain, 0, "x"), gone);

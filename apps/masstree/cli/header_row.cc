@@ -39,10 +39,6 @@ bool IsColumnName(std::string_view text) {
   return words.size() <= 3 && std::ranges::find_first_of(words, kColumnNames) != words.end();
 }
 
-bool NamesBothColumns(const Pair& pair) {
-  return IsColumnName(pair.key) && IsColumnName(pair.value);
-}
-
 // Whether `first` is words, above a column whose every entry has a digit or is empty.
 bool LabelsNumbers(const Pair& first, std::span<const Pair> rest) {
   if (rest.empty() || !IsLabel(first.key) || !IsLabel(first.value)) return false;
@@ -59,6 +55,10 @@ bool IsPaddedTitle(const Pair& pair) {
 }
 
 }  // namespace
+
+bool NamesBothColumns(const Pair& pair) {
+  return IsColumnName(pair.key) && IsColumnName(pair.value);
+}
 
 bool LooksLikeHeader(std::span<const Pair> pairs, bool as_scanned) {
   if (pairs.empty()) return false;

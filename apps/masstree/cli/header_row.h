@@ -6,6 +6,9 @@
 
 namespace flit::masstree::cli {
 
+// Whether both are usual names for a column, such as "ID" and "Price".
+bool NamesBothColumns(const Pair& pair);
+
 // Whether a file's first pair may be a title or the names of its columns. `as_scanned` says that
 // the file is laid out and ordered as `scan` writes it, and so is more likely to have none.
 bool LooksLikeHeader(std::span<const Pair> pairs, bool as_scanned);

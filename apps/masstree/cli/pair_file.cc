@@ -55,11 +55,17 @@ absl::StatusOr<PairFile> PairFile::Read(apps::Input& input, const FileOptions& o
   PairFile file(options);
   std::string buffer;
   uint64_t number = 1;
+  bool ends_with_cr = false;  // Its lines do, with no LF.
   for (bool ended = false; !ended;) {
     const absl::StatusOr<std::string> bytes = input.Read(kReadBytes);
     if (!bytes.ok()) return bytes.status();
     ended = bytes->size() < kReadBytes;
+    if (number == 1 && buffer.empty()) {
+      ends_with_cr = bytes->find('\n') == bytes->npos && bytes->find('\r') != bytes->npos;
+      file.laid_out_as_scan_ = !ends_with_cr;
+    }
     buffer += *bytes;
+    if (ends_with_cr) std::ranges::replace(buffer, '\r', '\n');
     size_t start = 0;
     while (start < buffer.size()) {
       const std::string_view rest = std::string_view(buffer).substr(start);
@@ -96,7 +102,7 @@ absl::Status PairFile::AddRow(std::string_view row, uint64_t number, bool ended)
     return absl::DataLossError("the scan that wrote this failed here, so pairs are missing");
   }
   const std::string_view line = Trimmed(row);
-  // A file whose lines end with CR alone is one line, which must not be skipped.
+  // A carriage return may hide further lines, which must not be skipped.
   if (number <= options_.header_lines.value_or(0) && line.find('\r') == line.npos) {
     return absl::OkStatus();
   }
@@ -114,7 +120,11 @@ absl::Status PairFile::AddRow(std::string_view row, uint64_t number, bool ended)
     if (first_quoted_field_ != 0) {
       absl::StrAppend(&message, "; if line ", first_quoted_field_,
                       " has a spreadsheet's quotes, give --quotes csv");
-    } else if (pairs_.empty() && !has_tab) {
+    } else if (!has_tab && line.find_first_of(",;") != line.npos) {
+      absl::StrAppend(&message,
+                      "; if commas or semicolons separate its fields, save the file with tabs");
+    }
+    if (pairs_.empty() && !has_tab) {
       absl::StrAppend(&message, "; to skip a title and any header row, give --header-lines N");
     }
     return {pair.status().code(), message};
@@ -169,11 +179,17 @@ absl::Status PairFile::CheckUnambiguous() const {
                       "a field is in double quotes; give --quotes csv to remove them, as for a "
                       "spreadsheet's file, or --quotes literal to store them"));
   }
-  if (options_.header_lines || starts_escaped_ || !LooksLikeHeader(pairs_, as_scanned)) {
-    return absl::OkStatus();
+  if (pairs_.empty() || starts_escaped_ || options_.header_lines == 0) return absl::OkStatus();
+  if (options_.header_lines) {
+    if (!NamesBothColumns(pairs_.front())) return absl::OkStatus();
+    return AtLine(lines_.front(),
+                  absl::InvalidArgumentError(absl::StrCat(
+                      "it looks like a header row too; give --header-lines ", lines_.front(),
+                      " to skip it, or write it as \"key\" \"value\" to store it")));
   }
+  if (!LooksLikeHeader(pairs_, as_scanned)) return absl::OkStatus();
   // A title may have a header row below it.
-  const bool two = pairs_.front().value.empty() && LooksLikeHeader(pairs().subspan(1), false);
+  const bool two = pairs_.size() > 1 && NamesBothColumns(pairs_[1]);
   return AtLine(lines_.front(),
                 absl::InvalidArgumentError(absl::StrCat(
                     "it looks like a header row or a title; give --header-lines ",

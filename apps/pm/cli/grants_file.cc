@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "flit/apps/common/errors.h"
@@ -58,6 +59,11 @@ absl::StatusOr<std::vector<Grant>> ParseGrants(std::string_view text,
   if (!lines.ok()) return lines.status();
   std::vector<Grant> grants;
   for (const apps::TextLine& line : *lines) {
+    if (!std::ranges::all_of(line.text, absl::ascii_isascii)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("line ", line.number,
+                       ": it has a character that is not ASCII, such as a no-break space"));
+    }
     const std::vector<std::string> words =
         absl::StrSplit(line.text, absl::ByAnyChar(" \t"), absl::SkipEmpty());
     absl::StatusOr<Grant> grant = ParseGrant(words, regions);

@@ -26,6 +26,9 @@ LogState::LogState(Region region, std::shared_ptr<RegionState> state, const LogO
 
 Task<absl::StatusOr<Log>> LogState::Recover() {
   Log log(shared_from_this());
+  state_->after_close = [weak = weak_from_this()] {
+    if (const std::shared_ptr<LogState> self = weak.lock()) self->CommitGroup();
+  };
   const Range range = state_->info.range;
   if (range.offset % 8 != 0 || range.length < kLeastLogBytes) {
     co_return absl::InvalidArgumentError(absl::StrCat(

@@ -122,9 +122,6 @@ Task<absl::Status> LogState::Trim(uint64_t position) {
   co_return status;
 }
 
-void LogState::Close() {
-  state_->Close({});
-  CommitGroup();
-}
+void LogState::Close() { state_->Close({}); }
 
 }  // namespace flit::pm::internal

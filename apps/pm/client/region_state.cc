@@ -121,7 +121,9 @@ void RegionState::Finish(Region::Done done) const {
 void RegionState::Close(Function<void()> done, const absl::Status& why) {
   if (!std::exchange(closed, true)) {
     if (Function<void(bool)> stop = std::move(stop_watching)) stop(true);
+    Function<void()> after = std::move(after_close);
     pipe->Close(why, std::move(done));
+    if (after) after();
   } else if (done) {
     done();
   }

@@ -61,6 +61,7 @@ struct RegionState {
   std::unique_ptr<std::byte, Unmap> image;
   absl::Status refusal;  // What this end found wrong. Earlier operations go on.
   bool closed = false;
+  Function<void()> after_close;        // Lets a log fail the appends that it has yet to push.
   Function<void(bool)> stop_watching;  // Ends the task that waits for the endpoint to go.
 };
 

@@ -31,7 +31,8 @@ TEST_F(Loads, UntidyFilesReadAsTheCleanOne) {
   const std::string clean = "a\t1\nb b\t 2\t3 \nc\t\n";
   for (const char* const text :
        {"a\t1\r\nb b\t 2\t3 \r\nc\t\r\n", "\uFEFFa\t1\n\uFEFFb b\t 2\t3 \nc\t\n",
-        "\n\r\na\t1\n  \n\t\nb b\t 2\t3 \nc\t\n\n", "a\t1\nb b\t 2\t3 \nc\t\r"}) {
+        "\n\r\na\t1\n  \n\t\nb b\t 2\t3 \nc\t\n\n", "a\t1\nb b\t 2\t3 \nc\t\r",
+        "a\t1\rb b\t 2\t3 \rc\t\r"}) {
     Serve();
     EXPECT_EQ(Load(text).Count("stored"), 3);
     EXPECT_EQ(Output({"scan"}), clean);
@@ -46,7 +47,7 @@ TEST_F(Loads, ABadLineIsRefusedByNumberBeforeAnythingIsStored) {
           "pairs: line 1002: " + reason + ".*nothing was stored");
   };
   refuses("key value", "it has no tab");
-  refuses(R"("key","value")", "it has no tab");
+  refuses(R"("key","value")", "it has no tab.*commas");
   refuses(R"("key" "value\")", "it has no tab");
   refuses(R"("key" "\q")", "a backslash");
   refuses("a\t1\rb\t2", "it holds a carriage return");
@@ -69,6 +70,7 @@ TEST_F(Loads, AHeaderRowIsRefusedUntilItIsSkippedOrKept) {
     Fails(StartLoad(header + clean), 1, "line 1: .*--header-lines 1 .*nothing was stored");
   }
   Fails(StartLoad("Stock\t\nID\tName\n" + clean), 1, "--header-lines 2 ");
+  Fails(StartLoad("Stock\t\nID\tName\n" + clean, {"--header-lines=1"}), 1, "line 2: .*row too");
   Fails(StartLoad("Stock\n" + clean), 1, "line 1: it has no tab.*--header-lines");
   Fails(StartLoad("fruit\tcolour\na\tred\nb\tred\nc\tred\nd\tred\n"), 1, "--header-lines 1 ");
   EXPECT_EQ(Output({"scan"}), "");
@@ -95,7 +97,6 @@ TEST_F(Loads, QuotedFieldsAreRefusedUntilTheyAreRemovedOrKept) {
 
 TEST_F(Loads, AFileThatWasCutShortIsRefused) {
   Fails(StartLoad("f\t1000\ng\t10"), 1, "line 2: .*cut short.*--last-line-whole");
-  Fails(StartLoad("f\t1000\nflit-masstree scan failed here\n"), 1, "line 2: .*pairs are missing");
   EXPECT_EQ(Output({"scan"}), "");
   Load("f\t1000\ng\t10", {"--last-line-whole"});
   Load(R"("h" "1")");
@@ -253,6 +254,17 @@ class HaltedLoad : public ServerTest {
 TEST_F(HaltedLoad, SaysHowFarItGotWhenTheServerGoes) {
   endpoint_.reset();
   ExpectTrueAccount();
+}
+
+TEST_F(HaltedLoad, AScanThatFailsLeavesADumpThatIsRefused) {
+  while (load_->Poll()) endpoint_->RunOnce(std::chrono::milliseconds(10));
+  const Process scan = Start({"scan"});
+  while (scan->Poll()) {
+    if (!scan->output().empty()) endpoint_->BeginShutdown();
+    endpoint_->RunOnce(std::chrono::milliseconds(10));
+  }
+  EXPECT_EQ(scan->exit_status(), 1);
+  Fails(StartLoad(scan->output()), 1, "pairs are missing");
 }
 
 TEST_F(HaltedLoad, SaysHowFarItGotWhenInterrupted) {

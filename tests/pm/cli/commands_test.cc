@@ -336,6 +336,7 @@ TEST_F(Grants, BadLineIsNamed) {
                            "alice data r 18446744073709551615 2", "alice, data r"}) {
     Fails(StartProgram(Granting(absl::StrCat("bob data r\r\n\n", line))), 2, "grants: line 3: ");
   }
+  Fails(StartProgram(Granting("bob\u00A0data r\n")), 2, "line 1: .*no-break space");
   EXPECT_FALSE(std::filesystem::exists(region_file_));
 }
 
