@@ -8,6 +8,8 @@
 #include <thread>
 #include <utility>
 
+#include "flit/transport/thread.h"
+
 namespace flit::apps {
 namespace {
 
@@ -32,12 +34,18 @@ class BackgroundThread final : public Background {
   }
 
   void Run(Function<void()> work, Function<void()> then) override {
+    if (!thread_.joinable()) {
+      absl::StatusOr<std::jthread> thread =
+          internal::StartThread("flit-background", [this] { Work(); });
+      // At a limit on threads, the caller has to do the work itself.
+      if (!thread.ok()) return Do({std::move(work), std::move(then)});
+      thread_ = *std::move(thread);
+    }
     {
       const std::lock_guard lock(mutex_);
       jobs_.push_back({std::move(work), std::move(then)});
     }
     changed_.notify_one();
-    if (!thread_.joinable()) thread_ = std::thread([this] { Work(); });
   }
 
  private:
@@ -45,6 +53,11 @@ class BackgroundThread final : public Background {
     Function<void()> work;
     Function<void()> then;
   };
+
+  void Do(Job job) {
+    std::exchange(job.work, nullptr)();
+    if (job.then) endpoint_.Post(std::move(job.then)).IgnoreError();
+  }
 
   void Work() {
     sched_setaffinity(0, sizeof(kFirstCpus), &kFirstCpus);
@@ -55,8 +68,7 @@ class BackgroundThread final : public Background {
       Job job = std::move(jobs_.front());
       jobs_.pop_front();
       lock.unlock();
-      std::exchange(job.work, nullptr)();
-      if (job.then) endpoint_.Post(std::move(job.then)).IgnoreError();
+      Do(std::move(job));
     }
   }
 
@@ -65,7 +77,7 @@ class BackgroundThread final : public Background {
   std::condition_variable changed_;
   std::deque<Job> jobs_;
   bool stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace

@@ -64,7 +64,7 @@ void Client::Send(MethodId method, std::string_view key, std::string_view value,
     return apps::DeferResult(mailbox_, std::move(done), CheckSizes(key.size(), value.size()));
   }
   const size_t header = method == kPut ? sizeof(uint32_t) : 0;
-  MsgBuf request = session_->Allocate(header + key.size() + value.size());
+  MsgBuf request = session_->Allocate(header + key.size() + value.size(), kUninitialized);
   if (header > 0) apps::StoreField(request.data(), static_cast<uint32_t>(key.size()));
   apps::CopyBytes(apps::AsBytes(key), request.data() + header);
   apps::CopyBytes(apps::AsBytes(value), request.data() + header + key.size());

@@ -19,7 +19,7 @@ constexpr Duration kCollectionInterval = std::chrono::seconds(1);
 
 // A byte that says whether the key was there, and then `value`.
 MsgBuf Answer(const Request& request, bool found, std::string_view value = {}) {
-  MsgBuf reply = request.Allocate(1 + value.size());
+  MsgBuf reply = request.Allocate(1 + value.size(), kUninitialized);
   reply.data()[0] = std::byte{found};
   apps::CopyBytes(apps::AsBytes(value), reply.data() + 1);
   return reply;

@@ -46,7 +46,7 @@ struct OpenOptions {
   std::string prefer = {};
 
   // How long the oldest operation may go unanswered while the endpoint is being polled.
-  Duration timeout = std::chrono::seconds(10);
+  SaturatingDuration timeout = std::chrono::seconds(10);
   // Written bytes that a server has yet to take. A write past this fails with RESOURCE_EXHAUSTED.
   uint64_t max_queued_bytes = uint64_t{1} << 30;
 };

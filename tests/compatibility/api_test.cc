@@ -242,7 +242,7 @@ class PmApi : public Api {
   int pending_ = 0;
   flit::pm::Service service_ =
       flit::pm::Service::Open(
-          {.regions = {{.name = "r", .path = directory_.PathOf("r"), .size = 4096}},
+          {.regions = {{.name = "r", .path = directory_.PathOf("r"), .size = 4096, .create = true}},
            .emulated = true})
           .value();
   flit::Endpoint endpoint_ = flit::Endpoint::Create({.listen = "127.0.0.1:0"}).value();

@@ -22,10 +22,11 @@ class OldFiles : public DirectoryTest {
     return MakeFile(name, bytes);
   }
 
-  static apps::ServerProcess ServeRegion(const std::string& path) {
-    return apps::ServerProcess::Start(
-               {kPm, "serve", "--listen=127.0.0.1:0", "--emulated", "--region=r=" + path + ":256"})
-        .value();
+  static apps::ServerProcess ServeRegion(const std::string& path, bool create = false) {
+    Words words = {kPm, "serve", "--listen=127.0.0.1:0", "--emulated",
+                   "--region=r=" + path + ":256"};
+    if (create) words.push_back("--create");
+    return apps::ServerProcess::Start(words).value();
   }
 
   static std::string Pm(const std::string& servers, const Words& words) {
@@ -56,7 +57,7 @@ TEST_F(OldFiles, PersistentMemoryLog) {
 TEST_F(OldFiles, PersistentMemoryReplicas) {
   const apps::ServerProcess stale = ServeRegion(Copy("stale-replica.pm"));
   const apps::ServerProcess fresh = ServeRegion(Copy("fresh-replica.pm"));
-  const apps::ServerProcess blank = ServeRegion(PathOf("blank.pm"));
+  const apps::ServerProcess blank = ServeRegion(PathOf("blank.pm"), /*create=*/true);
   const Words get = {"get", "--offset=8", "--length=6"};
   EXPECT_EQ(Pm(stale.address(), get), "first!");
   Pm(absl::StrCat(stale.address(), ",", blank.address(), ",", fresh.address()), {"repair"});

@@ -98,7 +98,8 @@ void AwaitAndExpose() {
 void Persist() {
   flit::pm::Service service =
       flit::pm::Service::Open(
-          {.regions = {{.name = "data", .path = "data.pm", .size = 8192}}, .emulated = true})
+          {.regions = {{.name = "data", .path = "data.pm", .size = 8192, .create = true}},
+           .emulated = true})
           .value();
   flit::Endpoint endpoint = flit::Endpoint::Create({.listen = "127.0.0.1:31860"}).value();
   service.Serve(endpoint);

@@ -69,15 +69,15 @@ std::byte* CallPipe::Extend(size_t bytes) {
   MsgBuf& request = open_.request;
   const size_t used = kBatchHeaderBytes + std::exchange(open_bytes_, open_bytes_ + bytes);
   if (request.empty()) {
-    request = session_.Allocate(std::max(kFirstCapacity, used + bytes));
+    request = session_.Allocate(std::max(kFirstCapacity, used + bytes), kUninitialized);
   } else if (used + bytes > request.size()) {
-    request.Resize(std::max(2 * used, used + bytes));
+    request.Resize(std::max(2 * used, used + bytes), kUninitialized);
   }
   return request.data() + used;
 }
 
 void CallPipe::Seal() {
-  open_.request.Resize(kBatchHeaderBytes + std::exchange(open_bytes_, 0));
+  open_.request.Resize(kBatchHeaderBytes + std::exchange(open_bytes_, 0), kUninitialized);
   apps::StoreField(apps::StoreField(open_.request.data(), handle_),
                    first_sequence_ + sealed_.size());
   sealed_.push_back(std::move(open_));

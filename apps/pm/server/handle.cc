@@ -119,7 +119,7 @@ absl::Status Handle::Apply(const Operation& operation) {
     case Kind::kDrain:
       return Drain(operation.flush_type());
     case Kind::kRead: {
-      absl::StatusOr<MsgBuf> buffer = current_.TryAllocate(operation.length);
+      absl::StatusOr<MsgBuf> buffer = current_.TryAllocate(operation.length, kUninitialized);
       if (!buffer.ok()) return buffer.status();
       reply_ = *std::move(buffer);
       return setup_.store.medium().Read(operation.offset, reply_);
