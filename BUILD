@@ -2,6 +2,7 @@ load("//tools/bazel:version.bzl", "version_library")
 
 exports_files([
     ".clang-tidy",
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
 ])

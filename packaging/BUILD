@@ -137,6 +137,7 @@ prefix(
         "flit-proto.cmake": "lib/cmake/flit",
         "//:manual": "share/doc/flit/docs",
         "//:plots": "share/doc/flit/docs/plots",
+        "//:CHANGELOG.md": "share/doc/flit",
         "//:LICENSE": "share/doc/flit",
         "//:README.md": "share/doc/flit",
         "//tools:flit.lua": "share/flit",

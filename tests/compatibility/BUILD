@@ -1,4 +1,5 @@
-# What docs/compatibility.md promises. A change that needs one of these edited breaks a promise.
+# What docs/compatibility.md promises. A change that needs one of these edited is a break, and needs
+# an upgrade step in CHANGELOG.md.
 
 load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
