@@ -108,13 +108,13 @@ AppendRequest ReadAppendRequest(apps::ByteReader& reader, NodeId from,
 
 void Write(apps::ByteWriter& writer, const AppendReply& reply) {
   writer.U64(reply.term).U8(reply.accepted ? 1 : 0).U64(reply.index);
-  writer.U8(reply.counts ? 1 : 0).U64(reply.stored_cluster);
+  writer.U8(reply.counts ? 1 : 0).U64(reply.stored_cluster).U64(reply.memory_limit);
 }
 
 AppendReply ReadAppendReply(apps::ByteReader& reader) {
   const AppendReply reply = {reader.U64(), reader.UpTo(true), reader.U64()};
   if (reader.rest().empty()) return reply;
-  return {reply.term, reply.accepted, reply.index, reader.UpTo(true), reader.U64()};
+  return {reply.term, reply.accepted, reply.index, reader.UpTo(true), reader.U64(), reader.U64()};
 }
 
 void Write(apps::ByteWriter& writer, const SnapshotPiece& piece) {

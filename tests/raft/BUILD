@@ -63,6 +63,7 @@ flit_test(
         "cluster_test.cc",
         "core_test.cc",
         "membership_test.cc",
+        "memory_limit_test.cc",
         "slow_disk_test.cc",
         "store_test.cc",
     ],

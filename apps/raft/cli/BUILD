@@ -33,6 +33,7 @@ flit_library(
         "//apps/common:command_line",
         "//apps/common:comparison",
         "//apps/common:input",
+        "//apps/common:memory_allowance",
         "//apps/common:narration",
         "//apps/common:plain_call",
         "//apps/common:services",

@@ -1,5 +1,9 @@
+#include <malloc.h>
+
+#include <algorithm>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -7,9 +11,11 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/client_flags.h"
 #include "flit/apps/common/errors.h"
+#include "flit/apps/common/memory_allowance.h"
 #include "flit/apps/common/plain_call.h"
 #include "flit/apps/common/stop_signal.h"
 #include "flit/apps/common/storing_server.h"
+#include "flit/apps/common/units.h"
 #include "flit/apps/raft/cli/commands.h"
 #include "flit/apps/raft/cli/survey.h"
 #include "flit/apps/raft/server/replica.h"
@@ -18,13 +24,39 @@
 namespace flit::raft::cli {
 namespace {
 
+// What a node takes for its code and stacks before it holds any data.
+constexpr uint64_t kProgramBytes = 64 << 20;
+
 struct ServeFlags : apps::StoringServerFlags {
   uint64_t id = 0;
   ReplicaOptions replica;
   std::string directory;
   bool in_memory = false;
   bool allow_volatile = false;
+  std::optional<uint64_t> memory_limit;
 };
+
+// A node may need four times its data, so an eighth of its allowance leaves half for the rest. The
+// default backlogs and buffers suit a large machine, and are cut down to fit in that half.
+void FitMemory(const ServeFlags& flags, ReplicaOptions& replica, Limits& limits) {
+  const auto allowance = apps::MemoryAllowance::OfThisProcess();
+  // Otherwise each thread reserves address space for a heap of its own, 64 MiB at a time.
+  if (allowance.address_space != UINT64_MAX) mallopt(M_ARENA_MAX, 1);
+  const uint64_t allowed = allowance.bytes() - std::min(allowance.bytes() / 2, kProgramBytes);
+  replica.memory_limit = flags.memory_limit.value_or(allowed / 8);
+  const auto fit = [](size_t& bytes, size_t share) {
+    bytes = std::min(bytes, std::max(share, 2 * kMaxValueBytes));
+  };
+  if (replica.snapshot_bytes == ReplicaOptions().snapshot_bytes)
+    fit(replica.snapshot_bytes, allowed / 16);
+  fit(replica.kept_bytes, allowed / 32);
+  fit(replica.catch_up_bytes, allowed / 32);
+  fit(replica.uncommitted_bytes, allowed / 32);
+  for (size_t* const buffers : {&limits.reassembly_bytes, &limits.reassembly_bytes_per_session,
+                                &limits.retained_bytes, &limits.retained_bytes_per_session}) {
+    fit(*buffers, std::max(allowed / 32, 8 * kMaxValueBytes));
+  }
+}
 
 // Holds lines back until the one that says where the server listens, which scripts read first.
 class Events {
@@ -70,10 +102,10 @@ class NodeServer {
   explicit NodeServer(const ServeFlags& flags) : flags_(flags) {}
 
   absl::Status Run() {
-    absl::Status status =
-        apps::RunStoringServer(flags_, {.open = [this](ServerOptions&) { return Open(); },
-                                        .serve = [this](Endpoint& at, int) { Serve(at); },
-                                        .announced = [this] { Announce(); }});
+    absl::Status status = apps::RunStoringServer(
+        flags_, {.open = [this](ServerOptions& server) { return Open(server); },
+                 .serve = [this](Endpoint& at, int) { Serve(at); },
+                 .announced = [this] { Announce(); }});
     events_.Release();
     status.Update(NameDirectory(disk_failure_));
     if (replica_ != nullptr) status.Update(NameDirectory(replica_->Close()));
@@ -86,8 +118,9 @@ class NodeServer {
     return flags_.in_memory ? status : apps::WithContext(flags_.directory, status);
   }
 
-  absl::Status Open() {
+  absl::Status Open(ServerOptions& server) {
     ReplicaOptions options = flags_.replica;
+    FitMemory(flags_, options, server.endpoint.limits);
     options.on_event = [this](const std::string& line) { events_.Add(line); };
     options.on_failure = [this](const absl::Status& status) {
       disk_failure_ = apps::WithContext("the disk has failed", status);
@@ -156,7 +189,7 @@ void AddServeCommand(apps::Program& program) {
   command.Flag("--volatile", flags->allow_volatile,
                "Allow a --dir that does not outlast the power, such as tmpfs");
   command.Flag("--bootstrap", replica.bootstrap,
-               "Start a new cluster if every node is up and empty; otherwise it does nothing");
+               "For the first start only: start a new cluster once every node is up and empty");
   command.Flag("--accept-loss", replica.accept_loss,
                "Go on from this node's data although most nodes have lost theirs");
   command.Text("--cluster", "NAME", replica.cluster,
@@ -165,6 +198,15 @@ void AddServeCommand(apps::Program& program) {
                "How often a leader calls its followers");
   command.Time("--election-timeout", replica.election_timeout, std::chrono::microseconds(300),
                "An election starts after one to two times this without a leader");
+  command.Option(
+      "--memory-limit", "SIZE", "",
+      "Refuse more data from this size; by default, about an eighth of the allowed memory",
+      [&limit = flags->memory_limit](std::string_view text) {
+        const absl::StatusOr<uint64_t> size = apps::ParseSize(text);
+        if (!size.ok()) return size.status();
+        limit = *size;
+        return *size > 0 ? absl::OkStatus() : absl::InvalidArgumentError("it must be more than 0");
+      });
   command.Size("--snapshot-bytes", replica.snapshot_bytes, SIZE_MAX,
                "Take a snapshot when the log has grown by this, or by the data's size if more");
   flags->AddTo(command, /*port=*/0);

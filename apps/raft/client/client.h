@@ -23,8 +23,10 @@ class Operations;
 // Use it on its endpoint's thread. The endpoint must stay in place, and outlive it. `done` runs
 // exactly once, from a poll; apps::Block makes a blocking call of any of these. Errors:
 // - INVALID_ARGUMENT: over a size limit.
+// - RESOURCE_EXHAUSTED: the store is full. The write has not been applied, and never will be.
 // - UNAVAILABLE: no leader within the timeout. A write has not been applied, and never will be.
-// - DEADLINE_EXCEEDED: the time or the session ran out. A write may have been applied, or yet be.
+// - DEADLINE_EXCEEDED: the time, the session or the store's room ran out while a try was
+//   unanswered. A write may have been applied, or yet be.
 // - CANCELLED: the client was destroyed. A write may have been applied, or yet be.
 class Client {
  public:

@@ -110,7 +110,7 @@ void Operations::OnReply(uint64_t id, uint64_t reign, const absl::StatusOr<MsgBu
   if (absl::IsInvalidArgument(reply.status())) return Finish(found, reply.status());
 
   apps::ByteReader reader(reply.ok() ? reply->text() : "");
-  const Outcome outcome = reader.UpTo(Outcome::kBusy);
+  const Outcome outcome = reader.UpTo(Outcome::kFull);
   if (reader.ok() && outcome <= Outcome::kMismatch) {
     progressed_ = true;
     return Finish(found, Answer{outcome, reader.rest()});
@@ -123,6 +123,14 @@ void Operations::OnReply(uint64_t id, uint64_t reign, const absl::StatusOr<MsgBu
     }
     FreeLane(operation);
     return unsent_.push_back(id);
+  }
+  if (reader.ok() && outcome == Outcome::kFull) {
+    progressed_ = true;
+    const std::string why(reader.rest());
+    return Finish(found, operation.may_have_applied
+                             ? absl::DeadlineExceededError(
+                                   "an earlier try of the write may have been applied, but " + why)
+                             : absl::ResourceExhaustedError(why));
   }
   const bool refused =
       reply.ok() ? reader.ok() && (outcome == Outcome::kNotLeader || outcome == Outcome::kBusy)

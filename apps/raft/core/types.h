@@ -106,6 +106,7 @@ struct AppendReply {
   Index index = 0;
   bool counts = true;           // Towards a quorum.
   uint64_t stored_cluster = 0;  // The number of the follower's ClusterId, once that is durable.
+  uint64_t memory_limit = 0;    // The follower's limit on its store. Zero: it does not say.
 };
 
 // What a leader must remember of a request, to make sense of its outcome.

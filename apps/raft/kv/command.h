@@ -35,6 +35,7 @@ enum class Outcome : uint8_t {
   kNotLeader = 5,
   kDeposed = 6,  // It may yet be committed by the next leader.
   kBusy = 7,
+  kFull = 8,  // Not applied this time. A message follows.
 };
 
 struct Command {

@@ -1,5 +1,6 @@
 #include "flit/apps/raft/kv/store.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "flit/apps/common/crc32c.h"
@@ -63,13 +64,25 @@ void Store::Set(Shard& shard, std::string_view key, std::string_view value) {
   std::string& stored = place->second;
   bytes_ += value.size() - stored.size();
   stored = value;
-  if (stored.capacity() > 2 * stored.size() + 32) stored.shrink_to_fit();
+  if (stored.capacity() > stored.size() + stored.size() / 4 + 32) stored.shrink_to_fit();
 }
 
 const std::string* Store::Find(std::string_view key) const {
   const Shard& shard = shards_[ShardOf(key)];
   const auto found = shard.find(Lookup(key));
   return found == shard.end() ? nullptr : &found->second;
+}
+
+size_t Store::MostGrowthBy(const Command& command) {
+  if (command.verb == Verb::kOpenSession || command.verb == Verb::kDelete) return 0;
+  return kMemoryPerKey + kPairOverhead + command.key.size() + command.value.size();
+}
+
+size_t Store::GrowthBy(const Command& command) const {
+  const size_t most = MostGrowthBy(command);
+  const std::string* const old = most == 0 ? nullptr : Find(command.key);
+  if (old == nullptr) return most;
+  return command.value.size() - std::min(command.value.size(), old->size());
 }
 
 void Store::StartSnapshot(size_t piece_bytes) {

@@ -28,6 +28,13 @@ class Store {
   size_t bytes() const { return bytes_; }
   size_t sessions() const { return sessions_.size(); }
 
+  // Roughly the memory that the keys and values take.
+  size_t footprint() const { return bytes_ + keys_ * kMemoryPerKey; }
+  // What `command` would add to the footprint now, if its condition held.
+  size_t GrowthBy(const Command& command) const;
+  // An upper bound on that, which needs no lookup.
+  static size_t MostGrowthBy(const Command& command);
+
   // A snapshot shows the store as it was at its start, however much is applied before its end: a
   // shard is copied before it first changes. Continue copies about one more piece, and at the end
   // gives them all.
@@ -39,6 +46,8 @@ class Store {
 
  private:
   static constexpr size_t kShards = 1024;
+  // A slot in a table that may be half empty, and the allocator's overhead.
+  static constexpr size_t kMemoryPerKey = 160;
   using Shard = absl::flat_hash_map<std::string, std::string>;
 
   static size_t ShardOf(std::string_view key);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+
 namespace flit::raft {
 namespace {
 
@@ -17,6 +19,44 @@ void Answer(Request request, Outcome outcome, std::string_view rest = {}) {
 }
 
 }  // namespace
+
+ClientDesk::ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options)
+    : node_(node),
+      machine_(machine),
+      options_(options),
+      memory_limits_(options.peers.size(), SIZE_MAX),
+      tightest_(options.id) {
+  memory_limits_[options.id] = options.memory_limit;
+}
+
+void ClientDesk::SetMemoryLimit(NodeId node, size_t bytes) {
+  if (std::exchange(memory_limits_[node], bytes) != bytes)
+    tightest_ = std::ranges::min_element(memory_limits_) - memory_limits_.begin();
+}
+
+std::optional<size_t> ClientDesk::FindRoom(Request& request, const Command& command) {
+  const Store& store = machine_.store();
+  const size_t limit = memory_limits_[tightest_];
+  const size_t room = limit - std::min(limit, store.footprint());
+  // A new leader has yet to apply the entries that it inherited, which may add or free anything.
+  const Index inherited = node_.log().last_index() - machine_.applied() - writes_.size();
+  const size_t pending =
+      pending_growth_ +
+      (inherited == 0 ? 0 : node_.log().bytes() + inherited * Store::MostGrowthBy({}));
+  if (const size_t most = Store::MostGrowthBy(command); pending + most <= room) return most;
+
+  const size_t growth = store.GrowthBy(command);
+  if (growth == 0 || pending + growth <= room) return growth;
+  if (growth <= room || inherited > 0) {
+    Answer(std::move(request), Outcome::kBusy);
+  } else {
+    Answer(std::move(request), Outcome::kFull,
+           absl::StrCat("the store is full: it takes ", store.footprint(), " bytes, and node ",
+                        tightest_, "'s limit is ", limit,
+                        "; delete keys, or serve with a higher --memory-limit"));
+  }
+  return std::nullopt;
+}
 
 bool ClientDesk::Admit(Request& request, bool busy) {
   CheckLeadership();
@@ -38,10 +78,13 @@ void ClientDesk::OnWrite(Request request, size_t bytes, bool disk_is_behind) {
       command ? CheckSizes(*command) : absl::InvalidArgumentError("the command is malformed");
   if (!status.ok()) return std::move(request).Fail(status);
   if (!Admit(request, disk_is_behind)) return;
+  const std::optional<size_t> growth = FindRoom(request, *command);
+  if (!growth) return;
+  pending_growth_ += *growth;
   write_bytes_ += request.body().size();
   const Index index =
       command->verb == Verb::kOpenSession ? ProposeSession(*command) : node_.Propose(encoded);
-  writes_.push_back({index, std::move(request)});
+  writes_.push_back({index, *growth, std::move(request)});
 }
 
 // The limit goes in the log, so that all nodes expire the same sessions whatever their options.
@@ -70,12 +113,13 @@ void ClientDesk::TurnAway() {
     Answer(std::move(writes_.front().request), Outcome::kDeposed);
   for (; !reads_.empty(); reads_.pop_front())
     Answer(std::move(reads_.front().request), Outcome::kNotLeader);
-  write_bytes_ = 0;
+  write_bytes_ = pending_growth_ = 0;
 }
 
 void ClientDesk::OnApplied(Index index, const Store::Result& result) {
   if (writes_.empty() || writes_.front().index != index) return;
   Request request = std::move(writes_.front().request);
+  pending_growth_ -= writes_.front().growth;
   writes_.pop_front();
   write_bytes_ -= request.body().size();
   const std::string_view session = apps::AsText(std::as_bytes(std::span(&result.session, 1)));

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <optional>
+#include <vector>
 
 #include "flit/apps/raft/core/node.h"
 #include "flit/apps/raft/server/replica_options.h"
@@ -12,8 +14,10 @@ namespace flit::raft {
 // Clients' requests, from their arrival at a leader to their answers.
 class ClientDesk {
  public:
-  ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options)
-      : node_(node), machine_(machine), options_(options) {}
+  ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options);
+
+  // Every node holds the whole store, so the lowest of their limits applies.
+  void SetMemoryLimit(NodeId node, size_t bytes);
 
   // The command or the key is the first `bytes` of the request.
   void OnWrite(Request request, size_t bytes, bool disk_is_behind);
@@ -31,6 +35,7 @@ class ClientDesk {
  private:
   struct PendingWrite {
     Index index;
+    size_t growth;
     Request request;
   };
   struct PendingRead {
@@ -41,14 +46,19 @@ class ClientDesk {
 
   // Answers it, unless this node leads and has room.
   bool Admit(Request& request, bool busy = false);
+  // Gives the bytes to set aside for `command`. If the store has no room, answers it instead.
+  std::optional<size_t> FindRoom(Request& request, const Command& command);
   Index ProposeSession(Command command);
 
   Node& node_;
   const StateMachine& machine_;
   const ReplicaOptions& options_;
-  Term term_ = 0;  // Of those that wait.
+  Term term_ = 0;  // The term in which the waiting requests arrived.
   std::deque<PendingWrite> writes_;
   size_t write_bytes_ = 0;
+  size_t pending_growth_ = 0;          // What `writes_` may add to the store.
+  std::vector<size_t> memory_limits_;  // By node. SIZE_MAX until it has said.
+  NodeId tightest_;                    // The node with the lowest of them.
   std::deque<PendingRead> reads_;
 };
 

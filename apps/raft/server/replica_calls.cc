@@ -128,6 +128,7 @@ void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendRe
   reply ? node_.OnAppendReply(ticket, *reply) : node_.OnLost(ticket);
   if (reply && reply->term == holders_term_ && reply->stored_cluster == cluster_.number)
     cluster_holders_.set(ticket.follower);
+  if (reply && reply->memory_limit != 0) desk_.SetMemoryLimit(ticket.follower, reply->memory_limit);
   // No later answer could join these. A lost call commits nothing, and may come from a destructor.
   if (reply && AllIsCommitted() && failure_.ok()) Apply();
   StepSoon();
@@ -142,6 +143,7 @@ void Replica::OnAppend(Request request, const AppendRequest& append, Sender send
   if (append.term >= node_.term()) AdoptCluster(sender.cluster);
   AppendReply reply = node_.OnAppend(append);
   reply.stored_cluster = StoredCluster();
+  reply.memory_limit = options_.memory_limit;
   Reply(std::move(request), peers_->Encode(reply), reply.accepted && !append.entries.empty());
 }
 

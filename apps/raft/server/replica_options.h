@@ -27,6 +27,9 @@ struct ReplicaOptions {
   // An election starts after one to two times this without a leader. At least three heartbeats.
   Duration election_timeout = std::chrono::milliseconds(200);
 
+  // The store's footprint may not grow past this. A leader keeps to the lowest limit of any node.
+  size_t memory_limit = SIZE_MAX;
+
   // A snapshot is stored once the log's file has grown by this, or by the data's size if that is
   // more.
   size_t snapshot_bytes = 32 << 20;
