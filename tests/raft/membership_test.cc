@@ -129,6 +129,37 @@ TEST_F(Membership, ANodeThatIsRestoredFromABackupIsFoundOut) {
   AwaitAll();
 }
 
+TEST_F(Membership, ACopyOfAnOldLogDoesNotVoteThoughNoLeaderRemembersIt) {
+  Found();
+  const std::string backup = File(1, "log");
+  WriteWithoutNode2();
+  cluster_.members[1].files.files.at("log")->durable = File(1, "log") = backup;
+  ++cluster_.members[1].files.fingerprint;
+  Start(1);
+  cluster_.CutPower(1);
+  ExpectNode1WaitsForNode0();
+}
+
+TEST_F(Membership, AClusterThatIsCopiedWholeGoesOnByItself) {
+  WriteWithoutNode2();
+  for (SimCluster::Member& member : cluster_.members) ++member.files.fingerprint;
+  cluster_.StartAll();
+  EXPECT_EQ(Get("k"), "new");
+}
+
+TEST_F(Membership, AnEmptyStandInForADeadNodeEndsTheWaitAfterATear) {
+  WriteWithoutNode2();
+  File(1, "log").resize(File(1, "log").rfind("new"));
+  cluster_.members[1].files.files.at("log")->durable = File(1, "log");
+  Start(0);
+  Start(1);
+  ExpectNoLeader();
+  EXPECT_THAT(cluster_.events, Contains(HasSubstr("gone for good")));
+  cluster_.Wipe(2);
+  Start(2);
+  EXPECT_EQ(Get("k"), "new");
+}
+
 TEST_F(Membership, ANewClusterNeedsBootstrapAndEveryNode) {
   cluster_.options.bootstrap = false;
   cluster_.StartAll();

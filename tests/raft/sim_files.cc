@@ -22,7 +22,10 @@ class SimFiles::File final : public raft::File {
   absl::Status Sync() override {
     ++owner_.syncs;
     absl::Status status = owner_.Step();
-    if (status.ok() && !owner_.ignores_syncs) contents_->durable = contents_->cached;
+    // A disk that ignores syncs still writes back now and then. If it never did, its node would
+    // come back empty, and so do no harm.
+    const bool written = !owner_.ignores_syncs || owner_.syncs % 32 == 8;
+    if (status.ok() && written) contents_->durable = contents_->cached;
     return status;
   }
 
@@ -48,6 +51,10 @@ class SimFiles::Directory final : public raft::Directory {
   absl::StatusOr<std::unique_ptr<raft::File>> Reopen(const std::string& name) override {
     owner_.durable_files_ = owner_.files;
     return std::make_unique<File>(owner_, owner_.files.at(name));
+  }
+
+  absl::StatusOr<uint64_t> Fingerprint(const std::string& /*name*/) override {
+    return owner_.fingerprint;
   }
 
   absl::Status Rename(const std::string& from, const std::string& to) override {
@@ -134,6 +141,8 @@ void SimFiles::CutPower(Dice& dice) {
   durable_files_ = files;
   for (const auto& [name, contents] : files) {
     auto& [cached, durable] = *contents;
+    // A node would notice torn sectors, and stay out. The worst such disk loses its cache whole.
+    if (ignores_syncs) cached = durable;
     const double kept = dice.OneOf({0.0, 0.5, 0.9});
     const auto unit = dice.OneOf<size_t>({16, 512});
     durable.resize(durable.size() + dice.Below(cached.size() - durable.size() + 1));

@@ -35,6 +35,7 @@ class SimFiles {
   std::map<std::string, std::shared_ptr<Contents>> files;
   // Every change fails once this many more have been made.
   uint64_t steps_left = UINT64_MAX;
+  uint64_t fingerprint = 1;  // Of every file. Changing it makes them all copies.
   bool ignores_syncs = false;
   uint64_t syncs = 0;
   Duration delay = {};  // Added to every job.

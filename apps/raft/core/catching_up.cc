@@ -17,8 +17,8 @@ void Node::SetStanding(Standing standing) {
   effects_.SaveStanding(standing);
 }
 
-// A candidate with an empty log has found every log empty, so this node has lost nothing. Without
-// this note, a crash just after the first election would look like the loss of a majority.
+// Records that this node is voting in a new cluster's first election, and so has lost nothing.
+// Otherwise a crash just after that election would look like the loss of a majority's data.
 void Node::NoteFoundingVote(Position candidates_last) {
   if (standing_ == Standing::kEmpty && candidates_last.index == 0) SetStanding(Standing::kUnsure);
 }
@@ -41,7 +41,7 @@ bool Node::MayAnswer(const AppendRequest& request) {
 }
 
 void Node::Admit(NodeId leader, Position goal) {
-  // The leader takes this term's vote, which may have been given before.
+  // The node may have voted in this term and forgotten. A vote for the leader rules out a second.
   if (Heed(goal.term, leader) && vote_.candidate != leader) SetVote({goal.term, leader});
   goal_ = goal;
   CheckCaughtUp();

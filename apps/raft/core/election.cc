@@ -95,6 +95,7 @@ void Node::CountVote(NodeId voter, const VoteReply& reply) {
     followers_[peer].admission = {ballots_.IncarnationOf(peer), term_start_};
 }
 
+// Whether this node may lead although too few voters back it, because every node has voted for it.
 // With every node's vote, this log has each committed entry of which any copy is left, and no other
 // node still leads or campaigns. A copy is certain to be left unless a majority are empty.
 bool Node::WonEveryVote() {

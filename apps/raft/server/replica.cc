@@ -84,6 +84,12 @@ absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
     options.on_event(
         absl::StrCat("repaired the log's torn tail, dropping ", recovered->torn_bytes, " bytes"));
   }
+  if (recovered->copied) options.on_event("the log is a copy, so it may be out of date");
+  if (options.bootstrap && recovered->log.last_index() > 0) {
+    options.on_event(
+        "the cluster exists, so remove --bootstrap: it would start an empty one if every "
+        "directory went missing");
+  }
 
   std::shared_ptr<Replica> replica(new Replica(std::move(options), recovered->membership,
                                                recovered->vote, std::move(recovered->log)));

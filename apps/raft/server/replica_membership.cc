@@ -22,12 +22,14 @@ void Replica::SaveMembership() {
   });
 }
 
-// Every member of a settled cluster has its number, but for one that has since lost everything.
+// Refuses a peer of another cluster. Once an identity is settled, every member has its number,
+// except one that has since lost all its data.
 absl::Status Replica::CheckCluster(ClusterId senders, bool sender_is_empty) const {
   if (senders.number == cluster_.number) return absl::OkStatus();
   const bool blank = !node_.admitted() && node_.log().last_index() == 0;
   if (!cluster_.settled && (!senders.settled || blank)) return absl::OkStatus();
-  // That is no mistake for the sender's operator to hear of: it will be admitted as usual.
+  // An empty node that asks for votes is no stranger, and a leader will soon admit it. This code
+  // keeps it from reporting a mistake.
   if (sender_is_empty && !senders.settled) return absl::UnavailableError("the cluster exists");
   return absl::FailedPreconditionError(
       absl::StrCat("it belongs to another cluster: its identity is ", NameOf(cluster_), ", not ",
@@ -40,7 +42,8 @@ void Replica::AdoptCluster(ClusterId leaders) {
   SaveMembership();
 }
 
-// Once all have stored the number in this term, every later leader has it, and so keeps it.
+// Draws the cluster's identity, and settles it once every node has stored it in this term. From
+// then on every later leader has the same number.
 void Replica::LeadCluster() {
   if (cluster_.number == 0) AdoptCluster({apps::RandomNumber()});
   if (std::exchange(holders_term_, node_.term()) != node_.term()) cluster_holders_.reset();
@@ -103,7 +106,8 @@ void Replica::ReportMembership() {
   } else {
     line =
         "this node's log may lack writes that it acknowledged; it takes no part until it has "
-        "caught up from a leader, or every node is up";
+        "caught up from a leader, or every node is up; start a node that is gone for good on an "
+        "empty directory";
   }
   if (line != reported_membership_) options_.on_event(reported_membership_.assign(line));
 }

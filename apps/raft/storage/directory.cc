@@ -56,6 +56,16 @@ class RealDirectory final : public Directory {
     return std::make_unique<RealFile>(std::move(file));
   }
 
+  absl::StatusOr<uint64_t> Fingerprint(const std::string& name) override {
+    struct statx facts = {};
+    if (statx(directory_.get(), name.c_str(), 0, STATX_INO | STATX_BTIME, &facts) != 0)
+      return apps::SystemError("cannot examine " + name);
+    // Inode numbers are used again, so the time of birth counts too where the file system has one.
+    if ((facts.stx_mask & STATX_BTIME) == 0) return facts.stx_ino;
+    return facts.stx_ino ^
+           (static_cast<uint64_t>(facts.stx_btime.tv_sec) << 32 | facts.stx_btime.tv_nsec);
+  }
+
   absl::Status Rename(const std::string& from, const std::string& to) override {
     const int directory = directory_.get();
     if (renameat(directory, from.c_str(), directory, to.c_str()) == 0 && fsync(directory) == 0) {

@@ -29,6 +29,8 @@ class Directory {
   virtual absl::StatusOr<std::unique_ptr<File>> Create(const std::string& name) = 0;
   // For writing to one that is there. Its name is durable when this returns.
   virtual absl::StatusOr<std::unique_ptr<File>> Reopen(const std::string& name) = 0;
+  // A number that tells this file from any copy of it. Writing and renaming leave it unchanged.
+  virtual absl::StatusOr<uint64_t> Fingerprint(const std::string& name) = 0;
   // Atomic, and durable when it returns.
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
   virtual void Remove(const std::string& name) = 0;

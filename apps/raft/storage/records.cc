@@ -12,6 +12,7 @@ namespace {
 constexpr uint8_t kVoteTag = 1;
 constexpr uint8_t kEntryTag = 2;
 constexpr uint8_t kMembershipTag = 3;
+constexpr uint8_t kFingerprintTag = 4;
 
 std::string EncodeHead(const Identity& identity, Position position) {
   std::string head;
@@ -79,6 +80,8 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
         recovered.vote = {reader.U64(), reader.U32()};
       } else if (tag == kMembershipTag) {
         membership = {reader.UpTo(Standing::kEmpty), {reader.U64(), reader.UpTo(true)}};
+      } else if (tag == kFingerprintTag) {
+        recovered.fingerprint = reader.U64();
       } else if (const Index index = reader.U64();
                  tag == kEntryTag && index > log.base().index && index <= log.last_index() + 1) {
         log.DropAfter(index - 1);
@@ -123,6 +126,10 @@ void AppendMembership(const Membership& membership, std::string& records) {
       .U8(membership.cluster.settled ? 1 : 0);
 }
 
+void AppendFingerprint(uint64_t fingerprint, std::string& records) {
+  apps::ByteWriter(records).U8(kFingerprintTag).U64(fingerprint);
+}
+
 void AppendEntry(Index index, EntryView entry, std::string& records) {
   apps::ByteWriter(records).U8(kEntryTag).U64(index).U64(entry.term).Text(entry.command);
 }
@@ -161,6 +168,14 @@ absl::StatusOr<Recovered> Recover(Directory& directory, const Identity& identity
     status = absl::DataLossError("is missing");
   }
   if (!status.ok()) return About(kLogName, status);
+
+  // A copy lacks whatever the node voted for and acknowledged after it was made.
+  if (recovered.fingerprint && recovered.membership.standing == Standing::kVoter) {
+    const absl::StatusOr<uint64_t> fingerprint = directory.Fingerprint(kLogName);
+    if (!fingerprint.ok()) return fingerprint.status();
+    recovered.copied = *fingerprint != *recovered.fingerprint;
+    if (recovered.copied) recovered.membership.standing = Standing::kUnsure;
+  }
 
   // The snapshot is replaced first, so a crash may leave it ahead of the log, but never behind.
   const Position start = recovered.snapshot.position;

@@ -32,6 +32,7 @@ struct Membership {
 
 void AppendVote(Vote vote, std::string& records);
 void AppendMembership(const Membership& membership, std::string& records);
+void AppendFingerprint(uint64_t fingerprint, std::string& records);
 void AppendEntry(Index index, EntryView entry, std::string& records);
 // The first frame of a log file: all of `log` that comes after `base`.
 std::string EncodeLog(const Identity& identity, const Membership& membership, Position base,
@@ -43,8 +44,10 @@ struct Recovered {
   Vote vote;
   Membership membership;
   Snapshot snapshot;
-  Log log;                   // From the snapshot on.
-  uint64_t torn_bytes = 0;   // Left out, at the log's end.
+  Log log;                              // From the snapshot on.
+  uint64_t torn_bytes = 0;              // Left out, at the log's end.
+  std::optional<uint64_t> fingerprint;  // Of the file that the log was written to.
+  bool copied = false;       // The log is now in another file, so it may be an old backup.
   std::optional<Tail> tail;  // Of the log's file, unless a new one must be made.
 };
 

@@ -39,7 +39,8 @@ absl::Status Storage::Start(const Recovered& recovered) {
   std::string records;
   AppendVote(recovered.vote, records);
   AppendMembership(membership_, records);
-  return AppendToLog(records);
+  const absl::Status status = AddFingerprint(kLogName, records);
+  return status.ok() ? AppendToLog(records) : status;
 }
 
 absl::Status Storage::Close() {
@@ -162,9 +163,18 @@ absl::Status Storage::SyncLog(FrameWriter& log) const {
   return identity_.nodes == 1 ? log.SyncAndMark() : log.Sync();
 }
 
-absl::Status Storage::ReplaceLog(std::string_view records) {
+// A single node has no peer to check a copy of its log against, so it records none.
+absl::Status Storage::AddFingerprint(const char* name, std::string& records) const {
+  if (identity_.nodes == 1) return absl::OkStatus();
+  const absl::StatusOr<uint64_t> fingerprint = directory_->Fingerprint(name);
+  if (fingerprint.ok()) AppendFingerprint(*fingerprint, records);
+  return fingerprint.status();
+}
+
+absl::Status Storage::ReplaceLog(std::string records) {
   absl::StatusOr<FrameWriter> writer = FrameWriter::Create(*directory_, kNewLog, kLogMagic);
-  absl::Status status = writer.ok() ? writer->Append(records) : writer.status();
+  absl::Status status = writer.ok() ? AddFingerprint(kNewLog, records) : writer.status();
+  if (status.ok()) status = writer->Append(records);
   if (status.ok()) status = SyncLog(*writer);
   if (status.ok()) status = directory_->Rename(kNewLog, kLogName);
   if (status.ok()) log_ = *std::move(writer);

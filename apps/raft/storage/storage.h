@@ -77,7 +77,8 @@ class Storage {
   absl::Status ReplaceFiles(const Job& job);
   absl::Status AppendToLog(std::string_view records);
   absl::Status SyncLog(FrameWriter& log) const;
-  absl::Status ReplaceLog(std::string_view records);
+  absl::Status AddFingerprint(const char* name, std::string& records) const;
+  absl::Status ReplaceLog(std::string records);
   absl::Status WriteSnapshot(const char* name, const Snapshot& snapshot) const;
 
   const std::unique_ptr<Directory> directory_;

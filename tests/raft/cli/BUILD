@@ -18,7 +18,10 @@ flit_test(
     srcs = ["commands_test.cc"],
     # Both ends of a benchmark poll without pause.
     tags = ["cpu:2"],
-    deps = [":nodes_test"],
+    deps = [
+        ":nodes_test",
+        "//tests:effort",
+    ],
 )
 
 flit_test(

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/raft/kv/command.h"
+#include "flit/tests/effort.h"
 #include "flit/tests/raft/cli/nodes_test.h"
 
 namespace flit::testing {
@@ -150,6 +151,55 @@ TEST_F(Commands, StatusShowsThatAWipedNodeIsCatchingUp) {
               ContainsRegex(cluster_->addresses()[1] + " +catching-up"));
   ASSERT_EQ(cluster_->Restart(0), absl::OkStatus());
   Settle();
+}
+
+TEST_F(Commands, ANodeOnACopyOfItsDirectoryCatchesUpBeforeItVotes) {
+  StartCluster();
+  Settle();
+  cluster_->KillAll();
+  const std::string directory = cluster_->DirectoryOf(1);
+  std::filesystem::copy(directory, PathOf("backup"));
+  std::filesystem::remove_all(directory);
+  std::filesystem::copy(PathOf("backup"), directory);
+  for (const size_t id : {1, 2})
+    ASSERT_EQ(cluster_->Restart(id, {"--bootstrap"}), absl::OkStatus());
+  EXPECT_TRUE(AwaitOnStderr(cluster_->node(1).process(), "the log is a copy"));
+  EXPECT_TRUE(AwaitOnStderr(cluster_->node(2).process(), "remove --bootstrap"));
+  EXPECT_THAT(Finish(Start({"status"}))->output(),
+              ContainsRegex(cluster_->addresses()[1] + " +catching-up"));
+  ASSERT_EQ(cluster_->Restart(0), absl::OkStatus());
+  Settle();
+}
+
+TEST_F(Commands, AFullStoreRefusesPutsUntilKeysAreDeleted) {
+  Fails(Flit({"serve", "--id=0", "--peers=127.0.0.1:0", "--in-memory", "--memory-limit=0"}), 2,
+        "more than 0");
+  ServeAlone({"--in-memory", "--memory-limit=1KiB"});
+  const std::string value(500, 'v');
+  Succeeds(Start({"put", "first", value}));
+  Fails(Start({"put", "second", value}), 1, "the store is full.*1024.*--memory-limit");
+  Succeeds(Start({"delete", "first"}));
+  Succeeds(Start({"put", "second", value}));
+}
+
+TEST_F(Commands, ByDefaultTheStoreFillsBeforeTheProcessRunsOutOfMemory) {
+  // A sanitizer's shadow memory fits within no such limit.
+  if (kSanitized) return;
+  const std::string value = MakeFile("value", std::string(raft::kMaxValueBytes, 'v'));
+  for (const bool restarted : {false, true}) {
+    node_.emplace(apps::ServerProcess::Start({"/usr/bin/env", "prlimit", "--as=201326592", kProgram,
+                                              "serve", "--id=0", "--peers=127.0.0.1:0",
+                                              "--bootstrap", "--dir", PathOf("data")})
+                      .value());
+    connect_ = node_->address();
+    // The limit is an eighth of 192 - 64 MiB.
+    for (int key = 0; key < 15 && !restarted; ++key)
+      Succeeds(Start({"put", std::to_string(key), "--file", value}));
+    Succeeds(Start({"put", "0", "--file", value}));
+    Fails(Start({"put", "more", "--file", value}), 1, "the store is full");
+    EXPECT_EQ(Succeeds(Start({"get", "14"})).size(), raft::kMaxValueBytes + 1);
+    node_->Kill();
+  }
 }
 
 TEST_F(Commands, ServeOutlivesAnyOutput) {
