@@ -36,14 +36,14 @@ struct ServeFlags : apps::StoringServerFlags {
   std::optional<uint64_t> memory_limit;
 };
 
-// A node may need four times its data, so an eighth of its allowance leaves half for the rest. The
+// A node may need five times its data, so a tenth of its allowance leaves half for the rest. The
 // default backlogs and buffers suit a large machine, and are cut down to fit in that half.
 void FitMemory(const ServeFlags& flags, ReplicaOptions& replica, Limits& limits) {
   const auto allowance = apps::MemoryAllowance::OfThisProcess();
   // Otherwise each thread reserves address space for a heap of its own, 64 MiB at a time.
   if (allowance.address_space != UINT64_MAX) mallopt(M_ARENA_MAX, 1);
   const uint64_t allowed = allowance.bytes() - std::min(allowance.bytes() / 2, kProgramBytes);
-  replica.memory_limit = flags.memory_limit.value_or(allowed / 8);
+  replica.memory_limit = flags.memory_limit.value_or(allowed / 10);
   const auto fit = [](size_t& bytes, size_t share) {
     bytes = std::min(bytes, std::max(share, 2 * kMaxValueBytes));
   };
@@ -198,15 +198,15 @@ void AddServeCommand(apps::Program& program) {
                "How often a leader calls its followers");
   command.Time("--election-timeout", replica.election_timeout, std::chrono::microseconds(300),
                "An election starts after one to two times this without a leader");
-  command.Option(
-      "--memory-limit", "SIZE", "",
-      "Refuse more data from this size; by default, about an eighth of the allowed memory",
-      [&limit = flags->memory_limit](std::string_view text) {
-        const absl::StatusOr<uint64_t> size = apps::ParseSize(text);
-        if (!size.ok()) return size.status();
-        limit = *size;
-        return *size > 0 ? absl::OkStatus() : absl::InvalidArgumentError("it must be more than 0");
-      });
+  command.Option("--memory-limit", "SIZE", "",
+                 "Refuse more data from this size; by default, about a tenth of the allowed memory",
+                 [&limit = flags->memory_limit](std::string_view text) {
+                   const absl::StatusOr<uint64_t> size = apps::ParseSize(text);
+                   if (!size.ok()) return size.status();
+                   limit = *size;
+                   return *size > 0 ? absl::OkStatus()
+                                    : absl::InvalidArgumentError("it must be more than 0");
+                 });
   command.Size("--snapshot-bytes", replica.snapshot_bytes, SIZE_MAX,
                "Take a snapshot when the log has grown by this, or by the data's size if more");
   flags->AddTo(command, /*port=*/0);

@@ -104,6 +104,19 @@ absl::Status FrameWriter::Append(std::string_view payload) {
   return file_->Write(start, bytes.append(payload).append(HeaderFor(end_, kUnsyncedEnd, 0)));
 }
 
+absl::Status FrameWriter::AppendParts(std::initializer_list<std::string_view> parts) {
+  const uint64_t start = std::exchange(end_, end_ + kHeaderBytes);
+  uint32_t sum = 0;
+  for (const std::string_view part : parts) {
+    if (absl::Status status = file_->Write(end_, part); !status.ok()) return status;
+    end_ += part.size();
+    sum = apps::Crc32c(part, sum);
+  }
+  const absl::Status status =
+      file_->Write(start, HeaderFor(start, end_ - start - kHeaderBytes, sum));
+  return status.ok() ? file_->Write(end_, HeaderFor(end_, kUnsyncedEnd, 0)) : status;
+}
+
 absl::Status FrameWriter::SyncFrames() {
   const absl::Status status = file_->Sync();
   if (status.ok()) synced_ = end_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -34,6 +35,8 @@ class FrameWriter {
 
   // Writes a frame and an end sign, which the next frame overwrites.
   absl::Status Append(std::string_view payload);
+  // The same for a large payload in parts. It makes several writes instead of a copy.
+  absl::Status AppendParts(std::initializer_list<std::string_view> parts);
 
   // Syncs, and then notes in the file that it has: so damage even to the last frame is not taken
   // for a write that a crash cut short.

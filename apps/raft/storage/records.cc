@@ -139,6 +139,11 @@ std::string EncodeLog(const Identity& identity, const Membership& membership, Po
   std::string records = EncodeHead(identity, base);
   AppendVote(vote, records);
   AppendMembership(membership, records);
+  // Growing by doubling would briefly take three times as much. No record is larger than its entry.
+  size_t bytes = records.size();
+  for (Index index = base.index + 1; index <= log.last_index(); ++index)
+    bytes += Log::BytesOf(log[index]);
+  records.reserve(bytes);
   for (Index index = base.index + 1; index <= log.last_index(); ++index) {
     AppendEntry(index, {log[index].term, log[index].command}, records);
   }

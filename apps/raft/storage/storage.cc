@@ -67,7 +67,7 @@ void Storage::Attach(std::unique_ptr<apps::Background> log_thread,
 
 void Storage::WhenDurable(Function<void()> task) {
   if (failed_) return;
-  if (!next_.records.empty()) return next_.waiters.push_back(std::move(task));
+  if (next_.bytes() > 0) return next_.waiters.push_back(std::move(task));
   if (running_ != nullptr) return running_->waiters.push_back(std::move(task));
   task();
 }
@@ -78,10 +78,10 @@ void Storage::Tick() {
 }
 
 void Storage::Flush() {
-  if ((next_.records.empty() && !next_.marks) || running_ != nullptr || failed_) return;
+  if ((next_.bytes() == 0 && !next_.marks) || running_ != nullptr || failed_) return;
   running_ = std::make_shared<Job>(std::exchange(next_, {}));
-  unmarked_ = !running_->marks && !running_->rewrites;
-  grown_bytes_ = running_->rewrites ? 0 : grown_bytes_ + running_->records.size();
+  unmarked_ = !running_->marks && !running_->rewrites();
+  grown_bytes_ = running_->rewrites() ? 0 : grown_bytes_ + running_->records.size();
   log_thread_->Run([this, &job = *running_] { job.status = Write(job); },
                    [this] { Finish(*running_); });
 }
@@ -125,9 +125,9 @@ void Storage::Install(std::shared_ptr<const Snapshot> snapshot, Vote vote, const
 void Storage::Rewrite(Position base, Vote vote, const Log& log,
                       std::shared_ptr<const Snapshot> received) {
   snapshot_index_ = base.index;
-  next_.rewrites = true;
   next_.received = std::move(received);
-  next_.records = EncodeLog(identity_, membership_, base, vote, log);
+  next_.records.clear();
+  next_.new_log = EncodeLog(identity_, membership_, base, vote, log);
   if (!next_.changes_membership) return;
   // A crash between the two renames must not leave a snapshot whose cluster is unknown.
   AppendVote(vote, next_.for_old_log);
@@ -135,7 +135,7 @@ void Storage::Rewrite(Position base, Vote vote, const Log& log,
 }
 
 absl::Status Storage::Write(const Job& job) {
-  if (job.rewrites) return ReplaceFiles(job);
+  if (job.rewrites()) return ReplaceFiles(job);
   const absl::Status status = AppendToLog(job.records);
   return status.ok() && job.marks ? log_->Mark() : status;
 }
@@ -148,7 +148,7 @@ absl::Status Storage::ReplaceFiles(const Job& job) {
     status = directory_->Rename(job.received != nullptr ? kReceivedSnapshot : kPreparedSnapshot,
                                 kSnapshotName);
   }
-  return status.ok() ? ReplaceLog(job.records) : status;
+  return status.ok() ? ReplaceLog(job.new_log, job.records) : status;
 }
 
 absl::Status Storage::AppendToLog(std::string_view records) {
@@ -171,10 +171,11 @@ absl::Status Storage::AddFingerprint(const char* name, std::string& records) con
   return fingerprint.status();
 }
 
-absl::Status Storage::ReplaceLog(std::string records) {
+absl::Status Storage::ReplaceLog(std::string_view start, std::string_view records) {
+  std::string fingerprint;
   absl::StatusOr<FrameWriter> writer = FrameWriter::Create(*directory_, kNewLog, kLogMagic);
-  absl::Status status = writer.ok() ? AddFingerprint(kNewLog, records) : writer.status();
-  if (status.ok()) status = writer->Append(records);
+  absl::Status status = writer.ok() ? AddFingerprint(kNewLog, fingerprint) : writer.status();
+  if (status.ok()) status = writer->AppendParts({start, records, fingerprint});
   if (status.ok()) status = SyncLog(*writer);
   if (status.ok()) status = directory_->Rename(kNewLog, kLogName);
   if (status.ok()) log_ = *std::move(writer);

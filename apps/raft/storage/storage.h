@@ -41,7 +41,7 @@ class Storage {
   uint64_t waited_ticks() const { return waited_ticks_; }
   // What has been saved, and is held in memory until it is durable.
   size_t pending_bytes() const {
-    return next_.records.size() + (running_ == nullptr ? 0 : running_->records.size());
+    return next_.bytes() + (running_ == nullptr ? 0 : running_->bytes());
   }
 
   // What the log's file has grown by since it was last written anew.
@@ -58,8 +58,14 @@ class Storage {
 
  private:
   struct Job {
-    bool rewrites = false;                     // `records` start a new file, after a new snapshot:
-    std::shared_ptr<const Snapshot> received;  // this one, or else the one that was prepared.
+    size_t bytes() const { return new_log.size() + records.size(); }
+    bool rewrites() const { return !new_log.empty(); }
+
+    // The start of a log that replaces the old one. It is kept apart from the `records` that follow
+    // it, since it can be as large as the data, and appending to it would copy it.
+    std::string new_log;
+    // The snapshot that the new log follows. Null: the one that was prepared.
+    std::shared_ptr<const Snapshot> received;
     std::string records;
     bool changes_membership = false;
     std::string for_old_log;  // Records that must be durable before the new snapshot is.
@@ -78,7 +84,7 @@ class Storage {
   absl::Status AppendToLog(std::string_view records);
   absl::Status SyncLog(FrameWriter& log) const;
   absl::Status AddFingerprint(const char* name, std::string& records) const;
-  absl::Status ReplaceLog(std::string records);
+  absl::Status ReplaceLog(std::string_view start, std::string_view records = {});
   absl::Status WriteSnapshot(const char* name, const Snapshot& snapshot) const;
 
   const std::unique_ptr<Directory> directory_;

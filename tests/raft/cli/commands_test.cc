@@ -192,12 +192,12 @@ TEST_F(Commands, ByDefaultTheStoreFillsBeforeTheProcessRunsOutOfMemory) {
                                               "--bootstrap", "--dir", PathOf("data")})
                       .value());
     connect_ = node_->address();
-    // The limit is an eighth of 192 - 64 MiB.
-    for (int key = 0; key < 15 && !restarted; ++key)
+    // The limit is a tenth of 192 - 64 MiB.
+    for (int key = 0; key < 12 && !restarted; ++key)
       Succeeds(Start({"put", std::to_string(key), "--file", value}));
     Succeeds(Start({"put", "0", "--file", value}));
     Fails(Start({"put", "more", "--file", value}), 1, "the store is full");
-    EXPECT_EQ(Succeeds(Start({"get", "14"})).size(), raft::kMaxValueBytes + 1);
+    EXPECT_EQ(Succeeds(Start({"get", "11"})).size(), raft::kMaxValueBytes + 1);
     node_->Kill();
   }
 }
