@@ -42,6 +42,7 @@ absl::StatusOr<MsgBuf> MemoryRegion::Wrap(std::span<std::byte> bytes,
     return absl::OutOfRangeError("the bytes to wrap lie outside the registered region");
   }
   auto* block = new WrappedBlock;
+  block->is_applications = true;
   block->data = bytes.data();
   block->capacity = bytes.size();
   block->registration = region_->registration.get();

@@ -88,7 +88,8 @@ class MsgBuf {
 
   size_t capacity() const;
 
-  // Keeps the contents; added bytes are zero. Past capacity(), moves to a new buffer.
+  // Keeps the contents; added bytes are zero, except in memory of your own from MemoryRegion::Wrap.
+  // Past capacity(), moves to a new buffer.
   void Resize(size_t size);
   void Resize(size_t size, Uninitialized);
 

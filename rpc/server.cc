@@ -106,6 +106,7 @@ class Server::Shards {
           [&](Endpoint& endpoint) {
             endpoint.SetStarting(true);
             status = RunSetup(setup, endpoint, shard);
+            fork_.DieIfInherited();
             endpoint.SetStarting(!status.ok());
           },
           all_set_up);

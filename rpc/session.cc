@@ -106,11 +106,7 @@ absl::StatusOr<MsgBuf> Session::CallBlocking(MethodId method, Message request,
   std::optional<absl::StatusOr<MsgBuf>> outcome;
   core.client().Call(*session_, method, std::move(request), &options,
                      [&](absl::StatusOr<MsgBuf> reply) { outcome.emplace(std::move(reply)); });
-  while (!outcome) {
-    if (core.inherited()) [[unlikely]]
-      return internal::Inherited();  // A callback has forked, and the call goes on in the parent.
-    core.RunOnce(kForever);
-  }
+  while (!outcome) core.RunOnce(kForever);
   return *std::move(outcome);
 }
 

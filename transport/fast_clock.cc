@@ -43,10 +43,11 @@ bool CounterIsTrustworthy() {
 #endif
 }
 
+const bool trustworthy = CounterIsTrustworthy();
+
 }  // namespace
 
 Instant FastClock::Reanchor() {
-  static const bool trustworthy = CounterIsTrustworthy();
   if (!trustworthy) return steady_clock::now();
 
   const uint64_t before = ReadCounter();

@@ -40,6 +40,9 @@ class ForkRegistry {
   }
 };
 
+// Before main, since a child forked during the first Get would wait for it for ever.
+[[maybe_unused]] static const ForkRegistry& registry_at_start = ForkRegistry::Get();
+
 ForkWatch::ForkWatch(std::function<void()> in_child) : in_child_(std::move(in_child)) {
   const std::lock_guard lock(ForkRegistry::Get().mutex);
   ForkRegistry::Get().watches.insert(this);

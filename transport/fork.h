@@ -3,6 +3,8 @@
 #include <functional>
 #include <mutex>
 
+#include "flit/transport/die.h"
+
 // What fork() does to Flit. The child gets a copy of every object, but none of the other threads,
 // and it shares the parent's sockets and devices. So it must leave those copies alone.
 namespace flit::internal {
@@ -18,6 +20,13 @@ class ForkWatch {
   ~ForkWatch();
 
   bool inherited() const { return inherited_; }
+
+  // Call when the application's code returns into Flit's. If that code has forked, the child would
+  // go on with the parent's work, and so run its calls a second time.
+  void DieIfInherited() const {
+    if (inherited_) [[unlikely]]
+      Die("a child of fork() returned from a handler or callback; it must call exec or _exit");
+  }
 
  private:
   friend class ForkRegistry;

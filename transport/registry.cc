@@ -23,6 +23,9 @@ Registry& TheRegistry() {
   return *registry;
 }
 
+// Before main, since a child forked during the first call would wait for it for ever.
+[[maybe_unused]] const Registry& transports_at_start = TheRegistry();
+
 // Always there, and found without the registry.
 constexpr char kBuiltIn[] = "udp";
 

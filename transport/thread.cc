@@ -10,6 +10,11 @@ namespace {
 
 thread_local ThreadOrigin this_threads_origin;
 
+[[maybe_unused]] const ForkWatch* const restores_signals_in_child = new ForkWatch([] {
+  if (const std::optional<sigset_t>& mask = this_threads_origin.signals)
+    pthread_sigmask(SIG_SETMASK, &*mask, nullptr);
+});
+
 }  // namespace
 
 SignalsBlocked::SignalsBlocked() {
@@ -22,10 +27,6 @@ SignalsBlocked::SignalsBlocked() {
 }
 
 ThreadOrigin ThreadOrigin::OfThisThread() {
-  static const ForkWatch* const restores_signals [[maybe_unused]] = new ForkWatch([] {
-    if (const std::optional<sigset_t>& mask = this_threads_origin.signals)
-      pthread_sigmask(SIG_SETMASK, &*mask, nullptr);
-  });
   ThreadOrigin origin = this_threads_origin;
   if (!origin.signals) pthread_sigmask(SIG_BLOCK, nullptr, &origin.signals.emplace());
   return origin;

@@ -57,7 +57,7 @@ flit_library(
     deps = [
         ":errors",
         ":file_io",
-        "//transport:time",
+        "//rpc",
         "@flit_system//:absl",
         "@flit_system//:json",
     ],

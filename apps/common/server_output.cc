@@ -1,14 +1,13 @@
 #include "flit/apps/common/server_output.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <cstdio>
 
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/line_queue.h"
+#include "flit/transport/thread.h"
 
 namespace flit::apps {
 namespace {
@@ -25,10 +24,6 @@ ssize_t AddToQueue(void* queue, const char* bytes, size_t size) {
   return static_cast<ssize_t>(size);
 }
 
-[[noreturn]] void* WriteForever(void* queue) {
-  while (true) static_cast<LineQueue*>(queue)->WriteNext();
-}
-
 absl::Status Divert(FILE*& stream, LineQueue*& queue) {
   std::fflush(stream);
   queue = new LineQueue(fileno(stream), kMostQueuedBytes);
@@ -36,16 +31,11 @@ absl::Status Divert(FILE*& stream, LineQueue*& queue) {
   if (queued == nullptr) return SystemError("cannot queue the output");
   std::setvbuf(queued, nullptr, _IOLBF, BUFSIZ);
 
-  // The thread inherits this mask, and so takes none of the program's signals.
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread;
-  const int error = pthread_create(&thread, nullptr, WriteForever, queue);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  errno = error;
-  if (error != 0) return SystemError("cannot start a thread for the output");
-  pthread_detach(thread);
+  absl::StatusOr<std::jthread> thread = internal::StartThread("flit-output", [queue] {
+    while (true) queue->WriteNext();
+  });
+  if (!thread.ok()) return thread.status();
+  thread->detach();
   stream = queued;  // The GNU C library allows this.
   return absl::OkStatus();
 }

@@ -89,6 +89,7 @@ void BackgroundThreads::Run(size_t index) {
     worker.running_for = job.owner;
     lock.unlock();
     job.task();
+    fork_.DieIfInherited();
     lock.lock();
     worker.running_for = nullptr;
     job_finished_.notify_all();

@@ -9,6 +9,7 @@
 
 #include "erpc/constants.h"
 #include "flit/rpc/function.h"
+#include "flit/transport/fork.h"
 
 namespace erpc::internal {
 
@@ -57,6 +58,7 @@ class BackgroundThreads {
   std::deque<Job> unassigned_;
   std::vector<Worker> workers_;
   bool stopping_ = false;
+  flit::internal::ForkWatch fork_;
 };
 
 }  // namespace erpc::internal

@@ -10,14 +10,16 @@ namespace erpc {
 namespace internal {
 
 [[gnu::always_inline]] inline Handle& Responder::Admit(flit::Request&& request) {
-  if (spare_ == nullptr) [[unlikely]]
-    AddSpare();
-  Handle& handle = *std::exchange(spare_, spare_->next_spare);
+  const uint64_t client = request.peer().session;
+  Handle*& spare = SparesFor(client);
+  if (spare == nullptr) [[unlikely]]
+    spare = &FindSpare();
+  Handle& handle = *std::exchange(spare, spare->next_spare);
   if (BufferFields::Capacity(handle.pre_resp_msgbuf_) != loop_.rpc().pre_resp_msgbuf_size_)
       [[unlikely]] {
     Preallocate(handle);
   }
-  if (const uint64_t client = request.peer().session; client != handle.client)
+  if (client != handle.client) [[unlikely]]
     ClearFor(client, handle);
 
   const std::span<const std::byte> body = request.body();
@@ -63,9 +65,18 @@ Responder::Responder(EventLoop& loop) : loop_(loop), sessions_(loop) {
   }
 }
 
-void Responder::AddSpare() {
-  spare_ = handles_.emplace_back(std::make_unique<Handle>(*this)).get();
-  Preallocate(*spare_);
+// Up to a megabyte of handles lets each client keep its own, which then need no clearing.
+Handle& Responder::FindSpare() {
+  constexpr size_t kAmpleBytes = 1 << 20;
+  const auto list = std::ranges::find_if(spares_, [](Handle* first) { return first != nullptr; });
+  if (list == spares_.end() ||
+      handles_.size() * (sizeof(Handle) + loop_.rpc().pre_resp_msgbuf_size_) < kAmpleBytes) {
+    Preallocate(*handles_.emplace_back(std::make_unique<Handle>(*this)));
+    return *handles_.back();
+  }
+  Handle& handle = **list;
+  *list = std::exchange(handle.next_spare, nullptr);
+  return handle;
 }
 
 void Responder::Preallocate(Handle& handle) {
@@ -79,6 +90,7 @@ void Responder::Preallocate(Handle& handle) {
 // A handler may send bytes that it has not written, or read past a short request.
 void Responder::ClearFor(uint64_t client, Handle& handle) {
   handle.client = client;
+  if (!loop_.rpc().clear_pre_resp_msgbuf_) return;
   std::ranges::fill(handle.small_request, std::byte{0});
   std::fill_n(handle.preallocated.get(), BufferFields::Capacity(handle.pre_resp_msgbuf_),
               std::byte{0});
@@ -88,7 +100,9 @@ void Responder::ClearFor(uint64_t client, Handle& handle) {
 // it rests for a long while, during which enqueue_response throws.
 void Responder::FailIfUnanswered(Handle& handle) {
   constexpr size_t kMostRetired = 4096;
+  const std::lock_guard lock(handle.answering);
   if (!handle.request) return;
+  handle.dyn_resp_msgbuf_ = {};
   std::move(handle.request).Fail(absl::InternalError("the handler threw an exception"));
   retired_.push_back(&handle);
   if (retired_.size() <= kMostRetired) return;
@@ -98,6 +112,7 @@ void Responder::FailIfUnanswered(Handle& handle) {
 
 void Responder::RespondAny(Handle& handle, const MsgBuffer& response) {
   loop_.nexus().ThrowIfInherited();
+  const std::lock_guard lock(handle.answering);
   if (!handle.request)
     Throw("enqueue_response was called twice for one request, or after its handler threw");
   const bool dynamic =

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -23,6 +25,7 @@ struct Handle : ReqHandle {
   using ReqHandle::req_msgbuf_;
 
   flit::Request request;
+  std::mutex answering;  // For a response from another thread, while the handler throws.
   Handle* next_spare = nullptr;
   Responder& responder;
   uint64_t client = 0;  // The session whose bytes the buffers below may hold.
@@ -54,9 +57,10 @@ class Responder {
 
  private:
   Handle& Admit(flit::Request&& request);
-  void AddSpare();
+  Handle& FindSpare();
+  Handle*& SparesFor(uint64_t client) { return spares_[client % spares_.size()]; }
   void Preallocate(Handle& handle);
-  static void ClearFor(uint64_t client, Handle& handle);
+  void ClearFor(uint64_t client, Handle& handle);
   void FailIfUnanswered(Handle& handle);
   void RespondAny(Handle& handle, const MsgBuffer& response);
 
@@ -64,11 +68,11 @@ class Responder {
     if (!handle.large_request.empty()) [[unlikely]]
       handle.large_request = {};
     ++handle.uses;
-    handle.next_spare = std::exchange(spare_, &handle);
+    handle.next_spare = std::exchange(SparesFor(handle.client), &handle);
   }
 
   EventLoop& loop_;
-  Handle* spare_ = nullptr;
+  std::array<Handle*, 64> spares_ = {};
   std::vector<std::unique_ptr<Handle>> handles_;
   std::deque<Handle*> retired_;
   AcceptedSessions sessions_;

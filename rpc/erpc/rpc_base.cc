@@ -47,6 +47,7 @@ RpcBase::RpcBase(Nexus* nexus, void* context, uint8_t rpc_id, sm_handler_t sm_ha
                  uint8_t phy_port)
     : retry_connect_on_invalid_rpc_id_(false),
       pre_resp_msgbuf_size_(kMaxDataPerPkt),
+      clear_pre_resp_msgbuf_(true),
       pkt_loss_stats_() {
   if (nexus == nullptr) Throw("an Rpc needs a Nexus");
   nexus->state_->ThrowIfInherited();
@@ -111,7 +112,8 @@ void RpcBase::run_event_loop(size_t timeout_ms) { state_->loop.RunFor(timeout_ms
 void RpcBase::run_event_loop_once() { state_->loop.RunOnce(); }
 
 bool RpcBase::is_connected(int session_num) const {
-  return state_->sessions.FindConnected(session_num) != nullptr;
+  return state_->sessions.FindConnected(session_num) != nullptr &&
+         !state_->loop.nexus().inherited();
 }
 
 size_t RpcBase::num_active_sessions() {

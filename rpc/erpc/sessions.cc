@@ -30,6 +30,7 @@ int Sessions::Create(const std::string& uri, uint8_t rpc_id) {
   const auto refuse = [&](int error, const char* cause) {
     return Refuse(error, absl::StrCat("cannot create a session to '", uri, "': ", cause));
   };
+  loop_.nexus().ThrowIfInherited();
   if (!loop_.OnOwnThread()) return refuse(EPERM, "this thread did not make the Rpc");
   if (handler_ == nullptr) return refuse(EINVAL, "the Rpc has no sm_handler");
   const std::optional<Uri> peer = Uri::Parse(uri);
@@ -120,6 +121,7 @@ int Sessions::Destroy(int number) {
   const auto refuse = [number](int error, const char* cause) {
     return Refuse(error, absl::StrCat("cannot destroy session ", number, ": ", cause));
   };
+  loop_.nexus().ThrowIfInherited();
   if (!loop_.OnOwnThread()) return refuse(EPERM, "this thread did not make the Rpc");
   if (static_cast<size_t>(number) >= sessions_.size()) return refuse(EINVAL, "there is none");
   if (sessions_[number] == nullptr) return refuse(EPERM, "it has ended already");

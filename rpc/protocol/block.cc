@@ -47,6 +47,7 @@ size_t MsgBuf::capacity() const { return bytes_.block_ == nullptr ? 0 : bytes_.b
 void MsgBuf::Resize(size_t size) {
   const size_t kept = std::min(size, bytes_.size_);
   Resize(size, kUninitialized);
+  if (size == kept || bytes_.block_->is_applications) return;
   std::fill(begin() + kept, end(), std::byte{0});
 }
 

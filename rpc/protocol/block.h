@@ -21,6 +21,7 @@ struct Block {
   uint8_t size_class = 0;
   bool returns_to_owner = false;  // To the pool's unlocked list, if its owner frees it.
   bool newly_mapped = false;      // Nobody has had it before, so it holds only zeros.
+  bool is_applications = false;   // It wraps registered memory, which Flit must not clear.
   std::byte* data = nullptr;
   size_t capacity = 0;
   const Registration* registration = nullptr;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "flit/rpc/protocol/log.h"
+#include "flit/transport/fork.h"
 #include "flit/transport/transport.h"
 
 namespace flit::internal {
@@ -24,6 +25,7 @@ class ExceptionBarrier {
     } catch (...) {
       OnException(who);
     }
+    fork_.DieIfInherited();
   }
 
   // For an exception that another thread has caught and described.
@@ -36,6 +38,7 @@ class ExceptionBarrier {
 
   Log& log_;
   Transport& clock_;
+  ForkWatch fork_;
 };
 
 }  // namespace flit::internal

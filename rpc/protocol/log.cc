@@ -1,6 +1,5 @@
 #include "flit/rpc/protocol/log.h"
 
-#include <exception>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -28,7 +27,7 @@ bool Log::Deliver(LogLevel level, const std::string& line) {
   try {
     sink_(level, line);
     return true;
-  } catch (const std::exception&) {
+  } catch (...) {
     return false;
   }
 }

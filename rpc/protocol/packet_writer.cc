@@ -5,8 +5,6 @@
 #include <mutex>
 #include <vector>
 
-#include "flit/transport/die.h"
-
 namespace flit::internal {
 namespace {
 
@@ -57,8 +55,6 @@ void PacketWriter::AddPathProbe(TxPacket& packet, uint32_t size) {
 
 void PacketWriter::Flush() {
   if (staged_ == 0) return;
-  if (inherited_) [[unlikely]]
-    Die("a child of fork() returned from a handler or callback; it must call exec or _exit");
   if (std::exchange(needs_clock_, false)) {
     const Instant now = transport_.Now();
     for (uint32_t i = 0; i < staged_; ++i) {

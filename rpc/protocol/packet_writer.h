@@ -121,8 +121,6 @@ class PacketWriter {
   bool empty() const { return staged_ == 0; }
   uint32_t staged_frames() const { return staged_frames_; }
   void Flush();
-  // For the copy in a child of fork(): a Flush from now on ends the process.
-  void OnInherited() { inherited_ = true; }
 
   // Lets go of the payloads that the device has finished with.
   bool holds_payloads() const { return !holds_.empty(); }
@@ -183,7 +181,6 @@ class PacketWriter {
   uint32_t staged_frames_ = 0;
   uint32_t staged_bytes_ = 0;
   bool needs_clock_ = false;
-  bool inherited_ = false;
   uint32_t next_spare_ = 0;
   uint32_t spare_count_ = 0;
   Ring<Hold> holds_;

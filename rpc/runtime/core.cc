@@ -291,14 +291,6 @@ void Core::DieOfWrongThread(const char* operation) const {
                    address_, "; post to its Mailbox instead"));
 }
 
-// The child may be inside a handler or callback. If it returns from that, no further handler runs,
-// and the poll ends the process before it can send.
-void Core::OnInherited() {
-  guard_.Close();
-  server_.context().draining = true;
-  context_.ForEachRail([](Rail& rail) { rail.writer.OnInherited(); });
-}
-
 void Core::Close() {
   // The parent's threads may have been in the middle of anything, so a child frees nothing.
   if (inherited()) return;

@@ -71,7 +71,6 @@ class Core {
  private:
   ~Core() = default;
 
-  void OnInherited();
   bool Claim();
   void SetOwner(ThreadId owner);
   [[noreturn]] void DieOfWrongThread(const char* operation) const;
@@ -115,7 +114,7 @@ class Core {
   SpawnedTasks spawned_tasks_;
   const std::string address_;
   std::atomic<size_t> handles_ = 0;
-  ForkWatch fork_{[this] { OnInherited(); }};
+  ForkWatch fork_{[this] { guard_.Close(); }};
 };
 
 }  // namespace flit::internal

@@ -84,6 +84,7 @@ void WorkerPool::Work(size_t worker) {
     serving_[worker] = job.endpoint;
     lock.unlock();
     job.endpoint->RunOnWorker(*job.handler, std::move(job.request));
+    fork_.DieIfInherited();
     lock.lock();
     serving_[worker] = nullptr;
     job_done_.notify_all();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flit/rpc/request.h"
+#include "flit/transport/fork.h"
 
 namespace flit::internal {
 
@@ -60,6 +61,7 @@ class WorkerPool {
   std::vector<const Client*> serving_;  // By worker: the endpoint whose job it is running.
   bool stopping_ = false;
   absl::Status start_failure_;
+  ForkWatch fork_;
   std::vector<std::jthread> threads_;
 };
 

@@ -120,14 +120,18 @@ TEST(Fork, AChildThatPollsOrReturnsFromAHandlerAbortsAndSendsNothing) {
       Must(Endpoint::Create({.listen = "127.0.0.1:0", .default_timeout = kForever}));
   EXPECT_EQ(WTERMSIG(InChild([&] { endpoint.Poll(); })), SIGABRT);
 
-  int child_status = 0;
-  endpoint.Handle(kEcho, [&](Request request) {
+  std::atomic<int> child_status = 0;
+  const auto fork_and_reply = [&](Request request) {
     const pid_t child = fork();
-    if (child != 0) waitpid(child, &child_status, 0);
+    if (int status = 0; child != 0 && waitpid(child, &status, 0) == child) child_status = status;
     std::move(request).Reply(endpoint.Copy(child == 0 ? "child" : "parent"));
-  });
-  EXPECT_EQ(Must(endpoint.Connect(endpoint.address()).CallBlocking(kEcho, {})).text(), "parent");
-  EXPECT_EQ(WTERMSIG(child_status), SIGABRT);
+  };
+  endpoint.Handle(kEcho, fork_and_reply);
+  endpoint.Handle(kHold, kOnWorker, fork_and_reply);
+  for (const MethodId method : {kEcho, kHold}) {
+    EXPECT_EQ(Must(endpoint.Connect(endpoint.address()).CallBlocking(method, {})).text(), "parent");
+    EXPECT_EQ(WTERMSIG(child_status.exchange(0)), SIGABRT);
+  }
 }
 
 int CpuCount() {

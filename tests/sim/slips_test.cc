@@ -68,6 +68,15 @@ TEST_F(Slips, EveryWayToGetOrGrowABufferGivesZeros) {
   }
 }
 
+TEST_F(Slips, GrowingAWrappedBufferLeavesTheApplicationsMemoryAlone) {
+  std::string memory = "mine";
+  const std::span bytes = std::as_writable_bytes(std::span(memory));
+  MsgBuf buffer = Must(Must(server_->RegisterMemory(bytes)).Wrap(bytes));
+  buffer.Resize(1);
+  buffer.Resize(4);
+  EXPECT_EQ(memory, "mine");
+}
+
 TEST_F(Slips, AHandlerThatThrowsFailsOnlyItsOwnCall) {
   server_->Handle(kSlip, [](Request request) {
     if (request.text() == "answer first") std::move(request).Reply();

@@ -86,8 +86,8 @@ void Operations::Send(uint64_t id, Operation& operation) {
   operation.sent_on = &session;
   MethodId method = operation.method;
   const uint64_t cluster = search_->cluster();
-  MsgBuf request =
-      session.Allocate(operation.request.size() + (cluster == 0 ? 0 : sizeof(cluster)));
+  MsgBuf request = session.Allocate(operation.request.size() + (cluster == 0 ? 0 : sizeof(cluster)),
+                                    kUninitialized);
   apps::CopyBytes(apps::AsBytes(operation.request), request.data());
   if (cluster != 0) {
     method = method == kWrite ? kWriteInCluster : kReadInCluster;

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMostWaiting = 32'768;
 
 void Answer(Request request, Outcome outcome, std::string_view rest = {}) {
-  MsgBuf reply = request.Allocate(1 + rest.size());
+  MsgBuf reply = request.Allocate(1 + rest.size(), kUninitialized);
   apps::CopyBytes(apps::AsBytes(rest),
                   apps::StoreField(reply.data(), static_cast<uint8_t>(outcome)));
   std::move(request).Reply(std::move(reply));

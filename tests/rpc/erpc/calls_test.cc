@@ -240,13 +240,15 @@ TEST_F(Calls, APartlyWrittenResponseShowsNothingOfAnotherClient) {
   third_ = std::make_unique<Node>(client_nexus_, 1);
   const int alice = Connect(*third_, server_nexus_);
   const int bob = Connect();
-  for (const size_t size : {200, 4000, 100'000}) {
+  // With buffers this large, the two clients have to share one handle.
+  server_->rpc.set_pre_resp_msgbuf_size(1 << 20);
+  for (const size_t size : {200, 4000, 2'000'000}) {
     Call secret(*third_, std::string(size, 'S'), size);
     secret.Send(alice, kEcho);
     ASSERT_EQ(Await(secret).size(), size);
     server_->handler = [&](ReqHandle* handle) {
       MsgBuffer* response = &handle->pre_resp_msgbuf_;
-      if (size > TestRpc::kMaxDataPerPkt) {
+      if (size > server_->rpc.pre_resp_msgbuf_size_) {
         response = &(handle->dyn_resp_msgbuf_ = server_->rpc.alloc_msg_buffer(size));
       }
       TestRpc::resize_msg_buffer(response, size);
@@ -285,6 +287,7 @@ TEST_F(Calls, AChildOfForkCannotUseWhatItInheritsButMayDestroyIt) {
     const bool all_refused = refused([&] { call.Send(session, kEcho); }) &&
                              refused([&] { client_->rpc.run_event_loop_once(); }) &&
                              refused([&] { client_->rpc.run_event_loop(1); }) &&
+                             refused([&] { client_->rpc.destroy_session(session); }) &&
                              refused([&] { const Node node(*nexus, 1); });
     client_.reset();
     server_.reset();

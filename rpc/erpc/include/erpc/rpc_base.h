@@ -116,6 +116,9 @@ class RpcBase : public internal::Sizes<> {
     size_t pre_resp_msgbuf_size_;
     size_t pre_resp_msgbuf_size;
   };
+  // Flit's own addition. A preallocated response is zeroed before it serves another client; a
+  // program that writes every byte that it sends may switch that off.
+  bool clear_pre_resp_msgbuf_;
 
   // The program may zero these. The event loop adds to them now and then.
   struct LossStats {
