@@ -56,6 +56,7 @@ std::string_view Trimmed(std::string_view line) {
 
 bool FitsPlainLine(const Pair& pair) {
   if (pair.key.starts_with('"') || QuotingOf(pair.value) >= Quoting::kFields) return false;
+  if (pair.value.ends_with('\t')) return false;
   return pair.key.find('\t') == kNowhere && !HasLineEnd(pair.key) && !HasLineEnd(pair.value) &&
          !(IsBlank(pair.key) && IsBlank(pair.value)) && !pair.key.starts_with(kByteOrderMark) &&
          !LooksLikeUtf16(std::string(pair.key.substr(0, 4)) + '\t' +

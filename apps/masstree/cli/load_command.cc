@@ -73,6 +73,15 @@ void AddLoadCommand(apps::Program& program) {
                               ? absl::OkStatus()
                               : absl::InvalidArgumentError("it must be csv or literal");
                  });
+  command.Option("--trailing-tabs", "drop|keep", "",
+                 "Remove empty columns after the value, or store their tabs in it",
+                 [&file](std::string_view text) {
+                   file.trailing_tabs = text == "drop" ? FileOptions::TrailingTabs::kDrop
+                                                       : FileOptions::TrailingTabs::kKeep;
+                   return text == "drop" || text == "keep"
+                              ? absl::OkStatus()
+                              : absl::InvalidArgumentError("it must be drop or keep");
+                 });
   command.Flag("--last-line-whole", file.last_line_is_whole,
                "Store a last line that has no newline");
   flags->AddTo(command);

@@ -101,7 +101,7 @@ absl::Status PairFile::AddRow(std::string_view row, uint64_t number, bool ended)
   if (row == kUnfinishedDumpLine) {
     return absl::DataLossError("the scan that wrote this failed here, so pairs are missing");
   }
-  const std::string_view line = Trimmed(row);
+  std::string_view line = Trimmed(row);
   // A carriage return may hide further lines, which must not be skipped.
   if (number <= options_.header_lines.value_or(0) && line.find('\r') == line.npos) {
     return absl::OkStatus();
@@ -110,6 +110,13 @@ absl::Status PairFile::AddRow(std::string_view row, uint64_t number, bool ended)
   if (IsBlank(line)) return absl::OkStatus();
 
   const bool has_tab = line.find('\t') != line.npos;
+  const auto has_padding = [&] {
+    return line.ends_with('\t') && line.find('\t') + 1 < line.size();
+  };
+  padded_ &= has_padding();
+  if (options_.trailing_tabs == FileOptions::TrailingTabs::kDrop) {
+    while (has_padding()) line.remove_suffix(1);
+  }
   const bool csv =
       options_.quotes == FileOptions::Quotes::kCsv && has_tab && line.find('"') != line.npos;
   std::string scratch;
@@ -178,6 +185,11 @@ absl::Status PairFile::CheckUnambiguous() const {
                   absl::InvalidArgumentError(
                       "a field is in double quotes; give --quotes csv to remove them, as for a "
                       "spreadsheet's file, or --quotes literal to store them"));
+  }
+  if (padded_ && !pairs_.empty() && options_.trailing_tabs == FileOptions::TrailingTabs::kUnknown) {
+    return absl::InvalidArgumentError(
+        "every line ends with an empty column; give --trailing-tabs drop to remove those, as for a "
+        "spreadsheet's file, or --trailing-tabs keep to store the tabs in the values");
   }
   if (pairs_.empty() || starts_escaped_ || options_.header_lines == 0) return absl::OkStatus();
   if (options_.header_lines) {

@@ -18,9 +18,11 @@ namespace flit::masstree::cli {
 // refused, with the flag that decides.
 struct FileOptions {
   enum class Quotes : uint8_t { kUnknown, kLiteral, kCsv };
+  enum class TrailingTabs : uint8_t { kUnknown, kKeep, kDrop };
 
   std::optional<uint64_t> header_lines = {};
   Quotes quotes = Quotes::kUnknown;
+  TrailingTabs trailing_tabs = TrailingTabs::kUnknown;
   bool last_line_is_whole = false;  // Even without a newline.
 };
 
@@ -55,6 +57,7 @@ class PairFile {
   bool laid_out_as_scan_ = true;  // It has no blank line, carriage return or byte order mark.
   bool starts_escaped_ = false;   // Its first pair is written as "key" "value".
   bool has_literal_quotes_ = false;
+  bool padded_ = true;               // Every line has an empty column after its value.
   uint64_t first_quoted_field_ = 0;  // The line's number, or zero.
 
   std::deque<std::string> blocks_;  // None grows past its first capacity, so views stay valid.

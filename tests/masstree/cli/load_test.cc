@@ -95,6 +95,18 @@ TEST_F(Loads, QuotedFieldsAreRefusedUntilTheyAreRemovedOrKept) {
   EXPECT_EQ(Output({"get", "c"}), "\"say \"\"hi\"\"\"\n");
 }
 
+TEST_F(Loads, EmptyColumnsAreRefusedUntilTheyAreDroppedOrKept) {
+  const std::string text = "a\t1\t\t\r\nb\t2\t3\t\r\nc\t\t\t\r\n";
+  Fails(StartLoad(text), 1, "--trailing-tabs drop.*nothing was stored");
+  Load(text, {"--trailing-tabs=drop"});
+  EXPECT_EQ(Output({"scan"}), "a\t1\nb\t2\t3\nc\t\n");
+  Load(text, {"--trailing-tabs=keep"});
+  const std::string dump = Output({"scan"});
+  Serve();
+  Load(dump);
+  EXPECT_EQ(Output({"get", "a"}), "1\t\t\n");
+}
+
 TEST_F(Loads, AFileThatWasCutShortIsRefused) {
   Fails(StartLoad("f\t1000\ng\t10"), 1, "line 2: .*cut short.*--last-line-whole");
   EXPECT_EQ(Output({"scan"}), "");
