@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <memory>
-#include <set>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -54,32 +53,60 @@ absl::Status Copy(const PutFlags& flags, apps::Input& input, Range range, Endpoi
   return flags.verify ? region.Verify(range, crc32c) : absl::OkStatus();
 }
 
-// Refuses a `range` that overlaps a log which starts at `start`.
-absl::Status CheckSparesLogAt(uint64_t start, Range range, uint64_t size, Connection& connection) {
-  const Range place = {start, internal::kLogHeaderBytes};
-  if (start % 8 != 0 || start >= range.end() || !Range{0, size}.Contains(place)) {
-    return absl::OkStatus();
+// The widest range that this client may read to find the header of a log that overlaps `range`.
+absl::StatusOr<Range> RangeToSearch(Range range, uint64_t size, Connection& connection) {
+  absl::Status failure;
+  const auto granted = [&](uint64_t start, uint64_t end) {
+    const absl::Status status =
+        connection.WithRegion(connection.Options(Access::kRead, Range{start, end - start}),
+                              [](Region&) { return absl::OkStatus(); });
+    if (!absl::IsPermissionDenied(status)) failure.Update(status);
+    return status.ok();
+  };
+  uint64_t end = std::min(size, range.end() + internal::kLogHeaderBytes);
+  if (granted(0, end)) return Range{0, end};
+  if (failure.ok() && !granted(range.offset, end)) end = range.end();
+  // Bisects for the first byte of the grant.
+  uint64_t low = 0;
+  for (uint64_t high = range.offset; low < high && failure.ok();) {
+    const uint64_t middle = low + (high - low) / 2;
+    if (granted(middle, end)) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
   }
-  std::string bytes(place.length, '\0');
-  const absl::Status read = connection.WithRegion(
-      connection.Options(Access::kRead, place),
-      [&](Region& region) { return region.Read(start, apps::AsWritableBytes(bytes)); });
-  // No log of this client's can start where its grant has no room for a header.
-  if (!read.ok()) return absl::IsPermissionDenied(read) ? absl::OkStatus() : read;
-  if (apps::LoadField<uint64_t>(bytes.data()) != internal::kLogMagic) return absl::OkStatus();
-  const absl::StatusOr<internal::LogHeader> header = internal::ParseLogHeader(bytes);
-  const Range log = {start, header.ok() ? place.length + header->capacity : size - start};
-  if (!log.Overlaps(range)) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat("the ", log.length, " bytes from offset ", log.offset,
-                   " hold a log, which put would destroy; use log-append, or give --overwrite"));
+  if (!failure.ok()) return failure;
+  return Range{low, end - low};
 }
 
-// A log starts at its writer's first byte: that of the region or of a grant, as a rule.
-absl::Status CheckSparesLogs(Range range, const RegionInfo& info, Connection& connection) {
-  for (const uint64_t start : std::set<uint64_t>{0, info.range.offset, range.offset}) {
-    absl::Status status = CheckSparesLogAt(start, range, info.size, connection);
-    if (!status.ok()) return status;
+// A log may start at any multiple of 8, and only its header shows it, so this reads all of the
+// handle's range.
+absl::Status CheckSparesLogs(Range range, Region& region) {
+  apps::Progress progress("looking for logs");
+  const RegionInfo& info = region.info();
+  const uint64_t first = (info.range.offset + 7) / 8 * 8;
+  constexpr uint64_t kStep = kWriteBytes - internal::kLogHeaderBytes;
+  std::string bytes;
+  for (uint64_t offset = first; offset < range.end(); offset += kStep) {
+    bytes.resize(std::min(kWriteBytes, info.range.end() - offset));
+    if (absl::Status read = region.Read(offset, apps::AsWritableBytes(bytes)); !read.ok())
+      return read;
+    for (size_t at = 0; at + internal::kLogHeaderBytes <= bytes.size(); at += 8) {
+      if (apps::LoadField<uint64_t>(&bytes[at]) != internal::kLogMagic) continue;
+      const uint64_t start = offset + at;
+      const absl::StatusOr<internal::LogHeader> header =
+          internal::ParseLogHeader(bytes.substr(at, internal::kLogHeaderBytes));
+      // A bad header is a damaged log where logs usually start, and elsewhere just data.
+      if (!header.ok() && start != first && start != range.offset) continue;
+      const Range log = {
+          start, header.ok() ? internal::kLogHeaderBytes + header->capacity : info.size - start};
+      if (!log.Overlaps(range)) continue;
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the ", log.length, " bytes from offset ", log.offset,
+          " hold a log, which put would destroy; use log-append, or give --overwrite"));
+    }
+    progress.Show(static_cast<double>(offset - first) / static_cast<double>(info.range.length), "");
   }
   return absl::OkStatus();
 }
@@ -108,8 +135,13 @@ absl::Status Put(const PutFlags& flags, Connection& connection) {
   }
   if (range.length == 0) return absl::OkStatus();
   if (!flags.overwrite) {
-    if (absl::Status status = CheckSparesLogs(range, *info, connection); !status.ok())
-      return status;
+    const absl::StatusOr<Range> searched =
+        flags.IsReplicated() ? Range{0, info->size} : RangeToSearch(range, info->size, connection);
+    if (!searched.ok()) return searched.status();
+    absl::Status status =
+        connection.WithRegion(connection.Options(Access::kRead, *searched),
+                              [&](Region& region) { return CheckSparesLogs(range, region); });
+    if (!status.ok()) return status;
   }
   // Replicas have one writer, for the whole region.
   const Range opened = flags.IsReplicated() ? Range{0, info->size} : range;
@@ -129,7 +161,7 @@ void AddPutCommand(apps::Program& program) {
   command.Choice("--flush", flags->flush, {"visibility", "persistence", "deep"},
                  "How far the bytes must get; visibility is not durable");
   command.Flag("--verify", flags->verify, "Then have the server check the persistent copy");
-  command.Flag("--overwrite", flags->overwrite, "Write even over a log");
+  command.Flag("--overwrite", flags->overwrite, "Do not look for a log, and write even over one");
   command.Operand("FILE", flags->file, "What to write; - is standard input");
 }
 

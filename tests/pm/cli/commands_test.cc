@@ -249,6 +249,19 @@ TEST_F(Logs, PutDestroysOneOnlyWhenTold) {
   EXPECT_EQ(Get(0, 1), "x");
 }
 
+TEST_F(Logs, PutFindsOneWhereverItStarts) {
+  Serve();
+  Succeeds(Start({"log-append"}, "one\n"));
+  const std::string log = Get(0, 128);
+  Serve(ServeCommand(PathOf("larger"), "4MiB"));
+  // The header lies across two of put's reads, and the log ends 1 MiB on.
+  Succeeds(Start({"put", "--offset", std::to_string(kMiB - 24), "-"}, log));
+  Fails(Start({"put", "--offset=1536KiB", "-"}, "x"), 1, "from offset 1048552 hold a log");
+  Fails(Start({"put", "--offset=8", "-"}, std::string(kMiB - 31, 'x')), 1, "hold a log");
+  Succeeds(Start({"put", "--offset=8", "-"}, "FLITPLOG is only text here"));
+  Succeeds(Start({"put", "--offset=2MiB", "-"}, "x"));
+}
+
 TEST_F(Logs, IdleAppenderAcknowledgesAndOnlyAWriterFencesIt) {
   Serve();
   const Appender appender = StartAppender();
