@@ -6,8 +6,10 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <tuple>
 #include <utility>
 
+#include "flit/transport/fork.h"
 #include "flit/transport/thread.h"
 
 namespace flit::apps {
@@ -80,10 +82,29 @@ class BackgroundThread final : public Background {
   std::jthread thread_;
 };
 
+// A child of fork() lacks the thread, which may have held the mutex, so it leaves its copy alone.
+class ParentsBackground final : public Background {
+ public:
+  explicit ParentsBackground(Mailbox endpoint)
+      : thread_(std::make_unique<BackgroundThread>(std::move(endpoint))) {}
+
+  ~ParentsBackground() override {
+    if (fork_.inherited()) std::ignore = thread_.release();
+  }
+
+  void Run(Function<void()> work, Function<void()> then) override {
+    if (!fork_.inherited()) thread_->Run(std::move(work), std::move(then));
+  }
+
+ private:
+  std::unique_ptr<BackgroundThread> thread_;
+  internal::ForkWatch fork_;
+};
+
 }  // namespace
 
 std::unique_ptr<Background> NewBackgroundThread(Mailbox endpoint) {
-  return std::make_unique<BackgroundThread>(std::move(endpoint));
+  return std::make_unique<ParentsBackground>(std::move(endpoint));
 }
 
 }  // namespace flit::apps

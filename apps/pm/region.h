@@ -82,7 +82,8 @@ struct RegionStats {
 // status until the region is opened anew; what was not drained by then may or may not have landed.
 //
 // Use it on its endpoint's thread. The endpoint must stay in place. Once that is destroyed, the
-// region is closed: operations fail, and call `done` before they return. Each operation that waits
+// region is closed: operations fail, and call `done` before they return. So they do in a child of
+// fork(), which may destroy its copy without harm to the parent's. Each operation that waits
 // has two forms. The blocking one runs the endpoint, so it is wrong use inside a handler or
 // callback. The other calls `done`, which may be empty, exactly once and from a poll.
 class Region {
@@ -141,7 +142,8 @@ class Region {
   absl::Status PersistAndVerify(std::span<const Range> ranges);
   void PersistAndVerify(std::span<const Range> ranges, Done done);
 
-  // Sees all that was pushed before it. `into` must stay valid until it is done.
+  // Sees all that was pushed before it. `into` must stay valid until it is done. Replicas are
+  // compared, and a tie is DATA_LOSS.
   absl::Status Read(uint64_t offset, std::span<std::byte> into);
   void Read(uint64_t offset, std::span<std::byte> into, Done done);
 

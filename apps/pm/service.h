@@ -61,6 +61,7 @@ struct ServiceStats {
 };
 
 // Serves regions on one endpoint. Whatever may wait for a device runs on threads of its own.
+// In a child of fork(), an inherited one refuses clients and new grants, and holds no file.
 class Service {
  public:
   static constexpr size_t kMaxHandles = 4096;

@@ -296,6 +296,33 @@ TEST_F(Replicas, AReaderOutvotesDamageAndKeepsToItsQuorum) {
               Is(Code::kUnavailable, "3 replicas are needed"));
 }
 
+TEST_F(Replicas, AWritersReadOutvotesDamageAndRefusesATie) {
+  for (const size_t quorum : {2, 3}) {
+    for (size_t damaged = 0; damaged < 3; ++damaged) {
+      Region region = Must(OpenAll({.quorum = quorum}));
+      ASSERT_EQ(Put(region, 0, "precious"), absl::OkStatus());
+      network_.RunFor(seconds(1));
+      Damage(damaged, 0);
+      EXPECT_EQ(Get(region, 0, 8), "precious");
+      network_.RunFor(seconds(1));
+      EXPECT_EQ(region.replicas()[damaged].status.ok(), quorum == 3);
+      EXPECT_EQ(Put(region, 4096, "more"), absl::OkStatus());
+      region.Close();
+    }
+  }
+  Region region = Must(OpenAll());
+  servers_[2].CutPower();
+  Damage(0, 0);
+  EXPECT_THAT(Get(region, 0, 8), HasSubstr("the replicas differ"));
+}
+
+TEST_F(Replicas, AnEndlessTimeoutWaitsForASlowOne) {
+  Region region = Must(OpenAll({.timeout = std::chrono::milliseconds::max()}));
+  servers_[1].host.Pause(seconds(2));
+  EXPECT_EQ(Put(region, 0, "patient"), absl::OkStatus());
+  EXPECT_EQ(Get(region, 0, 7), "patient");
+}
+
 TEST_F(Replicas, AReaderIsNeitherDelayedNorMisledByOneThatLags) {
   Region writer = Must(OpenAll());
   Region reader = Must(OpenAll({.access = pm::Access::kRead}));

@@ -1,7 +1,11 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "flit/apps/common/background.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/log.h"
 #include "flit/apps/pm/service.h"
@@ -68,6 +72,54 @@ TEST(Service, NeedsToBeToldToCreateAndOutlivesItsEndpoint) {
   EXPECT_EQ(service.SetGrants({{"k1", "r"}}), absl::OkStatus());
   EXPECT_EQ(service.stats().handles, 0);
   EXPECT_FALSE(region.Drain().ok());
+}
+
+TEST(Fork, AChildFailsToUseWhatItInheritsAndHoldsNoFile) {
+  const pm::ServiceOptions options = {
+      .regions = {{"r", ::testing::TempDir() + "/forked.region", 4096, true}}, .emulated = true};
+  std::filesystem::remove(options.regions[0].path);
+  std::optional service = Must(pm::Service::Open(options));
+  auto endpoint = std::make_unique<Endpoint>(Must(Endpoint::Create({.listen = "127.0.0.1:0"})));
+  service->Serve(*endpoint);
+  std::optional log =
+      Must(pm::Log::Open(Must(pm::Region::OpenReplicated(*endpoint, {endpoint->address()}, "r"))));
+  Must(log->Append("before"));
+  auto idle = apps::NewBackgroundThread(endpoint->mailbox());
+  idle->Run([] {}, {});
+  int ready[2], finish[2];
+  ASSERT_EQ(pipe(ready) | pipe(finish), 0);
+  char byte = 0;
+
+  const pid_t child = fork();
+  if (child == 0) {
+    close(finish[1]);
+    for (const absl::Status& status :
+         {log->Append("child").status(), log->Read(0).status(), log->Trim(log->end()),
+          log->region().Write(0, apps::AsBytes("x")), log->region().Drain(), log->region().Repair(),
+          service->SetGrants({}), service->durability("r").status(),
+          pm::Region::Open(*endpoint, endpoint->address(), "r").status()}) {
+      if (!absl::IsFailedPrecondition(status)) _exit(1);
+    }
+    log->region().Close();
+    log.reset();
+    endpoint.reset();
+    service.reset();
+    idle.reset();
+    close(ready[1]);
+    _exit(static_cast<int>(read(finish[0], &byte, 1)));
+  }
+  close(ready[1]);
+  EXPECT_EQ(read(ready[0], &byte, 1), 0);
+  Must(log->Append("after"));
+  EXPECT_EQ(Must(log->Read(0)).records.size(), 2);
+  log.reset();
+  endpoint.reset();
+  service.reset();
+  EXPECT_EQ(pm::Service::Open(options).status(), absl::OkStatus());
+  for (const int end : {ready[0], finish[0], finish[1]}) close(end);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 }  // namespace

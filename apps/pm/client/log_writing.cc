@@ -35,6 +35,8 @@ absl::Status LogState::CheckRoom(size_t record_bytes) const {
 }
 
 void LogState::Append(std::string_view record, Appended done) {
+  if (state_->fork.inherited())
+    return apps::DeferResult(state_->mailbox, std::move(done), InheritedError());
   // After an error it takes the usual way, so as to complete in order.
   if (absl::Status room = CheckRoom(record.size()); !room.ok() && state_->status().ok()) {
     return apps::DeferResult(state_->mailbox, std::move(done), std::move(room));

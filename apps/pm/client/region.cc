@@ -15,13 +15,15 @@ using internal::RegionState;
 
 absl::Status WrongSize() { return absl::InternalError("the server's answer has the wrong size"); }
 
-absl::Status CheckOptions(const OpenOptions& options) {
+absl::Status CheckCanOpen(Endpoint& endpoint, const OpenOptions& options) {
+  // An endpoint that a child of fork() has inherited refuses posts, and would abort in Connect.
+  if (absl::Status usable = endpoint.mailbox().Post([] {}); !usable.ok()) return usable;
   if (options.timeout > Duration::zero()) return absl::OkStatus();
   return absl::InvalidArgumentError("the timeout must be more than zero");
 }
 
 Task<absl::StatusOr<Region>> OpenOne(Endpoint& endpoint, internal::Place place) {
-  if (absl::Status status = CheckOptions(place.options); !status.ok()) co_return status;
+  if (absl::Status status = CheckCanOpen(endpoint, place.options); !status.ok()) co_return status;
   const std::optional<uint64_t> if_epoch = place.options.if_epoch;
   const auto rule = if_epoch ? internal::EpochRule::kNextIfStill : internal::EpochRule::kNext;
   auto opening = internal::OpenLink(endpoint, place, rule, if_epoch.value_or(0));
@@ -33,7 +35,7 @@ Task<absl::StatusOr<Region>> OpenOne(Endpoint& endpoint, internal::Place place) 
 
 Task<absl::StatusOr<Region>> OpenSeveral(Endpoint& endpoint, std::vector<std::string> addresses,
                                          std::string name, OpenOptions options) {
-  if (absl::Status status = CheckOptions(options); !status.ok()) co_return status;
+  if (absl::Status status = CheckCanOpen(endpoint, options); !status.ok()) co_return status;
   std::vector<internal::Place> places;
   places.reserve(addresses.size());
   for (std::string& address : addresses) places.emplace_back(std::move(address), name, options);
@@ -219,6 +221,7 @@ absl::Status Region::Repair() {
 }
 
 void Region::Repair(Done done) {
+  if (state_->fork.inherited()) return state_->Finish(std::move(done));
   if (state_->replicas != nullptr) {
     return state_->Deliver(internal::RejoinReplicas(state_->replicas), std::move(done));
   }

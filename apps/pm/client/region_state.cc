@@ -32,9 +32,9 @@ void RegionState::Unmap::operator()(std::byte* memory) const { munmap(memory, by
 Task<absl::StatusOr<Region>> RegionState::Start(Endpoint& endpoint, Link link, OpenOptions options,
                                                 std::shared_ptr<ReplicaSet> replicas) {
   const Range range = link.info.range;
-  Region region(std::make_shared<RegionState>(endpoint, endpoint.mailbox(), std::move(link.pipe),
-                                              std::move(replicas), std::move(link.info),
-                                              options.max_queued_bytes));
+  Region region(MakeParentOwned<RegionState>(endpoint, endpoint.mailbox(), std::move(link.pipe),
+                                             std::move(replicas), std::move(link.info),
+                                             options.max_queued_bytes));
   endpoint.Spawn(CloseWithEndpoint(region.state_));
   if (!options.mirror || range.length == 0) co_return region;
 
@@ -104,6 +104,10 @@ void RegionState::PushSum(Range range, Kind last, uint32_t expected) {
 }
 
 void RegionState::Commit(Pipe::Completion done) const {
+  if (fork.inherited()) {
+    if (done) done(InheritedError());
+    return;
+  }
   if (refusal.ok()) return pipe->Commit(std::move(done));
   // Through the pipe all the same, so as to complete after the operations that were accepted.
   pipe->Commit([error = refusal, done = std::move(done)](const auto&) mutable {
@@ -119,7 +123,7 @@ void RegionState::Finish(Region::Done done) const {
 }
 
 void RegionState::Close(Function<void()> done, const absl::Status& why) {
-  if (!std::exchange(closed, true)) {
+  if (!fork.inherited() && !std::exchange(closed, true)) {
     if (Function<void(bool)> stop = std::move(stop_watching)) stop(true);
     Function<void()> after = std::move(after_close);
     pipe->Close(why, std::move(done));

@@ -5,6 +5,7 @@
 
 #include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/link.h"
+#include "flit/apps/pm/protocol/inherited.h"
 
 namespace flit::pm::internal {
 
@@ -22,7 +23,10 @@ struct RegionState {
   static Task<absl::StatusOr<Region>> Start(Endpoint& endpoint, Link link, OpenOptions options,
                                             std::shared_ptr<ReplicaSet> replicas);
 
-  const absl::Status& status() const { return refusal.ok() ? pipe->status() : refusal; }
+  const absl::Status& status() const {
+    if (fork.inherited()) return InheritedError();
+    return refusal.ok() ? pipe->status() : refusal;
+  }
   // Whether all is still well. An error stops the region.
   bool Admit(const absl::Status& check) {
     if (!check.ok() && status().ok()) refusal = check;
@@ -63,6 +67,8 @@ struct RegionState {
   bool closed = false;
   Function<void()> after_close;        // Lets a log fail the appends that it has yet to push.
   Function<void(bool)> stop_watching;  // Ends the task that waits for the endpoint to go.
+  // In a child of fork(), operations fail at once and never reach the pipe, which is the parent's.
+  flit::internal::ForkWatch fork;
 };
 
 // Calls `visit` with pieces of at most kMostData, and whether each is the last. There is always

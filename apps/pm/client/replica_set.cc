@@ -28,6 +28,7 @@ void ReplicaSet::Push(const Operation& operation) {
   if (!status_.ok()) return;
   if (operation.kind == Kind::kRead) {
     read_ = operation;
+    summed_ |= ZonesOf(region_.size, operation.range());
     return;
   }
   const bool writes = operation.kind == Kind::kWrite || operation.kind == Kind::kAtomicWrite;
@@ -64,11 +65,10 @@ void ReplicaSet::Commit(Completion done) {
   if (!read) round->number = ++commits_;
   round->summed = std::exchange(summed_, {});
   ClearQuietZonesSoon();
-  // A read goes to just so many that, should they all fail, the quorum is lost anyway.
-  round->needed = read ? 1 : quorum_;
-  const size_t audience = read ? voters() - quorum_ + 1 : voters();
+  // Voters are equal unless one is damaged, so a majority settles a read whatever the quorum.
+  round->needed = read ? replicas_.size() / 2 + 1 : quorum_;
   for (Replica& replica : replicas_) {
-    if (replica.role == Role::kVoting && round->awaited < audience) {
+    if (replica.role == Role::kVoting) {
       if (read) replica.pipe->Push(*read);
       if (marks) PushStamp(*replica.pipe, region_.stamp);
       Ask(replica, round);
@@ -96,15 +96,15 @@ void ReplicaSet::Ask(Replica& replica, const std::shared_ptr<Round>& round) {
     if (!round->outcome && round->answers.size() + round->awaited < round->needed) {
       round->outcome.emplace(round->error);
     } else if (!round->outcome && round->awaited == 0) {
-      round->outcome.emplace(
-          absl::DataLossError("no quorum of the replicas has the same checksum"));
+      round->outcome.emplace(absl::DataLossError(
+          "the replicas differ, so one is damaged; open the region anew, which holds a vote"));
     }
     self->Settle();
   });
 }
 
 void ReplicaSet::Count(Round& round, Answer answer) {
-  if (round.agreed && answer.bytes.text() != *round.agreed) {
+  if (round.agreed && Crc32c(answer.bytes) != *round.agreed) {
     Outvote(round, answer);
   }
   if (round.outcome) return;
@@ -118,14 +118,16 @@ void ReplicaSet::Count(Round& round, Answer answer) {
   for (const Answer& other : round.answers) {
     if (!agrees(other)) Outvote(round, other);
   }
-  if (round.needed > 1) round.agreed = answer.bytes.text();
+  if (round.needed > 1) round.agreed = Crc32c(answer.bytes);
   round.answers.clear();
   round.outcome.emplace(std::move(answer.bytes));
 }
 
 void ReplicaSet::Outvote(const Round& round, const Answer& answer) {
+  // The read has the right bytes, which is no reason to lose the quorum. The next opening repairs.
+  if (round.number == 0 && voters() <= quorum_) return;
   DropIfStill(*answer.from, answer.pipe,
-              absl::DataLossError("its checksum differs from the quorum's"));
+              absl::DataLossError("its bytes differ from those of the majority"));
   // A new mark leaves it staler than the others, so that it has no vote there later.
   region_.stamp.missed |= round.summed;
   mark_due_ = true;

@@ -78,13 +78,13 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   struct Round {
     Completion done;
     uint64_t number = 0;  // Zero for a read.
-    Zones summed;         // What its checksum covers.
+    Zones summed;         // What its checksum or read covers.
     size_t needed = 0;    // Answers that agree.
     size_t awaited = 0;
     std::vector<Answer> answers;
     absl::Status error;
     std::optional<absl::StatusOr<MsgBuf>> outcome;
-    std::optional<std::string> agreed;  // Kept for late answers, where there is more than one.
+    std::optional<uint32_t> agreed;  // The outcome's CRC32C, to check late answers against.
   };
 
   size_t voters() const;
@@ -109,7 +109,7 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   const size_t quorum_;
   Description region_;
 
-  std::optional<Operation> read_;  // Waits for its commit, which chooses whom to ask.
+  std::optional<Operation> read_;  // Waits for its commit, since only voters are asked.
   bool mark_due_ = false;
   uint64_t commits_ = 0;  // Not counting reads.
   Zones summed_;          // By the checksum that waits for its commit.

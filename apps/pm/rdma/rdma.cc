@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "flit/apps/pm/protocol/inherited.h"
 #include "flit/apps/pm/rdma/ends.h"
 
 namespace flit::pm {
@@ -13,13 +14,17 @@ class VerbsPort final : public Rdma {
       : device_(std::move(device)) {}
 
   absl::StatusOr<std::unique_ptr<internal::Initiator>> NewInitiator() override {
+    if (fork.inherited()) return internal::InheritedError();
     return internal::NewChannelInitiator(Refreshed());
   }
 
   absl::StatusOr<std::unique_ptr<internal::Target>> Expose(const internal::Exposure& exposure,
                                                            std::string_view offer) override {
+    if (fork.inherited()) return internal::InheritedError();
     return internal::NewChannelTarget(Refreshed(), exposure, offer);
   }
+
+  flit::internal::ForkWatch fork;
 
  private:
   // No thread watches the device, whose LID may have changed since the last channel was made.
@@ -36,7 +41,7 @@ class VerbsPort final : public Rdma {
 absl::StatusOr<std::shared_ptr<Rdma>> OpenRdma(const VerbsOptions& options) {
   auto device = internal::verbs::Device::Open(options);
   if (!device.ok()) return device.status();
-  return std::make_shared<VerbsPort>(*std::move(device));
+  return internal::MakeParentOwned<VerbsPort>(*std::move(device));
 }
 
 }  // namespace flit::pm

@@ -13,6 +13,7 @@
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/file_io.h"
 #include "flit/apps/pm/server/medium.h"
+#include "flit/transport/fork.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -82,9 +83,16 @@ class FileMedium final : public Medium {
   }
 
  private:
-  const apps::FileDescriptor file_;
-  const apps::FileDescriptor direct_;
-  const std::span<std::byte> mapped_;
+  apps::FileDescriptor file_;
+  apps::FileDescriptor direct_;
+  std::span<std::byte> mapped_;
+  // A child's descriptor or mapping would keep the file locked after the parent has gone.
+  flit::internal::ForkWatch fork_{[this] {
+    munmap(mapped_.data(), mapped_.size());
+    mapped_ = {};
+    file_ = apps::FileDescriptor();
+    direct_ = apps::FileDescriptor();
+  }};
 };
 
 }  // namespace

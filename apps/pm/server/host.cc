@@ -43,6 +43,7 @@ absl::Status Host::AddRegion(const RegionSpec& spec, OpenedMedium opened) {
 }
 
 absl::Status Host::SetGrants(std::vector<Grant> grants) {
+  if (fork.inherited()) return InheritedError();
   if (absl::Status status = CheckGrants(grants, options_.regions); !status.ok()) return status;
   grants_ = std::move(grants);
   needs_key_ |= !grants_.empty();
@@ -59,6 +60,11 @@ absl::Status Host::SetGrants(std::vector<Grant> grants) {
 
 // The handlers keep this object alive for as long as anything of the endpoint's can call it.
 void Host::Serve(Endpoint& endpoint, const NewBackground& new_background) {
+  if (fork.inherited()) {
+    for (const MethodId method : {kDescribe, kOpen, kExecute, kClose})
+      endpoint.Handle(method, [](Request request) { std::move(request).Fail(InheritedError()); });
+    return;
+  }
   if (std::exchange(endpoint_, &endpoint) != nullptr) {
     std::fputs("flit: pm::Service::Serve was called twice; a service has one endpoint\n", stderr);
     std::abort();
@@ -72,12 +78,14 @@ void Host::Serve(Endpoint& endpoint, const NewBackground& new_background) {
 }
 
 absl::StatusOr<Store*> Host::Find(const std::string& region) const {
+  if (fork.inherited()) return InheritedError();
   if (const auto found = stores_.find(region); found != stores_.end()) return found->second.get();
   return absl::NotFoundError(
       absl::StrCat("there is no region named '", region.substr(0, kLongestName), "'"));
 }
 
 ServiceStats Host::stats() const {
+  if (fork.inherited()) return {};
   ServiceStats stats = stats_;
   for (const auto& [name, store] : stores_) stats.syncs += store->syncs();
   handles_.ForEachLive([&](const Handle& /*handle*/) { ++stats.handles; });

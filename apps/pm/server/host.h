@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "flit/apps/pm/protocol/inherited.h"
 #include "flit/apps/pm/server/handle_table.h"
 
 namespace flit::pm::internal {
@@ -27,6 +28,8 @@ class Host : public std::enable_shared_from_this<Host> {
 
   absl::StatusOr<Store*> Find(const std::string& region) const;
   ServiceStats stats() const;
+
+  flit::internal::ForkWatch fork;
 
  private:
   // A handle that may be opened, as things stand.

@@ -1,5 +1,6 @@
 #include <immintrin.h>
 #include <libpmem2.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -8,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/server/medium.h"
+#include "flit/transport/fork.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -69,10 +71,16 @@ class VolatileMedium : public Medium {
   std::byte* at(uint64_t offset) const { return memory_.data() + offset; }
 
  private:
-  const apps::FileDescriptor file_;  // Holds the lock.
+  apps::FileDescriptor file_;  // Holds the lock.
   const Owned<pmem2_map> map_;
   const std::span<std::byte> memory_;
   const Durability durability_;
+  // A child's descriptor or mapping would keep the lock after the parent has gone. The child never
+  // destroys this object, since the Host that owns it is the parent's.
+  flit::internal::ForkWatch fork_{[this] {
+    munmap(memory_.data(), memory_.size());
+    file_ = apps::FileDescriptor();
+  }};
 };
 
 // devdax or fsdax. Each write starts its own write-back, so a drain is only a fence.

@@ -41,7 +41,7 @@ absl::StatusOr<Service> Service::Open(const ServiceOptions& options) {
   absl::Status status = Check(options.regions);
   status.Update(internal::CheckGrants(options.grants, options.regions));
   if (!status.ok()) return status;
-  auto host = std::make_shared<internal::Host>(options);
+  auto host = internal::MakeParentOwned<internal::Host>(options);
   for (const RegionSpec& spec : options.regions) {
     absl::StatusOr<internal::OpenedMedium> opened = internal::OpenMedium(spec, options.emulated);
     status = opened.ok() ? host->AddRegion(spec, *std::move(opened)) : opened.status();
