@@ -343,6 +343,13 @@ TEST_F(Grants, LimitEachKeyToItsRangeAndRight) {
   EXPECT_EQ(Succeeds(Start({"get", As("alice"), "--offset=8190"})), std::string(2, '\0'));
 }
 
+TEST_F(Grants, PutSparesALogInAnyOfAKeysRanges) {
+  Serve(Granting("alice data rw 5000 4KiB\nbob data rw 5000 4KiB\nbob data rw 64KiB 64KiB\n"));
+  Succeeds(Start({"log-append", As("alice")}, "one\n"));
+  Fails(Start({"put", As("bob"), "--offset=9095", "-"}, "x"), 1, "from offset 5000 hold a log");
+  Succeeds(Start({"put", As("bob"), "--offset=100KiB", "-"}, "x"));
+}
+
 TEST_F(Grants, BadLineIsNamed) {
   for (const char* line : {"alice data", "alice data w", "alice other r", "alice data r 0",
                            "alice data r x 1", "alice data r 0 0", "alice data r 1 1MiB",
