@@ -1,3 +1,6 @@
+# tools/layers holds each folder to the layers below it. The folders are compiled as two units, so
+# that the fast path is inlined across them.
+
 load("//tools/bazel:defs.bzl", "flit_library")
 
 package_group(
@@ -8,24 +11,37 @@ package_group(
     ],
 )
 
+# The public types that every layer may use.
+VOCABULARY = [name + ".h" for name in "bulk call function method msg_buf options stats".split(" ")]
+
+PROTOCOL = "wire memory link handshake transfer rdma server client".split(" ")
+
 flit_library(
     name = "rpc",
-    srcs = glob(["*.cc"]) + ["//rpc/runtime:sources"],
+    srcs = glob(["api/*.cc", "runtime/*.cc"]),
+    hdrs = glob(["*.h", "api/*.h", "runtime/*.h"], exclude = VOCABULARY),
     visibility = ["//visibility:public"],
     deps = [
-        ":headers",
-        "//rpc/protocol",
-        "//rpc/runtime:headers",
-        "//transport",
-        "//transport:lossy",
+        ":protocol",
         "//transport/udp",
     ],
 )
 
 flit_library(
-    name = "headers",
-    hdrs = glob(["*.h"]),
+    name = "protocol",
+    srcs = glob([folder + "/*.cc" for folder in PROTOCOL]),
+    hdrs = glob([folder + "/*.h" for folder in PROTOCOL]),
     visibility = [":internal"],
+    deps = [
+        "//cc",
+        "//transport",
+    ],
+)
+
+flit_library(
+    name = "vocabulary",
+    hdrs = VOCABULARY,
+    visibility = ["//base:__pkg__"],
     deps = [
         "//transport:time",
         "@flit_system//:absl",

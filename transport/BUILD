@@ -20,55 +20,7 @@ flit_library(
 
 flit_library(
     name = "transport",
-    srcs = [
-        "address.cc",
-        "descriptor.cc",
-        "die.cc",
-        "fast_clock.cc",
-        "fork.cc",
-        "rail_set.cc",
-        "registry.cc",
-        "thread.cc",
-        "transport.cc",
-    ],
-    hdrs = [
-        "address.h",
-        "descriptor.h",
-        "die.h",
-        "fast_clock.h",
-        "fork.h",
-        "rail_set.h",
-        "rdma_queue.h",
-        "registry.h",
-        "text.h",
-        "thread.h",
-        "transport.h",
-    ],
-    deps = [
-        ":time",
-        "@flit_system//:absl",
-    ],
-)
-
-flit_library(
-    name = "privileges",
-    srcs = ["privileges.cc"],
-    hdrs = ["privileges.h"],
-    visibility = [
-        ":internal",
-        "//apps/bench/doctor:__pkg__",
-    ],
-)
-
-flit_library(
-    name = "lossy",
-    srcs = ["lossy.cc"],
-    hdrs = ["lossy.h"],
-    deps = [":forwarding"],
-)
-
-flit_library(
-    name = "forwarding",
-    hdrs = ["forwarding.h"],
-    deps = [":transport"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"], exclude = ["time.h"]),
+    deps = ["//base"],
 )

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 #include "flit/transport/transport.h"
 
 namespace flit::internal {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/fork.h"
+#include "flit/base/fork.h"
 
 namespace flit::internal {
 namespace {

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "flit/transport/fast_clock.h"
+#include "flit/base/fast_clock.h"
 #include "flit/transport/rdma_queue.h"
 #include "flit/transport/time.h"
 

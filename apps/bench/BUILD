@@ -129,5 +129,5 @@ flit_library(
         "verbs_end.h",
         "workload.h",
     ],
-    deps = ["//transport:time"],
+    deps = ["//base"],
 )

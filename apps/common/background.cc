@@ -9,8 +9,8 @@
 #include <tuple>
 #include <utility>
 
-#include "flit/transport/fork.h"
-#include "flit/transport/thread.h"
+#include "flit/base/fork.h"
+#include "flit/base/thread.h"
 
 namespace flit::apps {
 namespace {

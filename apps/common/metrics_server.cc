@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "flit/apps/common/errors.h"
+#include "flit/base/thread.h"
 #include "flit/rpc/metrics.h"
 #include "flit/transport/address.h"
-#include "flit/transport/thread.h"
 
 namespace flit::apps {
 namespace {

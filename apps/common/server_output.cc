@@ -7,7 +7,7 @@
 
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/line_queue.h"
-#include "flit/transport/thread.h"
+#include "flit/base/thread.h"
 
 namespace flit::apps {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "flit/base/die.h"
+#include "flit/base/thread.h"
 #include "flit/rpc/erpc/complaints.h"
-#include "flit/transport/die.h"
-#include "flit/transport/thread.h"
 
 namespace erpc::internal {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "erpc/constants.h"
+#include "flit/base/fork.h"
 #include "flit/rpc/function.h"
-#include "flit/transport/fork.h"
 
 namespace erpc::internal {
 

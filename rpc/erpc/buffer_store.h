@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "erpc/msg_buffer.h"
+#include "flit/base/fork.h"
 #include "flit/rpc/endpoint.h"
-#include "flit/transport/fork.h"
 
 namespace erpc::internal {
 

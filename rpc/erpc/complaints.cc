@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "flit/transport/die.h"
+#include "flit/base/die.h"
 
 namespace erpc::internal {
 

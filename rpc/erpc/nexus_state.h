@@ -8,9 +8,9 @@
 
 #include "erpc/constants.h"
 #include "erpc/types.h"
+#include "flit/base/fork.h"
 #include "flit/rpc/erpc/background_threads.h"
 #include "flit/rpc/erpc/directory.h"
-#include "flit/transport/fork.h"
 
 namespace erpc::internal {
 

@@ -9,7 +9,7 @@
 #include "flit/rpc/erpc/caller.h"
 #include "flit/rpc/erpc/complaints.h"
 #include "flit/rpc/erpc/event_loop.h"
-#include "flit/rpc/erpc/responder.h"
+#include "flit/rpc/erpc/request_server.h"
 #include "flit/rpc/erpc/sessions.h"
 #include "util/timer.h"
 

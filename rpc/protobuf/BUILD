@@ -8,7 +8,7 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         "//rpc",
-        "//rpc/protocol",
+        "//rpc:protocol",
         "@flit_system//:absl",
         "@flit_system//:protobuf",
     ],

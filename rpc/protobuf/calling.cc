@@ -1,7 +1,7 @@
 #include "flit/rpc/protobuf/calling.h"
 
 #include "absl/strings/str_cat.h"
-#include "flit/rpc/protocol/not_run.h"
+#include "flit/rpc/client/not_run.h"
 
 namespace flit::internal {
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/rpc/protocol/packet.h"
-#include "flit/rpc/protocol/unseal.h"
 #include "flit/rpc/runtime/inherited.h"
+#include "flit/rpc/runtime/unseal.h"
+#include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
 namespace {

@@ -5,16 +5,16 @@
 #include <string>
 #include <string_view>
 
-#include "flit/rpc/protocol/client.h"
-#include "flit/rpc/protocol/context.h"
-#include "flit/rpc/protocol/session_table.h"
+#include "flit/base/fork.h"
+#include "flit/rpc/client/client.h"
+#include "flit/rpc/runtime/context.h"
 #include "flit/rpc/runtime/dispatcher.h"
 #include "flit/rpc/runtime/inbox.h"
 #include "flit/rpc/runtime/poll_clock.h"
 #include "flit/rpc/runtime/spawned_tasks.h"
 #include "flit/rpc/runtime/task_timers.h"
 #include "flit/rpc/runtime/thread_guard.h"
-#include "flit/transport/fork.h"
+#include "flit/rpc/server/session_table.h"
 
 namespace flit::internal {
 

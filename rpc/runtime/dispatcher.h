@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "flit/rpc/protocol/exception_barrier.h"
-#include "flit/rpc/protocol/server_call.h"
+#include "flit/base/exception_barrier.h"
 #include "flit/rpc/runtime/worker_pool.h"
+#include "flit/rpc/server/server_call.h"
 
 namespace flit::internal {
 

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <vector>
 
+#include "flit/base/exception_barrier.h"
+#include "flit/base/fork.h"
+#include "flit/base/thread_id.h"
 #include "flit/rpc/function.h"
-#include "flit/rpc/protocol/exception_barrier.h"
-#include "flit/rpc/protocol/thread_id.h"
-#include "flit/transport/fork.h"
 #include "flit/transport/transport.h"
 
 namespace flit::internal {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "flit/rpc/protocol/context.h"
+#include "flit/rpc/runtime/context.h"
 
 namespace flit::internal {
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "flit/base/exception_barrier.h"
+#include "flit/base/object_pool.h"
+#include "flit/base/timers.h"
 #include "flit/rpc/function.h"
-#include "flit/rpc/protocol/exception_barrier.h"
-#include "flit/rpc/protocol/object_pool.h"
-#include "flit/rpc/protocol/timers.h"
 
 namespace flit::internal {
 

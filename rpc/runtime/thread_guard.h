@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "flit/rpc/protocol/thread_id.h"
+#include "flit/base/thread_id.h"
 
 namespace flit::internal {
 

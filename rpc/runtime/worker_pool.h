@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "flit/base/fork.h"
 #include "flit/rpc/request.h"
-#include "flit/transport/fork.h"
 
 namespace flit::internal {
 

@@ -26,7 +26,7 @@ flit_library(
         "//rpc:internal",
     ],
     deps = [
-        "//rpc/protocol",
+        "//rpc:protocol",
         "//transport",
         "@flit_system//:absl",
         "@flit_system//:libcrypto",

@@ -13,7 +13,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::internal::security {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "flit/rpc/protocol/crypto.h"
+#include "flit/base/fork.h"
+#include "flit/rpc/handshake/crypto.h"
 #include "flit/rpc/security/key_file.h"
-#include "flit/transport/fork.h"
 
 namespace flit::internal::security {
 

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/die.h"
+#include "flit/base/die.h"
 
 namespace flit::internal::security {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "flit/rpc/protocol/crypto.h"
+#include "flit/rpc/handshake/crypto.h"
 #include "flit/rpc/security/gcm_cache.h"
 
 namespace flit::internal::security {

@@ -24,7 +24,7 @@ flit_test(
     deps = [
         ":hex_peer",
         "//rpc/protobuf",
-        "//rpc/protocol",
+        "//rpc:protocol",
         "//rpc/security",
         "//rpc/security:parts",
     ],

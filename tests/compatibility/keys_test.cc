@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "flit/rpc/protocol/siphash.h"
+#include "flit/rpc/handshake/siphash.h"
 #include "flit/rpc/security/keyring.h"
 #include "flit/rpc/security/noise.h"
 #include "flit/tests/compatibility/hex_peer.h"

@@ -1,7 +1,7 @@
 // The parts of the wire format that the conversations do not reach, since they need RDMA or rails.
 
 #include "flit/rpc/protobuf/method_id.h"
-#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/wire/wire.h"
 #include "flit/tests/compatibility/hex_peer.h"
 
 namespace flit::testing {

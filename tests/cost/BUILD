@@ -11,7 +11,6 @@ flit_binary(
         "//rpc",
         "//tests/transport:memif_pair",
         "//transport",
-        "//transport:forwarding",
         "//transport/udp",
     ],
 )

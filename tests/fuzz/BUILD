@@ -10,7 +10,7 @@ flit_library(
         "input.h",
     ],
     deps = [
-        "//rpc/protocol",
+        "//rpc:protocol",
         "//transport/sim",
     ],
 )

@@ -1,7 +1,7 @@
 // Whatever the decoder accepts can be read to its last byte, and no further. The same bytes are
 // tried as a key file.
-#include "flit/rpc/protocol/packet.h"
 #include "flit/rpc/security/key_file.h"
+#include "flit/rpc/wire/packet.h"
 #include "flit/tests/fuzz/input.h"
 
 namespace {

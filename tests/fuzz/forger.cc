@@ -1,6 +1,6 @@
 #include "flit/tests/fuzz/forger.h"
 
-#include "flit/rpc/protocol/packet.h"
+#include "flit/rpc/wire/packet.h"
 
 namespace flit::testing {
 namespace {

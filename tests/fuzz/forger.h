@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/wire/wire.h"
 #include "flit/tests/fuzz/input.h"
 #include "flit/transport/sim/network.h"
 

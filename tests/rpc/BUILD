@@ -17,7 +17,7 @@ flit_library(
     hdrs = ["scattered.h"],
     deps = [
         ":pattern",
-        "//rpc:headers",
+        "//rpc",
     ],
 )
 

@@ -6,7 +6,7 @@ flit_library(
     name = "dice",
     testonly = True,
     hdrs = ["dice.h"],
-    deps = ["//transport:time"],
+    deps = ["//base"],
 )
 
 flit_library(
@@ -35,7 +35,7 @@ flit_library(
     deps = [
         ":dice",
         "//rpc",
-        "//rpc/protocol",
+        "//rpc:protocol",
         "//tests/rpc:pattern",
         "//tests/rpc:scattered",
         "//tests/rpc/security:test_keys",
@@ -102,7 +102,7 @@ flit_library(
         "sim_pair.h",
     ],
     deps = [
-        "//rpc/protocol",
+        "//rpc:protocol",
         "//tests/rpc:support",
         "//transport/sim",
     ],

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "flit/rpc/protocol/wire.h"
+#include "flit/rpc/wire/wire.h"
 #include "flit/tests/sim/ledger.h"
 
 namespace flit::testing {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "flit/rpc/protocol/packet.h"
+#include "flit/rpc/wire/packet.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/transport/sim/network.h"
 

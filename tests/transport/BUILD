@@ -54,7 +54,6 @@ flit_test(
     deps = [
         ":contract",
         "//transport",
-        "//transport:lossy",
         "//transport/udp",
     ],
 )

@@ -9,12 +9,12 @@
 #include <thread>
 #include <vector>
 
+#include "flit/base/fast_clock.h"
 #include "flit/transport/address.h"
 #include "flit/transport/dpdk/frame.h"
 #include "flit/transport/dpdk/ipv4_network.h"
 #include "flit/transport/dpdk/neighbor_table.h"
 #include "flit/transport/dpdk/sole_use.h"
-#include "flit/transport/fast_clock.h"
 #include "flit/transport/registry.h"
 #include "flit/transport/udp/udp_factory.h"
 

@@ -15,10 +15,10 @@
 #include <string>
 #include <vector>
 
+#include "flit/base/descriptor.h"
 #include "flit/tests/process/namespaces.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/tests/transport/peer.h"
-#include "flit/transport/descriptor.h"
 #include "flit/transport/dpdk/dpdk.h"
 #include "flit/transport/registry.h"
 #include "flit/transport/udp/udp_factory.h"

@@ -23,7 +23,7 @@ flit_library(
     visibility = ["//transport:internal"],
     deps = [
         "//transport",
-        "//transport:privileges",
+        "//base",
         "@flit_system//:absl",
     ],
 )

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "flit/base/descriptor.h"
+#include "flit/base/fork.h"
 #include "flit/transport/address.h"
-#include "flit/transport/descriptor.h"
 #include "flit/transport/dpdk/dma_memory.h"
 #include "flit/transport/dpdk/eal.h"
 #include "flit/transport/dpdk/interrupt_watch.h"
 #include "flit/transport/dpdk/transmitter.h"
-#include "flit/transport/fork.h"
 
 namespace flit::internal {
 namespace {

@@ -11,10 +11,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "flit/base/fork.h"
+#include "flit/base/thread.h"
 #include "flit/transport/dpdk/eal_log.h"
 #include "flit/transport/dpdk/host_setup.h"
-#include "flit/transport/fork.h"
-#include "flit/transport/thread.h"
 
 namespace flit::internal {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::internal {
 

@@ -17,7 +17,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "flit/transport/privileges.h"
+#include "flit/base/privileges.h"
 
 namespace flit::internal {
 namespace {

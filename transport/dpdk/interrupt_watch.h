@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::internal {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "flit/base/die.h"
 #include "flit/transport/address.h"
-#include "flit/transport/die.h"
 #include "flit/transport/sim/socket.h"
 
 namespace flit::internal {

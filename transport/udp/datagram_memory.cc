@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::internal {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "flit/transport/thread.h"
+#include "flit/base/thread.h"
 
 namespace flit::internal {
 namespace {

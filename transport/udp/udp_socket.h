@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 #include "flit/transport/transport.h"
 #include "flit/transport/udp/udp_factory.h"
 

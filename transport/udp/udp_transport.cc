@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "flit/transport/descriptor.h"
-#include "flit/transport/fork.h"
+#include "flit/base/descriptor.h"
+#include "flit/base/fork.h"
 #include "flit/transport/udp/peer_lookup.h"
 #include "flit/transport/udp/socket_address.h"
 #include "flit/transport/udp/udp_factory.h"

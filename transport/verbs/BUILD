@@ -57,7 +57,7 @@ flit_library(
     deps = [
         ":survey",
         "//transport",
-        "//transport:privileges",
+        "//base",
         "@flit_system//:absl",
         "@flit_system//:ibverbs",
     ],

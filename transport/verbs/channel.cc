@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 #include "flit/transport/verbs/persistence_verbs.h"
 
 namespace flit::internal::verbs {

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/descriptor.h"
-#include "flit/transport/privileges.h"
+#include "flit/base/descriptor.h"
+#include "flit/base/privileges.h"
 #include "flit/transport/verbs/query.h"
 
 namespace flit::internal::verbs {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "flit/transport/thread.h"
+#include "flit/base/thread.h"
 
 namespace flit::internal::verbs {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "flit/transport/fork.h"
+#include "flit/base/fork.h"
 #include "flit/transport/udp/peer_lookup.h"
 #include "flit/transport/udp/socket_address.h"
 #include "flit/transport/udp/udp_socket.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "flit/transport/thread.h"
+#include "flit/base/thread.h"
 
 namespace flit::internal::verbs {
 namespace {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <vector>
 
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::internal::verbs {
 namespace {

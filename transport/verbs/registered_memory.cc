@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::internal::verbs {
 

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 #include "flit/transport/verbs/query.h"
 
 namespace flit::internal::verbs {

@@ -7,8 +7,8 @@
 #include <array>
 #include <utility>
 
+#include "flit/base/fork.h"
 #include "flit/transport/address.h"
-#include "flit/transport/fork.h"
 #include "flit/transport/verbs/rc_queue.h"
 
 namespace flit::internal::verbs {

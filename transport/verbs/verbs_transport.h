@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 #include "flit/transport/transport.h"
 #include "flit/transport/verbs/adapter.h"
 #include "flit/transport/verbs/exchange.h"

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "flit/transport/thread.h"
+#include "flit/base/thread.h"
 
 namespace flit::internal::verbs {
 

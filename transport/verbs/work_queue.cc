@@ -4,7 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/descriptor.h"
+#include "flit/base/descriptor.h"
 #include "flit/transport/verbs/persistence_verbs.h"
 
 namespace flit::internal::verbs {

@@ -11,7 +11,7 @@ flit_library(
     deps = [
         "//apps/common:basics",
         "//rpc",
-        "//transport:privileges",
+        "//base",
         "//transport/verbs:survey",
         "@flit_system//:absl",
         "@flit_system//:json",

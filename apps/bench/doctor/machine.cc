@@ -11,8 +11,8 @@
 #include <fstream>
 
 #include "flit/apps/common/file_descriptor.h"
+#include "flit/base/privileges.h"
 #include "flit/rpc/endpoint.h"
-#include "flit/transport/privileges.h"
 
 namespace flit::bench::doctor {
 namespace {

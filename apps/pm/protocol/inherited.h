@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "flit/transport/fork.h"
+#include "flit/base/fork.h"
 
 // A child of fork() shares its parent's files and RDMA queues, so it must leave its copies alone.
 namespace flit::pm::internal {

@@ -13,7 +13,7 @@
 #include "flit/apps/common/errors.h"
 #include "flit/apps/common/file_io.h"
 #include "flit/apps/pm/server/medium.h"
-#include "flit/transport/fork.h"
+#include "flit/base/fork.h"
 
 namespace flit::pm::internal {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/server/medium.h"
-#include "flit/transport/fork.h"
+#include "flit/base/fork.h"
 
 namespace flit::pm::internal {
 namespace {

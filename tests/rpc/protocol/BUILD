@@ -4,7 +4,7 @@ flit_test(
     name = "protocol_test",
     srcs = glob(["*_test.cc"]),
     deps = [
-        "//rpc/protocol",
+        "//rpc:protocol",
         "//tests/sim:dice",
     ],
 )

@@ -6,12 +6,12 @@
 #include <thread>
 #include <vector>
 
+#include "flit/base/object_pool.h"
+#include "flit/base/range_set.h"
+#include "flit/base/ring.h"
+#include "flit/base/timers.h"
 #include "flit/rpc/function.h"
-#include "flit/rpc/protocol/buffer_pool.h"
-#include "flit/rpc/protocol/object_pool.h"
-#include "flit/rpc/protocol/range_set.h"
-#include "flit/rpc/protocol/ring.h"
-#include "flit/rpc/protocol/timers.h"
+#include "flit/rpc/memory/buffer_pool.h"
 #include "flit/tests/sim/dice.h"
 #include "gtest/gtest.h"
 

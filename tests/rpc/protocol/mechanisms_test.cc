@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "flit/rpc/protocol/credits.h"
-#include "flit/rpc/protocol/log.h"
-#include "flit/rpc/protocol/loss_recovery.h"
-#include "flit/rpc/protocol/memory_budget.h"
-#include "flit/rpc/protocol/path_mtu.h"
-#include "flit/rpc/protocol/reassembly.h"
-#include "flit/rpc/protocol/receive_window.h"
-#include "flit/rpc/protocol/slot_table.h"
+#include "flit/base/log.h"
+#include "flit/rpc/client/slot_table.h"
+#include "flit/rpc/link/credits.h"
+#include "flit/rpc/link/loss_recovery.h"
+#include "flit/rpc/link/path_mtu.h"
+#include "flit/rpc/link/receive_window.h"
+#include "flit/rpc/memory/memory_budget.h"
+#include "flit/rpc/transfer/reassembly.h"
 #include "gtest/gtest.h"
 
 namespace flit::internal {

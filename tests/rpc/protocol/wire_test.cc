@@ -3,8 +3,8 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
-#include "flit/rpc/protocol/packet.h"
-#include "flit/rpc/protocol/secrets.h"
+#include "flit/rpc/handshake/secrets.h"
+#include "flit/rpc/wire/packet.h"
 #include "gtest/gtest.h"
 
 namespace flit::internal::wire {

@@ -1,0 +1,80 @@
+#include "flit/base/fast_clock.h"
+
+#include <chrono>
+#include <fstream>
+#include <string>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace flit::internal {
+namespace {
+
+using std::chrono::steady_clock;
+
+// NTP slews steady_clock by at most 500 ppm, which over this span is an eighth of a microsecond.
+constexpr Duration kAnchorLifetime = std::chrono::microseconds(250);
+// Over this long, the error of two readings is a few hundred ppm of the rate at worst.
+constexpr Duration kBaseline = std::chrono::milliseconds(2);
+// A reading that took longer was interrupted, and says little about when the counter was read.
+constexpr uint64_t kMaxReadingTicks = 2000;
+
+bool CounterIsTrustworthy() {
+#ifdef __x86_64__
+  // The kernel offers the counter as a clock only while it has seen it agree between cores.
+  std::ifstream sources("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+  bool offered = false;
+  for (std::string source; sources >> source;) offered |= source == "tsc";
+
+  constexpr unsigned kPowerManagementLeaf = 0x80000007;
+  constexpr unsigned kInvariantCounter = 1U << 8;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  if (offered && __get_cpuid(kPowerManagementLeaf, &eax, &ebx, &ecx, &edx) != 0 &&
+      (edx & kInvariantCounter) != 0) {
+    return true;
+  }
+  // Hypervisors often hide that bit. If steady_clock itself runs on the counter, it is no worse.
+  std::ifstream current("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+  std::string source;
+  return current >> source && source == "tsc";
+#else
+  return false;
+#endif
+}
+
+const bool trustworthy = CounterIsTrustworthy();
+
+}  // namespace
+
+Instant FastClock::Reanchor() {
+  if (!trustworthy) return steady_clock::now();
+
+  const uint64_t before = ReadCounter();
+  const Instant now = steady_clock::now();
+  const uint64_t reading_ticks = ReadCounter() - before;
+  valid_ticks_ = 0;
+  if (reading_ticks > kMaxReadingTicks) return now;
+
+  anchor_ = now;
+  anchor_ticks_ = before + reading_ticks / 2;
+  const bool has_base = base_ticks_ != 0 && anchor_ticks_ > base_ticks_;
+  if (!has_base || now - base_ >= kBaseline) {
+    const double nanoseconds = static_cast<double>((now - base_).count());
+    const double tick =
+        has_base ? nanoseconds / static_cast<double>(anchor_ticks_ - base_ticks_) : 0;
+    const auto measured = static_cast<uint64_t>(tick * (uint64_t{1} << kScaleBits));
+    // A rate that jumps means a suspend or a migration. Trust none until the next measurement.
+    const uint64_t change =
+        measured > scaled_tick_ ? measured - scaled_tick_ : scaled_tick_ - measured;
+    scaled_tick_ = scaled_tick_ == 0 || change < scaled_tick_ / 256 ? measured : 0;
+    base_ = now;
+    base_ticks_ = anchor_ticks_;
+  }
+  if (scaled_tick_ != 0) {
+    valid_ticks_ = (static_cast<uint64_t>(kAnchorLifetime.count()) << kScaleBits) / scaled_tick_;
+  }
+  return now;
+}
+
+}  // namespace flit::internal

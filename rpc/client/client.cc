@@ -1,0 +1,104 @@
+#include "flit/rpc/client/client.h"
+
+#include "absl/strings/str_cat.h"
+#include "flit/rpc/client/not_run.h"
+#include "flit/rpc/transfer/manifest.h"
+
+namespace flit::internal {
+namespace {
+
+// These bound the work of one poll.
+constexpr int kSessionsPerTransmit = 128;
+constexpr int kFailuresPerPoll = 256;
+
+absl::Status LayOut(std::span<const Bulk> bulks, std::vector<BulkLayout>& layouts) {
+  if (bulks.size() > kMaxBulks) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a call has at most ", kMaxBulks, " bulks, not ", bulks.size()));
+  }
+  for (const Bulk& bulk : bulks) {
+    absl::StatusOr<BulkLayout> layout = BulkLayout::Of(bulk);
+    if (!layout.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("bulk ", layouts.size(), " is invalid: ", layout.status().message()));
+    }
+    layouts.push_back(*std::move(layout));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
+  Context& endpoint = client_.endpoint;
+  call.exposure = std::make_unique<Exposure>();
+  std::vector<BulkLayout>& layouts = call.exposure->bulks;
+  if (absl::Status status = LayOut(bulks, layouts); !status.ok()) {
+    call.status = NotRun(std::move(status));
+    client_.failed.PushBack(call);
+    return false;
+  }
+  const size_t most_inline = endpoint.options.inline_bulk_bytes;
+  const size_t size = manifest::SizeOf(layouts, most_inline);
+  MsgBuf prefix = endpoint.pool.Allocate(size + call.request.prefix().size());
+  const size_t contents = manifest::Write(layouts, most_inline, prefix.data());
+  CopyBytes(call.request.prefix(), prefix.data() + size);
+  endpoint.stats.bulk_bytes += contents;
+  endpoint.stats.tx_bytes_copied += contents + call.request.prefix().size();
+  call.request = Message(std::move(prefix), call.request.body());
+  return true;
+}
+
+void Client::Transmit(Instant now) {
+  client_.calls_since_transmit = 0;
+  for (int i = 0; i < kSessionsPerTransmit && has_ready_sessions(); ++i) {
+    client_.ready.front()->Transmit(now);
+  }
+}
+
+void Client::RetryBlockedSessions() {
+  for (int i = 0; i < kSessionsPerTransmit && has_blocked_sessions(); ++i) {
+    client_.ready.PushBack(*client_.blocked.PopFront());
+  }
+}
+
+void Client::RunDeferredWork() {
+  while (auto* download = static_cast<Download*>(client_.memory.PopGranted())) {
+    ClientCall& call = download->transfer.call;
+    call.owner->OnReplyMemoryGranted(call);
+  }
+  // While failures are left over, each new call earns one more, or a flood of calls that are
+  // refused would outrun their callbacks.
+  const uint64_t started = client_.endpoint.stats.calls_started;
+  const uint64_t most = kFailuresPerPoll + started - started_when_behind_.value_or(started);
+  for (uint64_t i = 0; i < most && !client_.failed.empty(); ++i) {
+    ClientCall* call = client_.failed.PopFront();
+    ++client_.endpoint.stats.calls_failed;
+    if (call->done) {
+      client_.endpoint.barrier.Run("a call's callback",
+                                   [&] { call->done(std::move(call->status)); });
+    }
+    client_.calls.Delete(call);
+  }
+  started_when_behind_ =
+      client_.failed.empty() ? std::nullopt : std::optional(client_.endpoint.stats.calls_started);
+}
+
+void Client::OnKeysChanged() {
+  const std::vector<SharedKey> newest = client_.endpoint.crypto->NewestKeys(1);
+  sessions_.ForEach([&](ClientSession& session) {
+    session.OnKeysChanged(newest.empty() ? nullptr : newest[0].get());
+  });
+}
+
+void Client::CloseAll(const absl::Status& status) {
+  sessions_.ForEach([&](ClientSession& session) { session.Close(status); });
+}
+
+size_t Client::CountSessionsWithHandles() const {
+  size_t count = 0;
+  sessions_.ForEach([&](const ClientSession& session) { count += session.abandoned() ? 0 : 1; });
+  return count;
+}
+
+}  // namespace flit::internal

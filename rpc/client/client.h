@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "flit/base/object_pool.h"
+#include "flit/rpc/client/client_context.h"
+#include "flit/rpc/client/client_session.h"
+#include "flit/rpc/wire/packet.h"
+
+namespace flit::internal {
+
+// An endpoint's client half: it routes packets to sessions, lets those that are ready send, and
+// delivers failures.
+class Client {
+ public:
+  explicit Client(Context& endpoint) : client_(endpoint) {}
+
+  ClientSession* Connect(std::string_view address) {
+    return sessions_.New(sessions_, client_, std::string(address));
+  }
+
+  // `options` may be null.
+  [[gnu::always_inline]] CallId Call(ClientSession& session, MethodId method, Message&& request,
+                                     CallOptions* options, ReplyCallback&& done) {
+    ClientCall& call = *client_.calls.New(method, std::move(request), std::move(done));
+    call.timeout = client_.endpoint.options.default_timeout;
+    call.deadline = kNever;
+    ++client_.endpoint.stats.calls_started;
+    const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
+    if (options != nullptr) {
+      if (options->deadline != kNever) call.timeout = kForever;
+      call.timeout = std::max<Duration>(options->timeout.value_or(call.timeout), Duration::zero());
+      call.deadline = options->deadline;
+      call.reply = std::move(options->reply_buffer);
+      if (!options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
+        return id;
+    }
+    ++client_.calls_since_transmit;
+    session.Start(call);
+    return id;
+  }
+
+  bool Cancel(ClientSession& session, CallId id) {
+    ClientCall* call = client_.calls.Find(static_cast<uint64_t>(id));
+    return call != nullptr && session.Cancel(*call);
+  }
+
+  // These two are for a call whose callback has not yet begun.
+  bool Cancel(CallId id) {
+    ClientCall& call = *client_.calls.Find(static_cast<uint64_t>(id));
+    if (call.owner == nullptr) return false;
+    call.owner->Cancel(call);
+    return true;
+  }
+  void ReplaceCallback(CallId id, ReplyCallback done) {
+    client_.calls.Find(static_cast<uint64_t>(id))->done = std::move(done);
+  }
+
+  void OnPacket(const wire::Packet& packet, const BurstTime& time) {
+    const auto header = packet.header();
+    ClientSession* session = sessions_.AtIndex(header.session);
+    if (session == nullptr) [[unlikely]] {
+      ++client_.endpoint.stats.drops.unknown_session;
+    } else if (header.type == wire::PacketType::kServerData) [[likely]] {
+      session->OnData(packet, time);
+    } else {
+      session->OnControl(packet, time.now);
+    }
+  }
+
+  ClientSession* SessionAt(uint32_t index) const { return sessions_.AtIndex(index); }
+  void OnKeysChanged();
+
+  size_t calls_since_transmit() const { return client_.calls_since_transmit; }
+  bool has_ready_sessions() const { return !client_.ready.empty(); }
+  void Transmit(Instant now);
+
+  bool has_blocked_sessions() const { return !client_.blocked.empty(); }
+  void RetryBlockedSessions();
+
+  bool has_paced_sessions() const { return !client_.wheel.empty(); }
+  Instant NextPacedRelease() const { return client_.wheel.NextRelease(); }
+  void ReleasePacedSessions(Instant now) {
+    while (auto* sender = static_cast<Sender*>(client_.wheel.Release(now)))
+      client_.MarkReady(*sender);
+  }
+
+  // Work for the end of a poll: replies for which memory has become free, and failed calls.
+  bool has_deferred_work() const { return client_.memory.has_granted() || !client_.failed.empty(); }
+  void RunDeferredWork();
+
+  // Closes every session, now and when called again.
+  void CloseAll(const absl::Status& status);
+
+  size_t session_count() const { return sessions_.size(); }
+  size_t CountSessionsWithHandles() const;
+  size_t reserved_bytes() const { return client_.memory.reserved_bytes(); }
+
+ private:
+  // Puts the manifest in front of the request. Returns false if it has failed the call instead.
+  bool Expose(ClientCall& call, std::span<const Bulk> bulks);
+
+  ClientContext client_;
+  ObjectPool<ClientSession> sessions_;
+  // How many calls had started when a poll last left failures undelivered.
+  std::optional<uint64_t> started_when_behind_;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,438 @@
+#include "flit/rpc/client/client_calls.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "flit/rpc/client/not_run.h"
+
+namespace flit::internal {
+namespace {
+
+using Cargo = SentPacket::Cargo;
+using Lane = Throttle::Lane;
+using wire::FrameType;
+
+// Rescanning no sooner than this for each call scanned keeps many staggered deadlines linear.
+constexpr Duration kScanRestPerCall = std::chrono::nanoseconds(100);
+// This many calls at once are not worth a plan.
+constexpr uint32_t kFewCalls = 64;
+constexpr uint32_t kLongestLookAhead = 256;
+
+uint32_t WholeFrameSize(const ClientCall& call) {
+  return wire::kFrameOverhead<wire::Call> + call.request.size();
+}
+
+bool GoesWhole(const ClientCall& call, const ClientLink& link) {
+  return sizeof(wire::ClientHeader) + WholeFrameSize(call) <= link.max_packet() &&
+         call.request.size() <= link.credits().call_window();
+}
+
+[[gnu::cold]] absl::Status WhyUnsendable(const ClientCall& call, const ClientLink& link,
+                                         Instant now) {
+  if (call.deadline <= now)
+    return absl::DeadlineExceededError("the deadline passed before the call could be sent");
+  return absl::InvalidArgumentError(
+      absl::StrCat("the request of ", call.request.size(),
+                   " bytes is past the server's max_message_bytes of ", link.agreed().max_message));
+}
+
+absl::Status NoReplyMemory() {
+  return absl::ResourceExhaustedError("this endpoint has no buffer memory for the reply");
+}
+
+}  // namespace
+
+[[gnu::always_inline]] inline void ClientCalls::Stamp(ClientCall& call, Instant now) {
+  if (std::exchange(call.stamped, true)) return;
+  call.deadline = std::min(call.deadline, After(now, call.timeout));
+  earliest_deadline_ = std::min(earliest_deadline_, call.deadline);
+}
+
+void ClientCalls::StampBacklog(Instant now) {
+  for (ClientCall* call = backlog_.back(); call != nullptr && !call->stamped;
+       call = backlog_.Before(*call)) {
+    Stamp(*call, now);
+  }
+}
+
+[[gnu::always_inline]] inline void ClientCalls::SendWhole(TxPacket& packet, Slot& slot,
+                                                          ClientLink& link, Instant now) {
+  ClientCall& call = *slot.call;
+  call.wholly_sent = true;
+  slot.signal = Signal::kCall;
+  slot.sent_in = link.packet_number();
+  link.RecordCall(WholeFrameSize(call));
+  link.throttle().ChargeSmall(Lane::kCalls, WholeFrameSize(call), transfers_.has_pieces_to_send());
+  link.writer().AddPayloadFrame(packet, FrameType::kCall, HeadOf(call, now), call.request, 0,
+                                call.request.size(), FlagsOf(call));
+}
+
+// Fails a call that can no longer be sent.
+[[gnu::always_inline]] inline bool ClientCalls::MayStart(ClientCall& call, const ClientLink& link,
+                                                         Instant now) {
+  if (call.deadline > now && call.request.size() <= link.agreed().max_message) [[likely]]
+    return true;
+  Fail(call, WhyUnsendable(call, link, now));
+  return false;
+}
+
+// A reply that is over its grant has to be pulled, at thrice the cost. So calls whose replies would
+// not fit the receive budget wait, but only for calls to be acknowledged or replies to be pulled,
+// never for a handler. Replies are taken to be like the latest, and earlier calls like the next.
+uint32_t ClientCalls::RoomForReplies(const ClientLink& link) const {
+  const ClientCall& next = *backlog_.front();
+  if (latest_reply_bytes_ >= link.max_packet() || !GoesWhole(next, link)) return UINT32_MAX;
+  const uint32_t fit = link.receive_budget() / 4 * 3 / (latest_reply_bytes_ + 1);
+  if (fit < kFewCalls) return UINT32_MAX;
+  const uint32_t unacknowledged = link.credits().spent_on_calls();
+  const uint32_t awaited =
+      std::min(in_flight(), unacknowledged / WholeFrameSize(next) + transfers_.short_downloads());
+  // With nothing unacknowledged, no packet might come to start the next.
+  return std::max<uint32_t>(fit - std::min(awaited, fit), unacknowledged == 0 ? 1 : 0);
+}
+
+// Includes the first call that lacks credit, so that StartCalls asks for more.
+uint32_t ClientCalls::CountWithCredit(const ClientLink& link, uint32_t most) const {
+  uint32_t spent = link.credits().spent_on_calls();
+  const ClientCall* call = backlog_.front();
+  for (uint32_t count = 1; count < std::min(most, kLongestLookAhead); ++count) {
+    if (GoesWhole(*call, link)) spent += WholeFrameSize(*call);
+    if (spent > link.credits().call_window()) return count;
+    call = backlog_.After(*call);
+  }
+  return most;
+}
+
+uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
+  const uint32_t free_slots = link.agreed().window - std::min(in_flight(), link.agreed().window);
+  const uint32_t starts =
+      CountWithCredit(link, std::min({queued_, free_slots, RoomForReplies(link)}));
+  link.SetCallsHeldBack(queued_ - starts);
+  return in_flight() + starts;
+}
+
+// Returns false if a call is left waiting for credit.
+[[gnu::always_inline]] inline bool ClientCalls::StartCalls(ClientLink& link,
+                                                           uint32_t most_in_flight, Instant now) {
+  while (queued_ != 0 && slots_.in_use() < most_in_flight) {
+    ClientCall& call = *backlog_.front();
+    Stamp(call, now);
+    if (!MayStart(call, link, now)) [[unlikely]]
+      continue;
+    if (!link.throttle().AllowsCall()) [[unlikely]]
+      break;
+    TxPacket* packet = nullptr;
+    if (GoesWhole(call, link)) [[likely]] {
+      if (!link.credits().AllowsCall(WholeFrameSize(call))) return false;
+      packet = link.Room(WholeFrameSize(call));
+      if (packet == nullptr) [[unlikely]]
+        break;
+    }
+    call.Unlink();
+    --queued_;
+    Slot& slot = slots_.Assign(call);
+    if (packet != nullptr) [[likely]] {
+      SendWhole(*packet, slot, link, now);
+    } else {
+      transfers_.StartUpload(call, link);
+    }
+  }
+  return true;
+}
+
+void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold) {
+  uint32_t most_in_flight = link.agreed().window;
+  link.SetCallsHeldBack(0);
+  if (queued_ != 0 && queued_ + in_flight() > kFewCalls) [[unlikely]]
+    most_in_flight = PlanStarts(link);
+  if (std::exchange(release_due_, false)) [[unlikely]]
+    slots_.ReleaseAnswers();
+  if (slots_.has_signals()) [[unlikely]] {
+    slots_.SendSignals([&](Slot& slot) { return SendSignal(slot, link, now); });
+  }
+  if (settle_due_) [[unlikely]]
+    SendSettled(link);
+  if (hold == Hold::kAllData) [[unlikely]]
+    return;
+
+  bool wants_credit = hold != Hold::kNewCalls && !StartCalls(link, most_in_flight, now);
+  spares_have_other_work_ = transfers_.has_other_work();
+  if (spares_have_other_work_) [[unlikely]]
+    transfers_.SendOtherWork(link, usable_rails, now);
+  if (transfers_.has_pieces_to_pull()) [[unlikely]]
+    transfers_.SendPulls(link);
+  if (transfers_.has_pieces_to_send()) [[unlikely]] {
+    link.SetWantsCredit(true);
+    transfers_.SendPieces(link, now);
+    wants_credit |= transfers_.has_pieces_to_send();
+  }
+  link.SetWantsCredit(wants_credit);
+
+  const bool stalled =
+      (wants_credit || transfers_.has_pieces_to_pull()) && link.throttle().wake_at() == kNever;
+  if (stalled && !stalled_) [[unlikely]] {
+    ++stats_.credit_stalls;
+    ++client_.endpoint.stats.credit_stalls;
+  }
+  stalled_ = stalled;
+}
+
+void ClientCalls::TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Instant now) {
+  if (spares_have_other_work_) transfers_.SendOtherWork(link, usable_rails, now);
+  if (transfers_.has_pieces_to_pull()) transfers_.SendPulls(link);
+  if (transfers_.has_pieces_to_send()) {
+    link.SetWantsCredit(true);
+    transfers_.SendPieces(link, now);
+  }
+  link.SetWantsCredit(transfers_.has_pieces_to_send());
+}
+
+// A resend needs no credit: it takes the place of the packet that was lost.
+bool ClientCalls::SendSignal(Slot& slot, ClientLink& link, Instant now) {
+  if (slot.signal == Signal::kCall && !GoesWhole(*slot.call, link)) {
+    transfers_.StartUpload(*slot.call, link);
+    // The first copy may have arrived after all, and its answer been lost. A whole call would have
+    // that repeated, but pieces do not.
+    slot.signal = Signal::kProbe;
+  }
+  const bool resend = slot.signal == Signal::kCall;
+  TxPacket* packet =
+      link.Room(resend ? WholeFrameSize(*slot.call) : wire::kFrameOverhead<wire::CallRef>);
+  if (packet == nullptr) return false;
+  if (slot.call != nullptr && slot.call->upload == nullptr) client_.CountRetransmit(stats_);
+  if (resend) {
+    SendWhole(*packet, slot, link, now);
+  } else {
+    const FrameType type = slot.signal == Signal::kDone ? FrameType::kDone : FrameType::kProbe;
+    link.writer().AddFrame(*packet, type, slot.ref);
+    slot.sent_in = link.packet_number();
+  }
+  return true;
+}
+
+void ClientCalls::SendSettled(ClientLink& link) {
+  TxPacket* packet = link.Room(wire::kFrameOverhead<uint64_t>);
+  if (packet == nullptr) return;
+  settle_due_ = false;
+  settled_ = slots_.Floor();
+  link.writer().AddFrame(*packet, FrameType::kSettled, settled_);
+  link.RecordCargo(Cargo::kSettled);
+  if (in_flight() == 0) slots_.Shrink();
+}
+
+[[gnu::always_inline]] inline void ClientCalls::Detach(ClientCall& call, bool tell_server) {
+  call.owner = nullptr;
+  if (call.ref.bits == 0) [[unlikely]] {
+    call.Unlink();
+    --queued_;
+  } else {
+    slots_.Vacate(call.ref, tell_server);
+    if (call.upload != nullptr || call.download != nullptr || call.exposure != nullptr) [[unlikely]]
+      transfers_.Stop(call);
+  }
+}
+
+[[gnu::always_inline]] inline void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
+  Detach(call, tell_server);
+  ++client_.endpoint.stats.calls_succeeded;
+  if (call.done) [[likely]]
+    client_.endpoint.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
+  client_.calls.Delete(&call);
+}
+
+[[gnu::always_inline]] inline void ClientCalls::OnReply(const wire::Frame& frame) {
+  ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+  if (call == nullptr) [[unlikely]]
+    return;
+  const std::span<const std::byte> bytes = frame.payload<wire::CallRef>();
+  if (!PrepareReply(*call, bytes.size(), client_.endpoint.pool)) [[unlikely]] {
+    call->wholly_sent = true;
+    return Fail(*call, NoReplyMemory());
+  }
+  latest_reply_bytes_ = bytes.size();
+  CopyBytes(bytes, call->reply.data());
+  client_.endpoint.stats.rx_bytes_copied += bytes.size();
+  Succeed(*call, /*tell_server=*/false);
+}
+
+void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link, Instant now) {
+  for (const wire::Frame frame : packet) {
+    if (frame.type == FrameType::kReply) [[likely]] {
+      link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(),
+                                  transfers_.has_pieces_to_pull());
+      OnReply(frame);
+    } else if (frame.type == FrameType::kReplyPiece) {
+      OnReplyPiece(frame, link);
+    } else if (frame.type == FrameType::kFailure) {
+      OnFailure(frame);
+    } else if (frame.type == FrameType::kPathProbe) {
+      link.OnPathEcho(packet.size());
+    } else if (frame.type == FrameType::kPermit) {
+      ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+      if (call != nullptr) transfers_.OnPermit(*call, (frame.flags & wire::kResendEager) != 0);
+    } else if (frame.type <= FrameType::kLoan) {
+      OnPartFrame(frame, link, now);
+    }
+  }
+}
+
+void ClientCalls::OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now) {
+  ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+  if (call == nullptr) return;
+  if (frame.type == FrameType::kOrderPiece) return transfers_.OnOrderPiece(*call, frame);
+  if (frame.type == FrameType::kLoan) return transfers_.OnLoan(*call, frame, link, now);
+  call->wholly_sent = true;
+  // A server checks its handler's transfers against the manifest, so this one is broken or lying.
+  if (!transfers_.OnOrder(*call, frame, link)) {
+    Fail(*call,
+         absl::PermissionDeniedError("the server asked for memory that the call did not expose"));
+  }
+}
+
+void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
+  const auto piece = frame.fields<wire::ReplyPiece>();
+  ClientCall* call = slots_.Find(piece.call);
+  if (call == nullptr) return;
+  if (piece.total > link.agreed().max_message) {
+    ++client_.endpoint.stats.drops.malformed;
+    return;
+  }
+  if (call->download == nullptr) {
+    link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(), /*contended=*/true);
+    latest_reply_bytes_ = piece.total;
+  }
+  // The request has arrived and has been released, so it must not be sent again.
+  slots_.slots()[piece.call.slot()].signal = Signal::kNone;
+  const ClientTransfers::Progress progress = transfers_.OnReplyPiece(*call, frame, link);
+  if (progress == ClientTransfers::Progress::kComplete) Succeed(*call, /*tell_server=*/true);
+  if (progress == ClientTransfers::Progress::kNoMemory) Fail(*call, NoReplyMemory());
+}
+
+void ClientCalls::OnReplyMemoryGranted(ClientCall& call) {
+  if (!transfers_.StartDownload(call)) Fail(call, NoReplyMemory());
+  client_.MarkReady(session_);
+}
+
+void ClientCalls::OnReplyRead(ClientCall& call) {
+  client_.MarkReady(session_);
+  Succeed(call, /*tell_server=*/true);
+}
+
+void ClientCalls::OnFailure(const wire::Frame& frame) {
+  const auto failure = frame.fields<wire::Failure>();
+  ClientCall* call = slots_.Find(failure.call);
+  if (call == nullptr) return;
+  const bool known_code = failure.code != 0 &&
+                          failure.code <= static_cast<uint32_t>(absl::StatusCode::kUnauthenticated);
+  const std::span<const std::byte> text = frame.payload<wire::Failure>();
+  absl::Status status(
+      known_code ? static_cast<absl::StatusCode>(failure.code) : absl::StatusCode::kUnknown,
+      {reinterpret_cast<const char*>(text.data()), text.size()});
+  Detach(*call, /*tell_server=*/false);
+  // What the server has too much of may be replies that we have had for long.
+  if (absl::IsResourceExhausted(status) && (frame.flags & wire::kDidNotRun) != 0)
+    release_due_ = true;
+  call->status = (frame.flags & wire::kDidNotRun) != 0 ? NotRun(std::move(status)) : status;
+  client_.failed.PushBack(*call);
+}
+
+uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
+  uint32_t again = 0;
+  ClientCall* call = packet.is_about_transfer() ? slots_.Find(packet.call) : nullptr;
+  if (Transfer* transfer = call == nullptr ? nullptr : ClientTransfers::Find(*call, packet.part)) {
+    again = transfers_.OnResolved(*transfer, wire::RailOf(number), packet, lost);
+    if (again != 0 && !lost && transfers_.HasStalled(*transfer, now)) {
+      Fail(*call,
+           absl::AbortedError(packet.part == wire::kReplyPart ? "the reply stalled in transfer"
+                                                              : "a push to a bulk handle stalled"));
+    }
+  }
+  if (!lost || packet.cargo == Cargo::kPing) return again;
+  settle_due_ |= packet.cargo == Cargo::kSettled;
+  for (Slot& slot : slots_.slots()) {
+    if (slot.sent_in != number || slot.signal == Signal::kNone) continue;
+    slots_.Queue(slot, slot.signal);
+    if (slot.signal == Signal::kCall) again = std::max(again, 1U);
+  }
+  // A lost pull or signal says nothing of the direction in which the data goes.
+  return packet.cargo == Cargo::kPull && packet.call_bytes == 0 ? 0 : again;
+}
+
+void ClientCalls::OnGap(const ClientLink& link) {
+  transfers_.OnGap(link);
+  if (!link.is_spare()) ProbeUnanswered(link.acked());
+}
+
+void ClientCalls::Abandon(ClientLink& link, Instant now) {
+  link.Abandon(now, [&](uint64_t number, const SentPacket& packet) {
+    Repair(number, packet, /*lost=*/true, now);
+  });
+  transfers_.OnLinkDown(link);
+}
+
+// The lost packet may have been about any call sent up to packet `acked`, or on an earlier lead.
+void ClientCalls::ProbeUnanswered(uint64_t acked) {
+  for (Slot& slot : slots_.slots()) {
+    // A download repairs itself, and a signal not yet acknowledged has its answer still to come.
+    if (slot.call == nullptr || slot.call->download != nullptr) continue;
+    const bool unacknowledged =
+        slot.sent_in == 0 ||
+        (slot.sent_in > acked && wire::RailOf(slot.sent_in) == wire::RailOf(acked));
+    if (slot.signal != Signal::kNone && unacknowledged) continue;
+    slots_.Queue(slot, Signal::kProbe);
+  }
+}
+
+void ClientCalls::Fail(ClientCall& call, absl::Status status) {
+  Detach(call, /*tell_server=*/true);
+  call.status = call.wholly_sent ? std::move(status) : NotRun(std::move(status));
+  client_.failed.PushBack(call);
+  if (slots_.has_signals()) client_.MarkReady(session_);
+}
+
+void ClientCalls::FailAll(const absl::Status& status) {
+  OnConnectionLost(status);
+  while (ClientCall* call = backlog_.front()) Fail(*call, status);
+  earliest_deadline_ = kNever;
+}
+
+void ClientCalls::ExpireDeadlines(Instant now, const absl::Status& status) {
+  const Instant rested = now + (queued_ + slots_.slots().size()) * kScanRestPerCall;
+  earliest_deadline_ = kNever;
+  const auto check = [&](ClientCall& call) {
+    if (!call.stamped) return;
+    if (call.deadline <= now) return Fail(call, status);
+    earliest_deadline_ = std::min(earliest_deadline_, std::max(call.deadline, rested));
+  };
+  for (const Slot& slot : slots_.slots()) {
+    if (slot.call != nullptr) check(*slot.call);
+  }
+  for (ClientCall* next = backlog_.front(); next != nullptr;) {
+    ClientCall& call = *next;
+    next = backlog_.After(call);
+    check(call);
+  }
+  // The window may have opened.
+  if (queued_ != 0) client_.MarkReady(session_);
+}
+
+void ClientCalls::OnConnectionLost(const absl::Status& status) {
+  for (const Slot& slot : slots_.slots()) {
+    ClientCall* call = slot.call;
+    if (call == nullptr) continue;
+    if (call->wholly_sent) {
+      Fail(*call, status);
+      continue;
+    }
+    transfers_.Stop(*call);
+    call->ref = {};
+    backlog_.PushFront(*call);
+    ++queued_;
+  }
+  slots_ = {};
+  settled_ = 1;
+  settle_due_ = stalled_ = false;
+}
+
+}  // namespace flit::internal

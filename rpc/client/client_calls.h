@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "flit/rpc/client/client_context.h"
+#include "flit/rpc/client/client_transfers.h"
+#include "flit/rpc/client/slot_table.h"
+#include "flit/rpc/link/client_link.h"
+#include "flit/rpc/wire/packet.h"
+
+namespace flit::internal {
+
+// The calls of one session, at the client, from the backlog to their one outcome. They outlast any
+// one connection.
+class ClientCalls {
+ public:
+  ClientCalls(ClientContext& client, Sender& session, SessionStats& stats)
+      : client_(client), session_(session), stats_(stats), transfers_(client, session, stats) {}
+
+  uint32_t queued() const { return queued_; }
+  uint32_t in_flight() const { return slots_.in_use(); }
+
+  void Enqueue(ClientCall& call) {
+    call.owner = this;
+    backlog_.PushBack(call);
+    ++queued_;
+  }
+
+  // Sending.
+
+  bool has_work() const {
+    return queued_ != 0 || slots_.has_signals() || settle_due_ || release_due_ ||
+           transfers_.has_pieces_to_send() || transfers_.has_pieces_to_pull() ||
+           transfers_.has_other_work();
+  }
+  bool has_other_work() const { return transfers_.has_other_work(); }
+  uint64_t oldest_in_flight() { return slots_.Floor(); }
+  bool has_pieces_to_pull() const { return transfers_.has_pieces_to_pull(); }
+  // Sends what credit allows. Under kAllData, nothing that could start a handler.
+  enum class Hold : uint8_t { kNothing, kNewCalls, kAllData };
+  // `usable_rails` has a bit for this link, and for each spare that is about to be offered data.
+  void Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold);
+  void TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Instant now);
+  // Starts the timeouts of the calls that joined the backlog since the last time.
+  void StampBacklog(Instant now);
+
+  // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
+
+  void OnFrames(const wire::Packet& packet, ClientLink& link, Instant now);
+  // Returns how many packets of data were lost.
+  uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
+    if (!lost && packet.cargo < SentPacket::Cargo::kPull) [[likely]]
+      return 0;
+    return Repair(number, packet, lost, now);
+  }
+  // A server packet was lost on the link.
+  void OnGap(const ClientLink& link);
+  // Queues again whatever the link has under way.
+  void Abandon(ClientLink& link, Instant now);
+  void OnRailsChanged() { transfers_.WakeBorrower(); }
+  void OnReplyMemoryGranted(ClientCall& call);
+  // RDMA has brought the last of the reply. Runs the callback.
+  void OnReplyRead(ClientCall& call);
+
+  // Ending calls. Their callbacks run later in the poll.
+
+  // Marks the status "did not run" if there is proof of that.
+  void Fail(ClientCall& call, absl::Status status);
+  void Cancel(ClientCall& call) { Fail(call, absl::CancelledError("the call was cancelled")); }
+  void FailAll(const absl::Status& status);
+  Instant earliest_deadline() const { return earliest_deadline_; }
+  void ExpireDeadlines(Instant now, const absl::Status& status);
+  // Fails the calls that may have run, and queues the others for the next connection.
+  void OnConnectionLost(const absl::Status& status);
+
+  // Telling the server that it may forget finished calls.
+
+  bool unsettled() const { return slots_.next_number() > settled_; }
+  void Settle() { settle_due_ = slots_.Floor() > settled_; }
+
+ private:
+  using Slot = SlotTable::Slot;
+  using Signal = SlotTable::Signal;
+
+  // For these three, some call must be queued. PlanStarts returns how many may be in flight.
+  uint32_t PlanStarts(ClientLink& link) const;
+  uint32_t RoomForReplies(const ClientLink& link) const;
+  uint32_t CountWithCredit(const ClientLink& link, uint32_t most) const;
+  bool StartCalls(ClientLink& link, uint32_t most_in_flight, Instant now);
+  void Stamp(ClientCall& call, Instant now);
+  bool MayStart(ClientCall& call, const ClientLink& link, Instant now);
+  void SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now);
+  bool SendSignal(Slot& slot, ClientLink& link, Instant now);
+  void SendSettled(ClientLink& link);
+
+  void OnReply(const wire::Frame& frame);
+  void OnReplyPiece(const wire::Frame& frame, ClientLink& link);
+  void OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now);
+  void OnFailure(const wire::Frame& frame);
+  void ProbeUnanswered(uint64_t acked);
+  uint32_t Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now);
+
+  void Detach(ClientCall& call, bool tell_server);
+  void Succeed(ClientCall& call, bool tell_server);
+
+  ClientContext& client_;
+  Sender& session_;
+  SessionStats& stats_;
+  IntrusiveList<ClientCall> backlog_;
+  uint32_t queued_ = 0;
+  uint32_t latest_reply_bytes_ = 0;
+  bool settle_due_ = false;
+  bool release_due_ = false;
+  bool stalled_ = false;
+  bool spares_have_other_work_ = false;
+  SlotTable slots_;
+  uint64_t settled_ = 1;                // The floor that the server was last sent.
+  Instant earliest_deadline_ = kNever;  // Or earlier: calls that end do not move it.
+  ClientTransfers transfers_;
+};
+
+}  // namespace flit::internal

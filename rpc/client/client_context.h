@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+
+#include "flit/base/object_pool.h"
+#include "flit/cc/timing_wheel.h"
+#include "flit/rpc/client/client_call.h"
+#include "flit/rpc/runtime/context.h"
+
+namespace flit::internal {
+
+// Something with packets to send. It is in the ready list until it has sent what it may, and then
+// in the wheel if the rest has to wait. The wheel never holds a call or a packet, so a call can end
+// at any time without leaving anything behind there.
+class Sender : public ListNode, public cc::TimingWheel::Entry {
+ public:
+  virtual void Transmit(Instant now) = 0;
+
+ protected:
+  ~Sender() = default;
+};
+
+// What all of an endpoint's client sessions share.
+struct ClientContext {
+  explicit ClientContext(Context& shared)
+      : endpoint(shared),
+        memory(shared.options.limits.reassembly_bytes,
+               shared.options.limits.reassembly_bytes_per_session) {}
+
+  void MarkReady(Sender& sender) {
+    if (!sender.linked()) ready.PushBack(sender);
+  }
+
+  void CountRetransmit(SessionStats& session) {
+    ++session.retransmits;
+    ++endpoint.stats.retransmits;
+  }
+
+  Context& endpoint;
+  MemoryBudget memory;
+  ObjectPool<Transfer> uploads;
+  ObjectPool<Download> downloads;
+  ObjectPool<ClientCall> calls;
+
+  IntrusiveList<Sender> ready;
+  cc::TimingWheel wheel;
+  IntrusiveList<Sender> blocked;     // By a device that is backed up.
+  IntrusiveList<ClientCall> failed;  // Their callbacks have yet to run.
+  size_t calls_since_transmit = 0;
+};
+
+}  // namespace flit::internal

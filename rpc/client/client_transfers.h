@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "flit/rpc/client/client_context.h"
+#include "flit/rpc/link/client_link.h"
+#include "flit/rpc/wire/packet.h"
+
+namespace flit::internal {
+
+class Borrower;
+
+// The transfers of one client session. The client drives them all: it sends pieces of those that
+// go out, and asks for pieces of those that come in. They take turns, on whichever link has credit.
+// What can go by RDMA is left to the Borrower.
+class ClientTransfers {
+ public:
+  enum class Progress : uint8_t { kIncomplete, kComplete, kNoMemory };
+
+  ClientTransfers(ClientContext& client, Sender& session, SessionStats& stats);
+  ~ClientTransfers();
+
+  bool has_pieces_to_send() const { return !uploads_.empty(); }
+  bool has_pieces_to_pull() const { return !downloads_.empty(); }
+  uint32_t short_downloads() const { return short_downloads_; }
+  // Notices to send, or RDMA to ask for or start.
+  bool has_other_work() const { return other_work_; }
+
+  // Starting.
+
+  void StartUpload(ClientCall& call, const ClientLink& link);
+  void OnPermit(ClientCall& call, bool resend_eager);
+  // Call once the memory budget has granted a reply. Returns false if the pool has no buffer.
+  bool StartDownload(ClientCall& call);
+  // Returns false, and starts nothing, if the call did not expose what the order names.
+  bool OnOrder(ClientCall& call, const wire::Frame& frame, const ClientLink& link);
+
+  // Sending. `usable_rails` has a bit for each link that these are being called for.
+
+  void SendOtherWork(ClientLink& link, uint32_t usable_rails, Instant now);
+  void SendPieces(ClientLink& link, Instant now);
+  void SendPulls(ClientLink& link);
+
+  // Receiving.
+
+  // The piece's total is within the session's limit.
+  Progress OnReplyPiece(ClientCall& call, const wire::Frame& frame, const ClientLink& link);
+  void OnOrderPiece(ClientCall& call, const wire::Frame& frame);
+  void OnLoan(ClientCall& call, const wire::Frame& frame, ClientLink& link, Instant now);
+  // A server packet was lost on the link.
+  void OnGap(const ClientLink& link);
+  void OnLinkDown(const ClientLink& link);
+
+  // Null if that part of the call is not under way.
+  static Transfer* Find(ClientCall& call, uint32_t part);
+  // Queues again what the packet did not achieve. Returns how many gaps in the data there were.
+  uint32_t OnResolved(Transfer& transfer, uint32_t rail, const SentPacket& packet, bool lost);
+  // Call for each pull that the server acknowledged but left incomplete.
+  bool HasStalled(Transfer& transfer, Instant now) const;
+
+  // Frees whatever transfers the call has. No device touches their memory afterwards, other than
+  // through a reference of the PacketWriter's.
+  void Stop(ClientCall& call);
+
+  // For the Borrower.
+
+  // Leaves a range to datagrams.
+  void Queue(Transfer& transfer, Range range);
+  // Tells the server, reliably, that a range has been moved. A write's notice follows it on its
+  // rail, so that each rail keeps its own pace.
+  static constexpr uint32_t kOnLead = kMostRails;
+  void Tell(Transfer& transfer, Range range, uint32_t rail = kOnLead);
+  void OnSent(Transfer& transfer, Range range);
+  // Returns how many of the bytes are new.
+  uint32_t OnReceived(Transfer& transfer, Range range);
+  void WakeBorrower();
+
+ private:
+  // An empty range announces a request whose bytes will come by RDMA.
+  struct Notice {
+    Transfer* transfer;
+    Range range;
+    uint32_t rail;
+  };
+
+  void Begin(Transfer& transfer, bool by_rdma);
+  void Enlist(Transfer& transfer);
+  void Stop(Transfer& transfer);
+  bool SendNotices(ClientLink& link, uint32_t usable_rails, Instant now);
+  bool SendNotice(const Notice& notice, ClientLink& link, Instant now);
+  void WritePiece(TxPacket& packet, const Transfer& transfer, Range range, ClientLink& link,
+                  Instant now);
+  bool Receive(Transfer& transfer, uint32_t offset, std::span<const std::byte> bytes);
+
+  ClientContext& client_;
+  Sender& session_;
+  SessionStats& stats_;
+  IntrusiveList<Transfer> uploads_;    // With a piece that may be sent.
+  IntrusiveList<Transfer> downloads_;  // With a piece to ask for.
+  bool other_work_ = false;
+  uint32_t short_downloads_ = 0;
+  uint32_t upload_turn_ = 0;
+  uint32_t download_turn_ = 0;
+  MemoryBudget::Account account_;
+  std::vector<Notice> notices_;
+  std::unique_ptr<Borrower> borrower_;  // Made on demand.
+};
+
+// What is left of the call's time, for the server.
+inline wire::Call HeadOf(const ClientCall& call, Instant now) {
+  return {call.ref, call.method,
+          call.deadline == kNever ? wire::kNoTimeout : wire::EncodeTimeout(call.deadline - now)};
+}
+
+inline uint8_t FlagsOf(const ClientCall& call) {
+  return call.exposure == nullptr ? 0 : wire::kHasManifest;
+}
+
+// Makes `call.reply` a buffer of `size` bytes, the application's own if that is large enough.
+[[gnu::always_inline]] inline bool PrepareReply(ClientCall& call, size_t size, BufferPool& pool) {
+  const Block* own = BufferAccess::BlockOf(call.reply);
+  if (own == nullptr || own->capacity < size) [[likely]]
+    return pool.TryAllocate(size, call.reply);
+  call.reply.Resize(size, kUninitialized);
+  return true;
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,183 @@
+#include "flit/rpc/handshake/client_handshake.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+
+namespace flit::internal {
+namespace {
+
+constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
+constexpr uint64_t kCookiesInAHurry = 3;
+constexpr int kTriesWithCookie = 6;
+constexpr Duration kLongestRetry = std::chrono::milliseconds(400);
+constexpr Duration kWaitAfterRefusal = std::chrono::milliseconds(150);
+
+absl::Status AuthenticationFailed(const std::string& cause) {
+  return absl::UnauthenticatedError("authentication failed: " + cause);
+}
+
+absl::Status ExplainRefusal(const wire::Header& refusal, std::string_view address) {
+  const std::string peer(address);
+  switch (static_cast<wire::Refusal>(refusal.flags)) {
+    case wire::Refusal::kOtherVersion:
+      return absl::FailedPreconditionError(absl::StrCat(peer, " speaks protocol version ",
+                                                        refusal.version, ", not ", wire::kVersion));
+    case wire::Refusal::kNotListening:
+      return absl::UnavailableError(peer + " is an endpoint that accepts no sessions");
+    case wire::Refusal::kFull:
+      return absl::ResourceExhaustedError(peer + " is at its max_sessions");
+    case wire::Refusal::kShuttingDown:
+      return absl::UnavailableError(peer + " is shutting down");
+    case wire::Refusal::kKeyRequired:
+      return AuthenticationFailed(peer + " requires a key, and this client has none");
+    case wire::Refusal::kWrongKey:
+      return AuthenticationFailed(peer + " accepts none of this client's keys");
+    case wire::Refusal::kNoKeys:
+      return AuthenticationFailed(peer + " has no keys, and this client requires one");
+  }
+  return absl::UnavailableError(absl::StrCat(peer, " refused the session, reason ", refusal.flags));
+}
+
+}  // namespace
+
+Handshake::Handshake(Context& endpoint, uint32_t own_index, const wire::Parameters& doubted)
+    : endpoint_(endpoint),
+      own_index_(own_index),
+      nonce_(endpoint.secrets.Draw()),
+      doubted_token_(doubted.token),
+      doubted_session_(doubted.session),
+      key_offers_(endpoint.crypto ? std::make_unique<KeyOffers>(*endpoint.crypto) : nullptr) {}
+
+absl::Status Handshake::Attempt(std::span<const std::string> addresses, Instant now) {
+  if (attempts_ == 0) {
+    first_sent_at_ = now;
+  } else {
+    waited_ += due_ - sent_at_;
+  }
+  // Jitter keeps the clients of a restarted server from all returning at once.
+  const Duration retry = std::min(kFirstRetry * (1 << std::min(attempts_, 16)), kLongestRetry);
+  attempts_ = std::min(attempts_ + 1, 100);
+  sent_at_ = now;
+  due_ = now + retry - Duration(endpoint_.secrets.Draw() % (retry.count() / 4));
+
+  if (key_offers_ && !key_offers_->has_keys()) {
+    return AuthenticationFailed("this client's keyring is empty");
+  }
+  if (key_offers_) key_offers_->BeginAttempt();
+
+  // Every time, since a name may have come to mean another host.
+  if (absl::Status status = Resolve(addresses); !status.ok()) return status;
+  ChooseRail();
+  if (!routes_[rail_]) return absl::OkStatus();
+  --tries_left_;
+
+  const wire::Header hello{.type = wire::PacketType::kHello,
+                           .session = own_index_,
+                           .token = nonce_ + rail_,
+                           .number = cookie_};
+  PacketWriter& writer = endpoint_.RailFor(rail_).writer;
+  if (TxPacket* packet = writer.Open(*routes_[rail_], hello)) {
+    writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
+    if (key_offers_ && cookie_ != 0) {
+      const absl::StatusOr<wire::KeyOffer> offer = key_offers_->For(hello, Offer());
+      if (!offer.ok()) return offer.status();
+      writer.AddFrame(*packet, wire::FrameType::kKeyOffer, *offer);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Handshake::Resolve(std::span<const std::string> addresses) {
+  if (addresses.size() > kMostRails) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a session has at most ", kMostRails, " addresses, not ", addresses.size()));
+  }
+  routes_.resize(addresses.size());
+  absl::Status first_error;
+  size_t errors = 0;
+  for (size_t rail = 0; rail < addresses.size(); ++rail) {
+    const auto route = endpoint_.RailFor(rail).transport.Resolve(addresses[rail]);
+    if (absl::IsInvalidArgument(route.status())) return route.status();
+    first_error.Update(route.status());
+    errors += route.ok() ? 0 : 1;
+    if (route.ok() && route->has_value()) routes_[rail] = **route;
+  }
+  return errors == addresses.size() ? first_error : absl::OkStatus();
+}
+
+void Handshake::ChooseRail() {
+  if (tries_left_ > 0 && routes_[rail_]) return;
+  tries_left_ = 1;
+  for (size_t step = 1; step < routes_.size(); ++step) {
+    const uint32_t next = (rail_ + step) % routes_.size();
+    if (!routes_[next]) continue;
+    rail_ = next;
+    cookie_ = 0;  // It is good for one route.
+    return;
+  }
+}
+
+void Handshake::Hurry() {
+  attempts_ = 0;
+  waited_ = {};
+  due_ = {};
+  refusal_ = absl::OkStatus();
+}
+
+void Handshake::OnCookie(const wire::Header& cookie) {
+  rail_ = cookie.token - nonce_;
+  tries_left_ = kTriesWithCookie;
+  // Two servers behind one address would otherwise trade cookies with us for ever, at full speed.
+  if (std::exchange(cookie_, cookie.number) != cookie.number && ++cookies_ <= kCookiesInAHurry)
+    Hurry();
+}
+
+void Handshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
+  refusal_ = ExplainRefusal(refusal, address);
+  if (key_offers_) key_offers_->OnRefusal(refusal);
+}
+
+bool Handshake::IsRefused() const {
+  if (refusal_.ok() || !key_offers_) return !refusal_.ok();
+  return waited_ >= kWaitAfterRefusal &&
+         (key_offers_->all_refused() || !absl::IsUnauthenticated(refusal_));
+}
+
+std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcome) {
+  Agreement agreement;
+  agreement.rail = welcome.header().token - nonce_;
+  agreement.route = *routes_[agreement.rail];
+  wire::Parameters& agreed = agreement.parameters;
+  if (key_offers_) {
+    agreement.cipher = key_offers_->Finish(welcome, agreed);
+    if (agreement.cipher == nullptr) {
+      ++endpoint_.stats.drops.unauthenticated;
+      return std::nullopt;
+    }
+  } else {
+    agreed = welcome.FindParameters().value_or(wire::Parameters{});
+  }
+  const wire::Parameters offer = Offer();
+  if (!wire::InRange(agreed) || agreed.window > offer.window ||
+      agreed.max_message > offer.max_message || agreed.max_packet > offer.max_packet ||
+      (agreed.features & ~offer.features) != 0) {
+    ++endpoint_.stats.drops.malformed;
+    return std::nullopt;
+  }
+  return agreement;
+}
+
+wire::Parameters Handshake::Offer() const {
+  const Limits& limits = endpoint_.options.limits;
+  return {.features = wire::kProvesAddress | (key_offers_ ? wire::kUsesKeys : 0) |
+                      (endpoint_.has_rdma ? wire::kUsesRdma : 0),
+          .token = doubted_token_,
+          .session = doubted_session_,
+          .window = limits.window,
+          .max_message = static_cast<uint32_t>(limits.max_message_bytes),
+          .max_packet = endpoint_.max_packet};
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "flit/base/range_set.h"
+#include "flit/base/ring.h"
+#include "flit/cc/rtt_estimator.h"
+#include "flit/rpc/wire/wire.h"
+
+namespace flit::internal {
+
+// What a client packet carried. Whole calls and signals are not listed, since their slots record
+// the packet's number: the common case then costs nothing per call.
+struct SentPacket {
+  // From kPull on, there is something to do even if the packet has arrived.
+  enum class Cargo : uint8_t {
+    kNone,
+    kPing,
+    kPiece,
+    kSettled,
+    kPathProbe,
+    kBorrow,
+    kPull,
+    kNotice
+  };
+
+  bool is_about_transfer() const { return cargo == Cargo::kPiece || cargo >= Cargo::kBorrow; }
+  uint32_t cargo_credit() const { return cargo == Cargo::kNotice ? 0 : range.size(); }
+  uint32_t request_bytes() const {
+    return call_bytes + (cargo == Cargo::kPiece ? range.size() : 0);
+  }
+
+  Instant sent_at;
+  uint32_t call_bytes = 0;  // Of whole calls.
+  Cargo cargo = Cargo::kNone;
+  // What it says of a transfer.
+  wire::CallRef call;
+  uint32_t part = 0;
+  Range range;
+};
+
+// The client's unresolved packets. The server acknowledges in order of arrival, so a packet is
+// either acknowledged or lost as soon as a later one is acknowledged.
+class SentLog {
+ public:
+  explicit SentLog(uint32_t rail = 0) : resolved_(wire::StartOfRail(rail)) {}
+
+  size_t size() const { return packets_.size(); }
+  bool empty() const { return packets_.empty(); }
+  uint64_t latest() const { return resolved_ + packets_.size(); }
+  SentPacket& back() { return packets_.back(); }
+
+  // Logs the packet numbered `latest() + 1`.
+  SentPacket& Add(Instant now) {
+    SentPacket& packet = packets_.EmplaceBack();
+    packet.sent_at = now;
+    return packet;
+  }
+
+  // The unresolved packet whose number ends in `ack`; zero if there is none.
+  uint64_t Expand(uint32_t ack) const {
+    const uint32_t age = static_cast<uint32_t>(latest()) - ack;
+    return age < packets_.size() ? latest() - age : 0;
+  }
+  const SentPacket& at(uint64_t number) { return packets_[number - resolved_ - 1]; }
+
+  // Calls `resolved(number, packet, lost)` for each packet up to `through`, and forgets them.
+  template <typename Resolved>
+  void Resolve(uint64_t through, uint64_t ack, uint64_t ack_bits, Resolved resolved) {
+    while (resolved_ < through) {
+      const SentPacket packet = packets_.front();
+      packets_.PopFront();
+      const uint64_t age = ack - ++resolved_;
+      resolved(resolved_, packet, age >= 64 || (ack_bits >> age & 1) == 0);
+    }
+  }
+
+  // The packet that `ack` names, if that is the oldest unresolved one and holds only whole calls.
+  const SentPacket* OldestIfCalls(uint32_t ack) {
+    const bool is_oldest = ack == static_cast<uint32_t>(resolved_ + 1) && !packets_.empty();
+    return is_oldest && packets_.front().cargo == SentPacket::Cargo::kNone ? &packets_.front()
+                                                                           : nullptr;
+  }
+  // Returns its number.
+  uint64_t ForgetOldest() {
+    packets_.PopFront();
+    return ++resolved_;
+  }
+
+  void Shrink() { packets_.Shrink(); }
+
+ private:
+  Ring<SentPacket> packets_;
+  uint64_t resolved_;
+};
+
+// Decides when to ask a quiet server what it has, and when to take it for dead. An expiry sends
+// one empty packet and resends nothing, so one that fires too early costs little; the late answer
+// then widens the timeout through the RTT estimate.
+class LossTimer {
+ public:
+  explicit LossTimer(Duration floor) : floor_(floor) {}
+
+  // New data starts the timer afresh, unless that would put off noticing an unanswered packet.
+  void OnDataSent(Instant now, bool others_unanswered) {
+    if (!others_unanswered || (backoff_ != 0 && silence_ == Duration::zero())) {
+      since_ = now;
+      backoff_ = 0;
+    }
+  }
+
+  // An answer to a mere ping keeps the back-off, so that a slow handler is asked ever less often.
+  void OnAnswer(Instant now, bool to_data) {
+    since_ = now;
+    silence_ = {};
+    misses_ = 0;
+    if (to_data) backoff_ = 0;
+  }
+
+  Instant Due(const cc::RttEstimator& rtt) const { return since_ + Interval(rtt); }
+  // No later than Due, and cheaper.
+  Instant Earliest() const { return since_ + std::min(floor_, kLongestInterval); }
+
+  // Silence grows by the interval, not by the clock, so that time in which this host did not poll
+  // is never held against the server.
+  void OnExpiry(Instant now, const cc::RttEstimator& rtt, bool unanswered) {
+    if (unanswered) {
+      silence_ += Interval(rtt);
+      misses_ = std::min(misses_ + 1, 1000);
+    }
+    since_ = now;
+    backoff_ = std::min(backoff_ + 1, 20);
+  }
+
+  Duration silence() const { return silence_; }
+  int misses() const { return misses_; }  // The expiries that make up the silence.
+
+ private:
+  static constexpr Duration kWithoutSample = std::chrono::milliseconds(5);
+  static constexpr Duration kLongestInterval = std::chrono::milliseconds(200);
+
+  Duration Interval(const cc::RttEstimator& rtt) const {
+    const Duration base =
+        std::min(rtt.has_sample() ? rtt.Timeout() : kWithoutSample, kLongestInterval);
+    return std::min(std::max(base, floor_) * (1 << backoff_), kLongestInterval);
+  }
+
+  Duration floor_;
+  Instant since_{};
+  Duration silence_{};
+  int backoff_ = 0;
+  int misses_ = 0;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,155 @@
+#include "flit/rpc/link/packet_writer.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <mutex>
+#include <vector>
+
+namespace flit::internal {
+namespace {
+
+// Encrypting a tail moves it into the packet, so on any device it saves a pass over the bytes.
+constexpr uint32_t kSealingGatherThreshold = 1024;
+
+TransportProperties PropertiesFor(TransportProperties device, bool seals) {
+  if (!seals) return device;
+  device.gather_threshold = kSealingGatherThreshold;
+  device.sends_tails_at_once = true;
+  return device;
+}
+
+bool HasType(const TxPacket& packet, wire::PacketType type) {
+  return packet.buffer.data[offsetof(wire::Header, type)] == static_cast<std::byte>(type);
+}
+
+// A handler that makes calls before it answers leaves a bare acknowledgement in front of them. Its
+// client is waiting for those calls, so they go first. No session's own packets change places.
+void PutCallsFirst(std::span<TxPacket> packets) {
+  const auto is_call = [](const TxPacket& packet) {
+    return HasType(packet, wire::PacketType::kClientData);
+  };
+  if (HasType(packets[0], wire::PacketType::kServerData) &&
+      std::ranges::all_of(packets.subspan(1), is_call)) {
+    std::ranges::rotate(packets, packets.begin() + 1);
+  }
+}
+
+}  // namespace
+
+PacketWriter::PacketWriter(Transport& transport, uint32_t rail, EndpointStats& stats, bool seals)
+    : transport_(transport),
+      properties_(PropertiesFor(transport.properties(), seals)),
+      rail_(rail),
+      stats_(stats) {
+  if (seals) unsealed_.reserve(kMaxStaged);
+}
+
+void PacketWriter::AddPathProbe(TxPacket& packet, uint32_t size) {
+  const auto padding = static_cast<uint16_t>(size - packet.size - sizeof(wire::FrameHeader));
+  std::byte* at = packet.buffer.data + packet.size;
+  wire::Store(at, wire::FrameHeader{wire::FrameType::kPathProbe, 0, padding});
+  // The buffer still holds an earlier packet, perhaps another peer's.
+  std::memset(at + sizeof(wire::FrameHeader), 0, padding);
+  packet.size = size;
+}
+
+void PacketWriter::Flush() {
+  if (staged_ == 0) return;
+  if (std::exchange(needs_clock_, false)) {
+    const Instant now = transport_.Now();
+    for (uint32_t i = 0; i < staged_; ++i) {
+      if (held_since_[i] >= now) continue;
+      wire::Store(packets_[i].buffer.data + offsetof(wire::ServerHeader, hold),
+                  wire::ToCompact((now - held_since_[i]).count()));
+    }
+  }
+  const bool leads_with_ack = staged_ > 1 && packets_[0].size == sizeof(wire::ServerHeader);
+  if (!unsealed_.empty()) [[unlikely]]
+    SealStaged();
+  if (leads_with_ack) [[unlikely]]
+    PutCallsFirst({packets_.data(), staged_});
+  transport_.Send({packets_.data(), staged_});
+  stats_.packets_sent += staged_;
+  sent_ += staged_;
+  staged_ = staged_frames_ = staged_bytes_ = 0;
+  if (holds_payloads()) Reclaim(false);
+  // Now, while nobody waits for it, rather than in front of the next packet.
+  if (next_spare_ == spare_count_) Refill();
+}
+
+void PacketWriter::SealLater(TxPacket& packet, const SharedCipher& cipher) {
+  unsealed_.emplace_back(&packet, cipher);
+}
+
+void PacketWriter::SealStaged() {
+  for (const auto& [packet, cipher] : unsealed_) {
+    const std::span<const std::byte> tail = std::exchange(packet->tail, {});
+    packet->buffer.data[offsetof(wire::Header, flags)] |= std::byte{wire::kSealed};
+    cipher->Seal({packet->buffer.data, packet->size}, tail);
+    packet->size += tail.size() + wire::kTagBytes;
+    stats_.tx_bytes_copied += tail.size();
+  }
+  unsealed_.clear();
+}
+
+void PacketWriter::Reclaim(bool force) { ReleaseThrough(sent_ - transport_.Reclaim(force)); }
+
+void PacketWriter::ReturnBuffers() {
+  Flush();
+  for (; next_spare_ < spare_count_; ++next_spare_) {
+    const TxPacket unused{.buffer = spares_[next_spare_]};
+    transport_.Send({&unused, 1});
+  }
+}
+
+void PacketWriter::KeepPayloadsForEver() {
+  static std::mutex mutex;
+  static auto& kept = *new std::vector<Block*>;
+  const std::lock_guard lock(mutex);
+  for (Reclaim(/*force=*/false); !holds_.empty(); holds_.PopFront()) {
+    kept.push_back(holds_.front().block);
+  }
+}
+
+bool PacketWriter::Refill() {
+  next_spare_ = 0;
+  spare_count_ = transport_.Acquire(spares_);
+  return spare_count_ != 0;
+}
+
+void PacketWriter::AddScatteredPayload(TxPacket& packet, const Message& message, uint32_t offset,
+                                       uint32_t length) {
+  const SharedBuf& prefix = message.prefix();
+  if (offset < prefix.size()) {
+    const uint32_t from_prefix = std::min<size_t>(length, prefix.size() - offset);
+    Copy(packet, {prefix.data() + offset, from_prefix});
+    stats_.tx_bytes_copied += from_prefix;
+    length -= from_prefix;
+    offset += from_prefix;
+  }
+  if (length == 0) return;
+  const std::span<const std::byte> bytes(message.body().data() + (offset - prefix.size()), length);
+  if (!WorthGathering(message)) {
+    Copy(packet, bytes);
+    stats_.tx_bytes_copied += length;
+    return;
+  }
+  Block* block = BufferAccess::BlockOf(message.body());
+  packet.tail = bytes;
+  packet.tail_memory =
+      block->registration == nullptr ? nullptr : block->registration->OnRail(rail_);
+  if (holds_.empty() || holds_.back().block != block) {
+    Retain(block);
+    holds_.PushBack({block});
+  }
+  holds_.back().last_use = latest();
+}
+
+void PacketWriter::ReleaseThrough(DraftId draft) {
+  while (!holds_.empty() && holds_.front().last_use <= draft) {
+    Release(holds_.front().block);
+    holds_.PopFront();
+  }
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "flit/cc/credit_budget.h"
+#include "flit/cc/rate_control.h"
+#include "flit/rpc/link/packet_writer.h"
+#include "flit/rpc/options.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+// With keys it cannot: the device would move the bytes unencrypted.
+inline bool UsesRdma(const EndpointOptions& options, const TransportProperties& device) {
+  return device.rdma && options.rdma.enabled && !options.keys;
+}
+
+// What an endpoint keeps for each of its transports. They share nothing, so one that is backed up
+// or stuck holds up no other.
+struct Rail {
+  Rail(uint32_t rail_index, Transport& device, const EndpointOptions& options,
+       EndpointStats& stats);
+
+  // How much each of the transfers that come in by RDMA may have under way: four chunks, until
+  // they would have sixteen between them.
+  uint32_t RdmaPace() const {
+    return std::clamp(16 * rdma_chunk / std::max(rdma_arrivals, 1U), rdma_chunk / 4,
+                      4 * rdma_chunk);
+  }
+
+  const uint32_t index;
+  Transport& transport;
+  const TransportProperties properties;
+  const cc::RateParameters rate_parameters;
+  const bool has_rdma;
+  const uint32_t rdma_chunk;
+  uint32_t rdma_arrivals = 0;
+  cc::CreditBudget credits;  // Shared by requests that come in and by replies that are pulled.
+  PacketWriter writer;
+};
+
+}  // namespace flit::internal

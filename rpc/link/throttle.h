@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "flit/cc/pacer.h"
+#include "flit/cc/rate_control.h"
+#include "flit/rpc/link/credits.h"
+#include "flit/rpc/runtime/context.h"
+
+namespace flit::internal {
+
+inline double BitsPerSecond(double rate) {
+  return rate < cc::kUnlimitedRate ? rate * 8 : kNoRateLimit;
+}
+
+// When a client session's packets may leave: at the lowest of Timely's rate, the operator's cap,
+// and the rate that a grant of less than one packet per round trip stands for.
+class Throttle {
+ public:
+  using Lane = cc::Pacer::Lane;
+
+  Throttle(const Context& endpoint, const Rail& rail, Duration first_rtt, Instant now)
+      : control_(rail.rate_parameters, first_rtt, now),
+        always_pace_(!endpoint.options.shortcuts.pacer_bypass) {}
+
+  cc::RateControl& control() { return control_; }
+  double rate(double cap) const { return std::min(control_.rate(), cap); }
+
+  void BeginBurst(Instant now, double cap) {
+    rate_ = rate(cap);
+    paced_ = rate_ < cc::kUnlimitedRate || always_pace_;
+    pacer_.BeginBurst(now, Burst());
+  }
+  void ForgetDepartures() { pacer_ = {}; }
+  Instant wake_at() const { return pacer_.wake_at(); }
+
+  // Small replies cannot be paced, so those that ran ahead hold back the next calls.
+  bool AllowsCall() {
+    return !paced_ || (pacer_.Allows(Lane::kCalls) && pacer_.Allows(Lane::kReplies));
+  }
+  void ChargeSmall(Lane lane, uint32_t bytes, bool contended) {
+    if (paced_) [[unlikely]]
+      pacer_.ChargeSmall(lane, bytes, rate_, contended);
+  }
+
+  // For kPieces and kPulls.
+  bool Allows(Lane lane) { return pacer_.Allows(lane); }
+  void ChargeLarge(Lane lane, uint32_t bytes, uint32_t window, Duration rtt) {
+    if (bytes > window) {
+      // The gap is many round trips long, so one extreme sample must not set it.
+
+      rtt = std::clamp(rtt, control_.thresholds().low, control_.thresholds().high);
+      pacer_.Charge(lane, bytes, std::min(rate_, kFractionalGain * window / cc::Seconds(rtt)));
+    } else if (paced_) {
+      pacer_.Charge(lane, bytes, rate_);
+    }
+  }
+
+  // The most to move in one go, so that a slow session does not arrive in lumps.
+  uint32_t Quantum(uint32_t window) const {
+    const double paced = paced_ ? rate_ * cc::Seconds(Burst()) : window;
+    return std::max(static_cast<uint32_t>(std::min<double>(paced, window)),
+                    Credits::kSmallestPiece);
+  }
+
+ private:
+  // A sender hears of the queue only once for each packet. With gaps of many round trips that is
+  // too seldom, and the link swings between full and idle. So shares of less than a packet count
+  // fourfold, which bounds what is in flight to one receiver at four times its budget.
+  static constexpr double kFractionalGain = 4;
+  // If every session runs this far ahead at once, the queue is still below Timely's low threshold.
+  Duration Burst() const { return control_.thresholds().low / 2; }
+
+  cc::RateControl control_;
+  cc::Pacer pacer_;
+  double rate_ = cc::kUnlimitedRate;
+  bool paced_ = false;
+  const bool always_pace_;
+};
+
+}  // namespace flit::internal

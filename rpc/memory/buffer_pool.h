@@ -1,0 +1,161 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "flit/base/fork.h"
+#include "flit/base/poison.h"
+#include "flit/base/thread_id.h"
+#include "flit/rpc/memory/block.h"
+#include "flit/rpc/memory/slab.h"
+
+namespace flit::internal {
+
+// Buffers in power-of-two sizes. Thread-safe; its owner's small buffers take no lock and no atomic
+// read-modify-write. It lives until its handle and all its buffers are gone.
+class BufferPool {
+ public:
+  struct Disown {
+    void operator()(BufferPool* pool) const;
+  };
+  using Handle = std::unique_ptr<BufferPool, Disown>;
+
+  // `device` may be null.
+  static Handle Create(MemoryRegistrar* device, size_t limit);
+
+  // Call these two only where no other thread is the owner.
+  void SetOwner(ThreadId owner) { owner_.store(owner, std::memory_order_relaxed); }
+  void ForgetDevice();
+
+  // Ignores the limit, and aborts if the system has no memory.
+  [[gnu::always_inline]] MsgBuf Allocate(size_t size) {
+    if (Block* block = TakeOwned(size)) [[likely]]
+      return BufferAccess::Adopt(block, size);
+    return AllocateOrDie(size);
+  }
+
+  // Returns false at the limit or if the system has no memory.
+  [[gnu::always_inline]] bool TryAllocate(size_t size, MsgBuf& buffer) {
+    if (limit_ != SIZE_MAX && !WithinLimit(size)) [[unlikely]]
+      return false;
+    Block* block = TakeOwned(size);
+    if (block == nullptr) [[unlikely]]
+      block = TakeLocked(size).value_or(nullptr);
+    if (block != nullptr) buffer = BufferAccess::Adopt(block, size);
+    return block != nullptr;
+  }
+
+  absl::StatusOr<MsgBuf> TryAllocate(size_t size);
+  MsgBuf Copy(std::span<const std::byte> bytes) {
+    MsgBuf copy = Allocate(bytes.size());
+    CopyBytes(bytes, copy.data());
+    return copy;
+  }
+
+  void Free(Block* block) {
+    Poison(block->data, block->capacity);
+    if (!block->returns_to_owner || !OnOwnerThread()) [[unlikely]]
+      return FreeLocked(block);
+    block->next_free = std::exchange(owned_[block->size_class], block);
+    by_owner_.Add(-1, -block->capacity);
+  }
+
+  // Unmaps the large buffers that have lain unused since the previous Trim.
+  void Trim();
+  bool has_large_buffers() const { return large_count_.load(std::memory_order_relaxed) != 0; }
+
+  // Why the device would not register some memory since the previous call, if so.
+  absl::Status TakeRefusal();
+
+  size_t mapped_bytes() const { return mapped_.load(std::memory_order_relaxed); }
+  size_t buffers_in_use() const { return by_owner_.buffers() + under_lock_.buffers(); }
+
+ private:
+  // Counters with one writer at a time. One may wrap below zero; the sum of both does not.
+  class Usage {
+   public:
+    void Add(size_t buffers, size_t bytes) {
+      buffers_.store(this->buffers() + buffers, std::memory_order_relaxed);
+      bytes_.store(this->bytes() + bytes, std::memory_order_relaxed);
+    }
+    size_t buffers() const { return buffers_.load(std::memory_order_relaxed); }
+    size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
+
+   private:
+    std::atomic<size_t> buffers_ = 0;
+    std::atomic<size_t> bytes_ = 0;
+  };
+
+  // A large buffer has a slab to itself, so that it can be given back to the system.
+  struct LargeBlock : Block {
+    std::unique_ptr<Slab> slab;
+    bool unused_since_trim = false;
+  };
+
+  static constexpr size_t kSmallest = 64;
+  static constexpr size_t kLargestSmall = size_t{128} << 10;
+  static constexpr size_t kLargest = size_t{1} << 40;
+  static size_t ClassOf(size_t size) {
+    return std::bit_width((std::max(size, kSmallest) - 1) / kSmallest);
+  }
+  using FreeLists = std::array<Block*, 35>;
+
+  BufferPool(MemoryRegistrar* device, size_t limit) : limit_(limit), device_(device) {}
+  ~BufferPool();
+
+  bool OnOwnerThread() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }
+
+  [[gnu::always_inline]] Block* TakeOwned(size_t size) {
+    if (size > kLargestSmall || !OnOwnerThread()) [[unlikely]]
+      return nullptr;
+    Block*& list = owned_[ClassOf(size)];
+    Block* block = list;
+    if (block == nullptr) [[unlikely]]
+      return nullptr;
+    list = block->next_free;
+    block->returns_to_owner = true;
+    by_owner_.Add(1, block->capacity);
+    Unpoison(block->data, block->capacity);
+    return block;
+  }
+
+  bool WithinLimit(size_t size) const;
+  MsgBuf AllocateOrDie(size_t size);
+  absl::StatusOr<Block*> TakeLocked(size_t size);
+  absl::StatusOr<Block*> Carve(size_t capacity);
+  absl::StatusOr<Block*> MapLarge(size_t capacity, std::unique_lock<std::mutex>& lock);
+  void FreeLocked(Block* block);
+
+  std::atomic<ThreadId> owner_ = nullptr;
+  const size_t limit_;
+  Usage by_owner_;
+  FreeLists owned_ = {};
+
+  std::shared_mutex device_mutex_;  // Keeps `device_` alive, as `mutex_` also does.
+  std::mutex mutex_;                // Guards writes to everything below.
+  MemoryRegistrar* device_;
+  absl::Status refusal_;
+  bool disowned_ = false;
+  Usage under_lock_;
+  FreeLists shared_ = {};
+  std::deque<Block> small_blocks_;
+  std::vector<std::unique_ptr<Slab>> arenas_;
+  std::span<std::byte> uncarved_;
+  std::atomic<size_t> mapped_ = 0;
+  std::atomic<size_t> large_count_ = 0;
+
+  // In a child, the locks may be held by threads that are gone, so new buffers come from the heap.
+  ForkWatch fork_{[this] { SetOwner(nullptr); }};
+};
+
+}  // namespace flit::internal

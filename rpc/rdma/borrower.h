@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <memory>
+
+#include "flit/rpc/client/client_context.h"
+#include "flit/rpc/link/client_link.h"
+#include "flit/rpc/wire/packet.h"
+
+namespace flit::internal {
+
+class Borrower;
+class ClientTransfers;
+
+// One transfer's use of RDMA on one rail.
+struct Borrowing final : RdmaUser {
+  enum class Stage : uint8_t { kIdle, kAsked, kLent };
+
+  struct Chunk {
+    uint64_t work = 0;
+    Range range;
+    Covering covering;
+    MsgBuf staging;  // In place of segments that are too small to move one by one.
+  };
+
+  Borrowing(Borrower& owner, Rendezvous& of, const ClientLink& link)
+      : borrower(owner), rendezvous(of), rail(link.rail()), session_rail(link.session_rail()) {}
+
+  void OnConnectionChanged(Instant now) override;
+
+  Borrower& borrower;
+  Rendezvous& rendezvous;
+  Rail& rail;
+  const uint32_t session_rail;
+  Stage stage = Stage::kIdle;
+  int strikes = 0;  // Since a chunk last completed.
+  wire::Loan loan;
+  std::deque<Chunk> chunks;  // Under way.
+  // The bytes of those, and of writes whose notices are still on their way.
+  uint32_t in_flight = 0;
+};
+
+// What a transfer has to move by RDMA.
+struct Rendezvous : ListNode {
+  explicit Rendezvous(Transfer& of) : transfer(of) {}
+
+  Transfer& transfer;
+  RangeSet todo;
+  uint32_t refused_rails = 0;
+  bool active = false;
+  Instant told_at{};
+  std::array<std::unique_ptr<Borrowing>, kMostRails> rails;
+};
+
+// Moves one client session's transfers by RDMA. For each it borrows the server's buffer, and then
+// writes or reads that in chunks. Only the client starts work, so none of its own memory ever has a
+// remote key. After a fault it borrows again, on a new connection; whatever RDMA cannot move is
+// left to datagrams.
+class Borrower {
+ public:
+  Borrower(ClientContext& client, ClientTransfers& transfers)
+      : client_(client), rdma_(client.endpoint.rdma), transfers_(transfers) {}
+
+  void Start(Transfer& transfer);
+  void OnPermit(Rendezvous& rendezvous);
+  // Work that is still under way is stopped, at the price of its connection.
+  void End(Rendezvous& rendezvous);
+
+  // Asks for loans and starts chunks. Returns false if the link's device held something up.
+  bool Advance(ClientLink& link, uint32_t usable_rails, Instant now);
+
+  void OnLoan(Rendezvous& rendezvous, const wire::Frame& frame, ClientLink& link, Instant now);
+  void OnNoticeResolved(Rendezvous& rendezvous, uint32_t rail, Range range);
+  // May complete the call.
+  void OnConnectionChanged(Borrowing& borrowing, Instant now);
+  // A question or its answer was lost.
+  void AskAgain(uint32_t rail);
+  void LeaveRail(uint32_t rail);
+
+ private:
+  enum class Step : uint8_t { kDone, kBlocked, kRefused };
+
+  void Activate();
+  void Deactivate(Rendezvous& rendezvous);
+  void LeaveToDatagrams(Rendezvous& rendezvous);
+  Step Advance(Rendezvous& rendezvous, ClientLink& link, Instant now);
+  Step Ask(Borrowing& borrowing, ClientLink& link, Instant now);
+  void Accept(Borrowing& borrowing, const wire::Loan& loan);
+  Step StartChunks(Borrowing& borrowing, ClientLink& link, Instant now);
+  absl::StatusOr<std::span<std::byte>> Prepare(Borrowing& borrowing, Borrowing::Chunk& chunk);
+  void Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Instant now);
+  void Reset(Borrowing& borrowing);
+
+  ClientContext& client_;
+  RdmaConnections& rdma_;
+  ClientTransfers& transfers_;
+  IntrusiveList<Rendezvous> waiting_;
+  IntrusiveList<Rendezvous> active_;
+  uint32_t active_count_ = 0;
+};
+
+}  // namespace flit::internal

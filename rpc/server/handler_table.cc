@@ -1,0 +1,52 @@
+#include "flit/rpc/server/handler_table.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace flit::internal {
+namespace {
+
+std::string DescribeMethod(MethodId id, const std::string& name) {
+  return name.empty() ? absl::StrCat("method ", id)
+                      : absl::StrCat("method ", id, " (", absl::Utf8SafeCEscape(name), ")");
+}
+
+}  // namespace
+
+absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods, bool keep_stats) {
+  absl::flat_hash_map<MethodId, const std::string*> names;
+  for (const MethodDefinition& method : methods) {
+    const std::string described = DescribeMethod(method.id, method.name);
+    if (!method.handler)
+      return absl::InvalidArgumentError(described + " was given an empty handler");
+    if (method.id >= kFirstReservedMethod)
+      return absl::InvalidArgumentError(described + " is reserved");
+    const auto [earlier, first] = names.emplace(method.id, &method.name);
+    const Method* served = Find(method.id);
+    if (first && served == nullptr) continue;
+    const std::string& other = served != nullptr ? served->name : *earlier->second;
+    return absl::AlreadyExistsError(
+        absl::StrCat(described, " is already registered",
+                     other == method.name ? "" : " as " + DescribeMethod(method.id, other)));
+  }
+  for (MethodDefinition& method : methods) {
+    if (keep_stats) stats_.push_back({.id = method.id, .name = method.name});
+    methods_.emplace(method.id,
+                     std::make_unique<Method>(Method{std::move(method.handler), method.run_on,
+                                                     keep_stats ? &stats_.back() : nullptr,
+                                                     std::move(method.name)}));
+  }
+  return absl::OkStatus();
+}
+
+void CountAnswer(MethodStats& stats, absl::StatusCode code, Duration latency) {
+  const uint64_t whole_us = (std::max<int64_t>(latency.count(), 1) - 1) / 1000;
+  ++stats.answered[static_cast<size_t>(code)];
+  ++stats.latencies[std::min<size_t>(std::bit_width(whole_us), MethodStats::kBuckets - 1)];
+  stats.total_latency += latency;
+}
+
+}  // namespace flit::internal

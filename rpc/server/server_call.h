@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "flit/base/intrusive_list.h"
+#include "flit/rpc/memory/block.h"
+#include "flit/rpc/memory/memory_budget.h"
+#include "flit/rpc/request.h"
+#include "flit/rpc/server/handler_table.h"
+#include "flit/rpc/transfer/reassembly.h"
+#include "flit/rpc/wire/wire.h"
+#include "flit/transport/transport.h"
+
+namespace flit::internal {
+
+class ServerCalls;
+struct CallBulks;
+struct ServerCall;
+
+// Runs handlers. Each call that it is given must come back through ServerCalls::Answer.
+class CallSink {
+ public:
+  virtual void Run(Method& method, ServerCall& call) = 0;
+
+ protected:
+  ~CallSink() = default;
+};
+
+// What only a multi-packet request needs. It lasts until the handler has answered.
+struct InboundTransfer : MemoryBudget::Reservation {
+  ServerCall* call = nullptr;
+  uint32_t total = 0;
+  // Some came before there was memory for them, or the client has sent none and awaits a permit.
+  bool dropped_pieces = false;
+  Reassembly reassembly;
+};
+
+// One accepted call, from its first packet until both its client and its handler are done.
+struct ServerCall : RequestView, ListNode {
+  enum class Phase : uint8_t { kArriving, kRunning, kAnswered };
+
+  // Gives up the request's memory.
+  void DropBody() {
+    if (BufferAccess::BlockOf(storage) != nullptr) storage = {};
+    if (pin != nullptr) pin.reset();
+  }
+
+  CallSink* sink = nullptr;
+  ServerCalls* owner = nullptr;
+  wire::CallRef ref;
+  uint16_t reply_grant = 0;
+  Phase phase = Phase::kArriving;
+  // Set when the call leaves its slot. A running call then lives on, as an orphan.
+  std::atomic<bool> cancelled = false;
+  bool has_manifest = false;
+  bool has_lent = false;  // The client has asked to borrow some part.
+  InboundTransfer* transfer = nullptr;
+  // While it runs. Without a manifest this is the Request's, which makes it if asked for a handle.
+  std::shared_ptr<CallBulks> bulks;
+  MethodStats* stats = nullptr;
+
+  // Where `body` lies: in a buffer of its own, or else in a receive buffer.
+  SharedBuf storage;
+  PacketPin pin;
+
+  // While the call runs, these belong to whichever thread holds the Request.
+  Message reply;
+  absl::Status failure;
+
+  Instant started;        // With `stats`.
+  size_t retained_bytes;  // Once answered.
+  Instant last_pulled;    // Of a large reply.
+};
+
+}  // namespace flit::internal

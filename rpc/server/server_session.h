@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "flit/base/timers.h"
+#include "flit/rpc/link/server_link.h"
+#include "flit/rpc/server/server_calls.h"
+#include "flit/rpc/wire/packet.h"
+
+namespace flit::internal {
+
+class SessionTable;
+
+// One client's session at the server. Its only timer is a slow tick that finds stalled transfers
+// and an expired lease. Counting ticks rather than time means that a pause of this host counts
+// against the client as one tick at most.
+class ServerSession final : public Timer, public TransferWatch {
+ public:
+  ServerSession(SessionTable& table, ServerContext& server, Rail& rail,
+                const ServerLink::Terms& terms, const wire::Parameters& agreed, uint64_t handshake,
+                Peer peer, Instant now);
+
+  uint64_t handshake() const { return handshake_; }
+  const wire::Parameters& agreed() const { return agreed_; }
+  bool Accepts(uint64_t token) const { return token == link_.terms().token && !closed_; }
+
+  // With keys, before any packet.
+  void Secure(Responder& responder, const wire::Parameters& welcome) {
+    key_answer_ = std::make_unique<wire::KeyAnswer>();
+    link_.SetCipher(responder.Finish(welcome, *key_answer_));
+  }
+  const wire::KeyAnswer* key_answer() const { return key_answer_.get(); }
+  PacketCipher* cipher() const { return link_.cipher(); }
+
+  [[gnu::always_inline]] void OnPacket(const wire::Packet& packet, const RxPacket& received,
+                                       bool pinnable, const BurstTime& time) {
+    const auto header = packet.header<wire::ClientHeader>();
+    ServerLink* link = &link_;
+    const bool has_rails = wire::RailOf(header.common.number) != 0 || !further_links_.empty();
+    if (has_rails) [[unlikely]] {
+      link = LinkOf(header.common.number, *time.rail);
+      if (link == nullptr) return;
+    }
+    if (received.from != link->terms().route) [[unlikely]] {
+      if (!AcceptsSource(packet, received.from, *time.rail)) return;
+    }
+    if (!link->BeginPacket(header, received.from, time)) [[unlikely]] {
+      ++server_.endpoint.stats.drops.duplicate;
+      return;
+    }
+    if (has_rails && (header.common.flags & wire::kSpareRail) == 0) [[unlikely]]
+      Follow(*link);
+    heard_ = true;
+    calls_.OnFrames(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, *link});
+    link->EndPacket();
+    if (calls_.retains_replies()) server_.replies_wanted_at = time.now;
+    if (calls_.has_arriving_calls() && !watching_transfers_) [[unlikely]]
+      ScheduleTick(time.now);
+  }
+
+  // The client has shown that it receives at this address.
+  void Trust(const Route& route);
+
+  // Ends the session. It stays in memory, for their sake, while handlers of its calls run.
+  void Close(bool tell_client, Instant now);
+
+  void OnTimer(Instant now) override;
+  void WatchTransfers() override;
+
+ private:
+  // Null, and counted as a drop, if there can be no such rail.
+  ServerLink* LinkOf(uint64_t number, Rail& rail);
+  // For a packet from another address than its link's. False if that has not been proved, in which
+  // case the packet is dropped and the address challenged.
+  bool AcceptsSource(const wire::Packet& packet, const Route& from, Rail& rail);
+  void Follow(ServerLink& lead);
+  void ScheduleTick(Instant now);
+
+  SessionTable& table_;
+  ServerContext& server_;
+  ServerLink link_;
+  std::vector<std::unique_ptr<ServerLink>> further_links_;  // By rail, from the second.
+  std::vector<Route> proven_routes_;  // Oldest first. Empty while there is only the handshake's.
+  ServerCalls calls_;
+  const wire::Parameters agreed_;
+  const uint64_t handshake_;
+  std::unique_ptr<wire::KeyAnswer> key_answer_;
+  Duration tick_{};
+  Duration silent_for_{};
+  Duration stalled_for_{};
+  bool heard_ = true;
+  bool watching_transfers_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,201 @@
+#include "flit/rpc/server/session_table.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace flit::internal {
+namespace {
+
+using wire::PacketType;
+
+// A polling client that lacks a reply asks at least every 200 ms.
+constexpr Duration kQuietClient = std::chrono::milliseconds(500);
+constexpr size_t kOrdersPerPoll = 256;
+
+wire::Header AnswerTo(const wire::Header& hello, PacketType type) {
+  return {.type = type, .session = hello.session, .token = hello.token};
+}
+
+std::string Describe(SessionTable::Source source) {
+  return source.rail.transport.Describe(source.route);
+}
+
+wire::Parameters WelcomeOf(const ServerSession& session) {
+  wire::Parameters agreed = session.agreed();
+  agreed.session = ObjectPool<ServerSession>::IndexOf(&session);
+  return agreed;
+}
+
+}  // namespace
+
+void SessionTable::OnHello(const wire::Packet& packet, Source from, Instant now) {
+  Context& endpoint = server_.endpoint;
+  const auto header = packet.header();
+  if (header.version != wire::kVersion) return Refuse(header, from, wire::Refusal::kOtherVersion);
+  const std::optional<wire::Parameters> offer = packet.FindParameters();
+  if (!offer) {
+    ++endpoint.stats.drops.malformed;
+    return;
+  }
+  if (endpoint.options.listen.empty()) return Refuse(header, from, wire::Refusal::kNotListening);
+  if (server_.draining) return Refuse(header, from, wire::Refusal::kShuttingDown);
+  if (const bool uses_keys = (offer->features & wire::kUsesKeys) != 0;
+      uses_keys != (endpoint.crypto != nullptr)) {
+    ++endpoint.stats.drops.unauthenticated;
+    return Refuse(header, from, uses_keys ? wire::Refusal::kNoKeys : wire::Refusal::kKeyRequired);
+  }
+
+  Hello hello = {header, *offer, from, endpoint.secrets.HandshakeId(from.route, header.token)};
+  if (!endpoint.secrets.IsCookie(header.number, hello.handshake, now)) {
+    wire::Header cookie = AnswerTo(header, PacketType::kCookie);
+    cookie.number = endpoint.secrets.Cookie(hello.handshake, now);
+    from.rail.writer.Open(from.route, cookie);
+    return;
+  }
+  if (endpoint.crypto) {
+    if (const auto frame = packet.Find(wire::FrameType::kKeyOffer)) {
+      hello.key_id = frame->fields<wire::KeyOffer>().key_id;
+    }
+    hello.key_offer = PlausibleOffer::Of(packet, *offer, *endpoint.crypto);
+    if (!hello.key_offer) return RefuseKey(hello, now);
+    // Another offer needs another answer.
+    hello.handshake = endpoint.secrets.HandshakeId(from.route, hello.key_offer->offer.filter);
+    // The client asks whether a session is gone, and gets a welcome only if it is.
+    if (offer->token != 0) {
+      if (!place_.HasMarked(offer->token)) return;
+      // Its cookie has proved the address that it asks from.
+      if (ServerSession* alive = Find(offer->session, offer->token))
+        return alive->Trust(from.route);
+    }
+  }
+
+  // A repeated hello gets the same welcome for as long as its session lives, and after that a new
+  // session with a new token, in which no old packet is valid.
+  const auto known = by_handshake_.find(hello.handshake);
+  const ServerSession* session = known != by_handshake_.end() ? known->second : Admit(hello, now);
+  if (session == nullptr) return;
+  const wire::KeyAnswer* answer = session->key_answer();
+  wire::Header accepted = AnswerTo(header, PacketType::kWelcome);
+  if (answer != nullptr)
+    accepted.number = AnswerFilter(*hello.key_offer->key, hello.key_offer->offer, *answer);
+  TxPacket* welcome = from.rail.writer.Open(from.route, accepted);
+  if (welcome == nullptr) return;
+  if (answer != nullptr) {
+    from.rail.writer.AddFrame(*welcome, wire::FrameType::kKeyAnswer, *answer);
+  } else {
+    from.rail.writer.AddFrame(*welcome, wire::FrameType::kParameters, WelcomeOf(*session));
+  }
+}
+
+const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
+  Context& endpoint = server_.endpoint;
+  if (open_sessions() >= endpoint.options.limits.max_sessions) {
+    endpoint.log.Write(
+        LogLevel::kWarning,
+        absl::StrCat("refused a session from ", Describe(hello.from), ": at the max_sessions of ",
+                     endpoint.options.limits.max_sessions),
+        now);
+    Refuse(hello.header, hello.from, wire::Refusal::kFull);
+    return nullptr;
+  }
+  if (!hello.key_offer) return &Accept(hello, now);
+
+  const auto& [key, prologue, offer] = *hello.key_offer;
+  const auto responder = endpoint.crypto->Respond(key, prologue, offer);
+  if (!responder.ok())
+    endpoint.log.Write(LogLevel::kError, std::string(responder.status().message()), now);
+  if (!responder.ok() || *responder == nullptr) {
+    RefuseKey(hello, now);
+    return nullptr;
+  }
+  ServerSession& session = Accept(hello, now);
+  session.Secure(**responder, WelcomeOf(session));
+  return &session;
+}
+
+ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
+  Context& endpoint = server_.endpoint;
+  const Limits& limits = endpoint.options.limits;
+  const wire::Parameters agreed{
+      .features = (hello.offer.features & wire::kProvesAddress) |
+                  (hello.key_offer ? wire::kUsesKeys : 0) |
+                  (endpoint.has_rdma ? hello.offer.features & wire::kUsesRdma : 0),
+      .token = hello.key_offer ? place_.Mark(endpoint.secrets.Draw()) : endpoint.secrets.Draw(),
+      .window = std::min(hello.offer.window, limits.window),
+      .max_message = std::min<uint32_t>(hello.offer.max_message, limits.max_message_bytes),
+      .max_packet = std::min(hello.offer.max_packet, endpoint.max_packet),
+      .lease_us = static_cast<uint64_t>(endpoint.options.session_lease.count() / 1000)};
+  const ServerLink::Terms terms{hello.from.route, agreed.token, hello.header.session,
+                                agreed.max_packet};
+  Peer peer{Describe(hello.from), ++sessions_accepted_,
+            hello.key_offer ? hello.key_offer->key->name : ""};
+  ServerSession* session = sessions_.New(*this, server_, hello.from.rail, terms, agreed,
+                                         hello.handshake, std::move(peer), now);
+  by_handshake_.emplace(hello.handshake, session);
+  return *session;
+}
+
+void SessionTable::RefuseKey(const Hello& hello, Instant now) {
+  Context& endpoint = server_.endpoint;
+  ++endpoint.stats.drops.unauthenticated;
+  // Only as information: a client that has several keys tries them in turn.
+  if (endpoint.options.log) {
+    endpoint.log.Write(LogLevel::kInfo, "authentication failed for " + Describe(hello.from), now);
+  }
+  Refuse(hello.header, hello.from, wire::Refusal::kWrongKey, hello.key_id);
+}
+
+void SessionTable::OnClose(const wire::Header& header, Instant now) {
+  if (ServerSession* session = Find(header.session, header.token)) {
+    session->Close(/*tell_client=*/false, now);
+  } else {
+    ++server_.endpoint.stats.drops.unknown_session;
+  }
+}
+
+void SessionTable::OnKeysChanged(Instant now) {
+  sessions_.ForEach([now](ServerSession& session) {
+    if (session.cipher()->key().removed) session.Close(/*tell_client=*/true, now);
+  });
+}
+
+void SessionTable::RunDeferredWork(Instant now) {
+  while (auto* transfer = static_cast<InboundTransfer*>(server_.memory.PopGranted())) {
+    transfer->call->owner->StartReceiving(*transfer);
+  }
+  auto& finished = server_.finished_orders;
+  for (size_t left = std::min(finished.size(), kOrdersPerPoll); left != 0; --left) {
+    std::unique_ptr<Order> order = std::move(finished.front());
+    finished.pop_front();
+    Orders::Report(std::move(order), now);
+  }
+}
+
+bool SessionTable::IsDrained(Instant now) const {
+  return server_.active_calls == 0 &&
+         (server_.retained_bytes == 0 || now - server_.replies_wanted_at >= kQuietClient);
+}
+
+void SessionTable::CloseAll(Instant now) {
+  sessions_.ForEach([now](ServerSession& session) { session.Close(/*tell_client=*/true, now); });
+}
+
+void SessionTable::Reset(const wire::ClientHeader& header, Source from) {
+  ++server_.endpoint.stats.drops.unknown_session;
+  from.rail.writer.Open(
+      from.route, wire::Header{.type = PacketType::kReset,
+                               .session = header.client_session,
+                               .token = header.common.token,
+                               .number = wire::StartOfRail(wire::RailOf(header.common.number))});
+}
+
+void SessionTable::Refuse(const wire::Header& hello, Source from, wire::Refusal reason,
+                          uint64_t key_id) {
+  wire::Header refusal = AnswerTo(hello, PacketType::kRefuse);
+  refusal.flags = static_cast<uint8_t>(reason);
+  refusal.number = key_id;
+  from.rail.writer.Open(from.route, refusal);
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "flit/base/object_pool.h"
+#include "flit/rpc/handshake/key_offers.h"
+#include "flit/rpc/handshake/server_identity.h"
+#include "flit/rpc/server/server_context.h"
+#include "flit/rpc/server/server_session.h"
+#include "flit/rpc/wire/packet.h"
+
+namespace flit::internal {
+
+// An endpoint's server half: it answers handshakes, and routes packets to their sessions. A client
+// costs it no memory until it has returned a cookie.
+class SessionTable {
+ public:
+  // Where a packet came from.
+  struct Source {
+    Rail& rail;
+    const Route& route;
+  };
+
+  SessionTable(Context& endpoint, CallSink& sink)
+      : server_(endpoint, sink), place_(endpoint.transport.LocalAddress()) {}
+
+  ServerContext& context() { return server_; }
+  const ServerContext& context() const { return server_; }
+  size_t open_sessions() const { return by_handshake_.size(); }
+
+  ServerSession* Find(uint32_t index, uint64_t token) const {
+    ServerSession* session = sessions_.AtIndex(index);
+    return session != nullptr && session->Accepts(token) ? session : nullptr;
+  }
+
+  void OnData(const wire::Packet& packet, const RxPacket& received, bool pinnable,
+              const BurstTime& time) {
+    const auto header = packet.header();
+    if (ServerSession* session = Find(header.session, header.token)) [[likely]] {
+      session->OnPacket(packet, received, pinnable, time);
+    } else {
+      Reset(packet.header<wire::ClientHeader>(), {*time.rail, received.from});
+    }
+  }
+  void OnHello(const wire::Packet& packet, Source from, Instant now);
+  void OnClose(const wire::Header& header, Instant now);
+  // Answers a packet whose session is unknown.
+  void Reset(const wire::ClientHeader& header, Source from);
+  void OnKeysChanged(Instant now);
+
+  // Work for the end of a poll: requests for which memory has become free, and finished orders.
+  bool has_deferred_work() const {
+    return server_.memory.has_granted() || !server_.finished_orders.empty();
+  }
+  void RunDeferredWork(Instant now);
+
+  bool IsDrained(Instant now) const;
+  void CloseAll(Instant now);
+
+  // For ServerSession.
+  void OnClosed(const ServerSession& session) { by_handshake_.erase(session.handshake()); }
+  void Delete(ServerSession& session) { sessions_.Delete(&session); }
+
+ private:
+  struct Hello {
+    wire::Header header;
+    wire::Parameters offer;
+    Source from;
+    uint64_t handshake;
+    uint64_t key_id;
+    std::optional<PlausibleOffer> key_offer;
+  };
+
+  void Refuse(const wire::Header& hello, Source from, wire::Refusal reason, uint64_t key_id = 0);
+  void RefuseKey(const Hello& hello, Instant now);
+  const ServerSession* Admit(const Hello& hello, Instant now);
+  ServerSession& Accept(const Hello& hello, Instant now);
+
+  ServerContext server_;
+  const Place place_;
+  ObjectPool<ServerSession> sessions_;
+  absl::flat_hash_map<uint64_t, ServerSession*> by_handshake_;
+  uint64_t sessions_accepted_ = 0;
+};
+
+}  // namespace flit::internal

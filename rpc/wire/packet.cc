@@ -1,0 +1,47 @@
+#include "flit/rpc/wire/packet.h"
+
+namespace flit::internal::wire {
+namespace {
+
+constexpr FrameLengths kInControlPacket = Allow({{FrameType::kParameters, sizeof(Parameters)},
+                                                 {FrameType::kKeyOffer, sizeof(KeyOffer)},
+                                                 {FrameType::kKeyAnswer, sizeof(KeyAnswer)}});
+
+}  // namespace
+
+std::optional<Packet> Packet::ParseControl(std::span<const std::byte> bytes) {
+  const auto header = Load<Header>(bytes.data());
+  if (header.magic != kMagic) return std::nullopt;
+  const std::byte* end = bytes.data() + bytes.size();
+  if (header.version != kVersion) {
+    if (header.type != PacketType::kHello && header.type != PacketType::kRefuse) return {};
+    return Packet(bytes.data(), end, end);
+  }
+  switch (header.type) {
+    case PacketType::kHello:
+    case PacketType::kClientClose:
+    case PacketType::kCookie:
+    case PacketType::kWelcome:
+    case PacketType::kRefuse:
+    case PacketType::kReset:
+    case PacketType::kChallenge:
+      return WithFrames(bytes, sizeof(Header), kInControlPacket);
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Frame> Packet::Find(FrameType type) const {
+  for (const Frame frame : *this) {
+    if (frame.type == type) return frame;
+  }
+  return std::nullopt;
+}
+
+std::optional<Parameters> Packet::FindParameters() const {
+  const std::optional<Frame> frame = Find(FrameType::kParameters);
+  if (!frame || !InRange(frame->fields<Parameters>())) return std::nullopt;
+  return frame->fields<Parameters>();
+}
+
+}  // namespace flit::internal::wire

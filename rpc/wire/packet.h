@@ -1,0 +1,135 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "flit/rpc/wire/wire.h"
+
+// Checks a peer's bytes once, so that the code behind it sees only what is well formed.
+namespace flit::internal::wire {
+
+// One frame of a checked packet: its body is long enough for the fields of its type.
+struct Frame {
+  FrameType type;
+  uint8_t flags;
+  std::span<const std::byte> body;
+
+  template <typename Fields>
+  Fields fields() const {
+    return Load<Fields>(body.data());
+  }
+  template <typename Fields>
+  std::span<const std::byte> payload() const {
+    return body.subspan(sizeof(Fields));
+  }
+};
+
+// The least length of each type of frame; for a type that may not appear, more than any has.
+using FrameLengths = std::array<uint32_t, 256>;
+
+constexpr FrameLengths Allow(std::initializer_list<std::pair<FrameType, size_t>> frames) {
+  FrameLengths lengths{};
+  for (size_t type = 0; type < kFirstSkippableFrame; ++type) lengths[type] = UINT32_MAX;
+  for (const auto& [type, length] : frames) lengths[static_cast<size_t>(type)] = length;
+  return lengths;
+}
+
+inline constexpr FrameLengths kFromClient = Allow({{FrameType::kCall, sizeof(Call)},
+                                                   {FrameType::kCallPiece, sizeof(CallPiece)},
+                                                   {FrameType::kPull, sizeof(Pull)},
+                                                   {FrameType::kProbe, sizeof(CallRef)},
+                                                   {FrameType::kDone, sizeof(CallRef)},
+                                                   {FrameType::kSettled, sizeof(uint64_t)},
+                                                   {FrameType::kOrderPiece, sizeof(OrderPiece)},
+                                                   {FrameType::kOrderPull, sizeof(PartRange)},
+                                                   {FrameType::kMoved, sizeof(PartRange)},
+                                                   {FrameType::kBorrow, sizeof(Borrow)},
+                                                   {FrameType::kProof, sizeof(uint64_t)},
+                                                   {FrameType::kPathProbe, 0}});
+inline constexpr FrameLengths kFromServer = Allow({{FrameType::kReply, sizeof(CallRef)},
+                                                   {FrameType::kReplyPiece, sizeof(ReplyPiece)},
+                                                   {FrameType::kFailure, sizeof(Failure)},
+                                                   {FrameType::kPermit, sizeof(CallRef)},
+                                                   {FrameType::kOrder, sizeof(Order)},
+                                                   {FrameType::kOrderPiece, sizeof(OrderPiece)},
+                                                   {FrameType::kLoan, sizeof(Loan)},
+                                                   {FrameType::kPathProbe, 0}});
+
+// A packet whose header and frames are all well formed.
+class Packet {
+ public:
+  class Iterator {
+   public:
+    explicit Iterator(const std::byte* at) : at_(at) {}
+    Frame operator*() const {
+      const auto header = Load<FrameHeader>(at_);
+      return {header.type, header.flags, {at_ + sizeof(header), header.length}};
+    }
+    Iterator& operator++() {
+      at_ += sizeof(FrameHeader) + Load<FrameHeader>(at_).length;
+      return *this;
+    }
+    friend bool operator==(Iterator, Iterator) = default;
+
+   private:
+    const std::byte* at_;
+  };
+
+  // A kHello or kRefuse of another version is given without frames, so that it can be answered.
+  [[gnu::always_inline]] static std::optional<Packet> Parse(std::span<const std::byte> bytes) {
+    if (bytes.size() < sizeof(Header) || bytes.size() > kLargestPacket) return std::nullopt;
+    const auto type = Load<PacketType>(bytes.data() + offsetof(Header, type));
+    if (Load<uint16_t>(bytes.data()) == (kMagic | kVersion << 8)) [[likely]] {
+      if (type == PacketType::kClientData)
+        return WithFrames(bytes, sizeof(ClientHeader), kFromClient);
+      if (type == PacketType::kServerData)
+        return WithFrames(bytes, sizeof(ServerHeader), kFromServer);
+    }
+    return ParseControl(bytes);
+  }
+
+  // ClientHeader and ServerHeader belong to the two data types.
+  template <typename H = Header>
+  H header() const {
+    return Load<H>(start_);
+  }
+  size_t size() const { return end_ - start_; }
+  Iterator begin() const { return Iterator(frames_); }
+  Iterator end() const { return Iterator(end_); }
+
+  // The kParameters frame, if there is one and its values are in range.
+  std::optional<Parameters> FindParameters() const;
+  std::optional<Frame> Find(FrameType type) const;
+  std::span<const std::byte> BytesBefore(const Frame& frame) const {
+    return {start_, frame.body.data() - sizeof(FrameHeader)};
+  }
+
+ private:
+  Packet(const std::byte* start, const std::byte* frames, const std::byte* end)
+      : start_(start), frames_(frames), end_(end) {}
+
+  static std::optional<Packet> ParseControl(std::span<const std::byte> bytes);
+
+  [[gnu::always_inline]] static std::optional<Packet> WithFrames(std::span<const std::byte> bytes,
+                                                                 size_t header_size,
+                                                                 const FrameLengths& least) {
+    size_t at = header_size;
+    while (at + sizeof(FrameHeader) <= bytes.size()) {
+      const auto frame = Load<FrameHeader>(bytes.data() + at);
+      if (frame.length < least[static_cast<size_t>(frame.type)]) return std::nullopt;
+      at += sizeof(FrameHeader) + frame.length;
+    }
+    if (at != bytes.size()) return std::nullopt;
+    return Packet(bytes.data(), bytes.data() + header_size, bytes.data() + at);
+  }
+
+  const std::byte* start_;
+  const std::byte* frames_;
+  const std::byte* end_;
+};
+
+}  // namespace flit::internal::wire
