@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "flit/base/environment.h"
 #include "flit/base/fork.h"
 #include "flit/base/log.h"
-#include "flit/transport/transport.h"
 
 namespace flit::internal {
 
@@ -15,7 +15,7 @@ namespace flit::internal {
 // and is logged as an error.
 class ExceptionBarrier {
  public:
-  ExceptionBarrier(Log& log, Transport& clock) : log_(log), clock_(clock) {}
+  ExceptionBarrier(Log& log, Environment& clock) : log_(log), clock_(clock) {}
 
   // `who` names the code in the log, as in "a handler".
   template <typename Code>
@@ -37,7 +37,7 @@ class ExceptionBarrier {
   [[gnu::cold]] void OnException(const char* who);
 
   Log& log_;
-  Transport& clock_;
+  Environment& clock_;
   ForkWatch fork_;
 };
 

@@ -1,12 +1,6 @@
 #include "flit/base/fast_clock.h"
 
 #include <chrono>
-#include <fstream>
-#include <string>
-
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 namespace flit::internal {
 namespace {
@@ -20,39 +14,16 @@ constexpr Duration kBaseline = std::chrono::milliseconds(2);
 // A reading that took longer was interrupted, and says little about when the counter was read.
 constexpr uint64_t kMaxReadingTicks = 2000;
 
-bool CounterIsTrustworthy() {
-#ifdef __x86_64__
-  // The kernel offers the counter as a clock only while it has seen it agree between cores.
-  std::ifstream sources("/sys/devices/system/clocksource/clocksource0/available_clocksource");
-  bool offered = false;
-  for (std::string source; sources >> source;) offered |= source == "tsc";
-
-  constexpr unsigned kPowerManagementLeaf = 0x80000007;
-  constexpr unsigned kInvariantCounter = 1U << 8;
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  if (offered && __get_cpuid(kPowerManagementLeaf, &eax, &ebx, &ecx, &edx) != 0 &&
-      (edx & kInvariantCounter) != 0) {
-    return true;
-  }
-  // Hypervisors often hide that bit. If steady_clock itself runs on the counter, it is no worse.
-  std::ifstream current("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-  std::string source;
-  return current >> source && source == "tsc";
-#else
-  return false;
-#endif
-}
-
-const bool trustworthy = CounterIsTrustworthy();
+const bool trustworthy = CycleCounterIsTrustworthy();
 
 }  // namespace
 
 Instant FastClock::Reanchor() {
   if (!trustworthy) return steady_clock::now();
 
-  const uint64_t before = ReadCounter();
+  const uint64_t before = ReadCycleCounter();
   const Instant now = steady_clock::now();
-  const uint64_t reading_ticks = ReadCounter() - before;
+  const uint64_t reading_ticks = ReadCycleCounter() - before;
   valid_ticks_ = 0;
   if (reading_ticks > kMaxReadingTicks) return now;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "flit/base/processor.h"
 #include "flit/transport/time.h"
 
 namespace flit::internal {
@@ -14,7 +15,7 @@ class FastClock {
  public:
   Instant Now() {
     // A counter that stepped back wraps to a huge value, and so takes the slow path too.
-    const uint64_t elapsed = ReadCounter() - anchor_ticks_;
+    const uint64_t elapsed = ReadCycleCounter() - anchor_ticks_;
     if (elapsed >= valid_ticks_) [[unlikely]] {
       return Advance(Reanchor());
     }
@@ -23,14 +24,6 @@ class FastClock {
 
  private:
   static constexpr int kScaleBits = 32;
-
-  static uint64_t ReadCounter() {
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    return 0;
-#endif
-  }
 
   Instant Advance(Instant reading) {
     if (reading > latest_) latest_ = reading;

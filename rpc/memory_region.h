@@ -12,7 +12,7 @@
 namespace flit {
 
 namespace internal {
-struct Region;
+struct RegisteredMemory;
 }
 
 enum class Pinning : uint8_t {
@@ -37,9 +37,10 @@ class MemoryRegion {
  private:
   friend class Endpoint;
 
-  explicit MemoryRegion(std::shared_ptr<internal::Region> region) : region_(std::move(region)) {}
+  explicit MemoryRegion(std::shared_ptr<internal::RegisteredMemory> region)
+      : region_(std::move(region)) {}
 
-  std::shared_ptr<internal::Region> region_;
+  std::shared_ptr<internal::RegisteredMemory> region_;
 };
 
 }  // namespace flit

@@ -19,7 +19,7 @@ namespace flit {
 namespace internal {
 class KeySource;
 class TransportFactory;
-struct Context;
+struct HandshakeSetup;
 }  // namespace internal
 
 // Later releases may add fields to these structs: initialise them by name.
@@ -47,7 +47,7 @@ class KeyChoice {
 
  private:
   friend class Keyring;
-  friend struct internal::Context;
+  friend struct internal::HandshakeSetup;
 
   explicit KeyChoice(std::shared_ptr<internal::KeySource> source) : source_(std::move(source)) {}
 

@@ -12,6 +12,7 @@
 #include "flit/rpc/bulk_handle.h"
 #include "flit/rpc/call.h"
 #include "flit/rpc/function.h"
+#include "flit/rpc/method.h"
 #include "flit/rpc/msg_buf.h"
 #include "flit/rpc/task.h"
 #include "flit/transport/time.h"
@@ -22,22 +23,8 @@ namespace internal {
 struct ServerCall;
 class Dispatcher;
 
-// The part of a call that Request reads without a function call.
-struct RequestView {
-  std::span<const std::byte> body;
-  Instant deadline;
-  MethodId method = 0;
-};
-
 [[noreturn]] void DieOfEmptyRequest();
 }  // namespace internal
-
-// The client of a request. Later releases may add fields.
-struct Peer {
-  std::string address;   // "host:port", as seen when the session opened.
-  uint64_t session = 0;  // Never the same for two sessions of one endpoint.
-  std::string key;       // The name, at this end, of the key that it proved. Empty without keys.
-};
 
 // One call, as its handler sees it. Answer it at once or keep it for later; destroying it
 // unanswered fails the call with INTERNAL. It may be moved to any thread, and may outlive the
@@ -111,24 +98,9 @@ class Request {
   internal::RequestView* call_ = nullptr;
 };
 
-using Handler = Function<void(Request)>;
-
-// Where a handler runs.
-enum class RunOn : uint8_t { kDispatchThread, kWorker };
-inline constexpr RunOn kOnDispatchThread = RunOn::kDispatchThread;
-inline constexpr RunOn kOnWorker = RunOn::kWorker;
-
 // A coroutine that takes its Request by value. It runs on the dispatch thread, and the endpoint
 // owns it as if by Spawn.
 using CoroutineHandler = Function<Task<>(Request)>;
 Handler AsHandler(CoroutineHandler coroutine);
-
-// For Endpoint::Register. Later releases may add fields: initialise them by name.
-struct MethodDefinition {
-  MethodId id = 0;
-  std::string name = {};  // For errors and metrics. Any bytes.
-  RunOn run_on = kOnDispatchThread;
-  Handler handler = {};
-};
 
 }  // namespace flit

@@ -14,13 +14,6 @@
 
 namespace flit {
 
-enum class SessionState : uint8_t {
-  kConnecting,  // Calls queue until the session is up.
-  kConnected,
-  kUnreachable,  // The peer stopped answering or refused. The session keeps trying.
-  kClosed,       // For good: the address is invalid, or the endpoint is gone.
-};
-
 // A client's connection to one server endpoint, from Endpoint::Connect. One per peer is enough.
 // Use it on the endpoint's thread. Destroying it, which any thread may do, completes its pending
 // calls with CANCELLED in the next poll. It may outlive the endpoint.

@@ -108,6 +108,13 @@ struct RailStats {
   uint64_t failures = 0;
 };
 
+enum class SessionState : uint8_t {
+  kConnecting,  // Calls queue until the session is up.
+  kConnected,
+  kUnreachable,  // The peer stopped answering or refused. The session keeps trying.
+  kClosed,       // For good: the address is invalid, or the endpoint is gone.
+};
+
 struct SessionStats {
   Duration rtt = {};  // Smoothed. Zero before the first sample.
   Duration min_rtt = {};

@@ -40,8 +40,6 @@ class ForwardingTransport : public Transport {
   void Wake() override { inner_->Wake(); }
   void ClearWake() override { inner_->ClearWake(); }
   int Descriptor() override { return inner_->Descriptor(); }
-  Instant Now() override { return inner_->Now(); }
-  std::array<uint64_t, 2> DrawSecret() override { return inner_->DrawSecret(); }
 
  protected:
   Transport& inner() { return *inner_; }

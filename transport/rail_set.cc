@@ -65,7 +65,7 @@ void RailSet::Wait(Instant until) {
   std::array<pollfd, kMostRails> descriptors = {};
   for (size_t rail = 0; rail < size(); ++rail) {
     descriptors[rail] = {rails_[rail]->Descriptor(), POLLIN};
-    if (descriptors[rail].fd < 0) until = std::min(until, rails_[0]->Now() + kBlindSleep);
+    if (descriptors[rail].fd < 0) until = std::min(until, Instant::clock::now() + kBlindSleep);
   }
   WaitForAny(std::span(descriptors).first(size()), until);
 }

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "flit/base/fast_clock.h"
+#include "flit/base/environment.h"
 #include "flit/transport/rdma_queue.h"
 #include "flit/transport/time.h"
 
@@ -203,17 +203,7 @@ class Transport : public MemoryRegistrar {
   // Makes this a further rail of the endpoint that `first` belongs to, which outlives it. In
   // virtual time, where there are no descriptors, its packets then end the Wait() of `first`.
   virtual void Follow(Transport& /*first*/) {}
-
-  // The endpoint's clock, and the source of its secrets. A simulation replaces both.
-  virtual Instant Now();
-  virtual std::array<uint64_t, 2> DrawSecret();
-
- private:
-  FastClock clock_;
 };
-
-// Random bits from the kernel.
-std::array<uint64_t, 2> DrawSystemSecret();
 
 // Opens transports of one kind. Thread-safe.
 class TransportFactory {
@@ -223,6 +213,9 @@ class TransportFactory {
   // Binds "host:port". Port 0 picks a free port, and an empty address any that lets a client call
   // out. A busy port gives ALREADY_EXISTS.
   virtual absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) = 0;
+
+  // The clock and randomness for an endpoint whose first transport is of this kind.
+  virtual std::unique_ptr<Environment> NewEnvironment() { return std::make_unique<Environment>(); }
 };
 
 }  // namespace flit::internal

@@ -29,22 +29,19 @@ Core& Owned(Core* core, const char* operation) {
   return *core;
 }
 
-absl::StatusOr<std::unique_ptr<internal::Transport>> Open(
-    const std::string& name, const std::shared_ptr<internal::TransportFactory>& given,
-    const std::string& address) {
-  if (given != nullptr) return given->Open(address);
-  const auto factory = name == "udp" ? internal::UdpFactory() : internal::FindTransport(name);
-  if (!factory.ok()) return factory.status();
-  return (*factory)->Open(address);
+absl::StatusOr<std::shared_ptr<internal::TransportFactory>> FactoryFor(
+    const std::string& name, const std::shared_ptr<internal::TransportFactory>& given) {
+  if (given != nullptr) return given;
+  return name == "udp" ? internal::UdpFactory() : internal::FindTransport(name);
 }
 
 absl::Status AddMethods(Core& core, std::vector<MethodDefinition> methods) {
-  return core.server().context().handlers.Add(std::move(methods), core.options().method_stats);
+  return core.server_context().handlers.Add(std::move(methods), core.options().method_stats);
 }
 
 // So that a timer that sets itself again cannot fill the poll.
 Instant AfterThisPoll(Core& core, Duration delay) {
-  return internal::After(core.transport().Now(), std::max(delay, Duration(1)));
+  return internal::After(core.Now(), std::max(delay, Duration(1)));
 }
 
 }  // namespace
@@ -57,10 +54,14 @@ absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options,
                                           std::shared_ptr<internal::WorkerPool> workers) {
   if (absl::Status status = internal::CheckOptions(options); !status.ok()) return status;
   std::vector<std::unique_ptr<internal::Transport>> rails;
+  std::unique_ptr<internal::Environment> environment;
   for (size_t i = 0; i <= options.rails.size(); ++i) {
     const RailOptions rail = i == 0 ? RailOptions{.address = options.listen} : options.rails[i - 1];
     const TransportChoice choice = rail.transport.value_or(options.transport);
-    auto transport = Open(choice.name_, choice.factory_, rail.address);
+    const auto factory = FactoryFor(choice.name_, choice.factory_);
+    if (!factory.ok()) return factory.status();
+    if (i == 0) environment = (*factory)->NewEnvironment();
+    auto transport = (*factory)->Open(rail.address);
     if (!transport.ok()) return transport.status();
     rails.push_back(*std::move(transport));
     if (rails[i]->properties().virtual_time != rails[0]->properties().virtual_time) {
@@ -70,12 +71,12 @@ absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options,
   for (size_t i = 1; i < rails.size(); ++i) rails[i]->Follow(*rails[0]);
   for (std::unique_ptr<internal::Transport>& rail : rails) {
     if (options.inject_loss == 0) break;
-    const uint64_t seed = rail->DrawSecret()[0];
+    const uint64_t seed = environment->DrawSecret()[0];
     rail = internal::WithLoss(std::move(rail), options.inject_loss, seed);
   }
   if (workers == nullptr) workers = std::make_shared<internal::WorkerPool>(options.workers);
-  return Endpoint(
-      new Core(options, std::make_unique<internal::RailSet>(std::move(rails)), std::move(workers)));
+  return Endpoint(new Core(options, std::make_unique<internal::RailSet>(std::move(rails)),
+                           std::move(environment), std::move(workers)));
 }
 
 Endpoint::Endpoint(Endpoint&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}
@@ -144,8 +145,8 @@ absl::StatusOr<MemoryRegion> Endpoint::RegisterMemory(std::span<std::byte> memor
   internal::RegistrationCache& cache = core_->registrations();
   auto registration = pinning == Pinning::kWhole ? cache.Register(memory) : cache.Declare(memory);
   if (!registration.ok()) return registration.status();
-  return MemoryRegion(std::shared_ptr<internal::Region>(
-      new internal::Region{memory, *std::move(registration), core_->inbox()}));
+  return MemoryRegion(std::shared_ptr<internal::RegisteredMemory>(
+      new internal::RegisteredMemory{memory, *std::move(registration), core_->inbox()}));
 }
 
 bool Endpoint::Poll() { return Owned(core_, "Endpoint::Poll").Poll(); }
@@ -179,14 +180,14 @@ void Endpoint::Spawn(Task<> task) {
   Owned(core_, "Endpoint::Spawn").spawned_tasks().Add(std::move(task));
 }
 
-Instant Endpoint::Now() { return Owned(core_, "Endpoint::Now").transport().Now(); }
+Instant Endpoint::Now() { return Owned(core_, "Endpoint::Now").Now(); }
 
 void Endpoint::SetStarting(bool starting) {
-  Owned(core_, "Server::Start").server().context().starting = starting;
+  Owned(core_, "Server::Start").server_context().starting = starting;
 }
 
 void Endpoint::BeginShutdown() {
-  Owned(core_, "Endpoint::BeginShutdown").server().context().draining = true;
+  Owned(core_, "Endpoint::BeginShutdown").server_context().draining = true;
 }
 
 bool Endpoint::IsDrained() {

@@ -11,7 +11,7 @@ namespace flit {
 namespace {
 
 struct WrappedBlock : internal::Block {
-  std::shared_ptr<internal::Region> region;
+  std::shared_ptr<internal::RegisteredMemory> region;
   Function<void()> on_release;
 };
 

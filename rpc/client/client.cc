@@ -30,7 +30,6 @@ absl::Status LayOut(std::span<const Bulk> bulks, std::vector<BulkLayout>& layout
 }  // namespace
 
 bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
-  Context& endpoint = client_.endpoint;
   call.exposure = std::make_unique<Exposure>();
   std::vector<BulkLayout>& layouts = call.exposure->bulks;
   if (absl::Status status = LayOut(bulks, layouts); !status.ok()) {
@@ -38,13 +37,13 @@ bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
     client_.failed.PushBack(call);
     return false;
   }
-  const size_t most_inline = endpoint.options.inline_bulk_bytes;
+  const size_t most_inline = client_.options.inline_bulk_bytes;
   const size_t size = manifest::SizeOf(layouts, most_inline);
-  MsgBuf prefix = endpoint.pool.Allocate(size + call.request.prefix().size());
+  MsgBuf prefix = client_.pool.Allocate(size + call.request.prefix().size());
   const size_t contents = manifest::Write(layouts, most_inline, prefix.data());
   CopyBytes(call.request.prefix(), prefix.data() + size);
-  endpoint.stats.bulk_bytes += contents;
-  endpoint.stats.tx_bytes_copied += contents + call.request.prefix().size();
+  client_.stats.bulk_bytes += contents;
+  client_.stats.tx_bytes_copied += contents + call.request.prefix().size();
   call.request = Message(std::move(prefix), call.request.body());
   return true;
 }
@@ -64,28 +63,27 @@ void Client::RetryBlockedSessions() {
 
 void Client::RunDeferredWork() {
   while (auto* download = static_cast<Download*>(client_.memory.PopGranted())) {
-    ClientCall& call = download->transfer.call;
+    ClientCall& call = CallOf(download->transfer);
     call.owner->OnReplyMemoryGranted(call);
   }
   // While failures are left over, each new call earns one more, or a flood of calls that are
   // refused would outrun their callbacks.
-  const uint64_t started = client_.endpoint.stats.calls_started;
+  const uint64_t started = client_.stats.calls_started;
   const uint64_t most = kFailuresPerPoll + started - started_when_behind_.value_or(started);
   for (uint64_t i = 0; i < most && !client_.failed.empty(); ++i) {
     ClientCall* call = client_.failed.PopFront();
-    ++client_.endpoint.stats.calls_failed;
+    ++client_.stats.calls_failed;
     if (call->done) {
-      client_.endpoint.barrier.Run("a call's callback",
-                                   [&] { call->done(std::move(call->status)); });
+      client_.barrier.Run("a call's callback", [&] { call->done(std::move(call->status)); });
     }
     client_.calls.Delete(call);
   }
   started_when_behind_ =
-      client_.failed.empty() ? std::nullopt : std::optional(client_.endpoint.stats.calls_started);
+      client_.failed.empty() ? std::nullopt : std::optional(client_.stats.calls_started);
 }
 
 void Client::OnKeysChanged() {
-  const std::vector<SharedKey> newest = client_.endpoint.crypto->NewestKeys(1);
+  const std::vector<SharedKey> newest = client_.handshakes.crypto->NewestKeys(1);
   sessions_.ForEach([&](ClientSession& session) {
     session.OnKeysChanged(newest.empty() ? nullptr : newest[0].get());
   });

@@ -15,7 +15,7 @@ namespace flit::internal {
 // delivers failures.
 class Client {
  public:
-  explicit Client(Context& endpoint) : client_(endpoint) {}
+  explicit Client(ClientContext& client) : client_(client) {}
 
   ClientSession* Connect(std::string_view address) {
     return sessions_.New(sessions_, client_, std::string(address));
@@ -25,9 +25,9 @@ class Client {
   [[gnu::always_inline]] CallId Call(ClientSession& session, MethodId method, Message&& request,
                                      CallOptions* options, ReplyCallback&& done) {
     ClientCall& call = *client_.calls.New(method, std::move(request), std::move(done));
-    call.timeout = client_.endpoint.options.default_timeout;
+    call.timeout = client_.options.default_timeout;
     call.deadline = kNever;
-    ++client_.endpoint.stats.calls_started;
+    ++client_.stats.calls_started;
     const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
     if (options != nullptr) {
       if (options->deadline != kNever) call.timeout = kForever;
@@ -62,7 +62,7 @@ class Client {
     const auto header = packet.header();
     ClientSession* session = sessions_.AtIndex(header.session);
     if (session == nullptr) [[unlikely]] {
-      ++client_.endpoint.stats.drops.unknown_session;
+      ++client_.stats.drops.unknown_session;
     } else if (header.type == wire::PacketType::kServerData) [[likely]] {
       session->OnData(packet, time);
     } else {
@@ -102,7 +102,7 @@ class Client {
   // Puts the manifest in front of the request. Returns false if it has failed the call instead.
   bool Expose(ClientCall& call, std::span<const Bulk> bulks);
 
-  ClientContext client_;
+  ClientContext& client_;
   ObjectPool<ClientSession> sessions_;
   // How many calls had started when a poll last left failures undelivered.
   std::optional<uint64_t> started_when_behind_;

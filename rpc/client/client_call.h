@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "flit/base/intrusive_list.h"
 #include "flit/rpc/call.h"
+#include "flit/rpc/memory/memory_budget.h"
 #include "flit/rpc/transfer/transfer.h"
 #include "flit/rpc/wire/wire.h"
 
@@ -13,28 +16,48 @@ namespace flit::internal {
 
 class ClientCalls;
 
+// A reply that comes in pieces.
+struct Download : MemoryBudget::Reservation {
+  Download(CallMessages& call, uint32_t total, bool offered_rdma)
+      : transfer(call, wire::kReplyPart, total, /*sends=*/false), by_rdma(offered_rdma) {}
+
+  Transfer transfer;
+  const bool by_rdma;
+  bool is_short = false;  // With a larger grant it would have come whole.
+  bool started = false;   // The call's `reply` has room for it.
+};
+
+// What a call has exposed, and the orders on it.
+struct Exposure {
+  std::vector<BulkLayout> bulks;
+  uint32_t floor = wire::kFirstOrderPart;  // The server has finished every order below it.
+  // By part. One that is done stays until the floor passes it, so that a repeat does nothing.
+  std::map<uint32_t, Transfer> orders;
+};
+
 // One call, from Session::Call until its callback has returned. It is in at most one list: its
 // session's backlog, or the endpoint's failed calls.
-struct ClientCall : ListNode {
+struct ClientCall : ListNode, CallMessages {
   ClientCall(MethodId method_id, Message&& message, ReplyCallback&& callback)
-      : request(std::move(message)), done(std::move(callback)), method(method_id) {}
+      : CallMessages{std::move(message)}, done(std::move(callback)), method(method_id) {}
 
-  Message request;
   ReplyCallback done;
-  MsgBuf reply;         // Until the reply comes, the application's buffer for it, if any.
   absl::Status status;  // Of a failed call.
 
   ClientCalls* owner = nullptr;  // Null once the outcome is settled.
-  wire::CallRef ref;             // Zero while in the backlog.
   Duration timeout{};
   Instant deadline;
   MethodId method;
-  bool stamped = false;  // The timeout has been folded into the deadline.
+  bool timeout_started = false;  // The timeout has been folded into the deadline.
   // Every byte of the request has reached the transport, so the handler may run.
   bool wholly_sent = false;
   Transfer* upload = nullptr;
   Download* download = nullptr;
   std::unique_ptr<Exposure> exposure;
 };
+
+inline ClientCall& CallOf(const Transfer& transfer) {
+  return static_cast<ClientCall&>(transfer.call);
+}
 
 }  // namespace flit::internal

@@ -43,16 +43,16 @@ absl::Status NoReplyMemory() {
 
 }  // namespace
 
-[[gnu::always_inline]] inline void ClientCalls::Stamp(ClientCall& call, Instant now) {
-  if (std::exchange(call.stamped, true)) return;
+[[gnu::always_inline]] inline void ClientCalls::StartTimeout(ClientCall& call, Instant now) {
+  if (std::exchange(call.timeout_started, true)) return;
   call.deadline = std::min(call.deadline, After(now, call.timeout));
   earliest_deadline_ = std::min(earliest_deadline_, call.deadline);
 }
 
-void ClientCalls::StampBacklog(Instant now) {
-  for (ClientCall* call = backlog_.back(); call != nullptr && !call->stamped;
+void ClientCalls::StartBacklogTimeouts(Instant now) {
+  for (ClientCall* call = backlog_.back(); call != nullptr && !call->timeout_started;
        call = backlog_.Before(*call)) {
-    Stamp(*call, now);
+    StartTimeout(*call, now);
   }
 }
 
@@ -117,7 +117,7 @@ uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
                                                            uint32_t most_in_flight, Instant now) {
   while (queued_ != 0 && slots_.in_use() < most_in_flight) {
     ClientCall& call = *backlog_.front();
-    Stamp(call, now);
+    StartTimeout(call, now);
     if (!MayStart(call, link, now)) [[unlikely]]
       continue;
     if (!link.throttle().AllowsCall()) [[unlikely]]
@@ -173,7 +173,7 @@ void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now,
       (wants_credit || transfers_.has_pieces_to_pull()) && link.throttle().wake_at() == kNever;
   if (stalled && !stalled_) [[unlikely]] {
     ++stats_.credit_stalls;
-    ++client_.endpoint.stats.credit_stalls;
+    ++client_.stats.credit_stalls;
   }
   stalled_ = stalled;
 }
@@ -235,9 +235,9 @@ void ClientCalls::SendSettled(ClientLink& link) {
 
 [[gnu::always_inline]] inline void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
   Detach(call, tell_server);
-  ++client_.endpoint.stats.calls_succeeded;
+  ++client_.stats.calls_succeeded;
   if (call.done) [[likely]]
-    client_.endpoint.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
+    client_.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
   client_.calls.Delete(&call);
 }
 
@@ -246,13 +246,13 @@ void ClientCalls::SendSettled(ClientLink& link) {
   if (call == nullptr) [[unlikely]]
     return;
   const std::span<const std::byte> bytes = frame.payload<wire::CallRef>();
-  if (!PrepareReply(*call, bytes.size(), client_.endpoint.pool)) [[unlikely]] {
+  if (!PrepareReply(*call, bytes.size(), client_.pool)) [[unlikely]] {
     call->wholly_sent = true;
     return Fail(*call, NoReplyMemory());
   }
   latest_reply_bytes_ = bytes.size();
   CopyBytes(bytes, call->reply.data());
-  client_.endpoint.stats.rx_bytes_copied += bytes.size();
+  client_.stats.rx_bytes_copied += bytes.size();
   Succeed(*call, /*tell_server=*/false);
 }
 
@@ -295,7 +295,7 @@ void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
   ClientCall* call = slots_.Find(piece.call);
   if (call == nullptr) return;
   if (piece.total > link.agreed().max_message) {
-    ++client_.endpoint.stats.drops.malformed;
+    ++client_.stats.drops.malformed;
     return;
   }
   if (call->download == nullptr) {
@@ -337,7 +337,8 @@ void ClientCalls::OnFailure(const wire::Frame& frame) {
   client_.failed.PushBack(*call);
 }
 
-uint32_t ClientCalls::Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
+uint32_t ClientCalls::ResendLost(uint64_t number, const SentPacket& packet, bool lost,
+                                 Instant now) {
   uint32_t again = 0;
   ClientCall* call = packet.is_about_transfer() ? slots_.Find(packet.call) : nullptr;
   if (Transfer* transfer = call == nullptr ? nullptr : ClientTransfers::Find(*call, packet.part)) {
@@ -366,7 +367,7 @@ void ClientCalls::OnGap(const ClientLink& link) {
 
 void ClientCalls::Abandon(ClientLink& link, Instant now) {
   link.Abandon(now, [&](uint64_t number, const SentPacket& packet) {
-    Repair(number, packet, /*lost=*/true, now);
+    ResendLost(number, packet, /*lost=*/true, now);
   });
   transfers_.OnLinkDown(link);
 }
@@ -401,7 +402,7 @@ void ClientCalls::ExpireDeadlines(Instant now, const absl::Status& status) {
   const Instant rested = now + (queued_ + slots_.slots().size()) * kScanRestPerCall;
   earliest_deadline_ = kNever;
   const auto check = [&](ClientCall& call) {
-    if (!call.stamped) return;
+    if (!call.timeout_started) return;
     if (call.deadline <= now) return Fail(call, status);
     earliest_deadline_ = std::min(earliest_deadline_, std::max(call.deadline, rested));
   };

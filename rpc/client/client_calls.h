@@ -13,10 +13,13 @@ namespace flit::internal {
 
 // The calls of one session, at the client, from the backlog to their one outcome. They outlast any
 // one connection.
-class ClientCalls {
+class ClientCalls final : public ClientTransfers::Listener {
  public:
   ClientCalls(ClientContext& client, Sender& session, SessionStats& stats)
-      : client_(client), session_(session), stats_(stats), transfers_(client, session, stats) {}
+      : client_(client),
+        session_(session),
+        stats_(stats),
+        transfers_(client, session, stats, *this) {}
 
   uint32_t queued() const { return queued_; }
   uint32_t in_flight() const { return slots_.in_use(); }
@@ -43,7 +46,7 @@ class ClientCalls {
   void Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold);
   void TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Instant now);
   // Starts the timeouts of the calls that joined the backlog since the last time.
-  void StampBacklog(Instant now);
+  void StartBacklogTimeouts(Instant now);
 
   // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
 
@@ -52,7 +55,7 @@ class ClientCalls {
   uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
     if (!lost && packet.cargo < SentPacket::Cargo::kPull) [[likely]]
       return 0;
-    return Repair(number, packet, lost, now);
+    return ResendLost(number, packet, lost, now);
   }
   // A server packet was lost on the link.
   void OnGap(const ClientLink& link);
@@ -60,8 +63,6 @@ class ClientCalls {
   void Abandon(ClientLink& link, Instant now);
   void OnRailsChanged() { transfers_.WakeBorrower(); }
   void OnReplyMemoryGranted(ClientCall& call);
-  // RDMA has brought the last of the reply. Runs the callback.
-  void OnReplyRead(ClientCall& call);
 
   // Ending calls. Their callbacks run later in the poll.
 
@@ -88,7 +89,7 @@ class ClientCalls {
   uint32_t RoomForReplies(const ClientLink& link) const;
   uint32_t CountWithCredit(const ClientLink& link, uint32_t most) const;
   bool StartCalls(ClientLink& link, uint32_t most_in_flight, Instant now);
-  void Stamp(ClientCall& call, Instant now);
+  void StartTimeout(ClientCall& call, Instant now);
   bool MayStart(ClientCall& call, const ClientLink& link, Instant now);
   void SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now);
   bool SendSignal(Slot& slot, ClientLink& link, Instant now);
@@ -97,9 +98,10 @@ class ClientCalls {
   void OnReply(const wire::Frame& frame);
   void OnReplyPiece(const wire::Frame& frame, ClientLink& link);
   void OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now);
+  void OnReplyRead(ClientCall& call) override;
   void OnFailure(const wire::Frame& frame);
   void ProbeUnanswered(uint64_t acked);
-  uint32_t Repair(uint64_t number, const SentPacket& packet, bool lost, Instant now);
+  uint32_t ResendLost(uint64_t number, const SentPacket& packet, bool lost, Instant now);
 
   void Detach(ClientCall& call, bool tell_server);
   void Succeed(ClientCall& call, bool tell_server);

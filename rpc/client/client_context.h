@@ -2,10 +2,13 @@
 
 #include <cstddef>
 
+#include "flit/base/exception_barrier.h"
 #include "flit/base/object_pool.h"
+#include "flit/base/timers.h"
 #include "flit/cc/timing_wheel.h"
 #include "flit/rpc/client/client_call.h"
-#include "flit/rpc/runtime/context.h"
+#include "flit/rpc/handshake/handshake_setup.h"
+#include "flit/rpc/rdma/rdma_context.h"
 
 namespace flit::internal {
 
@@ -22,30 +25,36 @@ class Sender : public ListNode, public cc::TimingWheel::Entry {
 
 // What all of an endpoint's client sessions share.
 struct ClientContext {
-  explicit ClientContext(Context& shared)
-      : endpoint(shared),
-        memory(shared.options.limits.reassembly_bytes,
-               shared.options.limits.reassembly_bytes_per_session) {}
-
   void MarkReady(Sender& sender) {
     if (!sender.linked()) ready.PushBack(sender);
   }
 
   void CountRetransmit(SessionStats& session) {
     ++session.retransmits;
-    ++endpoint.stats.retransmits;
+    ++stats.retransmits;
   }
 
-  Context& endpoint;
-  MemoryBudget memory;
-  ObjectPool<Transfer> uploads;
-  ObjectPool<Download> downloads;
-  ObjectPool<ClientCall> calls;
+  // The endpoint's.
+  const EndpointOptions& options;
+  EndpointStats& stats;
+  TimerQueue& timers;
+  Log& log;
+  ExceptionBarrier& barrier;
+  BufferPool& pool;
+  RdmaContext& rdma;
+  Rails& rails;
+  HandshakeSetup& handshakes;
 
-  IntrusiveList<Sender> ready;
-  cc::TimingWheel wheel;
-  IntrusiveList<Sender> blocked;     // By a device that is backed up.
-  IntrusiveList<ClientCall> failed;  // Their callbacks have yet to run.
+  // For replies that arrive in pieces.
+  MemoryBudget memory{options.limits.reassembly_bytes, options.limits.reassembly_bytes_per_session};
+  ObjectPool<Transfer> uploads = {};
+  ObjectPool<Download> downloads = {};
+  ObjectPool<ClientCall> calls = {};
+
+  IntrusiveList<Sender> ready = {};
+  cc::TimingWheel wheel = {};
+  IntrusiveList<Sender> blocked = {};     // By a device that is backed up.
+  IntrusiveList<ClientCall> failed = {};  // Their callbacks have yet to run.
   size_t calls_since_transmit = 0;
 };
 

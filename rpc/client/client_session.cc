@@ -4,9 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
 #include "flit/rpc/client/not_run.h"
-#include "flit/transport/address.h"
+#include "flit/rpc/client/watchdog.h"
 
 namespace flit::internal {
 namespace {
@@ -14,22 +13,9 @@ namespace {
 using Arrival = ReceiveWindow::Arrival;
 using wire::PacketType;
 
-// Long enough that a caller who comes straight back pays no extra packet.
-constexpr Duration kIdleBeforeSettling = std::chrono::milliseconds(50);
-
-constexpr Duration kLongestWaitForPacer = std::chrono::milliseconds(10);
-
-// Beyond what a loss or two explains.
-constexpr Duration kSuspiciousSilence = std::chrono::milliseconds(20);
-
 absl::Status SessionIsGone(const std::string& address) {
   return absl::UnavailableError(
       address + " no longer has the session: it has stopped, restarted or expired it");
-}
-
-absl::Status NoAnswer(const std::string& address, Duration waited) {
-  return absl::UnavailableError(absl::StrCat("no answer from ", address, " for ",
-                                             absl::FormatDuration(absl::FromChrono(waited))));
 }
 
 }  // namespace
@@ -37,12 +23,11 @@ absl::Status NoAnswer(const std::string& address, Duration waited) {
 ClientSession::ClientSession(ObjectPool<ClientSession>& home, ClientContext& client,
                              std::string address)
     : client_(client),
-      rate_cap_(client.endpoint.options.congestion.session_limit_bits_per_s / 8),
+      rate_cap_(client.options.congestion.session_limit_bits_per_s / 8),
       calls_(client, *this, stats_),
-      home_(home),
-      address_(std::move(address)) {
-  if (address_.find(',') != std::string::npos) rail_addresses_ = SplitAddresses(address_);
-  handshake_.emplace(client.endpoint, index());
+      connector_(client, index(), std::move(address)),
+      home_(home) {
+  connector_.Begin();
   client_.MarkReady(*this);
 }
 
@@ -50,24 +35,13 @@ SessionStats ClientSession::stats() const {
   SessionStats stats = stats_;
   stats.calls_in_flight = calls_.in_flight();
   stats.backlog = calls_.queued();
-  const double rate = connected() ? link_->throttle().rate(rate_cap_) : rate_cap_;
-  stats.rate_bits_per_s = BitsPerSecond(rate);
-  if (connected()) {
-    stats.rtt = link_->rtt().smoothed();
-    stats.min_rtt = link_->rtt().minimum();
-    stats.latest_rtt = link_->rtt().latest();
-    stats.rtt_samples = link_->rtt().samples();
-    stats.packet_bytes = link_->max_datagram();
-    if (link_->cipher() != nullptr) stats.key = link_->cipher()->key().name;
-    stats.credit_bytes = link_->credits().piece_window();
-    stats.bytes_in_flight = link_->credits().in_flight();
-    if (rails_ != nullptr) rails_->AddStats(stats, rate_cap_);
-  }
+  stats.rate_bits_per_s = BitsPerSecond(rate_cap_);
+  if (connected()) connection_->AddStats(stats, rate_cap_);
   return stats;
 }
 
 void ClientSession::Refuse(ClientCall& call) {
-  const Limits& limits = client_.endpoint.options.limits;
+  const Limits& limits = client_.options.limits;
   if (call.method >= kFirstReservedMethod) {
     call.status = absl::InvalidArgumentError(absl::StrCat("method ", call.method, " is reserved"));
   } else if (call.request.size() > limits.max_message_bytes) {
@@ -96,17 +70,17 @@ void ClientSession::SetRateCap(double bytes_per_s) {
   if (!connected()) return;
   calls_.OnRailsChanged();
   if (!raised) return;
-  link_->throttle().ForgetDepartures();
+  lead().throttle().ForgetDepartures();
   client_.MarkReady(*this);
 }
 
 void ClientSession::Close(const absl::Status& status) {
   if (state_ == SessionState::kClosed) return;
   // The link stays until the session is freed: a callback that it is running may be our caller.
-  if (connected()) link_->SendClose();
+  if (connected()) lead().SendClose();
   state_ = SessionState::kClosed;
   closed_because_ = status;
-  handshake_.reset();
+  connector_.End();
   calls_.FailAll(status);
   Unlink();
   client_.wheel.Remove(*this);
@@ -115,23 +89,20 @@ void ClientSession::Close(const absl::Status& status) {
 void ClientSession::Abandon() {
   Close(absl::CancelledError("the session was destroyed"));
   abandoned_ = true;
-  client_.endpoint.timers.WakeBy(*this, Instant{});
+  client_.timers.WakeBy(*this, Instant{});
 }
 
 void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
   const auto header = packet.header<wire::ServerHeader>();
-  DropStats& drops = client_.endpoint.stats.drops;
-  if (!connected() || header.common.token != link_->agreed().token) [[unlikely]] {
+  DropStats& drops = client_.stats.drops;
+  if (!connected() || header.common.token != connection_->token()) [[unlikely]] {
     ++drops.unknown_session;
     return;
   }
-  ClientLink* link = link_;
-  if (rails_ != nullptr) [[unlikely]] {
-    link = rails_->Find(wire::RailOf(header.common.number));
-    if (link == nullptr) {
-      ++drops.malformed;
-      return;
-    }
+  ClientLink* link = connection_->LinkOf(header.common.number);
+  if (link == nullptr) [[unlikely]] {
+    ++drops.malformed;
+    return;
   }
   const Arrival arrival = link->Record(header.common.number, packet.size());
   if (arrival == Arrival::kDuplicate) [[unlikely]] {
@@ -139,8 +110,7 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
     return;
   }
   // The server has the session, whatever was claimed.
-  if (handshake_) [[unlikely]]
-    handshake_.reset();
+  connector_.End();
   calls_.OnFrames(packet, *link, time.now);
   if (!connected()) [[unlikely]]
     return;
@@ -150,8 +120,8 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
       return calls_.OnResolved(number, sent, lost, time.now);
     });
   }
-  if (rails_ != nullptr) [[unlikely]]
-    rails_->OnAnswer(*link, time.now);
+  if (connection_->rails() != nullptr) [[unlikely]]
+    connection_->rails()->OnAnswer(*link, time.now);
   if (!calls_.has_pieces_to_pull()) link->OnNothingToPull();
   if (arrival == Arrival::kAfterGap) [[unlikely]] {
     calls_.OnGap(*link);
@@ -168,33 +138,33 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
 
 void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
   const auto header = packet.header();
-  if (header.type == PacketType::kReset && connected() && header.token == link_->agreed().token) {
-    if ((header.flags & wire::kSealed) != 0) return Reconnect(SessionIsGone(address_));
-    if (rails_ == nullptr || rails_->IsProven(wire::RailOf(header.number), now)) OnClaimOfLoss(now);
+  if (header.type == PacketType::kReset && connected() && header.token == connection_->token()) {
+    if ((header.flags & wire::kSealed) != 0) return Reconnect(SessionIsGone(address()));
+    SessionRails* rails = connection_->rails();
+    if (rails == nullptr || rails->IsProven(wire::RailOf(header.number), now)) OnClaimOfLoss(now);
     return;
   }
   if (header.type == PacketType::kChallenge) return OnChallenge(header);
-  if (header.type == PacketType::kReset || !handshake_ || !handshake_->Owns(header.token)) {
-    ++client_.endpoint.stats.drops.unknown_session;
+  ClientHandshake* handshake = connector_.AnsweredBy(header.token);
+  if (header.type == PacketType::kReset || handshake == nullptr) {
+    ++client_.stats.drops.unknown_session;
   } else if (header.type == PacketType::kCookie) {
-    handshake_->OnCookie(header);
+    handshake->OnCookie(header);
     connected() ? OnClaimOfLoss(now) : client_.MarkReady(*this);
   } else if (header.type == PacketType::kWelcome) {
-    OnWelcome(packet, now);
+    OnWelcome(*handshake, packet, now);
   } else {
-    handshake_->OnRefusal(header, address_);
-    if (!connected() && handshake_->IsRefused()) GiveUp(handshake_->refusal(), now);
+    handshake->OnRefusal(header, address());
+    if (!connected() && handshake->IsRefused()) GiveUp(handshake->refusal(), now);
   }
 }
 
 // The server sees this client at a new address, and drops its packets until it has the proof.
 void ClientSession::OnChallenge(const wire::Header& challenge) {
-  ClientLink* link = nullptr;
-  if (connected() && challenge.token == link_->agreed().token) {
-    link = rails_ == nullptr ? link_ : rails_->Find(wire::RailOf(challenge.number));
-  }
+  const bool ours = connected() && challenge.token == connection_->token();
+  ClientLink* link = ours ? connection_->LinkOf(challenge.number) : nullptr;
   if (link == nullptr || (link->agreed().features & wire::kProvesAddress) == 0) {
-    ++client_.endpoint.stats.drops.unknown_session;
+    ++client_.stats.drops.unknown_session;
     return;
   }
   link->AnswerChallenge(challenge.number);
@@ -204,49 +174,38 @@ void ClientSession::OnChallenge(const wire::Header& challenge) {
 // A server that has lost a session has lost its cipher too, and so cannot prove that. A handshake
 // can: it succeeds only if the claim is true. Each unanswered packet brings the claim again.
 void ClientSession::OnClaimOfLoss(Instant now) {
-  if (link_->cipher() == nullptr) return Reconnect(SessionIsGone(address_));
-  if (!handshake_) handshake_.emplace(client_.endpoint, index(), link_->agreed());
-  if (now >= handshake_->due()) handshake_->Attempt(addresses(), now).IgnoreError();
+  if (lead().cipher() == nullptr) return Reconnect(SessionIsGone(address()));
+  connector_.AskWhetherLost(lead().agreed(), now);
 }
 
-void ClientSession::OnWelcome(const wire::Packet& packet, Instant now) {
-  std::optional<Handshake::Agreement> agreement = handshake_->Accept(packet);
+void ClientSession::OnWelcome(ClientHandshake& handshake, const wire::Packet& packet, Instant now) {
+  std::optional<ClientHandshake::Agreement> agreement = handshake.Accept(packet);
   if (!agreement) return;
   if (connected()) {
-    calls_.OnConnectionLost(SessionIsGone(address_));
+    calls_.OnConnectionLost(SessionIsGone(address()));
     ++stats_.reconnects;
   }
-  DropLinks();
-  const Instant began = handshake_->first_sent_at();
-  link_ = &first_link_.emplace(
-      client_,
+  const Instant began = handshake.first_sent_at();
+  connection_.emplace(
+      client_, calls_, connector_.addresses(),
       ClientLink::Terms{index(), agreement->rail, agreement->route, agreement->parameters,
                         std::move(agreement->cipher), began, now - began},
       now);
-  if (!rail_addresses_.empty()) {
-    rails_ = std::make_unique<SessionRails>(client_, calls_, rail_addresses_, *link_);
-  }
-  handshake_.reset();
+  connector_.End();
   key_change_ = {};
   state_ = SessionState::kConnected;
   client_.MarkReady(*this);
-}
-
-void ClientSession::DropLinks() {
-  link_ = nullptr;
-  rails_.reset();
-  first_link_.reset();
 }
 
 void ClientSession::OnKeysChanged(const PresharedKey* newest) {
   if (state_ == SessionState::kClosed) return;
   client_.MarkReady(*this);
   // Its offers are of the former keys.
-  handshake_.reset();
+  connector_.End();
   if (!connected()) {
-    handshake_.emplace(client_.endpoint, index());
-  } else if (const PresharedKey& key = link_->cipher()->key(); key.removed) {
-    link_->SendClose();
+    connector_.Begin();
+  } else if (const PresharedKey& key = lead().cipher()->key(); key.removed) {
+    lead().SendClose();
     Reconnect(absl::UnauthenticatedError("the session's key, " + key.name + ", was removed"));
   } else if (&key != newest) {
     key_change_.Request();
@@ -255,14 +214,13 @@ void ClientSession::OnKeysChanged(const PresharedKey* newest) {
 
 ClientCalls::Hold ClientSession::ConsiderReconnecting(Instant now) {
   if (calls_.in_flight() == 0 && (calls_.queued() != 0 || key_change_.requested())) {
-    link_->SendClose();
+    lead().SendClose();
     Reconnect(absl::OkStatus());
     return ClientCalls::Hold::kNothing;
   }
   // With calls in flight, their next probe shows whether the session has survived.
-  if (link_->LeaseIsInDoubt(now)) return ClientCalls::Hold::kAllData;
-  if (key_change_.MayBeginHold(now)) key_change_.BeginHold(now, calls_.oldest_in_flight());
-  const Instant hold_until = key_change_.hold_until();
+  if (lead().LeaseIsInDoubt(now)) return ClientCalls::Hold::kAllData;
+  const Instant hold_until = key_change_.HoldUntil(now, [&] { return calls_.oldest_in_flight(); });
   if (now >= hold_until) return ClientCalls::Hold::kNothing;
   client_.wheel.Schedule(*this, hold_until, now);
   return ClientCalls::Hold::kNewCalls;
@@ -270,35 +228,29 @@ ClientCalls::Hold ClientSession::ConsiderReconnecting(Instant now) {
 
 void ClientSession::Transmit(Instant now) {
   ClientCalls::Hold hold = ClientCalls::Hold::kNothing;
-  if (connected() && (link_->LeaseIsInDoubt(now) || key_change_.requested())) [[unlikely]] {
+  if (connected() && (lead().LeaseIsInDoubt(now) || key_change_.requested())) [[unlikely]] {
     hold = ConsiderReconnecting(now);
   }
   if (connected()) [[likely]] {
-    link_->BeginBurst(now, rate_cap_);
-    calls_.Transmit(*link_, rails_ == nullptr ? 1 : rails_->Usable(rate_cap_), now, hold);
-    bool sent_all = link_->EndBurst();
-    Instant wake = link_->throttle().wake_at();
-    if (rails_ != nullptr) [[unlikely]] {
-      sent_all &=
-          rails_->TransmitOnSpares(now, rate_cap_, hold != ClientCalls::Hold::kAllData, wake);
-    }
+    const Connection::Sent sent =
+        connection_->Transmit(calls_, client_.calls.size(), rate_cap_, hold, now);
     Unlink();
-    if (!sent_all) [[unlikely]] {
+    if (!sent.all) [[unlikely]] {
       client_.blocked.PushBack(*this);
     } else if (calls_.has_other_work() && hold != ClientCalls::Hold::kAllData) [[unlikely]] {
       client_.MarkReady(*this);
     }
-    if (wake != kNever) [[unlikely]]
-      client_.wheel.Schedule(*this, wake, now);
+    if (sent.wake_at != kNever) [[unlikely]]
+      client_.wheel.Schedule(*this, sent.wake_at, now);
   } else {
     Connect(now);
     Unlink();
   }
   if (calls_.queued() != 0) [[unlikely]]
-    calls_.StampBacklog(now);
+    calls_.StartBacklogTimeouts(now);
   // A busy session's timer is nearly always set early enough.
-  const bool armed = connected() && rails_ == nullptr && calls_.in_flight() != 0 &&
-                     due() <= std::min(calls_.earliest_deadline(), link_->earliest_loss_timer());
+  const bool armed = connected() && connection_->rails() == nullptr && calls_.in_flight() != 0 &&
+                     due() <= std::min(calls_.earliest_deadline(), lead().earliest_loss_timer());
   if (!armed) ArmTimer();
 }
 
@@ -306,103 +258,61 @@ void ClientSession::Connect(Instant now) {
   if (state_ == SessionState::kClosed) return;
   if (state_ == SessionState::kUnreachable && calls_.queued() != 0) {
     state_ = SessionState::kConnecting;
-    handshake_->Hurry();
+    connector_.Hurry();
   }
-  if (now < handshake_->due()) return;
-  const absl::Status status = handshake_->Attempt(addresses(), now);
-  const Duration patience = client_.endpoint.options.peer_timeout;
+  const absl::Status status = connector_.Attempt(now);
   if (absl::IsInvalidArgument(status)) {
     Close(status);
   } else if (!status.ok()) {
     GiveUp(status, now);
-  } else if (handshake_->IsRefused()) {
-    GiveUp(handshake_->refusal(), now);
-  } else if (handshake_->waited() >= patience) {
-    GiveUp(NoAnswer(address_, patience), now);
   }
 }
 
 void ClientSession::Reconnect(const absl::Status& status) {
   calls_.OnConnectionLost(status);
-  DropLinks();
-  handshake_.emplace(client_.endpoint, index());
+  connection_.reset();
+  connector_.Begin();
   state_ = SessionState::kConnecting;
   ++stats_.reconnects;
   client_.MarkReady(*this);
 }
 
-absl::Status ClientSession::WithRefusal(const absl::Status& status) const {
-  if (!handshake_ || handshake_->refusal().ok()) return status;
-  return {status.code(), absl::StrCat(status.message(), ": ", handshake_->refusal().message())};
-}
-
 // Fails the present calls. The handshake goes on, for later ones.
 void ClientSession::GiveUp(const absl::Status& status, Instant now) {
   if (std::exchange(state_, SessionState::kUnreachable) == SessionState::kUnreachable) return;
-  client_.endpoint.log.Write(LogLevel::kInfo, std::string(status.message()), now);
+  client_.log.Write(LogLevel::kInfo, std::string(status.message()), now);
   calls_.FailAll(status);
 }
 
 void ClientSession::OnTimer(Instant now) {
   if (abandoned_) return home_.Delete(this);
   if (now >= calls_.earliest_deadline()) {
-    calls_.ExpireDeadlines(now, WithRefusal(absl::DeadlineExceededError(
+    calls_.ExpireDeadlines(now, connector_.WithRefusal(absl::DeadlineExceededError(
                                     (connected() ? "no reply from " : "could not connect to ") +
-                                    address_ + " by the deadline")));
+                                    address() + " by the deadline")));
   }
-  if (connected()) CheckLink(now);
-  if (handshake_ && now >= handshake_->due()) client_.MarkReady(*this);
+  if (connected()) CheckConnection(now);
+  if (now >= connector_.due()) client_.MarkReady(*this);
   // A handshake that is due arms the timer when it transmits.
   if (!linked() || connected()) ArmTimer();
 }
 
-void ClientSession::CheckLink(Instant now) {
-  if (rails_ != nullptr && rails_->CheckSpares(now, is_waiting())) client_.MarkReady(*this);
-  if (is_waiting()) {
-    if (now < ProbeDue()) return;
-    link_->OnLossTimer(now);
-    ++client_.endpoint.stats.loss_timeouts;
-    client_.MarkReady(*this);
-    if (rails_ != nullptr && rails_->ReplaceLeadIfDead(now)) {
-      link_ = &rails_->lead();
-      return;
-    }
-    if (link_->silence() >= kSuspiciousSilence &&
-        link_->rail().transport.WasReplaced(addresses()[link_->session_rail()], link_->route())) {
-      OnClaimOfLoss(now);
-      if (!connected()) return;
-    }
-    const Duration patience = client_.endpoint.options.peer_timeout;
-    if (link_->silence() < patience) return;
-    const absl::Status status = WithRefusal(NoAnswer(address_, patience));
-    link_->SendClose();
-    Reconnect(status);
-    GiveUp(status, now);
-  } else if (calls_.unsettled() && now >= link_->server_heard_at() + kIdleBeforeSettling) {
-    calls_.Settle();
-    link_->Shrink();
-    client_.MarkReady(*this);
-  }
-}
-
-// A paced session's next packet does as well as a ping, unless that is far off.
-Instant ClientSession::ProbeDue() const {
-  const Instant due = link_->loss_timer_due();
-  return scheduled() && !link_->awaits_answer() ? due + kLongestWaitForPacer : due;
+void ClientSession::CheckConnection(Instant now) {
+  const Watchdog::Finding finding =
+      Watchdog(*connection_, calls_, *this).Check(client_, connector_.addresses(), now);
+  if (finding.has_packet_to_send) client_.MarkReady(*this);
+  if (finding.server_was_replaced) OnClaimOfLoss(now);
+  if (!finding.server_is_dead || !connected()) return;
+  const absl::Status status = connector_.WithRefusal(connector_.NoAnswer());
+  lead().SendClose();
+  Reconnect(status);
+  GiveUp(status, now);
 }
 
 void ClientSession::ArmTimer() {
-  Instant wake = calls_.earliest_deadline();
-  if (!connected()) [[unlikely]] {
-    if (handshake_) wake = std::min(wake, handshake_->due());
-  } else if (is_waiting()) {
-    wake = std::min(wake, ProbeDue());
-  } else if (calls_.unsettled() && !linked()) {
-    wake = std::min(wake, link_->server_heard_at() + kIdleBeforeSettling);
-  }
-  if (rails_ != nullptr && connected()) [[unlikely]]
-    wake = std::min(wake, rails_->NextCheck(is_waiting()));
-  client_.endpoint.timers.WakeBy(*this, wake);
+  const Instant next =
+      connected() ? Watchdog(*connection_, calls_, *this).NextCheck() : connector_.due();
+  client_.timers.WakeBy(*this, std::min(next, calls_.earliest_deadline()));
 }
 
 }  // namespace flit::internal

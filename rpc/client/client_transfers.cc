@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "flit/rpc/rdma/borrower.h"
-
 namespace flit::internal {
 namespace {
 
@@ -44,18 +42,12 @@ bool IsExposed(const Exposure& exposure, const wire::Order& order, BulkAccess ac
 
 }  // namespace
 
-ClientTransfers::ClientTransfers(ClientContext& client, Sender& session, SessionStats& stats)
-    : client_(client), session_(session), stats_(stats) {}
-
-ClientTransfers::~ClientTransfers() = default;
-
 void ClientTransfers::StartUpload(ClientCall& call, const ClientLink& link) {
   const auto total = static_cast<uint32_t>(call.request.size());
   call.upload = client_.uploads.New(call, wire::kRequestPart, total, /*sends=*/true);
   call.upload->permitted = false;
-  const bool by_rdma =
-      link.agreed_on_rdma() && total > client_.endpoint.options.rdma.rendezvous_bytes;
-  if (by_rdma) Tell(*call.upload, {});
+  const bool by_rdma = link.agreed_on_rdma() && total > client_.options.rdma.rendezvous_bytes;
+  if (by_rdma) Tell(*call.upload, {}, kOnLead);
   Begin(*call.upload, by_rdma);
 }
 
@@ -68,7 +60,7 @@ void ClientTransfers::OnPermit(ClientCall& call, bool resend_eager) {
 
 bool ClientTransfers::StartDownload(ClientCall& call) {
   Download& download = *call.download;
-  if (!PrepareReply(call, download.transfer.total, client_.endpoint.pool)) return false;
+  if (!PrepareReply(call, download.transfer.total, client_.pool)) return false;
   download.started = true;
   Begin(download.transfer, download.by_rdma);
   return true;
@@ -106,7 +98,7 @@ bool ClientTransfers::OnOrder(ClientCall& call, const wire::Frame& frame, const 
 
 void ClientTransfers::Begin(Transfer& transfer, bool by_rdma) {
   if (!by_rdma) return Queue(transfer, {0, transfer.total});
-  if (borrower_ == nullptr) borrower_ = std::make_unique<Borrower>(client_, *this);
+  if (borrower_ == nullptr) borrower_ = std::make_unique<Borrower>(client_.rdma, *this);
   borrower_->Start(transfer);
 }
 
@@ -201,7 +193,7 @@ void ClientTransfers::SendPieces(ClientLink& link, Instant now) {
                                                                const Transfer& transfer,
                                                                Range range, ClientLink& link,
                                                                Instant now) {
-  const ClientCall& call = transfer.call;
+  const ClientCall& call = CallOf(transfer);
   PacketWriter& writer = link.writer();
   if (transfer.bulk == nullptr) {
     return writer.AddPayloadFrame(packet, FrameType::kCallPiece,
@@ -221,10 +213,9 @@ void ClientTransfers::SendPieces(ClientLink& link, Instant now) {
 
 void ClientTransfers::OnSent(Transfer& transfer, Range range) {
   if (range.end <= transfer.high_water) return;
-  if (transfer.bulk != nullptr)
-    client_.endpoint.stats.bulk_bytes += range.end - transfer.high_water;
+  if (transfer.bulk != nullptr) client_.stats.bulk_bytes += range.end - transfer.high_water;
   transfer.high_water = range.end;
-  transfer.call.wholly_sent |= range.end == transfer.total;
+  CallOf(transfer).wholly_sent |= range.end == transfer.total;
 }
 
 void ClientTransfers::SendPulls(ClientLink& link) {
@@ -269,7 +260,7 @@ ClientTransfers::Progress ClientTransfers::OnReplyPiece(ClientCall& call, const 
     call.request = {};
     call.wholly_sent = true;
     const bool by_rdma = (frame.flags & wire::kByRdma) != 0 && link.agreed_on_rdma() &&
-                         piece.total > client_.endpoint.options.rdma.rendezvous_bytes;
+                         piece.total > client_.options.rdma.rendezvous_bytes;
     call.download = client_.downloads.New(call, piece.total, by_rdma);
     call.download->is_short = piece.total < link.max_packet();
     short_downloads_ += call.download->is_short ? 1 : 0;
@@ -281,7 +272,7 @@ ClientTransfers::Progress ClientTransfers::OnReplyPiece(ClientCall& call, const 
   if (!call.download->started) return Progress::kIncomplete;
   Transfer& transfer = call.download->transfer;
   if (piece.total != transfer.total || !Receive(transfer, piece.offset, bytes)) {
-    ++client_.endpoint.stats.drops.malformed;
+    ++client_.stats.drops.malformed;
     return Progress::kIncomplete;
   }
   if (transfer.received.missing() == 0) return Progress::kComplete;
@@ -294,7 +285,7 @@ void ClientTransfers::OnOrderPiece(ClientCall& call, const wire::Frame& frame) {
   Transfer* transfer = piece.part < wire::kFirstOrderPart ? nullptr : Find(call, piece.part);
   if (transfer == nullptr) return;
   if (transfer->outbound || !Receive(*transfer, piece.offset, frame.payload<wire::OrderPiece>())) {
-    ++client_.endpoint.stats.drops.malformed;
+    ++client_.stats.drops.malformed;
   }
 }
 
@@ -305,7 +296,7 @@ bool ClientTransfers::Receive(Transfer& transfer, uint32_t offset,
       OnReceived(transfer, {offset, static_cast<uint32_t>(offset + bytes.size())});
   // A late copy must not undo a later order for the same bytes.
   if (fresh == 0) return true;
-  client_.endpoint.stats.rx_bytes_copied += fresh;
+  client_.stats.rx_bytes_copied += fresh;
   if (transfer.bulk == nullptr) {
     CopyBytes(bytes, transfer.call.reply.data() + offset);
   } else {
@@ -319,8 +310,8 @@ uint32_t ClientTransfers::OnReceived(Transfer& transfer, Range range) {
   if (fresh == 0) return 0;
   transfer.empty_pulls = 0;
   if (transfer.bulk == nullptr) return fresh;
-  client_.endpoint.stats.bulk_bytes += fresh;
-  if (transfer.received.missing() == 0) Tell(transfer, {0, transfer.total});
+  client_.stats.bulk_bytes += fresh;
+  if (transfer.received.missing() == 0) Tell(transfer, {0, transfer.total}, kOnLead);
   return fresh;
 }
 
@@ -366,7 +357,7 @@ uint32_t ClientTransfers::OnResolved(Transfer& transfer, uint32_t rail, const Se
   } else if (packet.cargo == Cargo::kBorrow) {
     if (transfer.rendezvous != nullptr) borrower_->AskAgain(rail);
   } else {
-    if (lost) Tell(transfer, packet.range);
+    if (lost) Tell(transfer, packet.range, kOnLead);
     if (transfer.rendezvous != nullptr)
       borrower_->OnNoticeResolved(*transfer.rendezvous, rail, packet.range);
   }
@@ -377,7 +368,7 @@ bool ClientTransfers::HasStalled(Transfer& transfer, Instant now) const {
   if (transfer.empty_pulls++ == 0) transfer.empty_since = now;
   // The count keeps a pause of our own from looking like the server's fault.
   return transfer.empty_pulls > kFewestPullsToStall &&
-         now - transfer.empty_since >= client_.endpoint.options.peer_timeout;
+         now - transfer.empty_since >= client_.options.peer_timeout;
 }
 
 void ClientTransfers::Stop(ClientCall& call) {

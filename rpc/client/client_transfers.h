@@ -7,21 +7,29 @@
 
 #include "flit/rpc/client/client_context.h"
 #include "flit/rpc/link/client_link.h"
+#include "flit/rpc/rdma/borrower.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
 
-class Borrower;
-
 // The transfers of one client session. The client drives them all: it sends pieces of those that
 // go out, and asks for pieces of those that come in. They take turns, on whichever link has credit.
 // What can go by RDMA is left to the Borrower.
-class ClientTransfers {
+class ClientTransfers final : public Borrower::Owner {
  public:
+  class Listener {
+   public:
+    // RDMA has brought the last of the call's reply.
+    virtual void OnReplyRead(ClientCall& call) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
   enum class Progress : uint8_t { kIncomplete, kComplete, kNoMemory };
 
-  ClientTransfers(ClientContext& client, Sender& session, SessionStats& stats);
-  ~ClientTransfers();
+  ClientTransfers(ClientContext& client, Sender& session, SessionStats& stats, Listener& calls)
+      : client_(client), session_(session), stats_(stats), calls_(calls) {}
 
   bool has_pieces_to_send() const { return !uploads_.empty(); }
   bool has_pieces_to_pull() const { return !downloads_.empty(); }
@@ -65,18 +73,7 @@ class ClientTransfers {
   // through a reference of the PacketWriter's.
   void Stop(ClientCall& call);
 
-  // For the Borrower.
-
-  // Leaves a range to datagrams.
-  void Queue(Transfer& transfer, Range range);
-  // Tells the server, reliably, that a range has been moved. A write's notice follows it on its
-  // rail, so that each rail keeps its own pace.
-  static constexpr uint32_t kOnLead = kMostRails;
-  void Tell(Transfer& transfer, Range range, uint32_t rail = kOnLead);
-  void OnSent(Transfer& transfer, Range range);
-  // Returns how many of the bytes are new.
-  uint32_t OnReceived(Transfer& transfer, Range range);
-  void WakeBorrower();
+  void WakeBorrower() override;
 
  private:
   // An empty range announces a request whose bytes will come by RDMA.
@@ -85,6 +82,12 @@ class ClientTransfers {
     Range range;
     uint32_t rail;
   };
+
+  void Queue(Transfer& transfer, Range range) override;
+  void Tell(Transfer& transfer, Range range, uint32_t rail) override;
+  void OnSent(Transfer& transfer, Range range) override;
+  uint32_t OnReceived(Transfer& transfer, Range range) override;
+  void OnReplyRead(Transfer& transfer) override { calls_.OnReplyRead(CallOf(transfer)); }
 
   void Begin(Transfer& transfer, bool by_rdma);
   void Enlist(Transfer& transfer);
@@ -98,6 +101,7 @@ class ClientTransfers {
   ClientContext& client_;
   Sender& session_;
   SessionStats& stats_;
+  Listener& calls_;
   IntrusiveList<Transfer> uploads_;    // With a piece that may be sent.
   IntrusiveList<Transfer> downloads_;  // With a piece to ask for.
   bool other_work_ = false;

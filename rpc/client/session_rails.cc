@@ -45,9 +45,10 @@ void SessionRails::OpenMissingLinks(Instant now) {
   resolve_interval_ = std::min(2 * resolve_interval_, kLongestResolveInterval);
   for (uint32_t rail = 0; rail < links_.size(); ++rail) {
     if (links_[rail] != nullptr) continue;
-    const auto route = client_.endpoint.RailFor(rail).transport.Resolve(addresses_[rail]);
+    Rail& own = client_.rails.For(rail);
+    const auto route = own.transport.Resolve(addresses_[rail]);
     if (route.ok() && route->has_value()) {
-      links_[rail] = owned_.emplace_back(lead_->MakeSpare(rail, **route, now)).get();
+      links_[rail] = owned_.emplace_back(lead_->MakeSpare(own, rail, **route, now)).get();
     } else {
       resolve_at_ = now + resolve_interval_;
     }
@@ -61,7 +62,7 @@ bool SessionRails::TransmitOnSpares(Instant now, double rate_cap, bool may_send_
   bool sent_all = true;
   for (ClientLink* link : links_) {
     if (link == nullptr || link == lead_) continue;
-    link->BeginBurst(now, rate_cap);
+    link->BeginBurst(now, rate_cap, client_.calls.size());
     if (may_send_data && (usable & BitOf(*link)) != 0) calls_.TransmitOnSpare(*link, usable, now);
     sent_all &= link->EndBurst() || !IsUp(*link);
     wake_at = std::min(wake_at, link->throttle().wake_at());
@@ -90,7 +91,7 @@ bool SessionRails::CheckSpares(Instant now, bool waiting) {
     link->OnLossTimer(now);
     if (!IsUp(*link)) {
       if (link->unresolved_packets() >= kMostPingsLogged) calls_.Abandon(*link, now);
-    } else if (SeemsDead(*link, client_.endpoint.options.peer_timeout)) {
+    } else if (SeemsDead(*link, client_.options.peer_timeout)) {
       TakeDown(*link, now);
     }
   }
@@ -98,8 +99,7 @@ bool SessionRails::CheckSpares(Instant now, bool waiting) {
 }
 
 bool SessionRails::ReplaceLeadIfDead(Instant now) {
-  if (up_ == BitOf(*lead_) || !SeemsDead(*lead_, client_.endpoint.options.peer_timeout))
-    return false;
+  if (up_ == BitOf(*lead_) || !SeemsDead(*lead_, client_.options.peer_timeout)) return false;
   TakeDown(*lead_, now);
   lead_->SetSpare(true);
   lead_ = links_[std::countr_zero(up_)];
@@ -112,10 +112,10 @@ bool SessionRails::ReplaceLeadIfDead(Instant now) {
 void SessionRails::TakeDown(ClientLink& link, Instant now) {
   up_ &= ~BitOf(link);
   ++failures_[link.session_rail()];
-  ++client_.endpoint.stats.rail_failures;
-  client_.endpoint.log.Write(
-      LogLevel::kInfo, absl::StrCat("the rail to ", addresses_[link.session_rail()], " is silent"),
-      now);
+  ++client_.stats.rail_failures;
+  client_.log.Write(LogLevel::kInfo,
+                    absl::StrCat("the rail to ", addresses_[link.session_rail()], " is silent"),
+                    now);
   calls_.Abandon(link, now);
 }
 
@@ -125,9 +125,8 @@ void SessionRails::OnAnswer(ClientLink& link, Instant now) {
   calls_.OnRailsChanged();
   if ((std::exchange(proven_, proven_ | BitOf(link)) & BitOf(link)) == 0) return;
   link.ForgetCongestion(now);
-  client_.endpoint.log.Write(
-      LogLevel::kInfo, absl::StrCat("the rail to ", addresses_[link.session_rail()], " is back"),
-      now);
+  client_.log.Write(LogLevel::kInfo,
+                    absl::StrCat("the rail to ", addresses_[link.session_rail()], " is back"), now);
 }
 
 bool SessionRails::IsProven(uint32_t rail, Instant now) {
@@ -135,7 +134,7 @@ bool SessionRails::IsProven(uint32_t rail, Instant now) {
   const uint32_t bit = 1U << rail;
   if ((proven_ & bit) != 0) return true;
   if ((std::exchange(misdirected_, misdirected_ | bit) & bit) == 0) {
-    client_.endpoint.log.Write(
+    client_.log.Write(
         LogLevel::kWarning,
         absl::StrCat(addresses_[rail], " does not know the session that ",
                      addresses_[lead_->session_rail()], " has; are they rails of one endpoint?"),

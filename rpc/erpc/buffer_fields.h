@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
 #include <span>
 
 #include "erpc/msg_buffer.h"
+#include "flit/base/copy_bytes.h"
 
 namespace erpc::internal {
 
@@ -26,17 +26,6 @@ struct BufferFields {
   static Allocation* AllocationOf(const MsgBuffer& buffer) { return buffer.allocation_; }
 };
 
-// memcpy, without the call for the sizes that most messages have. Either pointer may be null if
-// there is nothing to copy.
-inline void CopyBytes(std::span<const std::byte> from, void* destination) {
-  auto* const to = static_cast<std::byte*>(destination);
-  const size_t size = from.size();
-  if (size >= 16 && size <= 32) {
-    std::memcpy(to, from.data(), 16);
-    std::memcpy(to + size - 16, from.data() + size - 16, 16);
-  } else if (size != 0) {
-    std::memcpy(to, from.data(), size);
-  }
-}
+using flit::internal::CopyBytes;
 
 }  // namespace erpc::internal

@@ -9,7 +9,7 @@
 namespace erpc {
 namespace internal {
 
-[[gnu::always_inline]] inline Handle& Responder::Admit(flit::Request&& request) {
+[[gnu::always_inline]] inline Handle& RequestServer::Admit(flit::Request&& request) {
   const uint64_t client = request.peer().session;
   Handle*& spare = SparesFor(client);
   if (spare == nullptr) [[unlikely]]
@@ -36,7 +36,7 @@ namespace internal {
   return handle;
 }
 
-Responder::Responder(EventLoop& loop) : loop_(loop), sessions_(loop) {
+RequestServer::RequestServer(EventLoop& loop) : loop_(loop), sessions_(loop) {
   const RequestFunctions& handlers = loop.nexus().FinalHandlers();
   for (size_t req_type = 0; req_type < handlers.size(); ++req_type) {
     const erpc_req_func_t function = handlers[req_type].function;
@@ -66,7 +66,7 @@ Responder::Responder(EventLoop& loop) : loop_(loop), sessions_(loop) {
 }
 
 // Up to a megabyte of handles lets each client keep its own, which then need no clearing.
-Handle& Responder::FindSpare() {
+Handle& RequestServer::FindSpare() {
   constexpr size_t kAmpleBytes = 1 << 20;
   const auto list = std::ranges::find_if(spares_, [](Handle* first) { return first != nullptr; });
   if (list == spares_.end() ||
@@ -79,7 +79,7 @@ Handle& Responder::FindSpare() {
   return handle;
 }
 
-void Responder::Preallocate(Handle& handle) {
+void RequestServer::Preallocate(Handle& handle) {
   const size_t size = loop_.rpc().pre_resp_msgbuf_size_;
   // Zeroed, since a handler that does not resize its response sends all of it.
   handle.preallocated = std::make_unique<std::byte[]>(size);
@@ -88,7 +88,7 @@ void Responder::Preallocate(Handle& handle) {
 }
 
 // A handler may send bytes that it has not written, or read past a short request.
-void Responder::ClearFor(uint64_t client, Handle& handle) {
+void RequestServer::ClearFor(uint64_t client, Handle& handle) {
   handle.client = client;
   if (!loop_.rpc().clear_pre_resp_msgbuf_) return;
   std::ranges::fill(handle.small_request, std::byte{0});
@@ -98,7 +98,7 @@ void Responder::ClearFor(uint64_t client, Handle& handle) {
 
 // The program may have kept the handle, and must not answer another client's request through it. So
 // it rests for a long while, during which enqueue_response throws.
-void Responder::FailIfUnanswered(Handle& handle) {
+void RequestServer::FailIfUnanswered(Handle& handle) {
   constexpr size_t kMostRetired = 4096;
   const std::lock_guard lock(handle.answering);
   if (!handle.request) return;
@@ -110,7 +110,7 @@ void Responder::FailIfUnanswered(Handle& handle) {
   retired_.pop_front();
 }
 
-void Responder::RespondAny(Handle& handle, const MsgBuffer& response) {
+void RequestServer::RespondAny(Handle& handle, const MsgBuffer& response) {
   loop_.nexus().ThrowIfInherited();
   const std::lock_guard lock(handle.answering);
   if (!handle.request)
@@ -128,12 +128,12 @@ void Responder::RespondAny(Handle& handle, const MsgBuffer& response) {
 }  // namespace internal
 
 uint8_t ReqHandle::get_server_rpc_id() const {
-  return static_cast<const internal::Handle*>(this)->responder.loop().rpc_id();
+  return static_cast<const internal::Handle*>(this)->server.loop().rpc_id();
 }
 
 uint16_t ReqHandle::get_server_session_num() const {
   const auto& handle = *static_cast<const internal::Handle*>(this);
-  return handle.responder.sessions().NumberOf(handle.request.peer());
+  return handle.server.sessions().NumberOf(handle.request.peer());
 }
 
 }  // namespace erpc

@@ -16,18 +16,18 @@
 
 namespace erpc::internal {
 
-class Responder;
+class RequestServer;
 
 // The whole of a ReqHandle.
 struct Handle : ReqHandle {
-  explicit Handle(Responder& owner) : responder(owner) {}
+  explicit Handle(RequestServer& owner) : server(owner) {}
 
   using ReqHandle::req_msgbuf_;
 
   flit::Request request;
   std::mutex answering;  // For a response from another thread, while the handler throws.
   Handle* next_spare = nullptr;
-  Responder& responder;
+  RequestServer& server;
   uint64_t client = 0;  // The session whose bytes the buffers below may hold.
   uint64_t uses = 0;    // How often it has been recycled.
   // Programs cast requests to structs, but in a packet they lie anywhere. Those that are misaligned
@@ -38,9 +38,9 @@ struct Handle : ReqHandle {
 };
 
 // Serves an Rpc's requests.
-class Responder {
+class RequestServer {
  public:
-  explicit Responder(EventLoop& loop);
+  explicit RequestServer(EventLoop& loop);
 
   // Thread-safe. Inline, for the common case: a preallocated response, on the loop's own thread.
   [[gnu::always_inline]] void Respond(Handle& handle, const MsgBuffer& response) {

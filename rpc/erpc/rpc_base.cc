@@ -31,7 +31,7 @@ class RpcState {
 
   EventLoop loop;
   BufferStore buffers{loop.endpoint()};
-  Responder responder{loop};
+  RequestServer server{loop};
   Sessions sessions;
   Caller caller{loop, sessions, buffers};
   const size_t thread_number = loop.nexus().NumberThisThread();
@@ -105,7 +105,7 @@ void RpcBase::enqueue_request(int session_num, uint8_t req_type, MsgBuffer* req_
 
 void RpcBase::enqueue_response(ReqHandle* req_handle, MsgBuffer* resp_msgbuf) {
   auto& handle = *static_cast<internal::Handle*>(req_handle);
-  handle.responder.Respond(handle, *resp_msgbuf);
+  handle.server.Respond(handle, *resp_msgbuf);
 }
 
 void RpcBase::run_event_loop(size_t timeout_ms) { state_->loop.RunFor(timeout_ms); }
@@ -117,7 +117,7 @@ bool RpcBase::is_connected(int session_num) const {
 }
 
 size_t RpcBase::num_active_sessions() {
-  return state_->sessions.active() + state_->responder.sessions().active();
+  return state_->sessions.active() + state_->server.sessions().active();
 }
 
 std::string RpcBase::get_remote_hostname(int session_num) const {

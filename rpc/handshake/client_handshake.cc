@@ -42,15 +42,18 @@ absl::Status ExplainRefusal(const wire::Header& refusal, std::string_view addres
 
 }  // namespace
 
-Handshake::Handshake(Context& endpoint, uint32_t own_index, const wire::Parameters& doubted)
-    : endpoint_(endpoint),
+ClientHandshake::ClientHandshake(HandshakeSetup& setup, Rails& rails, DropStats& drops,
+                                 uint32_t own_index, const wire::Parameters& doubted)
+    : setup_(setup),
+      rails_(rails),
+      drops_(drops),
       own_index_(own_index),
-      nonce_(endpoint.secrets.Draw()),
+      nonce_(setup.secrets.Draw()),
       doubted_token_(doubted.token),
       doubted_session_(doubted.session),
-      key_offers_(endpoint.crypto ? std::make_unique<KeyOffers>(*endpoint.crypto) : nullptr) {}
+      key_offers_(setup.crypto ? std::make_unique<KeyOffers>(*setup.crypto) : nullptr) {}
 
-absl::Status Handshake::Attempt(std::span<const std::string> addresses, Instant now) {
+absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, Instant now) {
   if (attempts_ == 0) {
     first_sent_at_ = now;
   } else {
@@ -60,7 +63,7 @@ absl::Status Handshake::Attempt(std::span<const std::string> addresses, Instant 
   const Duration retry = std::min(kFirstRetry * (1 << std::min(attempts_, 16)), kLongestRetry);
   attempts_ = std::min(attempts_ + 1, 100);
   sent_at_ = now;
-  due_ = now + retry - Duration(endpoint_.secrets.Draw() % (retry.count() / 4));
+  due_ = now + retry - Duration(setup_.secrets.Draw() % (retry.count() / 4));
 
   if (key_offers_ && !key_offers_->has_keys()) {
     return AuthenticationFailed("this client's keyring is empty");
@@ -77,7 +80,7 @@ absl::Status Handshake::Attempt(std::span<const std::string> addresses, Instant 
                            .session = own_index_,
                            .token = nonce_ + rail_,
                            .number = cookie_};
-  PacketWriter& writer = endpoint_.RailFor(rail_).writer;
+  PacketWriter& writer = rails_.For(rail_).writer;
   if (TxPacket* packet = writer.Open(*routes_[rail_], hello)) {
     writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
     if (key_offers_ && cookie_ != 0) {
@@ -89,7 +92,7 @@ absl::Status Handshake::Attempt(std::span<const std::string> addresses, Instant 
   return absl::OkStatus();
 }
 
-absl::Status Handshake::Resolve(std::span<const std::string> addresses) {
+absl::Status ClientHandshake::Resolve(std::span<const std::string> addresses) {
   if (addresses.size() > kMostRails) {
     return absl::InvalidArgumentError(
         absl::StrCat("a session has at most ", kMostRails, " addresses, not ", addresses.size()));
@@ -98,7 +101,7 @@ absl::Status Handshake::Resolve(std::span<const std::string> addresses) {
   absl::Status first_error;
   size_t errors = 0;
   for (size_t rail = 0; rail < addresses.size(); ++rail) {
-    const auto route = endpoint_.RailFor(rail).transport.Resolve(addresses[rail]);
+    const auto route = rails_.For(rail).transport.Resolve(addresses[rail]);
     if (absl::IsInvalidArgument(route.status())) return route.status();
     first_error.Update(route.status());
     errors += route.ok() ? 0 : 1;
@@ -107,7 +110,7 @@ absl::Status Handshake::Resolve(std::span<const std::string> addresses) {
   return errors == addresses.size() ? first_error : absl::OkStatus();
 }
 
-void Handshake::ChooseRail() {
+void ClientHandshake::ChooseRail() {
   if (tries_left_ > 0 && routes_[rail_]) return;
   tries_left_ = 1;
   for (size_t step = 1; step < routes_.size(); ++step) {
@@ -119,14 +122,14 @@ void Handshake::ChooseRail() {
   }
 }
 
-void Handshake::Hurry() {
+void ClientHandshake::Hurry() {
   attempts_ = 0;
   waited_ = {};
   due_ = {};
   refusal_ = absl::OkStatus();
 }
 
-void Handshake::OnCookie(const wire::Header& cookie) {
+void ClientHandshake::OnCookie(const wire::Header& cookie) {
   rail_ = cookie.token - nonce_;
   tries_left_ = kTriesWithCookie;
   // Two servers behind one address would otherwise trade cookies with us for ever, at full speed.
@@ -134,18 +137,18 @@ void Handshake::OnCookie(const wire::Header& cookie) {
     Hurry();
 }
 
-void Handshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
+void ClientHandshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
   refusal_ = ExplainRefusal(refusal, address);
   if (key_offers_) key_offers_->OnRefusal(refusal);
 }
 
-bool Handshake::IsRefused() const {
+bool ClientHandshake::IsRefused() const {
   if (refusal_.ok() || !key_offers_) return !refusal_.ok();
   return waited_ >= kWaitAfterRefusal &&
          (key_offers_->all_refused() || !absl::IsUnauthenticated(refusal_));
 }
 
-std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcome) {
+std::optional<ClientHandshake::Agreement> ClientHandshake::Accept(const wire::Packet& welcome) {
   Agreement agreement;
   agreement.rail = welcome.header().token - nonce_;
   agreement.route = *routes_[agreement.rail];
@@ -153,7 +156,7 @@ std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcom
   if (key_offers_) {
     agreement.cipher = key_offers_->Finish(welcome, agreed);
     if (agreement.cipher == nullptr) {
-      ++endpoint_.stats.drops.unauthenticated;
+      ++drops_.unauthenticated;
       return std::nullopt;
     }
   } else {
@@ -163,21 +166,17 @@ std::optional<Handshake::Agreement> Handshake::Accept(const wire::Packet& welcom
   if (!wire::InRange(agreed) || agreed.window > offer.window ||
       agreed.max_message > offer.max_message || agreed.max_packet > offer.max_packet ||
       (agreed.features & ~offer.features) != 0) {
-    ++endpoint_.stats.drops.malformed;
+    ++drops_.malformed;
     return std::nullopt;
   }
   return agreement;
 }
 
-wire::Parameters Handshake::Offer() const {
-  const Limits& limits = endpoint_.options.limits;
-  return {.features = wire::kProvesAddress | (key_offers_ ? wire::kUsesKeys : 0) |
-                      (endpoint_.has_rdma ? wire::kUsesRdma : 0),
-          .token = doubted_token_,
-          .session = doubted_session_,
-          .window = limits.window,
-          .max_message = static_cast<uint32_t>(limits.max_message_bytes),
-          .max_packet = endpoint_.max_packet};
+wire::Parameters ClientHandshake::Offer() const {
+  wire::Parameters offer = setup_.own;
+  offer.token = doubted_token_;
+  offer.session = doubted_session_;
+  return offer;
 }
 
 }  // namespace flit::internal

@@ -9,8 +9,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
+#include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/handshake/key_offers.h"
-#include "flit/rpc/runtime/context.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
@@ -18,7 +18,7 @@ namespace flit::internal {
 // The client's side of opening a connection: resolve the address, say hello, return the cookie,
 // and repeat with back-off until welcomed. With several addresses it tries each in turn, until
 // one answers. SessionTable has the server's side.
-class Handshake {
+class ClientHandshake {
  public:
   struct Agreement {
     wire::Parameters parameters;
@@ -28,7 +28,8 @@ class Handshake {
   };
 
   // With `doubted`, the server answers only if it knows the session of those parameters to be gone.
-  Handshake(Context& endpoint, uint32_t own_index, const wire::Parameters& doubted = {});
+  ClientHandshake(HandshakeSetup& setup, Rails& rails, DropStats& drops, uint32_t own_index,
+                  const wire::Parameters& doubted = {});
 
   // Whether a packet with this token answers this handshake.
   bool Owns(uint64_t token) const {
@@ -62,7 +63,9 @@ class Handshake {
   absl::Status Resolve(std::span<const std::string> addresses);
   void ChooseRail();
 
-  Context& endpoint_;
+  HandshakeSetup& setup_;
+  Rails& rails_;
+  DropStats& drops_;
   const uint32_t own_index_;
   const uint64_t nonce_;  // Of the first address. Each further one has the next.
   const uint64_t doubted_token_;

@@ -17,16 +17,20 @@ class KeyChange {
   }
   bool requested() const { return requested_; }
 
-  bool MayBeginHold(Instant now) const { return now >= next_hold_; }
-  // `oldest_call` is the number of the oldest in flight. One that outlasted a hold gets no other.
-  void BeginHold(Instant now, uint64_t oldest_call) {
+  // Until when new calls are to be held back, which may be in the past. `oldest_call()` gives the
+  // number of the oldest call in flight: while one that has outlasted a hold runs, there is no
+  // other.
+  template <typename OldestCall>
+  Instant HoldUntil(Instant now, OldestCall oldest_call) {
+    if (now < next_hold_) return hold_until_;
     const Duration length = kFirstHold * (1 << doublings_);
     next_hold_ = now + kRestPerHold * length;
-    if (std::exchange(oldest_call_, oldest_call) == oldest_call) return;
-    hold_until_ = now + length;
-    if (doublings_ < kMostDoublings) ++doublings_;
+    if (const uint64_t oldest = oldest_call(); std::exchange(oldest_call_, oldest) != oldest) {
+      hold_until_ = now + length;
+      if (doublings_ < kMostDoublings) ++doublings_;
+    }
+    return hold_until_;
   }
-  Instant hold_until() const { return hold_until_; }
 
  private:
   static constexpr Duration kFirstHold = std::chrono::milliseconds(50);

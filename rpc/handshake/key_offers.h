@@ -37,7 +37,7 @@ class KeyOffers {
     uint64_t cookie;
     const PresharedKey* key;
     wire::KeyOffer offer;
-    std::unique_ptr<Initiator> initiator;
+    std::unique_ptr<KeyInitiator> initiator;
   };
 
   const SharedKey& present_key() const { return keys_[refusals_ % keys_.size()]; }

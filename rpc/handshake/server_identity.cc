@@ -9,7 +9,7 @@
 
 namespace flit::internal {
 
-Place::Place(const std::string& local_address) {
+ServerIdentity::ServerIdentity(const std::string& local_address) {
   std::array<char, 512> name{};
   gethostname(name.data(), name.size() / 2);
   local_address.copy(&name[name.size() / 2], name.size() / 2);

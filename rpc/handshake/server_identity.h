@@ -7,12 +7,12 @@ namespace flit::internal {
 
 // Marks the tokens of an endpoint with keys with its host's name and its address. Only an endpoint
 // that has taken over both can know that a session which it does not have is gone.
-class Place {
+class ServerIdentity {
  public:
-  explicit Place(const std::string& local_address);
+  explicit ServerIdentity(const std::string& local_address);
 
-  uint64_t Mark(uint64_t token) const { return (token & ~kMarkBits) | mark_; }
-  bool HasMarked(uint64_t token) const { return (token & kMarkBits) == mark_; }
+  uint64_t MarkToken(uint64_t token) const { return (token & ~kMarkBits) | mark_; }
+  bool IssuedToken(uint64_t token) const { return (token & kMarkBits) == mark_; }
 
  private:
   static constexpr uint64_t kMarkBits = 0xFF'FFFF;

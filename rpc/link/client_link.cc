@@ -24,10 +24,8 @@ Duration HalfLease(uint64_t lease_us) {
 
 }  // namespace
 
-ClientLink::ClientLink(ClientContext& client, Terms terms, Instant now)
-    : client_(client),
-      endpoint_(client.endpoint),
-      rail_(endpoint_.RailFor(terms.session_rail)),
+ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
+    : rail_(rail),
       route_(terms.route),
       agreed_(terms.agreed),
       cipher_(std::move(terms.cipher)),
@@ -38,16 +36,16 @@ ClientLink::ClientLink(ClientContext& client, Terms terms, Instant now)
       log_(session_rail_),
       server_heard_at_(terms.lease_began),
       timer_(rail_.properties.min_loss_timeout),
-      path_(agreed_.max_packet, endpoint_.tag_bytes),
-      throttle_(endpoint_, rail_, first_rtt_, now) {
+      path_(agreed_.max_packet, rail_.tag_bytes),
+      throttle_(rail_, first_rtt_, now) {
   timer_.OnAnswer(now, /*to_data=*/true);
 }
 
-std::unique_ptr<ClientLink> ClientLink::MakeSpare(uint32_t session_rail, const Route& route,
-                                                  Instant now) const {
+std::unique_ptr<ClientLink> ClientLink::MakeSpare(Rail& rail, uint32_t session_rail,
+                                                  const Route& route, Instant now) const {
   auto spare = std::make_unique<ClientLink>(
-      client_,
-      Terms{own_index_, session_rail, route, agreed_, cipher_, server_heard_at_, first_rtt_}, now);
+      rail, Terms{own_index_, session_rail, route, agreed_, cipher_, server_heard_at_, first_rtt_},
+      now);
   spare->SetSpare(true);
   return spare;
 }
@@ -60,8 +58,7 @@ void ClientLink::SetSpare(bool spare) {
 void ClientLink::ForgetCongestion(Instant now) {
   credits_.ForgetPath();
   std::destroy_at(&throttle_);
-  std::construct_at(&throttle_, endpoint_, rail_, rtt_.has_sample() ? rtt_.latest() : first_rtt_,
-                    now);
+  std::construct_at(&throttle_, rail_, rtt_.has_sample() ? rtt_.latest() : first_rtt_, now);
 }
 
 TxPacket* ClientLink::Open(Cargo cargo) {
@@ -78,10 +75,10 @@ TxPacket* ClientLink::Open(Cargo cargo) {
     blocked_ = true;
     return nullptr;
   }
-  const Shortcuts& shortcuts = endpoint_.options.shortcuts;
+  const Shortcuts& shortcuts = rail_.shortcuts;
   frames_left_ = shortcuts.packet_sharing ? rail_.properties.flush_frames - 1 : 0;
   if (!shortcuts.batched_timestamps) [[unlikely]]
-    now_ = endpoint_.transport.Now();
+    now_ = rail_.clock.Now();
   if (cargo != Cargo::kPing) timer_.OnDataSent(now_, !log_.empty());
   if (log_.empty() && now_ - server_heard_at_ > kGrantLifetime + 4 * rtt_.smoothed() &&
       (flags_ & wire::kWantsCredit) == 0) [[unlikely]] {
@@ -95,8 +92,8 @@ TxPacket* ClientLink::Open(Cargo cargo) {
 
 // Every call in flight may be answered at the same moment, so they divide the receive budget.
 uint16_t ClientLink::ReplyGrant() const {
-  const auto unfinished = static_cast<uint32_t>(client_.calls.size());
-  const uint32_t calls = unfinished > calls_held_back_ ? unfinished - calls_held_back_ : 1;
+  const uint32_t calls =
+      unfinished_calls_ > calls_held_back_ ? unfinished_calls_ - calls_held_back_ : 1;
   return std::clamp<size_t>(rail_.credits.total() / calls, kSmallestReplyGrant, UINT16_MAX);
 }
 
@@ -126,7 +123,7 @@ void ClientLink::SendPathProbeIfDue() {
   const uint32_t size = path_.ProbeDue(now_);
   TxPacket* packet = size == 0 ? nullptr : Open(Cargo::kPathProbe);
   if (packet == nullptr) return;
-  rail_.writer.AddPathProbe(*packet, size - endpoint_.tag_bytes);
+  rail_.writer.AddPathProbe(*packet, size - rail_.tag_bytes);
   // It loads the path as a piece does, which matters when a thousand senders start at once.
   RecordCargo(Cargo::kPathProbe, {}, 0, {0, size});
   path_.OnProbeSent();
@@ -164,7 +161,7 @@ void ClientLink::Measure(const wire::ServerHeader& header, const BurstTime& time
   const Duration rtt = time.now - sent_at;
   if (hold < kPause && unread < kPause) [[likely]]
     rtt_.AddSample(rtt);
-  if (!endpoint_.options.congestion.enabled) [[unlikely]]
+  if (!rail_.controls_congestion) [[unlikely]]
     return;
   const Duration delay = std::max(rtt - hold - unread, Duration::zero());
   throttle_.control().OnSample({sent_at, delay, rtt, path_.size()}, time.now);

@@ -6,10 +6,10 @@
 
 #include "flit/cc/credit_budget.h"
 #include "flit/cc/rtt_estimator.h"
-#include "flit/rpc/client/client_context.h"
 #include "flit/rpc/link/credits.h"
 #include "flit/rpc/link/loss_recovery.h"
 #include "flit/rpc/link/path_mtu.h"
+#include "flit/rpc/link/rail.h"
 #include "flit/rpc/link/receive_window.h"
 #include "flit/rpc/link/throttle.h"
 #include "flit/rpc/wire/wire.h"
@@ -31,13 +31,13 @@ class ClientLink {
     Duration first_rtt;  // Measured before this session had put anything into a queue.
   };
 
-  ClientLink(ClientContext& client, Terms terms, Instant now);
+  ClientLink(Rail& rail, Terms terms, Instant now);
   ClientLink(const ClientLink&) = delete;
   ClientLink& operator=(const ClientLink&) = delete;
   ~ClientLink() { rail_.credits.Withdraw(pull_claim_); }
 
   // A link of the same connection, which starts with a ping.
-  std::unique_ptr<ClientLink> MakeSpare(uint32_t session_rail, const Route& route,
+  std::unique_ptr<ClientLink> MakeSpare(Rail& rail, uint32_t session_rail, const Route& route,
                                         Instant now) const;
   bool is_spare() const { return (flags_ & wire::kSpareRail) != 0; }
   // The server hears of it in a ping.
@@ -68,7 +68,9 @@ class ClientLink {
 
   // Sending. Everything between BeginBurst and EndBurst is stamped with one time.
 
-  void BeginBurst(Instant now, double rate_cap) {
+  // `unfinished_calls` are those of the whole endpoint, which share its receive budget.
+  void BeginBurst(Instant now, double rate_cap, uint32_t unfinished_calls) {
+    unfinished_calls_ = unfinished_calls;
     throttle_.BeginBurst(now, rate_cap);
     now_ = now;
     rate_cap_ = rate_cap;
@@ -133,7 +135,7 @@ class ClientLink {
     if (arrival != ReceiveWindow::Arrival::kDuplicate) throttle_.control().OnPacketReceived(bytes);
     return arrival;
   }
-  void OnPathEcho(uint32_t size) { path_.OnEcho(size + endpoint_.tag_bytes); }
+  void OnPathEcho(uint32_t size) { path_.OnEcho(size + rail_.tag_bytes); }
   // A server packet is missing.
   void OnGap() { path_.OnLoss(); }
 
@@ -234,8 +236,6 @@ class ClientLink {
   void SendProbes();
   void Measure(const wire::ServerHeader& header, const BurstTime& time);
 
-  ClientContext& client_;
-  Context& endpoint_;
   Rail& rail_;
   const Route route_;
   const wire::Parameters agreed_;
@@ -248,6 +248,7 @@ class ClientLink {
   Instant now_{};
   TxPacket* draft_ = nullptr;
   uint32_t frames_left_ = 0;
+  uint32_t unfinished_calls_ = 0;
   uint32_t calls_held_back_ = 0;
   bool blocked_ = false;
   bool ping_due_ = false;

@@ -36,8 +36,10 @@ void PutCallsFirst(std::span<TxPacket> packets) {
 
 }  // namespace
 
-PacketWriter::PacketWriter(Transport& transport, uint32_t rail, EndpointStats& stats, bool seals)
+PacketWriter::PacketWriter(Transport& transport, Environment& clock, uint32_t rail,
+                           EndpointStats& stats, bool seals)
     : transport_(transport),
+      clock_(clock),
       properties_(PropertiesFor(transport.properties(), seals)),
       rail_(rail),
       stats_(stats) {
@@ -56,7 +58,7 @@ void PacketWriter::AddPathProbe(TxPacket& packet, uint32_t size) {
 void PacketWriter::Flush() {
   if (staged_ == 0) return;
   if (std::exchange(needs_clock_, false)) {
-    const Instant now = transport_.Now();
+    const Instant now = clock_.Now();
     for (uint32_t i = 0; i < staged_; ++i) {
       if (held_since_[i] >= now) continue;
       wire::Store(packets_[i].buffer.data + offsetof(wire::ServerHeader, hold),

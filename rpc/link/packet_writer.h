@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "flit/base/ring.h"
-#include "flit/rpc/handshake/crypto.h"
+#include "flit/rpc/link/packet_cipher.h"
 #include "flit/rpc/memory/block.h"
 #include "flit/rpc/stats.h"
 #include "flit/rpc/wire/wire.h"
@@ -23,7 +23,8 @@ class PacketWriter {
   // Names a packet, which can be found until it is sent. Zero names none.
   using DraftId = uint64_t;
 
-  PacketWriter(Transport& transport, uint32_t rail, EndpointStats& stats, bool seals);
+  PacketWriter(Transport& transport, Environment& clock, uint32_t rail, EndpointStats& stats,
+               bool seals);
   PacketWriter(const PacketWriter&) = delete;
   PacketWriter& operator=(const PacketWriter&) = delete;
 
@@ -172,6 +173,7 @@ class PacketWriter {
   void ReleaseThrough(DraftId draft);
 
   Transport& transport_;
+  Environment& clock_;
   const TransportProperties properties_;
   const uint32_t rail_;
   EndpointStats& stats_;

@@ -34,15 +34,19 @@ cc::CreditBudget CreditBudgetFor(const CongestionOptions& given,
 
 }  // namespace
 
-Rail::Rail(uint32_t rail_index, Transport& device, const EndpointOptions& options,
-           EndpointStats& stats)
+Rail::Rail(uint32_t rail_index, Transport& device, Environment& environment,
+           const EndpointOptions& options, EndpointStats& stats)
     : index(rail_index),
       transport(device),
+      clock(environment),
       properties(device.properties()),
+      shortcuts(options.shortcuts),
+      controls_congestion(options.congestion.enabled),
+      tag_bytes(options.keys ? wire::kTagBytes : 0),
       rate_parameters(RateParametersFor(options, properties)),
       has_rdma(UsesRdma(options, properties)),
       rdma_chunk(options.rdma.chunk_bytes),
       credits(CreditBudgetFor(options.congestion, properties)),
-      writer(device, index, stats, /*seals=*/static_cast<bool>(options.keys)) {}
+      writer(device, clock, index, stats, /*seals=*/static_cast<bool>(options.keys)) {}
 
 }  // namespace flit::internal

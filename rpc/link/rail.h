@@ -19,8 +19,8 @@ inline bool UsesRdma(const EndpointOptions& options, const TransportProperties& 
 // What an endpoint keeps for each of its transports. They share nothing, so one that is backed up
 // or stuck holds up no other.
 struct Rail {
-  Rail(uint32_t rail_index, Transport& device, const EndpointOptions& options,
-       EndpointStats& stats);
+  Rail(uint32_t rail_index, Transport& device, Environment& environment,
+       const EndpointOptions& options, EndpointStats& stats);
 
   // How much each of the transfers that come in by RDMA may have under way: four chunks, until
   // they would have sixteen between them.
@@ -31,13 +31,26 @@ struct Rail {
 
   const uint32_t index;
   Transport& transport;
+  Environment& clock;
   const TransportProperties properties;
+  const Shortcuts shortcuts;
+  const bool controls_congestion;
+  const uint32_t tag_bytes;  // What sealing adds to a packet. Zero without keys.
   const cc::RateParameters rate_parameters;
   const bool has_rdma;
   const uint32_t rdma_chunk;
   uint32_t rdma_arrivals = 0;
   cc::CreditBudget credits;  // Shared by requests that come in and by replies that are pulled.
   PacketWriter writer;
+};
+
+// When a burst of packets came, and on which rail.
+struct BurstTime {
+  Instant now;
+  // The burst arrived no earlier than this. Since then, it may have been waiting for this host
+  // rather than crossing the network.
+  Instant earliest;
+  Rail* rail = nullptr;
 };
 
 }  // namespace flit::internal

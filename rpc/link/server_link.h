@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "flit/cc/credit_budget.h"
+#include "flit/rpc/link/rail.h"
 #include "flit/rpc/link/receive_window.h"
-#include "flit/rpc/server/server_context.h"
 #include "flit/rpc/wire/wire.h"
 
 namespace flit::internal {
@@ -23,13 +23,14 @@ class ServerLink {
   };
 
   // `session_rail` is the client's number for it; `rail` is where its packets come in.
-  ServerLink(ServerContext& server, Rail& rail, uint32_t session_rail, const Terms& terms)
-      : server_(server),
+  // `draining` says, for as long as the link lives, whether the server is shutting down.
+  ServerLink(Rail& rail, uint32_t session_rail, const Terms& terms, const bool& draining)
+      : draining_(draining),
         rail_(&rail),
         terms_(terms),
-        tag_bytes_(server.endpoint.tag_bytes),
+        tag_bytes_(rail.tag_bytes),
         max_packet_(std::min(terms.max_packet, wire::kBasePacket) - tag_bytes_),
-        shares_packets_(server.endpoint.options.shortcuts.packet_sharing),
+        shares_packets_(rail.shortcuts.packet_sharing),
         last_number_(wire::StartOfRail(session_rail)) {}
 
   const Terms& terms() const { return terms_; }
@@ -102,7 +103,7 @@ class ServerLink {
  private:
   wire::ServerHeader Header() const {
     const uint8_t flags =
-        (answering_ ? wire::kAckIsPartial : 0) | (server_.draining ? wire::kDraining : 0);
+        (answering_ ? wire::kAckIsPartial : 0) | (draining_ ? wire::kDraining : 0);
     return {.common = {.type = wire::PacketType::kServerData,
                        .flags = flags,
                        .session = terms_.client_session,
@@ -116,7 +117,7 @@ class ServerLink {
   TxPacket* Open();
   void MoveTo(Rail& rail);
 
-  ServerContext& server_;
+  const bool& draining_;
   Rail* rail_;
   Terms terms_;
   SharedCipher cipher_;

@@ -6,7 +6,7 @@
 #include "flit/cc/pacer.h"
 #include "flit/cc/rate_control.h"
 #include "flit/rpc/link/credits.h"
-#include "flit/rpc/runtime/context.h"
+#include "flit/rpc/link/rail.h"
 
 namespace flit::internal {
 
@@ -20,9 +20,9 @@ class Throttle {
  public:
   using Lane = cc::Pacer::Lane;
 
-  Throttle(const Context& endpoint, const Rail& rail, Duration first_rtt, Instant now)
+  Throttle(const Rail& rail, Duration first_rtt, Instant now)
       : control_(rail.rate_parameters, first_rtt, now),
-        always_pace_(!endpoint.options.shortcuts.pacer_bypass) {}
+        always_pace_(!rail.shortcuts.pacer_bypass) {}
 
   cc::RateControl& control() { return control_; }
   double rate(double cap) const { return std::min(control_.rate(), cap); }

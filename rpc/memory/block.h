@@ -8,6 +8,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "flit/base/copy_bytes.h"
 #include "flit/rpc/msg_buf.h"
 #include "flit/transport/transport.h"
 
@@ -44,11 +45,6 @@ struct BufferAccess {
     return {buffer.data_, buffer.size_};
   }
 };
-
-// GCC 12 compiles std::ranges::copy of spans to a loop over single bytes.
-inline void CopyBytes(std::span<const std::byte> from, std::byte* to) {
-  if (!from.empty()) std::memcpy(to, from.data(), from.size());
-}
 
 // Between small pieces of a large message there is enough other work for memory to be fetched
 // meanwhile, which the processor would not start by itself. Larger pieces need no help.

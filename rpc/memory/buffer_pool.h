@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "flit/base/fork.h"
 #include "flit/base/poison.h"
-#include "flit/base/thread_id.h"
+#include "flit/base/processor.h"
 #include "flit/rpc/memory/block.h"
 #include "flit/rpc/memory/slab.h"
 

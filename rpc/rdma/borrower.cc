@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "flit/rpc/client/client_calls.h"
 #include "flit/rpc/rdma/queue_addresses.h"
 
 namespace flit::internal {
@@ -159,7 +158,7 @@ void Borrower::LeaveToDatagrams(Rendezvous& rendezvous) {
   while (!rendezvous.todo.empty()) {
     transfers_.Queue(rendezvous.transfer, rendezvous.todo.TakeFront(UINT32_MAX));
   }
-  ++client_.endpoint.stats.rdma.fallbacks;
+  ++context_.stats.rdma.fallbacks;
   End(rendezvous);
 }
 
@@ -168,11 +167,10 @@ Borrower::Step Borrower::Advance(Rendezvous& rendezvous, ClientLink& link, Insta
   std::unique_ptr<Borrowing>& borrowing = rendezvous.rails[link.session_rail()];
   if (borrowing == nullptr) borrowing = std::make_unique<Borrowing>(*this, rendezvous, link);
   if (borrowing->strikes >= kMostStrikes) {
-    client_.endpoint.log.Write(
-        LogLevel::kWarning,
-        absl::StrCat("RDMA to ", link.rail().transport.Describe(link.route()),
-                     " keeps failing; datagrams take over for a while"),
-        now);
+    context_.log.Write(LogLevel::kWarning,
+                       absl::StrCat("RDMA to ", link.rail().transport.Describe(link.route()),
+                                    " keeps failing; datagrams take over for a while"),
+                       now);
     link.RestRdmaUntil(now + kRest);
     return Step::kRefused;
   }
@@ -266,9 +264,9 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
     }
     const absl::StatusOr<std::span<std::byte>> local = Prepare(borrowing, chunk);
     if (!local.ok()) {
-      client_.endpoint.log.Write(
-          LogLevel::kWarning,
-          absl::StrCat("a transfer goes by datagrams: ", local.status().message()), now);
+      context_.log.Write(LogLevel::kWarning,
+                         absl::StrCat("a transfer goes by datagrams: ", local.status().message()),
+                         now);
       step = Step::kRefused;
       break;
     }
@@ -279,7 +277,7 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
     borrowing.in_flight += chunk.range.size();
     link.CountBytes(chunk.range.size());
     if (transfer.outbound) {
-      client_.endpoint.stats.tx_bytes_copied += chunk.staging.size();
+      context_.stats.tx_bytes_copied += chunk.staging.size();
       transfers_.OnSent(transfer, chunk.range);
     }
     borrowing.chunks.push_back(std::move(chunk));
@@ -292,15 +290,14 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
 absl::StatusOr<std::span<std::byte>> Borrower::Prepare(Borrowing& borrowing,
                                                        Borrowing::Chunk& chunk) {
   const Transfer& transfer = borrowing.rendezvous.transfer;
-  Context& endpoint = client_.endpoint;
   Extent extent = ExtentOf(transfer, chunk.range.begin);
   extent.bytes = extent.bytes.first(std::min<size_t>(extent.bytes.size(), chunk.range.size()));
   if (transfer.bulk != nullptr && extent.bytes.size() < chunk.range.size()) {
     const uint64_t offset = transfer.bulk_offset + chunk.range.begin;
     const size_t small =
-        endpoint.registrations.IsInRegion(extent.bytes) ? kSmallSegment : kSmallUnregisteredSegment;
+        context_.registrations.IsInRegion(extent.bytes) ? kSmallSegment : kSmallUnregisteredSegment;
     const uint32_t run = transfer.bulk->SmallRun(offset, chunk.range.size(), small);
-    if (run > extent.bytes.size() && endpoint.pool.TryAllocate(run, chunk.staging)) {
+    if (run > extent.bytes.size() && context_.pool.TryAllocate(run, chunk.staging)) {
       extent = ExtentOf(BufferAccess::Alias(chunk.staging), 0);
       if (transfer.outbound) transfer.bulk->CopyOut(offset, extent.bytes);
     }
@@ -308,7 +305,7 @@ absl::StatusOr<std::span<std::byte>> Borrower::Prepare(Borrowing& borrowing,
   chunk.range.end = chunk.range.begin + extent.bytes.size();
   absl::StatusOr<Covering> covering =
       Covering::Of(extent.bytes, !transfer.outbound, extent.registration, *borrowing.connection(),
-                   endpoint.registrations);
+                   context_.registrations);
   if (!covering.ok()) return covering.status();
   chunk.covering = *std::move(covering);
   return extent.bytes;
@@ -336,14 +333,14 @@ void Borrower::OnConnectionChanged(Borrowing& borrowing, Instant now) {
   Transfer& transfer = rendezvous.transfer;
   End(rendezvous);
   if (transfer.part == wire::kReplyPart && transfer.received.missing() == 0) {
-    transfer.call.owner->OnReplyRead(transfer.call);
+    transfers_.OnReplyRead(transfer);
   }
 }
 
 void Borrower::Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Instant now) {
   Rendezvous& rendezvous = borrowing.rendezvous;
   Transfer& transfer = rendezvous.transfer;
-  EndpointStats& stats = client_.endpoint.stats;
+  EndpointStats& stats = context_.stats;
   if (transfer.outbound) {
     stats.rdma.bytes_written += chunk.range.size();
     return transfers_.Tell(transfer, chunk.range, borrowing.session_rail);
@@ -356,11 +353,11 @@ void Borrower::Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Insta
   }
   transfers_.OnReceived(transfer, chunk.range);
   if (rendezvous.told_at == Instant{}) rendezvous.told_at = now;
-  const Duration interval = std::min(client_.endpoint.options.peer_timeout / kReportsPerPeerTimeout,
-                                     kLongestBetweenReports);
+  const Duration interval =
+      std::min(context_.peer_timeout / kReportsPerPeerTimeout, kLongestBetweenReports);
   if (transfer.received.missing() != 0 && now - rendezvous.told_at >= interval) {
     rendezvous.told_at = now;
-    transfers_.Tell(transfer, chunk.range);
+    transfers_.Tell(transfer, chunk.range, Owner::kOnLead);
   }
 }
 

@@ -5,14 +5,14 @@
 #include <deque>
 #include <memory>
 
-#include "flit/rpc/client/client_context.h"
 #include "flit/rpc/link/client_link.h"
+#include "flit/rpc/rdma/rdma_context.h"
+#include "flit/rpc/transfer/transfer.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
 
 class Borrower;
-class ClientTransfers;
 
 // One transfer's use of RDMA on one rail.
 struct Borrowing final : RdmaUser {
@@ -60,8 +60,30 @@ struct Rendezvous : ListNode {
 // left to datagrams.
 class Borrower {
  public:
-  Borrower(ClientContext& client, ClientTransfers& transfers)
-      : client_(client), rdma_(client.endpoint.rdma), transfers_(transfers) {}
+  // Whoever owns the transfers, and moves them by datagrams.
+  class Owner {
+   public:
+    static constexpr uint32_t kOnLead = kMostRails;
+
+    // Leaves a range to datagrams.
+    virtual void Queue(Transfer& transfer, Range range) = 0;
+    // Tells the server, reliably, that a range has been moved. The notice of a write follows it on
+    // its own rail, so that each rail keeps its own pace. Others go kOnLead.
+    virtual void Tell(Transfer& transfer, Range range, uint32_t rail) = 0;
+    virtual void OnSent(Transfer& transfer, Range range) = 0;
+    // Returns how many of the bytes are new.
+    virtual uint32_t OnReceived(Transfer& transfer, Range range) = 0;
+    // RDMA has brought the last of a reply.
+    virtual void OnReplyRead(Transfer& transfer) = 0;
+    // Has Advance called soon.
+    virtual void WakeBorrower() = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  Borrower(RdmaContext& context, Owner& transfers)
+      : context_(context), rdma_(context.connections), transfers_(transfers) {}
 
   void Start(Transfer& transfer);
   void OnPermit(Rendezvous& rendezvous);
@@ -93,9 +115,9 @@ class Borrower {
   void Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Instant now);
   void Reset(Borrowing& borrowing);
 
-  ClientContext& client_;
+  RdmaContext& context_;
   RdmaConnections& rdma_;
-  ClientTransfers& transfers_;
+  Owner& transfers_;
   IntrusiveList<Rendezvous> waiting_;
   IntrusiveList<Rendezvous> active_;
   uint32_t active_count_ = 0;

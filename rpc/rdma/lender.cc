@@ -4,7 +4,6 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/rpc/server/server_calls.h"
 
 namespace flit::internal {
 namespace {
@@ -29,14 +28,14 @@ class Lender::Loan final : public RdmaUser {
  public:
   Loan(Lender& lender, const wire::Borrow& borrow, Lendable lendable, ServerLink& link,
        RdmaConnection& connection)
-      : endpoint_(lender.endpoint_),
+      : context_(lender.context_),
         lender_(&lender),
         link_(link),
         rail_(connection.rail()),
         borrow_(borrow),
         client_address_(connection.peer_address()),
         lendable_(std::move(lendable)) {
-    endpoint_.rdma.Join(*this, connection);
+    context_.connections.Join(*this, connection);
     lender_->loans_.push_back(this);
     if (lendable_.writable) ++rail_.rdma_arrivals;
   }
@@ -72,7 +71,7 @@ class Lender::Loan final : public RdmaUser {
   // Returns true if it has deleted itself.
   bool Revoke(Ending ending) {
     if (stage_ == Stage::kLent && ending == Ending::kForced && connection() != nullptr) {
-      endpoint_.rdma.Close(*connection());
+      context_.connections.Close(*connection());
     }
     if (stage_ == Stage::kPairing || connection() == nullptr) {
       delete this;
@@ -80,7 +79,7 @@ class Lender::Loan final : public RdmaUser {
     }
     if (std::exchange(stage_, Stage::kUnbinding) != Stage::kUnbinding) {
       work_ = connection()->queue().Unbind(window_.key);
-      endpoint_.rdma.Submit(*connection(), work_, endpoint_.transport.Now());
+      context_.connections.Submit(*connection(), work_, rail_.clock.Now());
     }
     return false;
   }
@@ -96,7 +95,7 @@ class Lender::Loan final : public RdmaUser {
 
   ~Loan() override {
     Disown();
-    endpoint_.rdma.Leave(*this);
+    context_.connections.Leave(*this);
     if (lendable_.writable) --rail_.rdma_arrivals;
   }
 
@@ -104,7 +103,7 @@ class Lender::Loan final : public RdmaUser {
     const std::span<std::byte> bytes = BufferAccess::BytesOf(lendable_.bytes);
     absl::StatusOr<Covering> covering =
         Covering::Of(bytes, /*writable=*/true, BufferAccess::BlockOf(lendable_.bytes)->registration,
-                     *connection(), endpoint_.registrations);
+                     *connection(), context_.registrations);
     if (!covering.ok()) return covering.status();
     covering_ = *std::move(covering);
     const absl::StatusOr<RdmaQueue::Window> window = connection()->queue().Bind(
@@ -114,15 +113,15 @@ class Lender::Loan final : public RdmaUser {
     window_ = window->bytes;
     work_ = window->work;
     stage_ = Stage::kBinding;
-    endpoint_.rdma.Submit(*connection(), work_, now);
+    context_.connections.Submit(*connection(), work_, now);
     return absl::OkStatus();
   }
 
   void Bind(Instant now) {
     const absl::Status status = TryToBind(now);
     if (status.ok()) return;
-    endpoint_.log.Write(LogLevel::kInfo,
-                        absl::StrCat("a transfer goes by datagrams: ", status.message()), now);
+    context_.log.Write(LogLevel::kInfo,
+                       absl::StrCat("a transfer goes by datagrams: ", status.message()), now);
     End(LoanAnswer::kRefused);
   }
 
@@ -132,10 +131,10 @@ class Lender::Loan final : public RdmaUser {
     const bool awaited = stage_ == Stage::kUnbinding;
     if (lender != nullptr && answer) Decline(borrow, client_address_, *answer, link_);
     delete this;
-    if (lender != nullptr && awaited) lender->calls_.OnLoansEnded(borrow.call, borrow.part);
+    if (lender != nullptr && awaited) lender->listener_.OnLoanEnded(borrow.call, borrow.part);
   }
 
-  Context& endpoint_;
+  RdmaContext& context_;
   Lender* lender_;
   ServerLink& link_;  // Valid while there is a lender.
   Rail& rail_;
@@ -151,7 +150,7 @@ class Lender::Loan final : public RdmaUser {
 
 void Lender::Lend(const wire::Borrow& borrow, const QueueAddresses& addresses, Lendable lendable,
                   ServerLink& link, Instant now) {
-  const RdmaConnection* known = endpoint_.rdma.Find(link.rail(), link.terms().route);
+  const RdmaConnection* known = context_.connections.Find(link.rail(), link.terms().route);
   // The client's queue is paired with one that was evicted or has failed.
   if (!addresses.receiver.empty() &&
       (known == nullptr || known->queue().address() != addresses.receiver)) {
@@ -171,7 +170,7 @@ void Lender::Lend(const wire::Borrow& borrow, const QueueAddresses& addresses, L
 
 // If both ends have opened a queue at once, each pairs the one that it has, and they agree.
 RdmaConnection* Lender::Meet(const QueueAddresses& addresses, ServerLink& link, Instant now) {
-  RdmaConnections& rdma = endpoint_.rdma;
+  RdmaConnections& rdma = context_.connections;
   RdmaConnection* connection = rdma.Open(link.rail(), link.terms().route, now);
   if (connection == nullptr || rdma.Pair(*connection, addresses.sender, now)) return connection;
   // Closing it could wait for the network, and a client could have that done without end.

@@ -6,10 +6,9 @@
 
 #include "flit/rpc/link/server_link.h"
 #include "flit/rpc/rdma/queue_addresses.h"
+#include "flit/rpc/rdma/rdma_context.h"
 
 namespace flit::internal {
-
-class ServerCalls;
 
 // The memory of one part of a call.
 struct Lendable {
@@ -32,7 +31,16 @@ class Lender {
   };
   static constexpr uint32_t kAllParts = UINT32_MAX;
 
-  Lender(Context& endpoint, ServerCalls& calls) : endpoint_(endpoint), calls_(calls) {}
+  class Listener {
+   public:
+    // A recalled loan's key is dead.
+    virtual void OnLoanEnded(wire::CallRef call, uint32_t part) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  Lender(RdmaContext& context, Listener& listener) : context_(context), listener_(listener) {}
   Lender(const Lender&) = delete;
   Lender& operator=(const Lender&) = delete;
 
@@ -45,7 +53,7 @@ class Lender {
   void Repace(wire::CallRef call, uint32_t part);
 
   // For a part that has arrived whole. Returns true if nobody can write to it any more; otherwise
-  // ServerCalls::OnLoansEnded says when.
+  // the listener is told as each loan ends.
   bool Recall(wire::CallRef call, uint32_t part);
   // For one that is of no more interest. Do this for all before destroying the lender.
   void Forget(wire::CallRef call, uint32_t part, Ending ending);
@@ -56,8 +64,8 @@ class Lender {
   RdmaConnection* Meet(const QueueAddresses& addresses, ServerLink& link, Instant now);
   std::vector<Loan*> LoansOf(wire::CallRef call, uint32_t part) const;
 
-  Context& endpoint_;
-  ServerCalls& calls_;
+  RdmaContext& context_;
+  Listener& listener_;
   std::vector<Loan*> loans_;
 };
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "flit/rpc/runtime/inbox.h"
-#include "flit/rpc/server/orders.h"
+#include "flit/rpc/server/server_calls.h"
 
 namespace flit {
 namespace {
@@ -87,7 +87,7 @@ void BulkHandle::Start(std::unique_ptr<Order> order) const {
   Order& posted = *order;
   order->bulks = bulks_;
   internal::Inbox::Task task = [order = std::move(order)]() mutable {
-    internal::Orders::Start(std::move(order));
+    internal::ServerCalls::StartOrder(std::move(order));
   };
   if (!inbox_->Post(std::move(task), internal::Inbox::Sender::kFlit)) {
     posted.Fail(absl::CancelledError("the endpoint was destroyed"));

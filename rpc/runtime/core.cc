@@ -36,27 +36,37 @@ bool MayUseRdma(const EndpointOptions& options, const RailSet& devices) {
 }  // namespace
 
 Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
-           std::shared_ptr<WorkerPool> workers)
-    : devices_(std::move(devices)),
+           std::unique_ptr<Environment> environment, std::shared_ptr<WorkerPool> workers)
+    : options_(options),
+      environment_(std::move(environment)),
+      devices_(std::move(devices)),
       transport_(&(*devices_)[0]),
       has_rails_(devices_->size() > 1),
       max_sleep_(devices_->max_sleep()),
       registrations_(*devices_, options.rdma, MayUseRdma(options, *devices_)),
       pool_(BufferPool::Create(&registrations_, options.limits.pool_bytes)),
       inbox_(std::make_shared<Inbox>(*transport_)),
-      context_(options, *devices_, registrations_, *pool_),
-      dispatcher_(*this, context_.barrier, std::move(workers)),
-      server_(context_, dispatcher_),
-      client_(context_),
-      task_timers_(context_.timers, context_.barrier),
-      spawned_tasks_(context_.barrier),
+      log_(options.log),
+      barrier_(log_, *environment_),
+      rails_(*devices_, *environment_, options_, stats_),
+      handshakes_(options_, rails_, *environment_),
+      rdma_{{options_, stats_, log_}, registrations_, *pool_, stats_, log_, options.peer_timeout},
+      dispatcher_(*this, guard_, clock_, *inbox_, barrier_, std::move(workers)),
+      server_context_{options_, stats_, *environment_, timers_,    log_,
+                      barrier_, *pool_, rdma_,         dispatcher_},
+      server_(server_context_, handshakes_, transport_->LocalAddress()),
+      client_context_{options_, stats_, timers_, log_,       barrier_,
+                      *pool_,   rdma_,  rails_,  handshakes_},
+      client_(client_context_),
+      task_timers_(timers_, barrier_),
+      spawned_tasks_(barrier_),
       address_(devices_->LocalAddress()) {}
 
 bool Core::Poll(uint32_t receives) {
   if (std::exchange(in_poll_, true)) [[unlikely]] {
     Die("an endpoint was polled from inside one of its own handlers or callbacks");
   }
-  if (context_.crypto != nullptr) [[unlikely]]
+  if (handshakes_.crypto != nullptr) [[unlikely]]
     FollowKeys();
   if (client_.has_blocked_sessions()) [[unlikely]]
     client_.RetryBlockedSessions();
@@ -64,11 +74,11 @@ bool Core::Poll(uint32_t receives) {
 
   if (clock_.asleep()) [[unlikely]] {
     const Instant earliest_arrival = devices_->EarliestArrival();
-    clock_.OnWake(transport_->Now(), earliest_arrival);
+    clock_.OnWake(Now(), earliest_arrival);
     inbox_->OnAwake();
   }
-  BurstTime time = clock_.BeginPoll(transport_->Now());
-  time.rail = &context_.first_rail;
+  BurstTime time = clock_.BeginPoll(Now());
+  time.rail = &rails_.first;
   bool worked = false;
   bool drained = true;
   do {
@@ -91,10 +101,10 @@ bool Core::Poll(uint32_t receives) {
 
 bool Core::PollFurtherRails(BurstTime time, bool& drained) {
   bool worked = false;
-  for (const std::unique_ptr<Rail>& rail : context_.further_rails) {
+  for (const std::unique_ptr<Rail>& rail : rails_.further) {
     time.rail = rail.get();
     // The earlier rails' packets took time, and answers to what they sent may be here already.
-    time.now = transport_->Now();
+    time.now = Now();
     const RxBurst burst = rail->transport.Receive();
     if (!burst.packets.empty()) Receive(burst, time);
     if (rail->writer.holds_payloads()) rail->writer.Reclaim(/*force=*/burst.packets.empty());
@@ -108,7 +118,7 @@ bool Core::PollFurtherRails(BurstTime time, bool& drained) {
                                                  const BurstTime& time) {
   const std::optional<wire::Packet> packet = wire::Packet::Parse(received.bytes);
   if (!packet) [[unlikely]] {
-    ++context_.stats.drops.malformed;
+    ++stats_.drops.malformed;
     return;
   }
   switch (packet->header().type) {
@@ -126,12 +136,13 @@ bool Core::PollFurtherRails(BurstTime time, bool& drained) {
 [[gnu::noinline]] void Core::DeliverSealed(RxPacket received, bool pinnable,
                                            const BurstTime& time) {
   FollowKeys();
-  if (Unseal(received, *time.rail, server_, client_)) Deliver(received, pinnable, time);
+  if (Unseal(received, *time.rail, stats_.drops, server_, client_))
+    Deliver(received, pinnable, time);
 }
 
 void Core::FollowKeys() {
-  if (!context_.crypto->KeysChanged()) return;
-  server_.OnKeysChanged(transport_->Now());
+  if (!handshakes_.crypto->KeysChanged()) return;
+  server_.OnKeysChanged(Now());
   client_.OnKeysChanged();
 }
 
@@ -139,13 +150,13 @@ void Core::FollowKeys() {
 [[gnu::always_inline]] inline void Core::Receive(const RxBurst& burst, BurstTime time) {
   const bool pinnable = burst.pinnable && shortcuts().in_place_requests;
   const TransportProperties& device = time.rail->properties;
-  context_.stats.packets_received += burst.packets.size();
+  stats_.packets_received += burst.packets.size();
   uint32_t packets = 0;
   size_t bytes = 0;
   for (const RxPacket& received : burst.packets) {
     if (!shortcuts().batched_timestamps) [[unlikely]]
-      time.now = transport_->Now();
-    if (context_.crypto == nullptr) [[likely]] {
+      time.now = Now();
+    if (handshakes_.crypto == nullptr) [[likely]] {
       Deliver(received, pinnable, time);
     } else {
       DeliverSealed(received, pinnable, time);
@@ -162,16 +173,16 @@ void Core::FollowKeys() {
 
 [[gnu::always_inline]] inline bool Core::RunDeferredWork(Instant now, bool drained) {
   bool worked = false;
-  if (context_.rdma.has_work()) [[unlikely]]
-    worked = context_.rdma.Poll(now);
+  if (rdma_.connections.has_work()) [[unlikely]]
+    worked = rdma_.connections.Poll(now);
   if (inbox_->has_tasks()) [[unlikely]] {
-    inbox_->Run(context_.barrier);
+    inbox_->Run(barrier_);
     worked = true;
   }
-  if (context_.timers.next() <= now &&
-      (drained || ++polls_without_timers_ > kMostPollsWithoutTimers)) [[unlikely]] {
+  if (timers_.next() <= now && (drained || ++polls_without_timers_ > kMostPollsWithoutTimers))
+      [[unlikely]] {
     polls_without_timers_ = 0;
-    context_.timers.Fire(now, kTimersPerPoll);
+    timers_.Fire(now, kTimersPerPoll);
     worked = true;
   }
   if (client_.has_deferred_work() || server_.has_deferred_work()) [[unlikely]] {
@@ -190,34 +201,34 @@ void Core::TendPool(Instant now) {
   next_trim_ = now + kTrimInterval;
   if (pool_->has_large_buffers()) pool_->Trim();
   if (const absl::Status refusal = pool_->TakeRefusal(); !refusal.ok()) {
-    context_.log.Write(LogLevel::kWarning,
-                       absl::StrCat("some payloads will be copied: ", refusal.message()), now);
+    log_.Write(LogLevel::kWarning,
+               absl::StrCat("some payloads will be copied: ", refusal.message()), now);
   }
 }
 
 void Core::Flush() {
-  if (client_.has_ready_sessions()) client_.Transmit(transport_->Now());
-  context_.first_rail.writer.Flush();
+  if (client_.has_ready_sessions()) client_.Transmit(Now());
+  rails_.first.writer.Flush();
   if (has_rails_) [[unlikely]]
     FlushFurtherRails();
 }
 
 bool Core::HasOutputOnFurtherRails() const {
-  return std::ranges::any_of(context_.further_rails,
+  return std::ranges::any_of(rails_.further,
                              [](const auto& rail) { return !rail->writer.empty(); });
 }
 
 void Core::FlushFurtherRails() {
-  for (const std::unique_ptr<Rail>& rail : context_.further_rails) rail->writer.Flush();
+  for (const std::unique_ptr<Rail>& rail : rails_.further) rail->writer.Flush();
 }
 
 bool Core::RunOnce(Duration max_wait) {
   if (Poll()) return true;
-  const TransportProperties& device = context_.first_rail.properties;
+  const TransportProperties& device = rails_.first.properties;
   const uint32_t receives = has_rails_ ? 1 : device.receives_per_spin;
   const Instant give_up = After(latest_poll(), max_wait);
   const Instant stop_spinning =
-      After(latest_poll(), device.virtual_time ? Duration() : Duration(context_.options.spin));
+      After(latest_poll(), device.virtual_time ? Duration() : Duration(options_.spin));
   while (latest_poll() < give_up) {
     if (latest_poll() >= stop_spinning) devices_->Wait(std::min(PrepareToSleep(), give_up));
     if (Poll(receives)) return true;
@@ -231,11 +242,11 @@ Instant Core::PrepareToSleep() {
       !inbox_->PrepareToSleep()) {
     return now;
   }
-  Instant wake = std::min(context_.timers.next(), After(now, max_sleep_));
+  Instant wake = std::min(timers_.next(), After(now, max_sleep_));
   bool awaits_device = client_.has_blocked_sessions();
-  context_.ForEachRail([&](const Rail& rail) { awaits_device |= rail.writer.holds_payloads(); });
+  rails_.ForEach([&](const Rail& rail) { awaits_device |= rail.writer.holds_payloads(); });
   if (awaits_device) wake = std::min(wake, now + kDeviceRetry);
-  if (context_.rdma.has_work()) wake = std::min(wake, context_.rdma.PrepareToSleep(now));
+  if (rdma_.connections.has_work()) wake = std::min(wake, rdma_.connections.PrepareToSleep(now));
   if (client_.has_paced_sessions()) wake = std::min(wake, client_.NextPacedRelease());
   if (pool_->has_large_buffers()) wake = std::min(wake, next_trim_);
   clock_.OnSleep(wake);
@@ -249,8 +260,8 @@ ClientSession* Core::Connect(std::string_view address) {
 }
 
 EndpointStats Core::Stats() const {
-  EndpointStats stats = context_.stats;
-  const ServerContext& server = server_.context();
+  EndpointStats stats = stats_;
+  const ServerContext& server = server_context_;
   const TransportCounters device = devices_->counters();
   stats.client_sessions = client_.session_count();
   stats.server_sessions = server_.open_sessions();
@@ -301,12 +312,12 @@ void Core::Close() {
   SetOwner(ThisThread());
   // Answers that workers have already given still reach their clients.
   inbox_->CloseToApplication();
-  inbox_->Run(context_.barrier);
+  inbox_->Run(barrier_);
   closing_ = true;
   client_.CloseAll(EndpointDestroyed());
-  server_.CloseAll(transport_->Now());
-  context_.rdma.CloseAll(transport_->Now());
-  context_.ForEachRail([](Rail& rail) { rail.writer.Flush(); });
+  server_.CloseAll(Now());
+  rdma_.connections.CloseAll(Now());
+  rails_.ForEach([](Rail& rail) { rail.writer.Flush(); });
 
   // A worker may be waiting for one of the callbacks.
   dispatcher_.workers().DropQueuedJobs(&dispatcher_);
@@ -315,10 +326,10 @@ void Core::Close() {
   } while (!dispatcher_.workers().AwaitRunningJobs(&dispatcher_, std::chrono::milliseconds(1)));
   // Before the handlers, whose captures they may use.
   FinishCoroutines();
-  server_.context().handlers.Clear();
+  server_context_.handlers.Clear();
   do {
     FinishCoroutines();
-    handles_ = 1 + server_.context().active_calls + client_.CountSessionsWithHandles();
+    handles_ = 1 + server_context_.active_calls + client_.CountSessionsWithHandles();
   } while (!inbox_->CloseIfEmpty());
 
   guard_.Close();
@@ -331,16 +342,15 @@ void Core::Close() {
 
 void Core::CloseDevices() {
   registrations_.Close();
-  context_.ForEachRail([this](Rail& rail) {
+  rails_.ForEach([this](Rail& rail) {
     rail.writer.ReturnBuffers();
     if (rail.transport.FinishSending()) return;
     rail.writer.KeepPayloadsForEver();
-    context_.log.Write(LogLevel::kWarning,
-                       "the device is stuck with unsent payloads, whose memory is never released",
-                       transport_->Now());
+    log_.Write(LogLevel::kWarning,
+               "the device is stuck with unsent payloads, whose memory is never released", Now());
   });
   devices_.reset();
-  context_.ForEachRail([](Rail& rail) { rail.writer.ReleasePayloads(); });
+  rails_.ForEach([](Rail& rail) { rail.writer.ReleasePayloads(); });
 }
 
 void Core::FinishCoroutines() {
@@ -348,14 +358,14 @@ void Core::FinishCoroutines() {
 }
 
 void Core::FinishCallbacks() {
-  const uint64_t calls_before = context_.stats.calls_started;
+  const uint64_t calls_before = stats_.calls_started;
   while (inbox_->has_tasks() || client_.has_deferred_work() || server_.has_deferred_work() ||
          !task_timers_.empty()) {
-    inbox_->Run(context_.barrier);
+    inbox_->Run(barrier_);
     client_.RunDeferredWork();
     server_.RunDeferredWork(latest_poll());
     task_timers_.CancelAll();
-    if (context_.stats.calls_started - calls_before > kMostCallsWhileClosing) {
+    if (stats_.calls_started - calls_before > kMostCallsWhileClosing) {
       Die("callbacks keep making calls while their endpoint is destroyed; stop on CANCELLED");
     }
   }

@@ -7,7 +7,6 @@
 
 #include "flit/base/fork.h"
 #include "flit/rpc/client/client.h"
-#include "flit/rpc/runtime/context.h"
 #include "flit/rpc/runtime/dispatcher.h"
 #include "flit/rpc/runtime/inbox.h"
 #include "flit/rpc/runtime/poll_clock.h"
@@ -23,7 +22,7 @@ namespace flit::internal {
 class Core {
  public:
   Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
-       std::shared_ptr<WorkerPool> workers);
+       std::unique_ptr<Environment> environment, std::shared_ptr<WorkerPool> workers);
 
   void Close();
   // Thread-safe: a Session or Request that outlived Close is gone.
@@ -53,17 +52,18 @@ class Core {
   EndpointStats Stats() const;
 
   const std::string& address() const { return address_; }
-  const EndpointOptions& options() const { return context_.options; }
-  const Shortcuts& shortcuts() const { return context_.options.shortcuts; }
+  const EndpointOptions& options() const { return options_; }
+  const Shortcuts& shortcuts() const { return options_.shortcuts; }
   Instant latest_poll() const { return clock_.latest_poll(); }
   const ThreadGuard& guard() const { return guard_; }
   const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
-  Transport& transport() { return *transport_; }  // The first rail's, which has the clock.
+  Instant Now() { return environment_->Now(); }
   RailSet& devices() { return *devices_; }
   RegistrationCache& registrations() { return registrations_; }
   BufferPool& pool() { return *pool_; }
   Client& client() { return client_; }
   SessionTable& server() { return server_; }
+  ServerContext& server_context() { return server_context_; }
   Dispatcher& dispatcher() { return dispatcher_; }
   TaskTimers& task_timers() { return task_timers_; }
   SpawnedTasks& spawned_tasks() { return spawned_tasks_; }
@@ -83,7 +83,7 @@ class Core {
   bool RunDeferredWork(Instant now, bool drained);
   void TendPool(Instant now);
   bool has_output() const {
-    return client_.has_ready_sessions() || !context_.first_rail.writer.empty() ||
+    return client_.has_ready_sessions() || !rails_.first.writer.empty() ||
            (has_rails_ && HasOutputOnFurtherRails());
   }
   bool HasOutputOnFurtherRails() const;
@@ -99,6 +99,8 @@ class Core {
   int polls_without_timers_ = 0;
   Instant next_trim_{};
   PollClock clock_;
+  const EndpointOptions options_;
+  const std::unique_ptr<Environment> environment_;
   std::unique_ptr<RailSet> devices_;
   Transport* const transport_;
   const bool has_rails_;
@@ -106,9 +108,17 @@ class Core {
   RegistrationCache registrations_;
   const BufferPool::Handle pool_;
   const std::shared_ptr<Inbox> inbox_;
-  Context context_;
+  EndpointStats stats_;
+  Log log_;
+  ExceptionBarrier barrier_;
+  TimerQueue timers_;
+  Rails rails_;
+  HandshakeSetup handshakes_;
+  RdmaContext rdma_;
   Dispatcher dispatcher_;
+  ServerContext server_context_;
   SessionTable server_;
+  ClientContext client_context_;
   Client client_;
   TaskTimers task_timers_;
   SpawnedTasks spawned_tasks_;

@@ -1,6 +1,6 @@
 #include "flit/rpc/runtime/dispatcher.h"
 
-#include "flit/rpc/runtime/core.h"
+#include "flit/rpc/server/server_calls.h"
 
 namespace flit::internal {
 
@@ -20,25 +20,27 @@ void Dispatcher::RunOnWorker(Handler& handler, Request request) {
   try {
     handler(std::move(request));
   } catch (...) {
-    core_.inbox()->Post([this, what = DescribeException("a handler")] { barrier_.Report(what); },
-                        Inbox::Sender::kFlit);
+    inbox_.Post([this, what = DescribeException("a handler")] { barrier_.Report(what); },
+                Inbox::Sender::kFlit);
   }
 }
 
-void Dispatcher::Answer(ServerCall& call) {
+bool Dispatcher::Answer(ServerCall& call) {
   // Transfers through bulk handles start by way of the inbox, and the answer must not pass them.
-  if (core_.guard().IsOwner() && call.bulks == nullptr) [[likely]]
-    return call.owner->Answer(call, core_.latest_poll());
-  if (core_.inherited()) return;
+  if (guard_.IsOwner() && call.bulks == nullptr) [[likely]] {
+    call.owner->Answer(call, clock_.latest_poll());
+    return true;
+  }
+  if (inbox_.inherited()) return false;
   if (call.bulks != nullptr) call.bulks->answer_given = true;
   const auto answer = [this, &call] {
-    call.bulks != nullptr ? call.owner->AnswerWithBulk(call, core_.latest_poll())
-                          : call.owner->Answer(call, core_.latest_poll());
+    call.bulks != nullptr ? call.owner->AnswerWithBulk(call, clock_.latest_poll())
+                          : call.owner->Answer(call, clock_.latest_poll());
   };
-  if (core_.inbox()->Post(answer, Inbox::Sender::kFlit)) return;
+  if (inbox_.Post(answer, Inbox::Sender::kFlit)) return true;
   call.DropBody();
   call.reply = {};
-  core_.DropHandle();
+  return false;
 }
 
 }  // namespace flit::internal

@@ -6,7 +6,7 @@
 
 #include "flit/base/exception_barrier.h"
 #include "flit/base/fork.h"
-#include "flit/base/thread_id.h"
+#include "flit/base/processor.h"
 #include "flit/rpc/function.h"
 #include "flit/transport/transport.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "flit/rpc/runtime/context.h"
+#include "flit/rpc/link/rail.h"
 
 namespace flit::internal {
 

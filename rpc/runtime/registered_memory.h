@@ -11,9 +11,9 @@
 namespace flit::internal {
 
 // What the copies of a MemoryRegion, and the buffers that wrap it, share.
-struct Region {
+struct RegisteredMemory {
   // In a child of fork(), ending the registration would end the parent's.
-  ~Region() {
+  ~RegisteredMemory() {
     if (inbox->inherited()) std::ignore = registration.release();
   }
 

@@ -18,6 +18,12 @@ ServerCall& CallOf(internal::RequestView* view) {
 
 internal::Core& CoreOf(internal::RequestView* view) { return Dispatcher::Of(CallOf(view)).core(); }
 
+[[gnu::always_inline]] inline void Answer(ServerCall& call) {
+  Dispatcher& dispatcher = Dispatcher::Of(call);
+  if (!dispatcher.Answer(call)) [[unlikely]]
+    dispatcher.core().DropHandle();
+}
+
 [[gnu::always_inline]] inline MsgBuf AllocateReply(internal::Core& core, size_t size) {
   if (!core.shortcuts().preallocated_replies) [[unlikely]]
     return internal::AllocateUnpooled(size);
@@ -79,7 +85,7 @@ MsgBuf Request::Copy(std::span<const std::byte> bytes) const {
 void Request::Reply(Message reply) && {
   ServerCall& call = CallOf(std::exchange(call_, nullptr));
   call.reply = std::move(reply);
-  Dispatcher::Of(call).Answer(call);
+  Answer(call);
 }
 
 void Request::Fail(const absl::Status& status) && {
@@ -89,7 +95,7 @@ void Request::Fail(const absl::Status& status) && {
                      ? absl::InternalError("the handler failed the call with OK")
                      : absl::Status(status.code(),
                                     internal::FailureText(status, internal::wire::kMaxFailureText));
-  Dispatcher::Of(call).Answer(call);
+  Answer(call);
 }
 
 Handler AsHandler(CoroutineHandler coroutine) {

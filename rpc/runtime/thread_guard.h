@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "flit/base/thread_id.h"
+#include "flit/base/processor.h"
 
 namespace flit::internal {
 

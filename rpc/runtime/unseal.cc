@@ -19,8 +19,8 @@ bool Drop(uint64_t& counter) {
 
 }  // namespace
 
-bool Unseal(RxPacket& received, Rail& rail, SessionTable& server, Client& client) {
-  DropStats& drops = server.context().endpoint.stats.drops;
+bool Unseal(RxPacket& received, Rail& rail, DropStats& drops, SessionTable& server,
+            Client& client) {
   // Every transport receives into memory of its own, and gives each packet out once.
   const std::span bytes(const_cast<std::byte*>(received.bytes.data()), received.bytes.size());
   if (bytes.size() < sizeof(wire::Header)) return Drop(drops.malformed);

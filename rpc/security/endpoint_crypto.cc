@@ -12,7 +12,7 @@ static_assert(sizeof(wire::KeyOffer::message) == Noise::kOverhead &&
               sizeof(wire::KeyAnswer) == Noise::kOverhead + sizeof(wire::Parameters));
 
 // Either end, between its two messages.
-class KeyExchange final : public Initiator, public Responder {
+class KeyExchange final : public KeyInitiator, public KeyResponder {
  public:
   KeyExchange(std::shared_ptr<GcmCache> cache, SharedKey key, Bytes prologue)
       : cache_(std::move(cache)),
@@ -59,8 +59,8 @@ class EndpointCrypto final : public Crypto {
   std::vector<SharedKey> NewestKeys(size_t most) override { return store_->Newest(most); }
   SharedKey FindKey(uint64_t id) override { return store_->Find(id); }
 
-  absl::StatusOr<std::unique_ptr<Initiator>> Initiate(const SharedKey& key, Bytes prologue,
-                                                      wire::KeyOffer& offer) override {
+  absl::StatusOr<std::unique_ptr<KeyInitiator>> Initiate(const SharedKey& key, Bytes prologue,
+                                                         wire::KeyOffer& offer) override {
     const FailureTrap trap;
     auto exchange = std::make_unique<KeyExchange>(cache_, key, prologue);
     exchange->noise().WriteFirst(DrawSecret(), {}, offer.message.data());
@@ -68,15 +68,15 @@ class EndpointCrypto final : public Crypto {
     return trap.status();
   }
 
-  absl::StatusOr<std::unique_ptr<Responder>> Respond(const SharedKey& key, Bytes prologue,
-                                                     const wire::KeyOffer& offer) override {
+  absl::StatusOr<std::unique_ptr<KeyResponder>> Respond(const SharedKey& key, Bytes prologue,
+                                                        const wire::KeyOffer& offer) override {
     const FailureTrap trap;
     auto exchange = std::make_unique<KeyExchange>(cache_, key, prologue);
     Noise& noise = exchange->noise();
     const bool authentic =
         noise.ReadFirst(offer.message, nullptr) && noise.BeginSecond(DrawSecret());
     if (!trap.status().ok()) return trap.status();
-    return std::unique_ptr<Responder>(authentic ? std::move(exchange) : nullptr);
+    return std::unique_ptr<KeyResponder>(authentic ? std::move(exchange) : nullptr);
   }
 
  private:

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "flit/rpc/request.h"
+#include "flit/rpc/method.h"
 #include "flit/rpc/stats.h"
 
 namespace flit::internal {

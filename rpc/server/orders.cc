@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "flit/rpc/server/server_calls.h"
 
 namespace flit::internal {
 namespace {
@@ -34,57 +33,29 @@ absl::Status Check(const Order& order, const CallBulks& bulks) {
 
 }  // namespace
 
-absl::Status NoSuchHandle() {
-  return absl::InvalidArgumentError("the call has no such bulk handle");
-}
-
 absl::Status CallerHasGone() {
   return absl::CancelledError(
       "the bulk handle's call was cancelled, timed out or lost its session");
 }
 
-void Orders::Start(std::unique_ptr<Order> order) {
+bool Orders::Start(std::unique_ptr<Order> order) {
   CallBulks& bulks = *order->bulks;
-  if (bulks.call == nullptr || bulks.answer_waits) {
-    return order->Fail(absl::FailedPreconditionError("the bulk handle's call has been answered"));
-  }
-  ++bulks.unreported;
-  Orders& orders = bulks.call->owner->orders();
   order->status = Check(*order, bulks);
-  if (order->status.ok() && order->length != 0) {
-    const auto& contents = bulks.entries[order->bulk].contents;
-    if (!contents) return orders.Add(std::move(order));
-    order->pulled.Add(0, contents->subspan(order->offset, order->length));
-    orders.server_.endpoint.stats.rx_bytes_copied += order->length;
+  const bool has_bytes = order->status.ok() && order->length != 0;
+  if (has_bytes && !bulks.entries[order->bulk].contents) {
+    if (!bulks.linked()) ordering_.PushBack(bulks);
+    order->part = bulks.floor + bulks.orders.size();
+    bulks.orders.push_back(std::move(order));
+    if (bulks.orders.size() <= wire::kOrderWindow) Send(*bulks.orders.back());
+    return true;
   }
-  orders.server_.finished_orders.push_back(std::move(order));
-}
-
-void Orders::Report(std::unique_ptr<Order> order, Instant now) {
-  const std::shared_ptr<CallBulks> bulks = order->bulks;
-  ServerCall& call = *bulks->call;
-  Context& endpoint = call.owner->orders().server_.endpoint;
-  if (order->status.ok()) {
-    endpoint.stats.bulk_bytes += order->length;
-  } else if (bulks->answer_given || !order->done) {
-    bulks->unheeded_failure.Update(order->status);
+  if (has_bytes) {
+    order->pulled.Add(0,
+                      bulks.entries[order->bulk].contents->subspan(order->offset, order->length));
+    server_.stats.rx_bytes_copied += order->length;
   }
-  if (order->done) {
-    endpoint.barrier.Run("a bulk transfer's callback", [&] {
-      order->status.ok() ? order->done(order->pulled.Take()) : order->done(order->status);
-    });
-  }
-  order.reset();
-  if (--bulks->unreported == 0 && bulks->answer_waits) call.owner->AnswerWithBulk(call, now);
-}
-
-void Orders::Add(std::unique_ptr<Order> order) {
-  CallBulks& bulks = *order->bulks;
-  if (!bulks.linked()) ordering_.PushBack(bulks);
-  order->part = bulks.floor + bulks.orders.size();
-  bulks.orders.push_back(std::move(order));
-  if (bulks.orders.size() <= wire::kOrderWindow) Send(*bulks.orders.back());
-  calls_.OnOrderStarted();
+  server_.finished_orders.push_back(std::move(order));
+  return false;
 }
 
 Order* Orders::Find(const ServerCall& call, uint32_t part) {
@@ -96,7 +67,7 @@ Order* Orders::Find(const ServerCall& call, uint32_t part) {
 }
 
 void Orders::Send(const Order& order) {
-  ServerLink& link = calls_.lead();
+  ServerLink& link = answers_.lead();
   TxPacket* packet = link.Room(wire::kFrameOverhead<wire::Order>);
   if (packet == nullptr) return;
   link.writer().AddFrame(*packet, FrameType::kOrder,
@@ -109,14 +80,14 @@ void Orders::Send(const Order& order) {
                          order.is_push() ? wire::kPush : 0);
 }
 
-void Orders::Repeat(const CallBulks& bulks) {
+void Orders::Resend(const CallBulks& bulks) {
   for (size_t i = 0; i < std::min<size_t>(bulks.orders.size(), wire::kOrderWindow); ++i) {
     if (bulks.orders[i] != nullptr) Send(*bulks.orders[i]);
   }
 }
 
 void Orders::SendWithdrawal(wire::CallRef call, uint32_t part) {
-  ServerLink& link = calls_.lead();
+  ServerLink& link = answers_.lead();
   if (TxPacket* packet = link.Room(wire::kFrameOverhead<wire::Order>)) {
     link.writer().AddFrame(*packet, FrameType::kOrder, wire::Order{.call = call, .part = part},
                            wire::kWithdrawn);
@@ -153,7 +124,7 @@ void Orders::FailAll(CallBulks& bulks, const absl::Status& status) {
   bulks.floor += bulks.orders.size();
   for (std::unique_ptr<Order>& order : bulks.orders) {
     if (order == nullptr) continue;
-    calls_.ForgetLoans(*bulks.call, order->part, Lender::Ending::kForced);
+    lender_.Forget(bulks.call->ref, order->part, Lender::Ending::kForced);
     order->status = status;
     server_.finished_orders.push_back(std::move(order));
   }

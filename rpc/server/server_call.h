@@ -8,7 +8,7 @@
 #include "flit/base/intrusive_list.h"
 #include "flit/rpc/memory/block.h"
 #include "flit/rpc/memory/memory_budget.h"
-#include "flit/rpc/request.h"
+#include "flit/rpc/method.h"
 #include "flit/rpc/server/handler_table.h"
 #include "flit/rpc/transfer/reassembly.h"
 #include "flit/rpc/wire/wire.h"

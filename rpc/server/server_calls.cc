@@ -1,16 +1,37 @@
 #include "flit/rpc/server/server_calls.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "absl/strings/str_cat.h"
 
 namespace flit::internal {
 namespace {
 
 using wire::FrameType;
 
-// An idle session keeps a table this small, so that occasional calls allocate nothing.
-constexpr size_t kIdleSlots = 8;
+uint32_t RendezvousBytes(const EndpointOptions& options, const wire::Parameters& agreed) {
+  if ((agreed.features & wire::kUsesRdma) == 0) return AnswerWriter::kNoRdma;
+  return std::min(options.rdma.rendezvous_bytes, kMaxMessageBytes);
+}
+
+[[gnu::cold]] void RefuseOversizeReply(ServerCall& call, uint32_t limit) {
+  call.failure = absl::ResourceExhaustedError(
+      absl::StrCat("the handler's reply of ", call.reply.size(),
+                   " bytes is past the session's max_message_bytes of ", limit));
+  call.reply = {};
+}
 
 }  // namespace
+
+ServerCalls::ServerCalls(ServerContext& server, TransferWatch& session, ServerLink& link,
+                         const wire::Parameters& agreed, Peer peer)
+    : server_(server),
+      session_(session),
+      slots_(agreed.window),
+      admission_(agreed),
+      answers_(link, RendezvousBytes(server.options, agreed)),
+      peer_(std::move(peer)) {}
 
 void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
   uint64_t settled = 0;
@@ -28,7 +49,7 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
         OnPull(frame.fields<wire::Pull>(), arrival);
         break;
       case FrameType::kProbe:
-        Repeat(frame.fields<wire::CallRef>());
+        ResendAnswer(frame.fields<wire::CallRef>());
         break;
       case FrameType::kDone:
         OnDone(frame.fields<wire::CallRef>());
@@ -40,7 +61,7 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
       case FrameType::kOrderPull:
       case FrameType::kMoved:
       case FrameType::kBorrow:
-        OnPartFrame(frame, arrival);
+        parts().OnFrame(frame, arrival.link, arrival.now);
         break;
       case FrameType::kPathProbe:
         path_probe = true;
@@ -50,28 +71,8 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
     }
   }
   // Both are costly, so a packet gets each at most once however often it asks.
-  if (settled > floor_) OnSettled(settled, Lender::Ending::kAgreed);
+  if (settled > slots_.floor()) Settle(settled, Lender::Ending::kAgreed);
   if (path_probe) arrival.link.EchoPathProbe(packet.size());
-}
-
-// The slot of `ref`; null if the reference is invalid, or to a call that the client is done with.
-[[gnu::always_inline]] inline ServerCalls::Slot* ServerCalls::Reach(wire::CallRef ref) {
-  if (ref.number() < floor_) [[unlikely]]
-    return nullptr;
-  if (ref.slot() >= slots_.size()) [[unlikely]] {
-    if (ref.slot() >= window_) {
-      ++stats_.drops.malformed;
-      return nullptr;
-    }
-    slots_.resize(ref.slot() + 1);
-  }
-  Slot& slot = slots_[ref.slot()];
-  return ref.number() >= slot.number ? &slot : nullptr;
-}
-
-ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
-  if (ref.slot() >= slots_.size() || slots_[ref.slot()].number != ref.number()) return nullptr;
-  return &slots_[ref.slot()];
 }
 
 [[gnu::always_inline]] inline void ServerCalls::Vacate(Slot& slot, Lender::Ending ending) {
@@ -79,33 +80,17 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
   ServerCall* call = std::exchange(slot.call, nullptr);
   if (call == nullptr) return;
   if (call->has_manifest || call->has_lent) [[unlikely]]
-    DropParts(*call, ending);
+    parts().Drop(*call, ending);
   if (call->phase == Phase::kAnswered) [[likely]] {
-    retained_bytes_ -= call->retained_bytes;
-    server_.retained_bytes -= call->retained_bytes;
+    kept_.Forget(server_, *call);
   } else if (call->phase == Phase::kArriving) {
-    Deactivate(*call);
+    admission_.Deactivate(server_, *call);
   } else {
     call->cancelled.store(true, std::memory_order_relaxed);
     return;
   }
   call->Unlink();
   server_.calls.Delete(call);
-}
-
-[[gnu::always_inline]] inline Verdict ServerCalls::Judge(MethodId method, size_t size,
-                                                         Instant now) {
-  const Limits& limits = server_.endpoint.options.limits;
-  if (server_.draining) return Verdict::kShuttingDown;
-  if (server_.handlers.Find(method) == nullptr) {
-    return server_.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
-  }
-  if (size > max_message_) return Verdict::kTooLarge;
-  if (active_ >= 2 * window_) return Verdict::kSessionHandlersFull;
-  if (server_.active_calls >= limits.max_active_handlers) return Verdict::kEndpointHandlersFull;
-  if (retained_bytes_ >= limits.retained_bytes_per_session) return Verdict::kSessionRetainsTooMuch;
-  if (server_.retained_bytes >= limits.retained_bytes) return JudgeRetention(now);
-  return Verdict::kNone;
 }
 
 // Gives the slot to a new call. Returns null if the call is refused.
@@ -115,9 +100,12 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
   Vacate(slot);
   slot.number = head.call.number();
   slot.method = head.method;
-  if (const Verdict verdict = Judge(head.method, size, arrival.now); verdict != Verdict::kNone)
-      [[unlikely]] {
-    Conclude(head.call, verdict);
+  Verdict verdict = admission_.Check(server_, head.method, size);
+  if (verdict == Verdict::kNone &&
+      (kept_.IsSessionFull(server_) || KeptReplies::IsEndpointFull(server_))) [[unlikely]]
+    verdict = CheckRoomForReply(arrival.now);
+  if (verdict != Verdict::kNone) [[unlikely]] {
+    EndWithVerdict(head.call, verdict);
     return nullptr;
   }
   ServerCall* call = slot.call = server_.calls.New();
@@ -128,8 +116,7 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
   call->ref = head.call;
   call->reply_grant = arrival.reply_grant;
   call->has_manifest = (flags & wire::kHasManifest) != 0;
-  ++active_;
-  ++server_.active_calls;
+  admission_.Activate(server_);
   return call;
 }
 
@@ -137,11 +124,11 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
   if (call.has_manifest && !OpenManifest(call)) [[unlikely]]
     return;
   call.phase = Phase::kRunning;
-  ++stats_.handler_runs;
+  ++server_.stats.handler_runs;
   Method& method = *server_.handlers.Find(call.method);
   if (method.stats != nullptr) [[unlikely]] {
     call.stats = method.stats;
-    call.started = server_.endpoint.transport.Now();
+    call.started = server_.clock.Now();
     ++method.stats->started;
   }
   server_.sink.Run(method, call);
@@ -151,11 +138,12 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
                                                        const Arrival& arrival) {
   const auto head = frame.fields<wire::Call>();
   const std::span<const std::byte> body = frame.payload<wire::Call>();
-  Slot* slot = Reach(head.call);
+  // A duplicate stops at one of these two tests, and so never runs the handler again.
+  Slot* slot = slots_.UnlessLate(head.call, server_.stats.drops);
   if (slot == nullptr) [[unlikely]]
     return;
   if (slot->number == head.call.number()) [[unlikely]]
-    return Repeat(head.call);
+    return ResendAnswer(head.call);
   ServerCall* call = Admit(*slot, head, frame.flags, body.size(), arrival);
   if (call == nullptr) [[unlikely]]
     return;
@@ -170,11 +158,11 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
     return;
   }
   MsgBuf copy;
-  if (!server_.endpoint.pool.TryAllocate(body.size(), copy)) {
-    return Conclude(head.call, Verdict::kNoMemory);
+  if (!server_.pool.TryAllocate(body.size(), copy)) {
+    return EndWithVerdict(head.call, Verdict::kNoMemory);
   }
   CopyBytes(body, copy.data());
-  stats_.rx_bytes_copied += body.size();
+  server_.stats.rx_bytes_copied += body.size();
   call->storage = std::move(copy).Share();
   call->body = call->storage;
   Run(*call);
@@ -182,7 +170,7 @@ ServerCalls::Slot* ServerCalls::Current(wire::CallRef ref) {
 
 void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) {
   const auto piece = frame.fields<wire::CallPiece>();
-  Slot* slot = Reach(piece.head.call);
+  Slot* slot = slots_.UnlessLate(piece.head.call, server_.stats.drops);
   if (slot == nullptr) return;
   if (slot->number != piece.head.call.number()) {
     ServerCall* call = Admit(*slot, piece.head, frame.flags, piece.total, arrival);
@@ -207,15 +195,16 @@ void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) 
   const std::span<const std::byte> bytes = frame.payload<wire::CallPiece>();
   const uint32_t missing_before = reassembly.missing();
   if (piece.total != call->transfer->total || !reassembly.Add(piece.offset, bytes)) {
-    ++stats_.drops.malformed;
+    ++server_.stats.drops.malformed;
     return;
   }
-  stats_.rx_bytes_copied += missing_before - reassembly.missing();
+  server_.stats.rx_bytes_copied += missing_before - reassembly.missing();
   progressed_ |= reassembly.missing() != missing_before;
-  if (reassembly.missing() == 0) FinishIfWhole(*call, wire::kRequestPart);
+  if (reassembly.missing() != 0) return;
+  call->has_lent ? parts_->FinishIfWhole(*call, wire::kRequestPart) : OnRequestWhole(*call);
 }
 
-void ServerCalls::RunReassembled(ServerCall& call) {
+void ServerCalls::OnRequestWhole(ServerCall& call) {
   call.Unlink();
   call.storage = call.transfer->reassembly.Take().Share();
   call.body = call.storage;
@@ -224,44 +213,107 @@ void ServerCalls::RunReassembled(ServerCall& call) {
 
 bool ServerCalls::StartReceiving(InboundTransfer& transfer) {
   MsgBuf buffer;
-  if (!server_.endpoint.pool.TryAllocate(transfer.total, buffer)) {
-    Conclude(transfer.call->ref, Verdict::kNoMemory);
+  if (!server_.pool.TryAllocate(transfer.total, buffer)) {
+    EndWithVerdict(transfer.call->ref, Verdict::kNoMemory);
     return false;
   }
   transfer.reassembly.Start(std::move(buffer));
   progressed_ = true;
-  SendPermit(transfer);
+  answers_.SendPermit(transfer);
   return true;
 }
 
 void ServerCalls::OnDone(wire::CallRef ref) {
-  if (Slot* slot = Reach(ref)) {
+  if (Slot* slot = slots_.UnlessLate(ref, server_.stats.drops)) {
     Vacate(*slot);
     // The request itself may still be on its way.
     slot->number = ref.number();
   }
 }
 
-void ServerCalls::OnSettled(uint64_t floor, Lender::Ending ending) {
-  floor_ = floor;
-  for (Slot& slot : slots_) {
-    if (slot.number < floor) Vacate(slot, ending);
+void ServerCalls::Settle(uint64_t floor, Lender::Ending ending) {
+  slots_.Settle(floor, [&](Slot& slot) { Vacate(slot, ending); });
+}
+
+void ServerCalls::Answer(ServerCall& call, Instant now) {
+  const Block* request = BufferAccess::BlockOf(call.storage);
+  admission_.Deactivate(server_, call);
+  if (call.reply.size() > admission_.max_message()) [[unlikely]] {
+    RefuseOversizeReply(call, admission_.max_message());
   }
-  while (!slots_.empty() && slots_.back().number < floor) slots_.pop_back();
-  if (slots_.empty() && slots_.capacity() > kIdleSlots) slots_.shrink_to_fit();
+  const bool cancelled = call.cancelled.load(std::memory_order_relaxed);
+  if (call.stats != nullptr) [[unlikely]] {
+    CountAnswer(*call.stats, cancelled ? absl::StatusCode::kCancelled : call.failure.code(),
+                server_.clock.Now() - call.started);
+  }
+  if (cancelled) [[unlikely]]
+    return server_.calls.Delete(&call);
+  call.phase = Phase::kAnswered;
+  if (kept_.Keep(server_, call, request, now)) [[unlikely]] {
+    EvictReplies(server_.options.limits.retained_bytes, now);
+    // The reply that would go too far is the one to be dropped, not another session's.
+    if (kept_.OvershootsLimits(server_, call)) return EndWithVerdict(call.ref, Verdict::kEvicted);
+    KeptReplies::MarkWanted(server_, call, now);
+  }
+  answers_.SendAnswer(call);
+}
+
+// A limit on kept replies has been reached.
+Verdict ServerCalls::CheckRoomForReply(Instant now) {
+  if (kept_.IsSessionFull(server_)) return Verdict::kSessionRetainsTooMuch;
+  EvictReplies(server_.options.limits.retained_bytes - 1, now);
+  const bool has_room = !KeptReplies::IsEndpointFull(server_) || kept_.IsServedWhenFull(server_);
+  return has_room ? Verdict::kNone : Verdict::kEndpointRetainsTooMuch;
+}
+
+void ServerCalls::EvictReplies(size_t most_bytes, Instant now) {
+  while (const ServerCall* call = KeptReplies::NextToEvict(server_, most_bytes, now)) {
+    call->owner->EndWithVerdict(call->ref, Verdict::kEvicted);
+  }
+}
+
+void ServerCalls::OnPull(const wire::Pull& pull, const Arrival& arrival) {
+  const Slot* slot = slots_.Find(pull.call);
+  if (slot == nullptr) return;
+  ServerCall* call = slot->call;
+  if (call == nullptr) return answers_.SendVerdict(pull.call, slot->verdict, slot->method);
+  if (call->phase != Phase::kAnswered || uint64_t{pull.offset} + pull.length > call->reply.size()) {
+    ++server_.stats.drops.malformed;
+    return;
+  }
+  KeptReplies::MarkWanted(server_, *call, arrival.now);
+  AnswerWriter::SendPulled(*call, pull, arrival.link);
+}
+
+// For a duplicate of a call, or a probe: sends again whatever was last sent about the call. For one
+// that is running there is nothing, and the packet's acknowledgement shows that it has arrived.
+void ServerCalls::ResendAnswer(wire::CallRef ref) {
+  const Slot* slot = slots_.Find(ref);
+  if (slot == nullptr) return;
+  if (slot->call == nullptr) return answers_.SendVerdict(ref, slot->verdict, slot->method);
+  ServerCall& call = *slot->call;
+  if (call.phase == Phase::kAnswered) {
+    ++server_.stats.retransmits;
+    answers_.SendAnswer(call);
+  } else if (call.phase == Phase::kArriving && call.transfer->reassembly.started()) {
+    answers_.SendPermit(*call.transfer);
+  } else if (call.has_manifest && call.bulks != nullptr) {
+    parts().orders().Resend(*call.bulks);
+  }
 }
 
 // Replaces whatever the call's slot holds with a verdict, and tells the client.
-void ServerCalls::Conclude(wire::CallRef ref, Verdict verdict) {
-  Slot& slot = slots_[ref.slot()];
+void ServerCalls::EndWithVerdict(wire::CallRef ref, Verdict verdict) {
+  Slot& slot = slots_[ref];
   Vacate(slot, Lender::Ending::kForced);
   slot.verdict = verdict;
-  ++(verdict == Verdict::kEvicted ? stats_.replies_evicted : stats_.calls_refused);
-  SendVerdict(ref, slot);
+  ++(verdict == Verdict::kEvicted ? server_.stats.replies_evicted : server_.stats.calls_refused);
+  answers_.SendVerdict(ref, verdict, slot.method);
 }
 
 bool ServerCalls::CheckStalled() {
-  if (std::exchange(progressed_, false)) return false;
+  const bool parts_moved = parts_ != nullptr && parts_->TakeProgress();
+  if (std::exchange(progressed_, false) || parts_moved) return false;
   for (const ServerCall* call = arriving_.front(); call != nullptr; call = arriving_.After(*call)) {
     if (call->transfer->held()) return true;
   }
@@ -270,10 +322,69 @@ bool ServerCalls::CheckStalled() {
 
 void ServerCalls::GiveUpTransfers() {
   if (has_orders())
-    orders_->FailAll(absl::AbortedError("the bulk transfer stalled, and the server gave it up"));
-  while (const ServerCall* call = arriving_.back()) Conclude(call->ref, Verdict::kStalled);
+    parts_->orders().FailAll(
+        absl::AbortedError("the bulk transfer stalled, and the server gave it up"));
+  while (const ServerCall* call = arriving_.back()) EndWithVerdict(call->ref, Verdict::kStalled);
 }
 
-void ServerCalls::DropAll() { OnSettled(UINT64_MAX, Lender::Ending::kForced); }
+CallParts& ServerCalls::parts() {
+  if (parts_ == nullptr) parts_ = std::make_unique<CallParts>(server_, slots_, answers_, *this);
+  return *parts_;
+}
+
+bool ServerCalls::OpenManifest(ServerCall& call) {
+  const size_t size = call.body.size();
+  std::optional<std::vector<manifest::Entry>> entries = manifest::Read(call.body);
+  if (!entries) {
+    EndWithVerdict(call.ref, Verdict::kBadManifest);
+    return false;
+  }
+  call.storage = call.storage.Slice(size - call.body.size());
+  call.bulks = std::make_shared<CallBulks>(call, *std::move(entries));
+  return true;
+}
+
+void ServerCalls::AnswerWithBulk(ServerCall& call, Instant now) {
+  CallBulks& bulks = *call.bulks;
+  bulks.answer_waits = true;
+  if (bulks.unreported != 0) return;
+  if (!bulks.unheeded_failure.ok() && call.failure.ok()) {
+    call.failure = bulks.unheeded_failure;
+    call.reply = {};
+  }
+  bulks.call = nullptr;
+  call.bulks.reset();
+  Answer(call, now);
+}
+
+void ServerCalls::StartOrder(std::unique_ptr<Order> order) {
+  CallBulks& bulks = *order->bulks;
+  if (bulks.call == nullptr || bulks.answer_waits) {
+    return order->Fail(absl::FailedPreconditionError("the bulk handle's call has been answered"));
+  }
+  ++bulks.unreported;
+  ServerCalls& calls = *bulks.call->owner;
+  if (!calls.parts().orders().Start(std::move(order))) return;
+  calls.progressed_ = true;
+  calls.session_.WatchTransfers();
+}
+
+void ServerCalls::ReportOrder(std::unique_ptr<Order> order, Instant now) {
+  const std::shared_ptr<CallBulks> bulks = order->bulks;
+  ServerCall& call = *bulks->call;
+  ServerContext& server = call.owner->server_;
+  if (order->status.ok()) {
+    server.stats.bulk_bytes += order->length;
+  } else if (bulks->answer_given || !order->done) {
+    bulks->unheeded_failure.Update(order->status);
+  }
+  if (order->done) {
+    server.barrier.Run("a bulk transfer's callback", [&] {
+      order->status.ok() ? order->done(order->pulled.Take()) : order->done(order->status);
+    });
+  }
+  order.reset();
+  if (--bulks->unreported == 0 && bulks->answer_waits) call.owner->AnswerWithBulk(call, now);
+}
 
 }  // namespace flit::internal

@@ -1,41 +1,46 @@
+// What all of an endpoint's server sessions share.
 #pragma once
 
 #include <cstddef>
 #include <deque>
 #include <memory>
 
+#include "flit/base/exception_barrier.h"
 #include "flit/base/object_pool.h"
+#include "flit/base/timers.h"
 #include "flit/rpc/memory/memory_budget.h"
-#include "flit/rpc/runtime/context.h"
+#include "flit/rpc/rdma/rdma_context.h"
 #include "flit/rpc/server/handler_table.h"
-#include "flit/rpc/server/orders.h"
+#include "flit/rpc/server/order.h"
 #include "flit/rpc/server/server_call.h"
 
 namespace flit::internal {
 
-// What all of an endpoint's server sessions share.
 struct ServerContext {
-  ServerContext(Context& shared, CallSink& call_sink)
-      : endpoint(shared),
-        sink(call_sink),
-        memory(shared.options.limits.reassembly_bytes,
-               shared.options.limits.reassembly_bytes_per_session) {}
-
-  Context& endpoint;
+  // The endpoint's.
+  const EndpointOptions& options;
+  EndpointStats& stats;
+  Environment& clock;
+  TimerQueue& timers;
+  Log& log;
+  ExceptionBarrier& barrier;
+  BufferPool& pool;
+  RdmaContext& rdma;
   CallSink& sink;
-  HandlerTable handlers;
-  MemoryBudget memory;
-  ObjectPool<InboundTransfer> transfers;
-  ObjectPool<ServerCall> calls;
+
+  HandlerTable handlers = {};
+  // For requests that arrive in pieces.
+  MemoryBudget memory{options.limits.reassembly_bytes, options.limits.reassembly_bytes_per_session};
+  ObjectPool<InboundTransfer> transfers = {};
+  ObjectPool<ServerCall> calls = {};
 
   size_t active_calls = 0;  // Arriving or running.
   size_t retained_bytes = 0;
-  IntrusiveList<ServerCall> large_replies;  // Least recently pulled first.
-  // The latest sign that some client may still want a retained reply.
-  Instant replies_wanted_at{};
-  std::deque<std::unique_ptr<Order>> finished_orders;  // Their callbacks have yet to run.
-  bool starting = false;                               // A Server is still adding methods.
-  bool draining = false;
+  IntrusiveList<ServerCall> large_replies = {};  // Least recently pulled first.
+  Instant replies_wanted_at{};  // The latest sign that some client may still want a kept reply.
+  std::deque<std::unique_ptr<Order>> finished_orders = {};  // Their callbacks have yet to run.
+  bool starting = false;                                    // A Server is still adding methods.
+  bool draining = false;  // The server is shutting down, and takes no new calls.
 };
 
 }  // namespace flit::internal

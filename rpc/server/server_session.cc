@@ -4,16 +4,15 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/rpc/server/session_table.h"
 
 namespace flit::internal {
 
-ServerSession::ServerSession(SessionTable& table, ServerContext& server, Rail& rail,
+ServerSession::ServerSession(Owner& table, ServerContext& server, Rail& rail,
                              const ServerLink::Terms& terms, const wire::Parameters& agreed,
                              uint64_t handshake, Peer peer, Instant now)
     : table_(table),
       server_(server),
-      link_(server, rail, 0, terms),
+      link_(rail, 0, terms, server.draining),
       calls_(server, *this, link_, agreed, std::move(peer)),
       agreed_(agreed),
       handshake_(handshake) {
@@ -24,13 +23,13 @@ ServerLink* ServerSession::LinkOf(uint64_t number, Rail& rail) {
   const uint32_t index = wire::RailOf(number);
   if (index == 0) return &link_;
   if (index >= wire::kRails) {
-    ++server_.endpoint.stats.drops.malformed;
+    ++server_.stats.drops.malformed;
     return nullptr;
   }
   if (further_links_.size() < index) further_links_.resize(index);
   std::unique_ptr<ServerLink>& link = further_links_[index - 1];
   if (link == nullptr) {
-    link = std::make_unique<ServerLink>(server_, rail, index, link_.terms());
+    link = std::make_unique<ServerLink>(rail, index, link_.terms(), server_.draining);
     link->SetCipher(link_.shared_cipher());
   }
   return link.get();
@@ -43,13 +42,13 @@ bool ServerSession::AcceptsSource(const wire::Packet& packet, const Route& from,
   const auto header = packet.header<wire::ClientHeader>();
   const uint64_t challenge =
       wire::StartOfRail(wire::RailOf(header.common.number)) |
-      wire::SequenceOf(server_.endpoint.secrets.Challenge(from, header.common.token));
+      wire::SequenceOf(table_.secrets().Challenge(from, header.common.token));
   const std::optional<wire::Frame> proof = packet.Find(wire::FrameType::kProof);
   if (proof && proof->fields<uint64_t>() == challenge) {
     Trust(from);
     return true;
   }
-  ++server_.endpoint.stats.drops.unproven_address;
+  ++server_.stats.drops.unproven_address;
   // A client without the feature takes a reset as its cue for a handshake, which proves it too.
   const bool can_prove = (agreed_.features & wire::kProvesAddress) != 0;
   rail.writer.Open(from, wire::Header{.type = can_prove ? wire::PacketType::kChallenge
@@ -70,14 +69,14 @@ void ServerSession::Trust(const Route& route) {
 
 // What went out on the former lead may be lost, and nothing there would show it.
 void ServerSession::Follow(ServerLink& lead) {
-  if (&lead == &calls_.lead()) return;
-  calls_.SetLead(lead);
+  if (&lead == &calls_.answers().lead()) return;
+  calls_.answers().SetLead(lead);
   lead.SkipNumber();
 }
 
 void ServerSession::Close(bool tell_client, Instant now) {
   if (!std::exchange(closed_, true)) {
-    if (tell_client) calls_.lead().SendReset();
+    if (tell_client) calls_.answers().lead().SendReset();
     link_.WithdrawClaim();
     for (const std::unique_ptr<ServerLink>& link : further_links_) {
       if (link != nullptr) link->WithdrawClaim();
@@ -86,42 +85,41 @@ void ServerSession::Close(bool tell_client, Instant now) {
     table_.OnClosed(*this);
     tick_ = std::chrono::microseconds(500);
   }
-  server_.endpoint.timers.Disarm(*this);
+  server_.timers.Disarm(*this);
   if (calls_.has_active_calls()) {
     // Soon at first, so that clients that come and go quickly leave no heap of these.
-    tick_ = std::min(2 * tick_, server_.endpoint.options.session_lease / 4);
-    server_.endpoint.timers.WakeBy(*this, now + tick_);
+    tick_ = std::min(2 * tick_, server_.options.session_lease / 4);
+    server_.timers.WakeBy(*this, now + tick_);
   } else {
     table_.Delete(*this);
   }
 }
 
 void ServerSession::OnTimer(Instant now) {
-  const EndpointOptions& options = server_.endpoint.options;
+  const EndpointOptions& options = server_.options;
   silent_for_ = std::exchange(heard_, false) ? Duration::zero() : silent_for_ + tick_;
   if (closed_ || silent_for_ >= options.session_lease) return Close(/*tell_client=*/false, now);
 
   stalled_for_ = calls_.CheckStalled() ? stalled_for_ + tick_ : Duration::zero();
   if (stalled_for_ >= options.peer_timeout) {
-    server_.endpoint.log.Write(
-        LogLevel::kInfo, absl::StrCat("gave up stalled transfers with ", calls_.peer().address),
-        now);
+    server_.log.Write(LogLevel::kInfo,
+                      absl::StrCat("gave up stalled transfers with ", calls_.peer().address), now);
     calls_.GiveUpTransfers();
   }
   ScheduleTick(now);
 }
 
 void ServerSession::WatchTransfers() {
-  if (!watching_transfers_) ScheduleTick(server_.endpoint.transport.Now());
+  if (!watching_transfers_) ScheduleTick(server_.clock.Now());
 }
 
 void ServerSession::ScheduleTick(Instant now) {
-  const EndpointOptions& options = server_.endpoint.options;
+  const EndpointOptions& options = server_.options;
   watching_transfers_ = calls_.has_arriving_calls() || calls_.has_orders();
   tick_ = (watching_transfers_ ? std::min(options.peer_timeout, options.session_lease)
                                : options.session_lease) /
           4;
-  server_.endpoint.timers.WakeBy(*this, now + tick_);
+  server_.timers.WakeBy(*this, now + tick_);
 }
 
 }  // namespace flit::internal

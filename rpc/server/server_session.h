@@ -5,29 +5,39 @@
 #include <vector>
 
 #include "flit/base/timers.h"
+#include "flit/rpc/handshake/crypto.h"
+#include "flit/rpc/handshake/secrets.h"
 #include "flit/rpc/link/server_link.h"
 #include "flit/rpc/server/server_calls.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
 
-class SessionTable;
-
 // One client's session at the server. Its only timer is a slow tick that finds stalled transfers
 // and an expired lease. Counting ticks rather than time means that a pause of this host counts
 // against the client as one tick at most.
 class ServerSession final : public Timer, public TransferWatch {
  public:
-  ServerSession(SessionTable& table, ServerContext& server, Rail& rail,
-                const ServerLink::Terms& terms, const wire::Parameters& agreed, uint64_t handshake,
-                Peer peer, Instant now);
+  // The table that holds the session.
+  class Owner {
+   public:
+    virtual const Secrets& secrets() const = 0;
+    virtual void OnClosed(const ServerSession& session) = 0;
+    virtual void Delete(ServerSession& session) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  ServerSession(Owner& table, ServerContext& server, Rail& rail, const ServerLink::Terms& terms,
+                const wire::Parameters& agreed, uint64_t handshake, Peer peer, Instant now);
 
   uint64_t handshake() const { return handshake_; }
   const wire::Parameters& agreed() const { return agreed_; }
   bool Accepts(uint64_t token) const { return token == link_.terms().token && !closed_; }
 
   // With keys, before any packet.
-  void Secure(Responder& responder, const wire::Parameters& welcome) {
+  void Secure(KeyResponder& responder, const wire::Parameters& welcome) {
     key_answer_ = std::make_unique<wire::KeyAnswer>();
     link_.SetCipher(responder.Finish(welcome, *key_answer_));
   }
@@ -47,7 +57,7 @@ class ServerSession final : public Timer, public TransferWatch {
       if (!AcceptsSource(packet, received.from, *time.rail)) return;
     }
     if (!link->BeginPacket(header, received.from, time)) [[unlikely]] {
-      ++server_.endpoint.stats.drops.duplicate;
+      ++server_.stats.drops.duplicate;
       return;
     }
     if (has_rails && (header.common.flags & wire::kSpareRail) == 0) [[unlikely]]
@@ -55,7 +65,7 @@ class ServerSession final : public Timer, public TransferWatch {
     heard_ = true;
     calls_.OnFrames(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, *link});
     link->EndPacket();
-    if (calls_.retains_replies()) server_.replies_wanted_at = time.now;
+    if (calls_.keeps_replies()) server_.replies_wanted_at = time.now;
     if (calls_.has_arriving_calls() && !watching_transfers_) [[unlikely]]
       ScheduleTick(time.now);
   }
@@ -78,7 +88,7 @@ class ServerSession final : public Timer, public TransferWatch {
   void Follow(ServerLink& lead);
   void ScheduleTick(Instant now);
 
-  SessionTable& table_;
+  Owner& table_;
   ServerContext& server_;
   ServerLink link_;
   std::vector<std::unique_ptr<ServerLink>> further_links_;  // By rail, from the second.

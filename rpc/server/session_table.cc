@@ -30,40 +30,39 @@ wire::Parameters WelcomeOf(const ServerSession& session) {
 }  // namespace
 
 void SessionTable::OnHello(const wire::Packet& packet, Source from, Instant now) {
-  Context& endpoint = server_.endpoint;
   const auto header = packet.header();
   if (header.version != wire::kVersion) return Refuse(header, from, wire::Refusal::kOtherVersion);
   const std::optional<wire::Parameters> offer = packet.FindParameters();
   if (!offer) {
-    ++endpoint.stats.drops.malformed;
+    ++server_.stats.drops.malformed;
     return;
   }
-  if (endpoint.options.listen.empty()) return Refuse(header, from, wire::Refusal::kNotListening);
+  if (server_.options.listen.empty()) return Refuse(header, from, wire::Refusal::kNotListening);
   if (server_.draining) return Refuse(header, from, wire::Refusal::kShuttingDown);
   if (const bool uses_keys = (offer->features & wire::kUsesKeys) != 0;
-      uses_keys != (endpoint.crypto != nullptr)) {
-    ++endpoint.stats.drops.unauthenticated;
+      uses_keys != (handshakes_.crypto != nullptr)) {
+    ++server_.stats.drops.unauthenticated;
     return Refuse(header, from, uses_keys ? wire::Refusal::kNoKeys : wire::Refusal::kKeyRequired);
   }
 
-  Hello hello = {header, *offer, from, endpoint.secrets.HandshakeId(from.route, header.token)};
-  if (!endpoint.secrets.IsCookie(header.number, hello.handshake, now)) {
+  Hello hello = {header, *offer, from, handshakes_.secrets.HandshakeId(from.route, header.token)};
+  if (!handshakes_.secrets.IsCookie(header.number, hello.handshake, now)) {
     wire::Header cookie = AnswerTo(header, PacketType::kCookie);
-    cookie.number = endpoint.secrets.Cookie(hello.handshake, now);
+    cookie.number = handshakes_.secrets.Cookie(hello.handshake, now);
     from.rail.writer.Open(from.route, cookie);
     return;
   }
-  if (endpoint.crypto) {
+  if (handshakes_.crypto) {
     if (const auto frame = packet.Find(wire::FrameType::kKeyOffer)) {
       hello.key_id = frame->fields<wire::KeyOffer>().key_id;
     }
-    hello.key_offer = PlausibleOffer::Of(packet, *offer, *endpoint.crypto);
+    hello.key_offer = PlausibleOffer::Of(packet, *offer, *handshakes_.crypto);
     if (!hello.key_offer) return RefuseKey(hello, now);
     // Another offer needs another answer.
-    hello.handshake = endpoint.secrets.HandshakeId(from.route, hello.key_offer->offer.filter);
+    hello.handshake = handshakes_.secrets.HandshakeId(from.route, hello.key_offer->offer.filter);
     // The client asks whether a session is gone, and gets a welcome only if it is.
     if (offer->token != 0) {
-      if (!place_.HasMarked(offer->token)) return;
+      if (!identity_.IssuedToken(offer->token)) return;
       // Its cookie has proved the address that it asks from.
       if (ServerSession* alive = Find(offer->session, offer->token))
         return alive->Trust(from.route);
@@ -89,12 +88,11 @@ void SessionTable::OnHello(const wire::Packet& packet, Source from, Instant now)
 }
 
 const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
-  Context& endpoint = server_.endpoint;
-  if (open_sessions() >= endpoint.options.limits.max_sessions) {
-    endpoint.log.Write(
+  if (open_sessions() >= server_.options.limits.max_sessions) {
+    server_.log.Write(
         LogLevel::kWarning,
         absl::StrCat("refused a session from ", Describe(hello.from), ": at the max_sessions of ",
-                     endpoint.options.limits.max_sessions),
+                     server_.options.limits.max_sessions),
         now);
     Refuse(hello.header, hello.from, wire::Refusal::kFull);
     return nullptr;
@@ -102,9 +100,9 @@ const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
   if (!hello.key_offer) return &Accept(hello, now);
 
   const auto& [key, prologue, offer] = *hello.key_offer;
-  const auto responder = endpoint.crypto->Respond(key, prologue, offer);
+  const auto responder = handshakes_.crypto->Respond(key, prologue, offer);
   if (!responder.ok())
-    endpoint.log.Write(LogLevel::kError, std::string(responder.status().message()), now);
+    server_.log.Write(LogLevel::kError, std::string(responder.status().message()), now);
   if (!responder.ok() || *responder == nullptr) {
     RefuseKey(hello, now);
     return nullptr;
@@ -115,17 +113,15 @@ const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
 }
 
 ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
-  Context& endpoint = server_.endpoint;
-  const Limits& limits = endpoint.options.limits;
+  const wire::Parameters& own = handshakes_.own;
+  const uint64_t token = handshakes_.secrets.Draw();
   const wire::Parameters agreed{
-      .features = (hello.offer.features & wire::kProvesAddress) |
-                  (hello.key_offer ? wire::kUsesKeys : 0) |
-                  (endpoint.has_rdma ? hello.offer.features & wire::kUsesRdma : 0),
-      .token = hello.key_offer ? place_.Mark(endpoint.secrets.Draw()) : endpoint.secrets.Draw(),
-      .window = std::min(hello.offer.window, limits.window),
-      .max_message = std::min<uint32_t>(hello.offer.max_message, limits.max_message_bytes),
-      .max_packet = std::min(hello.offer.max_packet, endpoint.max_packet),
-      .lease_us = static_cast<uint64_t>(endpoint.options.session_lease.count() / 1000)};
+      .features = hello.offer.features & own.features,
+      .token = hello.key_offer ? identity_.MarkToken(token) : token,
+      .window = std::min(hello.offer.window, own.window),
+      .max_message = std::min(hello.offer.max_message, own.max_message),
+      .max_packet = std::min(hello.offer.max_packet, own.max_packet),
+      .lease_us = static_cast<uint64_t>(server_.options.session_lease.count() / 1000)};
   const ServerLink::Terms terms{hello.from.route, agreed.token, hello.header.session,
                                 agreed.max_packet};
   Peer peer{Describe(hello.from), ++sessions_accepted_,
@@ -137,11 +133,10 @@ ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
 }
 
 void SessionTable::RefuseKey(const Hello& hello, Instant now) {
-  Context& endpoint = server_.endpoint;
-  ++endpoint.stats.drops.unauthenticated;
+  ++server_.stats.drops.unauthenticated;
   // Only as information: a client that has several keys tries them in turn.
-  if (endpoint.options.log) {
-    endpoint.log.Write(LogLevel::kInfo, "authentication failed for " + Describe(hello.from), now);
+  if (server_.options.log) {
+    server_.log.Write(LogLevel::kInfo, "authentication failed for " + Describe(hello.from), now);
   }
   Refuse(hello.header, hello.from, wire::Refusal::kWrongKey, hello.key_id);
 }
@@ -150,7 +145,7 @@ void SessionTable::OnClose(const wire::Header& header, Instant now) {
   if (ServerSession* session = Find(header.session, header.token)) {
     session->Close(/*tell_client=*/false, now);
   } else {
-    ++server_.endpoint.stats.drops.unknown_session;
+    ++server_.stats.drops.unknown_session;
   }
 }
 
@@ -168,7 +163,7 @@ void SessionTable::RunDeferredWork(Instant now) {
   for (size_t left = std::min(finished.size(), kOrdersPerPoll); left != 0; --left) {
     std::unique_ptr<Order> order = std::move(finished.front());
     finished.pop_front();
-    Orders::Report(std::move(order), now);
+    ServerCalls::ReportOrder(std::move(order), now);
   }
 }
 
@@ -182,7 +177,7 @@ void SessionTable::CloseAll(Instant now) {
 }
 
 void SessionTable::Reset(const wire::ClientHeader& header, Source from) {
-  ++server_.endpoint.stats.drops.unknown_session;
+  ++server_.stats.drops.unknown_session;
   from.rail.writer.Open(
       from.route, wire::Header{.type = PacketType::kReset,
                                .session = header.client_session,

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "flit/base/object_pool.h"
+#include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/handshake/key_offers.h"
 #include "flit/rpc/handshake/server_identity.h"
 #include "flit/rpc/server/server_context.h"
@@ -14,7 +15,7 @@ namespace flit::internal {
 
 // An endpoint's server half: it answers handshakes, and routes packets to their sessions. A client
 // costs it no memory until it has returned a cookie.
-class SessionTable {
+class SessionTable final : public ServerSession::Owner {
  public:
   // Where a packet came from.
   struct Source {
@@ -22,11 +23,9 @@ class SessionTable {
     const Route& route;
   };
 
-  SessionTable(Context& endpoint, CallSink& sink)
-      : server_(endpoint, sink), place_(endpoint.transport.LocalAddress()) {}
+  SessionTable(ServerContext& server, HandshakeSetup& handshakes, const std::string& local_address)
+      : server_(server), handshakes_(handshakes), identity_(local_address) {}
 
-  ServerContext& context() { return server_; }
-  const ServerContext& context() const { return server_; }
   size_t open_sessions() const { return by_handshake_.size(); }
 
   ServerSession* Find(uint32_t index, uint64_t token) const {
@@ -58,10 +57,6 @@ class SessionTable {
   bool IsDrained(Instant now) const;
   void CloseAll(Instant now);
 
-  // For ServerSession.
-  void OnClosed(const ServerSession& session) { by_handshake_.erase(session.handshake()); }
-  void Delete(ServerSession& session) { sessions_.Delete(&session); }
-
  private:
   struct Hello {
     wire::Header header;
@@ -72,13 +67,18 @@ class SessionTable {
     std::optional<PlausibleOffer> key_offer;
   };
 
+  const Secrets& secrets() const override { return handshakes_.secrets; }
+  void OnClosed(const ServerSession& session) override { by_handshake_.erase(session.handshake()); }
+  void Delete(ServerSession& session) override { sessions_.Delete(&session); }
+
   void Refuse(const wire::Header& hello, Source from, wire::Refusal reason, uint64_t key_id = 0);
   void RefuseKey(const Hello& hello, Instant now);
   const ServerSession* Admit(const Hello& hello, Instant now);
   ServerSession& Accept(const Hello& hello, Instant now);
 
-  ServerContext server_;
-  const Place place_;
+  ServerContext& server_;
+  HandshakeSetup& handshakes_;
+  const ServerIdentity identity_;
   ObjectPool<ServerSession> sessions_;
   absl::flat_hash_map<uint64_t, ServerSession*> by_handshake_;
   uint64_t sessions_accepted_ = 0;

@@ -1,31 +1,33 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <span>
-#include <vector>
 
 #include "flit/base/intrusive_list.h"
 #include "flit/base/range_set.h"
-#include "flit/rpc/memory/memory_budget.h"
 #include "flit/rpc/transfer/bulk_layout.h"
 #include "flit/rpc/transfer/reassembly.h"
 #include "flit/rpc/wire/wire.h"
 
 namespace flit::internal {
 
-struct ClientCall;
 struct Rendezvous;
+
+// What a transfer needs of its call.
+struct CallMessages {
+  Message request;
+  MsgBuf reply;       // Until the reply comes, this is the application's buffer for it, if any.
+  wire::CallRef ref;  // Zero until the call has a slot.
+};
 
 // A part of a call that the client moves in pieces: its request, its reply, or what its handler has
 // ordered from a bulk handle. It is in its session's list while it has datagrams to send or pull.
 struct Transfer : ListNode {
-  Transfer(ClientCall& of, uint32_t part_number, uint32_t bytes, bool sends)
+  Transfer(CallMessages& of, uint32_t part_number, uint32_t bytes, bool sends)
       : call(of), part(part_number), total(bytes), outbound(sends) {
     received.Start(total);
   }
 
-  ClientCall& call;
+  CallMessages& call;
   const uint32_t part;
   const uint32_t total;
   const bool outbound;
@@ -45,24 +47,6 @@ struct Transfer : ListNode {
   // Of an order.
   const BulkLayout* bulk = nullptr;  // Null once it has been withdrawn.
   uint64_t bulk_offset = 0;
-};
-
-struct Download : MemoryBudget::Reservation {
-  Download(ClientCall& call, uint32_t total, bool offered_rdma)
-      : transfer(call, wire::kReplyPart, total, /*sends=*/false), by_rdma(offered_rdma) {}
-
-  Transfer transfer;
-  const bool by_rdma;
-  bool is_short = false;  // With a larger grant it would have come whole.
-  bool started = false;   // The call's `reply` has room for it.
-};
-
-// What a call has exposed, and the orders on it.
-struct Exposure {
-  std::vector<BulkLayout> bulks;
-  uint32_t floor = wire::kFirstOrderPart;  // The server has finished every order below it.
-  // By part. One that is done stays until the floor passes it, so that a repeat does nothing.
-  std::map<uint32_t, Transfer> orders;
 };
 
 }  // namespace flit::internal

@@ -29,9 +29,7 @@ constexpr Duration kTimePerCall = 150ns;
 
 Instant virtual_now = Instant(1h);
 
-class OnVirtualTime final : public internal::ForwardingTransport {
- public:
-  using ForwardingTransport::ForwardingTransport;
+struct VirtualTime final : internal::Environment {
   Instant Now() override { return virtual_now; }
 };
 
@@ -41,7 +39,10 @@ class Factory final : public internal::TransportFactory {
       : real_(name == "udp" ? internal::UdpFactory() : internal::FindTransport(name).value()) {}
 
   absl::StatusOr<std::unique_ptr<internal::Transport>> Open(std::string_view address) override {
-    return std::make_unique<OnVirtualTime>(real_->Open(address).value());
+    return std::make_unique<internal::ForwardingTransport>(real_->Open(address).value());
+  }
+  std::unique_ptr<internal::Environment> NewEnvironment() override {
+    return std::make_unique<VirtualTime>();
   }
 
  private:

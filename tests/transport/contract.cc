@@ -163,8 +163,8 @@ TEST_P(TransportContract, WakeLastsUntilCleared) {
 }
 
 TEST_P(TransportContract, WaitEndsForAPacketOrAtItsDeadline) {
-  const Instant until = b_->Now() + std::chrono::milliseconds(2);
-  while (b_->Now() < until) b_->Wait(until);
+  const Instant until = Instant::clock::now() + std::chrono::milliseconds(2);
+  while (Instant::clock::now() < until) b_->Wait(until);
   b_->Wait(Instant::min());
 
   std::thread sender([&] { a_.Send(to_b_, "wake up"); });

@@ -141,9 +141,9 @@ TEST_P(Driver, NewMemoryAtAnOldAddressSendsItsOwnBytes) {
 }
 
 TEST_P(Driver, SleepsWithInterruptsAndNapsWithout) {
-  const Instant until = b_->Now() + std::chrono::milliseconds(200);
+  const Instant until = Instant::clock::now() + std::chrono::milliseconds(200);
   size_t wakings = 0;
-  for (; b_->Now() < until; ++wakings) {
+  for (; Instant::clock::now() < until; ++wakings) {
     b_->Wait(until);
     b_.Poll();
   }

@@ -133,9 +133,9 @@ TEST(UdpTest, KnowsWhenTheOldestWaitingPacketArrived) {
   const internal::Route self = peer.RouteTo(peer);
   // The kernel begins to stamp packets a little after it is first asked.
   EXPECT_TRUE(Eventually([&] {
-    const Instant before = peer->Now();
+    const Instant before = Instant::clock::now();
     peer.Send(self, "first");
-    const Instant after = peer->Now();
+    const Instant after = Instant::clock::now();
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
     peer.Send(self, "second");
     const Instant arrival = peer->EarliestArrival();

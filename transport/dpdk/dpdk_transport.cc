@@ -87,7 +87,7 @@ class DpdkTransport : public Transport {
 
     const absl::StatusOr<Ipv4Address> hop = port_.network().NextHop(*ip);
     if (!hop.ok()) return hop.status();
-    const NeighborTable::Answer answer = port_.neighbors().Find(*hop, Now());
+    const NeighborTable::Answer answer = port_.neighbors().Find(*hop, Instant::clock::now());
     if (answer.mac) return std::optional(ToRoute({*answer.mac, udp_port, *ip}));
     if (answer.send_request) transmitter_.SendArp(MakeArpRequest(binding_.self, *hop));
     if (!answer.overdue) return std::optional<Route>();
@@ -139,7 +139,7 @@ class DpdkTransport : public Transport {
     if (transmitter_.backed_up()) transmitter_.Flush();
     if (!binding_.inbox.empty()) return;
     pollfd wake = {wake_.fd(), POLLIN};
-    WaitForAny({&wake, 1}, std::min(until, Now() + nap_));
+    WaitForAny({&wake, 1}, std::min(until, Instant::clock::now() + nap_));
     nap_ = std::min(nap_ + nap_ / 8, kMaxNap);
   }
 

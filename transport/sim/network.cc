@@ -14,6 +14,17 @@ using internal::SimWorld;
 
 constexpr Duration kLongestDelay = std::chrono::hours(24);
 
+class VirtualEnvironment final : public internal::Environment {
+ public:
+  explicit VirtualEnvironment(std::shared_ptr<SimWorld> world) : world_(std::move(world)) {}
+
+  Instant Now() override { return world_->now(); }
+  std::array<uint64_t, 2> DrawSecret() override { return {world_->Draw(), world_->Draw()}; }
+
+ private:
+  const std::shared_ptr<SimWorld> world_;
+};
+
 class HostFactory final : public internal::TransportFactory {
  public:
   HostFactory(std::shared_ptr<SimWorld> world, uint32_t host)
@@ -21,6 +32,9 @@ class HostFactory final : public internal::TransportFactory {
 
   absl::StatusOr<std::unique_ptr<internal::Transport>> Open(std::string_view address) override {
     return internal::SimSocket::Open(world_, host_, address);
+  }
+  std::unique_ptr<internal::Environment> NewEnvironment() override {
+    return std::make_unique<VirtualEnvironment>(world_);
   }
 
  private:

@@ -39,8 +39,6 @@ class SimSocket final : public Transport {
   void ClearWake() override { woken_ = false; }
   int Descriptor() override { return -1; }
   void Follow(Transport& first) override;
-  Instant Now() override { return world_->now(); }
-  std::array<uint64_t, 2> DrawSecret() override { return {world_->Draw(), world_->Draw()}; }
 
   // For the world.
 

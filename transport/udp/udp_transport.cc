@@ -58,7 +58,7 @@ class UdpTransport final : public Transport {
   std::string Describe(const Route& route) const override { return FormatRoute(route); }
 
   absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override {
-    return lookup_.Find(address, Now());
+    return lookup_.Find(address, Instant::clock::now());
   }
 
   uint32_t FirstHopLimit(const Route& route) override {
@@ -88,7 +88,7 @@ class UdpTransport final : public Transport {
   }
 
   Instant EarliestArrival() override {
-    const Instant now = Now();
+    const Instant now = Instant::clock::now();
     return now - AgeOfOldestDatagram(socket_);
   }
 

@@ -98,7 +98,7 @@ absl::StatusOr<std::unique_ptr<VerbsTransport>> VerbsTransport::Open(
   if (!send_memory.ok()) return send_memory.status();
   auto receive_buffers = ReceiveBuffers::Create(device, LargestArrival(*device));
   if (!receive_buffers.ok()) return receive_buffers.status();
-  const std::array<uint64_t, 2> secret = DrawSystemSecret();
+  const std::array<uint64_t, 2> secret = {RandomNumber(), RandomNumber()};
   auto pair = QueuePair::Create(*device, MakeQueueKey(PortOf(socket->local), secret[0]));
   if (!pair.ok()) return pair.status();
   auto rc_events = RcPort::CreateEvents(*device);
@@ -143,7 +143,8 @@ TransportCounters VerbsTransport::counters() const {
 
 absl::StatusOr<std::optional<Route>> VerbsTransport::Resolve(std::string_view address) {
   if (removed_) return absl::UnavailableError(adapter_->device->choice().device + " was removed");
-  const absl::StatusOr<std::optional<QueueAddress>> peer = exchange_.Ask(address, Now());
+  const absl::StatusOr<std::optional<QueueAddress>> peer =
+      exchange_.Ask(address, Instant::clock::now());
   if (!peer.ok()) return peer.status();
   if (!peer->has_value()) return std::optional<Route>();
   const absl::StatusOr<SharedHandle> handle = adapter_->handles->Find((*peer)->host);
@@ -152,7 +153,8 @@ absl::StatusOr<std::optional<Route>> VerbsTransport::Resolve(std::string_view ad
 }
 
 bool VerbsTransport::WasReplaced(std::string_view address, const Route& route) {
-  const absl::StatusOr<std::optional<QueueAddress>> latest = exchange_.Ask(address, Now());
+  const absl::StatusOr<std::optional<QueueAddress>> latest =
+      exchange_.Ask(address, Instant::clock::now());
   const QueueAddress known = QueueAddress::From(route);
   // Another GID proves nothing: a name may stand for several hosts.
   return latest.ok() && latest->has_value() && (*latest)->host.gid == known.host.gid &&
@@ -267,9 +269,9 @@ void VerbsTransport::NoteRemoval(const pollfd& channel) {
 
 void VerbsTransport::Restart() {
   sender_.Fail();
-  if (Now() < next_restart_) return;
+  if (Instant::clock::now() < next_restart_) return;
   if (!pair_.Restart().ok()) {
-    next_restart_ = Now() + kRestartRetry;
+    next_restart_ = Instant::clock::now() + kRestartRetry;
     return;
   }
   ++restarts_;

@@ -134,7 +134,7 @@ TEST_F(Cipher, HandshakeGivesEachDirectionAndEachSessionItsOwnKey) {
   const std::unique_ptr<Crypto> crypto = store->ForEndpoint();
   const SharedKey key = crypto->NewestKeys(1).at(0);
   wire::KeyOffer offer;
-  const std::unique_ptr<Initiator> initiator = crypto->Initiate(key, {}, offer).value();
+  const std::unique_ptr<KeyInitiator> initiator = crypto->Initiate(key, {}, offer).value();
   wire::KeyAnswer answer, answer_to_replay;
   wire::Parameters agreed;
   const SharedCipher server = crypto->Respond(key, {}, offer).value()->Finish({}, answer);

@@ -1,7 +1,8 @@
-// The part of ServerCalls that is about bulk handles and RDMA: it takes their frames to the right
-// part of the right call, and leaves the rest to Orders and Lender.
-#include "flit/rpc/server/server_calls.h"
-#include "flit/rpc/wire/packet.h"
+#include "flit/rpc/server/call_parts.h"
+
+#include <optional>
+
+#include "flit/rpc/server/kept_replies.h"
 
 namespace flit::internal {
 namespace {
@@ -39,61 +40,27 @@ std::optional<Lendable> LendableOf(const ServerCall& call, uint32_t part) {
 
 }  // namespace
 
-Orders& ServerCalls::orders() {
-  if (orders_ == nullptr) orders_ = std::make_unique<Orders>(server_, *this);
-  return *orders_;
-}
-
-bool ServerCalls::OpenManifest(ServerCall& call) {
-  const size_t size = call.body.size();
-  std::optional<std::vector<manifest::Entry>> entries = manifest::Read(call.body);
-  if (!entries) {
-    Conclude(call.ref, Verdict::kBadManifest);
-    return false;
-  }
-  call.storage = call.storage.Slice(size - call.body.size());
-  call.bulks = std::make_shared<CallBulks>(call, *std::move(entries));
-  return true;
-}
-
-void ServerCalls::AnswerWithBulk(ServerCall& call, Instant now) {
-  CallBulks& bulks = *call.bulks;
-  bulks.answer_waits = true;
-  if (bulks.unreported != 0) return;
-  if (!bulks.unheeded_failure.ok() && call.failure.ok()) {
-    call.failure = bulks.unheeded_failure;
-    call.reply = {};
-  }
-  bulks.call = nullptr;
-  call.bulks.reset();
-  Answer(call, now);
-}
-
-void ServerCalls::OnOrderStarted() {
-  progressed_ = true;
-  session_.WatchTransfers();
-}
-
-void ServerCalls::OnPartFrame(const wire::Frame& frame, const Arrival& arrival) {
+void CallParts::OnFrame(const wire::Frame& frame, ServerLink& link, Instant now) {
   // Every such frame starts with these fields.
   const auto named = frame.fields<wire::OrderPiece>();
-  const Slot* slot = Current(named.call);
+  const CallSlots::Slot* slot = slots_.Find(named.call);
   ServerCall* call = slot == nullptr ? nullptr : slot->call;
   const bool asks = frame.type == FrameType::kBorrow || frame.type == FrameType::kOrderPull;
-  if (asks && slot != nullptr && call == nullptr) SendVerdict(named.call, *slot);
+  if (asks && slot != nullptr && call == nullptr)
+    answers_.SendVerdict(named.call, slot->verdict, slot->method);
   if (asks && call != nullptr && named.part >= wire::kFirstOrderPart &&
       Orders::Find(*call, named.part) == nullptr) {
-    return orders().SendWithdrawal(named.call, named.part);
+    return orders_.SendWithdrawal(named.call, named.part);
   }
-  if (frame.type == FrameType::kBorrow) return OnBorrow(call, frame, arrival);
+  if (frame.type == FrameType::kBorrow) return OnBorrow(call, frame, link, now);
   if (call == nullptr) return;
   const bool valid = frame.type == FrameType::kOrderPiece  ? OnOrderPiece(*call, frame)
-                     : frame.type == FrameType::kOrderPull ? OnOrderPull(*call, frame, arrival.link)
-                                                           : OnMoved(*call, frame, arrival.now);
-  if (!valid) ++stats_.drops.malformed;
+                     : frame.type == FrameType::kOrderPull ? OnOrderPull(*call, frame, link)
+                                                           : OnMoved(*call, frame, now);
+  if (!valid) ++server_.stats.drops.malformed;
 }
 
-bool ServerCalls::OnOrderPiece(ServerCall& call, const wire::Frame& frame) {
+bool CallParts::OnOrderPiece(ServerCall& call, const wire::Frame& frame) {
   const auto piece = frame.fields<wire::OrderPiece>();
   Order* order = Orders::Find(call, piece.part);
   if (order == nullptr) return true;
@@ -101,13 +68,13 @@ bool ServerCalls::OnOrderPiece(ServerCall& call, const wire::Frame& frame) {
   if (order->is_push() || !order->pulled.Add(piece.offset, frame.payload<wire::OrderPiece>())) {
     return false;
   }
-  stats_.rx_bytes_copied += missing_before - order->pulled.missing();
+  server_.stats.rx_bytes_copied += missing_before - order->pulled.missing();
   progressed_ |= order->pulled.missing() != missing_before;
   FinishIfWhole(call, piece.part);
   return true;
 }
 
-bool ServerCalls::OnOrderPull(ServerCall& call, const wire::Frame& frame, ServerLink& link) {
+bool CallParts::OnOrderPull(ServerCall& call, const wire::Frame& frame, ServerLink& link) {
   const auto range = frame.fields<wire::PartRange>();
   const Order* order = Orders::Find(call, range.part);
   if (order == nullptr || !order->is_push() ||
@@ -119,71 +86,68 @@ bool ServerCalls::OnOrderPull(ServerCall& call, const wire::Frame& frame, Server
   return true;
 }
 
-bool ServerCalls::OnMoved(ServerCall& call, const wire::Frame& frame, Instant now) {
+bool CallParts::OnMoved(ServerCall& call, const wire::Frame& frame, Instant now) {
   const auto moved = frame.fields<wire::PartRange>();
   if (Reassembly* inbound = InboundPart(call, moved.part)) {
     const uint32_t missing_before = inbound->missing();
     if (!inbound->AddPlaced(moved.offset, moved.length)) return false;
-    stats_.rdma.bytes_written += missing_before - inbound->missing();
+    server_.stats.rdma.bytes_written += missing_before - inbound->missing();
     progressed_ |= inbound->missing() != missing_before;
-    if (inbound->missing() != 0) lender_->Repace(call.ref, moved.part);
+    if (inbound->missing() != 0) lender_.Repace(call.ref, moved.part);
     FinishIfWhole(call, moved.part);
   } else if (OutboundPart(call, moved.part) != nullptr) {
     progressed_ = true;
     if (moved.part == wire::kReplyPart) {
-      MarkPulled(call, now);
+      KeptReplies::MarkWanted(server_, call, now);
     } else if ((frame.flags & wire::kFinished) != 0) {
-      ForgetLoans(call, moved.part, Lender::Ending::kAgreed);
-      orders_->Finish(*Orders::Find(call, moved.part));
+      lender_.Forget(call.ref, moved.part, Lender::Ending::kAgreed);
+      orders_.Finish(*Orders::Find(call, moved.part));
     }
   }
   return true;
 }
 
-void ServerCalls::OnBorrow(ServerCall* call, const wire::Frame& frame, const Arrival& arrival) {
+void CallParts::OnBorrow(ServerCall* call, const wire::Frame& frame, ServerLink& link,
+                         Instant now) {
   const auto borrow = frame.fields<wire::Borrow>();
   const auto addresses = QueueAddresses::Parse(borrow, frame.payload<wire::Borrow>());
   if (!addresses || addresses->sender.empty()) {
-    ++stats_.drops.malformed;
+    ++server_.stats.drops.malformed;
     return;
   }
   std::optional<Lendable> lendable =
       call == nullptr ? std::nullopt : LendableOf(*call, borrow.part);
-  if (!lendable)
-    return Lender::Decline(borrow, addresses->sender, LoanAnswer::kNotNow, arrival.link);
+  if (!lendable) return Lender::Decline(borrow, addresses->sender, LoanAnswer::kNotNow, link);
   const bool too_small = borrow.part < wire::kFirstOrderPart &&
-                         lendable->begin + lendable->bytes.size() <= rendezvous_bytes_;
-  if (!uses_rdma_ || !arrival.link.rail().has_rdma || too_small || lendable->bytes.empty()) {
-    return Lender::Decline(borrow, addresses->sender, LoanAnswer::kRefused, arrival.link);
+                         lendable->begin + lendable->bytes.size() <= answers_.rendezvous_bytes();
+  if (answers_.rendezvous_bytes() == AnswerWriter::kNoRdma || !link.rail().has_rdma || too_small ||
+      lendable->bytes.empty()) {
+    return Lender::Decline(borrow, addresses->sender, LoanAnswer::kRefused, link);
   }
   if (Reassembly* inbound = InboundPart(*call, borrow.part)) {
-    inbound->OpenToRdma(server_.endpoint.options.rdma.clear_lent_buffers);
+    inbound->OpenToRdma(server_.options.rdma.clear_lent_buffers);
   }
-  if (lender_ == nullptr) lender_ = std::make_unique<Lender>(server_.endpoint, *this);
   call->has_lent = progressed_ = true;
-  lender_->Lend(borrow, *addresses, *std::move(lendable), arrival.link, arrival.now);
+  lender_.Lend(borrow, *addresses, *std::move(lendable), link, now);
 }
 
-void ServerCalls::OnLoansEnded(wire::CallRef ref, uint32_t part) {
-  const Slot* slot = Current(ref);
+void CallParts::OnLoanEnded(wire::CallRef ref, uint32_t part) {
+  const CallSlots::Slot* slot = slots_.Find(ref);
   if (slot != nullptr && slot->call != nullptr) FinishIfWhole(*slot->call, part);
 }
 
 // The application gets a buffer only once the client can no longer write to it.
-void ServerCalls::FinishIfWhole(ServerCall& call, uint32_t part) {
+void CallParts::FinishIfWhole(ServerCall& call, uint32_t part) {
   const Reassembly* inbound = InboundPart(call, part);
   if (inbound == nullptr || inbound->missing() != 0) return;
-  if (call.has_lent && !lender_->Recall(call.ref, part)) return;
-  part == wire::kRequestPart ? RunReassembled(call) : orders_->Finish(*Orders::Find(call, part));
+  if (call.has_lent && !lender_.Recall(call.ref, part)) return;
+  part == wire::kRequestPart ? owner_.OnRequestWhole(call)
+                             : orders_.Finish(*Orders::Find(call, part));
 }
 
-void ServerCalls::ForgetLoans(const ServerCall& call, uint32_t part, Lender::Ending ending) {
-  if (call.has_lent) lender_->Forget(call.ref, part, ending);
-}
-
-void ServerCalls::DropParts(ServerCall& call, Lender::Ending ending) {
-  ForgetLoans(call, Lender::kAllParts, ending);
-  if (call.has_manifest && call.bulks != nullptr) orders().FailAll(*call.bulks, CallerHasGone());
+void CallParts::Drop(ServerCall& call, Lender::Ending ending) {
+  if (call.has_lent) lender_.Forget(call.ref, Lender::kAllParts, ending);
+  if (call.has_manifest && call.bulks != nullptr) orders_.FailAll(*call.bulks, CallerHasGone());
 }
 
 }  // namespace flit::internal

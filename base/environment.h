@@ -1,0 +1,28 @@
+// The clock and the randomness of one endpoint.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "flit/base/fast_clock.h"
+
+namespace flit::internal {
+
+// These are the machine's. A simulation overrides both, which is how it runs the real protocol in
+// virtual time and gives one history for each seed.
+class Environment {
+ public:
+  virtual ~Environment() = default;
+
+  virtual Instant Now();
+  // Bits that nobody else can predict.
+  virtual std::array<uint64_t, 2> DrawSecret();
+
+ private:
+  FastClock clock_;
+};
+
+// From the kernel, and never zero. Thread-safe.
+uint64_t RandomNumber();
+
+}  // namespace flit::internal

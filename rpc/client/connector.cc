@@ -1,0 +1,41 @@
+#include "flit/rpc/client/connector.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
+#include "flit/transport/address.h"
+
+namespace flit::internal {
+
+Connector::Connector(ClientContext& client, uint32_t index, std::string address)
+    : client_(client), index_(index), address_(std::move(address)) {
+  if (address_.find(',') != std::string::npos) rail_addresses_ = SplitAddresses(address_);
+}
+
+absl::Status Connector::Attempt(Instant now) {
+  if (now < handshake_->due()) return absl::OkStatus();
+  if (absl::Status status = handshake_->Attempt(addresses(), now); !status.ok()) return status;
+  if (handshake_->IsRefused()) return handshake_->refusal();
+  return handshake_->waited() >= client_.options.peer_timeout ? NoAnswer() : absl::OkStatus();
+}
+
+void Connector::AskWhetherLost(const wire::Parameters& connection, Instant now) {
+  if (!handshake_) {
+    handshake_.emplace(client_.handshakes, client_.rails, client_.stats.drops, index_, connection);
+  }
+  if (now >= handshake_->due()) handshake_->Attempt(addresses(), now).IgnoreError();
+}
+
+absl::Status Connector::NoAnswer() const {
+  return absl::UnavailableError(
+      absl::StrCat("no answer from ", address_, " for ",
+                   absl::FormatDuration(absl::FromChrono(client_.options.peer_timeout))));
+}
+
+absl::Status Connector::WithRefusal(const absl::Status& status) const {
+  if (!handshake_ || handshake_->refusal().ok()) return status;
+  return {status.code(), absl::StrCat(status.message(), ": ", handshake_->refusal().message())};
+}
+
+}  // namespace flit::internal

@@ -1,0 +1,57 @@
+// Opens a client session's connections.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "flit/rpc/client/client_context.h"
+#include "flit/rpc/handshake/client_handshake.h"
+
+namespace flit::internal {
+
+// It has the session's addresses, and a handshake for as long as the session is trying to connect.
+class Connector {
+ public:
+  // `index` is the session's, which the server's answers carry.
+  Connector(ClientContext& client, uint32_t index, std::string address);
+
+  const std::string& address() const { return address_; }
+  // One for each rail.
+  std::span<const std::string> addresses() const {
+    return rail_addresses_.empty() ? std::span(&address_, 1) : std::span(rail_addresses_);
+  }
+
+  // Begins a new handshake, in place of any other.
+  void Begin() {
+    handshake_.emplace(client_.handshakes, client_.rails, client_.stats.drops, index_);
+  }
+  void End() { handshake_.reset(); }
+  // Starts the back-off and the wait for an answer afresh.
+  void Hurry() { handshake_->Hurry(); }
+  Instant due() const { return handshake_ ? handshake_->due() : kNever; }
+
+  // Says hello again, if that is due. An error means that the waiting calls should fail.
+  absl::Status Attempt(Instant now);
+  // Tries a handshake that the server accepts only if it has lost this connection.
+  void AskWhetherLost(const wire::Parameters& connection, Instant now);
+
+  // The handshake, if a packet with this token answers it.
+  ClientHandshake* AnsweredBy(uint64_t token) {
+    return handshake_ && handshake_->Owns(token) ? &*handshake_ : nullptr;
+  }
+
+  absl::Status NoAnswer() const;
+  // Adds the server's latest refusal, if there is one, to an error's text.
+  absl::Status WithRefusal(const absl::Status& status) const;
+
+ private:
+  ClientContext& client_;
+  const uint32_t index_;
+  std::optional<ClientHandshake> handshake_;
+  const std::string address_;
+  std::vector<std::string> rail_addresses_;  // Empty if there is only one.
+};
+
+}  // namespace flit::internal

@@ -1,0 +1,60 @@
+// The timing of a connected session: when to ping a quiet server, give it up, or tell it to forget.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "flit/rpc/client/connection.h"
+
+namespace flit::internal {
+
+// It keeps no state, so a session makes one whenever it needs one.
+class Watchdog {
+ public:
+  struct Finding {
+    bool has_packet_to_send = false;
+    bool server_was_replaced = false;  // Its address now leads to another endpoint.
+    bool server_is_dead = false;
+  };
+
+  Watchdog(Connection& connection, ClientCalls& calls, const Sender& session)
+      : connection_(connection), link_(connection.lead()), calls_(calls), session_(session) {}
+
+  // When Check next has something to do.
+  [[gnu::always_inline]] Instant NextCheck() const {
+    Instant next = kNever;
+    if (is_waiting()) {
+      next = PingDue();
+    } else if (calls_.unsettled() && !session_.linked()) {
+      next = SettleDue();
+    }
+    if (connection_.rails() != nullptr) [[unlikely]]
+      next = std::min(next, connection_.rails()->NextCheck(is_waiting()));
+    return next;
+  }
+
+  Finding Check(ClientContext& client, std::span<const std::string> addresses, Instant now);
+
+ private:
+  // Long enough that a caller who comes straight back pays for no extra packet.
+  static constexpr Duration kIdleBeforeSettling = std::chrono::milliseconds(50);
+  static constexpr Duration kLongestWaitForPacer = std::chrono::milliseconds(10);
+
+  bool is_waiting() const {
+    return link_.awaits_answer() || calls_.in_flight() != 0 || calls_.queued() != 0;
+  }
+  // A paced session's next packet does as well as a ping, so the ping waits a while for it.
+  Instant PingDue() const {
+    const Instant due = link_.loss_timer_due();
+    return session_.scheduled() && !link_.awaits_answer() ? due + kLongestWaitForPacer : due;
+  }
+  Instant SettleDue() const { return link_.server_heard_at() + kIdleBeforeSettling; }
+
+  Connection& connection_;
+  ClientLink& link_;
+  ClientCalls& calls_;
+  const Sender& session_;
+};
+
+}  // namespace flit::internal

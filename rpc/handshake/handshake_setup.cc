@@ -1,0 +1,28 @@
+#include "flit/rpc/handshake/handshake_setup.h"
+
+#include <algorithm>
+
+namespace flit::internal {
+namespace {
+
+wire::Parameters OwnParameters(const EndpointOptions& options, Rails& rails) {
+  wire::Parameters own = {.features = wire::kProvesAddress | (options.keys ? wire::kUsesKeys : 0),
+                          .window = options.limits.window,
+                          .max_message = static_cast<uint32_t>(options.limits.max_message_bytes),
+                          .max_packet = wire::kLargestPacket};
+  rails.ForEach([&](const Rail& rail) {
+    own.features |= rail.has_rdma ? wire::kUsesRdma : 0;
+    own.max_packet = std::min(own.max_packet, rail.properties.max_packet);
+  });
+  return own;
+}
+
+}  // namespace
+
+HandshakeSetup::HandshakeSetup(const EndpointOptions& options, Rails& rails,
+                               Environment& environment)
+    : secrets(environment.DrawSecret()),
+      crypto(options.keys ? options.keys.source_->ForEndpoint() : nullptr),
+      own(OwnParameters(options, rails)) {}
+
+}  // namespace flit::internal

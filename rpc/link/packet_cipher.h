@@ -1,0 +1,40 @@
+// What seals and opens the packets of a session that has keys. rpc/security implements it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace flit::internal {
+
+// A key, without its secret.
+struct PresharedKey {
+  std::string name;
+  uint64_t id = 0;                       // The same wherever the secret is.
+  std::array<uint64_t, 2> filter_key{};  // For wire::KeyOffer::filter.
+  std::atomic<bool> removed = false;
+};
+using SharedKey = std::shared_ptr<const PresharedKey>;
+
+// One end of one connection. It takes each packet's nonce from the type and number in its header.
+class PacketCipher {
+ public:
+  virtual ~PacketCipher() = default;
+
+  virtual const PresharedKey& key() const = 0;
+
+  // Encrypts `packet` in place but for its header, then `tail` behind it, and appends the tag.
+  // Numbers must not go down.
+  virtual void Seal(std::span<std::byte> packet, std::span<const std::byte> tail) = 0;
+
+  // Decrypts in place a packet that has its header and a tag. If it is not authentic, its bytes are
+  // ruined, and nothing else has changed.
+  virtual bool Open(std::span<std::byte> packet) = 0;
+};
+using SharedCipher = std::shared_ptr<PacketCipher>;
+
+}  // namespace flit::internal

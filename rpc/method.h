@@ -1,0 +1,48 @@
+// What a server says about its methods, and learns about their callers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "flit/rpc/call.h"
+#include "flit/rpc/function.h"
+
+namespace flit {
+
+class Request;
+
+// The client of a request. Later releases may add fields.
+struct Peer {
+  std::string address;   // "host:port", as seen when the session opened.
+  uint64_t session = 0;  // Never the same for two sessions of one endpoint.
+  std::string key;       // The name, at this end, of the key that it proved. Empty without keys.
+};
+
+using Handler = Function<void(Request)>;
+
+// Where a handler runs.
+enum class RunOn : uint8_t { kDispatchThread, kWorker };
+inline constexpr RunOn kOnDispatchThread = RunOn::kDispatchThread;
+inline constexpr RunOn kOnWorker = RunOn::kWorker;
+
+// For Endpoint::Register. Later releases may add fields: initialise them by name.
+struct MethodDefinition {
+  MethodId id = 0;
+  std::string name = {};  // For errors and metrics. Any bytes.
+  RunOn run_on = kOnDispatchThread;
+  Handler handler = {};
+};
+
+namespace internal {
+
+// The part of a call that Request reads without a function call.
+struct RequestView {
+  std::span<const std::byte> body;
+  Instant deadline;
+  MethodId method = 0;
+};
+
+}  // namespace internal
+}  // namespace flit

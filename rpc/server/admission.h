@@ -1,0 +1,57 @@
+// Decides whether a session's new call may start.
+#pragma once
+
+#include <cstdint>
+
+#include "flit/rpc/server/server_context.h"
+#include "flit/rpc/server/verdict.h"
+
+namespace flit::internal {
+
+// Counts the session's active calls: those that are arriving, queued for a worker or in a handler.
+class Admission {
+ public:
+  // A cancelled call leaves its slot while its handler may go on, so two windows can be active.
+  explicit Admission(const wire::Parameters& agreed)
+      : max_message_(agreed.max_message), most_active_(2 * agreed.window) {}
+
+  uint32_t max_message() const { return max_message_; }
+  bool has_active_calls() const { return active_ != 0; }
+
+  // Why a call of `size` bytes has to be refused, or kNone.
+  [[gnu::always_inline]] Verdict Check(ServerContext& server, MethodId method, size_t size) const {
+    if (server.draining) return Verdict::kShuttingDown;
+    if (server.handlers.Find(method) == nullptr) {
+      return server.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
+    }
+    if (size > max_message_) return Verdict::kTooLarge;
+    if (active_ >= most_active_) return Verdict::kSessionHandlersFull;
+    if (server.active_calls >= server.options.limits.max_active_handlers) {
+      return Verdict::kEndpointHandlersFull;
+    }
+    return Verdict::kNone;
+  }
+
+  void Activate(ServerContext& server) {
+    ++active_;
+    ++server.active_calls;
+  }
+
+  // Also frees the request's memory.
+  [[gnu::always_inline]] void Deactivate(ServerContext& server, ServerCall& call) {
+    --active_;
+    --server.active_calls;
+    call.DropBody();
+    if (call.transfer != nullptr) [[unlikely]] {
+      server.memory.Release(*call.transfer);
+      server.transfers.Delete(std::exchange(call.transfer, nullptr));
+    }
+  }
+
+ private:
+  const uint32_t max_message_;
+  const uint32_t most_active_;
+  uint32_t active_ = 0;
+};
+
+}  // namespace flit::internal

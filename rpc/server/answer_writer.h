@@ -1,0 +1,54 @@
+// Puts a session's answers into packets: replies, failures and permits.
+#pragma once
+
+#include <cstdint>
+
+#include "flit/rpc/link/server_link.h"
+#include "flit/rpc/server/server_call.h"
+#include "flit/rpc/server/verdict.h"
+
+namespace flit::internal {
+
+// Answers go on the link that leads, and pulled pieces on the link that asked. If there is no room
+// for a frame it is left out, and the gap in the packet numbers makes the client ask again.
+class AnswerWriter {
+ public:
+  static constexpr uint32_t kNoRdma = UINT32_MAX;
+
+  // A message above `rendezvous_bytes` goes by RDMA.
+  AnswerWriter(ServerLink& lead, uint32_t rendezvous_bytes)
+      : lead_(&lead), rendezvous_bytes_(rendezvous_bytes) {}
+
+  ServerLink& lead() const { return *lead_; }
+  void SetLead(ServerLink& link) { lead_ = &link; }
+  uint32_t rendezvous_bytes() const { return rendezvous_bytes_; }
+
+  // The handler's failure, or its reply, or the first piece of a reply that the client must pull.
+  [[gnu::always_inline]] void SendAnswer(const ServerCall& call) {
+    if (!call.failure.ok()) [[unlikely]]
+      return SendFailure(call.ref, call.failure, 0);
+    const uint32_t size = call.reply.size();
+    const uint32_t frame = wire::kFrameOverhead<wire::CallRef> + size;
+    if (size > call.reply_grant || sizeof(wire::ServerHeader) + frame > lead_->max_packet())
+        [[unlikely]] {
+      SendFirstPiece(call);
+    } else if (TxPacket* packet = lead_->Room(frame)) [[likely]] {
+      lead_->writer().AddPayloadFrame(*packet, wire::FrameType::kReply, call.ref, call.reply, 0,
+                                      size);
+    }
+  }
+
+  static void SendPulled(const ServerCall& call, const wire::Pull& pull, ServerLink& link);
+  void SendVerdict(wire::CallRef ref, Verdict verdict, MethodId method);
+  // Lets the client send the rest of a large request.
+  void SendPermit(const InboundTransfer& transfer);
+
+ private:
+  void SendFirstPiece(const ServerCall& call);
+  void SendFailure(wire::CallRef ref, const absl::Status& status, uint8_t flags);
+
+  ServerLink* lead_;
+  const uint32_t rendezvous_bytes_;
+};
+
+}  // namespace flit::internal

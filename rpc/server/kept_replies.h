@@ -1,0 +1,65 @@
+// The memory of the replies that a session keeps until its client has them.
+#pragma once
+
+#include <cstddef>
+
+#include "flit/rpc/server/server_context.h"
+#include "flit/rpc/server/verdict.h"
+
+namespace flit::internal {
+
+// A reply is kept so that it can be sent again without running its handler again. At the limits on
+// that memory, new calls are refused, and large replies that nobody asks for are evicted.
+class KeptReplies {
+ public:
+  bool empty() const { return bytes_ == 0; }
+
+  // Starts counting the call's reply. `request` is the request's own buffer, if it had one. Returns
+  // whether the reply is large enough to be evicted.
+  [[gnu::always_inline]] bool Keep(ServerContext& server, ServerCall& call, const Block* request,
+                                   Instant now) {
+    size_t bytes = CapacityOf(call.reply.prefix()) + CapacityOf(call.reply.body());
+    if (bytes > kNeverEvicted) [[unlikely]]
+      bytes = Compact(call.reply, request, server.pool);
+    call.retained_bytes = sizeof(call) + bytes;
+    bytes_ += call.retained_bytes;
+    server.retained_bytes += call.retained_bytes;
+    server.replies_wanted_at = now;
+    return bytes > kNeverEvicted;
+  }
+
+  void Forget(ServerContext& server, const ServerCall& call) {
+    bytes_ -= call.retained_bytes;
+    server.retained_bytes -= call.retained_bytes;
+  }
+
+  bool IsSessionFull(const ServerContext& server) const {
+    return bytes_ >= server.options.limits.retained_bytes_per_session;
+  }
+  static bool IsEndpointFull(const ServerContext& server) {
+    return server.retained_bytes >= server.options.limits.retained_bytes;
+  }
+  // For a full endpoint: whether this session keeps so little that it is served all the same.
+  bool IsServedWhenFull(const ServerContext& server) const;
+  // Calls that were accepted before a limit was reached may overshoot it, but only up to twice.
+  bool OvershootsLimits(const ServerContext& server, const ServerCall& call) const;
+
+  // The client has asked for a large reply, which makes it the last to be evicted.
+  static void MarkWanted(ServerContext& server, ServerCall& call, Instant now);
+  // The endpoint's next reply to evict, in order to keep no more than `most_bytes`; or null.
+  static const ServerCall* NextToEvict(const ServerContext& server, size_t most_bytes, Instant now);
+
+ private:
+  // The window bounds how many replies this small there can be.
+  static constexpr size_t kNeverEvicted = 1024;
+
+  static size_t CapacityOf(const SharedBuf& part) {
+    const Block* block = BufferAccess::BlockOf(part);
+    return block == nullptr ? 0 : block->capacity;
+  }
+  static size_t Compact(Message& reply, const Block* request, BufferPool& pool);
+
+  size_t bytes_ = 0;
+};
+
+}  // namespace flit::internal
