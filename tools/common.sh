@@ -81,9 +81,7 @@ declare -A PACKAGES=(
   ["example-proxy"]=apps/examples
   ["example-shards"]=apps/examples
   ["example-typed"]=apps/examples/typed
-  ["flit-api-bench"]=apps/api_bench
   ["flit-bench"]=apps/bench
-  ["flit-erpc-echo"]=apps/erpc_echo
   ["flit-masstree"]=apps/masstree/cli
   ["flit-pm"]=apps/pm/cli
   ["flit-raft"]=apps/raft/cli
@@ -93,7 +91,7 @@ declare -A PACKAGES=(
 # The job whose needs a program has, if that is not "build".
 declare -A JOBS=(
   ["example-typed"]=protobuf
-  ["flit-api-bench"]=protobuf
+  ["flit-bench"]=protobuf # Its api command measures typed calls.
 )
 
 # die STATUS MESSAGE

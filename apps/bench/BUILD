@@ -1,133 +1,78 @@
 load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
+load("//tools/bazel:proto.bzl", "flit_proto_library")
 
-package(default_visibility = [
-    "//apps/bench:__subpackages__",
-    "//tests/apps:__pkg__",
-])
+package(default_visibility = ["//tests:__subpackages__"])
+
+# The loops that are timed, which are compiled apart from the commands.
+CALLS = [
+    "calls/call_loop.cc",
+    "calls/service.cc",
+]
+
+API_LOOPS = ["api/callers.cc"] + glob(["erpc/*_side.cc"])
+
+# What tests call without the program.
+PARTS = glob(
+    [
+        "doctor/*.cc",
+        "incast/*.cc",
+        "mesh/*.cc",
+    ],
+    exclude = ["*/*_command.cc"],
+)
 
 flit_binary(
     name = "flit-bench",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
-    deps = [
-        ":commands",
-        "//apps/common:command_line",
-    ],
+    deps = [":commands"],
 )
 
 flit_library(
     name = "commands",
-    srcs = [
-        "census.cc",
-        "client.cc",
-        "client_commands.cc",
-        "client_options.cc",
-        "doctor_command.cc",
-        "factors_command.cc",
-        "factors_server_command.cc",
-        "floor_client.cc",
-        "floor_service.cc",
-        "incast_command.cc",
-        "keygen_command.cc",
-        "measurement.cc",
-        "mesh_command.cc",
-        "pauses.cc",
-        "server_command.cc",
-        "sessions_command.cc",
-        "sessions_server_command.cc",
-        "sweep_command.cc",
-        "sweep_output.cc",
-        "tour_command.cc",
-        "transfer_flags.cc",
-    ],
-    hdrs = [
-        "census.h",
-        "client.h",
-        "client_options.h",
-        "commands.h",
-        "endpoint_options.h",
-        "factor.h",
-        "floor_client.h",
-        "floor_service.h",
-        "measurement.h",
-        "pauses.h",
-        "sweep_output.h",
-        "transfer_flags.h",
-        "verbs_floor.h",
-    ],
+    srcs = glob(
+        ["*/*.cc"],
+        exclude = CALLS + API_LOOPS + PARTS,
+    ),
+    hdrs = ["commands.h"],
     deps = [
-        ":calls",
-        ":figures",
-        ":incast",
-        ":workload",
-        "//apps/bench/doctor",
-        "//apps/bench/floor",
+        ":api_loops",
+        ":parts",
         "//apps/bench/floor:dpdk_link",
         "//apps/bench/floor:verbs_link",
-        "//apps/bench/mesh",
-        "//apps/common:basics",
-        "//apps/common:command_line",
-        "//apps/common:crc32c",
-        "//apps/common:input",
-        "//apps/common:metrics_server",
-        "//apps/common:transport_flags",
-        "//rpc",
-        "@flit_system//:absl",
+        "//apps/startup",
+        "//rpc/erpc:security",
     ],
 )
 
-# Both ends of the benchmark's calls.
 flit_library(
     name = "calls",
-    srcs = [
-        "call_loop.cc",
-        "service.cc",
-    ],
-    hdrs = [
-        "call_loop.h",
-        "methods.h",
-        "plain_bytes.h",
-        "service.h",
-    ],
+    srcs = CALLS,
+    hdrs = glob(["*/*.h"]),
+    deps = ["//apps/bench/workload"],
+)
+
+flit_library(
+    name = "api_loops",
+    srcs = API_LOOPS,
     deps = [
-        ":workload",
-        "//apps/common:basics",
-        "//rpc",
-        "@flit_system//:absl",
+        ":calls",
+        ":echo",
+        "//rpc/erpc",
     ],
 )
 
 flit_library(
-    name = "incast",
-    srcs = ["incast.cc"],
-    hdrs = ["incast.h"],
+    name = "parts",
+    srcs = PARTS,
     deps = [
-        "//apps/common:basics",
-        "//rpc",
+        ":calls",
         "//transport/sim",
+        "//transport/verbs:survey",
     ],
 )
 
-flit_library(
-    name = "figures",
-    srcs = ["figures.cc"],
-    hdrs = ["figures.h"],
-    deps = [
-        ":workload",
-        "//apps/common:basics",
-    ],
-)
-
-# What Flit's calls and the floor have in common.
-flit_library(
-    name = "workload",
-    srcs = ["payload.cc"],
-    hdrs = [
-        "arrivals.h",
-        "payload.h",
-        "tally.h",
-        "verbs_end.h",
-        "workload.h",
-    ],
-    deps = ["//base"],
+flit_proto_library(
+    name = "echo",
+    srcs = ["api/echo.proto"],
 )

@@ -1,10 +1,9 @@
+// flit-bench's subcommands. Each function adds one or more to the program.
 #pragma once
 
-#include "flit/apps/common/command_line.h"
+#include "flit/apps/cli/command_line.h"
 
 namespace flit::bench {
-
-// Each adds subcommands to flit-bench, and has a source file of its own.
 
 void AddServerCommand(apps::Program& program);
 void AddClientCommands(apps::Program& program);  // latency, rate, bandwidth and load.
@@ -17,6 +16,8 @@ void AddFactorsCommand(apps::Program& program);
 void AddFactorsServerCommand(apps::Program& program);
 void AddSessionsCommand(apps::Program& program);
 void AddSessionsServerCommand(apps::Program& program);
+void AddApiCommands(apps::Program& program);
+void AddErpcCommands(apps::Program& program);
 void AddTourCommand(apps::Program& program);
 
 }  // namespace flit::bench

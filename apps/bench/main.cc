@@ -1,5 +1,7 @@
+// flit-bench, which measures Flit and checks a machine's setup.
+
 #include "flit/apps/bench/commands.h"
-#include "flit/apps/common/command_line.h"
+#include "flit/apps/cli/command_line.h"
 
 int main(int argc, char** argv) {
   flit::apps::Program program("flit-bench", "Measures Flit's calls between two processes.");
@@ -12,6 +14,8 @@ int main(int argc, char** argv) {
   flit::bench::AddFactorsServerCommand(program);
   flit::bench::AddSessionsCommand(program);
   flit::bench::AddSessionsServerCommand(program);
+  flit::bench::AddApiCommands(program);
+  flit::bench::AddErpcCommands(program);
   flit::bench::AddTourCommand(program);
   flit::bench::AddDoctorCommand(program);
   flit::bench::AddKeygenCommand(program);

@@ -9,7 +9,7 @@ flit_library(
     hdrs = ["grpc_calls.h"],
     tags = ["manual"],
     deps = [
-        "//apps/common:basics",
+        "//apps/harness",
         "@flit_system//:absl",
         "@flit_system//:grpc",
     ],
@@ -21,8 +21,8 @@ flit_binary(
     tags = ["manual"],
     deps = [
         ":grpc_calls",
-        "//apps/common:basics",
-        "//apps/common:command_line",
+        "//apps/cli:command_line",
+        "//apps/harness",
         "@flit_system//:absl",
     ],
 )
@@ -33,8 +33,8 @@ flit_binary(
     tags = ["manual"],
     deps = [
         ":grpc_calls",
-        "//apps/common:basics",
-        "//apps/common:command_line",
+        "//apps/cli:command_line",
+        "//apps/harness",
         "@flit_system//:grpc",
     ],
 )
@@ -43,9 +43,9 @@ flit_binary(
     name = "redis-load",
     srcs = ["redis_load.cc"],
     deps = [
-        "//apps/common:basics",
-        "//apps/common:command_line",
-        "//apps/masstree/bench:dataset",
+        "//apps/cli:command_line",
+        "//apps/harness",
+        "//apps/masstree/bench",
         "@flit_system//:absl",
     ],
 )

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
-#include "flit/apps/common/command_line.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/command_line.h"
+#include "flit/apps/cli/report.h"
 #include "flit/apps/compare/grpc_calls.h"
 
 namespace flit::apps {

@@ -17,7 +17,7 @@ grpc::GenericStub Connect(const GrpcLoad& load) {
   // Otherwise channels to one address share a connection.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // The client does no more than it must.
+  // Retries are off, so that the client does no extra work.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
@@ -28,7 +28,7 @@ grpc::GenericStub Connect(const GrpcLoad& load) {
 // One place in the window.
 struct Slot {
   void Start(const GrpcLoad& load, grpc::CompletionQueue& queue) {
-    call.reset();  // It lives in the old context's memory.
+    call.reset();  // The call lives in the old context's memory, so it must go first.
     started = Instant::clock::now();
     call = stub->PrepareUnaryCall(&context.emplace(), load.method, load.make_request(), &queue);
     call->StartCall();

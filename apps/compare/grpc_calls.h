@@ -1,3 +1,4 @@
+// A closed loop of unary calls through gRPC's asynchronous API, on one thread.
 #pragma once
 
 #include <grpcpp/grpcpp.h>
@@ -7,12 +8,11 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/common/histogram.h"
+#include "flit/apps/harness/histogram.h"
 #include "flit/transport/time.h"
 
 namespace flit::apps {
 
-// A closed loop of unary calls through gRPC's asynchronous API, on one thread.
 struct GrpcLoad {
   std::string address;
   std::string method;

@@ -10,10 +10,10 @@
 #include <optional>
 #include <string>
 
-#include "flit/apps/common/command_line.h"
-#include "flit/apps/common/listening.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/command_line.h"
+#include "flit/apps/cli/report.h"
 #include "flit/apps/compare/grpc_calls.h"
+#include "flit/apps/harness/listening.h"
 
 namespace flit::apps {
 namespace {
@@ -31,7 +31,7 @@ struct Flags {
   bool large_buffers = false;
 };
 
-// Copies of it share its bytes.
+// Copies of the result share its bytes.
 grpc::ByteBuffer Payload(uint64_t size) {
   const grpc::Slice bytes(std::string(size, 'p'));
   return {&bytes, 1};
@@ -47,7 +47,7 @@ void Tune(const Flags& flags, Set set) {
   set(GRPC_ARG_HTTP2_BDP_PROBE, 0);
 }
 
-// What the generator writes for a "raw" method.
+// The service that gRPC's generator would write for a "raw" method.
 class Service : public grpc::Service {
  public:
   Service() {

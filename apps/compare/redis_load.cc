@@ -14,11 +14,11 @@
 #include <utility>
 #include <vector>
 
-#include "flit/apps/common/command_line.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/file_descriptor.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/command_line.h"
+#include "flit/apps/cli/report.h"
 #include "flit/apps/masstree/bench/dataset.h"
+#include "flit/apps/support/errors.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::masstree::bench {
 namespace {
@@ -80,7 +80,7 @@ class Pipeline {
   bool idle() const { return expected_.empty(); }
 
  private:
-  apps::FileDescriptor socket_{socket(AF_INET, SOCK_STREAM, 0)};
+  internal::UniqueFd socket_{socket(AF_INET, SOCK_STREAM, 0)};
   std::string commands_;
   std::string expected_;
   Instant give_up_;

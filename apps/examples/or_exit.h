@@ -1,3 +1,4 @@
+// Unwraps a result in the examples, or prints its error and exits.
 #pragma once
 
 #include <cstdlib>

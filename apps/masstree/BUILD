@@ -18,7 +18,7 @@ flit_library(
     srcs = ["wire.cc"],
     hdrs = ["wire.h"],
     deps = [
-        "//apps/common:services",
+        "//apps/support",
         "//rpc",
         "@flit_system//:absl",
     ],
@@ -37,8 +37,7 @@ flit_library(
     deps = [
         ":tree",
         ":wire",
-        "//apps/common:memory_allowance",
-        "//apps/common:services",
+        "//apps/support",
         "//rpc",
     ],
 )
@@ -49,7 +48,7 @@ flit_library(
     hdrs = ["client.h"],
     deps = [
         ":wire",
-        "//apps/common:services",
+        "//apps/support",
         "//rpc",
         "@flit_system//:absl",
     ],

@@ -2,8 +2,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/later.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/later.h"
+#include "flit/base/copy_bytes.h"
 
 namespace flit::masstree {
 namespace {
@@ -66,8 +67,8 @@ void Client::Send(MethodId method, std::string_view key, std::string_view value,
   const size_t header = method == kPut ? sizeof(uint32_t) : 0;
   MsgBuf request = session_->Allocate(header + key.size() + value.size(), kUninitialized);
   if (header > 0) apps::StoreField(request.data(), static_cast<uint32_t>(key.size()));
-  apps::CopyBytes(apps::AsBytes(key), request.data() + header);
-  apps::CopyBytes(apps::AsBytes(value), request.data() + header + key.size());
+  internal::CopyBytes(apps::AsBytes(key), request.data() + header);
+  internal::CopyBytes(apps::AsBytes(value), request.data() + header + key.size());
   session_->Call(method, std::move(request), {.timeout = timeout_}, std::move(done));
 }
 

@@ -1,3 +1,4 @@
+// The client of the Masstree service.
 #pragma once
 
 #include <memory>
@@ -68,11 +69,11 @@ class Client {
   void Send(MethodId method, std::string_view key, std::string_view value, ReplyCallback done);
 
   Mailbox mailbox_;
-  std::shared_ptr<Session> session_;  // A scan looks whether it is still there.
+  std::shared_ptr<Session> session_;  // Shared, so that a scan can check that it still exists.
   std::optional<Duration> timeout_;
 };
 
-// Of another dispatch thread of the server that described itself at `address`.
+// The address of another dispatch thread of the server that described itself at `address`.
 absl::StatusOr<std::string> AddressOfShard(std::string_view address, const ServerShape& shape,
                                            uint32_t shard);
 

@@ -23,7 +23,7 @@ bool MemoryLimit::HasRoomFor(size_t bytes) {
   };
   if (Usage::ever_taken() < next_measurement_.load(std::memory_order_relaxed)) {
     if (fits()) return true;
-    // A limit that has fallen may be able to rise again.
+    // If the limit was lowered earlier, it may be able to rise again.
     if (limit_ == configured_) return false;
   }
   Measure();

@@ -1,3 +1,4 @@
+// The server's limit on the memory that the store takes.
 #pragma once
 
 #include <atomic>
@@ -6,7 +7,7 @@
 #include <mutex>
 
 #include "absl/status/status.h"
-#include "flit/apps/common/memory_allowance.h"
+#include "flit/apps/support/memory_allowance.h"
 
 namespace flit::masstree {
 
@@ -29,7 +30,8 @@ class MemoryLimit {
   const uint64_t configured_;
   const apps::MemoryAllowance allowance_;
   std::atomic<uint64_t> limit_;
-  std::atomic<uint64_t> next_measurement_ = 0;  // In terms of Usage::ever_taken.
+  // The value of Usage::ever_taken at which to measure again.
+  std::atomic<uint64_t> next_measurement_ = 0;
   std::mutex mutex_;
   uint64_t least_remaining_ = UINT64_MAX;  // Since the limit began to fall.
 };

@@ -7,8 +7,9 @@
 #include <string>
 #include <utility>
 
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/later.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/later.h"
+#include "flit/base/copy_bytes.h"
 
 namespace flit::masstree {
 namespace {
@@ -21,11 +22,11 @@ constexpr Duration kCollectionInterval = std::chrono::seconds(1);
 MsgBuf Answer(const Request& request, bool found, std::string_view value = {}) {
   MsgBuf reply = request.Allocate(1 + value.size(), kUninitialized);
   reply.data()[0] = std::byte{found};
-  apps::CopyBytes(apps::AsBytes(value), reply.data() + 1);
+  internal::CopyBytes(apps::AsBytes(value), reply.data() + 1);
   return reply;
 }
 
-// Fails the request if it gives true.
+// If a size is over its limit, fails the request and returns true.
 bool RefuseSizes(Request& request, size_t key_bytes, size_t value_bytes = 0) {
   if (key_bytes <= kMaxKeyBytes && value_bytes <= kMaxValueBytes) [[likely]]
     return false;
@@ -72,8 +73,8 @@ class GetBatch : public std::enable_shared_from_this<GetBatch> {
   std::array<std::string_view, Tree::kMostPrefetched> keys_;
   size_t size_ = 0;
   size_t arrived_ = 0;  // In this poll.
-  // Whether the last poll brought a full batch. An answer that is put off to the end of a poll
-  // misses the packet that acknowledges its request, and only a large batch repays a second packet.
+  // Whether the last poll brought a full batch. An answer that waits for the end of a poll misses
+  // the packet that acknowledges its request, and only a large batch is worth a second packet.
   bool busy_ = false;
 };
 
@@ -123,7 +124,7 @@ void Scan(const Tree& tree, Request request) {
   std::move(request).Reply(std::move(reply));
 }
 
-// Otherwise the last things removed would stay until the next write.
+// Frees removed objects periodically. Otherwise the last of them would stay until the next write.
 void KeepCollecting(Endpoint& endpoint, Tree& tree) {
   tree.Collect();
   endpoint.RunAfter(kCollectionInterval, [&] { KeepCollecting(endpoint, tree); });

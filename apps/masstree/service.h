@@ -1,3 +1,4 @@
+// The handlers of the Masstree service.
 #pragma once
 
 #include "flit/apps/masstree/memory_limit.h"

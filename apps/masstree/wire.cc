@@ -1,7 +1,7 @@
 #include "flit/apps/masstree/wire.h"
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::masstree {
 namespace {

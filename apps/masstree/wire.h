@@ -1,3 +1,4 @@
+// The store's calls. docs/masstree.md has their layouts.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,6 @@
 #include "absl/status/status.h"
 #include "flit/rpc/call.h"
 
-// The store's calls. docs/masstree.md has their layouts.
 namespace flit::masstree {
 
 inline constexpr MethodId kGet = 0x4D54'0001;
@@ -22,7 +22,7 @@ inline constexpr MethodId kDescribe = 0x4D54'0005;
 inline constexpr size_t kMaxKeyBytes = 4096;
 inline constexpr size_t kMaxValueBytes = size_t{1} << 20;
 
-// A page ends with the pair that reaches either.
+// A page ends with the pair that reaches either of these limits.
 inline constexpr uint32_t kPagePairs = 4096;
 inline constexpr size_t kPageBytes = size_t{256} << 10;
 

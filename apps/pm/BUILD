@@ -15,8 +15,8 @@ flit_library(
     srcs = ["types.cc"] + glob(["protocol/*.cc"]),
     hdrs = ["types.h"] + glob(["protocol/*.h"]),
     deps = [
-        "//apps/common:crc32c",
-        "//apps/common:services",
+        "//apps/disk",
+        "//apps/support",
         "//rpc",
         "@flit_system//:absl",
     ],
@@ -32,7 +32,7 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         ":protocol",
-        "//apps/common:services",
+        "//apps/support",
         "//rpc",
         "@flit_system//:absl",
     ],
@@ -45,9 +45,8 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         ":protocol",
-        "//apps/common:errors",
-        "//apps/common:file_io",
-        "//apps/common:services",
+        "//apps/disk",
+        "//apps/support",
         "//rpc",
         "@flit_system//:absl",
         "@flit_system//:pmem2",

@@ -1,3 +1,4 @@
+// The client of remote persistent memory. docs/pm.md shows how to use it.
 #pragma once
 
 #include <chrono>
@@ -56,10 +57,10 @@ struct RegionInfo {
   Range range = {};  // What the handle covers.
   Access access = Access::kRead;
   uint64_t epoch = 0;
-  // With several servers, the weakest and the slowest.
+  // With several servers, the weakest durability and the slowest path.
   Durability durability = Durability::kNone;
   Path path = Path::kRpc;
-  std::string path_reason = {};  // Why it is no better. Empty for kNative.
+  std::string path_reason = {};  // Why no faster path is used. Empty for kNative.
 };
 
 struct ReplicaInfo {
@@ -77,15 +78,16 @@ struct RegionStats {
   uint64_t repaired_bytes = 0;      // Copied from one replica to another.
 };
 
-// A handle on a remote region, or on its replicas: one scope in which operations take effect in the
-// order given. After any error, a bad argument included, every later operation fails with the same
-// status until the region is opened anew; what was not drained by then may or may not have landed.
+// A handle on a remote region, or on its replicas. Its operations take effect in the order given.
+// After any error, a bad argument included, every later operation fails with the same status until
+// the region is opened again. What was not drained by then may or may not have landed.
 //
-// Use it on its endpoint's thread. The endpoint must stay in place. Once that is destroyed, the
-// region is closed: operations fail, and call `done` before they return. So they do in a child of
-// fork(), which may destroy its copy without harm to the parent's. Each operation that waits
-// has two forms. The blocking one runs the endpoint, so it is wrong use inside a handler or
-// callback. The other calls `done`, which may be empty, exactly once and from a poll.
+// Use it on its endpoint's thread. The endpoint must not be moved. Once the endpoint is destroyed,
+// the region is closed: operations fail, and call `done` before they return. The same holds in a
+// child of fork(), which may destroy its copy without harm to the parent's.
+//
+// Each operation that waits has two forms. The blocking form runs the endpoint, so do not use it in
+// a handler or callback. The other calls `done`, which may be empty, exactly once and from a poll.
 class Region {
  public:
   using Done = Function<void(absl::Status)>;
@@ -151,7 +153,8 @@ class Region {
   absl::StatusOr<uint32_t> Checksum(Range range);
   void Checksum(Range range, Function<void(absl::StatusOr<uint32_t>)> done);
 
-  // Has the server compare that. On a mismatch, DATA_LOSS, and nothing behind it takes effect.
+  // Has the server compare its checksum with `crc32c`. A mismatch gives DATA_LOSS, and no later
+  // operation takes effect.
   absl::Status Verify(Range range, uint32_t crc32c);
   void Verify(Range range, uint32_t crc32c, Done done);
 

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/crc32c.h"
+#include "flit/apps/disk/crc32c.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::pm {
 

@@ -1,3 +1,4 @@
+// The types that the client and the server of persistent memory share.
 #pragma once
 
 #include <cstddef>
@@ -33,10 +34,10 @@ enum class FlushType : uint8_t {
   kDeep = 2,         // They do so even if the platform fails to drain its queues. Slow.
 };
 
-// What a persistent flush is worth on a region, weakest first.
+// What a persistent flush guarantees on a region, weakest first.
 enum class Durability : uint8_t {
   kNone = 0,              // Volatile memory. Only visibility is served.
-  kEmulated = 1,          // Volatile memory that stands in for the real thing, by declaration.
+  kEmulated = 1,          // Volatile memory that the operator declared persistent.
   kFileSync = 2,          // An ordinary file, synced to its device.
   kPersistentMemory = 3,  // devdax or fsdax.
 };

@@ -1,9 +1,6 @@
 load("//tools/bazel:defs.bzl", "flit_library")
 
-package(default_visibility = [
-    "//apps/raft:__subpackages__",
-    "//tests:__subpackages__",
-])
+package(default_visibility = ["//:__subpackages__"])
 
 # No I/O, no clock and no other part of Flit.
 flit_library(
@@ -12,66 +9,33 @@ flit_library(
     hdrs = glob(["core/*.h"]),
 )
 
+# What a client and a server both need.
 flit_library(
-    name = "kv",
-    srcs = glob(["kv/*.cc"]),
-    hdrs = glob(["kv/*.h"]),
+    name = "protocol",
+    srcs = ["wire.cc"] + glob(["kv/*.cc"]),
+    hdrs = ["wire.h"] + glob(["kv/*.h"]),
     deps = [
         ":core",
-        "//apps/common:crc32c",
-        "//apps/common:services",
-        "@flit_system//:absl",
-    ],
-)
-
-flit_library(
-    name = "wire",
-    srcs = ["wire.cc"],
-    hdrs = ["wire.h"],
-    deps = [
-        ":core",
-        "//apps/common:services",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
-)
-
-flit_library(
-    name = "storage",
-    srcs = glob(["storage/*.cc"]),
-    hdrs = glob(["storage/*.h"]),
-    deps = [
-        ":core",
-        "//apps/common:crc32c",
-        "//apps/common:errors",
-        "//apps/common:file_io",
-        "//apps/common:services",
-        "@flit_system//:absl",
+        "//apps/disk",
     ],
 )
 
 flit_library(
     name = "server",
-    srcs = glob(["server/*.cc"]),
-    hdrs = glob(["server/*.h"]),
-    deps = [
-        ":core",
-        ":kv",
-        ":storage",
-        ":wire",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
+    srcs = glob([
+        "server/*.cc",
+        "storage/*.cc",
+    ]),
+    hdrs = glob([
+        "server/*.h",
+        "storage/*.h",
+    ]),
+    deps = [":protocol"],
 )
 
 flit_library(
     name = "client",
     srcs = glob(["client/*.cc"]),
     hdrs = glob(["client/*.h"]),
-    deps = [
-        ":kv",
-        ":wire",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
+    deps = [":protocol"],
 )

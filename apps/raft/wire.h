@@ -1,3 +1,5 @@
+// The calls of a cluster, as docs/raft-formats.md describes them. Each method's comment gives its
+// request and then its reply. Readers ignore bytes after the fields that they know.
 #pragma once
 
 #include <optional>
@@ -5,12 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "flit/apps/common/bytes.h"
 #include "flit/apps/raft/core/types.h"
+#include "flit/apps/support/bytes.h"
 #include "flit/rpc/call.h"
 
-// The calls of a cluster, as docs/raft-formats.md describes them. Readers ignore bytes after the
-// fields that they know.
 namespace flit::raft {
 
 // From clients. The first two replies start with an Outcome.

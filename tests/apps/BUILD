@@ -1,30 +1,45 @@
 load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
-flit_test(
-    name = "parts_test",
-    srcs = ["parts_test.cc"],
+flit_library(
+    name = "program_checks",
+    testonly = True,
+    hdrs = glob(["*.h"]),
+    visibility = ["//tests:__subpackages__"],
     deps = [
-        "//apps/bench:figures",
-        "//apps/bench:workload",
-        "//apps/bench/floor",
-        "//apps/common:basics",
+        "//apps/harness",
+        "@flit_system//:gtest",
     ],
 )
 
 flit_test(
-    name = "command_line_test",
-    srcs = ["command_line_test.cc"],
+    name = "parts_test",
+    size = "medium",
+    srcs = [
+        "bench/doctor_test.cc",
+        "bench/incast_test.cc",
+        "bench/parts_test.cc",
+        "cli/command_line_test.cc",
+        "cli/text_test.cc",
+        "harness/harness_test.cc",
+    ],
     deps = [
-        "//apps/common:basics",
-        "//apps/common:command_line",
+        "//apps/bench:parts",
+        "//apps/bench/floor",
+        "//apps/cli:command_line",
     ],
 )
 
 flit_test(
     name = "programs_test",
     size = "medium",
-    srcs = ["programs_test.cc"],
+    srcs = [
+        "bench/keys_test.cc",
+        "bench/load_test.cc",
+        "bench/mesh_test.cc",
+        "bench/metrics_test.cc",
+        "bench/programs_test.cc",
+    ],
     data = [
         "//apps/bench:flit-bench",
         "//apps/hello:hello-client",
@@ -33,106 +48,28 @@ flit_test(
     # Both ends of a benchmark poll without pause.
     tags = ["cpu:2"],
     deps = [
-        "//apps/bench:calls",
-        "//apps/common:basics",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
-)
-
-flit_test(
-    name = "load_test",
-    size = "medium",
-    srcs = ["load_test.cc"],
-    data = ["//apps/bench:flit-bench"],
-    tags = ["cpu:2"],
-    deps = [
         ":program_checks",
-        "//apps/bench:calls",
-        "//rpc",
-        "@flit_system//:json",
+        "//apps/bench:parts",
+        "//apps/startup",
+        "//tests/rpc:support",
     ],
-)
-
-flit_test(
-    name = "mesh_test",
-    size = "medium",
-    srcs = ["mesh_test.cc"],
-    data = ["//apps/bench:flit-bench"],
-    tags = ["cpu:2"],
-    deps = [
-        ":program_checks",
-        "//apps/bench:calls",
-        "//apps/bench/mesh",
-        "//rpc",
-    ],
-)
-
-flit_test(
-    name = "incast_test",
-    size = "medium",
-    srcs = ["incast_test.cc"],
-    deps = ["//apps/bench:incast"],
-)
-
-flit_test(
-    name = "doctor_test",
-    srcs = ["doctor_test.cc"],
-    deps = ["//apps/bench/doctor"],
 )
 
 flit_vm_test(
     name = "doctor_vm_test",
-    srcs = ["doctor_vm_test.cc"],
+    srcs = ["bench/doctor_vm_test.cc"],
     vm_options = [
         "--nics",
         "virtio",
     ],
-    deps = ["//apps/bench/doctor"],
+    deps = ["//apps/bench:parts"],
 )
 
 flit_vm_test(
     name = "verbs_vm_test",
-    srcs = ["verbs_vm_test.cc"],
+    srcs = ["bench/verbs_vm_test.cc"],
     data = ["//apps/bench:flit-bench"],
-    deps = [
-        "//apps/common:basics",
-        "@flit_system//:absl",
-    ],
-)
-
-flit_library(
-    name = "run_program",
-    testonly = True,
-    hdrs = ["run_program.h"],
-    visibility = ["//tests:__subpackages__"],
-    deps = [
-        "//apps/common:basics",
-        "@flit_system//:gtest",
-    ],
-)
-
-flit_library(
-    name = "program_checks",
-    testonly = True,
-    hdrs = ["program_checks.h"],
-    visibility = ["//tests:__subpackages__"],
-    deps = [
-        ":run_program",
-        "//apps/common:basics",
-        "@flit_system//:gtest",
-    ],
-)
-
-flit_library(
-    name = "sync_faults",
-    testonly = True,
-    hdrs = ["sync_faults.h"],
-    visibility = ["//tests:__subpackages__"],
-    deps = [
-        ":program_checks",
-        "//tests/process:namespaces",
-    ],
+    deps = ["//apps/harness"],
 )
 
 flit_test(
@@ -145,19 +82,7 @@ flit_test(
         "//apps/examples:example-shards",
     ],
     tags = ["threaded"],
-    deps = [":run_program"],
-)
-
-flit_test(
-    name = "metrics_test",
-    size = "medium",
-    srcs = ["metrics_test.cc"],
-    data = ["//apps/bench:flit-bench"],
-    deps = [
-        ":run_program",
-        "//tests/rpc:support",
-        "//transport/sim",
-    ],
+    deps = [":program_checks"],
 )
 
 flit_test(
@@ -166,24 +91,9 @@ flit_test(
     srcs = ["dissector_test.cc"],
     data = ["//tools:flit.lua"],
     deps = [
-        ":run_program",
+        ":program_checks",
         "//tests/process:namespaces",
         "//tests/rpc:support",
         "//tests/rpc/security:test_keys",
-    ],
-)
-
-flit_test(
-    name = "keys_test",
-    size = "medium",
-    srcs = ["keys_test.cc"],
-    data = [
-        "//apps/bench:flit-bench",
-        "//apps/erpc_echo:flit-erpc-echo",
-    ],
-    tags = ["cpu:2"],
-    deps = [
-        ":run_program",
-        "//apps/common:key_flags",
     ],
 )

@@ -41,9 +41,10 @@ class Dissector : public ::testing::Test {
     ASSERT_TRUE(AwaitOnStderr(*dumpcap_, "File:")) << dumpcap_->errors();
   }
 
-  // The capture is written in its own time, so this waits for `bytes`, as the last datagram.
+  // The capture file is written with a delay, so this sends `bytes` last and waits for them to
+  // appear.
   void EndCaptureWith(const std::string& bytes) {
-    const apps::FileDescriptor raw(socket(AF_INET, SOCK_DGRAM, 0));
+    const internal::UniqueFd raw(socket(AF_INET, SOCK_DGRAM, 0));
     const sockaddr_in to = {AF_INET, htons(31851), {htonl(INADDR_LOOPBACK)}};
     ASSERT_EQ(bind(raw.get(), reinterpret_cast<const sockaddr*>(&to), sizeof(to)), 0);
     ASSERT_GT(sendto(raw.get(), bytes.data(), bytes.size(), 0,
@@ -57,7 +58,7 @@ class Dissector : public ::testing::Test {
     ASSERT_EQ(dumpcap_->Wait(kProgramPatience), absl::OkStatus());
   }
 
-  // The distinct lines.
+  // Gives the distinct lines that tshark prints.
   std::set<std::string> Show(const std::string& filter, const std::vector<std::string>& fields) {
     std::vector<std::string> command = {"tshark", "-n",     "-X", "lua_script:tools/flit.lua",
                                         "-r",     capture_, "-Y", filter,

@@ -1,3 +1,5 @@
+// The example programs run, and print what the guide says.
+
 #include <gmock/gmock.h>
 
 #include "flit/tests/apps/run_program.h"
@@ -6,7 +8,8 @@ namespace flit::testing {
 namespace {
 
 TEST(Examples, ProxyAnswersAfterTwoCancelsTheThirdAndPassesItsDeadlineOn) {
-  // Its three prefixes and its reply, with a resend or two; none of the three million bytes.
+  // The proxy copies only its three prefixes and its reply, with a resend or two, and none of the
+  // three million bytes.
   EXPECT_THAT(OutputOf({"apps/examples/example-proxy"}),
               ::testing::MatchesRegex("backend 0 stored 1000000 bytes\n"
                                       "backend 1 stored 1000000 bytes\n"

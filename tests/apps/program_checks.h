@@ -1,3 +1,4 @@
+// Helpers for tests that run a program's commands.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -11,10 +12,10 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/temporary_directory.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/disk/temporary_directory.h"
 #include "flit/tests/apps/run_program.h"
 
-// For tests of a program's commands.
 namespace flit::testing {
 
 using Words = std::vector<std::string>;
@@ -50,7 +51,12 @@ inline std::string Succeeds(Process process) {
   return process->output();
 }
 
-// With one line on stderr, which matches `reason`, and nothing on stdout.
+// The JSON report of a program that must succeed.
+inline apps::Report ReportOf(Process process) {
+  return apps::Report::FromJson(Succeeds(std::move(process))).value();
+}
+
+// Expects the program to fail, with one line on stderr that matches `reason` and nothing on stdout.
 inline void Fails(Process process, int status, const std::string& reason) {
   process = Finish(std::move(process));
   EXPECT_EQ(process->exit_status(), status) << process->errors();

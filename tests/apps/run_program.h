@@ -1,3 +1,4 @@
+// Starts programs from a test.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -5,10 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/child_process.h"
+#include "flit/apps/harness/child_process.h"
 
 namespace flit::testing {
 
+inline constexpr char kBench[] = "apps/bench/flit-bench";
 inline constexpr Duration kProgramPatience = std::chrono::minutes(2);
 
 // The first word is a path, or a name on PATH.

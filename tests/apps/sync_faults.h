@@ -1,3 +1,4 @@
+// Makes a real server's syncs fail or stall, by tracing it.
 #pragma once
 
 #include <sched.h>
@@ -17,7 +18,7 @@ inline bool InOwnNamespaces() {
   return entered;
 }
 
-// For SetUp. Skips the test where they are not allowed, except in CI.
+// Call from SetUp. Skips the test where namespaces are not allowed, except in CI.
 inline void RequireNamespaces() {
   if (InOwnNamespaces()) return;
   ASSERT_EQ(std::getenv("CI"), nullptr) << "CI must allow user, network and mount namespaces";
@@ -26,7 +27,8 @@ inline void RequireNamespaces() {
 
 inline constexpr char kHoldSyncs[] = "delay_enter=1000s";
 
-// Until the result is destroyed, `fault` befalls each sync, and is reported on its stderr.
+// Until the result is destroyed, each of the server's syncs gets `fault`, which is reported on the
+// result's stderr.
 inline Process InjectIntoSyncs(const apps::ChildProcess& server, const std::string& fault) {
   Process tracer = StartProgram({"strace", "-f", "-p", std::to_string(server.pid()), "-e",
                                  "trace=fdatasync", "-e", "inject=fdatasync:" + fault});

@@ -23,8 +23,8 @@ flit_test(
     data = ["0.1/keys"],
     deps = [
         ":hex_peer",
-        "//rpc/protobuf",
         "//rpc:protocol",
+        "//rpc/protobuf",
         "//rpc/security",
         "//rpc/security:parts",
     ],
@@ -38,7 +38,7 @@ flit_test(
     ],
     deps = [
         "//:version",
-        "//apps/common:basics",
+        "//apps/harness",
         "//apps/pm:client",
         "//apps/pm:service",
         "//apps/pm/rdma",

@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "flit/apps/common/temporary_directory.h"
+#include "flit/apps/disk/temporary_directory.h"
 #include "flit/apps/pm/log.h"
 #include "flit/apps/pm/rdma/rdma.h"
 #include "flit/apps/pm/service.h"

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/report.h"
-#include "flit/apps/common/server_process.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/harness/server_process.h"
 #include "flit/tests/apps/program_checks.h"
 
 namespace flit::testing {

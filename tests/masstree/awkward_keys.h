@@ -1,3 +1,4 @@
+// Generates keys that stress the tree's slices and layers.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// The benchmark's workloads, and its checks of the answers.
+
 #include <cmath>
 #include <set>
 

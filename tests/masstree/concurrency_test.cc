@@ -1,3 +1,5 @@
+// The tree under several threads, and the freeing of its memory.
+
 #include <atomic>
 #include <latch>
 #include <optional>
@@ -20,7 +22,7 @@ constexpr int kWrites = testing::kSanitized ? 20'000 : 300'000;
 // More threads than cores, so that some are stopped in mid-operation.
 constexpr size_t kWriters = 4;
 
-// Small enough for a leaf, or not, by turns.
+// Values alternate between fitting in a leaf and not.
 std::string ValueFor(size_t index, uint32_t version) {
   const std::array<uint32_t, 2> fields = {static_cast<uint32_t>(index), version};
   const std::string once(reinterpret_cast<const char*>(fields.data()), sizeof(fields));

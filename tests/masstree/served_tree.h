@@ -1,16 +1,16 @@
+// A server and a client on a simulated network, which has no threads for workers.
 #pragma once
 
 #include <optional>
 
-#include "flit/apps/common/later.h"
 #include "flit/apps/masstree/client.h"
 #include "flit/apps/masstree/service.h"
+#include "flit/apps/support/later.h"
 #include "flit/tests/sim/open_on.h"
 #include "gtest/gtest.h"
 
 namespace flit::masstree {
 
-// A server and a client on a simulated network, which has no threads for workers.
 class ServedTree : public ::testing::Test {
  protected:
   ServedTree() {

@@ -1,3 +1,5 @@
+// The Masstree service and its client, on a simulated network.
+
 #include <string>
 #include <vector>
 

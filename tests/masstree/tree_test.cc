@@ -1,3 +1,5 @@
+// The tree on one thread, compared with a standard ordered map.
+
 #include "flit/apps/masstree/tree/tree.h"
 
 #include <map>
@@ -50,7 +52,7 @@ Pairs Scanned(const Model& model, const ScanFrom& from, size_t count) {
   return pairs;
 }
 
-// Does everything to both.
+// Applies every operation to both the tree and the reference map.
 class Twins {
  public:
   void Put(const std::string& key, const std::string& value) {

@@ -1,9 +1,11 @@
+// Which calls run on the server's worker threads.
+
 #include <latch>
 #include <optional>
 
-#include "flit/apps/common/later.h"
 #include "flit/apps/masstree/client.h"
 #include "flit/apps/masstree/service.h"
+#include "flit/apps/support/later.h"
 #include "flit/rpc/server.h"
 #include "gtest/gtest.h"
 
@@ -12,7 +14,8 @@ namespace {
 
 constexpr MethodId kHoldWorker = 1;
 
-// The parameter is what Serve is told of the workers. The server always has one, which is held.
+// The parameter is the number of workers that Serve is told of. The server always has one, which
+// the test blocks.
 class HeldWorker : public ::testing::TestWithParam<uint32_t> {};
 
 TEST_P(HeldWorker, StopsOnlyScansThatRunOnWorkers) {

@@ -1,28 +1,18 @@
 load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
 flit_library(
-    name = "sim_server",
+    name = "simulation",
     testonly = True,
-    srcs = ["sim_disk.cc"],
-    hdrs = [
-        "sim_disk.h",
-        "sim_server.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
     deps = [
+        "//apps/pm:client",
         "//apps/pm:service",
         "//tests/sim:dice",
         "//tests/sim:open_on",
-    ],
-)
-
-flit_library(
-    name = "workloads",
-    testonly = True,
-    srcs = ["workloads.cc"],
-    hdrs = ["workloads.h"],
-    deps = [
-        "//apps/pm:client",
-        "//tests/sim:dice",
     ],
 )
 
@@ -31,22 +21,10 @@ flit_test(
     size = "medium",
     srcs = ["power_cut_test.cc"],
     deps = [
-        ":sim_server",
-        ":workloads",
+        ":simulation",
         "//tests:effort",
+        "//tests/apps:program_checks",
         "//tests/sim:kernel_dice",
-    ],
-)
-
-flit_library(
-    name = "rig",
-    testonly = True,
-    hdrs = ["rig.h"],
-    deps = [
-        ":sim_server",
-        "//apps/pm:client",
-        "//tests/rpc:status_is",
-        "//tests/rpc:support",
     ],
 )
 
@@ -59,7 +37,9 @@ flit_test(
     ],
     visibility = ["//tests/memcheck:__pkg__"],
     deps = [
-        ":rig",
+        ":simulation",
+        "//tests/rpc:status_is",
+        "//tests/rpc:support",
         "//tests/rpc/security:test_keys",
     ],
 )

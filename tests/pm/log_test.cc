@@ -1,3 +1,5 @@
+// The persistent log, on a simulated network and disk.
+
 #include "flit/tests/pm/rig.h"
 
 namespace flit::testing {

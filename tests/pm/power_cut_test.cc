@@ -1,7 +1,9 @@
+// Random power cuts never lose a write that pm has acknowledged.
+
 #include <cstdio>
-#include <cstdlib>
 #include <deque>
 
+#include "flit/tests/apps/seeds.h"
 #include "flit/tests/effort.h"
 #include "flit/tests/pm/sim_server.h"
 #include "flit/tests/pm/workloads.h"
@@ -14,7 +16,6 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::minutes;
 
-constexpr uint64_t kCuts = flit::testing::kSanitized ? 1000 : 10'000;
 constexpr uint64_t kSize = 4096;
 constexpr int kRounds = 5;
 
@@ -173,19 +174,20 @@ class Story {
 };
 
 TEST(PowerCuts, LoseNothingThatWasAcknowledged) {
-  const char* const chosen = secure_getenv("FLIT_SEED");
-  const uint64_t first = chosen == nullptr ? 1 : std::stoull(chosen);
+  const Seeds seeds(kSanitized ? 150 : 1000);
+  const auto [first, count] = seeds;
   Totals totals;
-  uint64_t seed = first;
-  for (; totals.cuts < kCuts; ++seed) {
+  for (uint64_t seed = first; seed < first + count; ++seed) {
     ASSERT_EQ(Story(seed, Sabotage::kNone, totals).Run(), "") << "FLIT_SEED=" << seed;
   }
   std::printf("seeds %lu to %lu: %lu cuts, %lu recoveries, %lu acknowledgements, %lu repairs\n",
-              first, seed - 1, totals.cuts, totals.recoveries, totals.acknowledged,
+              first, first + count - 1, totals.cuts, totals.recoveries, totals.acknowledged,
               totals.live_repairs);
-  EXPECT_GT(totals.recoveries, kCuts / 2);
-  EXPECT_GT(totals.acknowledged, kCuts * 3);
-  EXPECT_GT(totals.live_repairs, kCuts / 50);
+  if (!seeds.are_many()) return;
+  EXPECT_GT(totals.cuts, count * 4);
+  EXPECT_GT(totals.recoveries, totals.cuts / 2);
+  EXPECT_GT(totals.acknowledged, totals.cuts * 3);
+  EXPECT_GT(totals.live_repairs, totals.cuts / 50);
 }
 
 TEST(PowerCuts, AreCaughtLosingDataWithoutTheFlush) {

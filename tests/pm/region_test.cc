@@ -1,3 +1,5 @@
+// A region on one server, on a simulated network and disk.
+
 #include "flit/tests/pm/rig.h"
 #include "flit/tests/rpc/security/test_keys.h"
 

@@ -1,3 +1,5 @@
+// Replicated regions: quorums, votes and repair.
+
 #include "flit/tests/pm/rig.h"
 
 namespace flit::testing {

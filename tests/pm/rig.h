@@ -1,3 +1,4 @@
+// A test fixture with a pm client and servers, in virtual time.
 #pragma once
 
 #include <deque>
@@ -9,7 +10,6 @@
 
 namespace flit::testing {
 
-// A client and servers, in virtual time.
 class PmRig : public ::testing::Test {
  protected:
   using Code = absl::StatusCode;

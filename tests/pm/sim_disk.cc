@@ -38,7 +38,7 @@ class SimDisk::Medium final : public pm::internal::Medium {
   }
 
   absl::Status Scan(pm::Range range, const Visitor& visit) override {
-    // A medium that lies would not own up to it here.
+    // A disk that ignores flushes reads from its cache, so that a scan does not reveal the fault.
     const std::string& copy = disk_.ignores_flushes ? disk_.cached : disk_.durable;
     visit(apps::AsBytes(copy).subspan(range.offset, range.length));
     return absl::OkStatus();

@@ -1,16 +1,16 @@
+// A simulated disk that keeps only what was flushed. It outlives the servers that use it.
 #pragma once
 
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "flit/apps/common/background.h"
 #include "flit/apps/pm/server/medium.h"
+#include "flit/apps/support/background.h"
 #include "flit/tests/sim/dice.h"
 
 namespace flit::testing {
 
-// A medium that keeps only what was flushed. It outlives its servers.
 class SimDisk {
  public:
   SimDisk(uint64_t region_bytes, pm::Durability durability);

@@ -1,3 +1,4 @@
+// The real service, with one region, on a simulated host and disk.
 #pragma once
 
 #include <memory>
@@ -12,7 +13,6 @@ namespace flit::testing {
 
 inline constexpr char kRegion[] = "r";
 
-// The real service, with one region, on a simulated host and disk.
 class SimServer {
  public:
   SimServer(sim::Network& network, Dice& dice, const std::string& name, uint64_t size,

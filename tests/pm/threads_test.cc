@@ -1,3 +1,5 @@
+// The service with real files, real sync threads and a client on each of several threads.
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -5,17 +7,16 @@
 #include <fstream>
 #include <thread>
 
-#include "flit/apps/common/background.h"
-#include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/log.h"
 #include "flit/apps/pm/service.h"
+#include "flit/apps/support/background.h"
+#include "flit/apps/support/bytes.h"
 #include "flit/rpc/server.h"
 #include "flit/tests/rpc/support.h"
 
 namespace flit::testing {
 namespace {
 
-// Real files, real sync threads and a client on each of several threads.
 TEST(Service, WritersOfSeparateRangesShareAFile) {
   constexpr uint64_t kPart = 1 << 20;
   constexpr int kWriters = 3;

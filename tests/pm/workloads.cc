@@ -11,7 +11,8 @@
 namespace flit::testing {
 namespace {
 
-// Write n stores n in each word that it covers. Word 0 is the pointer: all up to it are durable.
+// Write n stores n in each word that it covers. Word 0 is the commit pointer: every write up to
+// that number is durable.
 class WordWorkload final : public Workload {
  public:
   WordWorkload(Dice& dice, uint64_t size, pm::FlushType drains)

@@ -1,3 +1,4 @@
+// Random writers for the power-cut test, which check what survives.
 #pragma once
 
 #include <cstddef>
@@ -9,13 +10,13 @@
 
 namespace flit::testing {
 
-// A writer that remembers what it has been promised.
+// A writer that remembers which of its writes were acknowledged.
 class Workload {
  public:
   virtual ~Workload() = default;
 
-  // Takes a region that has just been opened, and compares it with the promises. False means that
-  // an operation failed first. Blocks.
+  // Takes a region that has just been opened, and checks it against the acknowledged writes. False
+  // means that an operation failed first. Blocks.
   virtual bool Recover(pm::Region region) = 0;
   // Starts a few operations.
   virtual void Step() = 0;
@@ -28,8 +29,8 @@ class Workload {
   std::string violation;
 };
 
-// Overlapping writes, drains and a commit pointer. A drain of visibility alone is the flush left
-// out.
+// Overlapping writes, drains and a commit pointer. Draining only for visibility plants the bug of a
+// missing flush.
 std::unique_ptr<Workload> NewWordWorkload(Dice& dice, uint64_t size, pm::FlushType drains);
 // Appends and trims.
 std::unique_ptr<Workload> NewLogWorkload(Dice& dice);

@@ -15,7 +15,7 @@ flit_library(
     hdrs = ["routed_network.h"],
     deps = [
         ":namespaces",
-        "//apps/common:basics",
+        "//apps/harness",
         "@flit_system//:absl",
     ],
 )
@@ -25,7 +25,7 @@ flit_binary(
     testonly = True,
     srcs = ["peer.cc"],
     deps = [
-        "//apps/common:basics",
+        "//apps/harness",
         "//rpc",
         "//tests/rpc:pattern",
     ],
@@ -41,7 +41,7 @@ flit_test(
     deps = [
         ":namespaces",
         ":routed_network",
-        "//apps/common:basics",
+        "//apps/harness",
     ],
 )
 

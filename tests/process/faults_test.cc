@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/child_process.h"
-#include "flit/apps/common/report.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/harness/child_process.h"
 #include "flit/tests/process/namespaces.h"
 #include "flit/tests/process/routed_network.h"
 

@@ -17,9 +17,9 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/report.h"
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/cli/units.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/tests/rpc/pattern.h"
 

@@ -35,12 +35,12 @@ void RunForBoth(const std::string& script) {
 }
 
 // The descriptor is inherited, so that `ip` can name the namespace by it.
-apps::FileDescriptor EnterNewNetwork() {
+internal::UniqueFd EnterNewNetwork() {
   Require(unshare(CLONE_NEWNET) == 0, "unshare");
-  return apps::FileDescriptor(open("/proc/self/ns/net", O_RDONLY));
+  return internal::UniqueFd(open("/proc/self/ns/net", O_RDONLY));
 }
 
-void Enter(const apps::FileDescriptor& network) {
+void Enter(const internal::UniqueFd& network) {
   Require(setns(network.get(), CLONE_NEWNET) == 0, "setns");
 }
 
@@ -58,7 +58,7 @@ RoutedNetwork::RoutedNetwork()
 }
 
 void RoutedNetwork::Attach(Host host) {
-  const apps::FileDescriptor& network = hosts_[static_cast<size_t>(host)];
+  const internal::UniqueFd& network = hosts_[static_cast<size_t>(host)];
   Run(For(host, absl::StrCat("ip link add LINK type veth peer name eth0 netns /proc/self/fd/",
                              network.get(), "; ip address add NET.1/24 dev LINK;",
                              "ip link set LINK up")));

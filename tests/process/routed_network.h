@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/child_process.h"
-#include "flit/apps/common/file_descriptor.h"
+#include "flit/apps/harness/child_process.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::testing {
 
@@ -38,8 +38,8 @@ class RoutedNetwork {
   void Attach(Host host);
   void Drop(const std::string& condition);
 
-  apps::FileDescriptor hosts_[2];
-  apps::FileDescriptor router_;
+  internal::UniqueFd hosts_[2];
+  internal::UniqueFd router_;
 };
 
 }  // namespace flit::testing

@@ -1,3 +1,5 @@
+// A simulated cluster through elections, crashes, snapshots and retries.
+
 #include "flit/tests/raft/cluster_test.h"
 
 #include "flit/tests/rpc/status_is.h"

@@ -1,17 +1,17 @@
+// A test fixture with three simulated nodes, none of which runs yet, and a client.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "flit/apps/common/later.h"
 #include "flit/apps/raft/client/client.h"
+#include "flit/apps/support/later.h"
 #include "flit/tests/raft/sim_cluster.h"
 #include "gtest/gtest.h"
 
 namespace flit::testing {
 
-// Three simulated nodes, none of which runs yet, and a client.
 class Cluster : public ::testing::Test {
  protected:
   Cluster() {

@@ -1,3 +1,5 @@
+// The Raft algorithm, driven one message at a time.
+
 #include <deque>
 #include <optional>
 

@@ -1,3 +1,4 @@
+// Checks that a history of operations is linearizable.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // Nodes that have lost their data, or that belong to another cluster, never cause a wrong answer.
-#include "flit/apps/common/crc32c.h"
+#include "flit/apps/disk/crc32c.h"
 #include "flit/tests/raft/cluster_test.h"
 #include "flit/tests/rpc/status_is.h"
 
@@ -212,7 +212,7 @@ TEST_F(Membership, WithMostNodesWipedOnlyTheOperatorCanAcceptTheLoss) {
   for (const NodeId id : {0, 1}) cluster_.Wipe(id);
   cluster_.StartAll();
   cluster_.RunFor(seconds(2));
-  ExpectNoLeader();  // The consent was for one election.
+  ExpectNoLeader();  // accept_loss applied to one election only.
 }
 
 TEST_F(Membership, NodesInMemoryKeepTheirDataThroughRestartsInTurn) {

@@ -1,3 +1,4 @@
+// Real replicas on a simulated network and simulated disks, watched for breaches of Raft's safety.
 #pragma once
 
 #include <deque>
@@ -13,7 +14,6 @@
 
 namespace flit::testing {
 
-// Real replicas on a simulated network and simulated disks, watched for breaches of Raft's safety.
 class SimCluster {
  public:
   struct Member {

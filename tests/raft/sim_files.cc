@@ -141,7 +141,8 @@ void SimFiles::CutPower(Dice& dice) {
   durable_files_ = files;
   for (const auto& [name, contents] : files) {
     auto& [cached, durable] = *contents;
-    // A node would notice torn sectors, and stay out. The worst such disk loses its cache whole.
+    // A node would notice torn sectors and stop voting, so the most harmful such disk loses its
+    // whole cache.
     if (ignores_syncs) cached = durable;
     const double kept = dice.OneOf({0.0, 0.5, 0.9});
     const auto unit = dice.OneOf<size_t>({16, 512});

@@ -1,3 +1,4 @@
+// A simulated directory that keeps only what was synced. It outlives the nodes that use it.
 #pragma once
 
 #include <map>
@@ -5,14 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/background.h"
 #include "flit/apps/raft/storage/directory.h"
+#include "flit/apps/support/background.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/tests/sim/dice.h"
 
 namespace flit::testing {
 
-// A directory that keeps only what was synced. It outlives its nodes.
 class SimFiles {
  public:
   struct Contents {

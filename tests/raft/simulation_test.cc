@@ -1,6 +1,8 @@
-#include <cstdio>
-#include <cstdlib>
+// Random faults never break Raft's safety, and the checks notice planted bugs.
 
+#include <cstdio>
+
+#include "flit/tests/apps/seeds.h"
 #include "flit/tests/effort.h"
 #include "flit/tests/raft/story.h"
 #include "gtest/gtest.h"
@@ -10,15 +12,9 @@ namespace {
 
 using Kind = Event::Kind;
 
-const uint64_t kSeeds = kSanitized ? 200 : IsThorough() ? 10'000 : 500;
-constexpr uint64_t kParts = 4;
-
-class Simulations : public ::testing::TestWithParam<uint64_t> {};
-
-TEST_P(Simulations, AreSafeAndLinearizableAndRecover) {
-  const uint64_t count = kSeeds / kParts;
-  const char* const chosen = secure_getenv("FLIT_SEED");
-  const uint64_t first = (chosen == nullptr ? 1 : std::stoull(chosen)) + GetParam() * count;
+TEST(Simulations, AreSafeAndLinearizableAndRecover) {
+  const Seeds seeds(kSanitized ? 200 : 1000);
+  const auto [first, count] = seeds;
   StoryResult total;
   uint64_t operations = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
@@ -36,14 +32,13 @@ TEST_P(Simulations, AreSafeAndLinearizableAndRecover) {
       "tails, %lu nodes wiped or damaged\n",
       first, first + count - 1, operations, total.leaders, total.crashes, total.snapshots_installed,
       total.torn_tails, total.losses);
+  if (!seeds.are_many()) return;
   EXPECT_GT(operations, count * 50);
   EXPECT_GT(total.leaders, count * 3);
   EXPECT_GT(total.snapshots_installed, count / 4);
   EXPECT_GT(total.torn_tails, count / 4);
   EXPECT_GT(total.losses, count);
 }
-
-INSTANTIATE_TEST_SUITE_P(Part, Simulations, ::testing::Range(uint64_t{0}, kParts));
 
 TEST(Simulation, ASeedReplaysExactly) {
   const auto outline = [](uint64_t seed) {

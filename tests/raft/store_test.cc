@@ -1,3 +1,5 @@
+// The key-value state machine, with its sessions and snapshots.
+
 #include "flit/apps/raft/kv/store.h"
 
 #include "gtest/gtest.h"

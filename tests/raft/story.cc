@@ -113,7 +113,7 @@ class Story {
         member.replica ? member.replica->status().cluster : raft::ClusterId();
     cluster_.Wipe(id);
     if (sabotage_ != Sabotage::kWipedNodesVote || !known.settled) return;
-    // An empty log that claims to be a voter's takes the rule for empty nodes out of play.
+    // Forge an empty log that claims to be a voter's, which bypasses the rule for empty nodes.
     raft::Storage forged(member.files.Open(), cluster_.IdentityOf(id), /*reserve_bytes=*/0);
     raft::Recovered nothing;
     nothing.vote.term = 1;
@@ -238,7 +238,8 @@ class Story {
         if (reads) outcome.value = read;
         if (status.ok()) last_seen_[key] = outcome.value;
       } else if (reads || absl::IsUnavailable(status)) {
-        return;  // So if it took effect after all, the check fails.
+        // The write is left out of the history, so the check fails if it took effect after all.
+        return;
       }
       result_.histories[key].push_back(outcome);
     };

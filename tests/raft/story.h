@@ -1,3 +1,4 @@
+// One random run of a simulated cluster.
 #pragma once
 
 #include <cstdint>

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/units.h"
 
 namespace flit::bench::doctor {
 namespace {
@@ -21,7 +21,7 @@ constexpr uint64_t kWantedHugepageBytes = 128 << 20;
 constexpr uint64_t kWantedMemlock = 1 << 30;
 constexpr uint32_t kLargestRdmaMtu = 4096;
 
-// An interface may have almost any name.
+// Quotes a word for the shell, since an interface may have almost any name.
 std::string ShellWord(const std::string& word) {
   const bool plain = std::ranges::all_of(word, [](unsigned char c) {
     return absl::ascii_isalnum(c) || std::string_view("_-.:/").find(c) != std::string_view::npos;
@@ -65,7 +65,7 @@ Problem NoBoundNic(const std::vector<PciNic>& nics) {
   const auto idle = std::ranges::find(nics, false, &PciNic::interface_up);
   const PciNic& nic = idle != nics.end() ? *idle : nics.front();
   const char* driver = nic.has_iommu ? "vfio-pci" : "uio_pci_generic";
-  // Never a command that, pasted as it is, would cut the machine off.
+  // Never suggest a command that would cut the machine off the network if pasted as it is.
   return {idle != nics.end() ? "no NIC is bound to a driver that DPDK can use"
                              : "the kernel is using every NIC; DPDK needs one to itself",
           StrCat("sudo apt-get install dpdk && sudo modprobe ", driver,

@@ -1,3 +1,4 @@
+// Decides which transports a machine can use, and how to fix those that it cannot.
 #pragma once
 
 #include <string>
@@ -15,7 +16,7 @@ struct Problem {
 struct Diagnosis {
   std::string transport;
   bool usable = false;
-  std::string detail;  // On what it would run, or why it cannot.
+  std::string detail;  // The device that it would use, or why it cannot run.
   std::vector<Problem> problems;
 };
 

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "flit/apps/common/file_descriptor.h"
+#include "flit/base/descriptor.h"
 #include "flit/base/privileges.h"
 #include "flit/rpc/endpoint.h"
 
@@ -110,7 +110,7 @@ bool KernelHasSoftRoce() {
 }
 
 bool MayExceedSocketLimits() {
-  const apps::FileDescriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const internal::UniqueFd probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const int bytes = 1 << 20;
   return setsockopt(probe.get(), SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof(bytes)) == 0;
 }

@@ -1,3 +1,4 @@
+// Reads the facts about this machine that `flit-bench doctor` judges.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,7 @@ struct PciNic {
   std::string interface;  // Empty unless the kernel drives it.
   bool interface_up = false;
   bool has_iommu = false;
-  std::string device_file;  // Through which DPDK reaches it, once it is bound for that.
+  std::string device_file;  // DPDK opens this once the NIC is bound to its driver.
   bool device_file_opens = false;
 };
 
@@ -34,7 +35,7 @@ struct KernelRdmaDevice {
 
 // What decides which transports this process can use, and how well.
 struct Machine {
-  absl::Status udp;  // Of binding a loopback port.
+  absl::Status udp;  // The result of binding a loopback port.
   uint64_t rmem_max = 0;
   uint64_t wmem_max = 0;
   bool may_exceed_socket_limits = false;
@@ -45,7 +46,7 @@ struct Machine {
   std::optional<uint64_t> memlock_bytes;  // Unset: unlimited.
   bool may_exceed_memlock = false;
 
-  absl::Status rdma;  // Of listing the devices.
+  absl::Status rdma;  // The result of listing the RDMA devices.
   std::vector<internal::verbs::DeviceInfo> rdma_devices;
   std::vector<KernelRdmaDevice> kernel_rdma_devices;
   bool kernel_has_soft_roce = false;

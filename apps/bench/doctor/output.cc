@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::bench::doctor {
 namespace {

@@ -1,3 +1,4 @@
+// Formats the doctor's findings as text or JSON.
 #pragma once
 
 #include <span>

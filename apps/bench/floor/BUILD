@@ -1,50 +1,26 @@
-# The bare device. Nothing here may depend on //rpc or on a transport.
+# The floor: traffic on the bare device. Nothing here may call the library or a transport.
 
 load("@flit_system//:copts.bzl", "COPTS")
 load("//tools/bazel:defs.bzl", "flit_library")
 
-package(default_visibility = [
-    "//apps/bench:__pkg__",
-    "//tests/apps:__pkg__",
-])
+package(default_visibility = ["//:__subpackages__"])
 
 flit_library(
     name = "floor",
-    srcs = [
-        "echo.cc",
-        "link.cc",
-        "message_buffers.cc",
-        "plan.cc",
-        "slice.cc",
-        "stream.cc",
-        "udp_link.cc",
-    ],
-    hdrs = [
-        "echo.h",
-        "link.h",
-        "message_buffers.h",
-        "plan.h",
-        "silence.h",
-        "slice.h",
-        "stream.h",
-        "udp_link.h",
-        "wire.h",
-    ],
-    deps = [
-        "//apps/bench:workload",
-        "//apps/common:basics",
-        "@flit_system//:absl",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["dpdk_link.cc", "verbs_link.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = ["//apps/bench/workload"],
 )
 
 flit_library(
     name = "dpdk_link",
     srcs = ["dpdk_link.cc"],
-    hdrs = ["dpdk_link.h"],
     copts = COPTS["dpdk"],
     deps = [
         ":floor",
-        "@flit_system//:absl",
         "@flit_system//:dpdk",
     ],
 )
@@ -52,12 +28,8 @@ flit_library(
 flit_library(
     name = "verbs_link",
     srcs = ["verbs_link.cc"],
-    hdrs = ["verbs_link.h"],
     deps = [
         ":floor",
-        "//apps/bench:workload",
-        "//apps/common:basics",
-        "@flit_system//:absl",
         "@flit_system//:ibverbs",
     ],
 )

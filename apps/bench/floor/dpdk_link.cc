@@ -91,7 +91,7 @@ class DpdkLink final : public Link {
   rte_mempool* const pool_;
   const uint32_t mtu_;
   Headers headers_ = {};
-  std::vector<std::byte> overflow_;  // Takes a packet for which there is no buffer, and loses it.
+  std::vector<std::byte> overflow_;  // A packet that gets no buffer is written here, and dropped.
 
   std::array<rte_mbuf*, kBurst> staged_ = {};
   uint16_t staged_count_ = 0;

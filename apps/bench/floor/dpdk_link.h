@@ -1,3 +1,4 @@
+// The floor's link on a DPDK port.
 #pragma once
 
 #include <cstdint>

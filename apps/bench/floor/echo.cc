@@ -149,7 +149,7 @@ class EchoClient {
                  });
   }
 
-  // Writes off all that is in flight, and sends as much again.
+  // Treats all that is in flight as lost, and sends the same amount again.
   void Resend() {
     ++attempt_;
     tally_.retransmits += sent_ - received_;
@@ -167,7 +167,7 @@ class EchoClient {
   Batch batch_;
   Silence silence_;
 
-  // In pieces.
+  // Counted in pieces of messages.
   uint64_t sent_ = 0;
   uint64_t received_ = 0;
   uint64_t goal_ = 0;

@@ -1,15 +1,14 @@
+// The floor of `latency` and `rate`: the server copies each packet's payloads into an answer.
 #pragma once
 
 #include "absl/status/statusor.h"
 #include "flit/apps/bench/floor/link.h"
 #include "flit/apps/bench/floor/message_buffers.h"
 #include "flit/apps/bench/floor/plan.h"
-#include "flit/apps/bench/tally.h"
-#include "flit/apps/common/histogram.h"
+#include "flit/apps/bench/workload/tally.h"
+#include "flit/apps/harness/histogram.h"
 
 namespace flit::bench {
-
-// The floor of `latency` and `rate`: the server copies each packet's payloads into an answer.
 
 // Keeps the plan's window full until `until`, and then waits for what is in flight. With
 // `latencies`, sends one message at a time and records each round trip.

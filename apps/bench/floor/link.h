@@ -1,3 +1,5 @@
+// The interface between the floor and a device. The floor is the benchmark's traffic on the bare
+// device, with none of Flit in its path.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +11,7 @@
 
 namespace flit::bench {
 
-// What a device carries without loss, and how it likes to be fed.
+// How much a device carries without loss, and the batch sizes at which it is fastest.
 struct LinkLimits {
   size_t packet_bytes = 0;    // The largest datagram.
   size_t window_bytes = 0;    // What may be on its way to this end.
@@ -24,7 +26,7 @@ class Link {
  public:
   using Packet = std::span<const std::byte>;
 
-  // A packet whose two parts need not lie together.
+  // A packet whose head and tail may be in separate memory.
   struct SplitPacket {
     Packet head;
     Packet tail;

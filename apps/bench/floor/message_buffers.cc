@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "flit/apps/bench/payload.h"
+#include "flit/apps/bench/workload/payload.h"
 
 namespace flit::bench {
 

@@ -1,3 +1,4 @@
+// The memory that the floor sends from and receives into.
 #pragma once
 
 #include <cstddef>

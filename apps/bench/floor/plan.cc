@@ -6,7 +6,7 @@
 namespace flit::bench {
 namespace {
 
-// Cuts the window into the whole number of packets that is nearest to Flit's.
+// The calls in each packet, if the window is cut into about as many packets as Flit used.
 size_t CallsPerPacket(uint64_t window, double measured) {
   const double packets = std::round(static_cast<double>(window) / std::max(measured, 1.0));
   return static_cast<size_t>(std::ceil(static_cast<double>(window) / std::max(packets, 1.0)));

@@ -1,10 +1,11 @@
+// Plans the floor's traffic so that its packets match those that Flit sent.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "flit/apps/bench/floor/link.h"
-#include "flit/apps/bench/workload.h"
+#include "flit/apps/bench/workload/workload.h"
 
 namespace flit::bench {
 
@@ -26,7 +27,7 @@ struct FloorPlan {
   // Whether a server can follow it on a link with these limits.
   bool FitsIn(const LinkLimits& limits) const;
 
-  uint32_t slice = 0;  // Tells this slice's packets from stragglers.
+  uint32_t slice = 0;  // Tells this slice's packets from late ones.
   Traffic traffic = Traffic::kEcho;
   uint32_t message_bytes = 0;
   uint32_t piece_bytes = 0;  // A message's last piece may be shorter.
@@ -36,7 +37,7 @@ struct FloorPlan {
   uint16_t shares_cpu = 0;  // An end with nothing to do must yield to the other.
 };
 
-// Mirrors what Flit was seen to do for `workload`: packets of up to `packet_bytes`, which held
+// Plans the same traffic as Flit sent for `workload`: packets of up to `packet_bytes`, which held
 // `calls_per_packet` on average. `limits` must hold for both ends.
 FloorPlan PlanFloor(const Workload& workload, size_t packet_bytes, double calls_per_packet,
                     const LinkLimits& limits);

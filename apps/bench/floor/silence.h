@@ -1,3 +1,4 @@
+// Decides when the floor resends, and when it gives up on its peer.
 #pragma once
 
 #include <sched.h>
@@ -5,7 +6,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/cli/stop_signal.h"
 #include "flit/transport/time.h"
 
 namespace flit::bench {

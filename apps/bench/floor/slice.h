@@ -1,17 +1,16 @@
+// One slice of the floor. The server calls ServeSlice. The client calls Greet until that succeeds,
+// then RunSlice, then Dismiss until it learns by other means that the server has returned.
+// `buffers` must have the size of the plan's messages.
 #pragma once
 
 #include "absl/status/statusor.h"
 #include "flit/apps/bench/floor/link.h"
 #include "flit/apps/bench/floor/message_buffers.h"
 #include "flit/apps/bench/floor/plan.h"
-#include "flit/apps/bench/tally.h"
-#include "flit/apps/common/histogram.h"
+#include "flit/apps/bench/workload/tally.h"
+#include "flit/apps/harness/histogram.h"
 
 namespace flit::bench {
-
-// One slice of the floor. The server calls ServeSlice. The client calls Greet until that succeeds,
-// then RunSlice, then Dismiss until it learns by other means that the server has returned.
-// `buffers` must have the size of the plan's messages.
 
 Tally ServeSlice(Link& link, const FloorPlan& plan, MessageBuffers& buffers);
 

@@ -9,8 +9,8 @@
 namespace flit::bench {
 namespace {
 
-// One end of a stream. Pieces are numbered on from one message to the next, and the sender starts a
-// message only when the last is acknowledged. So that ack is also the client's next request.
+// One end of a stream. Piece numbers continue from one message to the next. The sender starts a
+// message only when the previous one is acknowledged, so that ack also serves as the next request.
 class StreamEnd {
  public:
   StreamEnd(Link& link, const FloorPlan& plan, MessageBuffers& buffers, bool is_client)

@@ -12,18 +12,18 @@
 #include <utility>
 #include <vector>
 
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/file_descriptor.h"
+#include "flit/apps/support/errors.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::bench {
 namespace {
 
-using apps::FileDescriptor;
+using internal::UniqueFd;
 
 constexpr size_t kLargestDatagram = 65'507;
 constexpr size_t kReceiveBufferBytes = 65'536 + 64;
-constexpr size_t kMostSegments = 64;   // Of one GSO or GRO datagram.
-constexpr size_t kMostDatagrams = 32;  // In one system call.
+constexpr size_t kMostSegments = 64;   // The most in one GSO or GRO datagram.
+constexpr size_t kMostDatagrams = 32;  // The most in one system call.
 constexpr size_t kStagingBytes = 256 << 10;
 constexpr int kSocketBufferBytes = 4 << 20;
 // More than this in flight only pushes the data out of the cache.
@@ -37,8 +37,7 @@ struct alignas(cmsghdr) Control {
 
 class UdpLink final : public Link {
  public:
-  UdpLink(FileDescriptor socket, bool connected)
-      : socket_(std::move(socket)), connected_(connected) {
+  UdpLink(UniqueFd socket, bool connected) : socket_(std::move(socket)), connected_(connected) {
     const int fd = socket_.get();
     SetOption(SOL_SOCKET, SO_SNDBUF, kSocketBufferBytes);
     if (!SetOption(SOL_SOCKET, SO_RCVBUFFORCE, kSocketBufferBytes)) {
@@ -224,7 +223,7 @@ class UdpLink final : public Link {
     }
   }
 
-  FileDescriptor socket_;
+  UniqueFd socket_;
   bool connected_;
   size_t most_segments_ = 1;
   int granted_bytes_ = 0;
@@ -245,8 +244,8 @@ class UdpLink final : public Link {
 };
 
 // `attach` is bind or connect.
-absl::StatusOr<FileDescriptor> OpenSocket(const std::string& host, uint16_t port,
-                                          int (*attach)(int, const sockaddr*, socklen_t)) {
+absl::StatusOr<UniqueFd> OpenSocket(const std::string& host, uint16_t port,
+                                    int (*attach)(int, const sockaddr*, socklen_t)) {
   const addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_DGRAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.empty() ? nullptr : host.c_str(),
@@ -260,8 +259,8 @@ absl::StatusOr<FileDescriptor> OpenSocket(const std::string& host, uint16_t port
   while (address != nullptr && address->ai_family != AF_INET) address = address->ai_next;
   if (address == nullptr) address = found;
 
-  FileDescriptor fd(socket(address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (!fd || attach(fd.get(), address->ai_addr, address->ai_addrlen) != 0) {
+  UniqueFd fd(socket(address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!fd.valid() || attach(fd.get(), address->ai_addr, address->ai_addrlen) != 0) {
     return apps::SystemError("cannot open the floor's socket");
   }
   return fd;
@@ -270,7 +269,7 @@ absl::StatusOr<FileDescriptor> OpenSocket(const std::string& host, uint16_t port
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Link>> ListenUdpLink(const std::string& host, uint16_t& port) {
-  absl::StatusOr<FileDescriptor> fd = OpenSocket(host, 0, bind);
+  absl::StatusOr<UniqueFd> fd = OpenSocket(host, 0, bind);
   if (!fd.ok()) return fd.status();
   sockaddr_in6 bound = {};  // IPv4 keeps its port in the same place.
   socklen_t length = sizeof(bound);
@@ -282,7 +281,7 @@ absl::StatusOr<std::unique_ptr<Link>> ListenUdpLink(const std::string& host, uin
 }
 
 absl::StatusOr<std::unique_ptr<Link>> ConnectUdpLink(const std::string& host, uint16_t port) {
-  absl::StatusOr<FileDescriptor> fd = OpenSocket(host, port, connect);
+  absl::StatusOr<UniqueFd> fd = OpenSocket(host, port, connect);
   if (!fd.ok()) return fd.status();
   return std::make_unique<UdpLink>(std::move(*fd), /*connected=*/true);
 }

@@ -1,3 +1,4 @@
+// A connected kernel socket, with sendmmsg, recvmmsg, and GSO and GRO where the kernel has them.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +9,6 @@
 #include "flit/apps/bench/floor/link.h"
 
 namespace flit::bench {
-
-// A connected kernel socket, with sendmmsg, recvmmsg, and GSO and GRO where the kernel has them.
 
 // Binds a free port, which it stores in `port`. The link's peer is whoever sends to it first.
 absl::StatusOr<std::unique_ptr<Link>> ListenUdpLink(const std::string& host, uint16_t& port);

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "flit/apps/common/errors.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::bench {
 namespace {
@@ -73,7 +73,8 @@ class QueuePairLink final : public VerbsLink {
   }
 
   absl::Status TakeTailsFrom(Packet memory) override {
-    // The last slice's sends may still be queued, and would break the queue pair without their key.
+    // The previous slice's sends may still be queued. Deregistering their memory would break the
+    // queue pair.
     if (tails_ != nullptr && tails_->addr == memory.data() && tails_->length == memory.size()) {
       return absl::OkStatus();
     }
@@ -92,8 +93,7 @@ class QueuePairLink final : public VerbsLink {
 
     ibv_send_wr& send = sends_[staged_];
     const bool inlined = head_bytes + tail.size() <= max_inline_;
-    // Inline bytes are copied at the doorbell, so their buffers can be the same warm ones each
-    // time.
+    // Inline bytes are copied when the send is posted, so the same cached buffers serve each time.
     std::byte* const head = inlined ? inline_[staged_].data() : SendBuffer(sent_ % kSendDepth);
     pieces_[staged_][0] = {AddressOf(head), static_cast<uint32_t>(head_bytes), region_->lkey};
     send.num_sge = 1;
@@ -229,7 +229,7 @@ class QueuePairLink final : public VerbsLink {
   Owned<ibv_qp, ibv_destroy_qp> pair_;
   VerbsEnd end_ = {};
   uint32_t max_inline_ = 0;
-  bool broken_ = false;  // Everything is lost from then on, and the slice gives up.
+  bool broken_ = false;  // Once set, every packet is lost, and the slice gives up.
 
   uint64_t sent_ = 0;
   uint64_t completed_ = 0;

@@ -1,3 +1,4 @@
+// The floor's link on an RDMA device.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "flit/apps/bench/floor/link.h"
-#include "flit/apps/bench/verbs_end.h"
+#include "flit/apps/bench/workload/verbs_end.h"
 
 namespace flit::bench {
 

@@ -1,3 +1,4 @@
+// The format of the floor's packets.
 #pragma once
 
 #include <cstddef>

@@ -6,19 +6,20 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/bench/methods.h"
-#include "flit/apps/bench/plain_bytes.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/bench/calls/methods.h"
+#include "flit/apps/bench/workload/plain_bytes.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::bench {
 namespace {
 
 constexpr Duration kLongestSleep = std::chrono::milliseconds(20);
 constexpr Duration kRetryPause = std::chrono::milliseconds(100);
-// So that rank 0, which knows who is absent, tends to give up first.
+// The other ranks wait this much longer than rank 0, which can name the absent ones when it gives
+// up.
 constexpr Duration kGuestsExtraPatience = std::chrono::seconds(2);
 
 // Returns whether `is_done` came true within `patience` and before a stop signal.

@@ -1,3 +1,5 @@
+// The barrier at which a mesh's processes (ranks) wait for each other. Each calls rank 0, which
+// answers once all have called.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +12,6 @@
 
 namespace flit::bench {
 
-// Where the ranks of a mesh wait for each other. Each calls rank 0, which answers once all have.
 class Barrier {
  public:
   // Only ranks with the same `fingerprint` can meet. It must outlive the endpoint's polling.
@@ -39,10 +40,10 @@ class Barrier {
   const std::vector<std::string> addresses_;
   const size_t rank_;
   const uint64_t fingerprint_;
-  uint64_t meetings_ = 0;           // That are over.
-  std::map<size_t, Guest> guests_;  // On rank 0, by rank.
+  uint64_t meetings_ = 0;           // How many have finished.
+  std::map<size_t, Guest> guests_;  // Used by rank 0, and indexed by rank.
   bool has_refused_ = false;
-  Session to_host_;  // On the others.
+  Session to_host_;  // Used by the other ranks.
 };
 
 }  // namespace flit::bench

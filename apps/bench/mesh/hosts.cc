@@ -10,15 +10,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/text_lines.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/text_lines.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::bench {
 namespace {
 
 constexpr const char* kSpaces = " \t";
-constexpr size_t kLongestLine = 1024;  // Without its comment.
+constexpr size_t kLongestLine = 1024;  // Not counting a comment.
 
 // `settings` is what follows the address. Open MPI's max_slots means nothing here.
 absl::StatusOr<uint64_t> ParseSlots(const std::string& settings) {
@@ -83,7 +83,7 @@ class HostList {
   uint16_t first_port_;
   std::vector<internal::HostPort> ranks_;
   std::map<std::string, uint64_t> unnumbered_;  // For each host, its ranks that were given no port.
-  std::map<std::string, size_t> lines_;         // Of each address.
+  std::map<std::string, size_t> lines_;         // The line on which each address appeared.
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// Parses the hosts file of `flit-bench mesh`.
 #pragma once
 
 #include <cstdint>

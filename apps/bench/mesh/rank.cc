@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::bench {
 namespace {

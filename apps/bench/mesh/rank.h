@@ -1,3 +1,4 @@
+// Finds this process's rank in a mesh, from a flag or from an MPI or Slurm launcher.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,5 @@
+// The benchmark's keys and values. They are printable, and a value shows which key it belongs to,
+// so any number of clients can check what any other has written.
 #pragma once
 
 #include <array>
@@ -8,8 +10,6 @@
 #include <string>
 #include <string_view>
 
-// The benchmark's keys and values. They are printable, and a value shows which key it belongs to,
-// so any number of clients can check what any other has written.
 namespace flit::masstree::bench {
 
 inline constexpr size_t kWordBytes = 8;

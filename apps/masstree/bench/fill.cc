@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string>
 
-#include "flit/apps/common/later.h"
-#include "flit/apps/common/progress.h"
-#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/cli/progress.h"
+#include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/masstree/bench/dataset.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::masstree::bench {
 namespace {

@@ -1,3 +1,4 @@
+// Loads the benchmark's keys into a server.
 #pragma once
 
 #include <cstdint>

@@ -12,13 +12,13 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "flit/apps/common/comparison.h"
-#include "flit/apps/common/cpus.h"
-#include "flit/apps/common/progress.h"
-#include "flit/apps/common/random_number.h"
-#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/cli/progress.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/harness/comparison.h"
+#include "flit/apps/harness/cpus.h"
 #include "flit/apps/masstree/bench/dataset.h"
 #include "flit/apps/masstree/tree/tree.h"
+#include "flit/base/environment.h"
 
 namespace flit::masstree::bench {
 namespace {
@@ -72,7 +72,7 @@ absl::StatusOr<double> FillWith(Put put, uint64_t keys) {
 // `get` gives whether the key had its value.
 template <typename Get>
 absl::StatusOr<double> GetRate(Get get, uint64_t keys) {
-  Random random(apps::RandomNumber());
+  Random random(internal::RandomNumber());
   const Instant start = Instant::clock::now();
   for (uint64_t gets = kBatch;; gets += kBatch) {
     for (uint64_t i = 0; i < kBatch; ++i) {

@@ -1,9 +1,10 @@
+// `flit-masstree bench --local`.
 #pragma once
 
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/report.h"
 #include "flit/transport/time.h"
 
 namespace flit::masstree::bench {

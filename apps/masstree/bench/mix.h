@@ -1,3 +1,4 @@
+// Chooses a workload's operations and keys.
 #pragma once
 
 #include <cstdint>

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/comparison.h"
-#include "flit/apps/common/progress.h"
-#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/cli/progress.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/harness/comparison.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::masstree::bench {
 namespace {

@@ -1,3 +1,4 @@
+// Drives a workload against a server.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "flit/apps/common/histogram.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/harness/histogram.h"
 #include "flit/apps/masstree/bench/mix.h"
 #include "flit/apps/masstree/bench/versions.h"
 #include "flit/apps/masstree/client.h"
@@ -21,14 +22,14 @@ struct Workload {
   uint64_t value_size = kWordBytes;
   uint64_t window = 2;
   uint64_t seed = 1;
-  bool only_writer = false;  // Then a stale value can be told from a fresh one.
+  bool only_writer = false;  // No other client writes, so a stale value can be detected.
 };
 
 // Keeps a window of operations in flight to a store that has been filled, and checks every answer:
 // a value must be its key's, and a scan must be in order and miss none of the workload's keys.
 class Traffic {
  public:
-  // The window is shared out among the clients.
+  // The window is divided among the clients.
   Traffic(const Workload& workload, Endpoint& endpoint, std::span<Client> clients);
 
   // Ends early at the first failure; DATA_LOSS is a wrong answer. Each run forgets the one before.
@@ -43,7 +44,7 @@ class Traffic {
     Operation operation;
     Instant started;
     std::optional<uint32_t> version;  // Known when a GET started.
-    // Of a scan:
+    // The rest is for scans.
     size_t expected = 0;  // The index in `sorted_keys_` of the next that must come.
     uint64_t least = 0;   // What the next key, as a number, must reach.
     uint64_t pairs = 0;

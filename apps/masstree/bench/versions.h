@@ -1,3 +1,4 @@
+// Tracks which version of each key a read may return.
 #pragma once
 
 #include <cstdint>
@@ -6,11 +7,11 @@
 
 namespace flit::masstree::bench {
 
-// What the only writer of a store knows of each key's version. Updates that overlap may take effect
-// in either order, so after them it knows nothing until the next.
+// What a store's only writer knows about each key's version. Overlapping updates may take effect in
+// either order, so after them the version is unknown until the next update.
 class Versions {
  public:
-  // Of the keys past these it knows nothing.
+  // Versions are tracked only for the first `keys` keys.
   explicit Versions(uint64_t keys) : keys_(keys) {}
 
   // Gives the version to write.

@@ -1,3 +1,5 @@
+// `flit-masstree bench`.
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -6,16 +8,16 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/later.h"
-#include "flit/apps/common/own_server.h"
-#include "flit/apps/common/random_number.h"
-#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/masstree/bench/fill.h"
 #include "flit/apps/masstree/bench/local.h"
 #include "flit/apps/masstree/bench/traffic.h"
 #include "flit/apps/masstree/cli/commands.h"
+#include "flit/apps/startup/client_flags.h"
+#include "flit/apps/support/errors.h"
+#include "flit/apps/support/later.h"
+#include "flit/base/environment.h"
 
 namespace flit::masstree::cli {
 namespace {
@@ -37,11 +39,13 @@ bench::Workload WorkloadOf(const BenchFlags& flags) {
   bench::Workload workload = flags.workload;
   workload.mix = bench::Mix::Named(flags.mix);
   if (flags.scan_length > 0) workload.mix.scan_length = flags.scan_length;
-  workload.seed = apps::RandomNumber();
+  workload.seed = internal::RandomNumber();
+  workload.only_writer = flags.connect.empty();
   return workload;
 }
 
-// Otherwise the kernel would end some process for want of memory, minutes later.
+// Refuses at once a run that would make the kernel kill a process for lack of memory, minutes
+// later.
 absl::Status CheckFitsHere(const BenchFlags& flags) {
   constexpr uint64_t kClientBytesPerKey = 8;
   constexpr uint64_t kStoreBytesPerKey = 100;  // With room for the baseline of --local.
@@ -75,8 +79,7 @@ absl::Status Measure(const BenchFlags& flags, Endpoint& endpoint, const std::str
   if (!status.ok()) return status;
   apps::Report report;
   report.Set("workload", flags.mix);
-  report.Set("transport", flags.transport.name);
-  if (flags.transport.UsesMemif()) report.Set("device", "memif");
+  flags.transport.Describe(report);
   report.Set("keys", workload.keys);
   report.Set("value_size", workload.value_size);
   report.Set("window", workload.window);
@@ -87,29 +90,8 @@ absl::Status Measure(const BenchFlags& flags, Endpoint& endpoint, const std::str
   return absl::OkStatus();
 }
 
-absl::Status RunClient(const BenchFlags& flags, const apps::OwnServer* server) {
-  const bool shares_cpu = server != nullptr && server->shares_cpu();
-  absl::StatusOr<apps::Client> link =
-      flags.Start(shares_cpu ? Duration::zero() : EndpointOptions().spin);
-  if (!link.ok()) return link.status();
-  if (server != nullptr) {
-    if (absl::Status status = server->PinClient(); !status.ok()) return status;
-  }
-  return Measure(flags, link->endpoint, link->servers.front());
-}
-
-absl::Status RunWithOwnServer(BenchFlags flags) {
-  if (absl::Status status = flags.transport.CheckReachesChild(); !status.ok()) return status;
-  std::vector<std::string> words = flags.transport.ForChild();
-  words.push_back(absl::StrCat("--workers=", flags.workers));
-  absl::StatusOr<apps::OwnServer> server = apps::OwnServer::Start("serve", words);
-  if (!server.ok()) return server.status();
-  flags.connect = {server->address()};
-  flags.workload.only_writer = true;
-  return server->StopAfter(RunClient(flags, &*server));
-}
-
 absl::Status RunLocally(const BenchFlags& flags) {
+  apps::CatchStopSignals();
   apps::Report report;
   report.Set("keys", flags.workload.keys);
   absl::Status status = bench::MeasureLocally(flags.workload.keys, flags.duration, report);
@@ -126,9 +108,10 @@ absl::Status Bench(const BenchFlags& flags) {
   }
   if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
   if (absl::Status status = CheckFitsHere(flags); !status.ok()) return status;
-  apps::CatchStopSignals();
-  if (!flags.connect.empty()) return RunClient(flags, nullptr);
-  return flags.local ? RunLocally(flags) : RunWithOwnServer(flags);
+  if (flags.local) return RunLocally(flags);
+  return flags.RunBenchmark(
+      "serve", {absl::StrCat("--workers=", flags.workers)},
+      [&](apps::Client& link) { return Measure(flags, link.endpoint, link.servers.front()); });
 }
 
 }  // namespace

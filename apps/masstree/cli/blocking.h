@@ -1,3 +1,4 @@
+// Blocking forms of Client's operations. Each runs the endpoint until it has its result.
 #pragma once
 
 #include <optional>
@@ -5,12 +6,11 @@
 #include <string_view>
 #include <utility>
 
-#include "flit/apps/common/later.h"
 #include "flit/apps/masstree/client.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::masstree::cli {
 
-// Client's operations, each of which runs the endpoint until it has its result.
 struct BlockingClient {
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const {
     using Result = absl::StatusOr<std::optional<std::string>>;

@@ -1,8 +1,9 @@
+// flit-masstree's subcommands.
 #pragma once
 
 #include <cstdint>
 
-#include "flit/apps/common/command_line.h"
+#include "flit/apps/cli/command_line.h"
 
 namespace flit::masstree::cli {
 

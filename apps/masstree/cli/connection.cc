@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "flit/apps/common/errors.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/escapes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
 

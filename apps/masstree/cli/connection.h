@@ -1,15 +1,15 @@
+// The flags with which flit-masstree's commands reach a server.
 #pragma once
 
 #include <functional>
 #include <string>
 
 #include "absl/status/status.h"
-#include "flit/apps/common/client_flags.h"
 #include "flit/apps/masstree/client.h"
+#include "flit/apps/startup/client_flags.h"
 
 namespace flit::masstree::cli {
 
-// What every command that calls a server takes.
 struct ConnectionFlags : apps::ClientFlags {
   void AddTo(apps::Command& command);
 
@@ -17,7 +17,7 @@ struct ConnectionFlags : apps::ClientFlags {
   absl::Status WithClient(const std::function<absl::Status(Endpoint&, Client&)>& use) const;
 };
 
-// The same for a command with a key among its words.
+// The same for a command that takes a key as an argument.
 struct KeyedFlags : ConnectionFlags {
   void AddTo(apps::Command& command);
 

@@ -1,3 +1,5 @@
+// Quotes as spreadsheets write them in a file of tab-separated fields: around a whole field, which
+// may then hold tabs and newlines, and with each quote inside it doubled.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +9,11 @@
 #include "absl/status/statusor.h"
 #include "flit/apps/masstree/wire.h"
 
-// Quotes as spreadsheets write them in a file of tab-separated fields: around a whole field, which
-// may then hold tabs and newlines, and with each quote inside it doubled.
 namespace flit::masstree::cli {
 
 enum class Quoting : uint8_t {
   kNone,      // There are no quotes.
-  kLiteral,   // There are, but in no place where a spreadsheet would put them.
+  kLiteral,   // There are quotes, but not where a spreadsheet would put them.
   kFields,    // A whole field is in quotes.
   kUnclosed,  // The last field opens a quote, so it may go on in the next line.
 };

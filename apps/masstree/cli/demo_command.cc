@@ -1,3 +1,5 @@
+// `flit-masstree demo`, which shows the store's features and checks each claim.
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -7,14 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/narration.h"
-#include "flit/apps/common/server_process.h"
+#include "flit/apps/harness/narration.h"
+#include "flit/apps/harness/server_process.h"
 #include "flit/apps/masstree/cli/blocking.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/masstree/cli/put_all.h"
+#include "flit/apps/startup/client_flags.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
 namespace {
@@ -194,14 +196,11 @@ class Demo {
 };
 
 absl::Status RunDemo(apps::ClientFlags& flags) {
-  if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
-  if (flags.transport.name == "dpdk" && !flags.transport.UsesMemif()) {
-    return apps::UsageError("the demo's two processes cannot share a DPDK device; name none");
-  }
-  Keys command = {apps::OwnExecutable(), "serve",       "--listen=127.0.0.1:0",
-                  "--threads=2",         "--workers=1", "--json"};
-  for (const std::string& word : flags.transport.ForChild()) command.push_back(word);
-  absl::StatusOr<apps::ServerProcess> server = apps::ServerProcess::Start(command);
+  if (absl::Status status = flags.transport.CheckForOwnServer("demo"); !status.ok()) return status;
+
+  absl::StatusOr<apps::ServerProcess> server = apps::ServerProcess::Start(
+      flags.transport.ForChild({apps::OwnExecutable(), "serve", "--listen=127.0.0.1:0",
+                                "--threads=2", "--workers=1", "--json"}));
   if (!server.ok()) return server.status();
   flags.connect = {server->address()};
   flags.timeout = std::chrono::minutes(1);

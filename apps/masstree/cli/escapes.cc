@@ -1,11 +1,13 @@
 #include "flit/apps/masstree/cli/escapes.h"
 
+#include <utf8.h>
+
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cstdint>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
 namespace flit::masstree::cli {
@@ -16,23 +18,7 @@ constexpr std::string_view kNames = "tnr\\\"";
 
 }  // namespace
 
-bool IsUtf8(std::string_view bytes) {
-  constexpr uint32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x1'0000};
-  for (size_t at = 0; at < bytes.size();) {
-    const auto lead = static_cast<uint8_t>(bytes[at++]);
-    const int length = std::countl_one(lead);
-    if (length == 0) continue;
-    if (length == 1 || length > 4) return false;
-    uint32_t code = lead & (0x7FU >> length);
-    for (int i = 1; i < length; ++i, ++at) {
-      if (at == bytes.size() || (bytes[at] & 0xC0) != 0x80) return false;
-      code = code << 6 | (bytes[at] & 0x3FU);
-    }
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    if (code < kLeastOfLength[length] || code > 0x10'FFFF || surrogate) return false;
-  }
-  return true;
-}
+bool IsUtf8(std::string_view bytes) { return utf8::is_valid(bytes.begin(), bytes.end()); }
 
 bool IsPrintable(std::string_view bytes) {
   const auto is_control = [](char c) { return c != '\t' && absl::ascii_iscntrl(c); };
@@ -77,6 +63,11 @@ absl::StatusOr<std::string> Unescape(std::string_view text) {
     text.remove_prefix(length);
   }
   return bytes;
+}
+
+std::string JsonMember(const std::string& name, std::string_view bytes) {
+  if (IsUtf8(bytes)) return absl::StrCat("\"", name, "\":", nlohmann::json(bytes).dump());
+  return absl::StrCat("\"", name, "_base64\":\"", absl::Base64Escape(std::string(bytes)), "\"");
 }
 
 }  // namespace flit::masstree::cli

@@ -1,3 +1,5 @@
+// Any bytes as text. The escapes are \t, \n, \r, \\, \" and \x with exactly two digits: C's \x
+// would take the "a" of "\x00a" for a third.
 #pragma once
 
 #include <string>
@@ -5,8 +7,6 @@
 
 #include "absl/status/statusor.h"
 
-// Any bytes as text. The escapes are \t, \n, \r, \\, \" and \x with exactly two digits: C's \x
-// would take the "a" of "\x00a" for a third.
 namespace flit::masstree::cli {
 
 bool IsUtf8(std::string_view bytes);
@@ -18,5 +18,8 @@ bool IsPrintable(std::string_view bytes);
 std::string Quote(std::string_view bytes);
 
 absl::StatusOr<std::string> Unescape(std::string_view text);
+
+// "name":"bytes", or "name_base64":"..." for bytes that are not UTF-8, which JSON cannot hold.
+std::string JsonMember(const std::string& name, std::string_view bytes);
 
 }  // namespace flit::masstree::cli

@@ -1,3 +1,4 @@
+// Guesses whether a file starts with a header row, so that `load` can ask rather than store it.
 #pragma once
 
 #include <span>

@@ -1,16 +1,18 @@
+// `flit-masstree put`, `get` and `delete`.
+
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/input.h"
-#include "flit/apps/common/output.h"
+#include "flit/apps/cli/input.h"
+#include "flit/apps/cli/output.h"
 #include "flit/apps/masstree/cli/blocking.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/connection.h"
-#include "flit/apps/masstree/cli/json.h"
+#include "flit/apps/masstree/cli/escapes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
 namespace {

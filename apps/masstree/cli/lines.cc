@@ -48,7 +48,7 @@ absl::StatusOr<Pair> ParseQuoted(std::string_view line, std::string& scratch) {
 bool IsBlank(std::string_view text) { return text.find_first_not_of(" \t") == kNowhere; }
 
 std::string_view Trimmed(std::string_view line) {
-  // On any line, since files get concatenated.
+  // Removed from any line, because files may have been concatenated.
   while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   while (line.ends_with('\r')) line.remove_suffix(1);
   return line;
@@ -73,7 +73,7 @@ void AppendQuotedLine(const Pair& pair, std::string& text) {
 
 bool LooksLikeUtf16(std::string_view line) {
   if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF")) return true;
-  // Keys may hold zero bytes, so without a mark it takes two whole characters of ASCII.
+  // Keys may hold zero bytes, so without a byte order mark, two whole ASCII characters must match.
   const auto is_ascii = [line](size_t low, size_t high) {
     return line[high] == '\0' && (absl::ascii_isprint(line[low]) || line[low] == '\t');
   };
@@ -84,7 +84,7 @@ bool LooksLikeUtf16(std::string_view line) {
 absl::StatusOr<std::optional<Pair>> ParseLine(std::string_view line, std::string& scratch) {
   line = Trimmed(line);
   if (IsBlank(line)) return std::optional<Pair>();
-  // Or a file whose lines end with CR alone would be one long value.
+  // Without this check, a file whose lines end with CR alone would load as one long value.
   if (HasLineEnd(line)) {
     return absl::InvalidArgumentError("it holds a carriage return; end lines with LF or CRLF");
   }

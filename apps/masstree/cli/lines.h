@@ -1,3 +1,5 @@
+// What `scan` writes and `load` reads. A plain line is a key, a tab and a value. A quoted line is
+// "key" "value", with escapes; it has no tab, so neither kind can be taken for the other.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +10,6 @@
 #include "absl/status/statusor.h"
 #include "flit/apps/masstree/wire.h"
 
-// What `scan` writes and `load` reads. A plain line is a key, a tab and a value. A quoted line is
-// "key" "value", with escapes; it has no tab, so neither kind can be taken for the other.
 namespace flit::masstree::cli {
 
 // Every byte escaped, and room for the quotes and the line's end.

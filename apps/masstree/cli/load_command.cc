@@ -1,15 +1,17 @@
+// `flit-masstree load`, which stores the pairs of a file.
+
 #include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/report.h"
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/cli/units.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/connection.h"
 #include "flit/apps/masstree/cli/pair_file.h"
 #include "flit/apps/masstree/cli/put_all.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
 namespace {
@@ -40,7 +42,7 @@ absl::Status Store(const LoadFlags& flags, const PairFile& file, Endpoint& endpo
 absl::Status RunLoad(const LoadFlags& flags) {
   absl::StatusOr<apps::Input> input = apps::Input::Open(flags.path);
   if (!input.ok()) return input.status();
-  // Before the device starts, which the `scan` at the other end of a pipe may still be using.
+  // Read before starting the device, which a `scan` at the other end of a pipe may still be using.
   const absl::StatusOr<PairFile> file = PairFile::Read(*input, flags.file);
   if (!file.ok()) {
     return {file.status().code(), absl::StrCat(file.status().message(), " (nothing was stored)")};

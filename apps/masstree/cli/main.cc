@@ -1,4 +1,6 @@
-#include "flit/apps/common/command_line.h"
+// flit-masstree, which serves and uses an ordered key-value store.
+
+#include "flit/apps/cli/command_line.h"
 #include "flit/apps/masstree/cli/commands.h"
 
 int main(int argc, char** argv) {

@@ -6,22 +6,22 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/memory_allowance.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/units.h"
 #include "flit/apps/masstree/cli/csv_quotes.h"
 #include "flit/apps/masstree/cli/header_row.h"
 #include "flit/apps/masstree/cli/lines.h"
+#include "flit/apps/support/errors.h"
+#include "flit/apps/support/memory_allowance.h"
 
 namespace flit::masstree::cli {
 namespace {
 
 constexpr size_t kReadBytes = size_t{1} << 20;
 constexpr size_t kBlockBytes = 8 * kMaxValueBytes;
-// So that endless input ends in an error, and not with the machine's memory.
+// A limit, so that endless input gives an error instead of using up the machine's memory.
 constexpr uint64_t kMostBytes = uint64_t{4} << 30;
 constexpr size_t kMostPairs = 50'000'000;
-// At most, for the lists of pairs and lines as they grow, and for finding repeats.
+// An upper bound on the memory for each pair: in the growing lists, and for finding repeats.
 constexpr uint64_t kBytesPerPair = 128;
 
 absl::Status AtLine(uint64_t number, const absl::Status& status) {
@@ -55,7 +55,7 @@ absl::StatusOr<PairFile> PairFile::Read(apps::Input& input, const FileOptions& o
   PairFile file(options);
   std::string buffer;
   uint64_t number = 1;
-  bool ends_with_cr = false;  // Its lines do, with no LF.
+  bool ends_with_cr = false;  // Its lines end with CR, and no LF.
   for (bool ended = false; !ended;) {
     const absl::StatusOr<std::string> bytes = input.Read(kReadBytes);
     if (!bytes.ok()) return bytes.status();
@@ -179,7 +179,8 @@ void PairFile::NoteLayout(std::string_view row, std::string_view line, uint64_t 
 
 absl::Status PairFile::CheckUnambiguous() const {
   const bool as_scanned = laid_out_as_scan_ && IsStrictlyOrdered(pairs_);
-  // Release 0.1 dumped any quotes as they were. One that no spreadsheet would write shows that.
+  // Release 0.1 dumped quotes unescaped. A quote that no spreadsheet would write shows that this is
+  // such a dump.
   if (first_quoted_field_ != 0 && !(as_scanned && has_literal_quotes_)) {
     return AtLine(first_quoted_field_,
                   absl::InvalidArgumentError(

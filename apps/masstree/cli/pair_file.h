@@ -1,3 +1,4 @@
+// Reads and checks the whole of a file for `load`, before anything is stored.
 #pragma once
 
 #include <cstdint>
@@ -9,13 +10,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/common/input.h"
+#include "flit/apps/cli/input.h"
 #include "flit/apps/masstree/wire.h"
 
 namespace flit::masstree::cli {
 
-// What the user has said about a file. Where that is not enough to read it in only one way, it is
-// refused, with the flag that decides.
+// What the user's flags say about a file. A file that could still be read in two ways is refused,
+// and the error names the flag that decides.
 struct FileOptions {
   enum class Quotes : uint8_t { kUnknown, kLiteral, kCsv };
   enum class TrailingTabs : uint8_t { kUnknown, kKeep, kDrop };
@@ -23,7 +24,7 @@ struct FileOptions {
   std::optional<uint64_t> header_lines = {};
   Quotes quotes = Quotes::kUnknown;
   TrailingTabs trailing_tabs = TrailingTabs::kUnknown;
-  bool last_line_is_whole = false;  // Even without a newline.
+  bool last_line_is_whole = false;  // Accept a last line that has no newline.
 };
 
 // The pairs of a file of lines, checked and held in memory.
@@ -32,7 +33,7 @@ class PairFile {
   // An error names the input and the line.
   static absl::StatusOr<PairFile> Read(apps::Input& input, const FileOptions& options);
 
-  // A copy's pairs would view the original.
+  // Not copyable, because a copy's pairs would point into the original.
   PairFile(PairFile&&) = default;
 
   // In the file's order, and of those with the same key only the last.

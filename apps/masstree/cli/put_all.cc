@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "flit/apps/common/progress.h"
-#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/cli/progress.h"
+#include "flit/apps/cli/stop_signal.h"
 
 namespace flit::masstree::cli {
 namespace {

@@ -1,3 +1,4 @@
+// Stores many pairs, with a window of puts in flight.
 #pragma once
 
 #include <cstddef>

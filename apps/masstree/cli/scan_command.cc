@@ -1,3 +1,5 @@
+// `flit-masstree scan`, which prints pairs in order.
+
 #include <unistd.h>
 
 #include <memory>
@@ -5,16 +7,15 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/output.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/output.h"
+#include "flit/apps/cli/units.h"
 #include "flit/apps/masstree/cli/blocking.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/connection.h"
 #include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/masstree/cli/header_row.h"
-#include "flit/apps/masstree/cli/json.h"
 #include "flit/apps/masstree/cli/lines.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
 namespace {

@@ -1,18 +1,17 @@
-#include <malloc.h>
+// `flit-masstree serve`.
 
 #include <algorithm>
 #include <memory>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/memory_allowance.h"
-#include "flit/apps/common/report.h"
-#include "flit/apps/common/storing_server.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/cli/units.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/service.h"
 #include "flit/apps/masstree/tree/census.h"
+#include "flit/apps/startup/storing_server.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
 namespace {
@@ -25,27 +24,18 @@ struct ServeFlags : apps::StoringServerFlags {
   std::optional<uint64_t> memory_limit;
 };
 
-// The library's defaults let calls take gigabytes, which a small allowance does not have.
-void FitBuffers(uint64_t allowed_per_thread, Limits& limits) {
-  const size_t share = std::max<size_t>(allowed_per_thread / 32, 4 * kMaxValueBytes);
-  limits.max_message_bytes = 2 * kMaxValueBytes;
-  for (size_t* const limit : {&limits.reassembly_bytes, &limits.reassembly_bytes_per_session,
-                              &limits.retained_bytes, &limits.retained_bytes_per_session}) {
-    *limit = std::min(*limit, share);
-  }
-}
-
 absl::Status RunServe(const ServeFlags& flags) {
-  const auto allowance = apps::MemoryAllowance::OfThisProcess();
-  // Otherwise each thread reserves address space for a heap of its own, 64 MiB at a time.
-  if (allowance.address_space != UINT64_MAX) mallopt(M_ARENA_MAX, 1);
+  const apps::MemoryAllowance allowance = apps::PrepareServerMemory();
   const uint64_t limit_bytes = flags.memory_limit.value_or(allowance.bytes() / 2 >> 20 << 20);
   MemoryLimit limit(limit_bytes, allowance);
   Tree tree;
   const auto open = [&](ServerOptions& options) {
     options.threads = static_cast<int>(flags.threads);
     options.workers = std::max(static_cast<int>(flags.workers), 1);
-    FitBuffers(allowance.bytes() / flags.threads, options.endpoint.limits);
+    options.endpoint.limits.max_message_bytes = 2 * kMaxValueBytes;
+    apps::CapCallBuffers(
+        options.endpoint.limits,
+        std::max<size_t>(allowance.bytes() / flags.threads / 32, 4 * kMaxValueBytes));
     return absl::OkStatus();
   };
   const auto serve = [&](Endpoint& endpoint, int shard) {
@@ -81,15 +71,8 @@ void AddServeCommand(apps::Program& program) {
                 "Dispatch threads, on consecutive ports; they share the tree");
   command.Count("--workers", flags->workers, 0, kMostThreads,
                 "Threads for scans; with 0, scans run on the dispatch threads");
-  command.Option("--memory-limit", "SIZE", "",
-                 "Refuse puts from this size; by default, half of what the process may use",
-                 [&limit = flags->memory_limit](std::string_view text) {
-                   const absl::StatusOr<uint64_t> size = apps::ParseSize(text);
-                   if (!size.ok()) return size.status();
-                   limit = *size;
-                   return *size > 0 ? absl::OkStatus()
-                                    : absl::InvalidArgumentError("it must be more than 0");
-                 });
+  command.OptionalSize("--memory-limit", flags->memory_limit, 1,
+                       "Refuse puts from this size; by default, half of what the process may use");
   flags->AddTo(command, kDefaultPort);
 }
 

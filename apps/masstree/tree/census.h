@@ -1,3 +1,4 @@
+// Counts a tree's keys and memory, and checks its structure.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,5 @@
+// The scope of one write. It pins the epoch, and keeps what the write removes. It frees memory only
+// at the end, once it holds no pin or lock that could delay others.
 #pragma once
 
 #include <optional>
@@ -8,8 +10,6 @@
 
 namespace flit::masstree {
 
-// Spans one write: pins it, takes what it removes, and collects afterwards, when neither its pin
-// nor its locks are in anyone's way.
 class Change {
  public:
   explicit Change(Limbo& limbo) : limbo_(limbo), pin_(std::in_place) {}

@@ -1,3 +1,4 @@
+// The entries of a leaf: a slice of a key, with either a value or a deeper layer.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +20,7 @@ inline constexpr Slice kLastSlice = UINT64_MAX;
 
 static_assert(std::endian::native == std::endian::little);
 
-// What one layer knows of a key. The length tells "a" from "a\0".
+// The part of a key that one layer indexes. The length distinguishes "a" from "a\0".
 struct Place {
   static constexpr uint8_t kGoesOn = kSliceBytes + 1;
 
@@ -42,8 +43,8 @@ struct Place {
   uint8_t length = 0;
 };
 
-// A value, and the end of its key, that do not fit a leaf. It never changes, and it serves at any
-// depth below the one that it was made for, so a new layer takes it over without a copy.
+// Holds a value, and the end of its key, when they do not fit in a leaf. It is immutable, and is
+// valid in any deeper layer too, so a new layer takes it over without a copy.
 class Record {
  public:
   // Keeps `key` from `offset` on, if it is that long.
@@ -75,7 +76,7 @@ class Record {
 
 // A copy of one of a leaf's slots.
 struct Entry {
-  // Forms below these are the length of a value that lies in `payload` itself.
+  // A form below these means that the value is in `payload` itself, and is that value's length.
   static constexpr uint8_t kRecord = sizeof(uint64_t) + 1;
   static constexpr uint8_t kLayer = kRecord + 1;
 

@@ -1,3 +1,4 @@
+// Epoch-based reclamation, which tells when no reader can still see a removed object.
 #pragma once
 
 #include <atomic>
@@ -8,14 +9,14 @@
 
 namespace flit::masstree {
 
-// While one lives, nothing that its thread can reach in any tree is freed. It spans one operation,
-// so a thread that sleeps between operations holds nothing up. Pins may nest.
+// While a pin exists, nothing that its thread can reach in any tree is freed. A pin spans one
+// operation, so a thread that sleeps between operations delays nothing. Pins may nest.
 class EpochPin {
  public:
   EpochPin() : thread_(own_ != nullptr ? *own_ : Enrol()) {
     if (thread_.depth++ > 0) return;
-    // An exchange, here and in Oldest, so that either that sees this pin or this sees every
-    // removal before it.
+    // This and Oldest both use an exchange. So either Oldest sees this pin, or this thread sees
+    // every removal that came before that call.
     thread_.pinned.exchange(now_.load(std::memory_order_acquire), std::memory_order_acq_rel);
   }
   EpochPin(const EpochPin&) = delete;
@@ -35,7 +36,7 @@ class EpochPin {
  private:
   static constexpr uint64_t kIdle = UINT64_MAX;
 
-  // Never freed: the next new thread takes over that of one that has ended.
+  // Never freed. A new thread reuses the record of one that has ended.
   struct alignas(kCacheLineBytes) Thread {
     std::atomic<uint64_t> pinned = kIdle;
     std::atomic<bool> taken = true;

@@ -23,7 +23,7 @@ Interior* LockParent(const Node* node) {
 // it.
 void RaiseStart(Interior* node, Slice from) {
   for (int index = 0; index == 0;) {
-    // It is no root, since the first leaf is never removed.
+    // The node has a parent, since the first leaf is never removed.
     Interior* parent = LockParent(node);
     index = parent->IndexOf(node);
     if (index > 0) parent->SetFrom(index, from);
@@ -143,7 +143,8 @@ bool Layer::Remove(Leaf* leaf, int rank, Change& change) {
 void Layer::DropIfEmpty(Leaf* leaf, Change& change) {
   Leaf* before = Lock(leaf->first - 1);
   if (before == nullptr) return;
-  if (before->next.Load() != leaf) return before->version.Unlock();  // Another thread dropped it.
+  // Another thread has already removed the leaf.
+  if (before->next.Load() != leaf) return before->version.Unlock();
   leaf->version.Lock();
   if (!leaf->permutation.Load().empty()) {
     leaf->version.Unlock();
@@ -153,7 +154,8 @@ void Layer::DropIfEmpty(Leaf* leaf, Change& change) {
   before->version.BeginChange();
   before->last.Store(leaf->last.Load());
   before->next.Store(leaf->next.Load());
-  // `before` must not split among its new slices until the ancestors lead there.
+  // `before` stays locked, so that it cannot split among its new slices until the ancestors point
+  // there.
   Detach(leaf, change);
   before->version.Unlock();
   ShortenRoot(change);

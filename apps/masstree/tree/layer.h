@@ -1,3 +1,4 @@
+// A layer of the tree. Masstree is a trie of B+trees, and each one indexes 8 bytes of the key.
 #pragma once
 
 #include <span>
@@ -18,7 +19,8 @@ namespace flit::masstree {
 // to the one before it.
 class Layer {
  public:
-  // A leaf that held the slice, if its version is still Unchanged once it has been read.
+  // A leaf that held the slice. What is read from it is valid only if its version is Unchanged
+  // afterwards.
   struct Sighting {
     Leaf* leaf = nullptr;  // Null: the layer has been removed, empty.
     Version::Seen seen = 0;
@@ -28,7 +30,7 @@ class Layer {
   explicit Layer(const Entry& only);
   Layer(const Layer&) = delete;
   Layer& operator=(const Layer&) = delete;
-  // With all that is in it.
+  // Frees everything in the layer.
   ~Layer();
 
   // `near`, if given, is tried before the root.
@@ -37,7 +39,8 @@ class Layer {
          ;) {
       if (at.leaf == nullptr) return at;
       if (Version::IsDeleted(at.seen) || slice < at.leaf->first) [[unlikely]] {
-        std::this_thread::yield();  // The writer that will mend the way may need this CPU.
+        // Yield, because the writer that will fix the path to the leaf may need this CPU.
+        std::this_thread::yield();
         at = Descend(slice);
       } else if (slice <= at.leaf->last.Load()) [[likely]] {
         return at;

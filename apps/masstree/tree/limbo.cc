@@ -5,7 +5,8 @@
 namespace flit::masstree {
 namespace {
 
-// A batch is small enough to free between two calls, and large enough to pay for its epoch.
+// A batch is small enough to free between two calls, and large enough to be worth starting an
+// epoch.
 constexpr size_t kBatchObjects = 128;
 constexpr size_t kBatchBytes = size_t{1} << 20;
 

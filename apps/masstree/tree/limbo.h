@@ -1,3 +1,4 @@
+// Holds objects that were removed from a tree until no reader can still see them. Thread-safe.
 #pragma once
 
 #include <array>
@@ -12,7 +13,6 @@
 
 namespace flit::masstree {
 
-// What has been taken out of a tree, until no reader can still be looking at it. Thread-safe.
 class Limbo {
  public:
   struct Garbage {
@@ -41,7 +41,7 @@ class Limbo {
     std::vector<Garbage> garbage;
   };
 
-  // Threads add to different ones, so that writers do not meet here.
+  // Each thread adds to its own bin, so that writers do not contend.
   struct alignas(kCacheLineBytes) Bin {
     std::mutex mutex;
     std::vector<Garbage> fresh;

@@ -73,7 +73,8 @@ class alignas(kCacheLineBytes) Chunk {
 
 struct Pool {
   std::mutex mutex;
-  std::set<Chunk*> with_room;  // Always filled in one order, so that the last ones can empty.
+  // Ordered, so that the first chunks fill up and the last ones can become empty.
+  std::set<Chunk*> with_room;
   size_t chunks = 0;
   Chunk* spare = nullptr;  // Empty, and among those with room.
 };

@@ -1,9 +1,9 @@
+// Memory for the nodes of every tree, in hugepages where the kernel gives them: otherwise each
+// level of a large tree costs a page walk as well as a cache miss. Thread-safe.
 #pragma once
 
 #include <cstddef>
 
-// Memory for the nodes of every tree, in hugepages where the kernel gives them: otherwise each
-// level of a large tree costs a page walk as well as a cache miss. Thread-safe.
 namespace flit::masstree {
 
 inline constexpr size_t kCacheLineBytes = 64;

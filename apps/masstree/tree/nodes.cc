@@ -3,8 +3,8 @@
 namespace flit::masstree {
 namespace {
 
-// The nearest to `wanted` that parts no entries of one slice. There is one, since a slice has at
-// most ten entries.
+// The cut nearest to `wanted` that does not separate entries of one slice. One exists, since a
+// slice has at most ten entries.
 int ChooseCut(std::span<const Entry> entries, int wanted) {
   const auto parts_slices = [&](int cut) {
     return cut > 0 && cut < std::ssize(entries) &&
@@ -51,7 +51,7 @@ Leaf* Leaf::SplitAndInsert(int rank, const Entry& entry) {
   std::array<Entry, kSlots + 1> all;
   for (int i = 0; i < kSlots; ++i) all[i < rank ? i : i + 1] = At(order, i);
   all[rank] = entry;
-  // Keys that come in order then leave full leaves behind them.
+  // An append splits at the end, so keys that are inserted in order leave full leaves behind them.
   const bool appends = rank == kSlots && next.Load() == nullptr;
   const int cut = ChooseCut(all, appends ? kSlots : (kSlots + 1) / 2);
 

@@ -1,3 +1,6 @@
+// The leaves and interior nodes of a layer. Const methods may run beside a writer, but their
+// results are valid only if the node's version is unchanged afterwards. Other methods need the
+// node's lock.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +14,6 @@
 #include "flit/apps/masstree/tree/shared.h"
 #include "flit/apps/masstree/tree/version.h"
 
-// Const members are safe beside a writer, though what they give is then of no use until the version
-// has vouched for it. The others need the node's lock.
 namespace flit::masstree {
 
 class Interior;
@@ -22,7 +23,7 @@ class Node {
   static void* operator new(size_t) { return AllocateNode(); }
   static void operator delete(void* node) { FreeNode(node); }
 
-  // Five lines fetched together take little longer than one.
+  // Fetching five cache lines together takes little longer than fetching one.
   void Prefetch() const {
 #pragma GCC unroll 5
     for (size_t offset = 0; offset < kNodeBytes; offset += kCacheLineBytes) {
@@ -82,7 +83,8 @@ class Leaf : public Node {
  private:
   void Fill(int slot, const Entry& entry);
 
-  std::array<Shared<uint8_t>, kSlots> tags_;  // The form, above the key's length.
+  // Each holds the entry's form in its high bits, and the key's length in its low bits.
+  std::array<Shared<uint8_t>, kSlots> tags_;
 
  public:
   const Slice first;

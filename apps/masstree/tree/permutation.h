@@ -1,3 +1,4 @@
+// The sorted order of a leaf's slots.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Ordered scans of a tree, which run beside writers without locks.
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -33,13 +35,14 @@ struct Snapshot {
   Leaf* next = nullptr;
 };
 
-// In each layer it moves a cursor over the slices, a leaf's worth at a time. Whatever happens to
-// the leaves, every slice is then looked at exactly once, at an instant of its own.
+// In each layer, moves a cursor over the slices, one leaf at a time. However the leaves change,
+// each slice is read exactly once, though not all at the same instant.
 class Scanner {
  public:
   Scanner(const ScanFrom& from, Tree::Visitor visit) : from_(from), visit_(visit) {}
 
-  // `bounded`: the slices that led here are those of the start. Gives whether to go on.
+  // `bounded` means that the path to this layer equals the start key so far. Returns whether to go
+  // on.
   bool ScanLayer(const Layer& layer, size_t offset, bool bounded) {
     const Place edge = from_.reverse ? Place{kLastSlice, Place::kGoesOn} : Place{};
     Place cursor = bounded ? Place::Of(from_.start->substr(offset)) : edge;

@@ -1,12 +1,12 @@
+// A field that is read without a lock while a writer may change it. Acquire and release cost
+// nothing on x86, and order it against the node's version without a fence, which ThreadSanitizer
+// would not understand.
 #pragma once
 
 #include <atomic>
 
 namespace flit::masstree {
 
-// A field that is read without a lock while a writer may change it. Acquire and release cost
-// nothing on x86, and order it against the node's version without a fence, which ThreadSanitizer
-// would not understand.
 template <typename T>
 class Shared {
  public:

@@ -1,3 +1,4 @@
+// Masstree, the concurrent ordered map behind the service.
 #pragma once
 
 #include <cstddef>
@@ -25,7 +26,7 @@ struct ScanFrom {
 // removed meanwhile can be freed, so it should not wait.
 class Tree {
  public:
-  // Scans and removals recurse once for each slice of a key.
+  // The limit bounds the stack, since scans and removals recurse once for each slice of a key.
   static constexpr size_t kLongestKey = 4096;
   static constexpr size_t kLongestValue = UINT32_MAX;
 
@@ -42,8 +43,8 @@ class Tree {
     return true;
   }
 
-  // Makes operations on these keys quicker, by taking the first layer's cache misses together. Any
-  // past the most are ignored.
+  // Speeds up operations on these keys, by overlapping their cache misses in the first layer. Keys
+  // past kMostPrefetched are ignored.
   static constexpr size_t kMostPrefetched = Layer::kMostPrefetched;
   void Prefetch(std::span<const std::string_view> keys) const;
 

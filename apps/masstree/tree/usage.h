@@ -1,3 +1,5 @@
+// Counts the memory of all trees in this process: their nodes, layers and records, including those
+// that are waiting to be freed. Thread-safe.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +9,6 @@
 
 namespace flit::masstree {
 
-// Counts the memory of all trees in this process: their nodes, layers and records, including those
-// that are waiting to be freed. Thread-safe.
 class Usage {
  public:
   // What an object of this size takes from glibc's heap.

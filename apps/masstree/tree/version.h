@@ -1,3 +1,4 @@
+// The version word of a node, for optimistic concurrency control.
 #pragma once
 
 #include <atomic>
@@ -19,7 +20,7 @@ class Version {
         return word;
     }
   }
-  // The lock alone disturbs no reader.
+  // Taking the lock without changing the node does not make readers retry.
   bool Unchanged(Seen seen) const {
     return ((word_.load(std::memory_order_acquire) ^ seen) & ~kLocked) == 0;
   }

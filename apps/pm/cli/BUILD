@@ -4,10 +4,7 @@ flit_binary(
     name = "flit-pm",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
-    deps = [
-        ":commands",
-        "//apps/common:command_line",
-    ],
+    deps = [":commands"],
 )
 
 flit_library(
@@ -18,20 +15,10 @@ flit_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//apps/common:basics",
-        "//apps/common:command_line",
-        "//apps/common:comparison",
-        "//apps/common:input",
-        "//apps/common:narration",
-        "//apps/common:plain_call",
-        "//apps/common:services",
-        "//apps/common:storing_server",
-        "//apps/common:transport_flags",
         "//apps/pm:client",
         "//apps/pm:service",
         "//apps/pm/rdma",
-        "//rpc",
+        "//apps/startup",
         "//rpc/security:parts",
-        "@flit_system//:absl",
     ],
 )

@@ -1,18 +1,19 @@
+// `flit-pm bench`: its flags, and the choice of a range that is safe to overwrite.
+
 #include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/own_server.h"
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/temporary_directory.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/disk/temporary_directory.h"
 #include "flit/apps/pm/cli/benchmarks.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -97,21 +98,15 @@ absl::Status Measure(const BenchFlags& flags, Connection& connection, OpenOption
   return connection.WithLog(options, measure, {.verify = !flags.no_verify});
 }
 
-absl::Status RunClient(const BenchFlags& flags, const apps::OwnServer* server) {
-  const bool shares_cpu = server != nullptr && server->shares_cpu();
-  const auto connection =
-      Connection::Start(flags, shares_cpu ? Duration::zero() : EndpointOptions().spin);
+absl::Status RunClient(const BenchFlags& flags, apps::Client& client) {
+  const auto connection = Connection::Start(flags, std::move(client));
   if (!connection.ok()) return connection.status();
-  if (server != nullptr) {
-    if (absl::Status status = server->PinClient(); !status.ok()) return status;
-  }
   const absl::StatusOr<OpenOptions> options = ChooseRange(flags, **connection);
   if (!options.ok()) return options.status();
 
   apps::Report report;
   report.Set("mode", flags.mode);
-  report.Set("transport", flags.transport.name);
-  if (flags.transport.UsesMemif()) report.Set("device", "memif");
+  flags.transport.Describe(report);
   report.Set("size", flags.workload.size);
   absl::Status status = Measure(flags, **connection, *options, report);
   if (status.ok()) report.Print(flags.json);
@@ -119,23 +114,19 @@ absl::Status RunClient(const BenchFlags& flags, const apps::OwnServer* server) {
 }
 
 absl::Status RunWithOwnServer(BenchFlags flags) {
-  if (absl::Status status = flags.transport.CheckReachesChild(); !status.ok()) return status;
+  // A signal must not end the process before the directory is removed.
+  apps::CatchStopSignals();
   const bool emulated = flags.directory.empty();
   const auto directory =
       apps::TemporaryDirectory::Create("flit-pm-bench", emulated ? "/dev/shm" : flags.directory);
   if (!directory.ok()) return directory.status();
   flags.region = "bench";
-  std::vector<std::string> words = flags.transport.ForChild();
-  words.push_back(
-      absl::StrCat("--region=bench=", directory->PathOf("bench"), ":", flags.range_bytes()));
-  words.emplace_back("--create");
+  std::vector<std::string> words = {
+      "--create",
+      absl::StrCat("--region=bench=", directory->PathOf("bench"), ":", flags.range_bytes())};
   if (emulated) words.emplace_back("--emulated");
   if (flags.path != "auto") words.emplace_back("--allow-cleartext-rdma");
-  absl::StatusOr<apps::OwnServer> server = apps::OwnServer::Start("serve", words);
-  if (!server.ok()) return server.status();
-
-  flags.connect = {server->address()};
-  return server->StopAfter(RunClient(flags, &*server));
+  return flags.RunBenchmark("serve", words, std::bind_front(RunClient, flags));
 }
 
 absl::Status Bench(const BenchFlags& flags) {
@@ -143,9 +134,9 @@ absl::Status Bench(const BenchFlags& flags) {
     return apps::UsageError("give both --connect and --region, or neither");
   }
   if (flags.workload.size == 0) return apps::UsageError("--size must be at least 1");
-  if (absl::Status status = flags.transport.Check(); !status.ok()) return status;
-  apps::CatchStopSignals();
-  return flags.connect.empty() ? RunWithOwnServer(flags) : RunClient(flags, nullptr);
+  if (absl::Status status = flags.CheckReplicas(); !status.ok()) return status;
+  if (flags.connect.empty()) return RunWithOwnServer(flags);
+  return flags.RunBenchmark("serve", {}, std::bind_front(RunClient, flags));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/comparison.h"
-#include "flit/apps/common/plain_call.h"
+#include "flit/apps/harness/comparison.h"
+#include "flit/apps/harness/plain_call.h"
 
 namespace flit::pm::cli {
 namespace {

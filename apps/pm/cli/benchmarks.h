@@ -1,15 +1,15 @@
+// Each alternates what it measures with a baseline, in short slices, so that whatever else the
+// machine does affects both alike. Each checks what it wrote.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/report.h"
 #include "flit/apps/pm/log.h"
 #include "flit/apps/pm/region.h"
 
-// Each alternates what it measures with a baseline, in short slices, so that whatever else the
-// machine does affects both alike. Each checks what it wrote.
 namespace flit::pm::cli {
 
 struct Workload {

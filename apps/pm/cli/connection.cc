@@ -4,10 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/units.h"
 #include "flit/apps/pm/cli/commands.h"
-#include "flit/apps/pm/cli/open_port.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -15,19 +13,7 @@ namespace {
 constexpr uint64_t kMostReplicas = 16;
 constexpr Duration kLaggardWait = std::chrono::seconds(1);
 
-absl::Status CheckReplicaFlags(const RegionFlags& flags) {
-  if (!flags.prefer.empty() && std::ranges::count(flags.connect, flags.prefer) == 0) {
-    return apps::UsageError("--prefer must name one of the servers in --connect");
-  }
-  if (flags.quorum == 0) return absl::OkStatus();
-  if (!flags.IsReplicated()) return apps::UsageError("--quorum needs several servers in --connect");
-  const size_t servers = std::max<size_t>(flags.connect.size(), 1);
-  if (flags.quorum > servers / 2 && flags.quorum <= servers) return absl::OkStatus();
-  return apps::UsageError(absl::StrCat("--quorum must be more than half of the ", servers,
-                                       " servers, and at most all"));
-}
-
-// At a quorum a command succeeds without some replicas, which its user should know.
+// Warns of replicas that need repair, since a command can succeed on a quorum without them.
 void WarnAndClose(Endpoint& endpoint, Region& region, const absl::Status& outcome) {
   const Instant give_up = endpoint.Now() + kLaggardWait;
   while (outcome.ok() && endpoint.Now() < give_up &&
@@ -45,6 +31,18 @@ void WarnAndClose(Endpoint& endpoint, Region& region, const absl::Status& outcom
 
 }  // namespace
 
+absl::Status RegionFlags::CheckReplicas() const {
+  if (!prefer.empty() && std::ranges::count(connect, prefer) == 0) {
+    return apps::UsageError("--prefer must name one of the servers in --connect");
+  }
+  if (quorum == 0) return absl::OkStatus();
+  if (!IsReplicated()) return apps::UsageError("--quorum needs several servers in --connect");
+  const size_t servers = std::max<size_t>(connect.size(), 1);
+  if (quorum > servers / 2 && quorum <= servers) return absl::OkStatus();
+  return apps::UsageError(absl::StrCat("--quorum must be more than half of the ", servers,
+                                       " servers, and at most all"));
+}
+
 void RegionFlags::AddTo(apps::Command& command) {
   command.Text("--region", "NAME", region, "The region's name");
   ClientFlags::AddTo(command, kDefaultPort);
@@ -57,14 +55,18 @@ void RegionFlags::AddTo(apps::Command& command) {
   command.Address("--prefer", prefer, "The replica to believe where no majority decides");
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Start(const RegionFlags& flags,
-                                                              Duration spin) {
-  if (absl::Status status = CheckReplicaFlags(flags); !status.ok()) return status;
-  absl::StatusOr<apps::Client> client = flags.Start(spin);
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Start(const RegionFlags& flags) {
+  if (absl::Status status = flags.CheckReplicas(); !status.ok()) return status;
+  absl::StatusOr<apps::Client> client = flags.Start();
   if (!client.ok()) return client.status();
+  return Start(flags, *std::move(client));
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Start(const RegionFlags& flags,
+                                                              apps::Client client) {
   absl::StatusOr<std::shared_ptr<Rdma>> port = OpenPort(flags.transport);
   if (!port.ok()) return port.status();
-  return std::unique_ptr<Connection>(new Connection(flags, *std::move(client), *std::move(port)));
+  return std::unique_ptr<Connection>(new Connection(flags, std::move(client), *std::move(port)));
 }
 
 OpenOptions Connection::Options(Access access, std::optional<Range> range) const {
@@ -118,15 +120,6 @@ absl::StatusOr<RegionInfo> Connection::Inspect() {
   RegionInfo info = region->info();
   region->Close();
   return info;
-}
-
-void AddOptionalSize(apps::Command& command, const std::string& name,
-                     std::optional<uint64_t>& value, const std::string& help) {
-  command.Option(name, "N", "", help, [&value](std::string_view text) {
-    const absl::StatusOr<uint64_t> size = apps::ParseSize(text);
-    if (size.ok()) value = *size;
-    return size.status();
-  });
 }
 
 absl::Status CheckDurable(const RegionInfo& info) {

@@ -1,3 +1,4 @@
+// The flags with which flit-pm's commands name a region, and the opening of that region.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +10,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/report.h"
 #include "flit/apps/pm/log.h"
+#include "flit/apps/pm/rdma/rdma.h"
 #include "flit/apps/pm/region.h"
+#include "flit/apps/startup/client_flags.h"
+#include "flit/apps/startup/transport_flags.h"
 
 namespace flit::pm::cli {
 
@@ -21,6 +24,8 @@ struct RegionFlags : apps::ClientFlags {
   // Leaves it to the caller to require --region.
   void AddTo(apps::Command& command);
 
+  // Refuses a --prefer or --quorum that does not fit the servers.
+  absl::Status CheckReplicas() const;
   bool IsReplicated() const { return replicated || connect.size() > 1; }
 
   std::string region;
@@ -33,8 +38,10 @@ struct RegionFlags : apps::ClientFlags {
 // An endpoint, and the way to the region that the flags name.
 class Connection {
  public:
+  static absl::StatusOr<std::unique_ptr<Connection>> Start(const RegionFlags& flags);
+  // The same, on a client that has been started from those flags.
   static absl::StatusOr<std::unique_ptr<Connection>> Start(const RegionFlags& flags,
-                                                           Duration spin = EndpointOptions().spin);
+                                                           apps::Client client);
 
   // The options that the flags ask for.
   OpenOptions Options(Access access, std::optional<Range> range = {}) const;
@@ -46,7 +53,7 @@ class Connection {
   absl::Status WithLog(const OpenOptions& options, const std::function<absl::Status(Log&)>& use,
                        const LogOptions& log_options = {});
 
-  // Looks as a reader, and so fences nobody.
+  // Opens the region only to read, so that no writer is fenced.
   absl::StatusOr<RegionInfo> Inspect();
 
   Endpoint& endpoint() { return client_.endpoint; }
@@ -75,14 +82,16 @@ apps::Command AddClientCommand(apps::Program& program, const std::string& name,
   return command;
 }
 
-// A number of bytes that may be left out.
-void AddOptionalSize(apps::Command& command, const std::string& name,
-                     std::optional<uint64_t>& value, const std::string& help);
-
 // FAILED_PRECONDITION if no flush could make the region's bytes survive.
 absl::Status CheckDurable(const RegionInfo& info);
 
 // Sets "durability", "path" and "path_reason".
 void DescribeService(const RegionInfo& info, apps::Report& report);
+
+// Opens the RDMA port that the flags ask for. Gives null if they ask for none.
+inline absl::StatusOr<std::shared_ptr<Rdma>> OpenPort(const apps::TransportFlags& flags) {
+  if (!flags.UsesRdma()) return nullptr;
+  return OpenRdma(flags.verbs.Options());
+}
 
 }  // namespace flit::pm::cli

@@ -1,3 +1,5 @@
+// `flit-pm demo`, which shows the service's features and checks each claim.
+
 #include <algorithm>
 #include <fstream>
 #include <memory>
@@ -7,13 +9,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/narration.h"
-#include "flit/apps/common/server_process.h"
-#include "flit/apps/common/temporary_directory.h"
+#include "flit/apps/disk/temporary_directory.h"
+#include "flit/apps/harness/narration.h"
+#include "flit/apps/harness/server_process.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -57,8 +59,8 @@ class Demo {
       command.push_back(
           absl::StrCat("--region=", region, "=", FileOf(name, region), ":", kRegionBytes));
     }
-    for (const std::string& word : flags_.transport.ForChild()) command.push_back(word);
-    absl::StatusOr<ServerProcess> server = ServerProcess::Start(command);
+
+    absl::StatusOr<ServerProcess> server = ServerProcess::Start(flags_.transport.ForChild(command));
     if (!server.ok()) return server.status();
     servers_.push_back(*std::move(server));
     return absl::OkStatus();
@@ -68,7 +70,7 @@ class Demo {
     return directory_.PathOf(server + "." + region);
   }
 
-  // Reads the file itself, so as to take nobody's word for it.
+  // Reads the server's file directly, so as not to rely on the server's answer.
   bool ImageFileStartsWith(const std::string& server, std::string_view expected) const {
     std::string found(expected.size(), '\0');
     std::ifstream(FileOf(server, "image")).read(found.data(), std::ssize(found));
@@ -264,7 +266,7 @@ class Demo {
 
   const apps::TemporaryDirectory& directory_;
   RegionFlags flags_;
-  // Before the connection, whose end may still complete appends.
+  // Declared before the connection, whose destructor may still complete appends.
   size_t appended_ = 0;
   size_t acknowledged_ = 0;
   absl::Status append_status_;
@@ -273,10 +275,8 @@ class Demo {
 };
 
 absl::Status RunDemo(const apps::TransportFlags& transport) {
-  if (absl::Status status = transport.Check(); !status.ok()) return status;
-  if (transport.name == "dpdk" && !transport.UsesMemif()) {
-    return apps::UsageError("demo starts its own servers, so on DPDK it runs only over memif");
-  }
+  if (absl::Status status = transport.CheckForOwnServer("demo"); !status.ok()) return status;
+
   const auto directory = apps::PrepareDemo("flit-pm-demo");
   if (!directory.ok()) return directory.status();
   return Demo(transport, *directory).Run();

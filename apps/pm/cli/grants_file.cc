@@ -6,10 +6,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/input.h"
-#include "flit/apps/common/text_lines.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/input.h"
+#include "flit/apps/cli/text_lines.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/support/errors.h"
 #include "flit/rpc/security/key_file.h"
 
 namespace flit::pm::cli {
@@ -75,7 +75,7 @@ absl::StatusOr<std::vector<Grant>> ParseGrants(std::string_view text,
 
 absl::StatusOr<std::vector<Grant>> ReadGrantsFile(const std::string& path,
                                                   std::span<const RegionSpec> regions) {
-  // Standard input could not be read a second time.
+  // "-" is taken as a file name, because standard input could not be read again on SIGHUP.
   absl::StatusOr<apps::Input> file = apps::Input::Open(path == "-" ? "./-" : path);
   if (!file.ok()) return file.status();
   const absl::StatusOr<std::string> text = file->Read(kLargestFile + 1);

@@ -1,3 +1,4 @@
+// Parses the file of `flit-pm serve --grants`.
 #pragma once
 
 #include <span>

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/input.h"
-#include "flit/apps/common/output.h"
+#include "flit/apps/cli/input.h"
+#include "flit/apps/cli/output.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -50,7 +50,8 @@ class LineAppender {
     while (WantsInput() && HasRoom()) {
       const std::optional<std::string_view> line = input_.Next();
       if (!line) return;
-      // The log would refuse only this record, and a shorter one behind it would leave a gap.
+      // Stop here. The log would refuse only this record, and a shorter one after it would leave a
+      // gap.
       refusal_ = AtLine(started_ + 1, log_.CheckRoom(line->size()));
       if (!refusal_.ok()) return;
       ++started_;
@@ -81,7 +82,7 @@ class LineAppender {
   uint64_t finished_ = 0;
   uint64_t waiting_bytes_ = 0;
   std::string positions_;  // Lines to print after this poll.
-  absl::Status refusal_;   // Of a line that was not appended. Those before it still finish.
+  absl::Status refusal_;   // Why a line was not appended. Earlier lines still finish.
   absl::Status failure_;
 };
 

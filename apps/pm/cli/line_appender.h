@@ -1,3 +1,4 @@
+// The loop behind `flit-pm log-append`.
 #pragma once
 
 #include "absl/status/status.h"

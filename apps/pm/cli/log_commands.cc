@@ -1,12 +1,14 @@
+// `flit-pm log-append`, `log-read` and `log-trim`.
+
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/output.h"
+#include "flit/apps/cli/output.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
 #include "flit/apps/pm/cli/line_appender.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -32,7 +34,7 @@ absl::Status Append(const AppendFlags& flags, Connection& connection) {
 
 absl::Status Read(const ReadFlags& flags, Connection& connection) {
   return connection.WithLog(connection.Options(Access::kRead), [&](Log& log) {
-    // The end as it is now, or a busy writer could keep this going for ever.
+    // Stop at the current end, or a busy writer could keep this going for ever.
     const uint64_t end = log.end();
     uint64_t position = flags.from.value_or(log.begin());
     do {
@@ -50,7 +52,7 @@ absl::Status Read(const ReadFlags& flags, Connection& connection) {
 absl::Status Trim(const TrimFlags& flags, Connection& connection) {
   if (!flags.before && !flags.all) return apps::UsageError("give --before POSITION, or --all");
   if (flags.before) {
-    // As a reader first, so that a position which is refused fences nobody.
+    // Check the position as a reader first, so that a bad one does not fence the writer.
     absl::Status status = connection.WithLog(connection.Options(Access::kRead), [&](Log& log) {
       return *flags.before <= log.begin() ? absl::OkStatus() : log.Read(*flags.before, 0).status();
     });
@@ -80,13 +82,13 @@ void AddLogCommands(apps::Program& program) {
 
   const auto read = std::make_shared<ReadFlags>();
   command = AddClientCommand(program, "log-read", "Print each record on a line", read, Read);
-  AddOptionalSize(command, "--from", read->from, "A record's position, if not the first's");
+  command.OptionalSize("--from", read->from, 0, "A record's position, if not the first's");
 
   const auto trim = std::make_shared<TrimFlags>();
   command = AddClientCommand(program, "log-trim",
                              "Drop old records, to reuse their space; this fences the appender",
                              trim, Trim);
-  AddOptionalSize(command, "--before", trim->before, "The position of the first record to keep");
+  command.OptionalSize("--before", trim->before, 0, "The position of the first record to keep");
   command.Flag("--all", trim->all, "Keep none");
   command.Exclusive("--before", "--all");
   trim->AddJsonTo(command);

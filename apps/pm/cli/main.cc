@@ -1,4 +1,6 @@
-#include "flit/apps/common/command_line.h"
+// flit-pm, which serves and uses remote persistent memory.
+
+#include "flit/apps/cli/command_line.h"
 #include "flit/apps/pm/cli/commands.h"
 
 int main(int argc, char** argv) {

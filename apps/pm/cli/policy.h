@@ -1,3 +1,4 @@
+// The server's access rules, as read from the key file and the grants file at one moment.
 #pragma once
 
 #include <span>
@@ -10,7 +11,6 @@
 
 namespace flit::pm::cli {
 
-// Who may do what, as the key file and the grants file said at one moment.
 class Policy {
  public:
   // With no `grants_path`, every key gets every region.
@@ -19,8 +19,8 @@ class Policy {
 
   // Only those of keys that are in the key file.
   const std::vector<Grant>& grants() const { return grants_; }
-  // The same without keys whose secret differs from `earlier`. The holder of the old secret has
-  // handles under the same name, which must go.
+  // The same, without keys whose secret differs from that in `earlier`. Applying this first revokes
+  // the handles that were opened with the old secret.
   std::vector<Grant> GrantsKeptFrom(const Policy& earlier) const;
 
   // For the operator: the keys, the number of grants, and names that are granted but have no key.

@@ -1,15 +1,17 @@
+// `flit-pm put`, which copies a file into a region durably.
+
 #include <algorithm>
 #include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/input.h"
-#include "flit/apps/common/progress.h"
+#include "flit/apps/cli/input.h"
+#include "flit/apps/cli/progress.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
 #include "flit/apps/pm/client/log_format.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -111,8 +113,7 @@ absl::Status CheckSparesLogs(Range range, Region& region) {
   return absl::OkStatus();
 }
 
-// All that can be refused is refused before the region is opened to write, which would fence
-// others.
+// Makes every check before opening the region to write, since that fences other writers.
 absl::Status Put(const PutFlags& flags, Connection& connection) {
   const bool must_persist = flags.flush_type() != FlushType::kVisibility;
   if (flags.verify && !must_persist) {

@@ -1,3 +1,5 @@
+// `flit-pm info`, `get`, `verify` and `repair`.
+
 #include <algorithm>
 #include <charconv>
 #include <memory>
@@ -6,11 +8,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/output.h"
+#include "flit/apps/cli/output.h"
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -24,8 +26,8 @@ struct InfoFlags : RegionFlags {
 struct RangeFlags : RegionFlags {
   void AddRangeTo(apps::Command& command) {
     command.Size("--offset", offset, UINT64_MAX, "The first byte");
-    AddOptionalSize(command, "--length", length,
-                    "How many bytes, if not all the rest that is granted");
+    command.OptionalSize("--length", length, 0,
+                         "How many bytes, if not all the rest that is granted");
   }
 
   uint64_t offset = 0;

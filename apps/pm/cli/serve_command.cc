@@ -1,18 +1,20 @@
+// `flit-pm serve`.
+
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/plain_call.h"
-#include "flit/apps/common/report.h"
-#include "flit/apps/common/storing_server.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/harness/plain_call.h"
 #include "flit/apps/pm/cli/commands.h"
-#include "flit/apps/pm/cli/open_port.h"
+#include "flit/apps/pm/cli/connection.h"
 #include "flit/apps/pm/cli/policy.h"
 #include "flit/apps/pm/service.h"
+#include "flit/apps/startup/storing_server.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {

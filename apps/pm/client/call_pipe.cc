@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/protocol/wire.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -14,7 +14,7 @@ constexpr size_t kFirstCapacity = 448;
 constexpr uint64_t kMostSentCost = 16 << 20;
 constexpr Duration kClosePatience = std::chrono::seconds(1);
 
-// The timeout is counted in ticks, so that a time in which nobody polled counts as only one.
+// The timeout is counted in ticks, so that a long time without a poll counts as only one tick.
 constexpr int kTicksPerTimeout = 8;
 constexpr Duration kLongestTick = std::chrono::seconds(1);
 
@@ -92,7 +92,7 @@ void CallPipe::Send() {
     sent_cost_ += batch.cost;
     ++calls_;
     ++unanswered_;
-    // A deadline of its own would count the time that a batch waits for those before it.
+    // The call has no deadline, since one would include the time spent waiting for earlier batches.
     batch.call = session_.Call(
         kExecute, std::move(batch.request), {.timeout = kForever},
         [this, sequence](absl::StatusOr<MsgBuf>&& reply) { OnReply(sequence, std::move(reply)); });
@@ -126,7 +126,8 @@ void CallPipe::Settle() {
     ++first_sequence_;
     idle_ticks_ = 0;
     if (!outcome.ok() && status_.ok()) {
-      // "Did not run" would speak of one call, and say nothing of the operations around it.
+      // Drops the call's "did not run" mark, which says nothing about the operations around that
+      // call.
       status_ = absl::Status(outcome.status().code(), outcome.status().message());
       outcome = status_;
     }
@@ -139,8 +140,7 @@ void CallPipe::SettleSoon() {
   apps::Defer(mailbox_, [self = shared_from_this()] { self->Settle(); });
 }
 
-// Its timer is also what keeps the pipe alive for calls and for the other timer, which spares each
-// of those a reference count.
+// This timer also keeps the pipe alive, so calls and the other timer need no reference count.
 void CallPipe::Watch() {
   if (std::exchange(watching_, true)) return;
   endpoint_.RunAfter(tick_, [self = shared_from_this()] { self->OnTick(); });

@@ -1,3 +1,4 @@
+// The Pipe of the RPC path. Operations travel in numbered batches, one call for each batch.
 #pragma once
 
 #include <deque>
@@ -8,7 +9,6 @@
 
 namespace flit::pm::internal {
 
-// The RPC path: operations travel in numbered batches, a call each.
 class CallPipe final : public Pipe, public std::enable_shared_from_this<CallPipe> {
  public:
   CallPipe(Endpoint& endpoint, Session session, uint64_t handle, Duration timeout);
@@ -48,15 +48,15 @@ class CallPipe final : public Pipe, public std::enable_shared_from_this<CallPipe
   const Duration tick_;
 
   Batch open_;
-  size_t open_bytes_ = 0;  // Of its operations. Its buffer is longer.
+  size_t open_bytes_ = 0;  // The bytes of its operations so far.
   bool seal_due_ = false;
   std::deque<Batch> sealed_;
-  uint64_t first_sequence_ = 0;  // That of sealed_.front().
-  size_t sent_ = 0;              // How many of them have left.
+  uint64_t first_sequence_ = 0;  // The number of sealed_.front().
+  size_t sent_ = 0;              // How many sealed batches have been sent.
   uint64_t sent_cost_ = 0;
   uint64_t queued_bytes_ = 0;
   uint64_t calls_ = 0;
-  size_t unanswered_ = 0;  // Calls, those of failed batches too.
+  size_t unanswered_ = 0;  // Calls without a reply, including those of failed batches.
 
   bool watching_ = false;
   int64_t idle_ticks_ = 0;

@@ -12,7 +12,7 @@ absl::Status Refuse(const Place& place, const std::string& why) {
   return absl::FailedPreconditionError(absl::StrCat("the region on ", place.address, " ", why));
 }
 
-// Before the set has a member, the region with data of its own comes first.
+// Orders replicas by freshness. Before any has been stamped, a region with data comes first.
 auto Rank(const Description& region) {
   return std::tuple(region.stamp.freshness(), !region.stamp.repairing, region.written);
 }
@@ -68,8 +68,8 @@ absl::StatusOr<size_t> ChooseFreshest(std::span<const Place> places, const Answe
     if (absl::Status status = CheckBelongs(places[i], *answers[i], freshest); !status.ok())
       return status;
   }
-  // Every acknowledged write reached a majority. A blank region may have replaced one of those, so
-  // it cannot vouch for anything.
+  // Every acknowledged write reached a majority. A blank region may have replaced one of those
+  // replicas, so it does not count towards the majority.
   if (2 * members <= places.size() && !absent.ok()) {
     const char* const need =
         members == 0 ? "the first opening needs every replica; " : "too few replicas answered; ";

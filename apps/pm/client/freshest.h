@@ -1,3 +1,4 @@
+// Chooses the replica that holds every acknowledged write, from the replicas' stamps.
 #pragma once
 
 #include <cstddef>

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/call_pipe.h"
 #include "flit/apps/pm/protocol/rdma_port.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {

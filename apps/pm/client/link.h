@@ -1,3 +1,4 @@
+// Opens a handle on one server's region.
 #pragma once
 
 #include <memory>
@@ -19,7 +20,7 @@ struct Place {
 struct Link {
   std::shared_ptr<Pipe> pipe;
   RegionInfo info;
-  Description region;  // Once earlier writers were fenced.
+  Description region;  // As it was after earlier writers were fenced.
 };
 
 Task<absl::StatusOr<Description>> Describe(Endpoint& endpoint, Place place);

@@ -1,9 +1,11 @@
+// The public methods of Log, which LogState implements.
+
 #include "flit/apps/pm/log.h"
 
 #include <utility>
 
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/log_state.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm {
 

@@ -1,8 +1,8 @@
 #include "flit/apps/pm/client/log_format.h"
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/crc32c.h"
+#include "flit/apps/disk/crc32c.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -19,7 +19,7 @@ uint8_t XorOfBytes(uint64_t word) {
   return static_cast<uint8_t>(word);
 }
 
-// A record left from an earlier turn of the ring fails, since its position was another.
+// The checksum covers the position, so a record left from an earlier lap of the ring fails it.
 uint32_t RecordSum(uint64_t position, std::string_view length_and_record) {
   return apps::Crc32c(length_and_record,
                       apps::Crc32c({reinterpret_cast<const char*>(&position), sizeof(position)}));

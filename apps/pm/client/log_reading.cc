@@ -1,8 +1,10 @@
+// Opening and reading a log.
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/log_state.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -88,7 +90,7 @@ Task<absl::Status> LogState::CheckBlank() {
 Task<absl::StatusOr<std::string>> LogState::ReadRing(uint64_t position, uint64_t length) {
   std::string bytes(length, 0);
   const apps::Later<absl::Status> read;
-  // Reads complete in order, and one that fails takes the next with it.
+  // Reads complete in order, and if one fails so does the next.
   ForEachPart(position, length, [&](Range part, uint64_t before) {
     region_.Read(part.offset, apps::AsWritableBytes(bytes).subspan(before, part.length),
                  before + part.length == length ? read.Callback() : Region::Done());

@@ -1,3 +1,4 @@
+// The implementation of Log. log_writing.cc has its appends and trims, and log_reading.cc the rest.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,6 @@
 
 namespace flit::pm::internal {
 
-// What stands behind a Log. log_writing.cc has its appends and trims, and log_reading.cc the rest.
 class LogState : public std::enable_shared_from_this<LogState> {
  public:
   using Appended = Function<void(absl::StatusOr<uint64_t>)>;

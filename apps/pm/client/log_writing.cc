@@ -1,14 +1,16 @@
+// Appending to a log and trimming it.
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/log_state.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {
 
-// Each group costs a file a sync, so few go at once and the rest gather. With two, one's records
-// share a sync with the other's tail.
+// Each group costs a file one sync, so only a few are in flight while the rest accumulate. With two
+// in flight, one group's records share a sync with the other's tail update.
 size_t MostGroups(Durability durability) { return durability == Durability::kFileSync ? 2 : 16; }
 
 }  // namespace
@@ -37,7 +39,7 @@ absl::Status LogState::CheckRoom(size_t record_bytes) const {
 void LogState::Append(std::string_view record, Appended done) {
   if (state_->fork.inherited())
     return apps::DeferResult(state_->mailbox, std::move(done), InheritedError());
-  // After an error it takes the usual way, so as to complete in order.
+  // After an error the record is not refused here, so that its callback runs in order.
   if (absl::Status room = CheckRoom(record.size()); !room.ok() && state_->status().ok()) {
     return apps::DeferResult(state_->mailbox, std::move(done), std::move(room));
   }
@@ -64,7 +66,7 @@ void LogState::PushFormat() {
   state_->PushAtomicWrite(base(), kLogMagic).IgnoreError();
   state_->PushDrain(FlushType::kPersistence);
   // A plain write may overtake a drain, and a record without the magic number would look like
-  // someone else's data. Nothing overtakes a verify.
+  // foreign data. Nothing overtakes a verify, so an empty one serves as a barrier.
   state_->PushSum({base(), 0}, Kind::kVerify, 0);
 }
 

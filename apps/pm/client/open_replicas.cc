@@ -5,17 +5,17 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
-#include "flit/apps/common/random_number.h"
 #include "flit/apps/pm/client/reader_set.h"
 #include "flit/apps/pm/client/repair.h"
 #include "flit/apps/pm/client/vote.h"
+#include "flit/apps/support/later.h"
+#include "flit/base/environment.h"
 
 namespace flit::pm::internal {
 namespace {
 
 constexpr size_t kMostReplicas = 16;
-// How long the rest may take to answer, once enough have.
+// How long to wait for the remaining replicas, once enough have answered.
 constexpr Duration kStragglerWait = std::chrono::seconds(1);
 
 absl::Status CheckPlaces(const std::vector<Place>& places) {
@@ -137,7 +137,7 @@ Task<absl::Status> PatchSource(const Vote::Plan& plan, const std::vector<Link>& 
 // The stamp for a new writer's replicas. Until the others have been repaired, whatever the last
 // writer left unfinished counts as missed by them.
 Stamp NextStamp(Stamp stamp, uint64_t epoch, size_t replicas) {
-  if (stamp.set == 0) stamp.set = apps::RandomNumber();
+  if (stamp.set == 0) stamp.set = flit::internal::RandomNumber();
   stamp.generation = epoch;
   stamp.replicas = replicas;
   if (!stamp.has_zones()) stamp.since = epoch;
@@ -150,7 +150,7 @@ Task<absl::StatusOr<Link>> AssembleWriter(Endpoint& endpoint, const std::vector<
                                           const std::vector<Link>& links, Answers& answers) {
   absl::StatusOr<size_t> freshest = ChooseFreshest(places, answers);
   if (!freshest.ok()) co_return freshest.status();
-  // Equal replicas are the usual case, and the largest chunks show that in the fewest calls.
+  // Replicas are usually equal, and the largest chunks confirm that in the fewest calls.
   uint64_t chunk_bytes = kMostData;
   const uint64_t finest = ChunkBytes(answers[*freshest]->size);
   std::vector<std::string> hashes = co_await HashEach(links, chunk_bytes, answers);
@@ -200,7 +200,8 @@ Task<absl::StatusOr<Link>> AssembleWriter(Endpoint& endpoint, const std::vector<
 
 Task<absl::Status> Rejoin(std::shared_ptr<ReplicaSet> set, size_t index) {
   const Place& place = set->replicas()[index].place;
-  // Opening would fence the writer of a region that merely has the same name.
+  // Describe it first, since opening would fence the writer of an unrelated region with the same
+  // name.
   auto describing = Describe(set->endpoint(), place);
   const absl::StatusOr<Description> region = co_await describing;
   if (!region.ok()) co_return region.status();

@@ -1,3 +1,4 @@
+// Opens a replicated region, and brings back replicas that have dropped out.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// The interface through which a Region sends its operations, whatever path they take.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +11,9 @@
 
 namespace flit::pm::internal {
 
-// One ordering scope: carries operations, which the caller has checked, to a handle on a server or
-// to several. They take effect in order, but that a write may overtake a drain. The first failure
-// fails all that follow. It is held by shared_ptr, and whatever is under way keeps it alive.
+// Carries checked operations to a handle on one server or on several. They take effect in order,
+// except that a write may overtake a drain. The first failure fails all that follow. A pipe is held
+// by shared_ptr, and operations that are under way keep it alive.
 class Pipe {
  public:
   // The bytes are what the last operation gives, if it gives any.

@@ -4,14 +4,14 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "flit/apps/common/later.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {
 
 // A replica that is this many queries behind the quorum drops out.
 constexpr size_t kLongestBacklog = 65'536;
-// If a tie has other bytes this many times in a row, someone is writing there.
+// If the replicas disagree with different bytes this many times in a row, someone is writing there.
 constexpr int kMostVotes = 8;
 
 absl::Status CheckSum(std::string_view sum, uint32_t expected) {
@@ -75,7 +75,7 @@ void ReaderSet::OnReply(Query& query, size_t replica, absl::StatusOr<MsgBuf> rep
   }
   query.replies[replica] = *std::move(reply);
   const auto agrees = [&](size_t i) {
-    // A blank region that has replaced a lost one vouches for nothing.
+    // A blank region that has replaced a lost one does not count.
     return answers_[i].ok() && answers_[i]->stamp.generation != 0 && query.replies[i] &&
            query.replies[i]->text() == query.replies[replica]->text();
   };

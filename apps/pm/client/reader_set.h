@@ -1,3 +1,4 @@
+// The Pipe of a client that reads a replicated region.
 #pragma once
 
 #include <deque>

@@ -1,11 +1,14 @@
+// The public methods of Region, which RegionState implements.
+
 #include "flit/apps/pm/region.h"
 
 #include <utility>
 
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/open_replicas.h"
 #include "flit/apps/pm/client/region_state.h"
 #include "flit/apps/pm/client/replica_set.h"
+#include "flit/apps/support/later.h"
+#include "flit/base/copy_bytes.h"
 
 namespace flit::pm {
 namespace {
@@ -55,7 +58,7 @@ absl::Status Await(const RegionState& state) {
 }
 
 void PushPersist(RegionState& state, std::span<const Range> ranges, FlushType type) {
-  // One bad range is to leave the others unwritten.
+  // Check every range first, so that one bad range leaves the others unwritten.
   for (const Range range : ranges) state.Mirrored(range);
   for (const Range range : ranges)
     state.PushWrite(range.offset, state.Mirrored(range)).IgnoreError();
@@ -180,7 +183,7 @@ void Region::Read(uint64_t offset, std::span<std::byte> into, Done done) {
          finish = last ? std::move(done) : Done()](absl::StatusOr<MsgBuf> bytes) mutable {
           status->Update(bytes.status());
           if (bytes.ok() && bytes->size() != place.size()) status->Update(WrongSize());
-          if (status->ok()) apps::CopyBytes(*bytes, place.data());
+          if (status->ok()) flit::internal::CopyBytes(*bytes, place.data());
           state->Admit(*status);
           if (finish) finish(*status);
         });

@@ -5,12 +5,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {
 
-// An endpoint destroys the tasks that are still waiting when it goes.
+// Closes the region when the endpoint is destroyed, which destroys the tasks that are still
+// waiting.
 Task<> CloseWithEndpoint(std::shared_ptr<RegionState> state) {
   struct Closer {
     ~Closer() {
@@ -72,7 +73,7 @@ absl::Status RegionState::PushWrite(uint64_t offset, std::span<const std::byte> 
   ForEachPiece({offset, bytes.size()}, [&](Range piece, bool /*last*/) {
     pipe->Push(Operation::Write(piece.offset, bytes.subspan(piece.offset - offset, piece.length)));
   });
-  // Only now, since `bytes` may overlap the place that they go to.
+  // The image is updated last, since `bytes` may overlap their destination.
   if (image != nullptr) {
     std::byte* const place = image.get() + (offset - info.range.offset);
     if (place != bytes.data()) std::memmove(place, bytes.data(), bytes.size());
@@ -109,7 +110,7 @@ void RegionState::Commit(Pipe::Completion done) const {
     return;
   }
   if (refusal.ok()) return pipe->Commit(std::move(done));
-  // Through the pipe all the same, so as to complete after the operations that were accepted.
+  // The error still goes through the pipe, so that it completes after the accepted operations.
   pipe->Commit([error = refusal, done = std::move(done)](const auto&) mutable {
     if (done) done(error);
   });

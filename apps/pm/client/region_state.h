@@ -1,18 +1,19 @@
+// The implementation of Region.
 #pragma once
 
 #include <memory>
 #include <span>
 
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/link.h"
 #include "flit/apps/pm/protocol/inherited.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 
 class ReplicaSet;
 
-// What stands behind a Region: it checks operations, and cuts them to size for the pipe. Each Push
-// gives status() afterwards, and does nothing unless that is OK.
+// Checks operations, and splits them to fit the pipe. Each Push returns status(), and does nothing
+// unless that is OK.
 struct RegionState {
   struct Unmap {
     size_t bytes;
@@ -27,13 +28,13 @@ struct RegionState {
     if (fork.inherited()) return InheritedError();
     return refusal.ok() ? pipe->status() : refusal;
   }
-  // Whether all is still well. An error stops the region.
+  // Returns whether the region is still usable. An error in `check` stops it.
   bool Admit(const absl::Status& check) {
     if (!check.ok() && status().ok()) refusal = check;
     return status().ok();
   }
   bool AdmitWrite(Range range);
-  // The image's bytes, or else nothing, and the region stops.
+  // The image's bytes for `range`. If there are none, gives an empty span and stops the region.
   std::span<std::byte> Mirrored(Range range);
 
   absl::Status PushWrite(uint64_t offset, std::span<const std::byte> bytes);
@@ -63,7 +64,8 @@ struct RegionState {
   const RegionInfo info;
   const uint64_t max_queued_bytes;
   std::unique_ptr<std::byte, Unmap> image;
-  absl::Status refusal;  // What this end found wrong. Earlier operations go on.
+  // An error that the client itself found. Operations before it still complete.
+  absl::Status refusal;
   bool closed = false;
   Function<void()> after_close;        // Lets a log fail the appends that it has yet to push.
   Function<void(bool)> stop_watching;  // Ends the task that waits for the endpoint to go.

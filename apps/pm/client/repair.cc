@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/client/vote.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -21,15 +21,15 @@ Task<absl::StatusOr<MsgBuf>> Ask(Pipe& pipe, Kind kind, Range range) {
   return Committed(pipe);
 }
 
-// One repair. Both pipes get the application's writes at the same points in their orders, so a
-// chunk that is once equal stays so.
+// Copies one replica to another. Both pipes get the application's writes at the same points in
+// their order, so a chunk stays equal once it is equal.
 class Copier {
  public:
   Copier(ReplicaSet& set, std::shared_ptr<Pipe> source, std::shared_ptr<Pipe> target, Stamp found)
       : set_(set), source_(std::move(source)), target_(std::move(target)), found_(found) {}
 
-  // From here until its next stamp, the target is no source. It keeps its claim to freshness,
-  // because an acknowledged write may have counted on it.
+  // Marks the target as under repair, so that it cannot be a source until its next stamp. It keeps
+  // its generation and mark, because an acknowledged write may have counted on it.
   void FlagTarget() {
     if (std::exchange(flagged_, true)) return;
     found_.set = set_.region().stamp.set;
@@ -164,8 +164,8 @@ Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp fou
   const std::shared_ptr<Pipe> source = voter->pipe;
   Copier copier(set, source, target, found);
   if (repair == Repair::kLive) {
-    // The target may hold a mark that the source has yet to store. Flagged, it would then be the
-    // freshest and yet no source.
+    // Wait for the source to store its mark. If the target had a later one, it would be the
+    // freshest replica and yet, being under repair, could not be a source.
     const absl::StatusOr<MsgBuf> caught_up = co_await Committed(*source);
     if (!caught_up.ok()) co_return caught_up.status();
     if (!target->status().ok()) co_return target->status();
@@ -178,7 +178,7 @@ Task<absl::Status> Join(ReplicaSet& set, ReplicaSet::Replica& replica, Stamp fou
   if (!target->status().ok()) co_return target->status();
 
   if (repair == Repair::kLive) {
-    // It has been spared the verifies so far, so it must not be trusted until they have passed.
+    // The target has skipped the verifies so far, so it is not trusted until they have passed.
     replica.role = Role::kFollowing;
     const absl::StatusOr<MsgBuf> passed = co_await Committed(set);
     if (!passed.ok()) co_return passed.status();

@@ -1,3 +1,4 @@
+// Repairs a replica by copying the chunks whose hashes differ.
 #pragma once
 
 #include <memory>

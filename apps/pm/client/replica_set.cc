@@ -5,7 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 
@@ -124,11 +124,13 @@ void ReplicaSet::Count(Round& round, Answer answer) {
 }
 
 void ReplicaSet::Outvote(const Round& round, const Answer& answer) {
-  // The read has the right bytes, which is no reason to lose the quorum. The next opening repairs.
+  // The read has the right bytes, so keep this voter rather than lose the quorum. The next opening
+  // repairs it.
   if (round.number == 0 && voters() <= quorum_) return;
   DropIfStill(*answer.from, answer.pipe,
               absl::DataLossError("its bytes differ from those of the majority"));
-  // A new mark leaves it staler than the others, so that it has no vote there later.
+  // A new mark makes this replica staler than the others, so that it has no vote on these zones
+  // later.
   region_.stamp.missed |= round.summed;
   mark_due_ = true;
   Commit({});
@@ -145,7 +147,7 @@ void ReplicaSet::Settle() {
 }
 
 void ReplicaSet::Close(const absl::Status& why, Function<void()> done) {
-  // Any other reason means that the endpoint is going, and can carry no stamp.
+  // Any other reason means that the endpoint is being destroyed, and cannot send a stamp.
   const bool stamped = absl::IsCancelled(why) && ClearDrainedZones();
   status_.Update(why);
   const auto last = std::make_shared<WhenAllHaveClosed>(std::move(done));

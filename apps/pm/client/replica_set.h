@@ -1,3 +1,4 @@
+// The Pipe of a client that writes a replicated region.
 #pragma once
 
 #include <deque>
@@ -18,8 +19,8 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
  public:
   enum class Role : uint8_t {
     kOut,
-    kCopying,    // Takes writes, but its data may differ, so it checks nothing.
-    kFollowing,  // Equal, and takes all but marks.
+    kCopying,    // Takes writes, but no checks, since its data may differ.
+    kFollowing,  // Equal to the voters, and takes all but marks.
     kVoting,
   };
 
@@ -41,7 +42,8 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   void Close(const absl::Status& why, Function<void()> done) override;
 
   const absl::Status& status() const override { return status_; }
-  // That of the quorum's slowest. A replica that falls further behind than the limit is dropped.
+  // The bytes queued for the slowest replica of the quorum. One that is further behind than the
+  // limit is dropped.
   uint64_t queued_bytes() const override;
   void AddStatsTo(RegionStats& stats) const override;
 
@@ -79,7 +81,7 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
     Completion done;
     uint64_t number = 0;  // Zero for a read.
     Zones summed;         // What its checksum or read covers.
-    size_t needed = 0;    // Answers that agree.
+    size_t needed = 0;    // How many answers must agree.
     size_t awaited = 0;
     std::vector<Answer> answers;
     absl::Status error;
@@ -120,7 +122,7 @@ class ReplicaSet final : public Pipe, public std::enable_shared_from_this<Replic
   std::deque<std::shared_ptr<Round>> rounds_;
   Range watched_;
   std::vector<Range> overwritten_;
-  RegionStats past_;  // Of pipes that were dropped.
+  RegionStats past_;  // The totals of pipes that were dropped.
   absl::Status status_;
 };
 

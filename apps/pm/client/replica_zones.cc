@@ -1,3 +1,5 @@
+// The part of ReplicaSet that records, in the replicas' stamps, which zones are being written.
+
 #include <algorithm>
 #include <chrono>
 #include <utility>
@@ -7,7 +9,7 @@
 namespace flit::pm::internal {
 namespace {
 
-// Writing a cleared zone costs a stamp, so zones stay `writing` for one to two of these.
+// Writing to a cleared zone costs a stamp, so a zone stays `writing` for one to two times this.
 constexpr Duration kQuietTime = std::chrono::milliseconds(250);
 constexpr Duration kLastStampPatience = std::chrono::seconds(1);
 

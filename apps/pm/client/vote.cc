@@ -70,7 +70,8 @@ absl::StatusOr<Vote::Verdict> Vote::Judge(Range range, std::span<const std::stri
       voters.push_back(i);
     }
   }
-  // Witnesses alone overrule nothing: they may all have been restored from one old backup.
+  // Witnesses alone cannot overrule a voter, since they may all have been restored from one old
+  // backup.
   for (const size_t voter : voters) {
     if (IsFreshest(voter) && 2 * Holders(voters, held, voter) > voters.size()) {
       return Verdict{voter, Reason::kMajority};

@@ -1,3 +1,4 @@
+// Compares replicas chunk by chunk.
 #pragma once
 
 #include <cstddef>
@@ -31,7 +32,7 @@ class Vote {
     Reason reason;
   };
 
-  // What makes one replica right throughout.
+  // The copies that make one replica correct throughout.
   struct Plan {
     struct Patch {
       Range range;

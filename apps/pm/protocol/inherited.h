@@ -1,3 +1,5 @@
+// Keeps a child of fork() from destroying its parent's objects, whose files and RDMA queues it
+// shares.
 #pragma once
 
 #include <memory>
@@ -6,7 +8,6 @@
 #include "absl/status/status.h"
 #include "flit/base/fork.h"
 
-// A child of fork() shares its parent's files and RDMA queues, so it must leave its copies alone.
 namespace flit::pm::internal {
 
 inline const absl::Status& InheritedError() {

@@ -1,3 +1,4 @@
+// The operations that a client sends to a region.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +12,7 @@ namespace flit::pm::internal {
 // The longest range of one operation.
 inline constexpr uint32_t kMostData = 1 << 20;
 
-// The values travel.
+// These numbers are part of the wire format.
 enum class Kind : uint8_t {
   kWrite = 1,        // `data`, at `offset`.
   kWritten = 2,      // The range was written by RDMA, and the next drain is to cover it.
@@ -28,7 +29,7 @@ enum class Kind : uint8_t {
 struct Operation {
   Kind kind = Kind::kDrain;
   uint64_t offset = 0;
-  uint32_t length = 0;  // That of `data`, where there is any.
+  uint32_t length = 0;  // The size of `data`, if there is any.
   uint64_t value = 0;
   const std::byte* data = nullptr;
 

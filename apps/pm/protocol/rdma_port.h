@@ -1,3 +1,5 @@
+// What the client and the service need of RDMA, so that neither has to link libibverbs. An offer
+// and its answer are opaque here, and travel in the call that opens a handle.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +13,6 @@
 #include "flit/apps/pm/types.h"
 #include "flit/rpc/endpoint.h"
 
-// What the client and the service need of RDMA, so that neither has to link libibverbs. An offer
-// and its answer are opaque here, and travel in the call that opens a handle.
 namespace flit::pm {
 namespace internal {
 

@@ -1,3 +1,6 @@
+// The service's calls, as docs/pm-formats.md describes them. Each method's comment gives its
+// request and then its reply. Readers ignore bytes after the fields that they know, except in a
+// batch.
 #pragma once
 
 #include <cstdint>
@@ -5,13 +8,12 @@
 #include <string>
 #include <string_view>
 
-#include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/protocol/operation.h"
 #include "flit/apps/pm/protocol/stamp.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/base/copy_bytes.h"
 #include "flit/rpc/call.h"
 
-// The service's calls, as docs/pm-formats.md describes them. Readers ignore bytes after the fields
-// that they know, except in a batch.
 namespace flit::pm::internal {
 
 inline constexpr MethodId kDescribe = 0x504D'0001;  // A region's name; a Description.
@@ -32,7 +34,7 @@ enum class EpochRule : uint8_t {
   kNext = 0,
   kNextIfStill = 1,
   kReplicaAbove = 2,   // The one asked for, which must be higher.
-  kReplicaResume = 3,  // Or the same, for the writer that won it on a majority.
+  kReplicaResume = 3,  // An equal epoch is allowed too, for the writer that won it on a majority.
 };
 
 struct OpenRequest {
@@ -79,13 +81,13 @@ inline void StoreOperation(const Operation& operation, std::byte* to) {
   to = apps::StoreField(to, operation.length);
   to = apps::StoreField(to, operation.offset);
   to = apps::StoreField(to, operation.value);
-  apps::CopyBytes(operation.bytes(), to);
+  flit::internal::CopyBytes(operation.bytes(), to);
 }
 
 // The data stays where it is.
 std::optional<Operation> ParseOperation(apps::ByteReader& reader);
 
-// Both ends refuse these, in the same words.
+// The errors for bad operations. Client and server share them, so that the messages match.
 absl::Status OutsideError(Range granted, Range range);
 absl::Status ReadOnlyError();
 absl::Status MisalignedError(uint64_t offset);

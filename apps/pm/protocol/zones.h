@@ -1,3 +1,4 @@
+// Zones, the coarse parts of a region by which a stamp says where it was written.
 #pragma once
 
 #include <algorithm>

@@ -20,9 +20,9 @@ flit_library(
         "written_ranges.h",
     ],
     deps = [
-        "//apps/common:services",
         "//apps/pm:client",
         "//apps/pm:protocol",
+        "//apps/support",
         "//rpc",
         "@flit_system//:absl",
     ],
@@ -46,8 +46,8 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         ":ordering",
-        "//apps/common:services",
         "//apps/pm:protocol",
+        "//apps/support",
         "//transport/verbs:channel",
         "//transport/verbs:options",
         "@flit_system//:absl",

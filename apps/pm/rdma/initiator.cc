@@ -1,10 +1,10 @@
 #include <string>
 #include <utility>
 
-#include "flit/apps/common/background.h"
 #include "flit/apps/pm/rdma/channel_lane.h"
 #include "flit/apps/pm/rdma/ends.h"
 #include "flit/apps/pm/rdma/rdma_pipe.h"
+#include "flit/apps/support/background.h"
 #include "flit/transport/verbs/persistence_verbs.h"
 
 namespace flit::pm::internal {

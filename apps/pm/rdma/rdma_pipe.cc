@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
 #include "flit/apps/pm/rdma/sequencer.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {

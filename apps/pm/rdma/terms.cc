@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "flit/apps/common/bytes.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::pm::internal {
 namespace {

@@ -1,3 +1,5 @@
+// The Medium for an ordinary file.
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,9 +12,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/file_io.h"
+#include "flit/apps/disk/file_io.h"
 #include "flit/apps/pm/server/medium.h"
+#include "flit/apps/support/errors.h"
 #include "flit/base/fork.h"
 
 namespace flit::pm::internal {
@@ -20,11 +22,11 @@ namespace {
 
 constexpr uint64_t kBlock = 4096;
 
-// An ordinary file. It is written with system calls, which report a full or failing disk where a
-// store into a mapping would raise SIGBUS.
+// The file is written with system calls, which report a full or failing disk where a store into a
+// mapping would raise SIGBUS.
 class FileMedium final : public Medium {
  public:
-  FileMedium(apps::FileDescriptor file, std::span<std::byte> mapped)
+  FileMedium(flit::internal::UniqueFd file, std::span<std::byte> mapped)
       : file_(std::move(file)),
         direct_(open(absl::StrCat("/proc/self/fd/", file_.get()).c_str(),
                      O_RDONLY | O_DIRECT | O_CLOEXEC)),
@@ -38,9 +40,10 @@ class FileMedium final : public Medium {
     return apps::WriteAt(file_, offset, bytes);
   }
 
-  // pwrite may copy byte by byte while the page is being written back.
+  // Uses the mapping, because pwrite may copy byte by byte while the page is being written back.
   absl::Status WriteAtomically(uint64_t offset, uint64_t value) override {
-    // Takes the fault here, where it can fail. Before Linux 5.14 this is EINVAL.
+    // Takes the page fault here, where it gives an error and no signal. Before Linux 5.14 this is
+    // EINVAL.
     if (madvise(&mapped_[offset / kBlock * kBlock], kBlock, MADV_POPULATE_WRITE) != 0 &&
         errno != EINVAL) {
       return absl::DataLossError("cannot write: the disk is full or failing");
@@ -56,7 +59,7 @@ class FileMedium final : public Medium {
 
   absl::Status Sync(Range /*touched*/) override {
     if (absl::Status status = apps::SyncData(file_); !status.ok()) return status;
-    // A sync succeeds even on a file that no restart would find whole.
+    // A sync succeeds even if the file was deleted or cut short, so check for that.
     struct stat facts = {};
     if (fstat(file_.get(), &facts) != 0) return apps::SystemError("cannot examine its file");
     if (facts.st_nlink == 0) return absl::DataLossError("its file has been deleted or replaced");
@@ -72,8 +75,9 @@ class FileMedium final : public Medium {
                                                              std::free);
     if (buffer == nullptr) return absl::ResourceExhaustedError("the server is out of memory");
     const std::span<std::byte> blocks(static_cast<std::byte*>(buffer.get()), length);
-    if (!direct_ || !apps::ReadAt(direct_, start, blocks).ok()) {
-      // The file system has no direct reads of this size. A true error comes again.
+    if (!direct_.valid() || !apps::ReadAt(direct_, start, blocks).ok()) {
+      // The file system has no direct reads of this size, so drop the cache and read normally. A
+      // real error will recur.
       posix_fadvise(file_.get(), static_cast<off_t>(start), static_cast<off_t>(length),
                     POSIX_FADV_DONTNEED);
       if (absl::Status status = Read(start, blocks); !status.ok()) return status;
@@ -83,26 +87,28 @@ class FileMedium final : public Medium {
   }
 
  private:
-  apps::FileDescriptor file_;
-  apps::FileDescriptor direct_;
+  flit::internal::UniqueFd file_;
+  flit::internal::UniqueFd direct_;
   std::span<std::byte> mapped_;
   // A child's descriptor or mapping would keep the file locked after the parent has gone.
   flit::internal::ForkWatch fork_{[this] {
     munmap(mapped_.data(), mapped_.size());
     mapped_ = {};
-    file_ = apps::FileDescriptor();
-    direct_ = apps::FileDescriptor();
+    file_ = flit::internal::UniqueFd();
+    direct_ = flit::internal::UniqueFd();
   }};
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Medium>> NewFileMedium(apps::FileDescriptor file, uint64_t size) {
-  // After a failed sync, the page cache passes off as clean what the disk never took.
+absl::StatusOr<std::unique_ptr<Medium>> NewFileMedium(flit::internal::UniqueFd file,
+                                                      uint64_t size) {
+  // Drop the cache. After a failed sync, it may hold pages that are marked clean but never reached
+  // the disk.
   posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
   void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (memory == MAP_FAILED) return apps::SystemError("cannot map it");
-  // Or one atomic write would read ahead by megabytes.
+  // Without this, one atomic write would read ahead by megabytes.
   madvise(memory, size, MADV_RANDOM);
   return std::make_unique<FileMedium>(std::move(file),
                                       std::span(static_cast<std::byte*>(memory), size));

@@ -35,7 +35,7 @@ absl::StatusOr<Range> Authorise(const std::vector<Grant>& grants, const std::str
     if (grant.access < access || (wanted && !granted.Contains(*wanted))) continue;
     if (!best || granted.length > best->length) best = wanted.value_or(granted);
   }
-  // The region's size is no business of a key that has no grant on it.
+  // A key that has no grant on the region must not learn its size from the error.
   if (known && wanted && !whole.Contains(*wanted)) return CheckWithin(whole, *wanted);
   if (best) return *best;
   const std::string part =

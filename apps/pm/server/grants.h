@@ -1,3 +1,4 @@
+// Decides which part of a region a key may read or write.
 #pragma once
 
 #include <optional>

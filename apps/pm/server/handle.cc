@@ -9,7 +9,7 @@
 namespace flit::pm::internal {
 namespace {
 
-// Less than this of memory is checked sooner than another thread could be woken.
+// Checksums of less memory than this run inline, which is quicker than waking another thread.
 constexpr uint32_t kMostScannedInline = 64 << 10;
 constexpr Duration kWatchInterval = std::chrono::seconds(1);
 
@@ -17,7 +17,7 @@ absl::Status MalformedBatch() { return absl::InvalidArgumentError("the batch is 
 
 bool Changes(Kind kind) { return kind <= Kind::kAtomicWrite || kind == Kind::kStamp; }
 
-// Replicas are not compared by CRC32C, which cannot tell apart data that ends in its own.
+// Replicas are compared by XXH3, because all data that ends in its own CRC32C has the same CRC32C.
 absl::StatusOr<uint64_t> Digest(Medium& medium, const Operation& operation, uint32_t earlier) {
   uint64_t digest = earlier;
   const absl::Status status = medium.Scan(operation.range(), [&](std::span<const std::byte> bytes) {
@@ -210,7 +210,8 @@ void Handle::OnSync(const absl::Status& status) {
   Run();
 }
 
-// If their client has gone, the batch that they wait for may never come.
+// Stops the handle if a batch that arrived early is cancelled. Its client has then gone, and the
+// batch that it waits for may never come.
 void Handle::WatchEarlyBatches() {
   if (early_.empty() || std::exchange(watching_, true)) return;
   setup_.endpoint.RunAfter(kWatchInterval, [self = shared_from_this()] {

@@ -1,3 +1,4 @@
+// The server's side of an open handle.
 #pragma once
 
 #include <deque>
@@ -12,9 +13,9 @@
 
 namespace flit::pm::internal {
 
-// One client's ordering scope: runs its batches by number, whatever order they arrive in, and stops
-// for good at the first error. Writes go on behind a drain that waits for its sync, which is what
-// lets drains share one.
+// Runs one client's batches by number, whatever order they arrive in, and stops for good at the
+// first error. Writes continue while a drain waits for its sync, which lets several drains share
+// one sync.
 class Handle : public std::enable_shared_from_this<Handle> {
  public:
   struct Setup {
@@ -24,7 +25,7 @@ class Handle : public std::enable_shared_from_this<Handle> {
     Rights rights;
     bool of_replica = false;
     std::shared_ptr<RateLimit> limit;  // May be null.
-    std::unique_ptr<Target> target;    // Likewise.
+    std::unique_ptr<Target> target;    // May be null.
   };
 
   explicit Handle(Setup setup) : setup_(std::move(setup)) {}
@@ -72,7 +73,7 @@ class Handle : public std::enable_shared_from_this<Handle> {
 
   Request current_;
   std::string_view rest_;  // Its operations that have yet to run.
-  uint64_t cost_ = 0;      // Of those that have.
+  uint64_t cost_ = 0;      // The cost of those that have run.
   MsgBuf reply_;
   bool running_ = false;
   bool paused_ = false;  // For a scan, a stamp or the rate limit.

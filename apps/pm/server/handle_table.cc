@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/random_number.h"
+#include "flit/base/environment.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -17,7 +17,7 @@ absl::Status HandleTable::MakeRoom(Instant now) {
   absl::erase_if(handles_, [](const auto& entry) { return !entry.second->status().ok(); });
   if (handles_.size() >= Service::kMaxHandles && now >= next_sweep_) {
     next_sweep_ = now + kLeastIdleness;
-    // A handle that writes by RDMA is never seen to be in use.
+    // A handle that writes by RDMA sends no calls, so it can look idle while it is in use.
     absl::erase_if(handles_, [](const auto& entry) {
       Handle& handle = *entry.second;
       if (!handle.TakeIdleness() || handle.has_channel()) return false;
@@ -31,8 +31,8 @@ absl::Status HandleTable::MakeRoom(Instant now) {
 }
 
 uint64_t HandleTable::Add(std::shared_ptr<Handle> handle) {
-  uint64_t number = apps::RandomNumber();
-  while (handles_.contains(number)) number = apps::RandomNumber();
+  uint64_t number = flit::internal::RandomNumber();
+  while (handles_.contains(number)) number = flit::internal::RandomNumber();
   handles_.emplace(number, std::move(handle));
   return number;
 }

@@ -1,3 +1,4 @@
+// The server's table of open handles.
 #pragma once
 
 #include <memory>
@@ -14,7 +15,8 @@ class HandleTable {
   // Forgets handles that are stopped, and then those that are idle, if it must.
   absl::Status MakeRoom(Instant now);
 
-  // The number is random, so that none from before a restart is taken for it.
+  // Returns the handle's number. It is random, so that a number from before a restart does not
+  // match.
   uint64_t Add(std::shared_ptr<Handle> handle);
 
   // Null if there is none, or it is another key's.

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -159,7 +159,8 @@ void Host::BeginEpoch(const Admission& admission, const OpenRequest& asked) {
 
 std::shared_ptr<RateLimit> Host::LimitOf(const Peer& peer) {
   if (options_.client_bytes_per_s == 0) return nullptr;
-  // A debt outlives its handles, or reopening would clear it.
+  // A client's rate limit is kept after its handles close, or reopening would clear what it has
+  // used.
   std::erase_if(limits_, [now = endpoint_->Now()](const auto& entry) {
     return entry.second.use_count() == 1 && entry.second->IsRested(now);
   });
@@ -174,7 +175,7 @@ Task<absl::StatusOr<OpenReply>> Host::Open(OpenRequest asked, Peer peer) {
   if (!admission.ok()) co_return admission.status();
   Store& store = *admission->store;
 
-  // The path comes first, so that a client which is then refused has fenced nobody.
+  // The path is chosen first, so that a client which is refused has fenced nobody.
   OpenReply reply;
   std::unique_ptr<Target> target;
   if (asked.best_path != Path::kRpc) {
@@ -207,7 +208,7 @@ Task<absl::StatusOr<OpenReply>> Host::Open(OpenRequest asked, Peer peer) {
   reply.handle = handles_.Add(handle);
   reply.region = store.Describe();
   reply.range = admission->rights.range;
-  // Into both slots, so that damage to one cannot turn the epoch back.
+  // Saved in both slots, so that damage to one cannot turn the epoch back.
   for (int slot = 0; writes && slot < 2; ++slot) {
     const apps::Later<absl::Status> saved;
     store.Save(saved.Callback());

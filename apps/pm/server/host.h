@@ -1,3 +1,4 @@
+// The implementation of Service. It answers calls, and opens, fences and revokes handles.
 #pragma once
 
 #include <functional>
@@ -13,7 +14,6 @@ namespace flit::pm::internal {
 
 inline constexpr size_t kLongestName = 64;
 
-// What stands behind a Service: answers its calls, and opens, fences and revokes handles.
 class Host : public std::enable_shared_from_this<Host> {
  public:
   using NewBackground = std::function<std::unique_ptr<apps::Background>()>;
@@ -53,7 +53,8 @@ class Host : public std::enable_shared_from_this<Host> {
 
   const ServiceOptions options_;
   std::vector<Grant> grants_;
-  bool needs_key_;  // It has had grants. Revoking the last must not open it to everyone.
+  // Set once there has been a grant, so that revoking the last does not admit everyone.
+  bool needs_key_;
   Endpoint* endpoint_ = nullptr;
   std::map<std::string, std::unique_ptr<Store>> stores_;
   std::map<std::string, std::shared_ptr<RateLimit>> limits_;

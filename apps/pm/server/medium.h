@@ -1,3 +1,4 @@
+// The interface to the file or device that holds a region.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +8,8 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/common/file_descriptor.h"
 #include "flit/apps/pm/service.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::pm::internal {
 
@@ -37,21 +38,22 @@ class Medium {
   // On memory, the deep flush. `touched` covers all that was written since the last.
   virtual absl::Status Sync(Range touched) = 0;
 
-  // Shows the persistent copy of up to kMostData, past every cache that it can avoid, in one piece.
+  // Passes the persistent copy of up to kMostData to `visit` in one piece, bypassing caches where
+  // it can.
   virtual absl::Status Scan(Range range, const Visitor& visit) = 0;
 };
 
 struct OpenedMedium {
   std::unique_ptr<Medium> medium;
-  bool created = false;  // So it is known to be blank.
+  bool created = false;  // It was just made, so it is blank.
 };
 
 // Locks what `spec` names, or with `create` makes it, and finds out how durable it is.
 absl::StatusOr<OpenedMedium> OpenMedium(const RegionSpec& spec, bool emulated);
 
-absl::StatusOr<std::unique_ptr<Medium>> NewFileMedium(apps::FileDescriptor file, uint64_t size);
+absl::StatusOr<std::unique_ptr<Medium>> NewFileMedium(flit::internal::UniqueFd file, uint64_t size);
 // kPersistentMemory needs devdax or fsdax. The others take any file or device that can be mapped.
-absl::StatusOr<std::unique_ptr<Medium>> NewMemoryMedium(apps::FileDescriptor file,
+absl::StatusOr<std::unique_ptr<Medium>> NewMemoryMedium(flit::internal::UniqueFd file,
                                                         Durability durability);
 
 }  // namespace flit::pm::internal

@@ -1,3 +1,5 @@
+// The Medium for mapped memory, whether volatile or persistent.
+
 #include <immintrin.h>
 #include <libpmem2.h>
 #include <sys/mman.h>
@@ -7,8 +9,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/server/medium.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/base/copy_bytes.h"
 #include "flit/base/fork.h"
 
 namespace flit::pm::internal {
@@ -31,7 +34,7 @@ absl::Status LibraryError(const char* action) {
 // Memory that does not outlast the power, so there is nothing to write back.
 class VolatileMedium : public Medium {
  public:
-  VolatileMedium(apps::FileDescriptor file, Owned<pmem2_map> map, Durability durability)
+  VolatileMedium(flit::internal::UniqueFd file, Owned<pmem2_map> map, Durability durability)
       : file_(std::move(file)),
         map_(std::move(map)),
         memory_(static_cast<std::byte*>(pmem2_map_get_address(map_.get())),
@@ -43,7 +46,7 @@ class VolatileMedium : public Medium {
   std::span<std::byte> mapping() final { return memory_; }
 
   absl::Status Write(uint64_t offset, std::span<const std::byte> bytes) override {
-    apps::CopyBytes(bytes, at(offset));
+    flit::internal::CopyBytes(bytes, at(offset));
     return absl::OkStatus();
   }
 
@@ -55,7 +58,7 @@ class VolatileMedium : public Medium {
   }
 
   absl::Status Read(uint64_t offset, std::span<std::byte> into) final {
-    apps::CopyBytes({at(offset), into.size()}, into.data());
+    flit::internal::CopyBytes({at(offset), into.size()}, into.data());
     return absl::OkStatus();
   }
 
@@ -71,7 +74,7 @@ class VolatileMedium : public Medium {
   std::byte* at(uint64_t offset) const { return memory_.data() + offset; }
 
  private:
-  apps::FileDescriptor file_;  // Holds the lock.
+  flit::internal::UniqueFd file_;  // Holds the lock.
   const Owned<pmem2_map> map_;
   const std::span<std::byte> memory_;
   const Durability durability_;
@@ -79,7 +82,7 @@ class VolatileMedium : public Medium {
   // destroys this object, since the Host that owns it is the parent's.
   flit::internal::ForkWatch fork_{[this] {
     munmap(memory_.data(), memory_.size());
-    file_ = apps::FileDescriptor();
+    file_ = flit::internal::UniqueFd();
   }};
 };
 
@@ -121,7 +124,7 @@ class PersistentMedium final : public VolatileMedium {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Medium>> NewMemoryMedium(apps::FileDescriptor file,
+absl::StatusOr<std::unique_ptr<Medium>> NewMemoryMedium(flit::internal::UniqueFd file,
                                                         Durability durability) {
   const bool persistent = durability == Durability::kPersistentMemory;
   if (persistent && secure_getenv("PMEM2_FORCE_GRANULARITY") != nullptr) {

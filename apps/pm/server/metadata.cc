@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/crc32c.h"
+#include "flit/apps/disk/crc32c.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -93,8 +93,8 @@ absl::StatusOr<Metadata> LoadOrFormat(Medium& medium, const RegionSpec& spec, bo
   if (!found.ok()) return found.status();
   if (*found && (*found)->size != size) return OtherSizeError((*found)->size, size);
   if (*found) {
-    // A killed server may have left the newest slot in a cache, and the next write replaces the
-    // other.
+    // A killed server may have left the newest slot unsynced. Sync it now, since the next write
+    // replaces the other.
     medium.Adopt({room, kMetadataBytes});
     if (absl::Status status = SyncNow(medium); !status.ok()) return status;
     return **found;
@@ -117,7 +117,7 @@ absl::Status CheckBlank(const Reader& read, Range range) {
     bytes.resize(std::min(kStep, range.end() - offset));
     if (absl::Status status = read(offset, apps::AsWritableBytes(bytes)); !status.ok())
       return status;
-    // Each byte equals the next, which memcmp tells fastest.
+    // All bytes are zero if the first is and each equals the next, which memcmp checks fastest.
     if (bytes.front() != 0 || !bytes.starts_with(std::string_view(bytes).substr(1))) {
       return absl::FailedPreconditionError(
           "it holds data, and is not a region, or is one that has lost its end");

@@ -1,3 +1,4 @@
+// The two slots at a medium's end, which docs/pm-formats.md describes.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +9,13 @@
 #include "flit/apps/pm/protocol/stamp.h"
 #include "flit/apps/pm/server/medium.h"
 
-// The two slots at a medium's end, which docs/pm-formats.md describes.
 namespace flit::pm::internal {
 
 inline constexpr uint64_t kMetadataBytes = 8192;
 
 struct Metadata {
-  uint64_t sequence = 0;  // Chooses the slot, so that a torn write leaves the one before.
+  // Saves alternate between the slots, so a torn write leaves the previous one.
+  uint64_t sequence = 0;
   uint64_t size = 0;
   uint64_t epoch = 0;
   bool written = false;

@@ -1,3 +1,5 @@
+// Opens a region's file or device, and finds out how durable it is.
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,10 +11,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/file_io.h"
+#include "flit/apps/disk/file_io.h"
 #include "flit/apps/pm/server/medium.h"
 #include "flit/apps/pm/server/metadata.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -22,7 +24,7 @@ constexpr uint64_t kPage = 4096;
 Durability Volatile(bool emulated) { return emulated ? Durability::kEmulated : Durability::kNone; }
 
 // devdax is also how Linux offers plain DRAM, and DRAM that memmap= passes off as persistent.
-absl::StatusOr<std::unique_ptr<Medium>> OpenDevice(apps::FileDescriptor file, dev_t device,
+absl::StatusOr<std::unique_ptr<Medium>> OpenDevice(flit::internal::UniqueFd file, dev_t device,
                                                    bool emulated) {
   std::error_code error;
   const std::filesystem::path node = std::filesystem::canonical(
@@ -36,13 +38,13 @@ absl::StatusOr<std::unique_ptr<Medium>> OpenDevice(apps::FileDescriptor file, de
                          persistent ? Durability::kPersistentMemory : Volatile(emulated));
 }
 
-bool IsOnFsdax(const apps::FileDescriptor& file) {
+bool IsOnFsdax(const flit::internal::UniqueFd& file) {
   void* const page = mmap(nullptr, kPage, PROT_READ, MAP_SHARED_VALIDATE | MAP_SYNC, file.get(), 0);
   return page != MAP_FAILED && munmap(page, kPage) == 0;
 }
 
 // A file of another length may only be grown, and only to make a region where there is nothing.
-absl::Status CheckGrowable(const apps::FileDescriptor& file, uint64_t length, uint64_t wanted,
+absl::Status CheckGrowable(const flit::internal::UniqueFd& file, uint64_t length, uint64_t wanted,
                            const RegionSpec& spec) {
   const Reader read = [&](uint64_t offset, std::span<std::byte> into) {
     return apps::ReadAt(file, offset, into);
@@ -59,7 +61,7 @@ absl::Status CheckGrowable(const apps::FileDescriptor& file, uint64_t length, ui
       absl::StrCat("it has ", length, " bytes, and a region of this size takes ", wanted));
 }
 
-absl::StatusOr<std::unique_ptr<Medium>> OpenLocked(apps::FileDescriptor file,
+absl::StatusOr<std::unique_ptr<Medium>> OpenLocked(flit::internal::UniqueFd file,
                                                    const RegionSpec& spec, bool emulated) {
   struct stat facts = {};
   if (fstat(file.get(), &facts) != 0) return apps::SystemError("cannot examine it");
@@ -73,7 +75,7 @@ absl::StatusOr<std::unique_ptr<Medium>> OpenLocked(apps::FileDescriptor file,
     if (absl::Status status = CheckGrowable(file, length, wanted, spec); !status.ok())
       return status;
   }
-  // So that a full disk shows now, rather than in the middle of a write.
+  // Allocate now, so that a full disk is reported here rather than in the middle of a write.
   if (const int error = posix_fallocate(file.get(), 0, static_cast<off_t>(wanted)); error != 0) {
     if (length != wanted) std::ignore = ftruncate(file.get(), facts.st_size);
     errno = error;
@@ -91,18 +93,19 @@ absl::StatusOr<std::unique_ptr<Medium>> OpenLocked(apps::FileDescriptor file,
 
 absl::StatusOr<OpenedMedium> OpenMedium(const RegionSpec& spec, bool emulated) {
   constexpr int kFlags = O_RDWR | O_CLOEXEC | O_NOCTTY;
-  apps::FileDescriptor file(open(spec.path.c_str(), kFlags));
-  const bool missing = !file && errno == ENOENT;
+  flit::internal::UniqueFd file(open(spec.path.c_str(), kFlags));
+  const bool missing = !file.valid() && errno == ENOENT;
   if (missing && !spec.create) return NoRegionError("it does not exist");
   if (missing)
-    file = apps::FileDescriptor(open(spec.path.c_str(), kFlags | O_CREAT | O_EXCL, 0600));
-  // In a program whose standard streams are closed, its output would land in the region.
-  if (file && file.get() <= STDERR_FILENO) {
-    file = apps::FileDescriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    file = flit::internal::UniqueFd(open(spec.path.c_str(), kFlags | O_CREAT | O_EXCL, 0600));
+  // Move off descriptors 0 to 2. If a program's standard streams are closed, its output would land
+  // in the region.
+  if (file.valid() && file.get() <= STDERR_FILENO) {
+    file = flit::internal::UniqueFd(fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
   }
-  if (!file) return apps::SystemError("cannot open it");
+  if (!file.valid()) return apps::SystemError("cannot open it");
   if (absl::Status status = apps::LockExclusively(file); !status.ok()) return status;
-  // Another server may have come and gone before the lock was ours.
+  // Check the length, because another server may have used the file before this one got the lock.
   const bool created = missing && lseek(file.get(), 0, SEEK_END) == 0;
 
   absl::StatusOr<std::unique_ptr<Medium>> medium = OpenLocked(std::move(file), spec, emulated);

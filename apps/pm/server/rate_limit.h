@@ -1,3 +1,4 @@
+// Limits the bytes per second of one client, over all its handles.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,6 @@
 
 namespace flit::pm::internal {
 
-// One client's share, over all its handles.
 class RateLimit {
  public:
   // What a client that has been idle may use at once.

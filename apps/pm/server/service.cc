@@ -1,3 +1,5 @@
+// The public methods of Service, which Host implements.
+
 #include "flit/apps/pm/service.h"
 
 #include <algorithm>
@@ -6,8 +8,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
 #include "flit/apps/pm/server/host.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::pm {
 namespace {

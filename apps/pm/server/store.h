@@ -1,12 +1,13 @@
+// Applies a region's writes, and lets many drains share one sync.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/background.h"
 #include "flit/apps/pm/protocol/wire.h"
 #include "flit/apps/pm/server/metadata.h"
+#include "flit/apps/support/background.h"
 
 namespace flit::pm::internal {
 
@@ -27,7 +28,7 @@ class Store {
   Description Describe() const;
   uint64_t syncs() const { return syncs_; }
 
-  // Once a sync has failed, nobody knows what the medium holds, so nothing more is served.
+  // After a sync has failed, the medium's contents are unknown, so nothing more is served.
   const absl::Status& failure() const { return failure_; }
 
   // kWrite, kWritten or kAtomicWrite.
@@ -59,7 +60,7 @@ class Store {
   bool saving_ = false;
   std::vector<Done> next_save_;
 
-  // Last, so that their work has ended before the medium goes.
+  // Declared last, so that their work ends before the medium is destroyed.
   std::unique_ptr<apps::Background> sync_thread_;
   std::unique_ptr<apps::Background> chores_;
 };

@@ -1,3 +1,5 @@
+// `flit-raft bench`.
+
 #include <sched.h>
 
 #include <memory>
@@ -7,24 +9,24 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/comparison.h"
-#include "flit/apps/common/own_server.h"
-#include "flit/apps/common/plain_call.h"
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/temporary_directory.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/cli/units.h"
+#include "flit/apps/disk/temporary_directory.h"
+#include "flit/apps/harness/comparison.h"
+#include "flit/apps/harness/own_server.h"
+#include "flit/apps/harness/plain_call.h"
 #include "flit/apps/raft/cli/commands.h"
 #include "flit/apps/raft/cli/load.h"
 #include "flit/apps/raft/cli/local_cluster.h"
 #include "flit/apps/raft/cli/own_cluster.h"
 #include "flit/apps/raft/cli/polled_followers.h"
 #include "flit/apps/raft/cli/survey.h"
+#include "flit/apps/startup/client_flags.h"
 
 namespace flit::raft::cli {
 namespace {
 
-// Four processes and their disk threads share the CPUs, so one that spins delays another.
+// Four processes and their disk threads share the CPUs, so none may spin.
 constexpr Duration kDurableSpin = Duration::zero();
 
 struct BenchFlags : apps::ClientFlags {
@@ -61,9 +63,9 @@ absl::Status RunClient(const BenchFlags& flags, Duration spin, apps::Report repo
 absl::Status RunDurable(BenchFlags flags) {
   const auto directory = apps::TemporaryDirectory::Create("flit-raft-bench", flags.directory);
   if (!directory.ok()) return directory.status();
-  std::vector<std::string> words = flags.transport.ForChild();
-  words.push_back("--spin=" + apps::FormatTime(kDurableSpin));
-  words.emplace_back("--volatile");  // The data is thrown away, and the report says where it was.
+  // --volatile is safe: the data is thrown away, and the report says where it was.
+  const auto words =
+      flags.transport.ForChild({"--volatile", "--spin=" + apps::FormatTime(kDurableSpin)});
   auto cluster = LocalCluster::Start(apps::OwnExecutable(), directory->path(), words);
   if (!cluster.ok()) return cluster.status();
   flags.connect = cluster->addresses();
@@ -83,7 +85,7 @@ absl::Status CompareWithPlainCalls(Load& load, PolledFollowers& followers, Sessi
     return leader.CallBlocking(apps::kPlainCall, leader.Copy(request)).status();
   };
   const auto operations = [&](bool warming_up) -> absl::StatusOr<double> {
-    if (warming_up) return 0.0;  // A small --count must all be measured.
+    if (warming_up) return 0.0;  // Skip the warm-up, so that all of a small --count is measured.
     absl::StatusOr<double> median = load.RunSlice(apps::kLatencySlice);
     // A commit needs only one follower. The other must not be left with a call unanswered.
     while (followers.Poll()) {
@@ -130,11 +132,10 @@ absl::Status RunInMemory(BenchFlags flags) {
   const absl::StatusOr<ReservedPorts> ports = ReservedPorts::Find(LocalCluster::kNodes);
   if (!ports.ok()) return ports.status();
   const std::vector<std::string>& peers = ports->addresses;
-  std::vector<std::string> words = flags.transport.ForChild();
   // A long timeout, since the followers are silent whenever this thread is held up.
-  words.insert(words.end(),
-               {"--in-memory", "--bootstrap", "--id=0", "--peers=" + absl::StrJoin(peers, ","),
-                "--listen=" + peers.front(), "--election-timeout=500ms"});
+  const auto words = flags.transport.ForChild(
+      {"--in-memory", "--bootstrap", "--id=0", "--peers=" + absl::StrJoin(peers, ","),
+       "--listen=" + peers.front(), "--election-timeout=500ms"});
   absl::StatusOr<apps::OwnServer> leader = apps::OwnServer::Start("serve", words);
   if (!leader.ok()) return leader.status();
   flags.connect = {leader->address()};

@@ -1,14 +1,16 @@
+// `flit-raft demo`, which kills nodes and checks that no acknowledged write is lost.
+
 #include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/narration.h"
+#include "flit/apps/harness/narration.h"
 #include "flit/apps/raft/cli/commands.h"
 #include "flit/apps/raft/cli/ledger.h"
 #include "flit/apps/raft/cli/local_cluster.h"
 #include "flit/apps/raft/cli/own_cluster.h"
 #include "flit/apps/raft/cli/survey.h"
+#include "flit/apps/startup/client_flags.h"
 
 namespace flit::raft::cli {
 namespace {
@@ -50,7 +52,7 @@ class Demo {
   }
 
   absl::Status ShowWrites() {
-    // Until all three vote, the cluster could not spare its leader.
+    // Wait until all three vote. Before that, the cluster could not survive the loss of its leader.
     absl::Status status =
         Survey::Await(endpoint_, cluster_.addresses(), kPatience, &Survey::AllCaughtUp).status();
     if (status.ok()) status = FindLeader(cluster_.addresses());
@@ -121,8 +123,8 @@ absl::Status RunDemo(apps::ClientFlags& flags) {
   if (absl::Status status = CheckReachesLocalCluster(flags.transport); !status.ok()) return status;
   const auto directory = apps::PrepareDemo("flit-raft-demo");
   if (!directory.ok()) return directory.status();
-  std::vector<std::string> words = flags.transport.ForChild();
-  words.emplace_back("--volatile");  // Only processes are killed, so any directory will do.
+  // Only processes are killed, so any directory will do.
+  const auto words = flags.transport.ForChild({"--volatile"});
   absl::StatusOr<LocalCluster> cluster =
       LocalCluster::Start(apps::OwnExecutable(), directory->path(), words);
   if (!cluster.ok()) return cluster.status();

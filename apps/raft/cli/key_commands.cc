@@ -1,16 +1,18 @@
+// `flit-raft put`, `get`, `delete`, `cas` and `create`.
+
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/input.h"
-#include "flit/apps/common/later.h"
-#include "flit/apps/common/output.h"
+#include "flit/apps/cli/input.h"
+#include "flit/apps/cli/output.h"
 #include "flit/apps/raft/cli/commands.h"
 #include "flit/apps/raft/client/client.h"
+#include "flit/apps/startup/client_flags.h"
+#include "flit/apps/support/errors.h"
+#include "flit/apps/support/later.h"
 
 namespace flit::raft::cli {
 namespace {

@@ -1,3 +1,4 @@
+// Checks that a cluster keeps what it has acknowledged, for the demo and the tests.
 #pragma once
 
 #include <cstddef>

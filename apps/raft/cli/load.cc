@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/progress.h"
-#include "flit/apps/common/stop_signal.h"
+#include "flit/apps/cli/progress.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::raft::cli {
 namespace {

@@ -1,3 +1,4 @@
+// The operations that `flit-raft bench` sends.
 #pragma once
 
 #include <chrono>
@@ -7,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/comparison.h"
+#include "flit/apps/harness/comparison.h"
 #include "flit/apps/raft/client/client.h"
 
 namespace flit::raft::cli {

@@ -1,3 +1,4 @@
+// Three durable `serve` processes on loopback, which are killed when this object goes.
 #pragma once
 
 #include <array>
@@ -6,12 +7,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/common/server_process.h"
+#include "flit/apps/harness/server_process.h"
 #include "flit/apps/raft/cli/reserved_ports.h"
 
 namespace flit::raft::cli {
 
-// Three durable `serve` processes on loopback, which are killed when this object goes.
 class LocalCluster {
  public:
   static constexpr size_t kNodes = 3;

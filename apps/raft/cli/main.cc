@@ -1,4 +1,6 @@
-#include "flit/apps/common/command_line.h"
+// flit-raft, which serves and uses a replicated key-value store.
+
+#include "flit/apps/cli/command_line.h"
 #include "flit/apps/raft/cli/commands.h"
 
 int main(int argc, char** argv) {

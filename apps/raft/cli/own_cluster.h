@@ -1,11 +1,11 @@
+// Refuses a transport on which three nodes cannot be started on this host.
 #pragma once
 
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/transport_flags.h"
+#include "flit/apps/startup/transport_flags.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::raft::cli {
 
-// For a command that starts three nodes on this host.
 inline absl::Status CheckReachesLocalCluster(const apps::TransportFlags& transport) {
   if (transport.name != "dpdk") return transport.Check();
   return apps::UsageError(

@@ -1,3 +1,4 @@
+// The followers of the in-memory benchmark, which the client's thread polls.
 #pragma once
 
 #include <deque>

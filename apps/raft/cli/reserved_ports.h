@@ -1,10 +1,11 @@
+// Reserves ports for a local cluster.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/common/file_descriptor.h"
+#include "flit/base/descriptor.h"
 
 namespace flit::raft::cli {
 
@@ -15,7 +16,7 @@ struct ReservedPorts {
   static absl::StatusOr<ReservedPorts> Find(size_t count);
 
   std::vector<std::string> addresses;
-  std::vector<apps::FileDescriptor> claims;
+  std::vector<internal::UniqueFd> claims;
 };
 
 }  // namespace flit::raft::cli

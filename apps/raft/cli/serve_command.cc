@@ -1,4 +1,4 @@
-#include <malloc.h>
+// `flit-raft serve`, which runs one node.
 
 #include <algorithm>
 #include <memory>
@@ -9,16 +9,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/memory_allowance.h"
-#include "flit/apps/common/plain_call.h"
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/common/storing_server.h"
-#include "flit/apps/common/units.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/harness/plain_call.h"
 #include "flit/apps/raft/cli/commands.h"
 #include "flit/apps/raft/cli/survey.h"
 #include "flit/apps/raft/server/replica.h"
+#include "flit/apps/startup/client_flags.h"
+#include "flit/apps/startup/storing_server.h"
+#include "flit/apps/support/errors.h"
 #include "flit/transport/address.h"
 
 namespace flit::raft::cli {
@@ -39,9 +37,7 @@ struct ServeFlags : apps::StoringServerFlags {
 // A node may need five times its data, so a tenth of its allowance leaves half for the rest. The
 // default backlogs and buffers suit a large machine, and are cut down to fit in that half.
 void FitMemory(const ServeFlags& flags, ReplicaOptions& replica, Limits& limits) {
-  const auto allowance = apps::MemoryAllowance::OfThisProcess();
-  // Otherwise each thread reserves address space for a heap of its own, 64 MiB at a time.
-  if (allowance.address_space != UINT64_MAX) mallopt(M_ARENA_MAX, 1);
+  const apps::MemoryAllowance allowance = apps::PrepareServerMemory();
   const uint64_t allowed = allowance.bytes() - std::min(allowance.bytes() / 2, kProgramBytes);
   replica.memory_limit = flags.memory_limit.value_or(allowed / 10);
   const auto fit = [](size_t& bytes, size_t share) {
@@ -52,10 +48,7 @@ void FitMemory(const ServeFlags& flags, ReplicaOptions& replica, Limits& limits)
   fit(replica.kept_bytes, allowed / 32);
   fit(replica.catch_up_bytes, allowed / 32);
   fit(replica.uncommitted_bytes, allowed / 32);
-  for (size_t* const buffers : {&limits.reassembly_bytes, &limits.reassembly_bytes_per_session,
-                                &limits.retained_bytes, &limits.retained_bytes_per_session}) {
-    fit(*buffers, std::max(allowed / 32, 8 * kMaxValueBytes));
-  }
+  apps::CapCallBuffers(limits, std::max(allowed / 32, 8 * kMaxValueBytes));
 }
 
 // Holds lines back until the one that says where the server listens, which scripts read first.
@@ -198,15 +191,9 @@ void AddServeCommand(apps::Program& program) {
                "How often a leader calls its followers");
   command.Time("--election-timeout", replica.election_timeout, std::chrono::microseconds(300),
                "An election starts after one to two times this without a leader");
-  command.Option("--memory-limit", "SIZE", "",
-                 "Refuse more data from this size; by default, about a tenth of the allowed memory",
-                 [&limit = flags->memory_limit](std::string_view text) {
-                   const absl::StatusOr<uint64_t> size = apps::ParseSize(text);
-                   if (!size.ok()) return size.status();
-                   limit = *size;
-                   return *size > 0 ? absl::OkStatus()
-                                    : absl::InvalidArgumentError("it must be more than 0");
-                 });
+  command.OptionalSize(
+      "--memory-limit", flags->memory_limit, 1,
+      "Refuse more data from this size; by default, about a tenth of the allowed memory");
   command.Size("--snapshot-bytes", replica.snapshot_bytes, SIZE_MAX,
                "Take a snapshot when the log has grown by this, or by the data's size if more");
   flags->AddTo(command, /*port=*/0);

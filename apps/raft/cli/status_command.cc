@@ -1,14 +1,16 @@
+// `flit-raft status`.
+
 #include <algorithm>
 #include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "flit/apps/common/client_flags.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/output.h"
+#include "flit/apps/cli/output.h"
 #include "flit/apps/raft/cli/commands.h"
 #include "flit/apps/raft/cli/survey.h"
+#include "flit/apps/startup/client_flags.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::raft::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "flit/apps/common/stop_signal.h"
-#include "flit/apps/raft/client/client.h"
+#include "flit/apps/cli/stop_signal.h"
+#include "flit/apps/raft/client/leader_search.h"
 
 namespace flit::raft::cli {
 namespace {

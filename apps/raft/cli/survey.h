@@ -1,3 +1,4 @@
+// Asks several nodes for their status, at about the same moment.
 #pragma once
 
 #include <chrono>
@@ -7,13 +8,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/report.h"
 #include "flit/apps/raft/wire.h"
 #include "flit/rpc/endpoint.h"
 
 namespace flit::raft::cli {
 
-// What nodes say of themselves, at about one moment.
 struct Survey {
   struct Entry {
     std::string address;
@@ -27,7 +27,7 @@ struct Survey {
   static Survey Take(Endpoint& endpoint, const std::vector<std::string>& addresses,
                      Duration patience = kPatience);
 
-  // Takes one after another, until one has a leader and is `wanted`.
+  // Repeats Take until a survey has a leader and satisfies `wanted`.
   static absl::StatusOr<Survey> Await(Endpoint& endpoint, const std::vector<std::string>& addresses,
                                       Duration timeout,
                                       const std::function<bool(const Survey&)>& wanted = {});

@@ -56,18 +56,4 @@ void Client::Get(std::string_view key, Function<void(absl::StatusOr<std::string>
                      });
 }
 
-void AskStatus(Session& session, Duration timeout,
-               Function<void(absl::StatusOr<NodeStatus>)> done) {
-  session.Call(kStatus, {}, {.timeout = timeout},
-               [done = std::move(done)](const absl::StatusOr<MsgBuf>& reply) mutable {
-                 if (absl::IsUnimplemented(reply.status()))
-                   return done(absl::UnimplementedError("it is not a flit-raft node"));
-                 if (!reply.ok()) return done(reply.status());
-                 apps::ByteReader reader(reply->text());
-                 NodeStatus status = ReadNodeStatus(reader);
-                 reader.ok() ? done(std::move(status))
-                             : done(absl::InternalError("its answer is malformed"));
-               });
-}
-
 }  // namespace flit::raft

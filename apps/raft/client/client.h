@@ -1,3 +1,4 @@
+// The client of the Raft key-value store.
 #pragma once
 
 #include <chrono>
@@ -32,7 +33,7 @@ class Client {
  public:
   using Done = Function<void(absl::Status)>;
 
-  // Any one node will do, though only those named are asked who leads.
+  // One node's address is enough, though only the nodes named here are asked who leads.
   Client(Endpoint& endpoint, const std::vector<std::string>& addresses,
          Duration timeout = std::chrono::seconds(10));
   Client(const Client&) = delete;
@@ -53,8 +54,5 @@ class Client {
 
   std::shared_ptr<Operations> operations_;
 };
-
-// Asks one node about itself.
-void AskStatus(Session& session, Duration timeout, Function<void(absl::StatusOr<NodeStatus>)> done);
 
 }  // namespace flit::raft

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/raft/client/client.h"
 
 namespace flit::raft {
 namespace {
@@ -68,6 +67,20 @@ std::string LeaderSearch::Describe() const {
     absl::StrAppend(&text, text.empty() ? "" : "; ", member.session.address(), ": ", member.news);
   }
   return text;
+}
+
+void AskStatus(Session& session, Duration timeout,
+               Function<void(absl::StatusOr<NodeStatus>)> done) {
+  session.Call(kStatus, {}, {.timeout = timeout},
+               [done = std::move(done)](const absl::StatusOr<MsgBuf>& reply) mutable {
+                 if (absl::IsUnimplemented(reply.status()))
+                   return done(absl::UnimplementedError("it is not a flit-raft node"));
+                 if (!reply.ok()) return done(reply.status());
+                 apps::ByteReader reader(reply->text());
+                 NodeStatus status = ReadNodeStatus(reader);
+                 reader.ok() ? done(std::move(status))
+                             : done(absl::InternalError("its answer is malformed"));
+               });
 }
 
 }  // namespace flit::raft

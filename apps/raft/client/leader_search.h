@@ -1,3 +1,4 @@
+// Finds a cluster's leader for a client.
 #pragma once
 
 #include <deque>
@@ -10,8 +11,8 @@
 
 namespace flit::raft {
 
-// Who leads, as far as a client knows. It asks all nodes at once and leaves calls to the present
-// leader running, so a dead node costs no timeout and a slow one no repeated work.
+// Tracks who leads. It asks all nodes at once, so a dead node costs no timeout. Calls to the
+// current leader keep running meanwhile, so a slow leader does not get the same work twice.
 class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
  public:
   // `on_found` runs, from a poll, whenever leader() has become another.
@@ -23,12 +24,13 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
   // Counts the leaders that have been found.
   uint64_t reign() const { return reign_; }
 
-  // The number of the first settled cluster that was found, or zero. No other's leader will do.
+  // The number of the first settled cluster that was found, or zero. Other clusters' leaders are
+  // ignored.
   uint64_t cluster() const { return cluster_.settled ? cluster_.number : 0; }
   // The leader had an identity that it had yet to settle, so asking again may give one.
   bool cluster_is_unsettled() const { return cluster_.number != 0 && !cluster_.settled; }
 
-  // Asks those that are not being asked already.
+  // Asks every node for its status, except those with a question outstanding.
   void Ask();
   // Gives up on the leader of that reign, if it still is the leader.
   void Doubt(uint64_t reign);
@@ -54,5 +56,8 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
   ClusterId cluster_;
   uint64_t reign_ = 0;
 };
+
+// Asks one node about itself.
+void AskStatus(Session& session, Duration timeout, Function<void(absl::StatusOr<NodeStatus>)> done);
 
 }  // namespace flit::raft

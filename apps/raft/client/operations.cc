@@ -3,8 +3,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
-#include "flit/apps/common/random_number.h"
+#include "flit/apps/support/later.h"
+#include "flit/base/copy_bytes.h"
+#include "flit/base/environment.h"
 
 namespace flit::raft {
 namespace {
@@ -71,7 +72,7 @@ void Operations::Pump() {
 
 void Operations::OpenSession() {
   if (std::exchange(opening_session_, true)) return;
-  const Command command = {.verb = Verb::kOpenSession, .session = apps::RandomNumber()};
+  const Command command = {.verb = Verb::kOpenSession, .session = internal::RandomNumber()};
   const uint64_t id = Add(kWrite, Encode(command),
                           [self = shared_from_this()](const absl::StatusOr<Answer>& answer) {
                             self->opening_session_ = false;
@@ -88,7 +89,7 @@ void Operations::Send(uint64_t id, Operation& operation) {
   const uint64_t cluster = search_->cluster();
   MsgBuf request = session.Allocate(operation.request.size() + (cluster == 0 ? 0 : sizeof(cluster)),
                                     kUninitialized);
-  apps::CopyBytes(apps::AsBytes(operation.request), request.data());
+  internal::CopyBytes(apps::AsBytes(operation.request), request.data());
   if (cluster != 0) {
     method = method == kWrite ? kWriteInCluster : kReadInCluster;
     apps::StoreField(request.data() + operation.request.size(), cluster);
@@ -162,7 +163,7 @@ void Operations::OnNewLeader() {
   Pump();
 }
 
-// Once in an interval, lest a leader that is busy be asked without pause.
+// Asks at most once in each kWatchInterval, so that a busy leader is not flooded.
 void Operations::Search() {
   if (!std::exchange(searched_, true)) search_->Ask();
 }

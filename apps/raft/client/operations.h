@@ -1,3 +1,4 @@
+// The implementation of Client: sessions, retries and timeouts.
 #pragma once
 
 #include <deque>
@@ -72,7 +73,8 @@ class Operations : public std::enable_shared_from_this<Operations> {
   uint64_t sequence_ = 0;
 
   bool watching_ = false;
-  bool progressed_ = false;  // Since the last look; and so for the next.
+  // This and `searched_` cover the time since the watch timer last fired.
+  bool progressed_ = false;
   bool searched_ = false;
 };
 

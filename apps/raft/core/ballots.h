@@ -1,3 +1,4 @@
+// Counts the votes that a candidate has been granted in one round.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 
 namespace flit::raft {
 
-// The votes that one round of a campaign has been granted.
 class Ballots {
  public:
   void Add(NodeId voter, const VoteReply& reply) { replies_[voter] = reply; }

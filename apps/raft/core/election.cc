@@ -1,3 +1,5 @@
+// The part of Node that votes and campaigns.
+
 #include <utility>
 
 #include "flit/apps/raft/core/node.h"
@@ -41,7 +43,8 @@ void Node::RestartElectionTimer() {
   election_due_ = options_.election_ticks + random_() % options_.election_ticks;
 }
 
-// The timer runs on, so that a candidate which cannot win does not put off one that can.
+// The election timer is not reset, so that a candidate which cannot win does not delay one that
+// can.
 void Node::BecomeFollower(Term term, NodeId leader) {
   if (term > vote_.term) SetVote({term, kNobody});
   role_ = Role::kFollower;

@@ -1,3 +1,4 @@
+// What a leader knows of another node's log, and how much it may send there.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +7,6 @@
 
 namespace flit::raft {
 
-// What a leader knows of another node's log, and how much it may send there.
 struct Follower {
   static constexpr uint32_t kMostAppends = 64;
   static constexpr size_t kMostBytes = 8 << 20;
@@ -54,7 +54,7 @@ struct Follower {
     Enter(State::kProbing);
   }
 
-  // It could go on from the log if that kept the entries after this.
+  // The follower can continue from the log if the leader keeps the entries after this index.
   Index NeededAfter(Index base) const {
     if (state == State::kSnapshot) return snapshot_index;
     return match >= base ? match : next - 1;
@@ -62,14 +62,14 @@ struct Follower {
 
   Index next = 1;
   Index match = 0;
-  Index snapshot_index = 0;  // Of the latest that was taken for it.
+  Index snapshot_index = 0;  // Of the latest snapshot that was taken for this follower.
   State state = State::kProbing;
   uint64_t generation = 0;
-  uint32_t appends = 0;  // Of this generation, and under way.
+  uint32_t appends = 0;  // Appends of this generation that are in flight.
   size_t bytes = 0;
   bool reachable = true;  // Otherwise only heartbeats go, until one is answered.
 
-  bool counts = true;  // Towards a quorum, as its latest reply says.
+  bool counts = true;  // Whether it counts towards a quorum, as its latest reply says.
   Admission admission = {};
 
   uint32_t heartbeats = 0;  // Under way.

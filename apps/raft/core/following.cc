@@ -1,3 +1,5 @@
+// The part of Node that accepts a leader's entries.
+
 #include <algorithm>
 
 #include "flit/apps/raft/core/node.h"

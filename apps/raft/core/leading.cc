@@ -1,3 +1,5 @@
+// The part of Node that replicates and commits entries as the leader.
+
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -30,7 +32,7 @@ void Node::BecomeLeader() {
   ticks_ = 0;
   accepts_loss_ = needs_consent_ = false;
   followers_.assign(options_.nodes, {.next = log_.last_index() + 1});
-  // Entries of earlier terms are committed only beneath one of this term.
+  // Entries of earlier terms commit only once an entry of this term does, so propose an empty one.
   term_start_ = Propose({});
 }
 

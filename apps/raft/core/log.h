@@ -1,3 +1,4 @@
+// The part of the Raft log that is still in memory: the entries after base().
 #pragma once
 
 #include <deque>
@@ -7,7 +8,6 @@
 
 namespace flit::raft {
 
-// The entries that are still in memory: those after base().
 class Log {
  public:
   explicit Log(Position base = {}) : base_(base) {}

@@ -1,3 +1,4 @@
+// The Raft algorithm, with no I/O and no clock.
 #pragma once
 
 #include <deque>
@@ -12,7 +13,7 @@
 
 namespace flit::raft {
 
-// What a Node asks of the world. None may call the node back before it returns.
+// The I/O that a Node asks for. No method may call back into the node before it returns.
 class Effects {
  public:
   virtual ~Effects() = default;
@@ -70,11 +71,12 @@ class Node {
   uint64_t incarnation() const { return incarnation_; }
   // Whether it may answer a leader. See catching_up.cc.
   bool admitted() const { return standing_ == Standing::kVoter || goal_.has_value(); }
-  // Every node would vote for this one, but a majority are empty and no option allows that.
+  // Every node would vote for this one, but a majority are empty and `accept_loss` is not set.
   bool needs_consent() const { return needs_consent_; }
 
   void Tick();
-  // In place of a tick, for a node that cannot do its part: it stops leading or campaigning.
+  // Called in place of a tick when the node cannot work, as with a stalled disk. It stops leading
+  // or campaigning.
   void StandAside();
 
   // Call the first when a sync begins that covers all saved so far, and the second when one ends.
@@ -156,20 +158,20 @@ class Node {
   Log log_;
   Index commit_;
   Index durable_;              // Up to here, the log in memory is the one on disk.
-  std::deque<Index> syncing_;  // What that will be after each sync that is under way.
+  std::deque<Index> syncing_;  // What `durable_` will be after each sync that is under way.
 
   Role role_ = Role::kFollower;
   NodeId leader_ = kNobody;
   uint32_t ticks_ = 0;  // Since the leader was heard, a campaign began or a quorum was checked.
   uint32_t election_due_ = 0;
   Ballots ballots_;
-  Ballots pre_ballots_;  // Those that began this candidacy.
+  Ballots pre_ballots_;  // The pre-votes that began this candidacy.
   bool accepts_loss_;
   bool needs_consent_ = false;
 
   Standing standing_;
   uint64_t incarnation_;
-  std::optional<Position> goal_;  // Once it is admitted: with this stored, it is a voter.
+  std::optional<Position> goal_;  // Set on admission. Once the log reaches it, the node is a voter.
   bool elected_its_leader_ = false;
 
   std::vector<Follower> followers_;  // By id. This node's own is unused.

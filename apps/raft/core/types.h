@@ -1,3 +1,4 @@
+// The terms, entries and messages of the Raft algorithm.
 #pragma once
 
 #include <cstddef>
@@ -80,7 +81,8 @@ struct VoteReply {
   bool granted = false;
   // The vote of a node that is catching up counts only if every node grants one.
   Standing standing = Standing::kVoter;
-  uint64_t incarnation = 0;  // Of such a node. It is random, and new at each start.
+  // Identifies one run of such a node. It is random, and new at each start.
+  uint64_t incarnation = 0;
 };
 
 // From a leader that every node voted for, to a follower that was catching up when it did.
@@ -104,7 +106,7 @@ struct AppendReply {
   bool accepted = false;
   // Up to here the follower's durable log matches the leader's; or, on a refusal, may match.
   Index index = 0;
-  bool counts = true;           // Towards a quorum.
+  bool counts = true;           // Whether the follower counts towards a quorum.
   uint64_t stored_cluster = 0;  // The number of the follower's ClusterId, once that is durable.
   uint64_t memory_limit = 0;    // The follower's limit on its store. Zero: it does not say.
 };

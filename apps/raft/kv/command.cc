@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::raft {
 

@@ -1,3 +1,4 @@
+// What clients send and the log holds, as docs/raft-formats.md describes it.
 #pragma once
 
 #include <cstddef>
@@ -8,13 +9,13 @@
 
 #include "absl/status/status.h"
 
-// What clients send and the log holds, as docs/raft-formats.md describes it.
 namespace flit::raft {
 
 inline constexpr size_t kMaxKeyBytes = 4096;
 inline constexpr size_t kMaxValueBytes = 1 << 20;
 
-// Writes of one session that may be under way. Each has a lane, which remembers its latest.
+// How many writes of one session may be under way. Each uses a lane, which remembers its latest
+// write.
 inline constexpr size_t kLanes = 256;
 
 enum class Verb : uint8_t {

@@ -1,11 +1,12 @@
+// Client sessions, which make each write apply once.
 #pragma once
 
 #include <map>
 #include <vector>
 
-#include "flit/apps/common/bytes.h"
 #include "flit/apps/raft/core/types.h"
 #include "flit/apps/raft/kv/command.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::raft {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "flit/apps/common/crc32c.h"
+#include "flit/apps/disk/crc32c.h"
 
 namespace flit::raft {
 namespace {
@@ -22,7 +22,8 @@ Store::Result Store::Apply(Index index, std::string_view command) {
   const std::optional<Command> parsed = ParseCommand(command);
   if (!parsed) return {};
   if (parsed->verb == Verb::kOpenSession) {
-    // With the index, a request that is sent again cannot revive a session that has expired.
+    // The id includes the log index, so that a resent request cannot revive a session that has
+    // expired.
     const uint64_t id = parsed->session + index;
     sessions_.Open(id, index, /*most=*/parsed->sequence);
     return {Outcome::kDone, id};

@@ -1,3 +1,5 @@
+// The key-value store that the log is applied to. It is split into shards, so that neither growing
+// nor taking a snapshot stops it for long.
 #pragma once
 
 #include <bitset>
@@ -10,13 +12,11 @@
 
 namespace flit::raft {
 
-// The state machine. It is cut into shards, so that neither growing nor a snapshot stops it for
-// long.
 class Store {
  public:
   struct Result {
     Outcome outcome = Outcome::kDone;
-    uint64_t session = 0;  // The one that was opened.
+    uint64_t session = 0;  // The session that the command opened.
   };
 
   // Takes the committed entry at `index`.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/base/copy_bytes.h"
 
 namespace flit::raft {
 namespace {
@@ -13,8 +14,8 @@ constexpr size_t kMostWaiting = 32'768;
 
 void Answer(Request request, Outcome outcome, std::string_view rest = {}) {
   MsgBuf reply = request.Allocate(1 + rest.size(), kUninitialized);
-  apps::CopyBytes(apps::AsBytes(rest),
-                  apps::StoreField(reply.data(), static_cast<uint8_t>(outcome)));
+  internal::CopyBytes(apps::AsBytes(rest),
+                      apps::StoreField(reply.data(), static_cast<uint8_t>(outcome)));
   std::move(request).Reply(std::move(reply));
 }
 

@@ -1,3 +1,4 @@
+// Holds clients' requests from their arrival at a leader until they are answered.
 #pragma once
 
 #include <deque>
@@ -11,7 +12,6 @@
 
 namespace flit::raft {
 
-// Clients' requests, from their arrival at a leader to their answers.
 class ClientDesk {
  public:
   ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options);
@@ -44,7 +44,7 @@ class ClientDesk {
     Request request;
   };
 
-  // Answers it, unless this node leads and has room.
+  // Returns true if this node leads and has room. Otherwise answers the request with a refusal.
   bool Admit(Request& request, bool busy = false);
   // Gives the bytes to set aside for `command`. If the store has no room, answers it instead.
   std::optional<size_t> FindRoom(Request& request, const Command& command);

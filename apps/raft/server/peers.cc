@@ -1,7 +1,7 @@
 #include "flit/apps/raft/server/peers.h"
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/crc32c.h"
+#include "flit/apps/disk/crc32c.h"
 
 namespace flit::raft {
 
@@ -17,7 +17,8 @@ Peers::Peers(Endpoint& endpoint, const ReplicaOptions& options, const ClusterId&
   }
 }
 
-// A settled cluster has no node of release 0.1, which checks only this, and so must find it wrong.
+// Release 0.1 checks only this checksum. A settled cluster has no such node, so its checksum
+// differs to keep them out.
 uint32_t Peers::ChecksumOf(ClusterId cluster) const {
   return cluster.settled ? ~name_checksum_ : name_checksum_;
 }
@@ -32,7 +33,8 @@ absl::Status Peers::Check(const Envelope& envelope, ClusterId senders) const {
                                                     options_.cluster));
 }
 
-// A node that is down is usual. One that refuses is a mistake, which the operator must hear of.
+// Reports a peer that refuses calls, which means a wrong setting. A peer that is down is not
+// reported.
 void Peers::NoteOutcome(NodeId peer, const absl::Status& status) {
   if (status.ok()) last_refusals_[peer] = status.code();
   const bool refused = absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status) ||

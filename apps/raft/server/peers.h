@@ -1,3 +1,4 @@
+// A node's sessions to the other nodes, and the checks on the messages between them.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,6 @@
 
 namespace flit::raft {
 
-// The sessions to the other nodes, and the envelopes of what travels between them.
 class Peers {
  public:
   // `cluster` is this node's, and may change.

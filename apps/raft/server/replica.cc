@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "flit/apps/common/random_number.h"
+#include "flit/base/environment.h"
 
 namespace flit::raft {
 namespace {
@@ -17,7 +17,7 @@ constexpr Index kMostAppliedAtOnce = 4096;
 NodeOptions NodeOptionsOf(const ReplicaOptions& options, Standing standing) {
   return {.id = options.id,
           .nodes = static_cast<NodeId>(options.peers.size()),
-          .seed = options.seed != 0 ? options.seed : apps::RandomNumber(),
+          .seed = options.seed != 0 ? options.seed : internal::RandomNumber(),
           .election_ticks = static_cast<uint32_t>(options.election_timeout / options.heartbeat),
           .batch_bytes = options.batch_bytes,
           .standing = standing,
@@ -25,7 +25,7 @@ NodeOptions NodeOptionsOf(const ReplicaOptions& options, Standing standing) {
           .accept_loss = options.accept_loss};
 }
 
-// A single node has nobody to catch up from.
+// Without --bootstrap, an empty single node is refused, since it has no peer to catch up from.
 absl::Status CheckMayStart(const ReplicaOptions& options, const Membership& membership) {
   if (options.peers.size() > 1 || membership.standing != Standing::kEmpty || options.bootstrap)
     return absl::OkStatus();

@@ -1,3 +1,4 @@
+// The Raft server.
 #pragma once
 
 #include <bitset>
@@ -78,7 +79,8 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   void HandleCalls();
   void Tick();
   bool AllIsCommitted() const { return node_.commit() == node_.log().last_index(); }
-  // Once in a poll, after all its packets, so that what they brought goes out in one batch.
+  // Schedules one step for the end of the poll, so that the work from all its packets goes out in
+  // one batch.
   void StepSoon();
   void Step();
   void Sync();
@@ -103,8 +105,8 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   ClusterId cluster_;
   size_t unsaved_memberships_ = 0;
   bool stored_as_voter_;
-  std::bitset<kMostNodes> cluster_holders_;  // Those that have stored it, as a leader has heard
-  Term holders_term_ = 0;                    // in this term.
+  std::bitset<kMostNodes> cluster_holders_;  // The nodes known to have stored the cluster's id.
+  Term holders_term_ = 0;                    // The term in which the leader learned that.
   Term seeking_admission_ = 0;               // The term of the leader that is being asked.
   std::string reported_membership_;
 
@@ -113,8 +115,8 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   bool step_due_ = false;
   bool unsynced_ = false;
   bool compacting_ = false;
-  const Index recovered_index_;    // The log's last, at the start.
-  std::optional<Index> prepared_;  // The snapshot that the disk is being given.
+  const Index recovered_index_;    // The log's last index when the node started.
+  std::optional<Index> prepared_;  // The index of the snapshot that is being written.
   uint64_t snapshot_behind_ticks_ = 0;
   bool reported_stall_ = false;
   uint64_t snapshots_installed_ = 0;
@@ -122,7 +124,7 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   absl::Status failure_;
 
   bool durable_ = false;
-  std::unique_ptr<Storage> storage_;  // Null in memory.
+  std::unique_ptr<Storage> storage_;  // Null for a node that is only in memory.
 };
 
 }  // namespace flit::raft

@@ -1,3 +1,5 @@
+// The part of Replica that bounds its memory and files, by compacting and by holding writes back.
+
 #include <algorithm>
 #include <utility>
 
@@ -16,12 +18,14 @@ size_t Replica::KeptBytes() const {
   return std::max(options_.kept_bytes, machine_.store().bytes());
 }
 
-// Memory needs no snapshot to forget entries: one is taken when a follower turns out to need it.
+// A node without a disk forgets entries without a snapshot. It takes one only when a follower needs
+// it.
 void Replica::Compact() {
   const size_t kept_bytes = KeptBytes();
   node_.Compact(std::min(machine_.needed_after(), prepared_.value_or(UINT64_MAX)), kept_bytes,
                 kept_bytes + options_.catch_up_bytes);
-  // Until it has caught up, as after a restart, most of the log would only be written out again.
+  // Wait until the node has caught up, as after a restart, or most of the log would just be
+  // rewritten.
   const Index due = std::max(node_.commit(), std::min(recovered_index_, node_.log().last_index()));
   if (storage_ == nullptr || compacting_ || machine_.applied() < due ||
       machine_.applied() == storage_->snapshot_index() ||
@@ -52,7 +56,8 @@ bool Replica::DiskIsBehind() const {
          (storage_->pending_bytes() >= options_.uncommitted_bytes || SnapshotIsBehind());
 }
 
-// A single node has nobody to make way for.
+// A stalled node steps aside for the others. A single node has no others, so it never counts as
+// stalled.
 bool Replica::DiskIsStalled() const {
   if (storage_ == nullptr || options_.peers.size() == 1) return false;
   const uint64_t ticks = std::max(storage_->waited_ticks(), snapshot_behind_ticks_);

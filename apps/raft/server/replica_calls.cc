@@ -1,3 +1,5 @@
+// The part of Replica that sends and answers the calls between nodes.
+
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -88,8 +90,8 @@ void Replica::HandleCalls() {
 void Replica::OnWrite(Request request, size_t command_bytes) {
   const bool idle = AllIsCommitted();
   desk_.OnWrite(std::move(request), command_bytes, DiskIsBehind());
-  // A lone write does not wait for a batch to form. With a disk it would take a sync to itself,
-  // and the rest of its poll would wait for the next.
+  // Without a disk, a lone write is sent at once. With one it waits for the batch, or it would take
+  // a sync to itself and the rest of the poll's writes would wait for the next.
   if (idle && storage_ == nullptr) node_.Flush();
 }
 
@@ -129,7 +131,8 @@ void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendRe
   if (reply && reply->term == holders_term_ && reply->stored_cluster == cluster_.number)
     cluster_holders_.set(ticket.follower);
   if (reply && reply->memory_limit != 0) desk_.SetMemoryLimit(ticket.follower, reply->memory_limit);
-  // No later answer could join these. A lost call commits nothing, and may come from a destructor.
+  // Apply at once if no later reply could add to the batch. Not for a lost call, which commits
+  // nothing and may come from a destructor.
   if (reply && AllIsCommitted() && failure_.ok()) Apply();
   StepSoon();
 }

@@ -1,8 +1,10 @@
+// The part of Replica that agrees on the cluster's identity and joins the cluster.
+
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/random_number.h"
 #include "flit/apps/raft/server/replica.h"
+#include "flit/base/environment.h"
 
 namespace flit::raft {
 namespace {
@@ -28,8 +30,8 @@ absl::Status Replica::CheckCluster(ClusterId senders, bool sender_is_empty) cons
   if (senders.number == cluster_.number) return absl::OkStatus();
   const bool blank = !node_.admitted() && node_.log().last_index() == 0;
   if (!cluster_.settled && (!senders.settled || blank)) return absl::OkStatus();
-  // An empty node that asks for votes is no stranger, and a leader will soon admit it. This code
-  // keeps it from reporting a mistake.
+  // An empty node that asks for votes may belong here, and a leader will soon admit it. UNAVAILABLE
+  // keeps it from reporting a wrong setting.
   if (sender_is_empty && !senders.settled) return absl::UnavailableError("the cluster exists");
   return absl::FailedPreconditionError(
       absl::StrCat("it belongs to another cluster: its identity is ", NameOf(cluster_), ", not ",
@@ -45,7 +47,7 @@ void Replica::AdoptCluster(ClusterId leaders) {
 // Draws the cluster's identity, and settles it once every node has stored it in this term. From
 // then on every later leader has the same number.
 void Replica::LeadCluster() {
-  if (cluster_.number == 0) AdoptCluster({apps::RandomNumber()});
+  if (cluster_.number == 0) AdoptCluster({internal::RandomNumber()});
   if (std::exchange(holders_term_, node_.term()) != node_.term()) cluster_holders_.reset();
   cluster_holders_[options_.id] = StoredCluster() != 0;
   if (cluster_holders_.count() == options_.peers.size())
@@ -74,7 +76,8 @@ void Replica::SeekAdmission(Sender leader, Term term) {
     StepSoon();
   };
   Session& session = peers_->session(leader.id);
-  // No session has the id zero, so the store's answer, once this is committed, is that it expired.
+  // This write changes nothing: no session has the id zero, so the store answers that it has
+  // expired.
   session.Call(kWrite, session.Copy(Encode(Command{.verb = Verb::kDelete})), {.timeout = patience},
                [&session, patience, finish](const absl::StatusOr<MsgBuf>& answer) {
                  if (!answer.ok() || apps::ByteReader(answer->text()).UpTo(Outcome::kBusy) !=

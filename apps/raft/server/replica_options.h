@@ -1,3 +1,4 @@
+// The settings of one Raft node.
 #pragma once
 
 #include <chrono>

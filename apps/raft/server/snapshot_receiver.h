@@ -1,3 +1,4 @@
+// Builds a store from a leader's snapshot, piece by piece, beside the one in use.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,6 @@
 
 namespace flit::raft {
 
-// Builds a store from a leader's snapshot, piece by piece, beside the one in use.
 class SnapshotReceiver {
  public:
   struct Received {

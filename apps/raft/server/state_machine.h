@@ -1,3 +1,4 @@
+// The store, with the position of the last applied entry and any snapshot that is being taken.
 #pragma once
 
 #include <memory>
@@ -9,7 +10,6 @@
 
 namespace flit::raft {
 
-// The store, how far it has got, and the snapshot that is being taken of it.
 class StateMachine {
  public:
   using Taken = Function<void(std::shared_ptr<const Snapshot>)>;

@@ -8,16 +8,16 @@
 #include <filesystem>
 #include <utility>
 
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/errors.h"
-#include "flit/apps/common/file_io.h"
+#include "flit/apps/disk/file_io.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/apps/support/errors.h"
 
 namespace flit::raft {
 namespace {
 
 class RealFile final : public File {
  public:
-  explicit RealFile(apps::FileDescriptor file) : file_(std::move(file)) {}
+  explicit RealFile(internal::UniqueFd file) : file_(std::move(file)) {}
 
   absl::Status Write(uint64_t offset, std::string_view bytes) override {
     return apps::WriteAt(file_, offset, apps::AsBytes(bytes));
@@ -25,18 +25,19 @@ class RealFile final : public File {
   absl::Status Sync() override { return apps::SyncData(file_); }
 
  private:
-  const apps::FileDescriptor file_;
+  const internal::UniqueFd file_;
 };
 
 class RealDirectory final : public Directory {
  public:
-  explicit RealDirectory(apps::FileDescriptor directory) : directory_(std::move(directory)) {}
+  explicit RealDirectory(internal::UniqueFd directory) : directory_(std::move(directory)) {}
 
   absl::StatusOr<std::optional<std::string>> Read(const std::string& name) override {
-    const apps::FileDescriptor file(openat(directory_.get(), name.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file && errno == ENOENT) return std::nullopt;
+    const internal::UniqueFd file(openat(directory_.get(), name.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file.valid() && errno == ENOENT) return std::nullopt;
     struct stat facts = {};
-    if (!file || fstat(file.get(), &facts) != 0) return apps::SystemError("cannot open " + name);
+    if (!file.valid() || fstat(file.get(), &facts) != 0)
+      return apps::SystemError("cannot open " + name);
     std::string bytes(facts.st_size, 0);
     const absl::Status status = apps::ReadAt(file, 0, apps::AsWritableBytes(bytes));
     if (!status.ok()) return apps::WithContext(name, status);
@@ -44,15 +45,16 @@ class RealDirectory final : public Directory {
   }
 
   absl::StatusOr<std::unique_ptr<File>> Create(const std::string& name) override {
-    apps::FileDescriptor file(
+    internal::UniqueFd file(
         openat(directory_.get(), name.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-    if (!file) return apps::SystemError("cannot create " + name);
+    if (!file.valid()) return apps::SystemError("cannot create " + name);
     return std::make_unique<RealFile>(std::move(file));
   }
 
   absl::StatusOr<std::unique_ptr<File>> Reopen(const std::string& name) override {
-    apps::FileDescriptor file(openat(directory_.get(), name.c_str(), O_WRONLY | O_CLOEXEC));
-    if (!file || fsync(directory_.get()) != 0) return apps::SystemError("cannot write to " + name);
+    internal::UniqueFd file(openat(directory_.get(), name.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file.valid() || fsync(directory_.get()) != 0)
+      return apps::SystemError("cannot write to " + name);
     return std::make_unique<RealFile>(std::move(file));
   }
 
@@ -60,7 +62,7 @@ class RealDirectory final : public Directory {
     struct statx facts = {};
     if (statx(directory_.get(), name.c_str(), 0, STATX_INO | STATX_BTIME, &facts) != 0)
       return apps::SystemError("cannot examine " + name);
-    // Inode numbers are used again, so the time of birth counts too where the file system has one.
+    // Inode numbers are reused, so the creation time is included where the file system has one.
     if ((facts.stx_mask & STATX_BTIME) == 0) return facts.stx_ino;
     return facts.stx_ino ^
            (static_cast<uint64_t>(facts.stx_btime.tv_sec) << 32 | facts.stx_btime.tv_nsec);
@@ -78,7 +80,7 @@ class RealDirectory final : public Directory {
   bool outlasts_power() const override { return !apps::IsInVolatileMemory(directory_); }
 
  private:
-  const apps::FileDescriptor directory_;
+  const internal::UniqueFd directory_;
 };
 
 absl::Status MakeDurably(const std::filesystem::path& path) {
@@ -92,8 +94,8 @@ absl::Status MakeDurably(const std::filesystem::path& path) {
 
 absl::StatusOr<std::unique_ptr<Directory>> OpenDirectory(const std::string& path) {
   if (absl::Status status = MakeDurably(path); !status.ok()) return status;
-  apps::FileDescriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!directory) return apps::SystemError("cannot open it");
+  internal::UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory.valid()) return apps::SystemError("cannot open it");
   if (absl::Status status = apps::LockExclusively(directory); !status.ok()) return status;
   return std::make_unique<RealDirectory>(std::move(directory));
 }

@@ -1,3 +1,4 @@
+// The interface to a node's files.
 #pragma once
 
 #include <memory>

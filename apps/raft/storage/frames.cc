@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/crc32c.h"
-#include "flit/apps/common/random_number.h"
+#include "flit/apps/disk/crc32c.h"
+#include "flit/apps/support/bytes.h"
+#include "flit/base/environment.h"
 
 namespace flit::raft {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr uint32_t kVersion = 1;
 constexpr size_t kPreambleBytes = 24;
 constexpr size_t kHeaderBytes = 24;
-constexpr size_t kSummedBytes = 20;  // Of either.
+constexpr size_t kSummedBytes = 20;  // What the preamble's or a header's checksum covers.
 constexpr size_t kMarkBytes = 12;
 // The length in the end sign that is written with a frame. The one written after its sync has zero.
 constexpr uint64_t kUnsyncedEnd = UINT64_MAX;
@@ -46,7 +46,7 @@ std::string EncodeMark(uint64_t synced) {
   return mark;
 }
 
-// It is overwritten in place, so a crash may have torn it. Then it proves nothing.
+// The mark is overwritten in place, so a crash may have torn it. A torn mark gives nullopt.
 std::optional<uint64_t> ReadMark(std::string_view mark) {
   const uint64_t synced = apps::ByteReader(mark).U64();
   return mark == EncodeMark(synced) ? std::optional(synced) : std::nullopt;
@@ -58,8 +58,8 @@ absl::StatusOr<FrameWriter> FrameWriter::Create(Directory& directory, const std:
                                                 std::string_view magic) {
   absl::StatusOr<std::unique_ptr<File>> file = directory.Create(name);
   if (!file.ok()) return file.status();
-  // No client can know it, so no value can pass for a frame.
-  const uint64_t salt = apps::RandomNumber();
+  // The salt is random and unknown to clients, so that no stored value can be mistaken for a frame.
+  const uint64_t salt = internal::RandomNumber();
   std::string preamble;
   apps::ByteWriter writer(preamble);
   writer.Raw(magic).U32(kVersion).U64(salt);
@@ -73,8 +73,8 @@ absl::StatusOr<FrameWriter> FrameWriter::Resume(Directory& directory, const std:
                                                 const Tail& tail) {
   absl::StatusOr<std::unique_ptr<File>> file = directory.Reopen(name);
   if (!file.ok()) return file.status();
-  // After a failed sync, Linux may still show bytes that it will never write unless given them
-  // again.
+  // Write the tail again. After a failed sync, Linux may show bytes that it will never write to
+  // disk.
   absl::Status status = (*file)->Write(tail.end - tail.unsynced_frame.size(), tail.unsynced_frame);
   // The place of the end sign is left as it is, so that a crash here does not change the verdict.
   if (const uint64_t rest = tail.end + kHeaderBytes; status.ok() && tail.used_bytes > rest)
@@ -149,7 +149,7 @@ absl::Status FrameWriter::Reserve(size_t step) {
   const uint64_t used = end_ + kHeaderBytes;
   if (used <= reserved_) return absl::OkStatus();
   reserved_ = used + step;
-  // The zeros only save time, so a disk that has no room for them is not full yet.
+  // The zeros are only an optimisation, so a disk without room for them does not count as full.
   const absl::Status status = file_->Write(used, std::string(step, 0));
   return absl::IsResourceExhausted(status) ? absl::OkStatus() : status;
 }
@@ -194,8 +194,8 @@ absl::StatusOr<Frames> ReadFrames(std::string_view file, std::string_view magic)
     return absl::DataLossError(absl::StrCat("is damaged at byte ", tail.end,
                                             ", and had been synced up to byte ", *synced));
   }
-  // A frame is written only once the one before is synced, so a later one proves that this was
-  // whole.
+  // A frame is written only after the previous one is synced, so finding a later frame proves that
+  // this one was once whole.
   for (size_t later = offset; (later = file.find(salt, later + 1)) != std::string_view::npos;) {
     const std::optional<Header> header = HeaderAt(file, later, salt);
     if (header && header->length != kUnsyncedEnd)

@@ -1,3 +1,4 @@
+// A file of checksummed frames, as docs/raft-formats.md describes it.
 #pragma once
 
 #include <initializer_list>
@@ -8,16 +9,15 @@
 
 #include "flit/apps/raft/storage/directory.h"
 
-// A file of checksummed frames, as docs/raft-formats.md describes it.
 namespace flit::raft {
 
 // Where a file's frames end, and what follows them.
 struct Tail {
   uint64_t salt = 0;
-  uint64_t end = 0;  // Of the last whole frame that has a payload.
+  uint64_t end = 0;  // The end of the last whole frame that has a payload.
   uint64_t file_bytes = 0;
   uint64_t used_bytes = 0;  // Without the zeros at the file's end.
-  uint64_t torn_bytes = 0;  // Of something unreadable after the frames.
+  uint64_t torn_bytes = 0;  // The length of any unreadable bytes after the frames.
   // An end sign follows the frames, which proves that no later frame was ever synced.
   bool closed = false;
   bool mark_is_whole = false;
@@ -29,7 +29,7 @@ class FrameWriter {
   static absl::StatusOr<FrameWriter> Create(Directory& directory, const std::string& name,
                                             std::string_view magic);
 
-  // Goes on in place, once what is torn is erased and the rest is synced.
+  // Reopens a file for appending. Erases its torn tail, and syncs the rest.
   static absl::StatusOr<FrameWriter> Resume(Directory& directory, const std::string& name,
                                             const Tail& tail);
 
@@ -44,8 +44,8 @@ class FrameWriter {
   // The same, with MarkDurably between the two, so that no crash can tear both notes.
   absl::Status SyncAndMark();
 
-  // Notes at the file's start how far it is synced, so that losing its end is not taken for a tear
-  // either. That gives the next sync one more page to write, so do it seldom.
+  // Records at the file's start how far it is synced, so that losing its end is not mistaken for a
+  // torn write. The next sync then has one more page to write, so do it seldom.
   absl::Status Mark();
   absl::Status MarkDurably();
 

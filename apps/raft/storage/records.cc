@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/bytes.h"
+#include "flit/apps/support/bytes.h"
 
 namespace flit::raft {
 namespace {
@@ -30,7 +30,7 @@ struct Head {
   Position position;
 };
 
-// Takes it off the first payload.
+// Parses the head, and removes it from the first payload.
 absl::StatusOr<Head> TakeHead(absl::StatusOr<Frames>& frames) {
   if (!frames.ok()) return frames.status();
   if (frames->payloads.empty()) return absl::DataLossError("is damaged at its start");
@@ -70,7 +70,7 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
     return absl::DataLossError("is damaged at its start and at its end");
   recovered.torn_bytes = frames->tail.torn_bytes;
   Membership& membership = recovered.membership;
-  membership.standing = Standing::kVoter;  // Release 0.1 recorded none.
+  membership.standing = Standing::kVoter;  // Release 0.1 did not record a standing.
   Log& log = recovered.log = Log(head->position);
   for (const std::string_view payload : frames->payloads) {
     apps::ByteReader reader(payload);
@@ -139,7 +139,8 @@ std::string EncodeLog(const Identity& identity, const Membership& membership, Po
   std::string records = EncodeHead(identity, base);
   AppendVote(vote, records);
   AppendMembership(membership, records);
-  // Growing by doubling would briefly take three times as much. No record is larger than its entry.
+  // Reserve the size first, since growing by doubling would briefly take three times as much. No
+  // record is larger than its entry.
   size_t bytes = records.size();
   for (Index index = base.index + 1; index <= log.last_index(); ++index)
     bytes += Log::BytesOf(log[index]);

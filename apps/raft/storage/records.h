@@ -1,3 +1,4 @@
+// What the frames of a node's two files hold, as docs/raft-formats.md describes it.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,6 @@
 #include "flit/apps/raft/core/log.h"
 #include "flit/apps/raft/storage/frames.h"
 
-// What the frames of a node's two files hold, as docs/raft-formats.md describes it.
 namespace flit::raft {
 
 inline constexpr char kLogName[] = "log";
@@ -15,7 +15,7 @@ inline constexpr char kSnapshotName[] = "snapshot";
 inline constexpr std::string_view kLogMagic = "FLITRLOG";
 inline constexpr std::string_view kSnapshotMagic = "FLITRSNP";
 
-// Whose files they are.
+// The node and cluster that the files belong to.
 struct Identity {
   NodeId id = 0;
   NodeId nodes = 0;
@@ -45,7 +45,7 @@ struct Recovered {
   Membership membership;
   Snapshot snapshot;
   Log log;                              // From the snapshot on.
-  uint64_t torn_bytes = 0;              // Left out, at the log's end.
+  uint64_t torn_bytes = 0;              // Dropped from the log's end.
   std::optional<uint64_t> fingerprint;  // Of the file that the log was written to.
   bool copied = false;       // The log is now in another file, so it may be an old backup.
   std::optional<Tail> tail;  // Of the log's file, unless a new one must be made.

@@ -113,7 +113,7 @@ void Storage::Prepare(std::shared_ptr<const Snapshot> snapshot, Function<void()>
 
 void Storage::Compact(Position prepared, Vote vote, const Log& log) {
   if (prepared.index > snapshot_index_) return Rewrite(prepared, vote, log, nullptr);
-  // A leader's snapshot has overtaken it.
+  // A snapshot from the leader has replaced the one that was being prepared.
   snapshot_thread_->Run([this] { directory_->Remove(kPreparedSnapshot); }, [] {});
 }
 
@@ -121,7 +121,7 @@ void Storage::Install(std::shared_ptr<const Snapshot> snapshot, Vote vote, const
   Rewrite(log.base(), vote, log, std::move(snapshot));
 }
 
-// It holds the outcome of all records that were waiting, and so replaces them.
+// The new log includes the effect of all records that were waiting, so it replaces them.
 void Storage::Rewrite(Position base, Vote vote, const Log& log,
                       std::shared_ptr<const Snapshot> received) {
   snapshot_index_ = base.index;

@@ -1,3 +1,4 @@
+// Writes a node's log and snapshots to disk.
 #pragma once
 
 #include <memory>
@@ -5,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/background.h"
 #include "flit/apps/raft/storage/frames.h"
 #include "flit/apps/raft/storage/records.h"
+#include "flit/apps/support/background.h"
 
 namespace flit::raft {
 
@@ -32,12 +33,12 @@ class Storage {
 
   // Runs `task` once all that has been saved is durable, which may be at once. Tasks run in order.
   void WhenDurable(Function<void()> task);
-  // Starts writing what has been saved, unless a write is under way, in which case that does.
+  // Starts writing what has been saved. If a write is under way, the next starts when it ends.
   void Flush();
 
   // Call once in a heartbeat, before a Flush.
   void Tick();
-  // The ticks for which the write that is under way has been so.
+  // How many ticks the current write has taken so far.
   uint64_t waited_ticks() const { return waited_ticks_; }
   // What has been saved, and is held in memory until it is durable.
   size_t pending_bytes() const {
@@ -90,7 +91,7 @@ class Storage {
   const std::unique_ptr<Directory> directory_;
   const Identity identity_;
   const size_t reserve_bytes_;
-  std::optional<FrameWriter> log_;  // The log thread's.
+  std::optional<FrameWriter> log_;  // Used only on the log thread.
 
   Membership membership_;
   Job next_;
@@ -103,7 +104,7 @@ class Storage {
   bool failed_ = false;
   Function<void(const absl::Status&)> on_failure_;
 
-  // Last, so that their work has ended before the rest goes.
+  // Declared last, so that their work ends before the other members are destroyed.
   std::unique_ptr<apps::Background> log_thread_;
   std::unique_ptr<apps::Background> snapshot_thread_;
 };

@@ -1,13 +1,11 @@
+// `flit-masstree bench`, as a user runs it.
+
 #include "flit/tests/masstree/cli/server_test.h"
 
 namespace flit::testing {
 namespace {
 
 const Words kBrief = {"--keys=2000", "--duration=20ms", "--json"};
-
-apps::Report ReportOf(Process process) {
-  return apps::Report::FromJson(Succeeds(std::move(process))).value();
-}
 
 Process StartAlone(const Words& flags) { return StartProgram(Words{kProgram, "bench"} + flags); }
 

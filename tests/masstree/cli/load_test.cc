@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/memory_allowance.h"
 #include "flit/apps/masstree/service.h"
+#include "flit/apps/support/memory_allowance.h"
 #include "flit/tests/effort.h"
 #include "flit/tests/masstree/cli/server_test.h"
 
@@ -128,7 +128,7 @@ TEST_F(Loads, DumpsOfWhatLooksLikeASpreadsheetLoadBackExactly) {
     Load(dump);
     EXPECT_EQ(Output({"scan", "--json"}), original);
   }
-  // These of release 0.1 can be nothing but dumps.
+  // These outputs of release 0.1 can only be read as dumps.
   Load("id\t17\njson\t{\"a\":1}\nname\t\"Ann\"\n");
   EXPECT_EQ(Output({"get", "name"}), "\"Ann\"\n");
 }

@@ -1,10 +1,11 @@
+// A test fixture that starts a real flit-masstree server and runs commands against it.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "absl/strings/str_format.h"
-#include "flit/apps/common/server_process.h"
+#include "flit/apps/harness/server_process.h"
 #include "flit/tests/apps/program_checks.h"
 
 namespace flit::testing {
@@ -27,7 +28,6 @@ inline std::string Rows(int count, int first = 0, int step = 1) {
   return text;
 }
 
-// A real server, and commands that are aimed at it.
 class ServerTest : public DirectoryTest {
  protected:
   void Serve(const Words& flags = {}) {
@@ -50,7 +50,7 @@ class ServerTest : public DirectoryTest {
     return Start(Words{"load", "--json", MakeFile("pairs", text)} + flags);
   }
   apps::Report Load(const std::string& text, const Words& flags = {}) const {
-    return apps::Report::FromJson(Succeeds(StartLoad(text, flags))).value();
+    return ReportOf(StartLoad(text, flags));
   }
 
   std::optional<apps::ServerProcess> server_;

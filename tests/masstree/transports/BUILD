@@ -1,29 +1,21 @@
-load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+load("//tools/bazel:defs.bzl", "flit_test", "flit_test_library")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
-flit_library(
+flit_test_library(
     name = "tour",
-    testonly = True,
     srcs = ["tour.cc"],
-    hdrs = ["tour.h"],
-    deps = [
-        "//apps/common:basics",
-        "//tests/apps:program_checks",
-        "@flit_system//:absl",
-    ],
+    hdrs = glob(["*.h"]),
+    data = ["//apps/masstree/cli:flit-masstree"],
+    deps = ["//tests/apps:program_checks"],
 )
 
 flit_test(
     name = "dpdk_test",
     size = "medium",
     srcs = ["dpdk_test.cc"],
-    data = ["//apps/masstree/cli:flit-masstree"],
     # Both ends of a memif pair poll without pause.
     tags = ["cpu:2"],
-    deps = [
-        ":tour",
-        "//tests/apps:run_program",
-    ],
+    deps = [":tour"],
 )
 
 flit_vm_test(

@@ -3,8 +3,8 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/listening.h"
-#include "flit/apps/common/report.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/harness/listening.h"
 #include "flit/tests/apps/program_checks.h"
 
 namespace flit::testing {

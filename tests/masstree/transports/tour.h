@@ -1,3 +1,4 @@
+// A check of flit-masstree that is shared by the transports' tests.
 #pragma once
 
 #include <string>

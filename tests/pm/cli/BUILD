@@ -1,16 +1,11 @@
 load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
 flit_library(
-    name = "program_test",
+    name = "fixture",
     testonly = True,
-    hdrs = ["program_test.h"],
+    hdrs = glob(["*.h"]),
     data = ["//apps/pm/cli:flit-pm"],
-    deps = [
-        "//apps/common:basics",
-        "//tests/apps:program_checks",
-        "@flit_system//:absl",
-        "@flit_system//:gtest",
-    ],
+    deps = ["//tests/apps:program_checks"],
 )
 
 flit_test(
@@ -20,7 +15,7 @@ flit_test(
     # Both ends of a benchmark poll without pause.
     tags = ["cpu:2"],
     deps = [
-        ":program_test",
+        ":fixture",
         "//rpc/security",
     ],
 )
@@ -32,11 +27,8 @@ flit_test(
     # Where it is set, a system that forbids namespaces fails the test instead of skipping it.
     env_inherit = ["CI"],
     deps = [
-        ":program_test",
-        "//apps/common:file_io",
-        "//apps/common:plain_call",
-        "//apps/common:services",
+        ":fixture",
         "//apps/pm:client",
-        "//tests/apps:sync_faults",
+        "//tests/process:namespaces",
     ],
 )

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <filesystem>
 
-#include "flit/apps/common/bytes.h"
-#include "flit/apps/common/file_io.h"
-#include "flit/apps/common/plain_call.h"
+#include "flit/apps/disk/file_io.h"
+#include "flit/apps/harness/plain_call.h"
 #include "flit/apps/pm/region.h"
+#include "flit/apps/support/bytes.h"
 #include "flit/tests/apps/sync_faults.h"
 #include "flit/tests/pm/cli/program_test.h"
 
@@ -188,7 +188,7 @@ TEST_F(Disk, AnOverlayIsOnlyAsDurableAsItsUpperDirectory) {
     return mount("none", merged.c_str(), "overlay", 0, options.c_str()) == 0;
   };
   const auto expect_durability = [&](const std::string& durability) {
-    EXPECT_EQ(apps::IsInVolatileMemory(apps::FileDescriptor(open(merged.c_str(), O_RDONLY))),
+    EXPECT_EQ(apps::IsInVolatileMemory(flit::internal::UniqueFd(open(merged.c_str(), O_RDONLY))),
               durability == "none");
     Serve(ServeCommand(merged + "/region"));
     EXPECT_EQ(ReportOf({"info"}).Text("durability"), durability);

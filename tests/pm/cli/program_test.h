@@ -1,3 +1,4 @@
+// A test fixture with a directory on disk and a real flit-pm server, whose one region is "data".
 #pragma once
 
 #include <fcntl.h>
@@ -8,14 +9,13 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/server_process.h"
+#include "flit/apps/harness/server_process.h"
 #include "flit/tests/apps/program_checks.h"
 
 namespace flit::testing {
 
 inline constexpr char kProgram[] = "apps/pm/cli/flit-pm";
 
-// A directory on disk, and a flit-pm server with one region, named "data".
 class ProgramTest : public DirectoryTest {
  protected:
   // A log-append whose standard input stays open until `input` is closed.
@@ -24,7 +24,7 @@ class ProgramTest : public DirectoryTest {
       ASSERT_EQ(write(input.get(), text.data(), text.size()), std::ssize(text));
     }
 
-    apps::FileDescriptor input;
+    flit::internal::UniqueFd input;
     Process process;
   };
 
@@ -60,7 +60,7 @@ class ProgramTest : public DirectoryTest {
   Appender StartAppender(const Words& flags = {}) {
     const std::string path = PathOf(absl::StrCat("pipe", ++pipes_));
     EXPECT_EQ(mkfifo(path.c_str(), 0600), 0);
-    return {apps::FileDescriptor(open(path.c_str(), O_RDWR | O_CLOEXEC)),
+    return {flit::internal::UniqueFd(open(path.c_str(), O_RDWR | O_CLOEXEC)),
             StartReading(path, Words{"log-append"} + flags)};
   }
 

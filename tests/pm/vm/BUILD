@@ -20,9 +20,9 @@ flit_library(
         "lab.h",
     ],
     deps = [
-        "//apps/common:services",
         "//apps/pm:service",
         "//apps/pm/rdma",
+        "//apps/support",
         "//tests/rpc:support",
         "//tests/rpc/security:test_keys",
     ],

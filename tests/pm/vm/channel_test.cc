@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "flit/apps/common/bytes.h"
+#include "flit/apps/support/bytes.h"
 #include "flit/tests/pm/vm/dax_memory.h"
 #include "flit/tests/pm/vm/fixture.h"
 #include "flit/transport/verbs/persistence_verbs.h"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/log.h"
+#include "flit/apps/support/bytes.h"
 #include "flit/tests/pm/vm/fixture.h"
 
 namespace flit::testing {

@@ -33,6 +33,6 @@ flit_test(
     env_inherit = ["CI"],
     deps = [
         ":nodes_test",
-        "//tests/apps:sync_faults",
+        "//tests/process:namespaces",
     ],
 )

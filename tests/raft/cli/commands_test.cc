@@ -19,10 +19,6 @@ using ::testing::StartsWith;
 
 Process Flit(const Words& words) { return StartProgram(Words{kProgram} + words); }
 
-apps::Report ReportOf(Process process) {
-  return apps::Report::FromJson(Succeeds(std::move(process))).value();
-}
-
 class Commands : public NodesTest {
  protected:
   void ServeAlone(const Words& flags) {
@@ -205,7 +201,7 @@ TEST_F(Commands, ByDefaultTheStoreFillsBeforeTheProcessRunsOutOfMemory) {
 TEST_F(Commands, ServeOutlivesAnyOutput) {
   const std::string pipe = PathOf("pipe");
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
-  const apps::FileDescriptor full(open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+  const internal::UniqueFd full(open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
   while (write(full.get(), "x", 1) == 1) {
   }
   const std::string unread = PathOf("unread");

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/common/later.h"
 #include "flit/apps/raft/cli/ledger.h"
+#include "flit/apps/support/later.h"
 #include "flit/tests/apps/sync_faults.h"
 #include "flit/tests/raft/cli/nodes_test.h"
 
@@ -16,7 +16,8 @@ namespace {
 class LoadedTest : public NodesTest {
  protected:
   void SetUp() override {
-    InOwnNamespaces();  // For the tests that need them, before this one starts a thread.
+    // Enters the namespaces that some tests need, which must happen before any thread starts.
+    InOwnNamespaces();
     StartCluster({"--snapshot-bytes=16KiB"});
     endpoint_.emplace(Endpoint::Create().value());
     client_.emplace(*endpoint_, cluster_->addresses(), kProgramPatience);
@@ -213,8 +214,9 @@ TEST_F(Files, AnotherNodesDirectoryIsRefusedAndLeftAlone) {
 }
 
 TEST_F(Files, DirectoryInUseIsRefusedAndLeftAlone) {
-  cluster_->KillAll();  // Alone, the node has no reason to write.
-  ASSERT_EQ(cluster_->Restart(0), absl::OkStatus());
+  // The node must not write either. It has no peer, and too slow a heartbeat to mark its log.
+  cluster_->KillAll();
+  ASSERT_EQ(cluster_->Restart(0, {"--heartbeat=1h", "--election-timeout=3h"}), absl::OkStatus());
   ExpectRefused({}, "already being served");
   EXPECT_EQ(cluster_->node(0).CheckAlive(), absl::OkStatus());
 }

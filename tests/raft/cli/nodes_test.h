@@ -1,3 +1,4 @@
+// A test fixture that starts real flit-raft nodes and runs commands against them.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,6 @@ namespace flit::testing {
 
 inline constexpr char kProgram[] = "apps/raft/cli/flit-raft";
 
-// Real nodes, and commands that are aimed at them.
 class NodesTest : public DirectoryTest {
  protected:
   void StartCluster(const Words& flags = {}) {

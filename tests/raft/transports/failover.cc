@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "flit/apps/common/listening.h"
-#include "flit/apps/common/report.h"
-#include "flit/apps/common/temporary_directory.h"
+#include "flit/apps/cli/report.h"
+#include "flit/apps/disk/temporary_directory.h"
+#include "flit/apps/harness/listening.h"
 #include "flit/tests/apps/run_program.h"
 
 namespace flit::testing {

@@ -49,12 +49,3 @@ cc_test(
     linkstatic = True,
     deps = ["//rpc/erpc"],
 )
-
-flit_test(
-    name = "benchmark_test",
-    size = "medium",
-    srcs = ["benchmark_test.cc"],
-    data = ["//apps/erpc_echo:flit-erpc-echo"],
-    tags = ["cpu:2"],
-    deps = ["//apps/common:basics"],
-)

@@ -40,10 +40,10 @@ flit_test(
     data = [
         "streaming.proto",
         ":plugin",
-        "//apps/api_bench:flit-api-bench",
+        "//apps/bench:flit-bench",
         "//apps/examples/typed:example-typed",
     ],
     # Both ends of the benchmark poll without pause.
     tags = ["cpu:2"],
-    deps = ["//tests/apps:run_program"],
+    deps = ["//tests/apps:program_checks"],
 )

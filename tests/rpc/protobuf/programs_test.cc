@@ -31,8 +31,8 @@ TEST(Example, GreetsInEachForm) {
 
 TEST(ApiBench, ReportsBothRatios) {
   for (const char* transport : {"udp", "dpdk"}) {
-    const std::string json = OutputOf({"apps/api_bench/flit-api-bench", "rate", "--duration=60ms",
-                                       "--json", "--transport", transport});
+    const std::string json = OutputOf(
+        {"apps/bench/flit-bench", "api", "--duration=60ms", "--json", "--transport", transport});
     EXPECT_THAT(json, ContainsRegex(R"("typed":\{"completed":[1-9][^}]*"ratio_to_raw":[0-9])"));
     EXPECT_THAT(json, ContainsRegex(R"("coroutine":\{"completed":[1-9][^}]*"ratio_to_raw":[0-9])"));
   }

@@ -1,0 +1,19 @@
+# Flags that choose a transport and keys, and the code that starts a client or server from them.
+
+load("//tools/bazel:defs.bzl", "flit_library")
+
+flit_library(
+    name = "startup",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//apps/cli:command_line",
+        "//apps/harness",
+        "//rpc/security",
+        "//transport/dpdk",
+        "//transport/verbs",
+        "//transport/verbs:survey",
+        "@flit_system//:microhttpd",
+    ],
+)
