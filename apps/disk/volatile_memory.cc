@@ -39,7 +39,7 @@ std::string FirstLineOf(const fs::path& path) {
   return line;
 }
 
-// The kernel writes awkward characters in octal.
+// Decodes the octal escapes with which mountinfo writes spaces and other special characters.
 std::string Unescaped(const std::string& text) {
   std::string plain;
   return absl::CUnescape(text, &plain) ? plain : text;
@@ -64,7 +64,7 @@ internal::UniqueFd OpenToExamine(const std::string& path) {
   return internal::UniqueFd(open(path.c_str(), O_PATH | O_CLOEXEC));
 }
 
-// Whether the file's blocks have addresses on a device. For a directory it asks of a new file.
+// Whether the file's blocks have addresses on a device. For a directory, tests a new file in it.
 bool HasExtents(const internal::UniqueFd& file) {
   std::string path = absl::StrCat("/proc/self/fd/", file.get());
   internal::UniqueFd probe;
@@ -92,8 +92,8 @@ bool IsVolatileOverlay(const internal::UniqueFd& file, const struct statfs& syst
       found.f_blocks == system.f_blocks) {
     return IsInVolatileMemory(upper);
   }
-  // In a container the upper directory is out of sight. tmpfs shows all the same: its files have no
-  // extents, and unlike those of ZFS its blocks are pages.
+  // A container cannot see the upper directory, but tmpfs can still be recognised: its files have
+  // no extents, and its block size is the page size, which is not so on ZFS.
   return system.f_bsize == sysconf(_SC_PAGESIZE) && !HasExtents(file);
 }
 
@@ -110,7 +110,7 @@ bool IsOnVolatileDevice(const internal::UniqueFd& file) {
   return IsVolatileDevice(absl::StrCat("/sys/dev/block/", major(device), ":", minor(device)));
 }
 
-// Judges one directory on the way to a device.
+// Whether one directory on a device's path in sysfs shows that the device is volatile.
 bool IsVolatileNode(const fs::path& node) {
   const std::string name = node.filename();
   // These are memory reserved with memmap=, and an NVDIMM region that its firmware calls volatile.
@@ -119,8 +119,8 @@ bool IsVolatileNode(const fs::path& node) {
   if (name.starts_with("zram") || name.starts_with("ram") || name.starts_with("nullb")) return true;
   const std::string backing_file = FirstLineOf(node / "loop/backing_file");
   if (!backing_file.empty()) {
-    // Its directory is asked, since the file may have been deleted. If the device has been mounted
-    // over that directory, the search comes round in a circle.
+    // The backing file may have been deleted, so its directory is tested. The depth is limited,
+    // because the search would loop if the device is mounted over that directory.
     thread_local int depth = 0;
     const bool found = ++depth < kMostLoopDevices &&
                        IsInVolatileMemory(OpenToExamine(fs::path(backing_file).parent_path()));

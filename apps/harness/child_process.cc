@@ -54,7 +54,7 @@ std::string LastLine(const std::string& text) {
 }  // namespace
 
 std::string OwnExecutable() {
-  // The link would do, but the child would then be listed as "exe".
+  // The link is resolved, because a child started through it would be listed as "exe".
   constexpr char kLink[] = "/proc/self/exe";
   char path[PATH_MAX] = {};
   const bool usable = readlink(kLink, path, sizeof(path) - 1) > 0 && access(path, X_OK) == 0;
@@ -108,7 +108,8 @@ void ChildProcess::Stream::Read() {
 
 bool ChildProcess::Poll(Duration max_wait) {
   if (wait_status_.has_value()) return false;
-  // Closed pipes wake nobody, and mean that the exit is near.
+  // Once both pipes are closed nothing wakes the poll, and the child is about to exit, so wait
+  // less.
   const std::chrono::milliseconds nap(output_.pipe.valid() || errors_.pipe.valid() ? 100 : 1);
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(
       std::clamp<Duration>(max_wait, Duration::zero(), nap));

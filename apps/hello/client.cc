@@ -1,3 +1,5 @@
+// The smallest client: it makes one call to hello-server.
+
 #include <iostream>
 
 #include "flit/rpc/endpoint.h"

@@ -1,3 +1,5 @@
+// The smallest server: it answers hello-client's calls.
+
 #include "flit/rpc/server.h"
 
 #include <unistd.h>

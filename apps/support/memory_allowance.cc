@@ -92,7 +92,7 @@ uint64_t MemoryAllowance::Remaining() const {
   const auto left = [](uint64_t limit, uint64_t pages) {
     return limit - std::min<uint64_t>(limit, pages * sysconf(_SC_PAGESIZE));
   };
-  // The kernel can drop the pages of files.
+  // Pages of files do not count, since the kernel can drop them.
   return std::min(
       {left(resident, present - of_files), left(address_space, mapped), left(data, writable)});
 }

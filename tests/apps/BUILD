@@ -2,6 +2,13 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_library(
+    name = "seeds",
+    testonly = True,
+    hdrs = ["seeds.h"],
+    visibility = ["//tests:__subpackages__"],
+)
+
+flit_library(
     name = "program_checks",
     testonly = True,
     hdrs = glob(["*.h"]),

@@ -8,6 +8,7 @@ flit_library(
         "//apps/masstree:client",
         "//apps/masstree:service",
         "//tests:effort",
+        "//tests/apps:seeds",
         "//tests/sim:dice",
     ],
 )

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,11 +11,6 @@
 #include "flit/tests/sim/dice.h"
 
 namespace flit::testing {
-
-inline uint64_t FirstSeed() {
-  const char* const chosen = secure_getenv("FLIT_SEED");
-  return chosen == nullptr ? 1 : std::stoull(chosen);
-}
 
 enum class KeyShape : uint8_t {
   kZeros,         // Told apart by length alone.

@@ -9,6 +9,7 @@
 
 #include "flit/apps/masstree/tree/census.h"
 #include "flit/apps/masstree/tree/tree.h"
+#include "flit/tests/apps/seeds.h"
 #include "flit/tests/effort.h"
 #include "flit/tests/masstree/awkward_keys.h"
 #include "gtest/gtest.h"
@@ -153,7 +154,7 @@ void Fight(Melee& melee, uint64_t seed) {
 class Races : public ::testing::TestWithParam<testing::KeyShape> {};
 
 TEST_P(Races, LeaveReadersAndScansRight) {
-  const uint64_t seed = testing::FirstSeed();
+  const uint64_t seed = testing::Seeds(1).first;
   std::printf("FLIT_SEED=%lu\n", seed);
   Dice dice(seed);
   for (const auto& [keys, one_lasts_in] : {std::pair{8, 100}, {100, 45}, {3000, 7}, {3000, 900}}) {

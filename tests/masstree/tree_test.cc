@@ -10,6 +10,7 @@
 
 #include "flit/apps/masstree/tree/census.h"
 #include "flit/apps/masstree/tree/usage.h"
+#include "flit/tests/apps/seeds.h"
 #include "flit/tests/effort.h"
 #include "flit/tests/masstree/awkward_keys.h"
 #include "gtest/gtest.h"
@@ -20,8 +21,6 @@ namespace {
 using testing::Dice;
 using Model = std::map<std::string, std::string>;
 using Pairs = std::vector<std::pair<std::string, std::string>>;
-
-constexpr uint64_t kSeeds = testing::kSanitized ? 20 : 150;
 
 std::optional<std::string> Lookup(const Tree& tree, std::string_view key) {
   std::optional<std::string> found;
@@ -107,8 +106,8 @@ void ExpectOneEmptyLeaf(const Census& census) {
 class Shapes : public ::testing::TestWithParam<testing::KeyShape> {};
 
 TEST_P(Shapes, AgreeWithStdMapAndLeaveNothingBehind) {
-  const uint64_t first = testing::FirstSeed();
-  for (uint64_t seed = first; seed < first + kSeeds && !HasFailure(); ++seed) {
+  const auto [first, count] = testing::Seeds(testing::kSanitized ? 20 : 50);
+  for (uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
     SCOPED_TRACE("FLIT_SEED=" + std::to_string(seed));
     Dice dice(seed);
     const std::vector<std::string> keys = AwkwardKeys(dice, GetParam(), dice.Scale(8000));

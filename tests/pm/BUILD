@@ -23,7 +23,7 @@ flit_test(
     deps = [
         ":simulation",
         "//tests:effort",
-        "//tests/apps:program_checks",
+        "//tests/apps:seeds",
         "//tests/sim:kernel_dice",
     ],
 )

@@ -24,7 +24,7 @@ flit_test(
     deps = [
         ":simulation",
         "//tests:effort",
-        "//tests/apps:program_checks",
+        "//tests/apps:seeds",
     ],
 )
 

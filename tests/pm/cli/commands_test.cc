@@ -191,7 +191,8 @@ TEST_F(Regions, VolatileMemoryIsDurableOnlyByDeclaration) {
 TEST_F(Regions, RateLimitSlowsAClientDown) {
   Serve(ServeCommand(region_file_, "4MiB") + Words{"--rate-limit=2MiB"});
   const Instant start = Instant::clock::now();
-  Succeeds(Start({"put", "--offset=0", "-"}, std::string(4 * kMiB, 'x')));
+  // With --overwrite, the time is that of the write alone, without a search for logs.
+  Succeeds(Start({"put", "--offset=0", "--overwrite", "-"}, std::string(4 * kMiB, 'x')));
   EXPECT_GT(Instant::clock::now() - start, std::chrono::milliseconds(400));
 }
 
@@ -203,7 +204,7 @@ TEST_F(Regions, ReplicaThatMissedAWriteIsRepaired) {
   }
   Succeeds(Start({"put", "--offset=0", "-"}, "old"));
   replicas[0].Kill();
-  Fails(Start({"put", "--offset=0", "-"}, "all"), 1, replicas[0].address());
+  Fails(Start({"put", "--offset=0", "--timeout=1s", "-"}, "all"), 1, replicas[0].address());
   const Process put = Finish(Start({"put", "--offset=0", "--quorum=2", "-"}, "new"));
   EXPECT_EQ(put->exit_status(), 0);
   EXPECT_THAT(put->errors(), HasSubstr(replicas[0].address() + " needs repair"));
