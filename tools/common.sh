@@ -10,6 +10,7 @@ BUILD_NEEDS=(
   "g++=command:g++"
   pkg-config=command:pkg-config
   libabsl-dev=module:absl_statusor
+  libc-ares-dev=module:libcares
   libcli11-dev=module:CLI11
   libdpdk-dev=module:libdpdk
   libibverbs-dev=module:libibverbs
@@ -17,6 +18,7 @@ BUILD_NEEDS=(
   libmicrohttpd-dev=module:libmicrohttpd
   libpmem2-dev=module:libpmem2
   libssl-dev=module:libcrypto
+  libutfcpp-dev=file:/usr/include/utf8.h
   libxxhash-dev=module:libxxhash
   ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
   nlohmann-json3-dev=module:nlohmann_json
@@ -102,6 +104,45 @@ die() {
   exit "$1"
 }
 
+# step [--if-slow] LABEL COMMAND...: runs the command behind one line of progress, and shows its
+# output only if it fails. On a terminal, the line counts seconds and Bazel's actions. With
+# --if-slow, a command that succeeds within a few seconds shows nothing.
+step() {
+  local show_from=0 start=$SECONDS shown='' count='' detail='' status=0 line output job
+  [[ $1 != --if-slow ]] || { show_from=3 && shift; }
+  # The escapes keep a long line from wrapping, and erase the rest of the former one.
+  local label=$1 redraw='\r\e[?7l%s\e[K\e[?7h'
+  [[ -t 2 && ${TERM:-dumb} != dumb ]] || redraw=''
+  exec {output}< <("${@:2}" 2>&1 </dev/null)
+  job=$!
+  while :; do
+    if ((SECONDS - start >= show_from)); then
+      [[ -n $redraw || -n $shown ]] || echo "$label"
+      # shellcheck disable=SC2059
+      printf "$redraw" "$label: $count$((SECONDS - start)) s"
+      shown=yes
+    fi
+    if ! IFS= read -r -t 1 -u "$output" line; then
+      # A status above 128 is the timeout. Any other is the end of the output.
+      ((PIPESTATUS[0] > 128)) || break
+      detail+=$line
+    elif [[ $line =~ ^\[([0-9,]+)\ /\ ([0-9,]+)\] ]]; then
+      count="${BASH_REMATCH[1]} of ${BASH_REMATCH[2]} actions, "
+    else
+      [[ $line != "Another command"* ]] || count="waiting for another Bazel command, "
+      detail+=$line$'\n'
+    fi
+  done
+  exec {output}<&-
+  wait "$job" || status=$?
+  local result="done"
+  ((status == 0)) || result=failed
+  # shellcheck disable=SC2059
+  [[ -z $shown || -z $redraw ]] || printf "$redraw\n" "$label: $result after $((SECONDS - start)) s"
+  ((status == 0)) || printf '%s' "$detail${line:+$line$'\n'}"
+  return $status
+} >&2
+
 is_present() {
   case $1 in
     command:*) PATH=$PATH:/usr/sbin:/sbin command -v "${1#*:}" >/dev/null ;;
@@ -125,13 +166,23 @@ as_root() {
 }
 
 apt_as_root() {
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" \
-    >&2 </dev/null
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null
 }
 
 # One unreachable source fails the update, though the others may have all that is needed.
 update_package_lists() {
-  apt_as_root update || true
+  apt_as_root update >&2 || true
+}
+
+update_and_install() {
+  update_package_lists
+  apt_as_root install --yes --no-install-recommends "$@"
+}
+
+# download_package PACKAGE: puts its .deb in the current directory.
+download_package() {
+  local download=(apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1")
+  "${download[@]}" || { update_package_lists && "${download[@]}"; }
 }
 
 install_packages() {
@@ -140,24 +191,25 @@ install_packages() {
   elif ((EUID != 0)); then
     command -v sudo >/dev/null || die 1 "as root, run: apt-get install $*"
   fi
-  echo "Installing $*" >&2
-  update_package_lists
-  apt_as_root install --yes --no-install-recommends "$@" || die 1 "could not install $*"
+  # Any prompt for a password comes first, where the line of progress cannot overwrite it.
+  as_root true || die 1 "as root, run: apt-get install $*"
+  local names=$*
+  (($# <= 3)) || names="$# Debian packages"
+  step "Installing $names" update_and_install "$@" || die 1 "could not install $*"
   # A running Bazel server remembers which libraries were missing.
   run_bazel shutdown >/dev/null 2>&1 || true
 }
 
-# Debian 12 has it only in the package prometheus, which would start a server.
+# Debian 12 has promtool only in the package prometheus, which would start a server.
 install_promtool() (
   if ! is_debian_12 || { ((EUID != 0)) && ! command -v sudo >/dev/null; }; then
     die 1 "install promtool, from Prometheus, then try again"
   fi
-  echo "Installing promtool, alone, in /usr/local/bin" >&2
-  local unpacked download=(apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus)
+  local unpacked
   unpacked=$(mktemp -d)
   trap 'rm -rf "$unpacked"' EXIT
   cd "$unpacked" || exit
-  { "${download[@]}" || { update_package_lists && "${download[@]}"; }; } >&2 &&
+  step "Installing promtool, alone, in /usr/local/bin" download_package prometheus &&
     dpkg-deb --extract ./*.deb . && as_root install usr/bin/promtool /usr/local/bin && exit
   die 1 "could not install promtool"
 )
@@ -187,9 +239,8 @@ require_new_rdma_core() {
   [[ ! -e $prefix/lib/libibverbs.so || ! -e $prefix/include/infiniband/verbs.h ]] || return 0
   is_present command:micromamba ||
     die 1 "install micromamba, or rdma-core 45 or later in $prefix, then try again"
-  echo "Installing conda-forge's rdma-core in $prefix" >&2
-  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-    'rdma-core>=45' >&2 </dev/null || die 1 "could not install rdma-core"
+  step "Installing conda-forge's rdma-core in $prefix" micromamba create --yes --prefix "$prefix" \
+    --override-channels --channel conda-forge 'rdma-core>=45' || die 1 "could not install rdma-core"
 }
 
 is_program() {
@@ -198,10 +249,10 @@ is_program() {
 
 # build_target //PACKAGE:NAME: builds it optimised, and prints the path of the file of that name.
 build_target() {
-  local path=${1#/} quiet=("--ui_event_filters=-info" --show_result=0)
-  [[ -t 2 ]] || quiet+=(--noshow_progress)
-  run_bazel build "${quiet[@]}" "$1" >&2 </dev/null || die 1 "could not build ${1#*:}"
-  # Not the bazel-bin link, which follows whichever configuration was built last.
+  local path=${1#/}
+  step --if-slow "Building ${1#*:}" run_bazel build --ui_event_filters=-info --show_result=0 \
+    --curses=no --color=no "$1" || die 1 "could not build ${1#*:}"
+  # The bazel-bin link will not do, since it follows whichever configuration was built last.
   echo "$(run_bazel info bazel-bin 2>/dev/null </dev/null)${path/://}"
 }
 

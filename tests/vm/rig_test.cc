@@ -124,6 +124,18 @@ TEST_F(RigTest, SignalsLeaveNoGuestBehind) {
   EXPECT_EQ(Read("out"), "130\n143\n");
 }
 
+TEST_F(RigTest, StepShowsOneLineAndTheDetailOnlyOnFailure) {
+  EXPECT_EQ(Run(R"sh(
+      set -euo pipefail
+      source "$(dirname "$VM")/common.sh"
+      step Working sh -c 'seq 1000; echo noise >&2'
+      step Failing sh -c 'echo "[1 / 2] Compiling"; printf "the "; sleep 1.2; echo cause >&2
+        printf "no newline"; exit 7')sh"),
+            7);
+  EXPECT_EQ(Read("out"), "");
+  EXPECT_EQ(Read("errors"), "Working\nFailing\nthe cause\nno newline\n");
+}
+
 TEST_F(RigTest, MisuseIsExplainedWithStatusTwo) {
   for (const std::string arguments :
        {"", "--bogus true", "--cpus", "--cpus 0 true", "--memory 1G true", "--loss 3 true",

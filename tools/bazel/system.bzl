@@ -22,6 +22,7 @@ ABSEIL_MODULES = [
 # Target name: (pkg-config modules, the Debian package that has them).
 _REQUIRED = {
     "absl": (ABSEIL_MODULES, "libabsl-dev"),
+    "cares": (["libcares"], "libc-ares-dev"),
 }
 
 # Without one of these, `bazel build //...` skips the targets that need it.
@@ -122,6 +123,10 @@ def _other_rdma_core(ctx, prefix):
 def _find_libraries(ctx):
     if not ctx.which("pkg-config"):
         fail("pkg-config is not installed")
+
+    # It is only headers, and has no pkg-config module.
+    if ctx.execute([ctx.os.environ.get("CC", "gcc"), "-xc++", "-M", "-include", "utf8.h", "/dev/null"]).return_code != 0:
+        fail("the compiler cannot find utf8.h; on Debian, install libutfcpp-dev")
     build = _PREAMBLE
     copts = {}
     links = {}

@@ -10,7 +10,11 @@ kernel=${XDG_CACHE_HOME:-$HOME/.cache}/flit/vm/$KERNEL_PACKAGE
 download_kernel() {
   local package
   package=$(apt-cache depends $KERNEL_PACKAGE 2>/dev/null | awk '$1 == "Depends:" { print $2; exit }')
-  [[ -n $package ]] && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package" >&2
+  [[ -n $package ]] && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package"
+}
+
+download_kernel_or_update() {
+  download_kernel || { update_package_lists && download_kernel; }
 }
 
 # Makes ./kernel from the package. What every boot needs is decompressed here, once, because an
@@ -46,12 +50,11 @@ fetch_kernel() {
   (
     flock 9
     [[ ! -d $kernel ]] || exit 0
-    echo "Fetching $KERNEL_PACKAGE into $kernel" >&2
     rm -rf "$kernel.partial"
     mkdir "$kernel.partial"
     trap 'rm -rf "$kernel.partial"' EXIT
     cd "$kernel.partial" || exit
-    download_kernel || { update_package_lists && download_kernel; } ||
+    step "Fetching $KERNEL_PACKAGE into $kernel" download_kernel_or_update ||
       die 125 "cannot download $KERNEL_PACKAGE; apt needs Debian 12's security repository"
     unpack_kernel
     sync --file-system kernel
