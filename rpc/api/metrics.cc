@@ -1,6 +1,7 @@
 #include "flit/rpc/metrics.h"
 
-#include <algorithm>
+#include <utf8.h>
+
 #include <array>
 #include <functional>
 #include <string_view>
@@ -81,37 +82,20 @@ constexpr auto kDrops = std::to_array<std::pair<const char*, uint64_t DropStats:
     {"unproven_address", &DropStats::unproven_address},
 });
 
-// The length of the UTF-8 character that starts `text`; zero if none does.
-size_t CharacterLength(std::string_view text) {
-  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<uint8_t>(text[i]) : 0; };
-  const int lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  // These bounds rule out overlong forms, surrogates and what lies past U+10FFFF.
-  const int least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const int most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < least || byte(1) > most) return 0;
-  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  for (size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  return length;
-}
-
-// One bad label would make Prometheus refuse the whole page.
+// Escapes `text` for a label. One that is not UTF-8 would make Prometheus refuse the whole page.
 std::string LabelValue(std::string_view text) {
   std::string value;
-  while (!text.empty()) {
-    const size_t length = CharacterLength(text);
-    if (text[0] == '\\' || text[0] == '"') value += '\\';
-    if (text[0] == '\n') {
+  auto invalid = utf8::find_invalid(text.begin(), text.end());
+  for (auto at = text.begin(); at != text.end(); ++at) {
+    if (at > invalid) invalid = utf8::find_invalid(at, text.end());
+    if (*at == '\\' || *at == '"') value += '\\';
+    if (*at == '\n') {
       value += "\\n";
-    } else if (length == 0 || static_cast<uint8_t>(text[0]) < ' ') {
+    } else if (at == invalid || static_cast<uint8_t>(*at) < ' ') {
       value += "\uFFFD";
     } else {
-      value += text.substr(0, length);
+      value += *at;
     }
-    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return value;
 }
@@ -120,7 +104,8 @@ std::string Seconds(Duration time) {
   return absl::StrFormat("%.15g", static_cast<double>(time.count()) / 1e9);
 }
 
-// All the samples of one metric have to stand together, so each visits every shard.
+// Writes a page of metrics. Prometheus wants the samples of one metric together, so each metric
+// visits every shard.
 class Page {
  public:
   explicit Page(Shards shards) : shards_(shards) {
@@ -173,7 +158,7 @@ class Page {
   Shards shards_;
   std::string text_;
   std::string name_;
-  std::string heading_;  // Until the metric's first sample.
+  std::string heading_;  // Written with the metric's first sample, and then empty.
   std::string labels_;
 };
 
