@@ -2,10 +2,7 @@ load("//tools/bazel:defs.bzl", "flit_library")
 
 flit_library(
     name = "cc",
-    srcs = glob(
-        ["*.cc"],
-        allow_empty = True,
-    ),
+    srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//rpc:internal"],
 )

@@ -1,3 +1,5 @@
+// Divides the bytes that may be in flight towards one receiver equally among the sessions that
+// have data waiting. A claim that is not renewed lapses, so a vanished sender needs no clean-up.
 #pragma once
 
 #include <algorithm>
@@ -7,13 +9,11 @@
 
 namespace flit::cc {
 
-// Divides the bytes that may be in flight towards one receiver equally among the sessions that
-// have data waiting. A claim that is not renewed lapses, so a vanished sender needs no clean-up.
 class CreditBudget {
  public:
   class Claim {
     friend class CreditBudget;
-    uint64_t epoch_ = 0;  // Of the latest renewal.
+    uint64_t epoch_ = 0;  // The epoch in which it was last renewed. Zero: not lately.
     bool counted_ = false;
   };
 
@@ -40,8 +40,8 @@ class CreditBudget {
     if (claim.epoch_ + 1 == epoch_) --previous_;
   }
 
-  // Zero for a session that has not had data waiting lately. One that just had gets what it would
-  // on claiming again, so that a run of large calls does not start each from nothing.
+  // The session's credit in bytes: zero unless it has had data waiting lately. One that has just
+  // run out of data keeps its share, so that a series of large calls does not start each from zero.
   uint32_t Share(const Claim& claim) const {
     if (claim.epoch_ == 0) return 0;
     const uint32_t sharers = std::max(claimants() + (claim.counted_ ? 0 : 1), 1U);

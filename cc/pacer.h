@@ -1,3 +1,5 @@
+// Turns a session's rate into departure times. Each direction gets the whole rate. Small calls have
+// their own clock, so they never wait behind large transfers, and get half when both compete.
 #pragma once
 
 #include <algorithm>
@@ -8,9 +10,6 @@
 
 namespace flit::cc {
 
-// Turns a session's rate into departure times. Each direction gets the whole rate. Within one,
-// small calls keep a clock apart from large transfers and so never wait behind them; while both
-// want the rate, small calls may take half.
 class Pacer {
  public:
   enum Lane : uint8_t { kCalls, kPieces, kReplies, kPulls };
@@ -23,7 +22,7 @@ class Pacer {
     wake_at_ = Instant::max();
   }
 
-  // A refusal is remembered in wake_at().
+  // Whether `lane` may send now. If not, wake_at() will say when it may.
   bool Allows(Lane lane) {
     if (next_[lane] <= now_) [[likely]]
       return true;
@@ -42,7 +41,7 @@ class Pacer {
     if (contended) Charge(static_cast<Lane>(lane + 1), bytes, rate);
   }
 
-  // When something that this burst refused may leave; Instant::max() if it refused nothing.
+  // The earliest time at which a lane that was refused may send; Instant::max() if none was.
   Instant wake_at() const { return wake_at_; }
 
  private:

@@ -7,18 +7,18 @@ namespace {
 
 // The step is at most this much of a packet per round, which scales it to slow links.
 constexpr double kStepInPackets = 1.0 / 128;
-// What each delivered packet adds on a calm path. Against the cut for loss, it breaks even at 1.4%:
-// below that, loss without delay is taken for a bad link rather than a full one.
+// The fraction by which each delivered packet raises the rate while delay stays low. This outweighs
+// the cuts for up to 1.4% loss, which without delay suggests a bad link, not a full one.
 constexpr double kCalmGrowthPerPacket = 0.001;
 constexpr double kLosslessGrowthPerPacket = 0.004;
 constexpr double kDecreasePerLossFraction = 5;
 constexpr double kLossMemoryInPackets = 256;
 constexpr double kNegligibleLoss = 0.002;
-// Lighter loss than this, with no delay, leaves a session a packet each round trip, as TCP's least
-// window does. A bad link would otherwise hold it at the lowest rate.
+// Below this loss, and with no delay, a session keeps at least one packet each round trip, like
+// TCP's smallest window. A bad link would otherwise hold it at the lowest rate.
 constexpr double kHeavyLoss = 0.2;
 constexpr int kMostTripsPerRound = 4;
-// A rate this far above what is delivered limits nothing.
+// A rate that is this many times the delivered rate no longer limits the session.
 constexpr double kHeadroom = 2;
 
 Duration Times(Duration duration, double factor) {
@@ -49,8 +49,8 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   bytes_out_ = bytes_in_ = packets_out_ = packets_in_ = lost_ = 0;
 }
 
-// A delay that a second at the lowest rate has not lowered is no queue: the path has changed. Any
-// milder test would also pass in a large incast, whose queue would then ratchet upwards.
+// If a second at the lowest rate has not lowered the delay, the path has become longer. A milder
+// test would also pass in a large incast, and its queue would then keep growing.
 void RateControl::RebaseIfStarved(const Sample& sample, Instant now) {
   if (rate_ > parameters_.min_rate || lost_ != 0) {
     starved_since_ = Instant::max();
@@ -65,7 +65,8 @@ void RateControl::RebaseIfStarved(const Sample& sample, Instant now) {
   }
 }
 
-// On a calm path one slow round is more likely a host that lost its CPU unnoticed than a queue.
+// After a run of low delays, it takes two slow rounds to count. A single one is more likely a host
+// that lost its CPU than a queue.
 Duration RateControl::Confirm(Duration delay) {
   const Duration previous = std::exchange(previous_delay_, delay);
   if (calm_rounds_ == kCalm) delay = std::min(delay, previous);
@@ -75,7 +76,8 @@ Duration RateControl::Confirm(Duration delay) {
 
 void RateControl::Adjust(Duration delay, const Sample& sample, uint32_t packets) {
   const double packet_per_round = sample.packet_bytes / Seconds(std::max(delay, thresholds_.low));
-  // A session that sends little is not the cause of a queue, so it does not start from that little.
+  // A session that sends little did not cause the queue, so cuts start from at least a packet a
+  // round.
   const double in_use = std::max(delivered_rate_, packet_per_round);
   const double before = unlimited() ? in_use : std::min(rate_, kHeadroom * in_use);
   const bool calm = calm_rounds_ == kCalm;

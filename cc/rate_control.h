@@ -1,3 +1,4 @@
+// Decides a session's sending rate from its delay and its losses.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +14,7 @@ inline constexpr double kUnlimitedRate = 1e12;
 
 struct RateParameters {
   TimelyParameters timely;
-  Thresholds thresholds;  // The least; they rise with the base RTT, by the multiples below.
+  Thresholds thresholds;  // Minimums. The multiples below raise them with the base RTT.
   double low_per_base_rtt;
   double high_per_base_rtt;
   double step;  // The most that one round adds.
@@ -22,16 +23,16 @@ struct RateParameters {
   bool bypass;           // Skip Timely while the rate is unlimited and the delay low.
 };
 
-// One session's rate. It applies Timely, and cuts for loss, once a round: a round trip, or the low
-// threshold if that is longer. Nobody has to tell it the link's speed: it starts unlimited, drops
-// to the rate that it has seen delivered when congestion shows, and lets go when that has passed.
+// It applies Timely, and cuts for loss, once a round: a round trip, or the low threshold if that is
+// longer. It needs no link speed. It starts unlimited, drops to the rate that it has seen delivered
+// when there is congestion, and is unlimited again when that has passed.
 class RateControl {
  public:
   struct Sample {
     Instant sent_at;
     Duration delay;  // The RTT, less whatever may have been spent waiting for either host.
     Duration rtt;
-    uint32_t packet_bytes;  // The path's largest.
+    uint32_t packet_bytes;  // The largest packet that the path carries.
   };
 
   // The path's base RTT is at most `first_rtt`.
@@ -80,7 +81,7 @@ class RateControl {
   Instant starved_since_ = Instant::max();
   Duration starved_rtt_{};
   double rate_ = kUnlimitedRate;
-  double delivered_rate_ = 0;  // A recent peak, so that a round with a pause in it does no harm.
+  double delivered_rate_ = 0;  // A recent peak, so that one idle round does not lower it much.
   double loss_fraction_ = 0;
   Duration previous_delay_{};
   int calm_rounds_ = kCalm;

@@ -1,3 +1,4 @@
+// The smoothed round-trip time and its variation, with the gains of RFC 6298.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 
 namespace flit::cc {
 
-// The smoothed round-trip time and its variation, with the gains of RFC 6298.
 class RttEstimator {
  public:
   void AddSample(Duration rtt) {

@@ -1,10 +1,10 @@
+// The time types of transport/time.h, repeated so that this folder depends on no other.
 #pragma once
 
 #include <chrono>
 
 namespace flit::cc {
 
-// The rest of Flit's time types, repeated so that this folder depends on no other.
 using Duration = std::chrono::nanoseconds;
 using Instant = std::chrono::steady_clock::time_point;
 

@@ -1,3 +1,5 @@
+// Timely's rule for the next rate (Mittal et al., SIGCOMM 2015), with the patch that gives it one
+// fixed point and so makes it fair (Zhu et al., CoNEXT 2016). RateControl decides when to apply it.
 #pragma once
 
 #include "flit/cc/time.h"
@@ -20,8 +22,6 @@ struct Thresholds {
   Duration high;
 };
 
-// Timely's rule for the next rate (Mittal et al., SIGCOMM 2015), with the patch that gives it one
-// fixed point and so makes it fair (Zhu et al., CoNEXT 2016). RateControl decides when to apply it.
 class Timely {
  public:
   explicit Timely(const TimelyParameters& parameters) : parameters_(parameters) {}
@@ -29,8 +29,8 @@ class Timely {
   // Never less than half of `rate`. `step` is the additive increase, delta.
   double NextRate(double rate, Duration rtt, Thresholds thresholds, double step);
 
-  // Stands in for NextRate while it is bypassed. With a stale previous sample, the first real one
-  // would look like a cliff.
+  // Call this while NextRate is bypassed. Otherwise the next sample would be compared with a stale
+  // one, and look like a sudden jump.
   void Observe(Duration rtt) {
     previous_ = rtt;
     change_ = 0;

@@ -1,3 +1,5 @@
+// Holds each paced session until its next departure: Carousel's timing wheel (Saeed et al., SIGCOMM
+// 2017).
 #pragma once
 
 #include <array>
@@ -9,10 +11,9 @@
 
 namespace flit::cc {
 
-// Carousel's timing wheel (Saeed et al., SIGCOMM 2017): one per core holds every paced session
-// until its next departure. Scheduling, removing and releasing are O(1), and allocate only the
-// first time. An entry is released within a tick of its time, never before; one beyond the horizon
-// goes round again, so there is no lowest rate.
+// Each endpoint has one. Scheduling, removing and releasing are O(1), and allocate only the first
+// time. An entry is released within a tick of its time, never before; one beyond the horizon goes
+// round again, so there is no lowest rate.
 class TimingWheel {
  public:
   static constexpr Duration kTick = std::chrono::nanoseconds(1024);

@@ -11,7 +11,7 @@ component(
         "transport/time.h",
         "version.h",
     ],
-    modules = ABSEIL_MODULES,
+    modules = ABSEIL_MODULES + ["libcares"],
     deps = [
         "//:version",
         "//rpc",
@@ -57,7 +57,10 @@ component(
 component(
     name = "sim",
     description = "Flit's simulated network",
-    headers = ["transport/sim/network.h"],
+    headers = [
+        "transport/sim/network.h",
+        "transport/sim/options.h",
+    ],
     requires = [":flit"],
     deps = ["//transport/sim"],
 )

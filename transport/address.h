@@ -1,3 +1,4 @@
+// Parses and formats "host:port" addresses.
 #pragma once
 
 #include <cstdint>

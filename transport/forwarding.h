@@ -1,3 +1,4 @@
+// A transport that passes every call to another. Derive from it to change just some of them.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,6 @@
 
 namespace flit::internal {
 
-// A base for transports that change one thing about another.
 class ForwardingTransport : public Transport {
  public:
   explicit ForwardingTransport(std::unique_ptr<Transport> inner) : inner_(std::move(inner)) {}

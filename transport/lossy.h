@@ -1,3 +1,4 @@
+// Injects packet loss into any transport, for tests and benchmarks.
 #pragma once
 
 #include <cstdint>

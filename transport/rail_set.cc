@@ -8,7 +8,7 @@
 namespace flit::internal {
 namespace {
 
-// For a rail whose descriptor the process had no room for.
+// The longest sleep when a rail has no descriptor, because the process has run out of them.
 constexpr Duration kBlindSleep = std::chrono::microseconds(200);
 
 struct RailRegistrations final : Registration {
@@ -22,7 +22,7 @@ struct RailRegistrations final : Registration {
 }  // namespace
 
 RailSet::~RailSet() {
-  // The others follow the first, so it goes last.
+  // The other rails refer to the first, so it is destroyed last.
   while (!rails_.empty()) rails_.pop_back();
 }
 

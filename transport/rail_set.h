@@ -1,3 +1,5 @@
+// An endpoint's transports, one for each rail (a local address or device), and the operations that
+// span them all. The first rail supplies the clock, and receives Wake().
 #pragma once
 
 #include <cstddef>
@@ -10,8 +12,6 @@
 
 namespace flit::internal {
 
-// An endpoint's transports, one for each rail, and what has to be done to all of them at once. The
-// first has the clock, and takes Wake().
 class RailSet final : public MemoryRegistrar {
  public:
   explicit RailSet(std::vector<std::unique_ptr<Transport>> rails) : rails_(std::move(rails)) {}
@@ -20,7 +20,7 @@ class RailSet final : public MemoryRegistrar {
   size_t size() const { return rails_.size(); }
   Transport& operator[](size_t rail) const { return *rails_[rail]; }
 
-  // Each is as Transport's, for all rails. The addresses are separated by commas.
+  // These do what Transport's do, for all rails. The addresses are separated by commas.
   absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override;
   std::string LocalAddress() const;
   TransportCounters counters() const;

@@ -1,3 +1,4 @@
+// The interface through which the protocol reads and writes a peer's memory by RDMA.
 #pragma once
 
 #include <cstddef>
@@ -38,17 +39,17 @@ class RdmaQueue {
 
   virtual ~RdmaQueue() = default;
 
-  // What the other end gives to Pair().
+  // The bytes that the other end passes to its Pair().
   virtual const std::string& address() const = 0;
-  // Once, with anyone's bytes. It does not wait.
+  // Starts connecting, without waiting. Call it once. It checks `peer`, which need not be trusted.
   virtual void Pair(std::string_view peer) = 0;
 
   // Takes completions.
   virtual State Poll() = 0;
   virtual uint64_t completed() const = 0;
-  virtual const absl::Status& failure() const = 0;  // Once broken.
-  // Has the next change end the transport's Wait(). Poll() once more afterwards, and again by the
-  // time that this returns.
+  virtual const absl::Status& failure() const = 0;  // Says why, once the state is kBroken.
+  // Makes the next completion or change of state end the transport's Wait(). Call Poll() once more
+  // afterwards, and again no later than the time that is returned.
   virtual Instant Arm() = 0;
 
   // Whether work can use `bytes` through `memory`, which may be null or another transport's.
@@ -59,15 +60,15 @@ class RdmaQueue {
   // The rest needs a queue that is ready, and memory that is covered and stays so until the work
   // has completed. A window's memory must stay until its Unbind has.
 
-  // False until some work has completed.
+  // If this is false, it stays so until some work has completed.
   virtual bool HasRoomToMove(Direction direction) const = 0;
-  // Needs room. Gives the work's number.
+  // Queues a read or a write, and returns its work number. HasRoomToMove() must be true.
   virtual uint64_t Move(Direction direction, std::span<std::byte> local, const Registration* memory,
                         RemoteBytes remote) = 0;
   // Lets the other end of this queue, and nobody else, either read or write `bytes`.
   virtual absl::StatusOr<Window> Bind(Direction allowed, std::span<std::byte> bytes,
                                       const Registration* memory) = 0;
-  // There is always room for this.
+  // Queues the invalidation of a window's key, and returns its work number. It always finds room.
   virtual uint64_t Unbind(uint32_t key) = 0;
   virtual void Submit() = 0;
 };

@@ -23,10 +23,10 @@ Registry& TheRegistry() {
   return *registry;
 }
 
-// Before main, since a child forked during the first call would wait for it for ever.
+// It is made before main. A child forked during the first call would wait for that call for ever.
 [[maybe_unused]] const Registry& transports_at_start = TheRegistry();
 
-// Always there, and found without the registry.
+// Kernel UDP is always available, and is not kept in the registry.
 constexpr char kBuiltIn[] = "udp";
 
 absl::Status CheckName(const Registry& registry, std::string_view name) {

@@ -1,3 +1,4 @@
+// Flit's types for lengths of time and points in time.
 #pragma once
 
 #include <chrono>
@@ -16,8 +17,8 @@ using Instant = std::chrono::steady_clock::time_point;
 inline constexpr Duration kForever = Duration::max();
 inline constexpr Instant kNever = Instant::max();
 
-// A Duration, as Flit takes one. What is too long for nanoseconds, such as milliseconds::max(),
-// becomes kForever, where a plain conversion would overflow.
+// The type of Flit's duration parameters. What is too long for nanoseconds, such as
+// milliseconds::max(), becomes kForever, where a plain conversion would overflow.
 class SaturatingDuration : public Duration {
  public:
   constexpr SaturatingDuration() : Duration(0) {}

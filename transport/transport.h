@@ -1,3 +1,5 @@
+// The interface between the protocol and a device. A transport moves unreliable datagrams, each of
+// which is a buffer of the device's and an optional tail: payload that is sent from where it lies.
 #pragma once
 
 #include <array>
@@ -69,7 +71,7 @@ class Registration {
  public:
   virtual ~Registration() = default;
 
-  // What to give the transport of one of an endpoint's rails. It may be null.
+  // The part of this registration that belongs to one rail's transport. It may be null.
   virtual const Registration* OnRail(size_t /*rail*/) const { return this; }
 };
 
@@ -86,7 +88,7 @@ class MemoryRegistrar {
 // Device memory in which one datagram is built.
 struct TxBuffer {
   std::byte* data = nullptr;
-  void* handle = nullptr;  // The transport's own.
+  void* handle = nullptr;  // For the transport's own use.
 };
 
 struct TxPacket {
@@ -103,7 +105,7 @@ struct TxPacket {
 
 struct RxPacket {
   std::span<const std::byte> bytes;
-  void* handle = nullptr;  // The transport's own.
+  void* handle = nullptr;  // For the transport's own use.
   Route from;
 };
 
@@ -147,7 +149,8 @@ class Transport : public MemoryRegistrar {
   virtual absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) = 0;
 
   // Whether `address`, which resolved to `route`, is known to have passed to another endpoint that
-  // the route does not reach. That one cannot say so itself, so ask while a peer is silent.
+  // the route does not reach. The new endpoint never sees our packets, so ask this whenever a peer
+  // is silent.
   virtual bool WasReplaced(std::string_view /*address*/, const Route& /*route*/) { return false; }
 
   // The "host:port" of a route.
@@ -156,7 +159,7 @@ class Transport : public MemoryRegistrar {
   // The largest datagram that the first hop towards `route` carries. May make a system call.
   virtual uint32_t FirstHopLimit(const Route& /*route*/) { return properties().max_packet; }
 
-  // One end of a connection to the endpoint at `peer`.
+  // Opens this end of an RDMA connection to the endpoint at `peer`.
   virtual absl::StatusOr<std::unique_ptr<RdmaQueue>> OpenRdmaQueue(const Route& /*peer*/) {
     return absl::UnimplementedError("this transport has no RDMA");
   }
@@ -187,9 +190,9 @@ class Transport : public MemoryRegistrar {
   // Sleeps until a packet may be waiting, Wake() is in effect, or `until`. May return early.
   virtual void Wait(Instant until) = 0;
 
-  // Asked after a sleep, before Receive(): no waiting packet arrived before this time. It keeps a
-  // host that wakes slowly from being taken for a queue in the network. A device that does not
-  // stamp its packets cannot rule out any of the sleep.
+  // No waiting packet arrived before the time that this returns. Call it between Wait() and
+  // Receive(). It keeps a host that wakes slowly from being taken for a queue in the network. A
+  // device that does not stamp its packets cannot rule out any of the sleep.
   virtual Instant EarliestArrival() { return Instant::min(); }
 
   // Thread-safe. In effect until ClearWake().

@@ -99,7 +99,7 @@ flit_library(
         "//rpc",
         "//transport/dpdk",
         "//transport/verbs",
-        "//transport/verbs:survey",
+        "//transport/verbs:device",
         "@flit_system//:absl",
     ],
 )

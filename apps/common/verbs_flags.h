@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "flit/apps/common/command_line.h"
-#include "flit/transport/verbs/survey.h"
+#include "flit/transport/verbs/device/survey.h"
 
 namespace flit::apps {
 

@@ -3,11 +3,6 @@
 load("//tools/bazel:defs.bzl", "flit_library")
 load(":object.bzl", "linked_object")
 
-DEVICES = [
-    "dpdk",
-    "verbs",
-]
-
 # Included by eRPC's names, such as "rpc.h" and "util/timer.h".
 cc_library(
     name = "headers",
@@ -27,34 +22,20 @@ flit_library(
     deps = [
         ":headers",
         "//rpc",
-        "@flit_system//:absl",
     ],
 )
 
-# Each adds a choice for FLIT_ERPC_TRANSPORT.
+# Each adds a choice for FLIT_ERPC_TRANSPORT, or FLIT_ERPC_KEY_FILE.
 [flit_library(
-    name = device,
-    srcs = [device + "_starter.cc"],
+    name = part,
+    srcs = [part + "_starter.cc"],
     visibility = ["//visibility:public"],
     deps = [
         ":erpc",
-        "//transport/" + device,
-        "@flit_system//:absl",
+        "//%s/%s" % ("rpc" if part == "security" else "transport", part),
     ],
     alwayslink = True,
-) for device in DEVICES]
-
-# Adds FLIT_ERPC_KEY_FILE.
-flit_library(
-    name = "security",
-    srcs = ["security_starter.cc"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":erpc",
-        "//rpc/security",
-    ],
-    alwayslink = True,
-)
+) for part in ("dpdk", "security", "verbs")]
 
 linked_object(
     name = "flit_erpc_security",
@@ -72,4 +53,4 @@ linked_object(
         ":security",
         ":" + device,
     ],
-) for device in DEVICES]
+) for device in ("dpdk", "verbs")]

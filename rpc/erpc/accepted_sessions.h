@@ -1,3 +1,5 @@
+// A server's record of its clients' sessions. Requests do not depend on it, so it can forget some,
+// as it must when clients keep dying without closing theirs.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +13,6 @@
 
 namespace erpc::internal {
 
-// What a server knows of its clients' sessions. Requests do not depend on it, so it can forget
-// some, as it must when clients keep dying without closing theirs.
 class AcceptedSessions {
  public:
   explicit AcceptedSessions(EventLoop& loop);

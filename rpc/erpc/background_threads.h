@@ -1,3 +1,5 @@
+// A Nexus's background threads. Unlike Flit's workers they have numbers, so that a continuation can
+// go back to the one that made its call. Thread-safe.
 #pragma once
 
 #include <condition_variable>
@@ -13,8 +15,6 @@
 
 namespace erpc::internal {
 
-// A Nexus's background threads. Unlike Flit's workers they have numbers, so that a continuation can
-// go back to the one that made its call. Thread-safe.
 class BackgroundThreads {
  public:
   static constexpr size_t kAny = kInvalidBgETid;

@@ -1,3 +1,4 @@
+// Gives this layer access to the private fields of a MsgBuffer.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +9,6 @@
 
 namespace erpc::internal {
 
-// The layer's access to what programs cannot touch in a MsgBuffer.
 struct BufferFields {
   static void Point(MsgBuffer& buffer, const std::byte* data, size_t size) {
     buffer.buf_ = reinterpret_cast<uint8_t*>(const_cast<std::byte*>(data));

@@ -1,3 +1,4 @@
+// The buffers that a program has allocated from one Rpc. All but Lend are thread-safe.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +15,7 @@ namespace erpc::internal {
 
 class BufferStore;
 
-// What owns the memory behind a MsgBuffer and all its copies.
+// Owns the memory behind a MsgBuffer and all its copies.
 struct Allocation {
   BufferStore* const store;
   flit::MsgBuf memory;  // Empty while this record is spare.
@@ -22,7 +23,6 @@ struct Allocation {
   std::optional<flit::MemoryRegion> region;
 };
 
-// The buffers that a program has allocated from one Rpc. Thread-safe, but for Lend.
 class BufferStore {
  public:
   explicit BufferStore(flit::Endpoint& endpoint) : endpoint_(endpoint) {}

@@ -1,3 +1,4 @@
+// Makes an Rpc's requests.
 #pragma once
 
 #include <cstddef>
@@ -12,8 +13,6 @@
 
 namespace erpc::internal {
 
-// Makes an Rpc's requests.
-//
 // A program reuses its request buffer as soon as the continuation runs, while Flit may hold a
 // request for the device after its call has ended. So a small request is copied, and for a large
 // one that is sent in place the continuation also waits for the buffer's release.
@@ -63,7 +62,7 @@ class Caller {
   }
 
  private:
-  // Below this, a copy costs less than lending does. A power of two, for the test above.
+  // Below this, a copy costs less than lending does. Enqueue() needs it to be a power of two.
   static constexpr size_t kLeastLentBytes = 16 << 10;
 
   // On a failure, warns and leaves `response` empty.

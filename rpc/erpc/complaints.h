@@ -1,3 +1,4 @@
+// How the eRPC layer reports errors: by exception, by warning or by a negative errno value.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,5 @@
+// The management port: a Flit endpoint on kernel UDP, with a thread of its own, which tells clients
+// where this process's Rpc objects are and asks other processes the same. Thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -15,11 +17,9 @@ namespace erpc::internal {
 // Where an Rpc takes its requests.
 struct Listing {
   std::string transport;
-  std::string address;  // In a listing of one's own, ":port" means this host.
+  std::string address;  // A listing for this process may be ":port", for this host.
 };
 
-// The management port: a Flit endpoint on kernel UDP, with a thread of its own, which tells clients
-// where this process's Rpc objects are and asks other processes the same. Thread-safe.
 class Directory {
  public:
   // NOT_FOUND: the peer has no such Rpc.

@@ -1,3 +1,5 @@
+// Linking this file lets FLIT_ERPC_TRANSPORT be dpdk.
+
 #include <set>
 #include <string>
 

@@ -1,3 +1,4 @@
+// An Rpc's endpoint and event loop. Every call into the program's own code goes through it.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,6 @@
 
 namespace erpc::internal {
 
-// An Rpc's endpoint and thread, and the one way by which its parts call the program.
 class EventLoop {
  public:
   // Opens the endpoint and lists it in the Nexus's directory. Throws.
@@ -92,7 +92,7 @@ class EventLoop {
   const flit::Mailbox mailbox_;
   std::exception_ptr exception_;
   uint64_t counted_retransmits_ = 0;
-  // In a child no thread is the owner, which sends every use down the paths that check.
+  // In a child of fork(), clearing the owner sends every use to the slow paths, which throw.
   flit::internal::ForkWatch fork_{[this] { owner_ = nullptr; }};
 };
 

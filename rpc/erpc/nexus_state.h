@@ -1,3 +1,4 @@
+// The state behind a Nexus. Its Rpc objects share it, so that they may outlive it. Thread-safe.
 #pragma once
 
 #include <array>
@@ -20,8 +21,6 @@ struct RequestFunction {
 };
 using RequestFunctions = std::array<RequestFunction, kReqTypeArraySize>;
 
-// What is behind a Nexus. Its Rpc objects share it, so that they may be destroyed last.
-// Thread-safe.
 class NexusState {
  public:
   NexusState(const Uri& uri, size_t background_threads)
@@ -32,7 +31,7 @@ class NexusState {
   // Ends registration.
   const RequestFunctions& FinalHandlers();
 
-  // Numbers the caller, the same each time, after the background threads.
+  // The calling thread's number. These follow the background threads' numbers, and never change.
   size_t NumberThisThread();
 
   // Whether this is a child of the process that made it.

@@ -65,7 +65,8 @@ RequestServer::RequestServer(EventLoop& loop) : loop_(loop), sessions_(loop) {
   }
 }
 
-// Up to a megabyte of handles lets each client keep its own, which then need no clearing.
+// Makes new handles until they take a megabyte, so that each client keeps its own and they need no
+// clearing. After that, it takes another client's.
 Handle& RequestServer::FindSpare() {
   constexpr size_t kAmpleBytes = 1 << 20;
   const auto list = std::ranges::find_if(spares_, [](Handle* first) { return first != nullptr; });
@@ -97,7 +98,7 @@ void RequestServer::ClearFor(uint64_t client, Handle& handle) {
 }
 
 // The program may have kept the handle, and must not answer another client's request through it. So
-// it rests for a long while, during which enqueue_response throws.
+// it is not reused until 4,096 more have been retired, and until then enqueue_response throws.
 void RequestServer::FailIfUnanswered(Handle& handle) {
   constexpr size_t kMostRetired = 4096;
   const std::lock_guard lock(handle.answering);

@@ -1,3 +1,4 @@
+// Serves an Rpc's requests.
 #pragma once
 
 #include <array>
@@ -18,14 +19,14 @@ namespace erpc::internal {
 
 class RequestServer;
 
-// The whole of a ReqHandle.
+// A ReqHandle, with the fields that programs do not see.
 struct Handle : ReqHandle {
   explicit Handle(RequestServer& owner) : server(owner) {}
 
   using ReqHandle::req_msgbuf_;
 
   flit::Request request;
-  std::mutex answering;  // For a response from another thread, while the handler throws.
+  std::mutex answering;  // Locked in case one thread responds while the handler throws.
   Handle* next_spare = nullptr;
   RequestServer& server;
   uint64_t client = 0;  // The session whose bytes the buffers below may hold.
@@ -37,7 +38,6 @@ struct Handle : ReqHandle {
   std::unique_ptr<std::byte[]> preallocated;
 };
 
-// Serves an Rpc's requests.
 class RequestServer {
  public:
   explicit RequestServer(EventLoop& loop);

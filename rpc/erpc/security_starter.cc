@@ -1,3 +1,5 @@
+// Linking this file makes FLIT_ERPC_KEY_FILE work.
+
 #include "flit/rpc/erpc/complaints.h"
 #include "flit/rpc/erpc/settings.h"
 #include "flit/rpc/security/keyring.h"

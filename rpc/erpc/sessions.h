@@ -1,3 +1,4 @@
+// The sessions that an Rpc has created as a client.
 #pragma once
 
 #include <cstdint>
@@ -31,9 +32,8 @@ struct ClientSession {
   Timely timely{this};
 };
 
-// The sessions that an Rpc has created. Numbers are never reused. A session connects in two steps:
-// it looks up its server's endpoint at the management port, and then announces itself there, which
-// proves the data path.
+// Session numbers are never reused. A session connects in two steps: it looks up its server's
+// endpoint at the management port, and then announces itself there, which proves the data path.
 class Sessions {
  public:
   Sessions(EventLoop& loop, sm_handler_t handler) : loop_(loop), handler_(handler) {}

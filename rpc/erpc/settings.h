@@ -35,7 +35,7 @@ using DeviceStarter = std::string (*)(uint8_t phy_port);
 // Each device's library calls this before main(), so that only programs that link it need it.
 bool AddDeviceStarter(const char* transport, DeviceStarter starter);
 
-// Likewise for OpenSSL.
+// The library for keys does the same, so that only programs that link it need OpenSSL.
 using KeyLoader = flit::KeyChoice (*)(const std::string& path);
 bool SetKeyLoader(KeyLoader loader);
 

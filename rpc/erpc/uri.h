@@ -1,3 +1,4 @@
+// An eRPC URI: the host and port of a process's management port.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ struct Uri {
 
   std::string ToString() const { return host + ":" + std::to_string(port); }
 
-  std::string host;  // With its brackets.
+  std::string host;  // An IPv6 address keeps its brackets.
   uint16_t port = 0;
 };
 

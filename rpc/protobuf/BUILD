@@ -8,8 +8,6 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         "//rpc",
-        "//rpc:protocol",
-        "@flit_system//:absl",
         "@flit_system//:protobuf",
     ],
 )

@@ -1,3 +1,4 @@
+// The functions that generated clients call to make a typed call in each of its forms.
 #pragma once
 
 #include <concepts>
@@ -10,7 +11,6 @@
 #include "flit/rpc/protobuf/typed_method.h"
 #include "flit/rpc/session.h"
 
-// What generated clients call.
 namespace flit::internal {
 
 template <typename Link>
@@ -24,9 +24,9 @@ concept CallbackFor = std::is_invocable_v<std::decay_t<Done>&, absl::StatusOr<Re
 template <typename Method>
 using OutcomeOf = absl::StatusOr<typename Method::Output>;
 
-// For a request that never left.
+// Marks `error` as "did not run", for a request that was never sent.
 [[gnu::cold]] absl::Status Unsent(absl::Status error);
-// The raw layer knows a method that the server lacks only by its id.
+// Adds the method's name to an UNIMPLEMENTED error, which otherwise has only its id.
 [[gnu::cold]] absl::Status NameUnknownMethod(const absl::Status& error, const char* method);
 
 template <typename Method>
@@ -50,8 +50,8 @@ void Complete(Done& done, Outcome&& outcome) {
   done(std::forward<Outcome>(outcome));
 }
 
-// A call to a reserved id never leaves, and so brings `error` to the callback just where and when
-// any other refusal would come.
+// Gives `error` to the callback. It calls a reserved id, which is never sent, so that the callback
+// runs on the same thread and at the same point as for any other refusal.
 template <typename Method, typename Link, typename Done>
 [[gnu::cold]] CallId Refuse(Link& link, const absl::Status& error, Done&& done) {
   return link.Call(

@@ -1,3 +1,4 @@
+// Serialises and parses Protobuf messages. These are templates, so that no call is virtual.
 #pragma once
 
 #include <google/protobuf/io/coded_stream.h>
@@ -19,7 +20,6 @@
 #error "typed services need Protobuf 3.21, whose messages' own entry points they call"
 #endif
 
-// Between messages and buffers. These are templates so that calls into a message are direct.
 namespace flit::internal {
 
 // Names a message in errors, and decides their codes.

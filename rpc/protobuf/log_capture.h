@@ -1,3 +1,4 @@
+// Keeps what Protobuf logs about a peer's messages off stderr.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Turns the name of a typed method into its id.
 #pragma once
 
 #include <cstdint>

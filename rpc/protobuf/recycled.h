@@ -1,3 +1,4 @@
+// Reuses Protobuf messages from call to call on each thread.
 #pragma once
 
 #include <cstddef>

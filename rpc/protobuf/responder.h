@@ -1,3 +1,4 @@
+// The types that the handlers of a typed service are given.
 #pragma once
 
 #include <utility>

@@ -1,3 +1,5 @@
+// What generated services call. A call goes to its method's callback form, whose default tries the
+// blocking form and then the coroutine form.
 #pragma once
 
 #include <utility>
@@ -10,8 +12,6 @@
 
 namespace flit::internal {
 
-// What generated services call. A call goes to its method's callback form, whose default tries the
-// blocking form and then the coroutine form.
 struct Serving {
   template <typename Method, auto kCallbackForm, typename Service>
   static MethodDefinition Define(Service& service, RunOn run_on) {
@@ -41,7 +41,7 @@ struct Serving {
     } else {
       std::move(responder).Fail(status);
     }
-    response.WearOut();  // Nobody measured it.
+    response.WearOut();  // Its size is unknown, so do not reuse it.
   }
 
   static absl::Status DefaultBlockingForm(const CallContext& context) {

@@ -1,3 +1,4 @@
+// Generated code describes each method with a struct of `Input`, `Output` and `kName`.
 #pragma once
 
 #include "flit/rpc/call.h"
@@ -6,7 +7,6 @@
 
 namespace flit::internal {
 
-// Generated code describes each method with a struct of `Input`, `Output` and `kName`.
 template <typename Method>
 inline constexpr MethodId kIdOf = MethodIdOf(Method::kName);
 template <typename Method>

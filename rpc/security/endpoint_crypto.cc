@@ -11,7 +11,7 @@ namespace {
 static_assert(sizeof(wire::KeyOffer::message) == Noise::kOverhead &&
               sizeof(wire::KeyAnswer) == Noise::kOverhead + sizeof(wire::Parameters));
 
-// Either end, between its two messages.
+// One end of a handshake, in the time between its first and second messages.
 class KeyExchange final : public KeyInitiator, public KeyResponder {
  public:
   KeyExchange(std::shared_ptr<GcmCache> cache, SharedKey key, Bytes prologue)
@@ -87,8 +87,8 @@ class EndpointCrypto final : public Crypto {
 
 }  // namespace
 
-std::unique_ptr<Crypto> MakeEndpointCrypto(std::shared_ptr<KeyStore> store) {
-  return std::make_unique<EndpointCrypto>(std::move(store));
+std::unique_ptr<Crypto> StoredKeySource::ForEndpoint() {
+  return std::make_unique<EndpointCrypto>(store_);
 }
 
 }  // namespace flit::internal::security

@@ -1,3 +1,4 @@
+// Connects the protocol's handshake to Noise. A completed handshake gives a SessionCipher.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,15 @@
 
 namespace flit::internal::security {
 
-// Noise handshakes with the store's keys, which end in a SessionCipher.
-std::unique_ptr<Crypto> MakeEndpointCrypto(std::shared_ptr<KeyStore> store);
+// Gives each endpoint a Crypto that uses the keys of `store`.
+class StoredKeySource final : public KeySource {
+ public:
+  explicit StoredKeySource(std::shared_ptr<KeyStore> store) : store_(std::move(store)) {}
+
+  std::unique_ptr<Crypto> ForEndpoint() override;
+
+ private:
+  const std::shared_ptr<KeyStore> store_;
+};
 
 }  // namespace flit::internal::security

@@ -1,3 +1,5 @@
+// Caches the expanded AES keys of an endpoint's busy sessions. Each takes a kilobyte, which is too
+// much to keep for idle ones.
 #pragma once
 
 #include <array>
@@ -8,8 +10,6 @@
 
 namespace flit::internal::security {
 
-// The expanded keys of an endpoint's busy sessions. At a kilobyte each, idle ones cannot keep
-// theirs.
 class GcmCache {
  public:
   // Names a key for as long as it is in use.

@@ -80,7 +80,7 @@ absl::StatusOr<std::vector<NamedSecret>> ParseKeyFile(std::string_view text) {
     std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
-    // On any line, since files get concatenated.
+    // A byte order mark may start any line, since files get concatenated.
     if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
     line = line.substr(0, line.find('#'));
     const std::vector<absl::string_view> words = absl::StrSplit(
@@ -134,7 +134,7 @@ absl::Status WriteKeyFile(const std::string& path, const NamedSecret& key) {
   const WipedText text(StrCat(key.name, " ", absl::string_view(hex.data(), hex.size()), "\n"));
   const UniqueFd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kOwnerOnly));
   if (!file.valid()) return FileError("create", path);
-  errno = ENOSPC;  // What a short write means.
+  errno = ENOSPC;  // A short write sets no errno, and means a full disk.
   if (fchmod(file.get(), kOwnerOnly) == 0 &&
       write(file.get(), text.data(), text.size()) == std::ssize(text) && fsync(file.get()) == 0) {
     return absl::OkStatus();

@@ -1,3 +1,5 @@
+// The key file, whose format docs/security.md gives. No error quotes any of it, since a key may be
+// anywhere on a malformed line.
 #pragma once
 
 #include <string>
@@ -7,8 +9,6 @@
 #include "absl/status/statusor.h"
 #include "flit/rpc/security/primitives.h"
 
-// The key file, whose format docs/security.md gives. No error quotes any of it, since a key may be
-// anywhere on a malformed line.
 namespace flit::internal::security {
 
 struct NamedSecret {
@@ -18,7 +18,7 @@ struct NamedSecret {
 
 absl::Status CheckKeyName(std::string_view name);
 
-// At least one key, and no name or secret twice.
+// On success there is at least one key, and no name or secret appears twice.
 absl::StatusOr<std::vector<NamedSecret>> ParseKeyFile(std::string_view text);
 absl::StatusOr<std::vector<NamedSecret>> ReadKeyFile(const std::string& path);
 

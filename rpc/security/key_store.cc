@@ -4,11 +4,10 @@
 #include <cstring>
 #include <utility>
 
-#include "flit/rpc/security/endpoint_crypto.h"
-
 namespace flit::internal::security {
 
-// The secret itself is used for nothing else, so that what is public tells nothing of Noise's key.
+// The key's id, filter key and Noise key are all derived from the secret, so that the public id
+// tells nothing of the others.
 StoredKey::StoredKey(const NamedSecret& named) {
   constexpr std::string_view kSalt = "flit pre-shared key 1";
   Secret labels;
@@ -35,7 +34,7 @@ absl::Status KeyStore::Add(const NamedSecret& named) {
 absl::Status KeyStore::Remove(std::string_view name) {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(keys_, name, &StoredKey::name);
-  // What was given may be a key, in mistake for its name.
+  // The error does not quote `name`, which may be a key that was passed by mistake.
   if (found == keys_.end()) return absl::NotFoundError("there is no key of that name");
   (*found)->removed = true;
   by_id_.erase((*found)->id);
@@ -73,7 +72,5 @@ SharedKey KeyStore::Find(uint64_t id) {
   const auto found = by_id_.find(id);
   return found == by_id_.end() ? nullptr : found->second;
 }
-
-std::unique_ptr<Crypto> KeyStore::ForEndpoint() { return MakeEndpointCrypto(shared_from_this()); }
 
 }  // namespace flit::internal::security

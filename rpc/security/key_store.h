@@ -1,3 +1,4 @@
+// The keys behind a Keyring. Thread-safe.
 #pragma once
 
 #include <atomic>
@@ -16,27 +17,24 @@
 
 namespace flit::internal::security {
 
-// What every SharedKey really is.
+// Every SharedKey points to one of these.
 struct StoredKey : PresharedKey {
   explicit StoredKey(const NamedSecret& named);
 
   Secret psk;
 };
 
-// What a Keyring is. Thread-safe.
-class KeyStore final : public KeySource, public std::enable_shared_from_this<KeyStore> {
+class KeyStore {
  public:
   absl::Status Add(const NamedSecret& named);
   absl::Status Remove(std::string_view name);
   // No two of `keys` have one name or one secret.
   void Replace(std::span<const NamedSecret> keys);
 
-  // Changes with the keys.
+  // A number that changes whenever the keys do.
   uint64_t generation() const { return generation_.load(std::memory_order_acquire); }
   std::vector<SharedKey> Newest(size_t most);
   SharedKey Find(uint64_t id);
-
-  std::unique_ptr<Crypto> ForEndpoint() override;
 
  private:
   std::atomic<uint64_t> generation_ = 0;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "flit/rpc/security/endpoint_crypto.h"
 #include "flit/rpc/security/key_file.h"
-#include "flit/rpc/security/key_store.h"
 #include "flit/rpc/security/noise.h"
 
 namespace flit {
@@ -47,7 +47,9 @@ std::vector<std::string> Keyring::names() const {
   return names;
 }
 
-Keyring::operator KeyChoice() const { return KeyChoice(store_); }
+Keyring::operator KeyChoice() const {
+  return KeyChoice(std::make_shared<security::StoredKeySource>(store_));
+}
 
 absl::Status GenerateKeyFile(const std::string& path, std::string_view name) {
   if (absl::Status status = security::CheckKeyName(name); !status.ok()) return status;

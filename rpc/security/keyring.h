@@ -1,3 +1,4 @@
+// Pre-shared keys, which authenticate and encrypt an endpoint's sessions.
 #pragma once
 
 #include <cstddef>
@@ -34,8 +35,8 @@ class Keyring {
   // Reads a key file. An error names the line, and never quotes it.
   static absl::StatusOr<Keyring> Load(const std::string& path);
 
-  // Makes the keys those of the file, in its order, and leaves alone the sessions of those that it
-  // still has. An error changes nothing.
+  // Replaces the keys with the file's, in its order. Sessions whose keys are still there carry on.
+  // An error changes nothing.
   absl::Status Reload(const std::string& path) const;
 
   // `key` is kKeyBytes random bytes, never a password. A name is 1 to 48 letters, digits and

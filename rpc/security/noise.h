@@ -1,3 +1,7 @@
+// One end of Noise_NNpsk0_25519_AESGCM_SHA256, from revision 34 of the Noise Protocol Framework:
+//   -> psk, e
+//   <- e, ee
+// After a Read has failed it is of no more use, so try a copy.
 #pragma once
 
 #include <cstddef>
@@ -7,10 +11,6 @@
 
 namespace flit::internal::security {
 
-// One end of Noise_NNpsk0_25519_AESGCM_SHA256, from revision 34 of the Noise Protocol Framework:
-//   -> psk, e
-//   <- e, ee
-// After a Read has failed it is of no more use, so try a copy.
 class Noise {
  public:
   // A message is this much longer than its payload.
@@ -27,7 +27,7 @@ class Noise {
   void WriteFirst(const Secret& ephemeral, Bytes payload, std::byte* message);
   bool ReadSecond(Bytes message, std::byte* payload);
 
-  // The responder's. Only BeginSecond, which follows authentication, does costly arithmetic.
+  // The responder's steps. Only BeginSecond, which follows authentication, does costly arithmetic.
   bool ReadFirst(Bytes message, std::byte* payload);
   bool BeginSecond(const Secret& ephemeral);
   void WriteSecond(Bytes payload, std::byte* message);

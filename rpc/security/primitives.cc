@@ -120,7 +120,7 @@ std::optional<Secret> X25519::Agree(const Block32& peer) const {
       EVP_PKEY_derive(context.get(), Raw(shared.data()), &size) == 1) {
     return shared;
   }
-  ERR_clear_error();  // The queue is the thread's, and the application may use TLS.
+  ERR_clear_error();  // Leave no error on this thread for the application's own TLS to find.
   return std::nullopt;
 }
 

@@ -1,3 +1,5 @@
+// OpenSSL's primitives. A failure that no input can cause, such as want of memory, ends the
+// process, unless a FailureTrap is set.
 #pragma once
 
 #include <array>
@@ -13,8 +15,6 @@
 struct evp_cipher_ctx_st;
 struct evp_pkey_st;
 
-// OpenSSL's primitives. A failure that no input can cause, such as want of memory, ends the
-// process, unless a FailureTrap is set.
 namespace flit::internal::security {
 
 using Bytes = std::span<const std::byte>;
@@ -48,7 +48,7 @@ struct Secret : Block32 {
 
 Secret DrawSecret();
 
-// Of the parts, one after the other.
+// Hashes the parts as if they were concatenated.
 Block32 Sha256(std::initializer_list<Bytes> parts);
 
 // HKDF-SHA256 with no info, of up to three blocks.
@@ -59,7 +59,7 @@ class X25519 {
   explicit X25519(const Secret& private_key);
 
   const Block32& public_key() const { return public_key_; }
-  // Nullopt for a point of small order.
+  // The shared secret, or nullopt if `peer` is a point of small order.
   std::optional<Secret> Agree(const Block32& peer) const;
 
  private:

@@ -1,3 +1,5 @@
+// Encrypts and authenticates a session's packets. Each direction of each rail has its own key,
+// which is replaced after every kPacketsPerKey packet numbers.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +11,10 @@
 
 namespace flit::internal::security {
 
-// Each direction of each rail has a key of its own, which is replaced after every kPacketsPerKey
-// numbers.
 class SessionCipher final : public PacketCipher {
  public:
-  // Of the largest packets, that is 2^32 AES blocks: under a fifth of what TLS 1.3 allows a key.
+  // Even with the largest packets, that is 2^32 AES blocks: under a fifth of what TLS 1.3 allows a
+  // key.
   static constexpr uint64_t kPacketsPerKey = 1 << 20;
 
   SessionCipher(std::shared_ptr<GcmCache> cache, SharedKey key, const Secret& sending,

@@ -1,3 +1,5 @@
+// Tests the timing wheel, the pacer and the credit budget.
+
 #include <algorithm>
 #include <array>
 #include <string>

@@ -26,7 +26,6 @@ flit_test(
         "//rpc/protobuf",
         "//rpc:protocol",
         "//rpc/security",
-        "//rpc/security:parts",
     ],
 )
 

@@ -20,7 +20,7 @@ flit_fuzzer(
     runs = 3000000,
     deps = [
         ":support",
-        "//rpc/security:parts",
+        "//rpc/security",
     ],
 )
 

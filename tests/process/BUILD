@@ -8,18 +8,6 @@ flit_library(
     visibility = ["//tests:__subpackages__"],
 )
 
-flit_library(
-    name = "routed_network",
-    testonly = True,
-    srcs = ["routed_network.cc"],
-    hdrs = ["routed_network.h"],
-    deps = [
-        ":namespaces",
-        "//apps/common:basics",
-        "@flit_system//:absl",
-    ],
-)
-
 flit_binary(
     name = "peer",
     testonly = True,
@@ -34,13 +22,16 @@ flit_binary(
 flit_test(
     name = "faults_test",
     size = "medium",
-    srcs = ["faults_test.cc"],
+    srcs = [
+        "faults_test.cc",
+        "routed_network.cc",
+        "routed_network.h",
+    ],
     data = [":peer"],
     # Where it is set, a system that forbids namespaces fails the test instead of skipping it.
     env_inherit = ["CI"],
     deps = [
         ":namespaces",
-        ":routed_network",
         "//apps/common:basics",
     ],
 )

@@ -14,7 +14,7 @@
 #include "flit/apps/common/report.h"
 #include "flit/apps/common/units.h"
 #include "flit/tests/process/namespaces.h"
-#include "flit/tests/process/routed_network.h"
+#include "tests/process/routed_network.h"
 
 namespace flit::testing {
 namespace {
@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 
 constexpr char kPeer[] = "tests/process/peer";
 constexpr Duration kPatience = 30s;
-// For a timeout or a lease: one that the test waits out, and one that it never reaches.
+// Timeouts and leases: a test waits for a short one to expire, and never reaches a long one.
 constexpr Duration kShort = 1s;
 constexpr Duration kLong = 10min;
 
@@ -200,7 +200,7 @@ class TransferTest : public FaultTest, public ::testing::WithParamInterface<Phas
     });
   }
 
-  // Returns once the client has asked in vain a few times, with every call still unfinished.
+  // Returns once the client has had a few loss timeouts, with every call still unfinished.
   ::testing::AssertionResult ClientNoticesSilence() {
     uint64_t heard = client("packets_received"), asked = client("loss_timeouts");
     return Await([&] {

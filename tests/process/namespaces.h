@@ -1,3 +1,4 @@
+// Lets a test have a private network, and run commands that change it.
 #pragma once
 
 #include <string>

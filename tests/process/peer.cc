@@ -31,7 +31,7 @@ using Arguments = std::vector<std::string>;
 constexpr MethodId kExchange = 1;
 constexpr Duration kReportInterval = std::chrono::milliseconds(10);
 
-// Starts every request. The rest is the pattern of `id`, and the reply is that of `~id`.
+// The header of every request. The rest is the pattern of `id`, and the reply is that of `~id`.
 struct Order {
   uint64_t id;
   uint64_t request_bytes;

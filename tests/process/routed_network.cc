@@ -1,4 +1,4 @@
-#include "flit/tests/process/routed_network.h"
+#include "tests/process/routed_network.h"
 
 #include <fcntl.h>
 #include <sched.h>

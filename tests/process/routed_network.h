@@ -1,3 +1,6 @@
+// Two hosts and a router, each a new network namespace, joined by veth pairs with an MTU of 1500.
+// Every fault is the router's, so neither host's kernel can tell Flit about it. The process must
+// have called EnterNamespace(), and becomes the router. A step that fails ends the process.
 #pragma once
 
 #include <cstdint>
@@ -12,9 +15,6 @@ namespace flit::testing {
 
 enum class Host : uint8_t { kClient, kServer };
 
-// Two hosts and a router, each a new network namespace, joined by veth pairs with an MTU of 1500.
-// Every fault is the router's, so neither host's kernel can tell Flit about it. The process must
-// have called EnterNamespace(), and becomes the router. A step that fails ends the process.
 class RoutedNetwork {
  public:
   static constexpr char kServerAddress[] = "10.80.2.2:31850";

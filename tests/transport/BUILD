@@ -8,10 +8,7 @@ flit_library(
     srcs = ["memif_pair.cc"],
     hdrs = ["memif_pair.h"],
     visibility = ["//tests:__subpackages__"],
-    deps = [
-        "//transport/dpdk",
-        "@flit_system//:absl",
-    ],
+    deps = ["//transport/dpdk"],
 )
 
 flit_library(
@@ -30,30 +27,22 @@ flit_test_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":peer",
-        "//transport",
         "@flit_system//:gtest",
     ],
     alwayslink = True,
 )
 
 flit_test(
-    name = "parts_test",
-    srcs = ["parts_test.cc"],
-    tags = ["threaded"],
-    deps = [
-        "//transport",
-        "//transport/dpdk:net",
-        "//transport/udp",
-    ],
-)
-
-flit_test(
     name = "udp_test",
-    srcs = ["udp_test.cc"],
+    srcs = [
+        "names_test.cc",
+        "parts_test.cc",
+        "udp_test.cc",
+    ],
     tags = ["threaded"],
     deps = [
         ":contract",
-        "//transport",
+        "//transport/dpdk:net",
         "//transport/udp",
     ],
 )
@@ -66,9 +55,6 @@ flit_test(
     deps = [
         ":contract",
         ":memif_pair",
-        "//transport",
-        "//transport/dpdk",
-        "@flit_system//:dpdk",
     ],
 )
 
@@ -79,35 +65,8 @@ flit_test(
         ":peer",
         "//tests/process:namespaces",
         "//tests/rpc:support",
-        "//transport",
         "//transport/dpdk",
         "//transport/udp",
-    ],
-)
-
-flit_library(
-    name = "few_drivers",
-    testonly = True,
-    hdrs = ["few_drivers.h"],
-    deps = [
-        "//tests/process:namespaces",
-        "@flit_system//:dpdk",
-    ],
-)
-
-flit_library(
-    name = "dpdk_pair",
-    testonly = True,
-    srcs = ["dpdk_pair.cc"],
-    hdrs = ["dpdk_pair.h"],
-    copts = COPTS["dpdk"],
-    deps = [
-        ":few_drivers",
-        ":peer",
-        "//tests/process:namespaces",
-        "//transport",
-        "//transport/dpdk",
-        "@flit_system//:dpdk",
     ],
 )
 
@@ -115,14 +74,19 @@ flit_library(
 flit_test(
     name = "drivers_test",
     size = "medium",
-    srcs = ["drivers_test.cc"],
+    srcs = [
+        "dpdk_pair.cc",
+        "dpdk_pair.h",
+        "drivers_test.cc",
+        "few_drivers.h",
+    ],
     copts = COPTS["dpdk"],
     deps = [
         ":contract",
-        ":dpdk_pair",
+        "//tests/process:namespaces",
         "//tests/rpc:conformance",
         "//tests/rpc:support",
-        "@flit_system//:dpdk",
+        "//transport/dpdk",
     ],
 )
 
@@ -139,13 +103,15 @@ flit_test(
 
 flit_vm_test(
     name = "pci_setup_test",
-    srcs = ["pci_setup_test.cc"],
+    srcs = [
+        "few_drivers.h",
+        "pci_setup_test.cc",
+    ],
     vm_options = [
         "--nics=virtio",
         "--nic-driver=none",
     ],
     deps = [
-        ":few_drivers",
         "//tests/process:namespaces",
         "//transport/dpdk",
     ],

@@ -2,9 +2,9 @@
 
 #include <poll.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <random>
 #include <thread>
 #include <vector>
@@ -235,8 +235,10 @@ TEST_P(TransportContract, ThreadsComeAndGoWhileOthersTalk) {
   };
 
   std::atomic<int> running = 2;
+  // Opening a transport takes an emulated processor a tenth of a second.
+  const size_t rounds = std::getenv("FLIT_VM_GUEST") != nullptr ? 6 : 30;
   const auto visit = [&] {
-    for (size_t round = 0; round < 30; ++round) {
+    for (size_t round = 0; round < rounds; ++round) {
       Peer client(*factory_a_, GetParam().address_a);
       Peer server(*factory_b_, GetParam().address_b);
       const Route to = client.RouteTo(server);

@@ -1,3 +1,4 @@
+// Tests what transport.h promises. Instantiate TransportContract for each transport.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -21,13 +22,13 @@ struct Network {
   MakeFactory factory_b;
   std::string address_a;  // With port 0.
   std::string address_b;
-  // Otherwise a route names one life of an address, and WasReplaced() tells when that is over.
+  // If false, a route stops working when a new endpoint takes its address, and WasReplaced() says
+  // so.
   bool routes_reach_successors = true;
 
   friend void PrintTo(const Network& network, std::ostream* out) { *out << network.name; }
 };
 
-// What transport.h promises. Instantiate it for each back end.
 class TransportContract : public ::testing::TestWithParam<Network> {
  protected:
   std::shared_ptr<internal::TransportFactory> factory_a_ = GetParam().factory_a();

@@ -1,4 +1,4 @@
-#include "flit/tests/transport/dpdk_pair.h"
+#include "tests/transport/dpdk_pair.h"
 
 #include <rte_ethdev.h>
 
@@ -7,10 +7,10 @@
 #include <iostream>
 
 #include "flit/tests/process/namespaces.h"
-#include "flit/tests/transport/few_drivers.h"
 #include "flit/tests/transport/peer.h"
 #include "flit/transport/dpdk/dpdk.h"
 #include "flit/transport/registry.h"
+#include "tests/transport/few_drivers.h"
 
 namespace flit::testing {
 namespace {
@@ -58,6 +58,7 @@ DpdkPair Tap() {
   return {
       .driver = "tap",
       .eal_args = Virtual("--vdev=net_tap0,iface=a0", "--vdev=net_tap1,iface=b0"),
+      .mtu = 9000,
       .queues = 3,
       .zero_copy = true,
       .interrupts = true,
@@ -98,7 +99,7 @@ DpdkPair Choose() {
   GiveUp("unknown FLIT_TEST_DRIVER " + driver);
 }
 
-bool Start(const DpdkPair& pair) {
+bool StartPair(const DpdkPair& pair) {
   if (!pair.before_start()) GiveUp("cannot create the link; af_packet needs user namespaces");
   for (const int port : {0, 1}) {
     const absl::Status status =
@@ -121,7 +122,7 @@ const DpdkPair& ThePair() {
 }
 
 std::shared_ptr<internal::TransportFactory> PairEnd(const std::string& name) {
-  static const bool started = Start(ThePair());
+  static const bool started = StartPair(ThePair());
   if (!started) GiveUp("cannot bring the link up");
   return internal::FindTransport(name).value();
 }

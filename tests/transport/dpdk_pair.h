@@ -1,3 +1,5 @@
+// Two DPDK ports of one driver, joined by a link, and what Flit should make of them. Port 0 is the
+// transport "a" at 10.77.0.1, and port 1 is "b" at 10.77.0.2.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +12,6 @@
 
 namespace flit::testing {
 
-// Two DPDK ports of one driver, joined by a link, and what Flit should make of them. Port 0 is the
-// transport "a" at 10.77.0.1, and port 1 is "b" at 10.77.0.2.
 struct DpdkPair {
   std::string driver;
   std::vector<std::string> eal_args;

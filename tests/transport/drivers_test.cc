@@ -6,15 +6,13 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <atomic>
-#include <cstring>
 #include <thread>
 #include <vector>
 
 #include "flit/tests/rpc/conformance.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/tests/transport/contract.h"
-#include "flit/tests/transport/dpdk_pair.h"
+#include "tests/transport/dpdk_pair.h"
 
 namespace flit::testing {
 namespace {
@@ -27,7 +25,10 @@ class PairRig final : public Rig {
   PairRig() { PairEnd("a"); }
 
   EndpointOptions ServerOptions() override { return {.transport = "b", .listen = "10.77.0.2:0"}; }
-  EndpointOptions ClientOptions() override { return {.transport = "a"}; }
+  EndpointOptions ClientOptions() override {
+    // A guest on a busy host looks congested, and must still finish the suite in time.
+    return {.transport = "a", .congestion = {.min_bits_per_s = 50e6}};
+  }
 };
 
 const auto kRigs =

@@ -1,3 +1,5 @@
+// DPDK loads every driver that is installed, which is slow on an emulated processor. In a guest of
+// tools/vm, this hides those that no test uses.
 #pragma once
 
 #include <rte_config.h>
@@ -8,8 +10,6 @@
 
 namespace flit::testing {
 
-// DPDK loads every driver that is installed, which is slow on an emulated processor. In a guest of
-// tools/vm, this hides those that no test uses.
 inline bool HideOtherDrivers() {
   return std::getenv("FLIT_VM_GUEST") != nullptr &&
          Shell("few=$(mktemp -d); chmod 755 $few; cd " RTE_EAL_PMD_PATH

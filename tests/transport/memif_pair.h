@@ -1,3 +1,4 @@
+// Gives tests two DPDK ports that need no NIC.
 #pragma once
 
 #include "absl/status/status.h"

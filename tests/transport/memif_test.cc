@@ -1,3 +1,5 @@
+// Tests the DPDK transport on memif, and the errors of starting DPDK.
+
 #include <gtest/gtest.h>
 #include <rte_eal.h>
 #include <sched.h>

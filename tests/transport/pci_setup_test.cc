@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "flit/tests/process/namespaces.h"
-#include "flit/tests/transport/few_drivers.h"
 #include "flit/transport/dpdk/dpdk.h"
+#include "tests/transport/few_drivers.h"
 
 namespace flit::testing {
 namespace {

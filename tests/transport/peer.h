@@ -1,3 +1,5 @@
+// Drives a transport as an endpoint would, and keeps what it receives. Where a test could not go
+// on, it aborts with the reason.
 #pragma once
 
 #include <chrono>
@@ -20,8 +22,6 @@ std::string Datagram(size_t size, size_t id);
 // Calls `done` until it returns true. Returns false if that takes absurdly long.
 [[nodiscard]] bool Eventually(const std::function<bool()>& done);
 
-// Drives a transport as an endpoint would, and keeps what it receives. Where a test could not go
-// on, it aborts with the reason.
 class Peer {
  public:
   struct Received {

@@ -1,3 +1,5 @@
+// Tests the kernel UDP transport on loopback.
+
 #include <gtest/gtest.h>
 #include <poll.h>
 

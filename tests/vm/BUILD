@@ -1,14 +1,7 @@
 load("//tools/bazel:defs.bzl", "flit_test")
-load("//tools/bazel:vm.bzl", "flit_vm_test")
 
-flit_vm_test(
-    name = "guest_test",
-    srcs = ["guest_test.cc"],
-    vm_options = [
-        "--env",
-        "GREETING=it's a test",
-    ],
-)
+# It shares a guest with //tests/transport/verbs:default_mtu_test.
+exports_files(["guest_test.cc"])
 
 flit_test(
     name = "rig_test",

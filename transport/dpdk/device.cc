@@ -90,7 +90,7 @@ rte_eth_conf ChooseConfiguration(const rte_eth_dev_info& info, Device& device) {
   if (device.gathering != Gathering::kNone) {
     configuration.txmode.offloads |= RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
   }
-  // A tap sums in software too, and wrongly after a segment of odd length.
+  // A tap's checksum offload is software too, and is wrong after a segment of odd length.
   if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM) != 0 && info.driver_name != kTap) {
     configuration.txmode.offloads |= RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
     device.send_checksums = Checksums::kDevice;
@@ -188,7 +188,7 @@ uint16_t RealReceiveRing(const rte_eth_dev_info& info, const Device& device) {
                             rte_mempool_in_use_count(device.pool) / device.queues);
 }
 
-// Notes what the started port turns out to have.
+// Records what the port can do, which shows only once it has started.
 void Survey(const rte_eth_dev_info& info, const rte_eth_conf& configuration, uint16_t send_ring,
             Device& device) {
   rte_ether_addr mac{};
@@ -202,7 +202,7 @@ void Survey(const rte_eth_dev_info& info, const rte_eth_conf& configuration, uin
   if (device.gathering != Gathering::kNone) CreateTailPool(send_ring, device);
 }
 
-// For a host on which nothing is found amiss.
+// Explains a missing device when DeviceAdvice() finds nothing wrong with the host.
 std::string WhyNoDeviceStarted(const std::vector<std::string>& eal_args) {
   const std::vector<std::string> named = NamedDevices(eal_args);
   if (named.empty()) return "name a NIC with the EAL argument -a, or a virtual device with --vdev";
@@ -222,7 +222,8 @@ absl::StatusOr<uint16_t> FindDevice(const std::string& port,
     if (port.empty() || port == NameOf(id) || port == absl::StrCat(id)) return id;
     names.push_back(NameOf(id));
   }
-  // Beside devices that work, any other name is a slip.
+  // If some devices work, a name that is not a PCI address is probably mistyped, and needs no
+  // advice.
   std::string advice = names.empty() || IsPciAddress(port) ? DeviceAdvice(eal_args, port) : "";
   if (names.empty()) {
     if (advice.empty()) advice = WhyNoDeviceStarted(eal_args);
@@ -297,7 +298,7 @@ absl::StatusOr<Device> StartDevice(uint16_t id, const DeviceRequest& request) {
 
 bool LinkIsUp(const Device& device) {
   rte_eth_link link{};
-  // A driver that cannot tell gets the benefit of the doubt.
+  // If the driver cannot tell, the link counts as up.
   return rte_eth_link_get_nowait(device.id, &link) != 0 || link.link_status == RTE_ETH_LINK_UP;
 }
 

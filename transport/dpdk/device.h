@@ -1,3 +1,4 @@
+// Finds, configures and starts a DPDK Ethernet port, and records what its driver can do.
 #pragma once
 
 #include <rte_dev.h>
@@ -22,8 +23,8 @@ enum class Checksums : uint8_t {
 // Where a device can send a packet's tail from.
 enum class Gathering : uint8_t {
   kNone,
-  kAnyMemory,     // The driver is software, and has finished with a frame when it has taken it.
-  kMappedMemory,  // Through the IOMMU.
+  kAnyMemory,     // A software driver, which copies each frame as it takes it.
+  kMappedMemory,  // Only memory that is mapped in the IOMMU.
 };
 
 struct DeviceRequest {
@@ -51,7 +52,7 @@ struct Device {
   uint32_t max_endpoints = 0;
   bool steers = false;
   Gathering gathering = Gathering::kNone;
-  rte_mempool* tail_pool = nullptr;  // Its mbufs hold nothing.
+  rte_mempool* tail_pool = nullptr;  // Its mbufs only point to tails.
   rte_device* hardware = nullptr;
   std::vector<InterruptWatch::Source> interrupts;  // One for each receive queue, or none at all.
 };

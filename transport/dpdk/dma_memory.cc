@@ -31,7 +31,7 @@ size_t PageSize() { return sysconf(_SC_PAGESIZE); }
 // while the device was reading it.
 class Mappings {
  public:
-  // Never destroyed, since a registration may be.
+  // It is never destroyed, since a registration may be released while the process exits.
   static Mappings& Get() {
     static auto* const mappings = new Mappings;
     return *mappings;
@@ -41,7 +41,7 @@ class Mappings {
     const std::lock_guard lock(mutex_);
     const auto next = by_end_.upper_bound(range.begin);
     if (next != by_end_.end() && next->second.range.begin < range.end) {
-      // A part cannot share the mapping of a whole, which its owner may free first.
+      // Only an identical range shares a mapping. The owner of a larger one might free it first.
       if (next->second.range != range) return false;
       ++next->second.users;
       return true;

@@ -1,3 +1,4 @@
+// Lets a NIC read payloads in place, by mapping their memory into the IOMMU.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +12,7 @@ namespace flit::internal {
 
 // Maps the whole pages of `memory` into the IOMMU, at their virtual addresses. Fails beyond the
 // memlock limit or DPDK's table of ranges. Gives null for memory that has no whole page or overlaps
-// another range, which is copied from. Thread-safe.
+// another range, and sending from such memory copies it. Thread-safe.
 absl::StatusOr<std::unique_ptr<Registration>> MapForDevice(const Device& device,
                                                            std::span<std::byte> memory);
 

@@ -1,3 +1,4 @@
+// The DPDK transport. docs/transports.md says how to set up a NIC for it.
 #pragma once
 
 #include <cstdint>

@@ -24,7 +24,7 @@ constexpr size_t kBurst = 32;
 constexpr Duration kMinNap = std::chrono::microseconds(20);
 constexpr Duration kMaxNap = std::chrono::milliseconds(1);
 
-// With them, this bounds the harm of a driver that loses one.
+// With interrupts, this bounds the delay if a driver loses one.
 constexpr Duration kMaxSleep = std::chrono::seconds(1);
 
 TransportProperties PropertiesOf(const Device& device) {

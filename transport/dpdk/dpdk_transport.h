@@ -1,3 +1,4 @@
+// The Transport of one endpoint on a DPDK port. Each has a UDP port number of its own.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,6 @@
 
 namespace flit::internal {
 
-// Opens transports on UDP ports of `port`.
 std::shared_ptr<TransportFactory> DpdkFactory(Port& port);
 
 }  // namespace flit::internal

@@ -5,7 +5,6 @@
 #include <rte_errno.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -19,7 +18,7 @@
 namespace flit::internal {
 namespace {
 
-// The one attempt that a process gets: a failed start leaves DPDK half set up.
+// A process can try to start the EAL only once, because a failure leaves DPDK half set up.
 struct Attempt {
   std::vector<std::string> arguments;
   absl::Status result;

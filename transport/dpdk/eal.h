@@ -1,3 +1,4 @@
+// Starts DPDK's environment abstraction layer (EAL), and registers threads with it.
 #pragma once
 
 #include <rte_branch_prediction.h>

@@ -1,3 +1,4 @@
+// Captures what DPDK logs and prints, so that its errors can become part of a status.
 #pragma once
 
 #include <string>
@@ -37,7 +38,7 @@ class DivertedOutput {
   DivertedOutput(const DivertedOutput&) = delete;
   DivertedOutput& operator=(const DivertedOutput&) = delete;
 
-  // Restores both streams, and passes on what was written, which other threads may have.
+  // Restores both streams, and passes on what was written, since it may be other threads' output.
   void Replay();
 
   // Restores both streams, and returns what was written to stderr as one line.

@@ -1,3 +1,4 @@
+// Builds and parses Ethernet, IPv4, UDP and ARP headers. Every field is in network byte order.
 #pragma once
 
 #include <array>
@@ -8,8 +9,6 @@
 #include <span>
 
 #include "flit/transport/transport.h"
-
-// The frames that a kernel would exchange for Flit. Every field here is in network byte order.
 
 namespace flit::internal {
 
@@ -80,8 +79,8 @@ struct [[gnu::packed, gnu::may_alias]] UdpFrame {
   size_t payload_size() const { return NetworkOrder(udp_length) - kUdpHeaderBytes; }
   Station source() const { return {source_mac, source_port, source_ip}; }
 
-  // The same as `route = ToRoute(source())` for a route of this transport, but in one store, which
-  // the copy that soon follows need not wait for.
+  // Equivalent to `route = ToRoute(source())`. It uses a single store, so that the processor can
+  // forward it to the load that soon follows.
   void StoreSource(Route& route) const {
     static_assert(std::endian::native == std::endian::little);
     uint64_t mac_and_type = 0;

@@ -1,3 +1,4 @@
+// The received frames that wait for one endpoint. It has one producer at a time, and one consumer.
 #pragma once
 
 #include <rte_mbuf.h>
@@ -11,7 +12,6 @@
 
 namespace flit::internal {
 
-// Frames that wait for one endpoint. It has one producer at a time, and one consumer.
 class FrameQueue {
  public:
   static constexpr size_t kCapacity = 1024;

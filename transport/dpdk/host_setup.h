@@ -1,12 +1,11 @@
+// Checks the host for what DPDK needs, since DPDK's own errors seldom name the cause. Each piece of
+// advice gives the cause and the command that fixes it, and is empty if nothing is wrong.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
-
-// What the kernel says of the things that DPDK needs. DPDK's own errors seldom name the cause, so
-// the advice here does, with the command that fixes it. It is empty if nothing is found amiss.
 
 namespace flit::internal {
 
@@ -16,7 +15,7 @@ std::string KernelDriverOf(const std::string& device);
 // How many message-signalled interrupts a PCI device has been given.
 size_t InterruptVectorsOf(const std::string& device);
 
-// For an EAL that lacks `mebibytes` of hugepages.
+// Advice for when the EAL cannot get `mebibytes` of hugepages.
 std::string HugepageAdvice(uint64_t mebibytes);
 
 // Whether `name` is like "0000:3b:00.0" or "3b:00.0".
@@ -25,10 +24,10 @@ bool IsPciAddress(const std::string& name);
 // The values of -a and --vdev.
 std::vector<std::string> NamedDevices(const std::vector<std::string>& eal_args);
 
-// For an EAL that did not find `port`, or the devices that its arguments name.
+// Advice for when the EAL did not find `port`, or the devices that its arguments name.
 std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port);
 
-// For memory that could not be mapped for a device.
+// Advice for when memory could not be mapped for a device.
 std::string MemlockAdvice();
 
 }  // namespace flit::internal

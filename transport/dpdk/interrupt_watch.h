@@ -1,3 +1,5 @@
+// Joins everything that can end an endpoint's sleep into one descriptor. Several endpoints can
+// watch one queue: no descriptor is ever read, so none can take an interrupt from another.
 #pragma once
 
 #include <sys/epoll.h>
@@ -11,10 +13,6 @@
 
 namespace flit::internal {
 
-// One descriptor for all that ends an endpoint's sleep.
-//
-// Several endpoints can watch the same queue, since no descriptor is ever read: none can take an
-// interrupt away from another.
 class InterruptWatch {
  public:
   struct Source {
@@ -25,7 +23,7 @@ class InterruptWatch {
 
   static absl::StatusOr<InterruptWatch> Create(std::span<const Source> sources);
 
-  // Of the edges so far.
+  // Discards the edge-triggered signals that have come so far.
   void Forget();
   int fd() const { return epoll_.get(); }
 

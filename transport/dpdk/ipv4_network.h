@@ -1,3 +1,4 @@
+// A port's address, and its whole routing table: one network and a default gateway.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,6 @@ namespace flit::internal {
 std::optional<Ipv4Address> ParseIpv4(const std::string& text);
 std::string FormatIpv4(Ipv4Address address);
 
-// A port's address, and its whole routing table: one network and a default gateway.
 class Ipv4Network {
  public:
   // `address` is like "10.0.0.1/24". `gateway` may be empty.

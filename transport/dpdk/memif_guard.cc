@@ -14,7 +14,7 @@ namespace {
 struct Guard {
   std::mutex mutex;
   std::vector<Port*> ports;
-  std::vector<Port*> paused;  // The control thread's own.
+  std::vector<Port*> paused;  // Only DPDK's control thread uses this.
 };
 
 Guard& TheGuard() {

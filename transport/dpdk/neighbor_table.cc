@@ -5,7 +5,8 @@
 namespace flit::internal {
 namespace {
 
-// Only connecting looks here, so a short life costs little, and a reconnect finds a replaced host.
+// Only connecting uses the table, so a short lifetime is cheap, and lets a reconnect find a new
+// host.
 constexpr Duration kLifetime = std::chrono::seconds(1);
 constexpr Duration kPatience = std::chrono::seconds(2);
 constexpr Duration kMinRetry = std::chrono::milliseconds(1);

@@ -1,3 +1,5 @@
+// A port's ARP cache, which also says when to ask again. It holds only addresses that were looked
+// up, so no packet can make it grow. Thread-safe.
 #pragma once
 
 #include <map>
@@ -9,8 +11,6 @@
 
 namespace flit::internal {
 
-// What ARP has told a port, and when to ask again. It holds only addresses that were looked up, so
-// no packet can make it grow. Thread-safe.
 class NeighborTable {
  public:
   struct Answer {

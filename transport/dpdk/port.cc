@@ -67,7 +67,7 @@ void Port::Unbind(Binding* binding) {
   const std::lock_guard lock(mutex_);
   if (binding->rule) {
     binding->rule.reset();
-    // Or the queue's next owner would start with a full ring.
+    // Empty the queue, so that its next owner does not start with a full ring.
     Scratch frames;
     for (size_t left = 2 * device_.receive_ring / frames.size(); left > 0; --left) {
       const Burst burst = ReadQueue(binding->queue, frames);
@@ -102,13 +102,13 @@ std::vector<InterruptWatch::Source> Port::InterruptsFor(const Binding& binding) 
 bool Port::Listen(Binding& binding) {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(binding.listening, true)) ++listeners_;
-  // Every time, since a NIC turns an interrupt off as it fires.
+  // Interrupts are enabled every time, since a NIC turns one off as it fires.
   for (uint16_t queue = 0; queue < shared_queues_; ++queue) {
     rte_eth_dev_rx_intr_enable(device_.id, queue);
   }
   if (binding.rule) rte_eth_dev_rx_intr_enable(device_.id, binding.queue);
 
-  // What arrived before that has raised none.
+  // Frames that arrived before now raised no interrupt, so look for them.
   if (!binding.inbox.empty()) return true;
   Scratch frames;
   const auto sort = [&](const Burst& burst) {

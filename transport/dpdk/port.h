@@ -1,3 +1,4 @@
+// Shares a DPDK device among the endpoints that are bound to its UDP ports.
 #pragma once
 
 #include <rte_ethdev.h>
@@ -28,13 +29,12 @@ inline std::span<const std::byte> BytesOf(const rte_mbuf* frame) {
   return {rte_pktmbuf_mtod(frame, const std::byte*), frame->data_len};
 }
 
-// Shares a device among the endpoints bound to its UDP ports. It lives until the process exits.
-//
-// Where the driver can steer, an endpoint gets a queue of its own while there are any left, and
-// reads it with no lock. The other queues are shared, and any frame may be on any of them. So
-// whichever endpoint polls reads them all, and sorts the frames into their owners' inboxes. An
-// endpoint that is not polled therefore holds up no other. An endpoint that has the port to itself
-// skips the locks and the inboxes.
+// It lives until the process exits. Where the driver can steer frames to a queue by their UDP port,
+// an endpoint gets a queue of its own while there are any left, and reads it with no lock. The
+// other queues are shared, and any frame may be on any of them. So whichever endpoint polls reads
+// them all, and sorts the frames into their owners' inboxes. An endpoint that is not polled
+// therefore holds up no other. An endpoint that has the port to itself skips the locks and the
+// inboxes.
 class Port {
  public:
   // One endpoint's place on the port. Used by one thread at a time.
@@ -45,7 +45,7 @@ class Port {
     SoleUse sole_sender;
     SteeringRule rule;
     uint64_t next_shared_read = 0;  // In timer cycles.
-    // Signals frames in the inbox while `listening`. Only a port with interrupts has them.
+    // Signals frames in the inbox while `listening`. It exists only if the port has interrupts.
     std::optional<WakeSignal> doorbell;
     bool listening = false;  // Guarded by the port's mutex.
     FrameQueue inbox;
@@ -146,7 +146,7 @@ class Port {
 
   const Device device_;
   const Ipv4Network network_;
-  const uint16_t shared_queues_;  // The first this many.
+  const uint16_t shared_queues_;  // Queues below this number are shared.
   // How many mbufs may be pinned, and how many may wait in inboxes: a quarter of the spare ones.
   const size_t share_;
   NeighborTable neighbors_;

@@ -20,7 +20,7 @@ void SoleUse::Grant() {
 
 void SoleUse::Revoke() {
   if (!granted_.exchange(false)) return;
-  while (!Membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {  // Only for want of memory.
+  while (!Membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {  // It fails only when memory is short.
     std::this_thread::yield();
   }
   while (inside_.load(std::memory_order_acquire)) std::this_thread::yield();

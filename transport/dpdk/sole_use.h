@@ -1,12 +1,11 @@
+// Lets the only user of a resource skip its locks, at the cost of two plain stores and a load,
+// until another thread revokes that right.
 #pragma once
 
 #include <atomic>
 
 namespace flit::internal {
 
-// Lets the only user of something skip its locks, at the cost of two plain stores and a load, until
-// another thread takes that right away.
-//
 // Each side writes its own flag and then reads the other's, which needs a full fence on both. The
 // revoking side pays for the two of them, with membarrier(2).
 class SoleUse {
@@ -18,7 +17,7 @@ class SoleUse {
       use_.inside_.store(true, std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
       granted_ = use_.granted_.load(std::memory_order_acquire);
-      // Or the revoker would wait for a user that is waiting for the revoker's lock.
+      // Leave at once, or the revoker would wait for a user that waits for the revoker's lock.
       if (!granted_) use_.inside_.store(false, std::memory_order_release);
     }
     Scope(const Scope&) = delete;

@@ -1,3 +1,4 @@
+// Has a NIC steer each endpoint's datagrams to a receive queue of its own, with rte_flow rules.
 #pragma once
 
 #include <rte_flow.h>

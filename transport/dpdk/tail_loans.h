@@ -1,3 +1,5 @@
+// The tails that one endpoint has lent to a driver as external buffers. A loan ends when its mbuf
+// is freed, which any endpoint that shares the send queue may do, in any order.
 #pragma once
 
 #include <rte_mbuf.h>
@@ -12,8 +14,6 @@
 
 namespace flit::internal {
 
-// The tails that one endpoint has lent to a driver as external buffers. A loan ends when its mbuf
-// is freed, which any endpoint that shares the send queue may do, in any order.
 class TailLoans {
  public:
   explicit TailLoans(rte_mempool* pool);

@@ -1,3 +1,5 @@
+// One endpoint's sending side: frames datagrams in their mbufs, and keeps those that the device
+// cannot take yet.
 #pragma once
 
 #include <rte_mbuf.h>
@@ -14,8 +16,6 @@
 
 namespace flit::internal {
 
-// One endpoint's sending side: frames datagrams in their mbufs, and keeps those that the device
-// cannot take yet.
 class Transmitter {
  public:
   Transmitter(Port& port, Port::Binding& binding, TransportCounters& counters);
@@ -52,9 +52,9 @@ class Transmitter {
   const size_t max_packet_;
   size_t queued_ = 0;
   Instant stalled_since_ = kNever;
-  std::optional<bool> link_up_;  // As found during the present stall.
+  std::optional<bool> link_up_;  // The link's state, if checked during this stall.
   bool closed_ = false;
-  uint64_t packets_ = 0;  // Passed to Send().
+  uint64_t packets_ = 0;  // How many have been passed to Send().
   std::optional<TailLoans> loans_;
   uint64_t awaited_loan_ = UINT64_MAX;
   Instant awaited_since_;

@@ -5,8 +5,5 @@ flit_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],
-    deps = [
-        "//transport",
-        "@flit_system//:absl",
-    ],
+    deps = ["//transport"],
 )

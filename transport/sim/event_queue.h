@@ -1,3 +1,4 @@
+// The simulator's queue of events, in order of time and then of insertion.
 #pragma once
 
 #include <algorithm>
@@ -9,13 +10,12 @@
 
 namespace flit::internal {
 
-// Gives events in the order of their times, and those of one time in the order that they came.
 template <typename Event>
 class EventQueue {
  public:
   bool empty() const { return near_.empty() && far_.empty(); }
 
-  // Neither is for an empty queue.
+  // These two need a queue that is not empty.
   Instant next_time() const { return (NextIsNear() ? near_.back() : far_.front()).when; }
   Event Pop() {
     const bool near = NextIsNear();

@@ -97,7 +97,7 @@ absl::StatusOr<Host> Network::AddHost(std::string name, const HostOptions& optio
 absl::Status Network::Attach(std::string_view address, std::function<Instant()> poll) {
   const absl::StatusOr<internal::SimAddress> local =
       world_->Resolve(internal::SplitAddresses(address)[0]);
-  internal::SimSocket* socket = local.ok() ? world_->SocketAt(*local) : nullptr;
+  SimWorld::Socket* socket = local.ok() ? world_->SocketAt(*local) : nullptr;
   if (socket == nullptr) {
     return absl::InvalidArgumentError(std::string(address) + " is not on this simulated network");
   }

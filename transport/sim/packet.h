@@ -1,3 +1,5 @@
+// A simulated datagram, with its bytes after it. Each is a separate heap block, so that
+// AddressSanitizer catches a receive buffer that is used too late.
 #pragma once
 
 #include <atomic>
@@ -19,8 +21,6 @@ struct SimAddress {
   friend auto operator<=>(SimAddress, SimAddress) = default;
 };
 
-// A datagram in the simulation, with its bytes behind it. Each is a heap block of its own, so that
-// AddressSanitizer sees a receive buffer used too late.
 struct SimPacket {
   struct Release {
     void operator()(SimPacket* packet) const {
@@ -46,7 +46,7 @@ struct SimPacket {
   SimAddress to;
   Instant arrived_at;
   bool lost_in_crash = false;
-  std::shared_ptr<std::atomic<uint32_t>> pins;  // Of its socket, once it has been pinned.
+  std::shared_ptr<std::atomic<uint32_t>> pins;  // Its socket's count of pins, once pinned.
 };
 
 }  // namespace flit::internal

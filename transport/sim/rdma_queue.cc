@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "flit/transport/sim/socket.h"
-
 namespace flit::internal {
 namespace {
 
@@ -20,7 +18,7 @@ bool Contains(std::span<const std::byte> outer, uint64_t address, size_t size) {
 
 }  // namespace
 
-SimRdmaQueue::SimRdmaQueue(SimWorld& world, const SimSocket& socket, uint32_t host,
+SimRdmaQueue::SimRdmaQueue(SimWorld& world, const SimWorld::Socket& socket, uint32_t host,
                            uint32_t peer_host)
     : world_(world),
       socket_(socket),

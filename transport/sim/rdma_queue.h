@@ -1,3 +1,5 @@
+// One end of a simulated RDMA connection. Work touches memory only as it completes, which exposes
+// memory that was freed early. Like Soft-RoCE, it retries for ever if the peer is gone or cut off.
 #pragma once
 
 #include <deque>
@@ -10,12 +12,9 @@
 
 namespace flit::internal {
 
-// One end of a simulated reliable connection. Work takes its time on the links, and touches memory
-// only at its end, so that memory which was given back early shows. Like Soft-RoCE, it retries for
-// ever when the other end is gone or cut off.
 class SimRdmaQueue final : public RdmaQueue {
  public:
-  SimRdmaQueue(SimWorld& world, const SimSocket& socket, uint32_t host, uint32_t peer_host);
+  SimRdmaQueue(SimWorld& world, const SimWorld::Socket& socket, uint32_t host, uint32_t peer_host);
   ~SimRdmaQueue() override;
 
   const std::string& address() const override { return address_; }
@@ -53,7 +52,7 @@ class SimRdmaQueue final : public RdmaQueue {
   void Break(const char* cause);
 
   SimWorld& world_;
-  const SimSocket& socket_;
+  const SimWorld::Socket& socket_;
   const uint32_t host_;
   const uint32_t peer_host_;
   const std::string address_;
@@ -69,7 +68,7 @@ class SimRdmaQueue final : public RdmaQueue {
   std::map<uint32_t, Work> windows_;  // The Bind of each valid key.
 };
 
-// What a simulated host with RDMA makes of registered memory.
+// Registered memory on a simulated host that has RDMA.
 struct SimRegistration final : Registration {
   explicit SimRegistration(std::span<const std::byte> registered) : bytes(registered) {}
 

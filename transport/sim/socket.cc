@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kBurst = 32;
 constexpr uint32_t kMostPins = 256;
 constexpr uint32_t kFirstEphemeralPort = 32'768;
-// What a poll costs. It also keeps an endpoint that always has work from stopping the clock.
+// The virtual time that a poll takes. Without it, a busy endpoint would stop the clock.
 constexpr Duration kPollTime = std::chrono::nanoseconds(50);
 
 Route ToRoute(SimAddress address) {
@@ -125,7 +125,7 @@ void SimSocket::Send(std::span<const TxPacket> packets) {
     packet->from = address_;
     packet->to = ToAddress(sent.to);
     std::memcpy(packet->data(), sent.buffer.data, sent.size);
-    // Only so that ReadTail can tell whether it has changed.
+    // This early copy only lets ReadTail tell whether the tail has changed.
     std::copy_n(sent.tail.data(), sent.tail.size(), packet->data() + sent.size);
     transmitting_.push_back({packet.get(), sent.tail, sent_});
     const Instant leaves = host().uplink.Transmit(world_->now(), packet->wire_size());

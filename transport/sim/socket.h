@@ -1,3 +1,4 @@
+// A simulated endpoint's Transport. As on a real NIC, a tail is read only when its packet leaves.
 #pragma once
 
 #include <deque>
@@ -10,8 +11,7 @@
 
 namespace flit::internal {
 
-// One endpoint's NIC queues. As on a real NIC, a tail is read only when its turn on the link comes.
-class SimSocket final : public Transport {
+class SimSocket final : public Transport, public SimWorld::Socket {
  public:
   static absl::StatusOr<std::unique_ptr<Transport>> Open(std::shared_ptr<SimWorld> world,
                                                          uint32_t host, std::string_view address);
@@ -40,15 +40,13 @@ class SimSocket final : public Transport {
   int Descriptor() override { return -1; }
   void Follow(Transport& first) override;
 
-  // For the world.
-
-  void Drive(std::function<Instant()> poll) { poll_ = std::move(poll); }
-  bool Accept(SimPacket::Ptr packet);
-  void PollSoon();
-  void OnPollDue(SimWorld::Step step);
-  void OnTransmitted();
-  void Crash();
-  bool crashed() const { return crashed_; }
+  void Drive(std::function<Instant()> poll) override { poll_ = std::move(poll); }
+  bool Accept(SimPacket::Ptr packet) override;
+  void PollSoon() override;
+  void OnPollDue(SimWorld::Step step) override;
+  void OnTransmitted() override;
+  void Crash() override;
+  bool crashed() const override { return crashed_; }
 
  private:
   struct Transmission {
@@ -78,7 +76,7 @@ class SimSocket final : public Transport {
   std::vector<RxPacket> burst_;
   const std::shared_ptr<std::atomic<uint32_t>> pins_ = std::make_shared<std::atomic<uint32_t>>();
 
-  SimSocket* first_ = this;  // Of its endpoint's rails.
+  SimSocket* first_ = this;  // The first of its endpoint's rails.
   std::vector<SimSocket*> followers_;
   std::function<Instant()> poll_;
   Instant timer_at_ = kNever;

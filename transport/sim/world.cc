@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/str_cat.h"
 #include "flit/base/die.h"
 #include "flit/transport/address.h"
-#include "flit/transport/sim/socket.h"
 
 namespace flit::internal {
 
@@ -39,12 +37,12 @@ std::string SimWorld::Describe(SimAddress address) const {
   return FormatHostPort({hosts_[address.host].name, static_cast<uint16_t>(address.port)});
 }
 
-uint32_t SimWorld::AddSocket(SimSocket* socket) {
+uint32_t SimWorld::AddSocket(Socket* socket) {
   sockets_.push_back(socket);
   return sockets_.size() - 1;
 }
 
-SimSocket* SimWorld::SocketAt(SimAddress address) {
+SimWorld::Socket* SimWorld::SocketAt(SimAddress address) {
   const auto& ports = hosts_[address.host].sockets;
   const auto found = ports.find(address.port);
   return found == ports.end() ? nullptr : sockets_[found->second];
@@ -77,7 +75,7 @@ void SimWorld::PollWokenSockets() {
 bool SimWorld::Run(Instant limit, const std::function<bool()>& done) {
   if (std::exchange(running_, true)) Die("the simulated network was run from inside itself");
   // The caller may have given any endpoint work since the last run.
-  for (SimSocket* socket : sockets_) {
+  for (Socket* socket : sockets_) {
     if (socket != nullptr) socket->PollSoon();
   }
   bool finished = false;
@@ -99,12 +97,12 @@ void SimWorld::Execute(Event event) {
   SimPacket::Ptr& packet = event.packet;
   switch (event.step) {
     case Step::kLeaveNic:
-      if (SimSocket* socket = sockets_[event.socket]) socket->OnTransmitted();
+      if (Socket* socket = sockets_[event.socket]) socket->OnTransmitted();
       if (!packet->lost_in_crash) Launch(std::move(packet));
       return;
     case Step::kPollSoon:
     case Step::kPollTimer:
-      if (SimSocket* socket = sockets_[event.socket]) socket->OnPollDue(event.step);
+      if (Socket* socket = sockets_[event.socket]) socket->OnPollDue(event.step);
       return;
     case Step::kEnterFirstSwitch: {
       const uint32_t rack = RackOf(packet->from);
@@ -163,7 +161,7 @@ void SimWorld::EnterSwitch(SimPacket::Ptr packet, uint32_t rack) {
   Schedule(arrival, last_hop ? Step::kReachHost : Step::kEnterSecondSwitch, 0, std::move(packet));
 }
 
-// Done when the packet reaches the far end of the link, which saves an event for each hop.
+// This is called only when the packet reaches the far end of the link, which saves an event a hop.
 void SimWorld::LeaveSwitch(const SimPacket& packet, uint32_t rack) {
   switch_bytes_[rack] -= packet.wire_size();
   stats.queued_bytes -= packet.wire_size();
@@ -191,7 +189,7 @@ void SimWorld::DeliverWithin(Duration most, SimPacket::Ptr packet) {
 }
 
 void SimWorld::Deliver(SimPacket::Ptr packet) {
-  SimSocket* socket = SocketAt(packet->to);
+  Socket* socket = SocketAt(packet->to);
   if (socket == nullptr || !socket->Accept(std::move(packet))) ++stats.receive_drops;
 }
 

@@ -1,3 +1,5 @@
+// The state behind a sim::Network: its clock and events, and the way of a packet from one host's
+// link through the switches to another's.
 #pragma once
 
 #include <atomic>
@@ -12,18 +14,18 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
 #include "flit/transport/sim/event_queue.h"
-#include "flit/transport/sim/network.h"
+#include "flit/transport/sim/options.h"
 #include "flit/transport/sim/packet.h"
 
 namespace flit::internal {
 
 class SimRdmaQueue;
-class SimSocket;
 
 // One direction of a link.
 struct SimWire {
-  // When a packet handed over at `now` has been serialised.
+  // Returns the time at which a packet that is handed over at `now` has been fully sent.
   Instant Transmit(Instant now, uint32_t bytes);
 
   sim::Link link;
@@ -43,20 +45,31 @@ struct SimHost {
   uint64_t bytes_delivered = 0;
 };
 
-// The state behind a sim::Network: its clock and events, and the way of a packet from one host's
-// link through the switches to another's.
 class SimWorld {
  public:
   enum class Step : uint8_t {
-    // Of a socket.
+    // Events of a socket.
     kLeaveNic,
     kPollSoon,
     kPollTimer,
-    // Of a packet.
+    // Events on a packet's way.
     kEnterFirstSwitch,
     kEnterSecondSwitch,
     kReachHost,
     kReachSocket,
+  };
+
+  // What the world asks of a socket.
+  class Socket {
+   public:
+    virtual ~Socket() = default;
+    virtual void Drive(std::function<Instant()> poll) = 0;
+    virtual bool Accept(SimPacket::Ptr packet) = 0;  // False if its receive queue is full.
+    virtual void PollSoon() = 0;
+    virtual void OnPollDue(Step step) = 0;
+    virtual void OnTransmitted() = 0;
+    virtual void Crash() = 0;
+    virtual bool crashed() const = 0;
   };
 
   explicit SimWorld(const sim::NetworkOptions& options)
@@ -73,9 +86,9 @@ class SimWorld {
   absl::StatusOr<SimAddress> Resolve(std::string_view address) const;
   std::string Describe(SimAddress address) const;
 
-  uint32_t AddSocket(SimSocket* socket);
+  uint32_t AddSocket(Socket* socket);
   void RemoveSocket(uint32_t id) { sockets_[id] = nullptr; }
-  SimSocket* SocketAt(SimAddress address);
+  Socket* SocketAt(SimAddress address);
   void CrashHost(uint32_t index);
 
   // Time.
@@ -123,7 +136,7 @@ class SimWorld {
 
   std::deque<SimHost> hosts_;
   absl::flat_hash_map<std::string, uint32_t> host_by_name_;
-  std::vector<SimSocket*> sockets_;  // Ids are never reused, so events may outlive their sockets.
+  std::vector<Socket*> sockets_;  // Ids are never reused, so events may outlive their sockets.
   std::vector<size_t> switch_bytes_;
   std::map<std::pair<uint32_t, uint32_t>, SimWire> trunks_;
 

@@ -1,3 +1,4 @@
+// Buffers that each hold the largest datagram. Only the pages that get written cost memory.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +8,6 @@
 
 namespace flit::internal {
 
-// Buffers that each hold the largest datagram. Only the pages that get written cost memory.
 class DatagramMemory {
  public:
   static constexpr size_t kBufferBytes = 64 * 1024;
@@ -17,7 +17,7 @@ class DatagramMemory {
   std::byte* buffer(size_t index) const { return mapping_.get() + index * kStride; }
 
  private:
-  // The odd cache lines keep the buffers' first bytes out of each other's cache sets.
+  // Three extra cache lines put the buffers' first bytes in different cache sets.
   static constexpr size_t kStride = kBufferBytes + size_t{3} * 64;
 
   struct Unmap {

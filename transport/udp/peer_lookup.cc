@@ -1,7 +1,6 @@
 #include "flit/transport/udp/peer_lookup.h"
 
 #include "absl/strings/str_cat.h"
-#include "flit/transport/udp/socket_address.h"
 
 namespace flit::internal {
 
@@ -11,10 +10,10 @@ absl::StatusOr<std::optional<Route>> PeerLookup::Find(std::string_view address, 
   if (const std::optional<HostAddresses> numeric = ParseNumericHost(peer->host)) {
     return RouteTo(*numeric, *peer);
   }
-  const std::optional<absl::StatusOr<HostAddresses>> answer = names_.Find(peer->host, now);
+  const std::optional<NameAnswer> answer = names_.Find(peer->host, now);
   if (!answer) return std::optional<Route>();
   if (!answer->ok()) return answer->status();
-  return RouteTo(**answer, *peer);
+  return RouteTo(FirstOfEachFamily(**answer), *peer);
 }
 
 absl::StatusOr<std::optional<Route>> PeerLookup::RouteTo(const HostAddresses& host,

@@ -1,3 +1,4 @@
+// Turns "host:port" into an address that a socket can send to.
 #pragma once
 
 #include <optional>
@@ -5,12 +6,12 @@
 
 #include "absl/status/statusor.h"
 #include "flit/transport/address.h"
-#include "flit/transport/udp/name_cache.h"
+#include "flit/transport/names/name_cache.h"
+#include "flit/transport/udp/socket_address.h"
 #include "flit/transport/udp/udp_socket.h"
 
 namespace flit::internal {
 
-// Turns "host:port" into an address that a socket can send to.
 class PeerLookup {
  public:
   explicit PeerLookup(const UdpSocket& socket) : socket_(socket) {}

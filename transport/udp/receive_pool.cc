@@ -27,26 +27,4 @@ ReceivePool::Buffer* ReceivePool::Exchange(Buffer* pinned) {
   return Take();
 }
 
-PacketPin ReceivePool::Pin(Buffer* buffer) {
-  buffer->pins.fetch_add(1, std::memory_order_relaxed);
-  references_.fetch_add(1, std::memory_order_relaxed);
-  const auto release = [](void* pool, void* pinned) {
-    static_cast<Buffer*>(pinned)->pins.fetch_sub(1, std::memory_order_release);
-    static_cast<ReceivePool*>(pool)->Unreference();
-  };
-  return PacketPin(buffer, Unpin{release, this});
-}
-
-void ReceivePool::CollectUnpinned() {
-  std::erase_if(held_, [this](Buffer* buffer) {
-    if (buffer->pinned()) return false;
-    spare_.push_back(buffer);
-    return true;
-  });
-}
-
-void ReceivePool::Unreference() {
-  if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
-}
-
 }  // namespace flit::internal

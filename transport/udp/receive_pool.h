@@ -1,29 +1,19 @@
+// A UDP socket's receive buffers.
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
-#include "flit/transport/transport.h"
+#include "flit/transport/pinnable_buffers.h"
 #include "flit/transport/udp/datagram_memory.h"
 
 namespace flit::internal {
 
-// Receive buffers that can be pinned. One thread at a time owns the pool; pins are released from
-// any, and the pool lives until both its owner and the last pin have let go.
-class ReceivePool {
+class ReceivePool final : public PinnableBuffers {
  public:
   static constexpr size_t kBuffers = 160;
-
-  struct Buffer {
-    std::byte* data = nullptr;
-    std::atomic<uint32_t> pins = 0;
-
-    bool pinned() const { return pins.load(std::memory_order_acquire) != 0; }
-  };
 
   struct Disown {
     void operator()(ReceivePool* pool) const { pool->Unreference(); }
@@ -44,19 +34,11 @@ class ReceivePool {
   // Returns a pinned buffer in exchange for a spare one.
   Buffer* Exchange(Buffer* pinned);
 
-  PacketPin Pin(Buffer* buffer);
-
  private:
   explicit ReceivePool(DatagramMemory memory);
 
-  void CollectUnpinned();
-  void Unreference();
-
   DatagramMemory memory_;
   std::array<Buffer, kBuffers> buffers_;
-  std::vector<Buffer*> spare_;  // The most recently used is last.
-  std::vector<Buffer*> held_;   // Were pinned when last seen.
-  std::atomic<size_t> references_ = 1;
 };
 
 }  // namespace flit::internal

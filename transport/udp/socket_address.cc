@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "absl/strings/str_cat.h"
 #include "flit/transport/address.h"
+#include "flit/transport/names/name_query.h"
 
 namespace flit::internal {
 namespace {
@@ -42,13 +42,12 @@ int GetAddresses(const std::string& host, int flags, HostAddresses& addresses) {
   const addrinfo hints = {.ai_flags = flags, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_DGRAM};
   addrinfo* list = nullptr;
   if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &list); error != 0) return error;
+  std::vector<Route> all;
   for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
-    Route route;
-    std::memcpy(route.bytes.data(), entry->ai_addr, SockaddrSize(entry->ai_family));
-    std::optional<Route>& first = IsIpv4(route) ? addresses.ipv4 : addresses.ipv6;
-    if (!first) first = Unmapped(route);
+    std::memcpy(all.emplace_back().bytes.data(), entry->ai_addr, SockaddrSize(entry->ai_family));
   }
   freeaddrinfo(list);
+  addresses = FirstOfEachFamily(all);
   return 0;
 }
 
@@ -94,6 +93,15 @@ std::string FormatRoute(const Route& route) {
   return FormatHostPort({host, PortOf(plain)});
 }
 
+HostAddresses FirstOfEachFamily(std::span<const Route> all) {
+  HostAddresses addresses;
+  for (const Route& route : all) {
+    std::optional<Route>& first = IsIpv4(route) ? addresses.ipv4 : addresses.ipv6;
+    if (!first) first = Unmapped(route);
+  }
+  return addresses;
+}
+
 std::optional<HostAddresses> ParseNumericHost(const std::string& host) {
   HostAddresses addresses;
   if (GetAddresses(host, AI_NUMERICHOST, addresses) != 0) return std::nullopt;
@@ -102,10 +110,8 @@ std::optional<HostAddresses> ParseNumericHost(const std::string& host) {
 
 absl::StatusOr<HostAddresses> LookUpHost(const std::string& host) {
   HostAddresses addresses;
-  if (const int error = GetAddresses(host, 0, addresses); error != 0) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot resolve \"", host, "\": ", gai_strerror(error)));
-  }
+  const int error = GetAddresses(host, 0, addresses);
+  if (error != 0) return CannotResolve(host, error);
   return addresses;
 }
 

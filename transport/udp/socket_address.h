@@ -1,3 +1,4 @@
+// A UDP route is a sockaddr_in or a sockaddr_in6, so that the kernel reads and writes it in place.
 #pragma once
 
 #include <netinet/in.h>
@@ -12,7 +13,6 @@
 
 namespace flit::internal {
 
-// A UDP route is a sockaddr_in or a sockaddr_in6, so that the kernel reads and writes it in place.
 static_assert(sizeof(sockaddr_in6) <= sizeof(Route));
 
 inline sockaddr* AsSockaddr(Route& route) { return reinterpret_cast<sockaddr*>(&route); }
@@ -42,10 +42,12 @@ struct HostAddresses {
   std::optional<Route> ipv6;
 };
 
+HostAddresses FirstOfEachFamily(std::span<const Route> all);
+
 // Returns nullopt if `host` is a name. Never blocks.
 std::optional<HostAddresses> ParseNumericHost(const std::string& host);
 
-// Blocks for as long as the system's resolver takes.
+// For binding, which happens before any poll. Blocks for as long as the system's resolver takes.
 absl::StatusOr<HostAddresses> LookUpHost(const std::string& host);
 
 }  // namespace flit::internal

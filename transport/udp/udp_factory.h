@@ -1,3 +1,4 @@
+// The kernel UDP transport, which needs no privileges.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,7 @@
 
 namespace flit::internal {
 
-// What to ask of the kernel. Asking for less takes the path of a kernel that grants less.
+// What to ask of the kernel. Tests ask for less, to run the code for kernels that grant less.
 struct UdpFeatures {
   bool segmentation_offload = true;  // GSO
   bool receive_offload = true;       // GRO
@@ -14,7 +15,6 @@ struct UdpFeatures {
   int socket_buffer_bytes = 8 << 20;  // For each direction.
 };
 
-// Kernel UDP sockets. Needs no privileges.
 std::shared_ptr<TransportFactory> UdpFactory(const UdpFeatures& features = {});
 
 }  // namespace flit::internal

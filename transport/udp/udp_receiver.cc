@@ -19,7 +19,7 @@ constexpr size_t kLargeBatch = 2;
 
 constexpr size_t kLoneReadsBeforeSingles = 16;
 constexpr size_t kBackToBackReadsBeforeBatches = 3;
-// Equal datagrams in a row from one sender, which suggest that it segments.
+// This many equal datagrams in a row from one sender suggest that it uses GSO.
 constexpr size_t kRunBeforeCoalescing = 4;
 
 // The size of each datagram but the last, in a message of `size` bytes.
@@ -93,7 +93,7 @@ void UdpReceiver::ChooseBatch() {
   }
 }
 
-// For good: with GRO turned off again, the kernel would not say that a queued message is coalesced.
+// Turns GRO on permanently. Were it turned off, the kernel would not mark what it had coalesced.
 void UdpReceiver::CoalesceIfUseful() {
   for (size_t i = 1; i < kRunBeforeCoalescing; ++i) {
     const size_t last = filled_ - 1;

@@ -1,3 +1,5 @@
+// Reads bursts from a socket, and splits what the kernel has coalesced (GRO) back into datagrams.
+// While datagrams come one at a time it reads them so, which takes a tenth off the round trip.
 #pragma once
 
 #include <sys/socket.h>
@@ -12,8 +14,6 @@
 
 namespace flit::internal {
 
-// Reads bursts from a socket, and splits what the kernel has coalesced (GRO) back into datagrams.
-// While datagrams come one at a time it reads them so, which takes a tenth off the round trip.
 class UdpReceiver {
  public:
   UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool, TransportCounters& counters);
@@ -47,7 +47,7 @@ class UdpReceiver {
   std::array<mmsghdr, kMaxMessages> messages_{};
   size_t filled_ = 0;
   size_t batch_ = kMaxMessages;
-  // Successive reads that found one datagram, or that found one without an empty read between.
+  // When batching, how many reads in a row found one datagram. Otherwise, how many found any.
   size_t streak_ = 0;
   bool may_coalesce_;
   bool coalescing_ = false;

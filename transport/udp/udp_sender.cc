@@ -92,7 +92,7 @@ size_t UdpSender::Transmit(std::span<const TxPacket> packets, bool coalesce) {
     if (messages == 0) break;
     const int sent = sendmmsg(fd_, messages_.data(), messages, MSG_DONTWAIT);
     if (sent == static_cast<int>(messages)) break;
-    if (sent > 0) {  // The next round learns why it stopped there.
+    if (sent > 0) {  // The next sendmmsg() reports why it stopped there.
       done += runs_[sent].first;
       continue;
     }

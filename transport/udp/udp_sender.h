@@ -1,3 +1,5 @@
+// Writes bursts to a socket in as few system calls as it can. A run of equal packets to one route
+// goes down the kernel's stack as one message (GSO). No tail is read after Send() returns.
 #pragma once
 
 #include <sys/socket.h>
@@ -14,11 +16,9 @@
 
 namespace flit::internal {
 
-// Writes bursts to a socket in as few system calls as it can. A run of equal packets to one route
-// goes down the kernel's stack as one message (GSO). No tail is read after Send() returns.
 class UdpSender {
  public:
-  // Nothing is acquired while there is a backlog, so that needs no buffers of its own.
+  // Acquire() gives nothing while there is a backlog, so the backlog needs no extra buffers.
   static constexpr size_t kBuffers = Transport::kMaxHeldBuffers;
 
   // `memory` has kBuffers buffers.

@@ -1,3 +1,4 @@
+// Opens and tunes a kernel UDP socket.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// The kernel UDP Transport, which joins a socket, its sender and its receiver.
+
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -95,7 +97,7 @@ class UdpTransport final : public Transport {
   void Wake() override { wake_.Raise(); }
   void ClearWake() override { wake_.Clear(); }
 
-  // Made on demand, because a socket that is in an epoll set makes every packet dearer.
+  // Made on demand, because a socket that is in an epoll set makes every packet cost more.
   int Descriptor() override {
     if (epoll_.valid()) return epoll_.get();
     UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));

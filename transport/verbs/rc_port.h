@@ -1,20 +1,17 @@
+// What the reliable connections of one endpoint share: the descriptors that wake it.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "flit/base/descriptor.h"
-#include "flit/transport/verbs/adapter.h"
-#include "flit/transport/verbs/owned.h"
+#include "flit/transport/verbs/adapter/adapter.h"
+#include "flit/transport/verbs/device/owned.h"
 
 namespace flit::internal::verbs {
 
-// What the RC queue pairs of one endpoint share: the means of waking it.
 class RcPort {
  public:
-  static absl::StatusOr<Owned<ibv_comp_channel>> CreateEvents(const Device& device);
-
   RcPort(Adapter& adapter, Owned<ibv_comp_channel> events, std::shared_ptr<WakeSignal> attention)
       : adapter_(adapter), events_(std::move(events)), attention_(std::move(attention)) {}
 
@@ -24,7 +21,11 @@ class RcPort {
   // An armed completion queue makes the descriptor readable, until TakeEvents().
   ibv_comp_channel* events() const { return events_.get(); }
   int event_fd() const { return events_->fd; }
-  void TakeEvents();
+  void TakeEvents() {
+    ibv_cq* queue = nullptr;
+    void* context = nullptr;
+    while (ibv_get_cq_event(events_.get(), &queue, &context) == 0) ibv_ack_cq_events(queue, 1);
+  }
 
   const std::vector<ibv_qp*>& pairs() const { return pairs_; }
   void Add(ibv_qp* pair) { pairs_.push_back(pair); }

@@ -17,52 +17,51 @@ constexpr uint64_t kBound = UINT64_MAX;
 
 }  // namespace
 
-// Shared with the thread that connects the channel.
+// Shared with the thread that connects the connection.
 struct RcQueue::Pairing {
-  std::mutex mutex;  // Held while it does.
-  Channel* channel = nullptr;
+  std::mutex mutex;  // Held while that thread is connecting.
+  RcConnection* connection = nullptr;
   absl::StatusOr<WorkQueue> result;
   std::atomic<bool> finished = false;
 };
 
 absl::StatusOr<std::unique_ptr<RdmaQueue>> RcQueue::Open(RcPort& port, const Host& peer) {
-  absl::StatusOr<std::unique_ptr<Channel>> channel = Channel::Create(
+  absl::StatusOr<std::unique_ptr<RcConnection>> connection = RcConnection::Create(
       port.adapter().device, {.depth = kDepth, .shares_domain = true, .events = port.events()});
-  if (!channel.ok()) return channel.status();
-  return std::unique_ptr<RdmaQueue>(new RcQueue(port, peer, *std::move(channel)));
+  if (!connection.ok()) return connection.status();
+  return std::unique_ptr<RdmaQueue>(new RcQueue(port, peer, *std::move(connection)));
 }
 
-RcQueue::RcQueue(RcPort& port, const Host& peer, std::unique_ptr<Channel> channel)
+RcQueue::RcQueue(RcPort& port, const Host& peer, std::unique_ptr<RcConnection> connection)
     : port_(port),
       peer_(peer),
-      channel_(std::move(channel)),
-      address_(channel_->address().Serialize()) {
-  port_.Add(channel_->pair());
+      connection_(std::move(connection)),
+      address_(connection_->address().Serialize()) {
+  port_.Add(connection_->pair());
 }
 
 RcQueue::~RcQueue() {
-  port_.Remove(channel_->pair());
+  port_.Remove(connection_->pair());
   if (pairing_ == nullptr) return;
   const std::lock_guard lock(pairing_->mutex);
-  pairing_->channel = nullptr;
+  pairing_->connection = nullptr;
   // Work that is still posted must not bind a window after that has been freed.
-  ibv_qp_attr stopped = {.qp_state = IBV_QPS_ERR};
-  ibv_modify_qp(channel_->pair(), &stopped, IBV_QP_STATE);
+  ChangeState(connection_->pair(), {.qp_state = IBV_QPS_ERR});
 }
 
 void RcQueue::Pair(std::string_view peer) {
-  const std::optional<ChannelAddress> address = ChannelAddress::Parse(peer);
+  const std::optional<RcAddress> address = RcAddress::Parse(peer);
   if (!address || address->host != peer_) {
     return Check(absl::InvalidArgumentError("the peer named a queue pair that is not on its port"));
   }
   state_ = State::kPairing;
   pairing_ = std::make_shared<Pairing>();
-  pairing_->channel = channel_.get();
+  pairing_->connection = connection_.get();
   Check(port_.adapter().errands->Run(
       [pairing = pairing_, address = *address, done = port_.attention()] {
         const std::lock_guard lock(pairing->mutex);
-        if (pairing->channel == nullptr) return;
-        pairing->result = pairing->channel->Connect(address, PeerAccess::kReadWrite);
+        if (pairing->connection == nullptr) return;
+        pairing->result = pairing->connection->Connect(address, PeerAccess::kReadWrite);
         pairing->finished = true;
         done->Raise();
       }));
@@ -75,7 +74,7 @@ RdmaQueue::State RcQueue::Poll() {
     if (pairing_->result.ok()) work_.emplace(*std::move(pairing_->result));
   }
   if (state_ != State::kReady) return state_;
-  // Until it is empty, since a completion that is left behind raises no event.
+  // Poll until the queue is empty, since a completion that is left behind raises no event.
   for (uint64_t before = kBound; before != completed() && state_ == State::kReady;) {
     before = completed();
     if (before != work_->added()) Check(work_->Poll());
@@ -92,7 +91,7 @@ void RcQueue::DropFences() {
 }
 
 Instant RcQueue::Arm() {
-  if (const int error = ibv_req_notify_cq(channel_->pair()->send_cq, 0); error != 0) {
+  if (const int error = ibv_req_notify_cq(connection_->pair()->send_cq, 0); error != 0) {
     Check(SystemError(error, "cannot arm a completion queue"));
   }
   return kNever;
@@ -100,7 +99,7 @@ Instant RcQueue::Arm() {
 
 bool RcQueue::Covers(const Registration* memory, std::span<const std::byte> bytes,
                      bool writable) const {
-  return RegisteredMemory::Covering(memory, channel_->device(), bytes) != nullptr &&
+  return RegisteredMemory::Covering(memory, connection_->device(), bytes) != nullptr &&
          (!writable || static_cast<const RegisteredMemory*>(memory)->writable());
 }
 
@@ -127,7 +126,7 @@ absl::StatusOr<RcQueue::MemoryWindow*> RcQueue::FreeWindow() {
     return absl::ResourceExhaustedError(
         absl::StrCat("a connection has all its ", kMostWindows, " memory windows in use"));
   }
-  Owned<ibv_mw> made(ibv_alloc_mw(channel_->device().domain(), IBV_MW_TYPE_2));
+  Owned<ibv_mw> made(ibv_alloc_mw(connection_->device().domain(), IBV_MW_TYPE_2));
   if (made == nullptr) return SystemError(errno, "cannot allocate a memory window");
   const uint32_t key = made->rkey;
   return &windows_.emplace_back(MemoryWindow{nullptr, std::move(made), key});
@@ -141,7 +140,7 @@ absl::StatusOr<RdmaQueue::Window> RcQueue::Bind(Direction allowed, std::span<std
   MemoryWindow& window = **free;
   ibv_mr* region = registered.region();
   // Soft-RoCE checks an access against the window's region, and not against the window.
-  if (channel_->device().choice().software && region->length != bytes.size()) {
+  if (connection_->device().choice().software && region->length != bytes.size()) {
     auto fence = RegisteredMemory::Create(port_.adapter().device, bytes);
     if (!fence.ok()) return fence.status();
     window.fence = *std::move(fence);

@@ -1,3 +1,4 @@
+// The RdmaQueue of the verbs transport, which carries large messages and bulk transfers.
 #pragma once
 
 #include <deque>
@@ -7,15 +8,14 @@
 #include <vector>
 
 #include "flit/transport/rdma_queue.h"
-#include "flit/transport/verbs/channel.h"
+#include "flit/transport/verbs/connection/rc_connection.h"
+#include "flit/transport/verbs/device/registered_memory.h"
 #include "flit/transport/verbs/rc_port.h"
-#include "flit/transport/verbs/registered_memory.h"
 
 namespace flit::internal::verbs {
 
-// An RdmaQueue on a Channel. It shares the device's protection domain, so that one registration
-// serves every peer. No registration allows remote access: that goes through type 2 memory windows,
-// each of which answers to this queue pair alone.
+// It shares the device's protection domain, so that one registration serves every peer. Remote
+// access goes only through type 2 memory windows, each of which answers to this queue pair alone.
 class RcQueue final : public RdmaQueue {
  public:
   // It pairs only with a queue at `peer`.
@@ -41,13 +41,13 @@ class RcQueue final : public RdmaQueue {
  private:
   struct Pairing;
   struct MemoryWindow {
-    std::unique_ptr<RegisteredMemory> fence;  // See Bind().
+    std::unique_ptr<RegisteredMemory> fence;  // On Soft-RoCE, a region just as large as the window.
     Owned<ibv_mw> window;
     uint32_t key = 0;         // Of the latest Bind.
-    uint64_t free_after = 0;  // This work. While it is bound, never.
+    uint64_t free_after = 0;  // It is free once this work has completed.
   };
 
-  RcQueue(RcPort& port, const Host& peer, std::unique_ptr<Channel> channel);
+  RcQueue(RcPort& port, const Host& peer, std::unique_ptr<RcConnection> connection);
 
   absl::StatusOr<MemoryWindow*> FreeWindow();
   void DropFences();
@@ -56,7 +56,7 @@ class RcQueue final : public RdmaQueue {
 
   RcPort& port_;
   const Host peer_;
-  const std::unique_ptr<Channel> channel_;
+  const std::unique_ptr<RcConnection> connection_;
   const std::string address_;
   State state_ = State::kUnpaired;
   bool has_fences_ = false;
@@ -64,7 +64,7 @@ class RcQueue final : public RdmaQueue {
   std::shared_ptr<Pairing> pairing_;
   std::optional<WorkQueue> work_;
   std::deque<uint64_t> moves_;  // Not yet completed.
-  // After the channel: a device may refuse to destroy a queue pair that has windows.
+  // Declared after the connection, since a device may refuse to destroy a queue pair with windows.
   std::deque<MemoryWindow> windows_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "flit/base/fork.h"
 #include "flit/transport/address.h"
+#include "flit/transport/registry.h"
 #include "flit/transport/verbs/rc_queue.h"
 
 namespace flit::internal::verbs {
@@ -17,7 +18,7 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-// An unsignaled send that fails is found by looking, which costs as much as an empty receive.
+// Only polling finds an unsignaled send that failed, and that costs as much as an empty receive.
 constexpr uint32_t kEmptyReceivesPerReap = 16;
 constexpr Duration kRestartRetry = milliseconds(100);
 
@@ -101,7 +102,7 @@ absl::StatusOr<std::unique_ptr<VerbsTransport>> VerbsTransport::Open(
   const std::array<uint64_t, 2> secret = {RandomNumber(), RandomNumber()};
   auto pair = QueuePair::Create(*device, MakeQueueKey(PortOf(socket->local), secret[0]));
   if (!pair.ok()) return pair.status();
-  auto rc_events = RcPort::CreateEvents(*device);
+  auto rc_events = device->CreateCompletionChannel();
   if (!rc_events.ok()) return rc_events.status();
 
   const bool loopback = IsLoopback(socket->local);
@@ -125,7 +126,8 @@ VerbsTransport::VerbsTransport(std::shared_ptr<Adapter> adapter, Parts parts)
       rc_port_(*adapter_, std::move(parts.rc_events), attention_),
       exchange_(*adapter_, std::move(parts.socket), pair_.number(), pair_.key()),
       sender_(*adapter_, pair_, send_memory_, attention_, counters_),
-      // The whole fabric can reach a queue pair, but only this machine can ask on loopback.
+      // The whole fabric can reach a queue pair. So a listener on loopback takes packets only from
+      // peers that asked at its UDP port, which only this machine can do.
       receiver_(*adapter_->device, pair_, *receive_buffers_,
                 parts.loopback ? Receiver::Filter([this](const QueueAddress& from) {
                   return exchange_.AddressOf(from).has_value();
@@ -194,7 +196,7 @@ size_t VerbsTransport::Reclaim(bool force) {
 }
 
 RxBurst VerbsTransport::Receive() {
-  // The caller may wait on the descriptor next, and would not tell us.
+  // A caller that has taken the descriptor may wait on it after any Receive(), so keep it armed.
   const bool watched = epoll_.valid();
   if (watched) [[unlikely]]
     TakeSignals();
@@ -213,7 +215,7 @@ RxBurst VerbsTransport::Receive() {
 void VerbsTransport::Wait(Instant until) {
   if (sender_.has_parked_packets()) sender_.SendParked();
   sender_.Reap();
-  // Arming tells only of later packets, so look once more after it.
+  // Arming signals only later packets, so look once more afterwards.
   pair_.Arm();
   if (receiver_.HasCompletions()) {
     if (epoll_.valid()) attention_->Raise();
@@ -284,3 +286,11 @@ std::shared_ptr<TransportFactory> VerbsFactory(std::shared_ptr<Adapter> adapter)
 }
 
 }  // namespace flit::internal::verbs
+
+absl::Status flit::RegisterVerbs(const VerbsOptions& options) {
+  if (absl::Status free = internal::CheckTransportName(options.name); !free.ok()) return free;
+  auto adapter = internal::verbs::Adapter::Open(options);
+  if (!adapter.ok()) return adapter.status();
+  return internal::RegisterTransport(options.name,
+                                     internal::verbs::VerbsFactory(*std::move(adapter)));
+}

@@ -1,20 +1,20 @@
+// One endpoint's Transport: datagrams on an unreliable-datagram (UD) queue pair, and reliable
+// connections (RC) on demand. It joins the parts, sleeps, and restarts the UD pair after an error.
 #pragma once
 
 #include <memory>
 
 #include "flit/base/descriptor.h"
 #include "flit/transport/transport.h"
-#include "flit/transport/verbs/adapter.h"
-#include "flit/transport/verbs/exchange.h"
-#include "flit/transport/verbs/queue_pair.h"
+#include "flit/transport/verbs/adapter/adapter.h"
+#include "flit/transport/verbs/datagrams/queue_pair.h"
+#include "flit/transport/verbs/datagrams/receiver.h"
+#include "flit/transport/verbs/datagrams/sender.h"
+#include "flit/transport/verbs/exchange/exchange.h"
 #include "flit/transport/verbs/rc_port.h"
-#include "flit/transport/verbs/receiver.h"
-#include "flit/transport/verbs/sender.h"
 
 namespace flit::internal::verbs {
 
-// Datagrams on one UD queue pair, and RC queue pairs for those who ask. It joins the parts, sleeps,
-// and restarts the UD queue pair after an error.
 class VerbsTransport final : public Transport {
  public:
   static absl::StatusOr<std::unique_ptr<VerbsTransport>> Open(std::shared_ptr<Adapter> adapter,
@@ -58,12 +58,12 @@ class VerbsTransport final : public Transport {
   void TakeSignals();
   void NoteRemoval(const pollfd& channel);
 
-  // In the order that lets the queue pair go before the memory that it uses.
+  // The order of these members destroys the queue pair before the memory that it uses.
   const std::shared_ptr<Adapter> adapter_;
   const TransportProperties properties_;
   TransportCounters counters_;
   WakeSignal wake_;
-  // Receive() has work that no completion will announce.
+  // Raised when Receive() has work that no completion will announce.
   const std::shared_ptr<WakeSignal> attention_;
   BufferArray send_memory_;
   const ReceiveBuffers::Owner receive_buffers_;

@@ -12,7 +12,7 @@ flit_library(
         "//apps/common:basics",
         "//rpc",
         "//base",
-        "//transport/verbs:survey",
+        "//transport/verbs:device",
         "@flit_system//:absl",
         "@flit_system//:json",
     ],

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "flit/transport/verbs/survey.h"
+#include "flit/transport/verbs/device/survey.h"
 
 namespace flit::bench::doctor {
 

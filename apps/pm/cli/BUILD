@@ -31,7 +31,7 @@ flit_library(
         "//apps/pm:service",
         "//apps/pm/rdma",
         "//rpc",
-        "//rpc/security:parts",
+        "//rpc/security",
         "@flit_system//:absl",
     ],
 )

@@ -1,55 +1,14 @@
 load("//tools/bazel:defs.bzl", "flit_library")
 
-package(default_visibility = ["//apps/pm:internal"])
-
-# What goes by RDMA, what by call, and in which order. It knows nothing of verbs.
 flit_library(
-    name = "ordering",
-    srcs = [
-        "planner.cc",
-        "rdma_pipe.cc",
-        "sequencer.cc",
-        "written_ranges.cc",
-    ],
-    hdrs = [
-        "lane.h",
-        "planner.h",
-        "rdma_pipe.h",
-        "sequencer.h",
-        "staging_ring.h",
-        "written_ranges.h",
-    ],
+    name = "rdma",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//visibility:public"],
     deps = [
         "//apps/common:services",
         "//apps/pm:client",
         "//apps/pm:protocol",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
-)
-
-flit_library(
-    name = "rdma",
-    srcs = [
-        "channel_lane.cc",
-        "initiator.cc",
-        "rdma.cc",
-        "target.cc",
-        "terms.cc",
-    ],
-    hdrs = [
-        "channel_lane.h",
-        "ends.h",
-        "rdma.h",
-        "terms.h",
-    ],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":ordering",
-        "//apps/common:services",
-        "//apps/pm:protocol",
-        "//transport/verbs:channel",
-        "//transport/verbs:options",
-        "@flit_system//:absl",
+        "//transport/verbs:connection",
     ],
 )

@@ -1,3 +1,4 @@
+// Makes the client's and the server's end of an RDMA connection, for the Rdma that OpenRdma opens.
 #pragma once
 
 #include <memory>
@@ -6,16 +7,13 @@
 #include "absl/status/statusor.h"
 #include "flit/apps/pm/protocol/rdma_port.h"
 #include "flit/apps/pm/rdma/terms.h"
-#include "flit/transport/verbs/device.h"
 
-// The two ends of a channel, as Rdma gives them.
 namespace flit::pm::internal {
 
-absl::StatusOr<std::unique_ptr<Initiator>> NewChannelInitiator(
-    const std::shared_ptr<const verbs::Device>& device);
+absl::StatusOr<std::unique_ptr<Initiator>> NewRcInitiator(const verbs::OneSidedPort& port);
 
-absl::StatusOr<std::unique_ptr<Target>> NewChannelTarget(
-    const std::shared_ptr<const verbs::Device>& device, const Exposure& exposure,
-    std::string_view offer);
+absl::StatusOr<std::unique_ptr<Target>> NewRcTarget(const verbs::OneSidedPort& port,
+                                                    const Exposure& exposure,
+                                                    std::string_view offer);
 
 }  // namespace flit::pm::internal

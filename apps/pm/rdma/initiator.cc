@@ -1,27 +1,28 @@
+// The client's end: makes the offer, and connects on a background thread once it has the answer.
+
 #include <string>
 #include <utility>
 
 #include "flit/apps/common/background.h"
-#include "flit/apps/pm/rdma/channel_lane.h"
 #include "flit/apps/pm/rdma/ends.h"
+#include "flit/apps/pm/rdma/rc_lane.h"
 #include "flit/apps/pm/rdma/rdma_pipe.h"
-#include "flit/transport/verbs/persistence_verbs.h"
 
 namespace flit::pm::internal {
 namespace {
 
-absl::Status ConnectLane(ChannelLane& lane, std::string_view answer, Path path) {
+absl::Status ConnectLane(RcLane& lane, std::string_view answer, Path path) {
   const absl::StatusOr<ServerTerms> server = ServerTerms::Parse(answer);
   if (!server.ok()) return server.status();
   if (path == Path::kNative && !server->native) {
-    return absl::FailedPreconditionError("the server's channel does not take RDMA FLUSH");
+    return absl::FailedPreconditionError("the server's connection does not take RDMA FLUSH");
   }
   return lane.Connect(*server);
 }
 
-class ChannelInitiator final : public Initiator {
+class RcInitiator final : public Initiator {
  public:
-  ChannelInitiator(std::unique_ptr<ChannelLane> lane, std::string why_not_native)
+  RcInitiator(std::unique_ptr<RcLane> lane, std::string why_not_native)
       : offer_(ClientTerms{lane->address(), std::move(why_not_native)}.Serialize()),
         attempt_(std::make_shared<Attempt>(std::move(lane))) {}
 
@@ -48,9 +49,9 @@ class ChannelInitiator final : public Initiator {
 
  private:
   struct Attempt {
-    explicit Attempt(std::unique_ptr<ChannelLane> unconnected) : lane(std::move(unconnected)) {}
+    explicit Attempt(std::unique_ptr<RcLane> unconnected) : lane(std::move(unconnected)) {}
 
-    std::unique_ptr<ChannelLane> lane;
+    std::unique_ptr<RcLane> lane;
     absl::Status status;
     std::shared_ptr<Pipe> calls;
     Function<void(absl::StatusOr<std::shared_ptr<Pipe>>)> done;
@@ -58,22 +59,21 @@ class ChannelInitiator final : public Initiator {
 
   const std::string offer_;
   const std::shared_ptr<Attempt> attempt_;
-  std::unique_ptr<apps::Background> background_;  // Last, as its work uses the attempt.
+  std::unique_ptr<apps::Background> background_;  // Last, since its work uses `attempt_`.
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Initiator>> NewChannelInitiator(
-    const std::shared_ptr<const verbs::Device>& device) {
-  std::string why_not_native = verbs::WhyNoPersistenceVerbs(*device);
-  auto lane = ChannelLane::Create(device, why_not_native.empty());
+absl::StatusOr<std::unique_ptr<Initiator>> NewRcInitiator(const verbs::OneSidedPort& port) {
+  std::string why_not_native = port.WhyNoFlush();
+  auto lane = RcLane::Create(port, why_not_native.empty());
   // The kernel may know the verbs while the provider library does not.
   if (!lane.ok() && why_not_native.empty()) {
-    why_not_native = "cannot create a queue pair with RDMA FLUSH on " + device->choice().device;
-    lane = ChannelLane::Create(device, /*persistence_verbs=*/false);
+    why_not_native = "cannot create a queue pair with RDMA FLUSH on " + port.device_name();
+    lane = RcLane::Create(port, /*persistence_verbs=*/false);
   }
   if (!lane.ok()) return lane.status();
-  return std::make_unique<ChannelInitiator>(*std::move(lane), std::move(why_not_native));
+  return std::make_unique<RcInitiator>(*std::move(lane), std::move(why_not_native));
 }
 
 }  // namespace flit::pm::internal

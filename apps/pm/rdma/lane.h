@@ -1,3 +1,4 @@
+// A lane carries a writer's one-sided RDMA operations, called moves, to the server in order.
 #pragma once
 
 #include <cstddef>
@@ -9,11 +10,10 @@
 
 namespace flit::pm::internal {
 
-// One-sided work on a region.
 struct Move {
   enum class Kind : uint8_t {
     kWrite,
-    kRead,  // Of nothing that matters: its answer shows that earlier writes have been placed.
+    kRead,  // Its bytes are ignored. Its answer shows that earlier writes have been placed.
     kVisibleFlush,
     kPersistentFlush,
     kAtomicWrite,
@@ -25,7 +25,7 @@ struct Move {
   std::byte* staged = nullptr;  // A write's bytes, from Lane::Stage.
 };
 
-// Carries moves, which complete in order. Once it is destroyed it sends no more.
+// Moves complete in order. Once the lane is destroyed, it sends no more.
 class Lane {
  public:
   static constexpr size_t kLongestWrite = 64 << 10;
@@ -40,7 +40,7 @@ class Lane {
   virtual absl::Status Send() = 0;
   virtual absl::Status Poll() = 0;
 
-  // Positions, which grow with each move. They are equal when none is under way.
+  // Counts that grow with each move. They are equal when no move is under way.
   virtual uint64_t added() const = 0;
   virtual uint64_t completed() const = 0;
 

@@ -28,7 +28,7 @@ void Planner::PlanWrite(Range range) {
   NoteWritten(range);
 }
 
-// Even with nothing to cover a drain goes to the server, so that a fenced writer finds out.
+// A drain goes to the server even if nothing was written, so that a fenced writer finds out.
 void Planner::PlanDrain(FlushType type) {
   const Range hull = since_persistent_.Hull();
   if (type == FlushType::kVisibility) {

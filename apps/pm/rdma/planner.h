@@ -1,3 +1,5 @@
+// Turns each operation on a region into RDMA moves and calls. The caller must make no call until
+// all earlier moves have completed.
 #pragma once
 
 #include <variant>
@@ -9,15 +11,14 @@
 
 namespace flit::pm::internal {
 
-// Decides which moves and calls an operation takes on a path. It relies on no call being made until
-// all earlier moves have completed.
 class Planner {
  public:
   using Step = std::variant<Move, Operation>;
 
   explicit Planner(Path path) : native_(path == Path::kNative) {}
 
-  // Valid until the next call. Writes come out in pieces, and not yet staged.
+  // The result is valid until the next Plan(). A write is cut into pieces, which are not yet
+  // staged.
   const std::vector<Step>& Plan(const Operation& operation);
 
  private:

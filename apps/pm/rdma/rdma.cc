@@ -10,38 +10,31 @@ namespace {
 
 class VerbsPort final : public Rdma {
  public:
-  explicit VerbsPort(std::shared_ptr<internal::verbs::Device> device)
-      : device_(std::move(device)) {}
+  explicit VerbsPort(internal::verbs::OneSidedPort port) : port_(std::move(port)) {}
 
   absl::StatusOr<std::unique_ptr<internal::Initiator>> NewInitiator() override {
     if (fork.inherited()) return internal::InheritedError();
-    return internal::NewChannelInitiator(Refreshed());
+    return internal::NewRcInitiator(port_);
   }
 
   absl::StatusOr<std::unique_ptr<internal::Target>> Expose(const internal::Exposure& exposure,
                                                            std::string_view offer) override {
     if (fork.inherited()) return internal::InheritedError();
-    return internal::NewChannelTarget(Refreshed(), exposure, offer);
+    return internal::NewRcTarget(port_, exposure, offer);
   }
 
   flit::internal::ForkWatch fork;
 
  private:
-  // No thread watches the device, whose LID may have changed since the last channel was made.
-  std::shared_ptr<const internal::verbs::Device> Refreshed() {
-    device_->TakeEvents();
-    return device_;
-  }
-
-  const std::shared_ptr<internal::verbs::Device> device_;
+  const internal::verbs::OneSidedPort port_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Rdma>> OpenRdma(const VerbsOptions& options) {
-  auto device = internal::verbs::Device::Open(options);
-  if (!device.ok()) return device.status();
-  return internal::MakeParentOwned<VerbsPort>(*std::move(device));
+  auto port = internal::verbs::OneSidedPort::Open(options);
+  if (!port.ok()) return port.status();
+  return internal::MakeParentOwned<VerbsPort>(*std::move(port));
 }
 
 }  // namespace flit::pm

@@ -1,3 +1,4 @@
+// RDMA for remote persistent memory. docs/pm-rdma.md describes its two paths.
 #pragma once
 
 #include <memory>

@@ -21,7 +21,7 @@ Duration PauseAfter(Duration silence) {
   return silence < kSpin ? Duration::zero() : std::min(silence / 8, kLongestPause);
 }
 
-// Gives a Sequencer its turns on the endpoint, and watches the time for it.
+// Advances a Sequencer from the endpoint's timers, and fails it if the server stays silent.
 class RdmaPipe final : public Pipe, public std::enable_shared_from_this<RdmaPipe> {
  public:
   RdmaPipe(Endpoint& endpoint, Path path, std::unique_ptr<Lane> lane, std::shared_ptr<Pipe> calls,
@@ -77,7 +77,7 @@ class RdmaPipe final : public Pipe, public std::enable_shared_from_this<RdmaPipe
     });
   }
 
-  // Not by a timer, which an endpoint that is being destroyed would drop.
+  // This uses the mailbox, since an endpoint that is being destroyed drops its timers.
   void DeliverSoon() {
     apps::Defer(mailbox_, [self = shared_from_this()] { self->sequencer_.Deliver(); });
   }
@@ -107,7 +107,7 @@ class RdmaPipe final : public Pipe, public std::enable_shared_from_this<RdmaPipe
     TurnAfter(PauseAfter(silence));
   }
 
-  // A channel that the server has closed just falls silent. A call that changes nothing gets the
+  // A connection that the server has closed just falls silent. A call that changes nothing gets the
   // reason, and sooner than the timeout would.
   void AskServer() {
     calls_->Push(Operation::Drain(FlushType::kVisibility));

@@ -1,3 +1,5 @@
+// The Pipe of an RDMA path. It sends through `calls` whatever `lane` cannot carry, and fails if the
+// lane fails or completes nothing for `timeout`.
 #pragma once
 
 #include <memory>
@@ -8,8 +10,6 @@
 
 namespace flit::pm::internal {
 
-// A pipe on an RDMA path, which sends through `calls` whatever `lane` cannot carry. It fails if the
-// lane does, or completes nothing for `timeout`.
 std::shared_ptr<Pipe> NewRdmaPipe(Endpoint& endpoint, Path path, std::unique_ptr<Lane> lane,
                                   std::shared_ptr<Pipe> calls, Duration timeout);
 

@@ -1,3 +1,7 @@
+// Keeps one order across a lane and a pipe of calls, each of which knows only its own:
+//  - a call waits for every earlier move;
+//  - a move waits for every earlier call, except that all but an atomic write may pass a drain.
+// It has no clock, and does nothing unless it is asked.
 #pragma once
 
 #include <cstddef>
@@ -13,10 +17,6 @@
 
 namespace flit::pm::internal {
 
-// Keeps one order across a lane and a pipe of calls, each of which knows only its own:
-//  - a call waits for every earlier move;
-//  - a move waits for every earlier call, except that all but an atomic write may pass a drain.
-// It has no clock, and does nothing unless it is asked.
 class Sequencer {
  public:
   // `new_reply` makes the completion for a commit of `calls`, which must lead to OnReply.
@@ -24,12 +24,12 @@ class Sequencer {
             Function<Pipe::Completion()> new_reply)
       : planner_(path), lane_(std::move(lane)), calls_(calls), new_reply_(std::move(new_reply)) {}
 
-  // As Pipe's, but they only queue.
+  // These mean what Pipe's do, but only queue the work for Advance().
   void Push(const Operation& operation);
   void Commit(Pipe::Completion done);
 
-  // Takes the lane's completions, and starts whatever may start. An error is the lane's, and the
-  // caller must Fail.
+  // Takes the lane's completions, and starts whatever may start. If the lane has failed, it returns
+  // the error, and the caller must call Fail().
   absl::Status Advance();
   void OnReply(absl::StatusOr<MsgBuf> reply);
   // Destroys the lane. Only the first failure counts.
@@ -46,10 +46,10 @@ class Sequencer {
  private:
   struct Queued {
     std::variant<Move, Operation, Pipe::Completion> what;
-    std::vector<std::byte> bytes = {};  // Of a call, or of a write that is not staged yet.
+    std::vector<std::byte> bytes = {};  // A call's payload, or a write that is not staged yet.
   };
 
-  // A commit, and the counts of moves and replies that finish it.
+  // A commit that finishes once this many moves have completed and this many replies have come.
   struct Waiter {
     Pipe::Completion done;
     uint64_t moves = UINT64_MAX;
@@ -77,8 +77,8 @@ class Sequencer {
   bool calls_need_commit_ = false;
   uint64_t replies_asked_ = 0;
   uint64_t replies_ = 0;
-  uint64_t replies_before_moves_ = 0;  // Up to that of the last call which no move may pass.
-  RegionStats final_stats_;            // The lane's, once it is gone.
+  uint64_t replies_before_moves_ = 0;  // The next move waits for this many replies.
+  RegionStats final_stats_;            // Kept when the lane is destroyed.
 };
 
 }  // namespace flit::pm::internal

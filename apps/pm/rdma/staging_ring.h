@@ -1,3 +1,5 @@
+// A ring of copies in memory that the caller owns. Each is contiguous, and the oldest is freed
+// first.
 #pragma once
 
 #include <cstddef>
@@ -8,12 +10,11 @@
 
 namespace flit::pm::internal {
 
-// Holds copies in someone else's memory, each in one piece, and frees them in the same order.
 class StagingRing {
  public:
   explicit StagingRing(std::span<std::byte> memory) : memory_(memory) {}
 
-  // Null if there is no room now. There is in an empty ring, for up to half of its size.
+  // Returns null if there is no room now. An empty ring has room for up to half of its size.
   std::byte* Copy(std::span<const std::byte> bytes) {
     const size_t before_wrap = memory_.size() - head_ % memory_.size();
     const uint64_t start = head_ + (bytes.size() > before_wrap ? before_wrap : 0);
@@ -41,7 +42,7 @@ class StagingRing {
   };
 
   const std::span<std::byte> memory_;
-  // Positions, which only grow.
+  // These count bytes since the start, and never wrap.
   uint64_t head_ = 0;
   uint64_t tail_ = 0;
   uint64_t held_bytes_ = 0;

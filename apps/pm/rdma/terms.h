@@ -1,3 +1,4 @@
+// What the two ends tell each other to set up a connection. See docs/pm-rdma.md.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "flit/apps/pm/types.h"
-#include "flit/transport/verbs/channel_address.h"
+#include "flit/transport/verbs/one_sided.h"
 
-// What the two ends tell each other to set up a channel. See docs/pm-rdma.md.
 namespace flit::pm::internal {
 
 namespace verbs = ::flit::internal::verbs;
@@ -17,18 +17,18 @@ struct ClientTerms {
   static absl::StatusOr<ClientTerms> Parse(std::string_view bytes);
   std::string Serialize() const;
 
-  verbs::ChannelAddress channel;
-  std::string why_not_native;  // Follows "the client". Empty if it has the verbs.
+  verbs::RcAddress connection;
+  std::string why_not_native;  // A phrase to follow "the client". Empty if it has FLUSH.
 };
 
 struct ServerTerms {
   static absl::StatusOr<ServerTerms> Parse(std::string_view bytes);
   std::string Serialize() const;
 
-  verbs::ChannelAddress channel;
+  verbs::RcAddress connection;
   bool native = false;
-  Range range = {};      // Of the region. Not empty.
-  uint64_t address = 0;  // Of the range's first byte.
+  Range range = {};      // The part of the region that is exposed. Never empty.
+  uint64_t address = 0;  // The server's address of the range's first byte.
   uint32_t key = 0;
 };
 

@@ -17,7 +17,7 @@ void WrittenRanges::Add(Range range) {
   if (ends_.size() > kMostRanges) CloseSmallGaps();
 }
 
-// Closes the smaller half of them.
+// Joins ranges across the smaller half of the gaps.
 void WrittenRanges::CloseSmallGaps() {
   std::vector<uint64_t> gaps;
   for (auto at = std::next(ends_.begin()); at != ends_.end(); ++at) {

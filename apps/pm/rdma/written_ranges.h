@@ -1,3 +1,4 @@
+// The byte ranges written since a drain. To stay small, the set may also cover gaps between them.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,6 @@
 
 namespace flit::pm::internal {
 
-// Covers every byte that was added. To stay small it may also cover gaps between them.
 class WrittenRanges {
  public:
   static constexpr size_t kMostRanges = 1024;
@@ -17,15 +17,15 @@ class WrittenRanges {
   void Add(Range range);
   void Clear() { ends_.clear(); }
 
-  // From the first byte to the last. Empty if there are none.
+  // The smallest range that covers them all. Empty if there are none.
   Range Hull() const;
-  // In order, and none longer than `longest`.
+  // The ranges in order, cut so that none is longer than `longest`.
   std::vector<Range> Pieces(uint64_t longest) const;
 
  private:
   void CloseSmallGaps();
 
-  std::map<uint64_t, uint64_t> ends_;  // By start. No two touch.
+  std::map<uint64_t, uint64_t> ends_;  // Maps each start to its end. No two ranges touch.
 };
 
 }  // namespace flit::pm::internal

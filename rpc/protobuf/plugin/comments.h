@@ -1,3 +1,4 @@
+// Copies comments from a .proto file into generated C++.
 #pragma once
 
 #include <string>

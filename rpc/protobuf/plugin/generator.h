@@ -1,3 +1,4 @@
+// Writes NAME.flit.h for NAME.proto. With the option "messages", also NAME.pb.h and NAME.pb.cc.
 #pragma once
 
 #include <google/protobuf/compiler/code_generator.h>
@@ -7,7 +8,6 @@
 
 namespace flit::plugin {
 
-// Writes NAME.flit.h for NAME.proto. With the option "messages", also NAME.pb.h and NAME.pb.cc.
 class Generator : public google::protobuf::compiler::CodeGenerator {
  public:
   bool Generate(const google::protobuf::FileDescriptor* file, const std::string& option,

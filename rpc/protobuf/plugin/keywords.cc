@@ -26,7 +26,7 @@ bool Lists(std::string_view list, std::string_view word) {
 
 bool IsWordCharacter(char character) { return absl::ascii_isalnum(character) || character == '_'; }
 
-// Of the word, comment, literal or other character with which `code` starts.
+// The length of the word, comment, literal or other character with which `code` starts.
 size_t TokenLength(std::string_view code) {
   if (IsWordCharacter(code[0]))
     return std::ranges::find_if_not(code, IsWordCharacter) - code.begin();

@@ -1,3 +1,4 @@
+// Renames what a .proto file calls by a C++ keyword.
 #pragma once
 
 #include <string>

@@ -1,3 +1,5 @@
+// protoc-gen-flit, the protoc plugin that generates typed clients and services.
+
 #include <google/protobuf/compiler/plugin.h>
 
 #include "flit/rpc/protobuf/plugin/generator.h"

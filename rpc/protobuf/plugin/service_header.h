@@ -1,3 +1,4 @@
+// Generates the text of a .proto file's .flit.h.
 #pragma once
 
 #include <google/protobuf/descriptor.h>
@@ -6,7 +7,6 @@
 
 namespace flit::plugin {
 
-// The text of the file's .flit.h.
 std::string ServiceHeader(const google::protobuf::FileDescriptor& file);
 
 }  // namespace flit::plugin

@@ -1,19 +1,10 @@
 load("//tools/bazel:defs.bzl", "flit_test")
 
 flit_test(
-    name = "ordering_test",
-    srcs = ["ordering_test.cc"],
+    name = "rdma_test",
+    srcs = glob(["*_test.cc"]),
     deps = [
-        "//apps/pm/rdma:ordering",
+        "//apps/pm/rdma",
         "//tests/rpc:support",
-    ],
-)
-
-flit_test(
-    name = "parts_test",
-    srcs = ["parts_test.cc"],
-    deps = [
-        "//apps/pm/rdma:ordering",
-        "//transport/verbs:channel",
     ],
 )

@@ -1,5 +1,5 @@
-// An RDMA pipe between a lane and a pipe of calls that finish only when told. This is where a
-// missing flush would show, since a guest's NVDIMM keeps even what was never flushed.
+// Tests an RDMA pipe whose lane and calls are fakes that finish only when told. A missing flush
+// shows only here, since a guest's NVDIMM keeps even what was never flushed.
 #include <array>
 #include <chrono>
 #include <deque>
@@ -103,7 +103,7 @@ class OrderingTest : public ::testing::Test {
     return outcome;
   }
 
-  // Each gives what has started since the last of them.
+  // Each of these returns the work that has started since any of them was last called.
   std::vector<std::string> Started() {
     endpoint_.RunUntilDone(endpoint_.Sleep(Duration::zero()));
     return std::exchange(script_.started, {});

@@ -1,3 +1,5 @@
+// Tests the RDMA paths' small data structures and formats, which need no device.
+
 #include <algorithm>
 #include <array>
 #include <random>
@@ -5,15 +7,15 @@
 
 #include "flit/apps/pm/rdma/staging_ring.h"
 #include "flit/apps/pm/rdma/written_ranges.h"
-#include "flit/transport/verbs/channel_address.h"
+#include "flit/transport/verbs/connection/rc_address.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
 namespace flit::pm::internal {
 namespace {
 
-using ::flit::internal::verbs::ChannelAddress;
 using ::flit::internal::verbs::Gid;
+using ::flit::internal::verbs::RcAddress;
 using ::testing::ElementsAre;
 
 TEST(WrittenRangesTest, MergesWhatTouchesAndCutsWhatIsLong) {
@@ -54,28 +56,28 @@ TEST(StagingRingTest, WrapsOnlyOverWhatWasFreed) {
   EXPECT_EQ(memory[4], std::byte{1});
 }
 
-constexpr ChannelAddress AddressAt(const Gid& gid) {
+constexpr RcAddress AddressAt(const Gid& gid) {
   return {.host = {gid}, .reads_served = 16, .number = 0x1234, .first_sequence = 5, .mtu = 1024};
 }
 
-TEST(ChannelAddressTest, TravelsLittleEndian) {
-  const ChannelAddress address = AddressAt(Gid::FromIpv4({10, 9, 0, 1}));
+TEST(RcAddressTest, TravelsLittleEndian) {
+  const RcAddress address = AddressAt(Gid::FromIpv4({10, 9, 0, 1}));
   EXPECT_EQ(address.Serialize().substr(16),
-            std::string("\0\0\2\x10\x34\x12\0\0\5\0\0\0\0\4", ChannelAddress::kBytes - 16));
-  EXPECT_EQ(ChannelAddress::Parse(address.Serialize()), address);
+            std::string("\0\0\2\x10\x34\x12\0\0\5\0\0\0\0\4", RcAddress::kBytes - 16));
+  EXPECT_EQ(RcAddress::Parse(address.Serialize()), address);
 }
 
-TEST(ChannelAddressTest, RefusesWhatNoPeerWouldSend) {
-  std::vector<ChannelAddress> bad(6, AddressAt(Gid::FromIpv4({10, 9, 0, 1})));
-  EXPECT_EQ(ChannelAddress::Parse(bad[0].Serialize().substr(1)), std::nullopt);
+TEST(RcAddressTest, RefusesWhatNoPeerWouldSend) {
+  std::vector<RcAddress> bad(6, AddressAt(Gid::FromIpv4({10, 9, 0, 1})));
+  EXPECT_EQ(RcAddress::Parse(bad[0].Serialize().substr(1)), std::nullopt);
   bad[0].host.gid = Gid::FromIpv4({224, 0, 0, 1});
   bad[1].number = 1;
   bad[2].mtu = 1500;
   bad[3].reads_served = 0;
   bad[4].first_sequence = 1 << 24;
   bad[5].host.lid = 7;
-  for (const ChannelAddress& address : bad) {
-    EXPECT_EQ(ChannelAddress::Parse(address.Serialize()), std::nullopt);
+  for (const RcAddress& address : bad) {
+    EXPECT_EQ(RcAddress::Parse(address.Serialize()), std::nullopt);
   }
 }
 

@@ -4,21 +4,15 @@ load("//tools/bazel:vm.bzl", "flit_vm_test")
 # These cover the native path only with --config=native, or where the system has rdma-core 45.
 
 _GUEST = [
-    "--nvdimm",
-    "@TMP@/nvdimm",
+    "--nvdimm=@TMP@/nvdimm",
+    "--env=FLIT_TEST_RDMA_PATHS_ONLY",
 ]
 
 flit_library(
     name = "lab",
     testonly = True,
-    srcs = [
-        "dax_memory.cc",
-        "lab.cc",
-    ],
-    hdrs = [
-        "dax_memory.h",
-        "lab.h",
-    ],
+    srcs = ["lab.cc"],
+    hdrs = ["lab.h"],
     deps = [
         "//apps/common:services",
         "//apps/pm:service",
@@ -35,26 +29,10 @@ flit_binary(
     deps = [":lab"],
 )
 
-flit_library(
-    name = "fixture",
-    testonly = True,
-    srcs = ["fixture.cc"],
-    hdrs = ["fixture.h"],
-    deps = [
-        ":lab",
-        "//apps/pm:client",
-        "//transport/verbs:channel",
-    ],
-)
-
 flit_vm_program(
     name = "suite",
-    srcs = [
-        "channel_test.cc",
-        "negotiation_test.cc",
-        "paths_test.cc",
-    ],
-    deps = [":fixture"],
+    srcs = glob(["fixture.*", "*_test.cc"]),
+    deps = [":lab"],
 )
 
 flit_vm_test(
@@ -65,16 +43,14 @@ flit_vm_test(
 
 flit_vm_test(
     name = "two_guests_test",
-    # The channel's own tests need the NVDIMM in their guest, and no loss.
-    args = ["--gtest_filter=-ChannelTest.*"],
+    # The tests of a bare connection need the NVDIMM in their guest, and no loss.
+    args = ["--gtest_filter=-RcConnectionTest.*"],
     data = [":lab_server"],
     program = ":suite",
     vm_options = _GUEST + [
         "--peer",
         "$(rootpath :lab_server)",
-        "--loss",
-        "3",
-        "--env",
-        "FLIT_LAB_HOST=10.9.0.2",
+        "--loss=3",
+        "--env=FLIT_LAB_HOST=10.9.0.2",
     ],
 )

@@ -1,4 +1,4 @@
-#include "flit/tests/pm/vm/fixture.h"
+#include "tests/pm/vm/fixture.h"
 
 #include <chrono>
 #include <cstdlib>
@@ -7,7 +7,7 @@
 
 #include "flit/apps/pm/rdma/rdma.h"
 #include "flit/tests/rpc/security/test_keys.h"
-#include "flit/transport/verbs/persistence_verbs.h"
+#include "flit/transport/verbs/connection/persistence_verbs.h"
 
 namespace flit::testing {
 namespace {
@@ -39,6 +39,7 @@ class OwnLab final : public ::testing::Environment {
 
 std::vector<pm::Path> PathsOfThisBuild() {
   std::vector<pm::Path> paths = {pm::Path::kRpc, pm::Path::kOneSided};
+  if (std::getenv("FLIT_TEST_RDMA_PATHS_ONLY") != nullptr) paths.erase(paths.begin());
   if (internal::verbs::BuiltWithPersistenceVerbs()) paths.push_back(pm::Path::kNative);
   return paths;
 }

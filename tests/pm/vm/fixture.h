@@ -1,3 +1,4 @@
+// The fixture of these tests: a client of the lab at $FLIT_LAB_HOST, or of one in this process.
 #pragma once
 
 #include <deque>
@@ -13,12 +14,11 @@
 
 namespace flit::testing {
 
-// Those that this build has, slowest first.
+// The paths to test in this build, slowest first.
 std::vector<pm::Path> PathsOfThisBuild();
 
 std::vector<std::byte> Bytes(size_t size, uint64_t seed);
 
-// A client of the lab at $FLIT_LAB_HOST, or else of one in this process.
 class LabTest : public ::testing::Test {
  protected:
   LabTest();
@@ -32,7 +32,7 @@ class LabTest : public ::testing::Test {
   Endpoint& NewEndpoint(int key = 0);
   static pm::OpenOptions Options(std::optional<pm::Path> path = {});
   absl::StatusOr<pm::Region> Open(const pm::OpenOptions& options, int key = 0);
-  // Through a reader's handle of its own.
+  // Reads the range through a separate, read-only handle.
   std::vector<std::byte> Contents(pm::Range range, int key = 0);
 
   std::string address_;

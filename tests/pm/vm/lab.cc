@@ -1,18 +1,20 @@
 #include "flit/tests/pm/vm/lab.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
+#include <fstream>
 #include <optional>
 #include <vector>
 
 #include "flit/apps/pm/rdma/rdma.h"
 #include "flit/apps/pm/service.h"
-#include "flit/tests/pm/vm/dax_memory.h"
 #include "flit/tests/rpc/security/test_keys.h"
 #include "flit/tests/rpc/support.h"
 
@@ -122,6 +124,22 @@ class Lab {
 };
 
 }  // namespace
+
+std::span<std::byte> DaxMemory() {
+  static const std::span<std::byte> memory = [] {
+    size_t size = 0;
+    std::ifstream("/sys/bus/dax/devices/dax0.0/size") >> size;
+    const int device = open(kDaxDevice, O_RDWR | O_CLOEXEC);
+    void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, device, 0);
+    if (start == MAP_FAILED) {
+      std::perror(kDaxDevice);
+      std::abort();
+    }
+    close(device);
+    return std::span(static_cast<std::byte*>(start), size);
+  }();
+  return memory;
+}
 
 void RunLab(const std::string& host, const std::atomic<bool>& stop) {
   Lab lab(host);

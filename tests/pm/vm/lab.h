@@ -1,19 +1,21 @@
+// The lab is a server in the guest that has the NVDIMM. Tests call it to start, stop and inspect pm
+// services, each of which has one region.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "flit/rpc/endpoint.h"
 
-// A lab runs services to order, in the guest that has the NVDIMM. Each has one region.
 namespace flit::testing {
 
 inline constexpr char kLabPort[] = ":7000";
 inline constexpr char kRegionName[] = "r";
 inline constexpr uint64_t kRegionBytes = 2 << 20;
 
-// There may be one service on each.
+// The lab runs at most one service on each medium.
 enum class Medium : uint8_t { kNvdimm, kTmpfs };
 
 // The request of every method, as its bytes.
@@ -33,6 +35,11 @@ enum LabMethod : MethodId {
   kLabThaw,
   kLabPeek,  // Gives the region's first 4 KiB, straight from the NVDIMM.
 };
+
+inline constexpr char kDaxDevice[] = "/dev/dax0.0";
+
+// All of the guest's NVDIMM, mapped until the process ends.
+std::span<std::byte> DaxMemory();
 
 void RunLab(const std::string& host, const std::atomic<bool>& stop);
 

@@ -1,8 +1,10 @@
+// Tests which path a client and a server agree on, and the reason that they give.
+
 #include <string>
 #include <vector>
 
 #include "flit/apps/pm/protocol/rdma_port.h"
-#include "flit/tests/pm/vm/fixture.h"
+#include "tests/pm/vm/fixture.h"
 
 namespace flit::testing {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "flit/apps/common/bytes.h"
 #include "flit/apps/pm/log.h"
-#include "flit/tests/pm/vm/fixture.h"
+#include "tests/pm/vm/fixture.h"
 
 namespace flit::testing {
 namespace {
@@ -21,7 +21,7 @@ uint64_t WordIn(const std::vector<std::byte>& bytes) {
   return apps::LoadField<uint64_t>(bytes.data());
 }
 
-// Calls go by UDP, so these are all a channel's.
+// Calls go by UDP, so this counts only the RDMA connections' packets.
 uint64_t PacketsSentByRdma() {
   const std::string counters = "/sys/class/infiniband/rxe0/ports/1/hw_counters/";
   std::ofstream(counters + "lifespan") << 0;  // Or else they are cached.
@@ -56,7 +56,8 @@ TEST_P(PathTest, ReportsItselfAndPersistentMemory) {
 TEST_P(PathTest, DrainsAnImageWithEachFlushType) {
   pm::OpenOptions options = Options(GetParam());
   options.mirror = true;
-  options.range = {4104, 40'000};  // So that the channel's addresses are not the region's offsets.
+  options.range = {4104,
+                   40'000};  // So that the connection's addresses are not the region's offsets.
   Region region = Must(Open(options));
   Range range = {5001, 3000};
   for (const FlushType type : {FlushType::kVisibility, FlushType::kPersistence, FlushType::kDeep}) {

@@ -1,32 +1,25 @@
-load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+load("//tools/bazel:defs.bzl", "flit_test")
 
-flit_library(
-    name = "rig",
-    testonly = True,
-    hdrs = ["rig.h"],
-    deps = [
-        "//rpc/erpc",
-        "@flit_system//:gtest",
-    ],
-)
-
-[flit_test(
-    name = name,
+flit_test(
+    name = "erpc_test",
     size = "medium",
-    srcs = [name + ".cc"],
+    srcs = [
+        "calls_test.cc",
+        "rig.h",
+        "sessions_test.cc",
+        "util_test.cc",
+    ],
     tags = ["threaded"],
-    deps = [":rig"],
-) for name in [
-    "calls_test",
-    "sessions_test",
-    "util_test",
-]]
+    deps = ["//rpc/erpc"],
+)
 
 flit_test(
     name = "devices_test",
-    srcs = ["devices_test.cc"],
+    srcs = [
+        "devices_test.cc",
+        "rig.h",
+    ],
     deps = [
-        ":rig",
         "//rpc/erpc:dpdk",
         "//rpc/erpc:verbs",
     ],

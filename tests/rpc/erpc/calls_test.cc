@@ -1,10 +1,12 @@
+// Tests requests and responses through eRPC's API.
+
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <deque>
 #include <future>
 
-#include "flit/tests/rpc/erpc/rig.h"
+#include "tests/rpc/erpc/rig.h"
 
 namespace erpc::test {
 namespace {

@@ -1,4 +1,6 @@
-#include "flit/tests/rpc/erpc/rig.h"
+// Tests that the FLIT_ERPC_ variables start DPDK and verbs.
+
+#include "tests/rpc/erpc/rig.h"
 
 namespace erpc::test {
 namespace {

@@ -1,3 +1,4 @@
+// The fixture of these tests: a server and a client on loopback, both polled by the test's thread.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -32,7 +33,7 @@ inline MsgBuffer BufferOf(TestRpc& rpc, const std::string& text) {
   return buffer;
 }
 
-// With the preallocated buffer if that is large enough.
+// Responds with the preallocated buffer if that is large enough.
 inline void Respond(TestRpc& rpc, ReqHandle* handle, const std::string& text) {
   if (text.size() > rpc.pre_resp_msgbuf_size_) {
     handle->dyn_resp_msgbuf_ = BufferOf(rpc, text);
@@ -97,7 +98,6 @@ struct Call {
   std::atomic<int> completions = 0;
 };
 
-// A server and a client on loopback, both polled by the test's thread.
 class Rig : public testing::Test {
  protected:
   Rig() {

@@ -1,7 +1,8 @@
-#include <deque>
+// Tests creating and destroying sessions through eRPC's API.
+
 #include <optional>
 
-#include "flit/tests/rpc/erpc/rig.h"
+#include "tests/rpc/erpc/rig.h"
 
 namespace erpc::test {
 namespace {

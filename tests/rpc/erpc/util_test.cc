@@ -1,8 +1,10 @@
+// Tests eRPC's helpers under util/.
+
 #include <sched.h>
 
 #include <future>
 
-#include "flit/tests/rpc/erpc/rig.h"
+#include "tests/rpc/erpc/rig.h"
 #include "util/numautils.h"
 
 namespace erpc::test {

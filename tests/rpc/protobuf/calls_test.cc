@@ -1,8 +1,9 @@
+// Tests typed calls in each form of client and handler.
+
 #include <future>
 #include <optional>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "flit/rpc/server.h"
 #include "tests/rpc/protobuf/loopback.h"

@@ -1,3 +1,4 @@
+// An endpoint that calls itself, so that one thread runs both ends.
 #pragma once
 
 #include <chrono>
@@ -7,7 +8,7 @@
 
 namespace flit::testing {
 
-// No slow machine makes a call time out.
+// Timeouts so long that no call times out on a slow machine.
 inline EndpointOptions PatientOptions() {
   EndpointOptions options;
   options.default_timeout = options.peer_timeout = std::chrono::minutes(10);
@@ -16,7 +17,6 @@ inline EndpointOptions PatientOptions() {
   return options;
 }
 
-// An endpoint that calls itself, so that one thread runs both ends.
 struct Loopback {
   static EndpointOptions Options() {
     EndpointOptions options = PatientOptions();

@@ -1,3 +1,5 @@
+// Tests method ids, and the C++ names that the plugin generates.
+
 #include <type_traits>
 
 #include "flit/rpc/protobuf/method_id.h"

@@ -1,3 +1,5 @@
+// Runs the plugin, and the programs that have typed services.
+
 #include <gmock/gmock.h>
 
 #include "flit/tests/apps/run_program.h"

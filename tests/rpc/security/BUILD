@@ -19,30 +19,13 @@ flit_library(
     ],
 )
 
-flit_library(
-    name = "keyed_pair",
-    testonly = True,
-    hdrs = ["keyed_pair.h"],
-    deps = [
-        ":test_keys",
-        "//tests/sim:sim_pair",
-    ],
-)
-
 flit_test(
     name = "security_test",
     size = "medium",
-    srcs = [
-        "cipher_test.cc",
-        "fips_test.cc",
-        "forgery_test.cc",
-        "key_change_test.cc",
-        "key_file_test.cc",
-        "sessions_test.cc",
-    ],
+    srcs = glob(["*_test.cc"], exclude = ["rotation_test.cc"]) + ["keyed_pair.h"],
     deps = [
-        ":keyed_pair",
-        "//rpc/security:parts",
+        ":test_keys",
+        "//tests/sim:sim_pair",
     ],
 )
 

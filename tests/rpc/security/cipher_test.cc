@@ -1,10 +1,12 @@
+// Tests the Noise handshake and the packet cipher, below the level of sessions.
+
 #include <gtest/gtest.h>
 
 #include <cstring>
 #include <string>
 
 #include "absl/strings/escaping.h"
-#include "flit/rpc/security/key_store.h"
+#include "flit/rpc/security/endpoint_crypto.h"
 #include "flit/rpc/security/noise.h"
 #include "flit/rpc/security/session_cipher.h"
 
@@ -94,7 +96,7 @@ TEST_F(Cipher, RenewsItsKeyAndStillOpensPacketsThatWereOvertaken) {
     EXPECT_TRUE(Opens(server_, first));
     EXPECT_TRUE(Opens(server_, last));
 
-    // By the first key of all, which opens only the first epoch's.
+    // Tries the session's first key, which opens only packets of the first epoch.
     const auto opens_by_first_key = [&](Text& packet, uint64_t number) {
       return Gcm(up_).Open({2, number}, BytesOf(packet).first(kHeader),
                            BytesOf(packet).subspan(kHeader), Into(packet) + kHeader);
@@ -131,7 +133,7 @@ TEST_F(Cipher, ForgedNumbersDoNotMoveItOn) {
 TEST_F(Cipher, HandshakeGivesEachDirectionAndEachSessionItsOwnKey) {
   const auto store = std::make_shared<KeyStore>();
   ASSERT_EQ(store->Add({"k", DrawSecret()}), absl::OkStatus());
-  const std::unique_ptr<Crypto> crypto = store->ForEndpoint();
+  const std::unique_ptr<Crypto> crypto = StoredKeySource(store).ForEndpoint();
   const SharedKey key = crypto->NewestKeys(1).at(0);
   wire::KeyOffer offer;
   const std::unique_ptr<KeyInitiator> initiator = crypto->Initiate(key, {}, offer).value();

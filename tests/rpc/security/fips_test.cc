@@ -1,7 +1,7 @@
 // OpenSSL can be configured to refuse the algorithms that keys need.
 #include <openssl/evp.h>
 
-#include "flit/tests/rpc/security/keyed_pair.h"
+#include "tests/rpc/security/keyed_pair.h"
 
 namespace flit::testing {
 namespace {

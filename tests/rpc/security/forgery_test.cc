@@ -1,7 +1,7 @@
 // Sessions with keys, and someone on the network who sees every packet and can send any.
 #include <malloc.h>
 
-#include "flit/tests/rpc/security/keyed_pair.h"
+#include "tests/rpc/security/keyed_pair.h"
 
 namespace flit::testing {
 namespace {

@@ -1,7 +1,7 @@
 // Keys that are added and removed while sessions use them.
 #include <fstream>
 
-#include "flit/tests/rpc/security/keyed_pair.h"
+#include "tests/rpc/security/keyed_pair.h"
 
 namespace flit::testing {
 namespace {

@@ -1,3 +1,5 @@
+// Tests reading and writing key files.
+
 #include "flit/rpc/security/key_file.h"
 
 #include <gmock/gmock.h>

@@ -1,3 +1,4 @@
+// A client and a server with keys, and the means to tamper with their packets.
 #pragma once
 
 #include "flit/tests/rpc/security/test_keys.h"
@@ -13,7 +14,6 @@ inline PacketType TypeOf(std::span<const std::byte> packet) {
   return wire::Load<wire::Header>(packet.data()).type;
 }
 
-// A client and a server with keys, and the means to tamper with their packets.
 class Keyed : public SimPair {
  protected:
   void SetUp() override {
@@ -61,7 +61,7 @@ class Keyed : public SimPair {
     return Latest(type);
   }
 
-  // Each bit flipped, each length short of the whole, and a byte too many.
+  // Injects the packet with each bit flipped, cut to each shorter length, and with a byte too many.
   void InjectEveryCorruption(const Captured& genuine) {
     const auto inject = [&](const auto& change) {
       Captured forged = genuine;

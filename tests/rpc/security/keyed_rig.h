@@ -1,3 +1,4 @@
+// Wraps a rig of the conformance suite, and gives both ends a key.
 #pragma once
 
 #include <memory>
@@ -8,7 +9,6 @@
 
 namespace flit::testing {
 
-// Another rig, with a key at both ends.
 class KeyedRig final : public Rig {
  public:
   static RigMaker Of(const RigMaker& plain) {

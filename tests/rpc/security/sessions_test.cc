@@ -1,5 +1,5 @@
 // Opening sessions with keys.
-#include "flit/tests/rpc/security/keyed_pair.h"
+#include "tests/rpc/security/keyed_pair.h"
 
 namespace flit::testing {
 namespace {

@@ -1,3 +1,4 @@
+// Numbered keys for tests. Key n is named "kn".
 #pragma once
 
 #include <array>
@@ -10,7 +11,6 @@
 
 namespace flit::testing {
 
-// Key n is named "kn".
 inline void AddKey(const Keyring& keyring, int number) {
   std::array<std::byte, Keyring::kKeyBytes> key{};
   std::memcpy(key.data(), &number, sizeof(number));

@@ -1,32 +1,40 @@
-load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
+load("//tools/bazel:defs.bzl", "flit_test")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
+# The contract sends datagrams of Ethernet's size, and an emulated processor pays for each packet.
+# This interface MTU gives an RDMA MTU of 4096.
 flit_vm_test(
-    name = "contract_test",
-    srcs = ["contract_test.cc"],
-    # The contract sends datagrams of Ethernet's size. This gives an RDMA MTU of 4096.
-    vm_options = [
-        "--mtu",
-        "4200",
+    name = "large_mtu_test",
+    timeout = "long",
+    srcs = [
+        "conformance_test.cc",
+        "contract_test.cc",
+        "guest.h",
+        "rdma_test.cc",
     ],
+    vm_options = ["--mtu=4200"],
     deps = [
+        "//tests/rpc:conformance",
+        "//tests/rpc:support",
+        "//tests/rpc/security:keyed_rig",
         "//tests/transport:contract",
-        "//transport/verbs:datagrams",
+        "//transport/verbs",
     ],
 )
 
+# The files run in this order. Each changes the guest's network more than the one before it.
 flit_vm_test(
-    name = "conformance_test",
-    timeout = "long",
-    srcs = ["conformance_test.cc"],
-    # An emulated processor pays by the packet, and the suite moves hundreds of megabytes.
-    vm_options = [
-        "--mtu",
-        "4200",
+    name = "default_mtu_test",
+    srcs = [
+        "//tests/vm:guest_test.cc",
+        "calls_test.cc",
+        "transport_test.cc",
+        "guest.h",
     ],
+    vm_options = ["--env=GREETING=it's a test"],
     deps = [
-        "//tests/rpc:conformance",
-        "//tests/rpc/security:keyed_rig",
+        "//tests/rpc:support",
+        "//tests/transport:peer",
         "//transport/verbs",
     ],
 )
@@ -34,51 +42,5 @@ flit_vm_test(
 flit_test(
     name = "parts_test",
     srcs = ["parts_test.cc"],
-    deps = [
-        "//transport/verbs:datagrams",
-        "//transport/verbs:survey",
-    ],
-)
-
-flit_library(
-    name = "guest",
-    testonly = True,
-    hdrs = ["guest.h"],
-    deps = [
-        "//transport/verbs:datagrams",
-        "@flit_system//:gtest",
-    ],
-)
-
-flit_vm_test(
-    name = "transport_test",
-    srcs = ["transport_test.cc"],
-    deps = [
-        ":guest",
-        "//tests/transport:peer",
-        "//transport/udp",
-        "//transport/verbs:datagrams",
-    ],
-)
-
-flit_vm_test(
-    name = "calls_test",
-    srcs = ["calls_test.cc"],
-    deps = [
-        ":guest",
-        "//tests/rpc:support",
-    ],
-)
-
-flit_vm_test(
-    name = "rdma_test",
-    srcs = ["rdma_test.cc"],
-    vm_options = [
-        "--mtu",
-        "4200",
-    ],
-    deps = [
-        ":guest",
-        "//tests/rpc:support",
-    ],
+    deps = ["//transport/verbs"],
 )

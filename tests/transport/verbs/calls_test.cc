@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "flit/tests/rpc/support.h"
-#include "flit/tests/transport/verbs/guest.h"
+#include "tests/transport/verbs/guest.h"
 
 namespace flit::testing {
 namespace {
@@ -18,12 +18,13 @@ class VerbsCalls : public ::testing::Test {
     session_ = client_.Connect(server_->address());
   }
 
-  // No timeout ever ends a wait.
+  // No timeout ever ends a wait. A guest looks congested, so its rate has a high floor.
   static Endpoint Create(const std::shared_ptr<Tap>& tap, const std::string& listen) {
     return Must(Endpoint::Create({.transport = TransportChoice(tap),
                                   .listen = listen,
                                   .default_timeout = std::chrono::hours(1),
                                   .peer_timeout = std::chrono::hours(1),
+                                  .congestion = {.min_bits_per_s = 50e6},
                                   .rdma = {.enabled = false}}));
   }
 
@@ -120,7 +121,7 @@ TEST_F(VerbsCalls, TransferSurvivesErrorsAtBothEndsAndAPortFlap) {
 
 TEST_F(VerbsCalls, ServerThatDiedWithoutAWordIsReachedAgain) {
   ASSERT_EQ(Finish(Start(session_, kEcho, {})).status(), absl::OkStatus());
-  ForceErrorState(*server_tap_->latest);  // So its reset never leaves.
+  ForceErrorState(*server_tap_->latest);  // This keeps its Reset from being sent.
   StartServer(std::string(server_->address()));
   EXPECT_THAT(Finish(Start(session_, kEcho, {})).status(),
               MayHaveRunWith(absl::StatusCode::kUnavailable, "restarted"));

@@ -1,3 +1,5 @@
+// Runs the conformance suite on Soft-RoCE, with keys and without.
+
 #include "flit/tests/rpc/conformance.h"
 
 #include <thread>

@@ -1,3 +1,5 @@
+// Runs the transport contract on Soft-RoCE.
+
 #include "flit/tests/transport/contract.h"
 
 #include "flit/transport/verbs/verbs_transport.h"
@@ -5,8 +7,8 @@
 namespace flit::testing {
 namespace {
 
-// One for both sides. The contract expects a reply to leave though its sender is not polled again,
-// which it does once the host's address handle exists.
+// Both sides share one factory. The contract expects a reply to leave though its sender is not
+// polled again, which it does once the host's address handle exists.
 std::shared_ptr<internal::TransportFactory> SoftRoce() {
   static const auto factory =
       internal::verbs::VerbsFactory(internal::verbs::Adapter::Open({}).value());

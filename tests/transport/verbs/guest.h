@@ -1,3 +1,4 @@
+// Helpers for tests that run in a guest of tools/vm, and so may change its network.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -7,7 +8,6 @@
 
 #include "flit/transport/verbs/verbs_transport.h"
 
-// For tests that run in a guest of tools/vm, whose network is theirs to change.
 namespace flit::testing {
 
 inline void Ip(const std::string& arguments) {
@@ -15,10 +15,9 @@ inline void Ip(const std::string& arguments) {
   ASSERT_EQ(std::system(("ip " + arguments).c_str()), 0) << arguments;
 }
 
-// As a device does after a fault.
+// Puts a queue pair into the error state, as a device does after a fault.
 inline void ForceErrorState(ibv_qp* pair) {
-  ibv_qp_attr attributes = {.qp_state = IBV_QPS_ERR};
-  ASSERT_EQ(ibv_modify_qp(pair, &attributes, IBV_QP_STATE), 0);
+  ASSERT_EQ(internal::verbs::ChangeState(pair, {.qp_state = IBV_QPS_ERR}), 0);
 }
 inline void ForceErrorState(const internal::verbs::VerbsTransport& transport) {
   ForceErrorState(transport.queue_pair().get());

@@ -1,15 +1,15 @@
-// What needs no device. InfiniBand's rules are tested only here.
+// Tests the parts that need no device. InfiniBand's rules are tested only here.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <vector>
 
-#include "flit/transport/verbs/introduction.h"
-#include "flit/transport/verbs/recent_map.h"
-#include "flit/transport/verbs/routing_header.h"
-#include "flit/transport/verbs/send_ledger.h"
-#include "flit/transport/verbs/survey.h"
+#include "flit/transport/verbs/datagrams/routing_header.h"
+#include "flit/transport/verbs/datagrams/send_ledger.h"
+#include "flit/transport/verbs/device/survey.h"
+#include "flit/transport/verbs/exchange/introduction.h"
+#include "flit/transport/verbs/exchange/recent_map.h"
 
 namespace flit::internal::verbs {
 namespace {

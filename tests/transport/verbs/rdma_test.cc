@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "flit/tests/rpc/support.h"
-#include "flit/tests/transport/verbs/guest.h"
+#include "tests/transport/verbs/guest.h"
 
 namespace flit::testing {
 namespace {
@@ -19,7 +19,7 @@ using internal::verbs::VerbsTransport;
 constexpr size_t kLarge = 8 << 20;
 constexpr MethodId kEchoBulk = 2;
 
-// As the kernel counts them.
+// The number of RC queue pairs, as the kernel counts them.
 int RcQueuePairs() {
   FILE* listing = popen("rdma resource show qp | grep -c 'type RC'", "r");
   int count = -1;

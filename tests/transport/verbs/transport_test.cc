@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "flit/tests/transport/peer.h"
-#include "flit/tests/transport/verbs/guest.h"
 #include "flit/transport/udp/udp_factory.h"
-#include "flit/transport/verbs/routing_header.h"
+#include "flit/transport/verbs/datagrams/routing_header.h"
+#include "tests/transport/verbs/guest.h"
 
 namespace flit::internal::verbs {
 namespace {
@@ -204,7 +204,7 @@ TEST_F(Verbs, SurvivesItsPortGoingDownAndUp) {
 }
 
 TEST_F(Verbs, FollowsItsGidToAnotherIndex) {
-  SharedHandle old;  // It keeps the old index taken.
+  SharedHandle old;  // Holding this keeps the GID's old index in use.
   ASSERT_TRUE(Eventually([&] {
     return (old = adapter_->handles->Find(adapter_->device->host()).value()) != nullptr;
   }));

@@ -1,3 +1,4 @@
+// eRPC's constants and transport names.
 #pragma once
 
 #include <stddef.h>
@@ -5,7 +6,7 @@
 
 namespace erpc {
 
-// Limits that hold here too.
+// eRPC's limits that also apply in Flit.
 constexpr size_t kMaxRpcId = 254;
 constexpr uint8_t kInvalidRpcId = 255;
 constexpr size_t kReqTypeArraySize = 256;
@@ -47,7 +48,7 @@ struct Sizes {
   static constexpr size_t kMaxDataPerPkt = 4080;
   static constexpr size_t kMaxMsgSize = size_t{8} << 20;
   static constexpr size_t kNumRxRingEntries = 4096;
-  // None of the real ones, whose quirks programs work around.
+  // It names no real transport, so that programs do not work around that one's quirks.
   static constexpr TransportType kTransportType = TransportType::kFake;
 };
 

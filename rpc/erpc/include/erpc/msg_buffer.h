@@ -1,3 +1,5 @@
+// MsgBuffer points to a message's bytes without owning them. Copies are cheap and all name the same
+// memory, but each has a size of its own.
 #pragma once
 
 #include <stddef.h>
@@ -10,8 +12,6 @@ struct Allocation;
 struct BufferFields;
 }  // namespace internal
 
-// Points to a message's bytes without owning them, so copies are cheap and all name the same
-// memory. Each copy has a size of its own.
 class MsgBuffer {
  public:
   MsgBuffer() : buf_(nullptr) {}

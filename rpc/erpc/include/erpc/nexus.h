@@ -1,3 +1,5 @@
+// What the Rpc objects of a process share: handlers, background threads, and the management port
+// through which clients find them. Thread-safe.
 #pragma once
 
 #include <stddef.h>
@@ -14,8 +16,6 @@ namespace internal {
 class NexusState;
 }
 
-// What the Rpc objects of a process share: handlers, background threads, and the management port
-// through which clients find them. Thread-safe.
 class Nexus {
  public:
   // `local_uri` is "host:port", the management port; port 0 picks one. If that port is taken, this

@@ -1,3 +1,4 @@
+// A request that is being served. It, and the request's bytes, last until enqueue_response.
 #pragma once
 
 #include <stdint.h>
@@ -6,7 +7,6 @@
 
 namespace erpc {
 
-// A request that is being served. It, and the request's bytes, last until enqueue_response.
 class ReqHandle {
  public:
   ReqHandle(const ReqHandle&) = delete;

@@ -1,3 +1,5 @@
+// The members of Rpc<CTransport>. It belongs to the thread that made it; only members marked "any
+// thread" may be used elsewhere, as in background handlers.
 #pragma once
 
 #include <stddef.h>
@@ -20,15 +22,13 @@ namespace internal {
 class RpcState;
 }
 
-// The members of Rpc<CTransport>. It belongs to the thread that made it; only members marked "any
-// thread" may be used elsewhere, as in background handlers.
 class RpcBase : public internal::Sizes<> {
  public:
   RpcBase(const RpcBase&) = delete;
   RpcBase& operator=(const RpcBase&) = delete;
 
-  // Any thread. Gives zeros; or a buffer with a null `buf_` if memory has run out, where the second
-  // throws std::runtime_error. Both throw for more than kMaxMsgSize.
+  // Any thread. These give a zeroed buffer. If memory has run out, the first gives a null `buf_`
+  // and the second throws std::runtime_error. Both throw for more than kMaxMsgSize.
   MsgBuffer alloc_msg_buffer(size_t max_data_size);
   MsgBuffer alloc_msg_buffer_or_die(size_t max_data_size);
   // Flit's own addition: alloc_msg_buffer without the cost of zeroing. The bytes may be another
@@ -62,13 +62,13 @@ class RpcBase : public internal::Sizes<> {
   // Any thread. Answers with one of the handle's two response buffers, and ends the handle.
   void enqueue_response(ReqHandle* req_handle, MsgBuffer* resp_msgbuf);
 
-  // Not from inside a callback. An exception that a callback throws, on any thread, comes out of
-  // these. If a handler throws before it responds, its request fails and its handle ends.
+  // Do not call these inside a callback. An exception that a callback throws, on any thread, comes
+  // out of these. If a handler throws before it responds, its request fails and its handle ends.
   void run_event_loop(size_t timeout_ms);
   void run_event_loop_once();
 
   bool is_connected(int session_num) const;
-  // Those that this Rpc has created, and those that clients have to it.
+  // Counts the sessions that this Rpc has created, and those that clients have to it.
   size_t num_active_sessions();
 
   // These throw std::runtime_error unless the session is connected.

@@ -1,3 +1,5 @@
+// A session's congestion control, from Rpc::get_timely. Valid until the session is destroyed.
+// Sessions to one peer share what it shows and sets.
 #pragma once
 
 #include <stddef.h>
@@ -11,8 +13,6 @@ namespace internal {
 struct ClientSession;
 }
 
-// A session's congestion control, from Rpc::get_timely. Valid until the session is destroyed.
-// Sessions to one peer share what it shows and sets.
 class Timely {
  public:
   // In bytes a second. Reading gives the pacing rate, at most the link's. Assigning sets a cap.
@@ -42,7 +42,7 @@ class Timely {
   };
 };
 
-// There never is one. It is declared so that code behind a null check of Rpc::get_wheel compiles.
+// Flit never makes one. It exists so that code behind a null check of Rpc::get_wheel compiles.
 struct TimingWheel {
   struct Record {
     std::string to_string(size_t, double) const { return {}; }

@@ -1,3 +1,5 @@
+// A histogram. Samples below 256 are exact, larger ones are rounded down by under 1%, and any past
+// a million or so count as that. Every statistic of an empty one is 0.
 #pragma once
 
 #include <inttypes.h>
@@ -9,8 +11,6 @@
 
 namespace erpc {
 
-// A histogram. Samples below 256 are exact, larger ones are rounded down by under 1%, and any past
-// a million or so count as that. Every statistic of an empty one is 0.
 class Latency {
  public:
   void reset() { counts_.fill(0); }

@@ -1,3 +1,4 @@
+// eRPC's arithmetic helpers.
 #pragma once
 
 #include <cmath>
@@ -29,7 +30,7 @@ constexpr size_t ceil(double x) {
   return static_cast<size_t>(x) + (static_cast<double>(static_cast<size_t>(x)) < x ? 1U : 0U);
 }
 
-// Of the whole population; 0 if it is empty.
+// The population standard deviation, or 0 if there are no values.
 double stddev(const std::vector<double>& values);
 
 }  // namespace erpc

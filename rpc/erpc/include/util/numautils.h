@@ -1,3 +1,4 @@
+// Lists the CPUs of NUMA nodes, and pins threads to them.
 #pragma once
 
 #include <stddef.h>

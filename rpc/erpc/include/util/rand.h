@@ -1,3 +1,4 @@
+// eRPC's two random number generators.
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,4 @@
+// eRPC's cycle counter, unit conversions and timers.
 #pragma once
 
 #include <time.h>
@@ -31,7 +32,7 @@ inline size_t ns_to_cycles(double ns, double ghz) { return static_cast<size_t>(n
 inline size_t us_to_cycles(double us, double ghz) { return ns_to_cycles(us * 1e3, ghz); }
 inline size_t ms_to_cycles(double ms, double ghz) { return ns_to_cycles(ms * 1e6, ghz); }
 
-// Spins.
+// Waits by spinning.
 inline void nano_sleep(size_t ns, double ghz) {
   const size_t until = rdtsc() + ns_to_cycles(static_cast<double>(ns), ghz);
   while (rdtsc() < until) {
