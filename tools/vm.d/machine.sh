@@ -68,10 +68,12 @@ describe_machine() {
   # The guest starts the other processors itself. Each would spend over a second timing its delay
   # loop, which no emulated device depends on; this value is that of 3 GHz.
   boot_options+=" maxcpus=1 lpj=12000000"
-  local index last_guest=1
+  local index last_guest=1 cpu=max
+  # Emulation is slow at these features. With the first two, copying memory takes thrice as long.
+  [[ $accelerator == kvm ]] || cpu+=,-erms,-fsrm,-la57,-smap,-pku,-pks
   [[ -z $peer ]] || last_guest=2
-  arguments=("${BARE_MACHINE[@]}" -accel "$accelerator" -machine "q35,sata=off,smbus=off" -cpu max
-    -smp "$cpus" -m "size=${memory}M" -serial "file:$job/$1/console")
+  arguments=("${BARE_MACHINE[@]}" -accel "$accelerator" -machine "q35,sata=off,smbus=off"
+    -cpu "$cpu" -smp "$cpus" -m "size=${memory}M" -serial "file:$job/$1/console")
   # The IOMMU must come before the other devices.
   [[ -z $nics ]] || add_nics
   [[ -z $peer ]] || add_link "$1"
