@@ -90,14 +90,15 @@ flit_test(
     ],
 )
 
+# One processor is quicker to emulate. virtio keeps two, so that sleepers and interrupts can race.
 [flit_vm_test(
     name = driver + "_test",
     timeout = "long",
     program = ":drivers_test",
     vm_options = ["--env=FLIT_TEST_DRIVER=" + driver] + options,
 ) for driver, options in {
-    "e1000": ["--nics=e1000"],
-    "tap": [],
+    "e1000": ["--nics=e1000", "--cpus=1"],
+    "tap": ["--cpus=1"],
     "virtio": ["--nics=virtio"],
 }.items()]
 

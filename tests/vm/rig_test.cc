@@ -83,14 +83,14 @@ TEST_F(RigTest, TwoGuestsShareALossyLinkThatCanBeCut) {
 }
 
 TEST_F(RigTest, PeerThatFailsEndsTheRun) {
-  EXPECT_EQ(Run(R"("$VM" --peer 'no-such-command' sleep 1000)"), 127);
+  EXPECT_EQ(Run(R"("$VM" --cpus 1 --memory 512 --peer 'no-such-command' sleep 1000)"), 127);
   EXPECT_THAT(Read("errors"), ContainsRegex("peer: [^\n]*no-such-command: command not found"));
 }
 
 TEST_F(RigTest, NvdimmIsSetUpOnce) {
   ASSERT_EQ(Run(R"(
       for boot in first second; do
-        "$VM" --nvdimm pmem sh -ec 'test -c /dev/dax0.0; ndctl list' >$boot || exit
+        "$VM" --cpus 1 --memory 512 --nvdimm pmem sh -ec 'test -c /dev/dax0.0; ndctl list' >$boot || exit
       done)"),
             0)
       << Read("errors");
@@ -99,7 +99,7 @@ TEST_F(RigTest, NvdimmIsSetUpOnce) {
 }
 
 TEST_F(RigTest, PanicIsAFailureThatShowsTheConsole) {
-  EXPECT_EQ(Run(R"("$VM" sh -c 'echo c >/proc/sysrq-trigger')"), 125);
+  EXPECT_EQ(Run(R"("$VM" --cpus 1 --memory 512 sh -c 'echo c >/proc/sysrq-trigger')"), 125);
   EXPECT_THAT(Read("errors"), HasSubstr("Kernel panic"));
 }
 
