@@ -37,20 +37,12 @@ flit_library(
     alwayslink = True,
 ) for part in ("dpdk", "security", "verbs")]
 
-linked_object(
-    name = "flit_erpc_security",
-    deps = [":security"],
-)
-
-linked_object(
-    name = "flit_erpc",
-    deps = [":erpc"],
-)
-
 [linked_object(
-    name = "flit_erpc_" + device,
-    deps = [
-        ":security",
-        ":" + device,
-    ],
-) for device in ("dpdk", "verbs")]
+    name = name,
+    deps = deps,
+) for name, deps in {
+    "flit_erpc": [":erpc"],
+    "flit_erpc_dpdk": [":dpdk", ":security"],
+    "flit_erpc_security": [":security"],
+    "flit_erpc_verbs": [":security", ":verbs"],
+}.items()]

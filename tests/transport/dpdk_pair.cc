@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 #include <fstream>
-#include <iostream>
 
+#include "flit/base/die.h"
 #include "flit/tests/process/namespaces.h"
 #include "flit/tests/transport/peer.h"
 #include "flit/transport/dpdk/dpdk.h"
@@ -14,11 +14,6 @@
 
 namespace flit::testing {
 namespace {
-
-[[noreturn]] void GiveUp(const std::string& reason) {
-  std::cerr << reason << "\n";
-  std::abort();
-}
 
 bool AwaitLink(uint16_t port, bool up) {
   return Eventually([&] {
@@ -95,11 +90,12 @@ DpdkPair Choose() {
   if (driver == "af_packet") return AfPacket();
   if (driver == "tap") return Tap();
   if (driver == "virtio" || driver == "e1000") return Pci(driver);
-  GiveUp("unknown FLIT_TEST_DRIVER " + driver);
+  internal::Die("unknown FLIT_TEST_DRIVER " + driver);
 }
 
 bool StartPair(const DpdkPair& pair) {
-  if (!pair.before_start()) GiveUp("cannot create the link; af_packet needs user namespaces");
+  if (!pair.before_start())
+    internal::Die("cannot create the link; af_packet needs user namespaces");
   for (const int port : {0, 1}) {
     const absl::Status status =
         RegisterDpdk({.eal_args = pair.eal_args,
@@ -108,7 +104,7 @@ bool StartPair(const DpdkPair& pair) {
                       .mtu = pair.mtu,
                       .queues = pair.queues,
                       .name = port == 0 ? "a" : "b"});
-    if (!status.ok()) GiveUp(status.ToString());
+    if (!status.ok()) internal::Die(status.ToString());
   }
   return pair.after_start();
 }
@@ -122,7 +118,7 @@ const DpdkPair& ThePair() {
 
 std::shared_ptr<internal::TransportFactory> PairEnd(const std::string& name) {
   static const bool started = StartPair(ThePair());
-  if (!started) GiveUp("cannot bring the link up");
+  if (!started) internal::Die("cannot bring the link up");
   return internal::FindTransport(name).value();
 }
 

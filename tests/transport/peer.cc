@@ -1,18 +1,16 @@
 #include "flit/tests/transport/peer.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <thread>
 #include <utility>
+
+#include "flit/base/die.h"
 
 namespace flit::testing {
 namespace {
 
 void Require(bool condition, const std::string& failure) {
-  if (condition) return;
-  std::fprintf(stderr, "%s\n", failure.c_str());
-  std::abort();
+  if (!condition) internal::Die(failure);
 }
 
 }  // namespace
