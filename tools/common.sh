@@ -128,7 +128,7 @@ step() {
       detail+=$line
     elif [[ $line =~ ^\[([0-9,]+)\ /\ ([0-9,]+)\] ]]; then
       count="${BASH_REMATCH[1]} of ${BASH_REMATCH[2]} actions, "
-    else
+    elif [[ ! $line =~ ^(Loading|Analyzing): ]]; then
       [[ $line != "Another command"* ]] || count="waiting for another Bazel command, "
       detail+=$line$'\n'
     fi
