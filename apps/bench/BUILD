@@ -68,7 +68,7 @@ flit_library(
     deps = [
         ":calls",
         "//transport/sim",
-        "//transport/verbs:survey",
+        "//transport/verbs:device",
     ],
 )
 

@@ -13,7 +13,7 @@ flit_library(
         "//rpc/security",
         "//transport/dpdk",
         "//transport/verbs",
-        "//transport/verbs:survey",
+        "//transport/verbs:device",
         "@flit_system//:microhttpd",
     ],
 )

@@ -3,11 +3,6 @@
 load("//tools/bazel:defs.bzl", "flit_library")
 load(":object.bzl", "linked_object")
 
-DEVICES = [
-    "dpdk",
-    "verbs",
-]
-
 # Included by eRPC's names, such as "rpc.h" and "util/timer.h".
 cc_library(
     name = "headers",
@@ -27,49 +22,27 @@ flit_library(
     deps = [
         ":headers",
         "//rpc",
-        "@flit_system//:absl",
     ],
 )
 
-# Each adds a choice for FLIT_ERPC_TRANSPORT.
+# Each adds a choice for FLIT_ERPC_TRANSPORT, or FLIT_ERPC_KEY_FILE.
 [flit_library(
-    name = device,
-    srcs = [device + "_starter.cc"],
+    name = part,
+    srcs = [part + "_starter.cc"],
     visibility = ["//visibility:public"],
     deps = [
         ":erpc",
-        "//transport/" + device,
-        "@flit_system//:absl",
+        "//%s/%s" % ("rpc" if part == "security" else "transport", part),
     ],
     alwayslink = True,
-) for device in DEVICES]
-
-# Adds FLIT_ERPC_KEY_FILE.
-flit_library(
-    name = "security",
-    srcs = ["security_starter.cc"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":erpc",
-        "//rpc/security",
-    ],
-    alwayslink = True,
-)
-
-linked_object(
-    name = "flit_erpc_security",
-    deps = [":security"],
-)
-
-linked_object(
-    name = "flit_erpc",
-    deps = [":erpc"],
-)
+) for part in ("dpdk", "security", "verbs")]
 
 [linked_object(
-    name = "flit_erpc_" + device,
-    deps = [
-        ":security",
-        ":" + device,
-    ],
-) for device in DEVICES]
+    name = name,
+    deps = deps,
+) for name, deps in {
+    "flit_erpc": [":erpc"],
+    "flit_erpc_dpdk": [":dpdk", ":security"],
+    "flit_erpc_security": [":security"],
+    "flit_erpc_verbs": [":security", ":verbs"],
+}.items()]

@@ -26,7 +26,6 @@ flit_test(
         "//rpc:protocol",
         "//rpc/protobuf",
         "//rpc/security",
-        "//rpc/security:parts",
     ],
 )
 

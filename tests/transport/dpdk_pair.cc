@@ -1,24 +1,19 @@
-#include "flit/tests/transport/dpdk_pair.h"
+#include "tests/transport/dpdk_pair.h"
 
 #include <rte_ethdev.h>
 
 #include <cstdlib>
 #include <fstream>
-#include <iostream>
 
+#include "flit/base/die.h"
 #include "flit/tests/process/namespaces.h"
-#include "flit/tests/transport/few_drivers.h"
 #include "flit/tests/transport/peer.h"
 #include "flit/transport/dpdk/dpdk.h"
 #include "flit/transport/registry.h"
+#include "tests/transport/few_drivers.h"
 
 namespace flit::testing {
 namespace {
-
-[[noreturn]] void GiveUp(const std::string& reason) {
-  std::cerr << reason << "\n";
-  std::abort();
-}
 
 bool AwaitLink(uint16_t port, bool up) {
   return Eventually([&] {
@@ -95,11 +90,12 @@ DpdkPair Choose() {
   if (driver == "af_packet") return AfPacket();
   if (driver == "tap") return Tap();
   if (driver == "virtio" || driver == "e1000") return Pci(driver);
-  GiveUp("unknown FLIT_TEST_DRIVER " + driver);
+  internal::Die("unknown FLIT_TEST_DRIVER " + driver);
 }
 
-bool Start(const DpdkPair& pair) {
-  if (!pair.before_start()) GiveUp("cannot create the link; af_packet needs user namespaces");
+bool StartPair(const DpdkPair& pair) {
+  if (!pair.before_start())
+    internal::Die("cannot create the link; af_packet needs user namespaces");
   for (const int port : {0, 1}) {
     const absl::Status status =
         RegisterDpdk({.eal_args = pair.eal_args,
@@ -108,7 +104,7 @@ bool Start(const DpdkPair& pair) {
                       .mtu = pair.mtu,
                       .queues = pair.queues,
                       .name = port == 0 ? "a" : "b"});
-    if (!status.ok()) GiveUp(status.ToString());
+    if (!status.ok()) internal::Die(status.ToString());
   }
   return pair.after_start();
 }
@@ -121,8 +117,8 @@ const DpdkPair& ThePair() {
 }
 
 std::shared_ptr<internal::TransportFactory> PairEnd(const std::string& name) {
-  static const bool started = Start(ThePair());
-  if (!started) GiveUp("cannot bring the link up");
+  static const bool started = StartPair(ThePair());
+  if (!started) internal::Die("cannot bring the link up");
   return internal::FindTransport(name).value();
 }
 

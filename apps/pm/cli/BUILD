@@ -19,6 +19,6 @@ flit_library(
         "//apps/pm:service",
         "//apps/pm/rdma",
         "//apps/startup",
-        "//rpc/security:parts",
+        "//rpc/security",
     ],
 )
