@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <string>
 
+#include "flit/base/signals_blocked.h"
 #include "flit/base/text.h"
-#include "flit/base/thread.h"
 
 namespace flit::internal {
 

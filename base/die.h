@@ -1,8 +1,8 @@
+// The library's own output on stderr.
 #pragma once
 
 #include <string_view>
 
-// The library's own output on stderr.
 namespace flit::internal {
 
 // Writes "<prefix><text>" and a newline, if stderr can take that at once. It never blocks on a full

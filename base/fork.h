@@ -1,3 +1,5 @@
+// What fork() does to Flit. The child gets a copy of every object, but none of the other threads,
+// and it shares the parent's sockets and devices. So it must leave those copies alone.
 #pragma once
 
 #include <functional>
@@ -5,8 +7,6 @@
 
 #include "flit/base/die.h"
 
-// What fork() does to Flit. The child gets a copy of every object, but none of the other threads,
-// and it shares the parent's sockets and devices. So it must leave those copies alone.
 namespace flit::internal {
 
 // Tells its owner that it is a copy in a child process. Declare it after whatever `in_child` uses.

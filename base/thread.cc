@@ -17,15 +17,6 @@ thread_local ThreadOrigin this_threads_origin;
 
 }  // namespace
 
-SignalsBlocked::SignalsBlocked() {
-  sigset_t blocked;
-  sigfillset(&blocked);
-  for (const int kept : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGPROF}) {
-    sigdelset(&blocked, kept);
-  }
-  pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
-}
-
 ThreadOrigin ThreadOrigin::OfThisThread() {
   ThreadOrigin origin = this_threads_origin;
   if (!origin.signals) pthread_sigmask(SIG_BLOCK, nullptr, &origin.signals.emplace());

@@ -1,3 +1,4 @@
+// How Flit starts its own threads.
 #pragma once
 
 #include <sched.h>
@@ -9,22 +10,9 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "flit/base/signals_blocked.h"
 
-// How Flit starts its own threads.
 namespace flit::internal {
-
-// Keeps the application's signals from the calling thread, and so from the threads that it starts
-// meanwhile. Faults and a profiler's signal still arrive.
-class SignalsBlocked {
- public:
-  SignalsBlocked();
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_;
-};
 
 // What a thread had before Flit changed it. A thread that it starts gets these CPUs, and a process
 // that it forks gets this signal mask.

@@ -6,3 +6,10 @@ flit_library(
     hdrs = ["effort.h"],
     visibility = [":__subpackages__"],
 )
+
+sh_test(
+    name = "layers_check_test",
+    size = "small",
+    srcs = ["layers_test"],
+    data = ["//tools:layers"],
+)

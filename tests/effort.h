@@ -1,8 +1,6 @@
+// Lets the long tests do less work under a sanitizer.
 #pragma once
 
-#include <cstdlib>
-
-// How much work the long tests do.
 namespace flit::testing {
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -13,8 +11,5 @@ inline constexpr bool kSanitized =
 #else
 inline constexpr bool kSanitized = false;
 #endif
-
-// With --config=thorough, as in CI.
-inline bool IsThorough() { return secure_getenv("FLIT_THOROUGH") != nullptr; }
 
 }  // namespace flit::testing

@@ -1,5 +1,6 @@
 exports_files([
     "flit.lua",
+    "layers",
     "vm.d/bazel_test",
 ])
 

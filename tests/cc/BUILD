@@ -5,6 +5,6 @@ flit_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         "//cc",
-        "//tests/sim:dice",
+        "//tests/sim:support",
     ],
 )

@@ -9,7 +9,7 @@ flit_library(
         "//apps/masstree:service",
         "//tests:effort",
         "//tests/apps:seeds",
-        "//tests/sim:dice",
+        "//tests/sim:support",
     ],
 )
 
@@ -23,8 +23,7 @@ flit_test(
     deps = [
         ":fixtures",
         "//apps/masstree/bench",
-        "//tests/rpc:status_is",
-        "//tests/sim:open_on",
+        "//tests/sim:support",
     ],
 )
 

@@ -9,7 +9,7 @@ load("//tools/bazel:defs.bzl", "flit_binary")
     data = [program],
     tags = ["memcheck"],
 ) for name, program in {
-    "coroutine_test": "//tests/sim:coroutine_test",
+    "coroutine_test": "//tests/rpc:coroutine_test",
     "pm_test": "//tests/pm:stories_test",
 }.items()]
 

@@ -11,8 +11,7 @@ flit_library(
     deps = [
         "//apps/pm:client",
         "//apps/pm:service",
-        "//tests/sim:dice",
-        "//tests/sim:open_on",
+        "//tests/sim:support",
     ],
 )
 
@@ -38,7 +37,6 @@ flit_test(
     visibility = ["//tests/memcheck:__pkg__"],
     deps = [
         ":simulation",
-        "//tests/rpc:status_is",
         "//tests/rpc:support",
         "//tests/rpc/security:test_keys",
     ],

@@ -14,8 +14,7 @@ flit_binary(
     srcs = ["peer.cc"],
     deps = [
         "//apps/harness",
-        "//rpc",
-        "//tests/rpc:pattern",
+        "//tests/rpc:support",
     ],
 )
 

@@ -11,9 +11,8 @@ flit_library(
     deps = [
         "//apps/raft:client",
         "//apps/raft:server",
-        "//tests/sim:dice",
+        "//tests/sim:support",
         "//tests/sim:kernel_dice",
-        "//tests/sim:open_on",
     ],
 )
 
@@ -36,6 +35,6 @@ flit_test(
     ),
     deps = [
         ":simulation",
-        "//tests/rpc:status_is",
+        "//tests/rpc:support",
     ],
 )

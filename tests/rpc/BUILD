@@ -4,50 +4,24 @@ load("//tools/bazel:vm.bzl", "flit_vm_test")
 package(default_visibility = ["//tests:__subpackages__"])
 
 flit_library(
-    name = "pattern",
-    testonly = True,
-    srcs = ["pattern.cc"],
-    hdrs = ["pattern.h"],
-)
-
-flit_library(
-    name = "scattered",
-    testonly = True,
-    srcs = ["scattered.cc"],
-    hdrs = ["scattered.h"],
-    deps = [
-        ":pattern",
-        "//rpc",
-    ],
-)
-
-flit_library(
     name = "support",
     testonly = True,
-    hdrs = ["support.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     deps = [
-        ":pattern",
         "//rpc",
         "@flit_system//:gtest",
     ],
 )
 
-flit_library(
-    name = "test_service",
-    testonly = True,
-    srcs = ["test_service.cc"],
-    hdrs = ["test_service.h"],
-    deps = [":support"],
-)
-
 flit_test_library(
     name = "conformance_outside",
     srcs = [
-        "conformance.cc",
-        "conformance_outside.cc",
+        "conformance/conformance.cc",
+        "conformance/outside.cc",
     ],
-    hdrs = ["conformance.h"],
-    deps = [":test_service"],
+    hdrs = ["conformance/conformance.h"],
+    deps = [":support"],
     alwayslink = True,
 )
 
@@ -55,20 +29,17 @@ flit_test_library(
 flit_test_library(
     name = "conformance",
     srcs = [
-        "conformance_bulk.cc",
-        "conformance_inside.cc",
+        "conformance/bulk.cc",
+        "conformance/inside.cc",
     ],
-    deps = [
-        ":conformance_outside",
-        ":scattered",
-    ],
+    deps = [":conformance_outside"],
     alwayslink = True,
 )
 
 flit_test(
     name = "conformance_test",
     size = "medium",
-    srcs = ["conformance_test.cc"],
+    srcs = ["conformance/conformance_test.cc"],
     deps = [
         ":conformance",
         "//tests/rpc/security:keyed_rig",
@@ -76,45 +47,12 @@ flit_test(
     ],
 )
 
-flit_test(
-    name = "threads_test",
-    size = "medium",
-    srcs = [
-        "setup_test.cc",
-        "threads_test.cc",
-    ],
-    tags = ["threaded"],
-    deps = [":support"],
-)
-
-flit_test(
-    name = "process_test",
-    srcs = ["process_test.cc"],
-    deps = [":support"],
-)
-
-flit_vm_test(
-    name = "hugepage_limit_test",
-    srcs = ["hugepage_limit_test.cc"],
-    deps = [":support"],
-)
-
-flit_test(
-    name = "allocation_test",
-    srcs = ["allocation_test.cc"],
-    deps = [
-        ":support",
-        "//tests/rpc/security:test_keys",
-        "//tests/transport:memif_pair",
-    ],
-)
-
 flit_binary(
     name = "two_guests_server",
     testonly = True,
-    srcs = ["two_guests_server.cc"],
+    srcs = ["conformance/two_guests_server.cc"],
     deps = [
-        ":test_service",
+        ":support",
         "//transport/verbs",
     ],
 )
@@ -122,7 +60,7 @@ flit_binary(
 flit_vm_test(
     name = "two_guests_test",
     timeout = "long",
-    srcs = ["two_guests_test.cc"],
+    srcs = ["conformance/two_guests_test.cc"],
     data = [":two_guests_server"],
     vm_options = [
         "--peer",
@@ -136,16 +74,63 @@ flit_vm_test(
     ],
 )
 
+# Single mechanisms.
 flit_test(
-    name = "channel_test",
-    srcs = ["channel_test.cc"],
+    name = "parts_test",
+    srcs = glob(["*/parts_test.cc"]),
+    deps = ["//rpc:protocol"],
+)
+
+# Scripted stories on the simulated network, one for each rule of the protocol.
+flit_test(
+    name = "stories_test",
+    size = "medium",
+    srcs = glob(
+        ["%s/*_test.cc" % layer for layer in ("handshake", "link", "rdma", "server", "transfer")],
+        exclude = ["*/parts_test.cc"],
+    ) + ["runtime/slips_test.cc"],
+    deps = [
+        "//tests/rpc/security:test_keys",
+        "//tests/sim:support",
+    ],
+)
+
+flit_test(
+    name = "coroutine_test",
+    srcs = ["runtime/coroutine_test.cc"],
+    deps = ["//tests/sim:support"],
+)
+
+flit_test(
+    name = "threads_test",
+    size = "medium",
+    srcs = [
+        "api/channel_test.cc",
+        "api/setup_test.cc",
+        "api/threads_test.cc",
+    ],
     tags = ["threaded"],
     deps = [":support"],
 )
 
-flit_library(
-    name = "status_is",
-    testonly = True,
-    hdrs = ["status_is.h"],
-    deps = ["@flit_system//:gtest"],
+flit_test(
+    name = "process_test",
+    srcs = ["api/process_test.cc"],
+    deps = [":support"],
+)
+
+flit_test(
+    name = "allocation_test",
+    srcs = ["memory/allocation_test.cc"],
+    deps = [
+        ":support",
+        "//tests/rpc/security:test_keys",
+        "//tests/transport:memif_pair",
+    ],
+)
+
+flit_vm_test(
+    name = "hugepage_limit_test",
+    srcs = ["memory/hugepage_limit_test.cc"],
+    deps = [":support"],
 )

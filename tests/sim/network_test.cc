@@ -1,5 +1,5 @@
 // The simulated network itself, and the conformance suite on it.
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 #include "flit/tests/sim/sim_pair.h"
 #include "flit/transport/transport.h"
 

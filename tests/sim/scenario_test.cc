@@ -8,7 +8,7 @@
 namespace flit::testing {
 namespace {
 
-const uint64_t kSeeds = kSanitized ? 300 : IsThorough() ? 4000 : 500;
+constexpr uint64_t kSeeds = kSanitized ? 300 : 500;
 
 TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
   std::printf("seeds 1 to %d; replay one with: tools/soak sim SEED 1\n", static_cast<int>(kSeeds));

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/tests/transport/contract.h"
 #include "tests/transport/dpdk_pair.h"

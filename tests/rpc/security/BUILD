@@ -25,7 +25,7 @@ flit_test(
     srcs = glob(["*_test.cc"], exclude = ["rotation_test.cc"]) + ["keyed_pair.h"],
     deps = [
         ":test_keys",
-        "//tests/sim:sim_pair",
+        "//tests/sim:support",
     ],
 )
 

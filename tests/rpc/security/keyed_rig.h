@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 #include "flit/tests/rpc/security/test_keys.h"
 
 namespace flit::testing {

@@ -1,6 +1,6 @@
 // Runs the conformance suite on Soft-RoCE, with keys and without.
 
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 
 #include <thread>
 

@@ -1,16 +1,12 @@
-// Each protocol mechanism alone, with time as an argument.
+// Each part that tracks the packets and calls in flight, alone, with time as an argument.
 #include <array>
-#include <string>
 #include <vector>
 
-#include "flit/base/log.h"
 #include "flit/rpc/client/slot_table.h"
 #include "flit/rpc/link/credits.h"
 #include "flit/rpc/link/loss_recovery.h"
 #include "flit/rpc/link/path_mtu.h"
 #include "flit/rpc/link/receive_window.h"
-#include "flit/rpc/memory/memory_budget.h"
-#include "flit/rpc/transfer/reassembly.h"
 #include "gtest/gtest.h"
 
 namespace flit::internal {
@@ -114,53 +110,6 @@ TEST(PathMtu, GrowsOnProofShrinksOnLossAndLooksAgainLater) {
   EXPECT_EQ(Settle(path, 1460, kStart), 1452);
   EXPECT_EQ(Settle(path, 65'507, kStart + 29s), 1452);
   EXPECT_EQ(Settle(path, 65'507, kStart + 30s), 65'507);
-}
-
-TEST(MemoryBudget, LargeMessagesWaitInTurnWithoutHoldingUpSmallOnesOrOtherSessions) {
-  constexpr size_t kMiB = 1 << 20;
-  MemoryBudget budget(8 * kMiB, 4 * kMiB);
-  std::array<MemoryBudget::Account, 3> session;
-  std::array<MemoryBudget::Reservation, 6> message;
-  EXPECT_TRUE(budget.Reserve(message[0], session[0], 3 * kMiB));
-  EXPECT_FALSE(budget.Reserve(message[1], session[0], 3 * kMiB)) << "past its session's share";
-  EXPECT_TRUE(budget.Reserve(message[2], session[1], 3 * kMiB));
-  EXPECT_FALSE(budget.Reserve(message[3], session[2], 20 * kMiB));
-  EXPECT_TRUE(budget.Reserve(message[4], session[0], 1000));
-  budget.Release(message[4]);
-
-  budget.Release(message[0]);
-  EXPECT_EQ(budget.PopGranted(), nullptr) << "a later message must not overtake";
-  budget.Release(message[2]);
-  EXPECT_EQ(budget.PopGranted(), &message[3]);
-  budget.Release(message[3]);
-  EXPECT_EQ(budget.PopGranted(), &message[1]);
-  budget.Release(message[1]);
-  EXPECT_EQ(budget.reserved_bytes(), 0);
-}
-
-TEST(Reassembly, RefusesPiecesOutsideTheMessageAndEndlessHoles) {
-  MsgBuf buffer;
-  buffer.Resize(1000);
-  Reassembly reassembly;
-  reassembly.Start(std::move(buffer));
-  const std::vector<std::byte> bytes(1000, std::byte{7});
-  EXPECT_FALSE(reassembly.Add(1, bytes));
-  EXPECT_FALSE(reassembly.Add(UINT32_MAX, std::span(bytes).first(2)));
-  int accepted = 0;
-  for (uint32_t at = 0; at < 1000; at += 2)
-    accepted += reassembly.Add(at, std::span(bytes).first(1));
-  EXPECT_EQ(accepted, 20);
-  EXPECT_TRUE(reassembly.Add(0, bytes));
-  EXPECT_EQ(reassembly.missing(), 0);
-}
-
-TEST(Log, PassesTenMessagesASecondAndCountsTheRest) {
-  std::vector<std::string> lines;
-  Log log([&](LogLevel, std::string_view line) { lines.emplace_back(line); });
-  for (int i = 0; i < 25; ++i) log.Write(LogLevel::kWarning, "flood", kStart);
-  log.Write(LogLevel::kWarning, "later", kStart + 1s);
-  ASSERT_EQ(lines.size(), 11);
-  EXPECT_EQ(lines.back(), "later (15 earlier messages left out)");
 }
 
 }  // namespace

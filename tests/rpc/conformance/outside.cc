@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 #include "flit/tests/rpc/support.h"
 
 namespace flit::testing {

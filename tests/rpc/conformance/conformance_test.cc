@@ -1,4 +1,4 @@
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 
 #include <utility>
 

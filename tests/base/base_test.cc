@@ -1,17 +1,17 @@
-// The data structures under the protocol, each against a simple model or its edge cases.
+// The containers, timers and log, each against a simple model or its edge cases.
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <set>
-#include <thread>
+#include <string>
 #include <vector>
 
+#include "flit/base/log.h"
 #include "flit/base/object_pool.h"
 #include "flit/base/range_set.h"
 #include "flit/base/ring.h"
 #include "flit/base/timers.h"
 #include "flit/rpc/function.h"
-#include "flit/rpc/memory/buffer_pool.h"
 #include "flit/tests/sim/dice.h"
 #include "gtest/gtest.h"
 
@@ -19,6 +19,9 @@ namespace flit::internal {
 namespace {
 
 using flit::testing::Dice;
+using namespace std::chrono_literals;
+
+constexpr Instant kStart(1h);
 
 TEST(RangeSet, AgreesWithASetOfBytes) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
@@ -122,43 +125,13 @@ TEST(Function, MovesAndDestroysSmallAndLargeCallablesOnce) {
   EXPECT_EQ(token.use_count(), 1);
 }
 
-TEST(BufferPool, SlicesShareABufferUntilTheLastIsGone) {
-  const BufferPool::Handle pool = BufferPool::Create(nullptr, SIZE_MAX);
-  pool->SetOwner(ThisThread());
-  MsgBuf buffer = pool->Copy(std::as_bytes(std::span("abcdef", 6)));
-  const std::byte* address = buffer.data();
-  SharedBuf slice = std::move(buffer).Share().Slice(2, 3);
-  EXPECT_EQ(slice.data(), address + 2);
-  EXPECT_EQ(slice.text(), "cde");
-  EXPECT_EQ(slice.Slice(1, 99).text(), "de");
-  EXPECT_EQ(slice.Slice(99).text(), "");
-  EXPECT_EQ(pool->buffers_in_use(), 1);
-  std::thread([&] { slice = {}; }).join();
-  EXPECT_EQ(pool->buffers_in_use(), 0);
-  EXPECT_EQ(pool->Allocate(6).data(), address);
-}
-
-TEST(BufferPool, RefusesPastItsLimitAndGivesIdleLargeBuffersBack) {
-  const BufferPool::Handle pool = BufferPool::Create(nullptr, 8 << 20);
-  absl::StatusOr<MsgBuf> first = pool->TryAllocate(5 << 20);
-  ASSERT_TRUE(first.ok());
-  EXPECT_EQ(pool->TryAllocate(1).status().code(), absl::StatusCode::kResourceExhausted);
-  *first = {};
-  pool->Trim();
-  EXPECT_EQ(pool->mapped_bytes(), 8 << 20);
-  pool->Trim();
-  EXPECT_EQ(pool->mapped_bytes(), 0);
-  EXPECT_TRUE(pool->TryAllocate(1).ok());
-  EXPECT_FALSE(pool->TryAllocate(SIZE_MAX).ok());
-}
-
-TEST(MsgBuf, GrowsFromNothingAndKeepsItsContents) {
-  MsgBuf buffer;
-  for (size_t size = 1; size <= 1000; ++size) {
-    buffer.Resize(size);
-    buffer.data()[size - 1] = std::byte(size);
-  }
-  for (size_t i = 0; i < 1000; ++i) ASSERT_EQ(buffer.data()[i], std::byte(i + 1));
+TEST(Log, PassesTenMessagesASecondAndCountsTheRest) {
+  std::vector<std::string> lines;
+  Log log([&](LogLevel, std::string_view line) { lines.emplace_back(line); });
+  for (int i = 0; i < 25; ++i) log.Write(LogLevel::kWarning, "flood", kStart);
+  log.Write(LogLevel::kWarning, "later", kStart + 1s);
+  ASSERT_EQ(lines.size(), 11);
+  EXPECT_EQ(lines.back(), "later (15 earlier messages left out)");
 }
 
 }  // namespace

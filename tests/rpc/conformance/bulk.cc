@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 #include "flit/tests/rpc/scattered.h"
 #include "flit/tests/rpc/support.h"
 

@@ -1,5 +1,5 @@
 // The conformance suite on Soft-RoCE, with the server in another guest and a lossy link between.
-#include "flit/tests/rpc/conformance.h"
+#include "flit/tests/rpc/conformance/conformance.h"
 #include "flit/transport/verbs/verbs.h"
 
 namespace flit::testing {
