@@ -43,7 +43,7 @@ absl::StatusOr<WakeSignal> WakeSignal::Create() {
   return WakeSignal(std::move(event));
 }
 
-// These two fail only if the signal is already as they would leave it.
+// Errors are ignored: these two fail only if the signal is already in the wanted state.
 void WakeSignal::Raise() { eventfd_write(event_.get(), 1); }
 
 void WakeSignal::Clear() {

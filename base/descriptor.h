@@ -1,3 +1,4 @@
+// Helpers for file descriptors: ownership, waking, waiting and errors.
 #pragma once
 
 #include <poll.h>
@@ -11,7 +12,6 @@
 
 namespace flit::internal {
 
-// Owns a file descriptor, or -1.
 class UniqueFd {
  public:
   explicit UniqueFd(int fd = -1) : fd_(fd) {}

@@ -8,8 +8,8 @@
 
 namespace flit::internal {
 
-// These are the machine's. A simulation overrides both, which is how it runs the real protocol in
-// virtual time and gives one history for each seed.
+// By default both are the machine's. A simulation overrides them, which is how it runs the real
+// protocol in virtual time and gives one history for each seed.
 class Environment {
  public:
   virtual ~Environment() = default;
@@ -22,7 +22,7 @@ class Environment {
   FastClock clock_;
 };
 
-// From the kernel, and never zero. Thread-safe.
+// A random number from the kernel, never zero. Thread-safe.
 uint64_t RandomNumber();
 
 }  // namespace flit::internal

@@ -1,3 +1,4 @@
+// Stops and logs exceptions from the application's code, since a poll cannot be unwound.
 #pragma once
 
 #include <string>
@@ -11,8 +12,6 @@ namespace flit::internal {
 // Inside a catch block: "<who> threw an exception: <its what()>".
 [[gnu::cold]] std::string DescribeException(const char* who);
 
-// Runs the application's code from inside a poll, which cannot be unwound. An exception stops here,
-// and is logged as an error.
 class ExceptionBarrier {
  public:
   ExceptionBarrier(Log& log, Environment& clock) : log_(log), clock_(clock) {}

@@ -1,3 +1,4 @@
+// A steady_clock that costs only a reading of the processor's cycle counter.
 #pragma once
 
 #include <cstdint>
@@ -7,10 +8,9 @@
 
 namespace flit::internal {
 
-// steady_clock at the price of reading the processor's cycle counter. It never goes backwards, and
-// stays within about a microsecond of steady_clock, which it consults several times a millisecond.
-// It learns the counter's rate from those readings, so it needs no pause at start-up. Where the
-// counter cannot be trusted, it is steady_clock. Used by one thread at a time.
+// It never goes backwards, and stays within about a microsecond of steady_clock, which it consults
+// several times a millisecond. It learns the counter's rate from those readings, so it needs no
+// pause at start-up. Where the counter cannot be trusted, it is steady_clock. Not thread-safe.
 class FastClock {
  public:
   Instant Now() {

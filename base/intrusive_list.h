@@ -1,3 +1,4 @@
+// A doubly linked list that neither owns nor allocates. Accessors give null past either end.
 #pragma once
 
 #include <cassert>
@@ -29,7 +30,6 @@ class ListNode {
   ListNode* next_ = nullptr;
 };
 
-// A doubly linked list that neither owns nor allocates. Accessors give null past either end.
 template <typename T>
 class IntrusiveList {
  public:

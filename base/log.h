@@ -1,3 +1,4 @@
+// An endpoint's log. It passes on at most ten messages a second, and says how many it left out.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,6 @@
 
 namespace flit::internal {
 
-// Passes on at most ten messages a second, and says how many it left out.
 class Log {
  public:
   explicit Log(LogSink sink) : sink_(std::move(sink)) {}

@@ -1,3 +1,5 @@
+// A pool of objects at fixed addresses, recycled without the heap. Each has a small dense index,
+// and an id that is never zero and goes stale when the object is deleted.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +13,6 @@
 
 namespace flit::internal {
 
-// Objects at fixed addresses, recycled without the heap. Each has a small dense index, and an id
-// that is never zero and goes stale when the object is deleted.
 template <typename T>
 class ObjectPool {
  public:
@@ -81,7 +81,7 @@ class ObjectPool {
   struct Entry {
     alignas(T) std::byte storage[sizeof(T)];
     uint64_t id;
-    Entry* next_free;  // Itself while the object is alive.
+    Entry* next_free;  // Points to this entry while the object is alive.
   };
 
   void Grow() {

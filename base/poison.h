@@ -1,3 +1,4 @@
+// Lets AddressSanitizer see use after free in memory that a pool recycles. No cost otherwise.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +9,6 @@
 
 namespace flit::internal {
 
-// Lets AddressSanitizer see use after free in memory that a pool recycles. No cost otherwise.
 inline void Poison([[maybe_unused]] const void* memory, [[maybe_unused]] size_t size) {
 #ifdef ASAN_POISON_MEMORY_REGION
   ASAN_POISON_MEMORY_REGION(memory, size);

@@ -1,9 +1,9 @@
+// What the kernel allows this process, for the advice that errors and flit-bench doctor give.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-// What the kernel allows this process, for the advice that errors and flit-bench doctor give.
 namespace flit::internal {
 
 // `capability` is like CAP_NET_RAW. True if the kernel does not say.

@@ -1,3 +1,4 @@
+// A set of byte offsets, as sorted ranges that neither overlap nor touch.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +19,6 @@ struct Range {
   friend bool operator==(Range, Range) = default;
 };
 
-// A set of byte offsets, as sorted ranges that neither overlap nor touch.
 class RangeSet {
  public:
   bool empty() const { return ranges_.empty(); }

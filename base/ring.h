@@ -1,3 +1,4 @@
+// A queue that, unlike std::deque, stops allocating once it has reached its working size.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,6 @@
 
 namespace flit::internal {
 
-// A queue that, unlike std::deque, stops allocating once it has reached its working size.
 template <typename T>
 class Ring {
   static_assert(std::is_trivially_destructible_v<T>);
@@ -22,7 +22,7 @@ class Ring {
 
   T& PushBack(const T& item) { return EmplaceBack() = item; }
 
-  // Its fields are then set in place, which is quicker than copying a fresh struct.
+  // Adds an item to be filled in place, which is quicker than copying a fresh struct.
   T& EmplaceBack() {
     if (size_ == capacity_) [[unlikely]]
       Grow();

@@ -1,3 +1,4 @@
+// Cuts text to its first `most` bytes, less any UTF-8 character that the cut would split.
 #pragma once
 
 #include <cstddef>
@@ -5,7 +6,6 @@
 
 namespace flit::internal {
 
-// The first `most` bytes of `text`, less any UTF-8 character that the cut would split.
 inline std::string_view CutBetweenCharacters(std::string_view text, size_t most) {
   if (text.size() <= most) return text;
   // A character has up to three continuation bytes, each of the form 10xxxxxx.

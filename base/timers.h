@@ -1,3 +1,4 @@
+// Timers, kept in a heap. Those due at the same time fire in the order they were armed.
 #pragma once
 
 #include <cstddef>
@@ -31,7 +32,6 @@ class Timer {
   size_t position_ = 0;
 };
 
-// A heap of timers. Those due at the same time fire in the order they were armed.
 class TimerQueue {
  public:
   // Makes sure that `timer` fires no later than `when`. A deadline that keeps moving away, as a

@@ -1,3 +1,4 @@
+// Bulk: memory that a caller lets a handler read or write.
 #pragma once
 
 #include <sys/uio.h>

@@ -1,3 +1,4 @@
+// BulkHandle: a handler's access to the memory that its caller exposed.
 #pragma once
 
 #include <cstddef>
@@ -20,9 +21,8 @@ struct CallBulks;
 struct Order;
 }  // namespace internal
 
-// A handler's way to the memory that its caller exposed, from Request::bulk. Copyable and
-// thread-safe. It works until its call is answered, cancelled or timed out, and may outlive the
-// request and the endpoint.
+// It comes from Request::bulk, and is copyable and thread-safe. It works until its call is
+// answered, cancelled or timed out, and may outlive the request and the endpoint.
 //
 // Any number of transfers may be under way, in no particular order, of up to kMaxMessageBytes bytes
 // each. An answer that is given meanwhile waits for them. If one then fails, or one without a
@@ -40,7 +40,7 @@ class BulkHandle {
   using PullCallback = Function<void(absl::StatusOr<MsgBuf>)>;
   using PushCallback = Function<void(absl::Status)>;
 
-  // The handle of no call.
+  // An empty handle, which belongs to no call.
   BulkHandle() = default;
 
   // Whether a call had this handle. If not, the size is zero and it allows nothing.

@@ -1,3 +1,4 @@
+// The types with which a client makes a call: IDs, options and the reply callback.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +32,7 @@ struct CallOptions {
   // larger one arrives in a buffer from the pool.
   MsgBuf reply_buffer = {};
   // Memory for the handler to read or write: `bulk[i]` is its Request::bulk(i). Each adds 16 bytes
-  // to the request, and one that rides in the call its contents too.
+  // to the request, plus its contents if it is sent inline (see `inline_bulk_bytes`).
   std::vector<Bulk> bulk = {};
 };
 

@@ -1,3 +1,4 @@
+// Channel: a client for applications that do not poll.
 #pragma once
 
 #include <cstddef>
@@ -16,9 +17,8 @@
 
 namespace flit {
 
-// A client for applications that do not poll: a session to one server, with an endpoint and a
-// thread of its own. Thread-safe. Callbacks run on that thread, one at a time; they may use the
-// channel in any way, except to block on it or destroy it.
+// A session to one server, with its own endpoint and thread. Thread-safe. Callbacks run on that
+// thread, one at a time; they may use the channel in any way, except to block on it or destroy it.
 class Channel {
  public:
   // Does not wait for the server. A bad address shows in the calls' status. The errors are
@@ -33,9 +33,9 @@ class Channel {
   // Completes pending calls with CANCELLED, and waits for their callbacks.
   ~Channel();
 
-  // As Session's. A timeout counts from now. Past Limits::max_queued_calls that wait for the
-  // channel's thread, calls are refused. It waits only if 65,536 refusals and cancellations are
-  // also queued for that thread, until the thread takes one.
+  // Like Session::Call, but a timeout counts from now. Calls are refused while
+  // Limits::max_queued_calls are waiting for the channel's thread. This blocks only if 65,536
+  // refusals and cancellations are also waiting, until the thread takes one.
   CallId Call(MethodId method, Message request, CallOptions options, ReplyCallback done) const;
   CallId Call(MethodId method, Message request, ReplyCallback done) const {
     return Call(method, std::move(request), {}, std::move(done));
@@ -49,7 +49,7 @@ class Channel {
   // gets to that.
   void Cancel(CallId call) const;
 
-  // As Endpoint's.
+  // These behave like the Endpoint functions of the same names.
   MsgBuf Allocate(size_t size) const;
   MsgBuf Allocate(size_t size, Uninitialized) const;
   absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;

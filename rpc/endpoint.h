@@ -1,3 +1,4 @@
+// Endpoint: one thread's client and server. Nothing happens unless that thread polls it.
 #pragma once
 
 #include <cstddef>
@@ -32,8 +33,6 @@ class WorkerPool;
 // Names a timer for Endpoint::CancelTimer. TimerId{} names none.
 enum class TimerId : uint64_t {};
 
-// One thread's client and server. Nothing happens unless that thread polls it.
-//
 // It belongs to the first thread that uses it after Create, and only members marked thread-safe
 // may be used elsewhere. Wrong use is reported in every build: a call fails with
 // FAILED_PRECONDITION, and anything else prints the cause and aborts.
@@ -98,8 +97,8 @@ class Endpoint {
   // there was anything to do.
   bool Poll();
 
-  // Polls until there was something to do, which it then returns, or `max_wait` has passed. It
-  // spins for EndpointOptions::spin and then sleeps.
+  // Polls until there was something to do, or `max_wait` has passed, and returns whether there was.
+  // It spins for EndpointOptions::spin and then sleeps.
   bool RunOnce(SaturatingDuration max_wait = kForever);
 
   // For another event loop: call Poll() when descriptor() is readable or NextDeadline() has come.

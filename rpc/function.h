@@ -1,3 +1,4 @@
+// Function: a move-only std::function.
 #pragma once
 
 #include <concepts>
@@ -11,7 +12,7 @@
 namespace flit {
 
 namespace internal {
-// A Task or PendingCall, which a function that returns nothing would cancel without a word.
+// True of Task and PendingCall, which a Function that returns void would silently cancel.
 template <typename Returned>
 inline constexpr bool kCancelsWhenDropped = false;
 template <typename Returned, typename Result>
@@ -26,8 +27,8 @@ inline constexpr bool kMayBeNull<std::function<Signature>> = true;
 template <typename Signature>
 class Function;
 
-// A move-only std::function. A callable of up to kInlineBytes is stored without allocating.
-// One made from a null pointer or an empty std::function is empty.
+// A callable of up to kInlineBytes is stored without allocating. A Function made from a null
+// pointer or an empty std::function is empty.
 template <typename Result, typename... Args>
 class Function<Result(Args...)> {
  public:

@@ -1,3 +1,4 @@
+// Mailbox: posts tasks to an endpoint from any thread. It is copyable and may outlive the endpoint.
 #pragma once
 
 #include <memory>
@@ -12,8 +13,6 @@ namespace internal {
 class Inbox;
 }
 
-// The way into an endpoint from other threads. Copyable and thread-safe; it may outlive the
-// endpoint.
 class Mailbox {
  public:
   // Wakes the endpoint, and runs `task` inside one of its polls, or in its destructor at the

@@ -1,3 +1,4 @@
+// MemoryRegion: application memory that Flit can send from and receive into without a copy.
 #pragma once
 
 #include <cstddef>
@@ -22,10 +23,10 @@ enum class Pinning : uint8_t {
   kOnDemand,
 };
 
-// Application memory, registered with an endpoint's device by Endpoint::RegisterMemory. Copyable
-// and thread-safe. The memory must stay mapped until every copy and every wrapped buffer is gone.
-// Until then its pages must not be replaced either, as by MAP_FIXED, MADV_DONTNEED or a punched
-// hole. By then every registration of it has gone too, but for those of calls that still expose it.
+// It comes from Endpoint::RegisterMemory, and is copyable and thread-safe. The memory must stay
+// mapped until every copy and every wrapped buffer is gone. Until then its pages must not be
+// replaced either, as by MAP_FIXED, MADV_DONTNEED or a punched hole. By then every registration of
+// it has gone too, except for those of calls that still expose it.
 class MemoryRegion {
  public:
   // A buffer over `bytes`, which must lie within the region: to send, or to receive a reply.

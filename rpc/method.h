@@ -22,7 +22,6 @@ struct Peer {
 
 using Handler = Function<void(Request)>;
 
-// Where a handler runs.
 enum class RunOn : uint8_t { kDispatchThread, kWorker };
 inline constexpr RunOn kOnDispatchThread = RunOn::kDispatchThread;
 inline constexpr RunOn kOnWorker = RunOn::kWorker;

@@ -1,3 +1,4 @@
+// Formats an endpoint's statistics for Prometheus.
 #pragma once
 
 #include <span>
@@ -8,7 +9,7 @@
 
 namespace flit {
 
-// The value of a Content-Type header for what these give.
+// The Content-Type of FormatPrometheus's output.
 inline constexpr char kPrometheusContentType[] = "text/plain; version=0.0.4; charset=utf-8";
 
 // Prometheus's text format, with the label shard="i" on the figures of `shards[i]`.

@@ -1,3 +1,4 @@
+// Message buffers: MsgBuf (writable), SharedBuf (shared) and Message (what is sent).
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// The options of an endpoint. Later releases may add fields: initialise them by name.
 #pragma once
 
 #include <chrono>
@@ -21,8 +22,6 @@ class KeySource;
 class TransportFactory;
 struct HandshakeSetup;
 }  // namespace internal
-
-// Later releases may add fields to these structs: initialise them by name.
 
 // "udp", the name of a transport that the program has registered, or a simulated host.
 class TransportChoice {
@@ -58,12 +57,12 @@ class KeyChoice {
 inline constexpr size_t kMaxMessageBytes = size_t{1} << 30;
 
 inline constexpr double kNoRateLimit = std::numeric_limits<double>::infinity();
-// Any slower, and a server would take a large request for stalled.
+// In bits per second. At a lower rate, a server would think that a large request had stalled.
 inline constexpr double kMinRateLimit = 100e3;
 
 // docs/reliability.md says what happens at each limit.
 struct Limits {
-  // A request or a reply. A session uses the smaller of its two ends' values.
+  // The largest request or reply. A session uses the smaller of its two ends' values.
   size_t max_message_bytes = size_t{64} << 20;
   // Calls in flight on a session, up to 16,384. The smaller of the two ends' values applies.
   uint32_t window = 1024;
@@ -76,7 +75,7 @@ struct Limits {
   // Memory reserved for multi-packet requests; and, separately, for multi-packet replies.
   size_t reassembly_bytes = size_t{1} << 30;
   size_t reassembly_bytes_per_session = size_t{256} << 20;
-  // Replies kept until their clients have them. New calls are refused from here.
+  // Memory for replies kept until their clients have them. At the limit, new calls are refused.
   size_t retained_bytes = size_t{4} << 30;
   size_t retained_bytes_per_session = size_t{2} << 30;
   // Buffer memory in use, beyond which Flit's own allocations and TryAllocate fail.
@@ -133,8 +132,8 @@ struct RdmaOptions {
   uint32_t chunk_bytes = 256 * 1024;
   // RC queue pairs, over all rails. A transfer that finds them all in use goes by datagrams.
   uint32_t max_connections = 256;
-  // A server cannot see what a client writes. So that one which claims to have written cannot bring
-  // out a buffer's earlier contents, it is zeroed first. False saves that, for trusted clients.
+  // Zeroes a buffer before a client may write to it by RDMA. Otherwise a client that only claims to
+  // have written could expose its earlier contents. False saves the time, for trusted clients.
   bool clear_lent_buffers = true;
   // What stays registered of the regions that are Pinning::kOnDemand.
   size_t cache_entries = 1024;
@@ -158,7 +157,7 @@ struct EndpointOptions {
   TransportChoice transport = "udp";
   // "host:port" on which to accept sessions; port 0 picks one. Empty: only call out.
   std::string listen = {};
-  // Up to seven more, beside the rail that `transport` and `listen` make.
+  // Up to seven more rails, beside the one that `transport` and `listen` make.
   std::vector<RailOptions> rails = {};
   // With keys, every session in either direction is authenticated and encrypted.
   KeyChoice keys = {};
@@ -182,7 +181,7 @@ struct EndpointOptions {
   Shortcuts shortcuts = {};
   // Unset: warnings and errors go to stderr.
   LogSink log = {};
-  // Fills in EndpointStats::methods, for two clock readings in each call that is served.
+  // Fills in EndpointStats::methods, at the cost of two clock readings for each call served.
   bool method_stats = false;
   // For testing: drops each packet sent and each packet received with this probability.
   double inject_loss = 0;

@@ -1,3 +1,5 @@
+// PendingCall: a call under way, from Session::CallAsync, and then its outcome. Destroying it early
+// cancels the call. Use it on the endpoint's thread. It may outlive the session and the endpoint.
 #pragma once
 
 #include <optional>
@@ -19,9 +21,6 @@ template <>
 inline constexpr bool kCancelsWhenDropped<PendingCall> = true;
 }  // namespace internal
 
-// A call that is under way, from Session::CallAsync, and then its outcome. Destroying it before
-// that cancels the call. Use it on the endpoint's thread. It may outlive the session and the
-// endpoint.
 class [[nodiscard]] PendingCall {
  public:
   // An empty one, like one that was moved from, is done and has no result.
@@ -34,15 +33,14 @@ class [[nodiscard]] PendingCall {
 
   bool done() const { return core_ == nullptr; }
 
-  // Only once it is done.
+  // Requires done().
   absl::StatusOr<MsgBuf>& result() {
     if (!result_) [[unlikely]]
       internal::DieOfUnfinishedResult();
     return *result_;
   }
 
-  // As Session::Cancel. Unlike destroying it, this leaves a status that says whether it may have
-  // run.
+  // Like Session::Cancel. Unlike the destructor, it leaves a status for MayHaveRun.
   bool Cancel();
 
   // Moves the result out. One coroutine at a time may wait, and the call must stay in place.
@@ -67,7 +65,7 @@ class [[nodiscard]] PendingCall {
   void Take(PendingCall& other);
   void Forget();
 
-  internal::Core* core_ = nullptr;  // While the call is under way.
+  internal::Core* core_ = nullptr;  // Null unless the call is under way.
   CallId id_ = {};
   internal::WaiterSlot waiter_;
   std::optional<absl::StatusOr<MsgBuf>> result_;

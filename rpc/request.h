@@ -1,3 +1,4 @@
+// Request: one call, as its handler sees it.
 #pragma once
 
 #include <cstddef>
@@ -26,10 +27,9 @@ class Dispatcher;
 [[noreturn]] void DieOfEmptyRequest();
 }  // namespace internal
 
-// One call, as its handler sees it. Answer it at once or keep it for later; destroying it
-// unanswered fails the call with INTERNAL. It may be moved to any thread, and may outlive the
-// endpoint, in which case the answer goes nowhere. After Reply, Fail or a move it is empty, and
-// may only be tested, assigned to or destroyed.
+// Answer it at once or keep it for later; destroying it unanswered fails the call with INTERNAL. It
+// may be moved to any thread, and may outlive the endpoint, in which case the answer goes nowhere.
+// After Reply, Fail or a move it is empty, and may only be tested, assigned to or destroyed.
 class Request {
  public:
   Request() = default;
@@ -54,7 +54,7 @@ class Request {
   // that lies in a receive buffer is copied.
   SharedBuf ShareBody() const;
 
-  // The memory that the caller exposed. Past the count, a handle that allows nothing.
+  // The memory that the caller exposed. An index past the count gives a handle that allows nothing.
   size_t bulk_count() const;
   BulkHandle bulk(size_t index = 0) const;
 
@@ -67,7 +67,7 @@ class Request {
   // Whether the client has cancelled, timed out or gone, as of the endpoint's latest poll.
   bool cancelled() const;
 
-  // As Endpoint's.
+  // These behave like the Endpoint functions of the same names.
   MsgBuf Allocate(size_t size) const;
   MsgBuf Allocate(size_t size, Uninitialized) const;
   absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;

@@ -1,3 +1,4 @@
+// Server: a dispatch thread, with an Endpoint of its own, for each core that serves.
 #pragma once
 
 #include <chrono>
@@ -26,13 +27,12 @@ struct ServerOptions {
   std::vector<int> cpus = {};
   // Unset: the threads are pinned only if `cpus` is given.
   std::optional<bool> pin_threads = {};
-  // For every endpoint, but for its `listen` and `workers`, which the fields above replace.
+  // The options of every endpoint, except that `listen` and `workers` above replace its own.
   EndpointOptions endpoint = {};
 };
 
-// A dispatch thread, with an Endpoint of its own, for each core that serves. Thread-safe. Its
-// threads take none of the application's signals. In a child of fork() it serves nothing, and may
-// be destroyed.
+// Thread-safe. Its threads take none of the application's signals. In a child of fork() it serves
+// nothing, and may be destroyed.
 class Server {
  public:
   // Runs on each dispatch thread in turn, before Start returns. The endpoint stays valid, and in
@@ -65,7 +65,7 @@ class Server {
   absl::Status Shutdown(SaturatingDuration grace);
 
   int shards() const;
-  const std::string& address(int shard = 0) const;  // As Endpoint's.
+  const std::string& address(int shard = 0) const;  // See Endpoint::address.
   Mailbox mailbox(int shard) const;
 
   // Asks the shard and waits for its answer, so a dispatch thread may ask only for its own. After

@@ -1,3 +1,4 @@
+// Session: a client's connection to one server endpoint, from Endpoint::Connect.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +15,8 @@
 
 namespace flit {
 
-// A client's connection to one server endpoint, from Endpoint::Connect. One per peer is enough.
-// Use it on the endpoint's thread. Destroying it, which any thread may do, completes its pending
-// calls with CANCELLED in the next poll. It may outlive the endpoint.
+// One per peer is enough. Use it on the endpoint's thread. Destroying it, which any thread may do,
+// completes its pending calls with CANCELLED in the next poll. It may outlive the endpoint.
 class Session {
  public:
   // An empty session, like one that was moved from: it may only be tested, assigned or destroyed.
@@ -44,7 +44,7 @@ class Session {
   PendingCall CallAsync(MethodId method, Message request, CallLimits limits,
                         MsgBuf reply_buffer = {});
   PendingCall CallAsync(MethodId method, Message request);
-  // With CallOptions::bulk. Destroying the PendingCall, too, ends all access to the memory at once.
+  // CallAsync with CallOptions::bulk. Destroying the PendingCall ends all access to the memory.
   PendingCall CallWithBulk(MethodId method, Message request, std::span<const Bulk> bulk,
                            CallLimits limits = {});
 
@@ -61,7 +61,7 @@ class Session {
   // RDMA.
   absl::Status SetRateLimit(double bits_per_s);
 
-  // Thread-safe. As Endpoint's.
+  // Thread-safe. These behave like the Endpoint functions of the same names.
   MsgBuf Allocate(size_t size) const;
   MsgBuf Allocate(size_t size, Uninitialized) const;
   absl::StatusOr<MsgBuf> TryAllocate(size_t size) const;

@@ -1,3 +1,5 @@
+// Statistics of endpoints and sessions. A field marked "Now" is a present value, not a running
+// total. Later releases may add fields at the end of each struct.
 #pragma once
 
 #include <array>
@@ -10,18 +12,15 @@
 
 namespace flit {
 
-// Later releases may add fields at the end of each of these.
-
 // Packets discarded, by reason.
 struct DropStats {
-  uint64_t malformed = 0;        // Not a valid packet, or one that breaks the protocol.
-  uint64_t unknown_session = 0;  // For a session that is gone or never was.
-  uint64_t duplicate = 0;        // Seen before, or too late to tell.
-  uint64_t device_receive = 0;   // Dropped by the transport: a bad checksum or length.
-  uint64_t device_send = 0;      // The device would not take it.
-  uint64_t unauthenticated = 0;  // Not sealed by its session, or a handshake without a valid key.
-  uint64_t unproven_address =
-      0;  // From an address at which the client has yet to show it receives.
+  uint64_t malformed = 0;         // Not a valid packet, or one that breaks the protocol.
+  uint64_t unknown_session = 0;   // For a session that is gone or never was.
+  uint64_t duplicate = 0;         // Seen before, or too late to tell.
+  uint64_t device_receive = 0;    // Dropped by the transport: a bad checksum or length.
+  uint64_t device_send = 0;       // The device would not take it.
+  uint64_t unauthenticated = 0;   // Not sealed by its session, or a handshake without a valid key.
+  uint64_t unproven_address = 0;  // From an address that the client has not proved.
 };
 
 // The calls that reached one method's handler, or its queue for a worker.
@@ -37,7 +36,7 @@ struct MethodStats {
   uint64_t started = 0;
   // Answers by absl::StatusCode. One whose client had stopped waiting counts as CANCELLED.
   std::array<uint64_t, 17> answered = {};
-  // From the whole request to its answer. Each is counted in the first bucket that covers it.
+  // The time from a whole request to its answer, counted in the first bucket that covers it.
   std::array<uint64_t, kBuckets> latencies = {};
   Duration total_latency = {};
 };
@@ -101,10 +100,10 @@ struct EndpointStats {
 struct RailStats {
   std::string address;
   bool up = false;
-  bool leads = false;  // It carries the calls themselves, and the figures of SessionStats are its.
+  bool leads = false;  // It carries the calls, and SessionStats describes it.
   Duration rtt = {};
   double rate_bits_per_s = 0;
-  uint64_t bytes = 0;  // Of large transfers, sent or asked for on it.
+  uint64_t bytes = 0;  // Bytes of large transfers sent or asked for on it.
   uint64_t failures = 0;
 };
 

@@ -1,3 +1,4 @@
+// Task: the coroutine type for calls and handlers.
 #pragma once
 
 #include <coroutine>
@@ -16,7 +17,7 @@ class Request;
 
 namespace internal {
 
-// From a pool of the calling thread.
+// Coroutine frames come from a pool of the calling thread.
 void* AllocateFrame(size_t size);
 void FreeFrame(void* frame, size_t size);
 
@@ -28,7 +29,7 @@ struct Thrown;
 // Call inside a catch block.
 Thrown* KeepException();
 [[noreturn]] void Rethrow(Thrown& thrown);
-// Says so on stderr if it was never rethrown.
+// Frees the exception, and reports it on stderr if it was never rethrown.
 void DropException(Thrown* thrown);
 // Destroys a spawned coroutine that has thrown, and logs the exception.
 void DestroyAfterException(PromiseBase& promise, std::coroutine_handle<> frame);
@@ -37,7 +38,7 @@ void DestroyAfterException(PromiseBase& promise, std::coroutine_handle<> frame);
 [[noreturn]] void DieOfSecondWaiter();
 [[noreturn]] void DieOfLeavingAWaiter();
 
-// Where something that is under way notes who waits for it.
+// Holds the one coroutine that waits for a Task or a PendingCall.
 class WaiterSlot {
  public:
   void Set(std::coroutine_handle<> waiter) {
@@ -182,7 +183,7 @@ class [[nodiscard]] Task {
   explicit operator bool() const { return static_cast<bool>(frame_); }
   bool done() const { return !frame_ || frame_.done(); }
 
-  // Only once it is done.
+  // Requires done().
   std::add_lvalue_reference_t<T> result() {
     if (!frame_ || !frame_.done()) [[unlikely]]
       internal::DieOfUnfinishedResult();
@@ -210,7 +211,7 @@ inline Task<void> internal::Promise<void>::get_return_object() { return Task<voi
 
 }  // namespace flit
 
-// The caller's Request would be gone at the first suspension, and its call failed.
+// Rejects a Request&& parameter, which would dangle at the first suspension and fail its call.
 template <typename T, typename... Parameters>
   requires(std::is_same_v<Parameters, flit::Request &&> || ...)
 struct std::coroutine_traits<flit::Task<T>, Parameters...> {

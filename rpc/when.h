@@ -1,3 +1,4 @@
+// WhenAll and WhenFirst: waiting for a range of PendingCalls or Tasks.
 #pragma once
 
 #include <coroutine>
@@ -9,9 +10,8 @@
 #include "absl/status/statusor.h"
 #include "flit/rpc/task.h"
 
-// Waiting for several PendingCalls, or several Tasks, that are in one range. Their results stay in
-// the range, which must not change meanwhile. A Task has failed if its result is an absl::Status or
-// absl::StatusOr that is not OK. An exception that ends a Task is passed on to the one who waits.
+// The results stay in the range, which must not change meanwhile. A Task has failed if its result
+// is an absl::Status or absl::StatusOr that is not OK. A Task's exception goes on to the waiter.
 namespace flit {
 
 namespace internal {
@@ -32,7 +32,7 @@ absl::Status StatusOf(Awaited& awaited) {
   }
 }
 
-// Others may have run, so a mark that this one did not is left behind.
+// Drops one call's "did not run" mark, since the others may have run.
 inline absl::Status OfSeveral(const absl::Status& one) { return {one.code(), one.message()}; }
 
 // Resumes when one more of the range is done.

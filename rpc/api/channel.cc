@@ -1,3 +1,4 @@
+// Implements Channel.
 #include "flit/rpc/channel.h"
 
 #include <atomic>
@@ -49,7 +50,7 @@ class Channel::Progress {
 
   // Ends the thread, whose last callbacks may still use the channel, and then frees `progress`.
   static void Destroy(std::unique_ptr<Progress>& progress) {
-    // A child has no thread to stop.
+    // A child of fork() has no thread to stop.
     if (progress != nullptr && progress->inherited()) std::ignore = progress.release();
     if (progress == nullptr) return;
     if (progress->OnOwnThread())
@@ -154,7 +155,7 @@ class Channel::Progress {
 
   static inline thread_local const Progress* running_here_ = nullptr;
 
-  // For the channel's own thread.
+  // Only the channel's own thread uses these.
   Session session_;
   absl::flat_hash_map<CallId, CallId> calls_;  // The session's id for each of the channel's.
   bool stopping_ = false;

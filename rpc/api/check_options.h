@@ -1,3 +1,4 @@
+// Checks EndpointOptions. A value that cannot work gives INVALID_ARGUMENT, naming the field.
 #pragma once
 
 #include "absl/status/status.h"
@@ -7,7 +8,6 @@ namespace flit::internal {
 
 inline constexpr int kMostThreads = 1024;
 
-// INVALID_ARGUMENT, naming the field, for a value that cannot work.
 absl::Status CheckOptions(const EndpointOptions& options);
 
 }  // namespace flit::internal

@@ -1,3 +1,4 @@
+// One endpoint of a Server, and the thread that polls it.
 #pragma once
 
 #include <atomic>
@@ -11,7 +12,6 @@
 
 namespace flit::internal {
 
-// One endpoint of a Server, and the thread that polls it.
 class DispatchThread {
  public:
   explicit DispatchThread(Endpoint endpoint);

@@ -1,3 +1,4 @@
+// Implements Endpoint, mostly by checking the calling thread and forwarding to Core.
 #include "flit/rpc/endpoint.h"
 
 #include <algorithm>
@@ -39,7 +40,7 @@ absl::Status AddMethods(Core& core, std::vector<MethodDefinition> methods) {
   return core.server_context().handlers.Add(std::move(methods), core.options().method_stats);
 }
 
-// So that a timer that sets itself again cannot fill the poll.
+// The delay is at least a nanosecond, so that a timer that sets itself again cannot fill the poll.
 Instant AfterThisPoll(Core& core, Duration delay) {
   return internal::After(core.Now(), std::max(delay, Duration(1)));
 }

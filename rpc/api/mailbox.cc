@@ -1,3 +1,4 @@
+// Implements Mailbox.
 #include "flit/rpc/mailbox.h"
 
 #include "flit/base/die.h"

@@ -1,3 +1,4 @@
+// Implements MemoryRegion.
 #include "flit/rpc/memory_region.h"
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Implements PendingCall, except for the constructor that session.cc inlines.
 #include "flit/rpc/pending_call.h"
 
 #include "flit/rpc/runtime/core.h"

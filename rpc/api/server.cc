@@ -1,3 +1,4 @@
+// Implements Server.
 #include "flit/rpc/server.h"
 
 #include <sched.h>
@@ -209,7 +210,7 @@ Server& Server::operator=(Server&& other) noexcept {
 }
 
 Server::~Server() {
-  // A child has none of the threads to stop.
+  // A child of fork() has none of the threads to stop.
   if (shards_ != nullptr && shards_->inherited()) std::ignore = shards_.release();
   if (shards_ != nullptr && absl::IsFailedPrecondition(Shutdown(std::chrono::seconds(1)))) {
     internal::Die("a server was destroyed by one of its own threads");

@@ -1,3 +1,4 @@
+// Implements Session.
 #include "flit/rpc/session.h"
 
 #include <optional>
@@ -63,7 +64,7 @@ CallId Session::Call(MethodId method, Message request, ReplyCallback done) {
   return core_->client().Call(*session_, method, std::move(request), nullptr, std::move(done));
 }
 
-// Here, so that it is part of its only callers.
+// Defined here so that it is inlined into its only callers.
 [[gnu::always_inline]] inline PendingCall::PendingCall(Core& core, internal::ClientSession& session,
                                                        MethodId method, Message&& request,
                                                        CallOptions* options)

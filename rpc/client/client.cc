@@ -66,8 +66,8 @@ void Client::RunDeferredWork() {
     ClientCall& call = CallOf(download->transfer);
     call.owner->OnReplyMemoryGranted(call);
   }
-  // While failures are left over, each new call earns one more, or a flood of calls that are
-  // refused would outrun their callbacks.
+  // While failures are left over, each new call raises the limit by one. Otherwise a flood of
+  // refused calls would outrun their callbacks.
   const uint64_t started = client_.stats.calls_started;
   const uint64_t most = kFailuresPerPoll + started - started_when_behind_.value_or(started);
   for (uint64_t i = 0; i < most && !client_.failed.empty(); ++i) {

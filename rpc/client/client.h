@@ -1,3 +1,4 @@
+// An endpoint's client half: routes packets to sessions, lets them send, and delivers failures.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +12,6 @@
 
 namespace flit::internal {
 
-// An endpoint's client half: it routes packets to sessions, lets those that are ready send, and
-// delivers failures.
 class Client {
  public:
   explicit Client(ClientContext& client) : client_(client) {}
@@ -47,7 +46,7 @@ class Client {
     return call != nullptr && session.Cancel(*call);
   }
 
-  // These two are for a call whose callback has not yet begun.
+  // These two require a call whose callback has not yet begun.
   bool Cancel(CallId id) {
     ClientCall& call = *client_.calls.Find(static_cast<uint64_t>(id));
     if (call.owner == nullptr) return false;
@@ -91,7 +90,7 @@ class Client {
   bool has_deferred_work() const { return client_.memory.has_granted() || !client_.failed.empty(); }
   void RunDeferredWork();
 
-  // Closes every session, now and when called again.
+  // Closes every session that exists now. It may be called again for later ones.
   void CloseAll(const absl::Status& status);
 
   size_t session_count() const { return sessions_.size(); }

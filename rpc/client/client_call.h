@@ -1,3 +1,4 @@
+// The client's state for one call.
 #pragma once
 
 #include <cstdint>
@@ -23,15 +24,15 @@ struct Download : MemoryBudget::Reservation {
 
   Transfer transfer;
   const bool by_rdma;
-  bool is_short = false;  // With a larger grant it would have come whole.
+  bool is_short = false;  // It would have fitted one packet, given a larger grant.
   bool started = false;   // The call's `reply` has room for it.
 };
 
-// What a call has exposed, and the orders on it.
+// The memory that a call has exposed as bulks, and the server's orders to pull or push it.
 struct Exposure {
   std::vector<BulkLayout> bulks;
   uint32_t floor = wire::kFirstOrderPart;  // The server has finished every order below it.
-  // By part. One that is done stays until the floor passes it, so that a repeat does nothing.
+  // Keyed by part. A finished order stays until the floor passes it, so that a repeat is ignored.
   std::map<uint32_t, Transfer> orders;
 };
 
@@ -42,7 +43,7 @@ struct ClientCall : ListNode, CallMessages {
       : CallMessages{std::move(message)}, done(std::move(callback)), method(method_id) {}
 
   ReplyCallback done;
-  absl::Status status;  // Of a failed call.
+  absl::Status status;  // Set when the call fails.
 
   ClientCalls* owner = nullptr;  // Null once the outcome is settled.
   Duration timeout{};

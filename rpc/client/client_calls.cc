@@ -13,9 +13,9 @@ using Cargo = SentPacket::Cargo;
 using Lane = Throttle::Lane;
 using wire::FrameType;
 
-// Rescanning no sooner than this for each call scanned keeps many staggered deadlines linear.
+// Deadline scans are spaced by this much per call, so that staggered deadlines cost linear time.
 constexpr Duration kScanRestPerCall = std::chrono::nanoseconds(100);
-// This many calls at once are not worth a plan.
+// Up to this many calls in flight skip the reply-budget check in PlanStarts.
 constexpr uint32_t kFewCalls = 64;
 constexpr uint32_t kLongestLookAhead = 256;
 
@@ -68,7 +68,7 @@ void ClientCalls::StartBacklogTimeouts(Instant now) {
                                 call.request.size(), FlagsOf(call));
 }
 
-// Fails a call that can no longer be sent.
+// If the call can no longer be sent, fails it and returns false.
 [[gnu::always_inline]] inline bool ClientCalls::MayStart(ClientCall& call, const ClientLink& link,
                                                          Instant now) {
   if (call.deadline > now && call.request.size() <= link.agreed().max_message) [[likely]]
@@ -77,9 +77,9 @@ void ClientCalls::StartBacklogTimeouts(Instant now) {
   return false;
 }
 
-// A reply that is over its grant has to be pulled, at thrice the cost. So calls whose replies would
-// not fit the receive budget wait, but only for calls to be acknowledged or replies to be pulled,
-// never for a handler. Replies are taken to be like the latest, and earlier calls like the next.
+// How many more calls may start before their replies overflow the receive budget. A reply over its
+// grant must be pulled, at three times the cost. Calls wait only for acknowledgements and pulls,
+// never for a handler. The estimate uses the sizes of the latest reply and of the next call.
 uint32_t ClientCalls::RoomForReplies(const ClientLink& link) const {
   const ClientCall& next = *backlog_.front();
   if (latest_reply_bytes_ >= link.max_packet() || !GoesWhole(next, link)) return UINT32_MAX;
@@ -88,11 +88,11 @@ uint32_t ClientCalls::RoomForReplies(const ClientLink& link) const {
   const uint32_t unacknowledged = link.credits().spent_on_calls();
   const uint32_t awaited =
       std::min(in_flight(), unacknowledged / WholeFrameSize(next) + transfers_.short_downloads());
-  // With nothing unacknowledged, no packet might come to start the next.
+  // With nothing unacknowledged, allow one call, since no packet may come to wake the session.
   return std::max<uint32_t>(fit - std::min(awaited, fit), unacknowledged == 0 ? 1 : 0);
 }
 
-// Includes the first call that lacks credit, so that StartCalls asks for more.
+// Counts the queued calls that have credit, plus one, so that StartCalls asks for more credit.
 uint32_t ClientCalls::CountWithCredit(const ClientLink& link, uint32_t most) const {
   uint32_t spent = link.credits().spent_on_calls();
   const ClientCall* call = backlog_.front();
@@ -188,12 +188,12 @@ void ClientCalls::TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Insta
   link.SetWantsCredit(transfers_.has_pieces_to_send());
 }
 
-// A resend needs no credit: it takes the place of the packet that was lost.
+// Sends a slot's queued resend, probe or Done. A resend needs no credit: it replaces a lost packet.
 bool ClientCalls::SendSignal(Slot& slot, ClientLink& link, Instant now) {
   if (slot.signal == Signal::kCall && !GoesWhole(*slot.call, link)) {
     transfers_.StartUpload(*slot.call, link);
-    // The first copy may have arrived after all, and its answer been lost. A whole call would have
-    // that repeated, but pieces do not.
+    // The call no longer fits a packet. Its first copy may have arrived and the answer been lost.
+    // Pieces do not make the server repeat an answer, so send a probe too.
     slot.signal = Signal::kProbe;
   }
   const bool resend = slot.signal == Signal::kCall;
@@ -283,7 +283,7 @@ void ClientCalls::OnPartFrame(const wire::Frame& frame, ClientLink& link, Instan
   if (frame.type == FrameType::kOrderPiece) return transfers_.OnOrderPiece(*call, frame);
   if (frame.type == FrameType::kLoan) return transfers_.OnLoan(*call, frame, link, now);
   call->wholly_sent = true;
-  // A server checks its handler's transfers against the manifest, so this one is broken or lying.
+  // A server checks orders against the manifest, so one that sends a bad order is broken or lying.
   if (!transfers_.OnOrder(*call, frame, link)) {
     Fail(*call,
          absl::PermissionDeniedError("the server asked for memory that the call did not expose"));
@@ -330,13 +330,15 @@ void ClientCalls::OnFailure(const wire::Frame& frame) {
       known_code ? static_cast<absl::StatusCode>(failure.code) : absl::StatusCode::kUnknown,
       {reinterpret_cast<const char*>(text.data()), text.size()});
   Detach(*call, /*tell_server=*/false);
-  // What the server has too much of may be replies that we have had for long.
+  // The server may be full of replies that this client already has, so tell it to drop them.
   if (absl::IsResourceExhausted(status) && (frame.flags & wire::kDidNotRun) != 0)
     release_due_ = true;
   call->status = (frame.flags & wire::kDidNotRun) != 0 ? NotRun(std::move(status)) : status;
   client_.failed.PushBack(*call);
 }
 
+// Queues again whatever a lost packet carried, and any pulled bytes that did not come. The next
+// Transmit sends them in new packets. Returns the count of data losses, for congestion control.
 uint32_t ClientCalls::ResendLost(uint64_t number, const SentPacket& packet, bool lost,
                                  Instant now) {
   uint32_t again = 0;
@@ -356,7 +358,7 @@ uint32_t ClientCalls::ResendLost(uint64_t number, const SentPacket& packet, bool
     slots_.Queue(slot, slot.signal);
     if (slot.signal == Signal::kCall) again = std::max(again, 1U);
   }
-  // A lost pull or signal says nothing of the direction in which the data goes.
+  // A lost pull or signal is not counted, since the data flows the other way.
   return packet.cargo == Cargo::kPull && packet.call_bytes == 0 ? 0 : again;
 }
 
@@ -372,10 +374,11 @@ void ClientCalls::Abandon(ClientLink& link, Instant now) {
   transfers_.OnLinkDown(link);
 }
 
-// The lost packet may have been about any call sent up to packet `acked`, or on an earlier lead.
+// Asks the server to repeat its answers after one of its packets was lost. That packet may have
+// answered any call sent up to packet `acked`, or sent on an earlier lead link.
 void ClientCalls::ProbeUnanswered(uint64_t acked) {
   for (Slot& slot : slots_.slots()) {
-    // A download repairs itself, and a signal not yet acknowledged has its answer still to come.
+    // Skip downloads, which pull their own gaps, and signals whose answer is still to come.
     if (slot.call == nullptr || slot.call->download != nullptr) continue;
     const bool unacknowledged =
         slot.sent_in == 0 ||
@@ -414,7 +417,7 @@ void ClientCalls::ExpireDeadlines(Instant now, const absl::Status& status) {
     next = backlog_.After(call);
     check(call);
   }
-  // The window may have opened.
+  // Expired calls may have freed slots for queued ones.
   if (queued_ != 0) client_.MarkReady(session_);
 }
 

@@ -1,3 +1,5 @@
+// The calls of one client session, from the backlog to their single outcome: sends them, resends
+// what was lost, and completes them. Calls can outlast a connection.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +13,6 @@
 
 namespace flit::internal {
 
-// The calls of one session, at the client, from the backlog to their one outcome. They outlast any
-// one connection.
 class ClientCalls final : public ClientTransfers::Listener {
  public:
   ClientCalls(ClientContext& client, Sender& session, SessionStats& stats)
@@ -40,9 +40,9 @@ class ClientCalls final : public ClientTransfers::Listener {
   bool has_other_work() const { return transfers_.has_other_work(); }
   uint64_t oldest_in_flight() { return slots_.Floor(); }
   bool has_pieces_to_pull() const { return transfers_.has_pieces_to_pull(); }
-  // Sends what credit allows. Under kAllData, nothing that could start a handler.
+  // What Transmit must hold back. kAllData holds everything that could start a handler.
   enum class Hold : uint8_t { kNothing, kNewCalls, kAllData };
-  // `usable_rails` has a bit for this link, and for each spare that is about to be offered data.
+  // Sends what credit allows. `usable_rails` has a bit for this link and each usable spare.
   void Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold);
   void TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Instant now);
   // Starts the timeouts of the calls that joined the backlog since the last time.
@@ -51,15 +51,15 @@ class ClientCalls final : public ClientTransfers::Listener {
   // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
 
   void OnFrames(const wire::Packet& packet, ClientLink& link, Instant now);
-  // Returns how many packets of data were lost.
+  // ClientLink::OnAck reports each sent packet's fate here. Returns the count of data losses.
   uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
     if (!lost && packet.cargo < SentPacket::Cargo::kPull) [[likely]]
       return 0;
     return ResendLost(number, packet, lost, now);
   }
-  // A server packet was lost on the link.
+  // Call when a server packet was lost on the link. Asks again for what it may have carried.
   void OnGap(const ClientLink& link);
-  // Queues again whatever the link has under way.
+  // Queues again everything in flight on a link that has gone down.
   void Abandon(ClientLink& link, Instant now);
   void OnRailsChanged() { transfers_.WakeBorrower(); }
   void OnReplyMemoryGranted(ClientCall& call);
@@ -84,7 +84,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   using Slot = SlotTable::Slot;
   using Signal = SlotTable::Signal;
 
-  // For these three, some call must be queued. PlanStarts returns how many may be in flight.
+  // These three require a queued call. PlanStarts returns how many calls may be in flight.
   uint32_t PlanStarts(ClientLink& link) const;
   uint32_t RoomForReplies(const ClientLink& link) const;
   uint32_t CountWithCredit(const ClientLink& link, uint32_t most) const;
@@ -118,7 +118,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   bool spares_have_other_work_ = false;
   SlotTable slots_;
   uint64_t settled_ = 1;                // The floor that the server was last sent.
-  Instant earliest_deadline_ = kNever;  // Or earlier: calls that end do not move it.
+  Instant earliest_deadline_ = kNever;  // A lower bound. ExpireDeadlines recomputes it.
   ClientTransfers transfers_;
 };
 

@@ -1,3 +1,4 @@
+// What all of an endpoint's client sessions share.
 #pragma once
 
 #include <cstddef>
@@ -12,9 +13,9 @@
 
 namespace flit::internal {
 
-// Something with packets to send. It is in the ready list until it has sent what it may, and then
-// in the wheel if the rest has to wait. The wheel never holds a call or a packet, so a call can end
-// at any time without leaving anything behind there.
+// A session as the scheduler sees it. It is in the ready list until it has sent what it may, and
+// then in the timing wheel if the rest has to wait. The wheel never holds a call or a packet, so a
+// call can end at any time without leaving anything behind there.
 class Sender : public ListNode, public cc::TimingWheel::Entry {
  public:
   virtual void Transmit(Instant now) = 0;
@@ -23,7 +24,6 @@ class Sender : public ListNode, public cc::TimingWheel::Entry {
   ~Sender() = default;
 };
 
-// What all of an endpoint's client sessions share.
 struct ClientContext {
   void MarkReady(Sender& sender) {
     if (!sender.linked()) ready.PushBack(sender);
@@ -34,7 +34,7 @@ struct ClientContext {
     ++stats.retransmits;
   }
 
-  // The endpoint's.
+  // These belong to the endpoint.
   const EndpointOptions& options;
   EndpointStats& stats;
   TimerQueue& timers;
@@ -53,7 +53,7 @@ struct ClientContext {
 
   IntrusiveList<Sender> ready = {};
   cc::TimingWheel wheel = {};
-  IntrusiveList<Sender> blocked = {};     // By a device that is backed up.
+  IntrusiveList<Sender> blocked = {};     // Waiting for a device that is backed up.
   IntrusiveList<ClientCall> failed = {};  // Their callbacks have yet to run.
   size_t calls_since_transmit = 0;
 };

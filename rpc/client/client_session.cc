@@ -109,7 +109,7 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
     ++drops.duplicate;
     return;
   }
-  // The server has the session, whatever was claimed.
+  // A data packet proves that the server has the session, so stop asking whether it was lost.
   connector_.End();
   calls_.OnFrames(packet, *link, time.now);
   if (!connected()) [[unlikely]]
@@ -171,8 +171,8 @@ void ClientSession::OnChallenge(const wire::Header& challenge) {
   client_.MarkReady(*this);
 }
 
-// A server that has lost a session has lost its cipher too, and so cannot prove that. A handshake
-// can: it succeeds only if the claim is true. Each unanswered packet brings the claim again.
+// Handles an unauthenticated claim that the server has lost the session. Such a server has lost the
+// cipher too, so a handshake tests the claim. Each unanswered packet brings the claim again.
 void ClientSession::OnClaimOfLoss(Instant now) {
   if (lead().cipher() == nullptr) return Reconnect(SessionIsGone(address()));
   connector_.AskWhetherLost(lead().agreed(), now);
@@ -200,7 +200,7 @@ void ClientSession::OnWelcome(ClientHandshake& handshake, const wire::Packet& pa
 void ClientSession::OnKeysChanged(const PresharedKey* newest) {
   if (state_ == SessionState::kClosed) return;
   client_.MarkReady(*this);
-  // Its offers are of the former keys.
+  // End any handshake under way, since it offers the old keys.
   connector_.End();
   if (!connected()) {
     connector_.Begin();

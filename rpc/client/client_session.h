@@ -29,7 +29,7 @@ class ClientSession final : public Sender, public Timer {
   const std::string& address() const { return connector_.address(); }
   SessionStats stats() const;
 
-  // Takes a new call, and sees to it that it completes.
+  // Takes a new call, which is then certain to complete.
   void Start(ClientCall& call) {
     const Limits& limits = client_.options.limits;
     if (state_ == SessionState::kClosed || calls_.queued() >= limits.max_queued_calls ||
@@ -51,7 +51,7 @@ class ClientSession final : public Sender, public Timer {
   void Abandon();
   bool abandoned() const { return abandoned_; }
 
-  // Of the present connection, if it has this token.
+  // The present connection's cipher, or null if `token` is not that connection's.
   PacketCipher* CipherFor(uint64_t token) const {
     return connected() && token == connection_->token() ? lead().cipher() : nullptr;
   }

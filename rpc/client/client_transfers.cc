@@ -14,10 +14,10 @@ constexpr uint32_t kTurnBytes = 64 * 1024;
 constexpr uint32_t kPullsPerWindow = 4;
 constexpr uint32_t kMostPiecesPerPull = 64;
 constexpr uint32_t kFewestPullsToStall = 64;
-// An order this small is done before a loan could be arranged.
+// An order this small finishes by datagram before an RDMA loan could be arranged.
 constexpr uint32_t kLargestOrderForDatagrams = 4096;
 
-// The first leaves the list when it has no more to move, and goes last when its turn is used.
+// Round robin: the first transfer leaves when it has no more to move, or goes last after its turn.
 void Rotate(IntrusiveList<Transfer>& transfers, bool has_more, uint32_t& turn_used) {
   if (has_more && turn_used < kTurnBytes) return;
   turn_used = 0;
@@ -227,7 +227,7 @@ void ClientTransfers::SendPulls(ClientLink& link) {
   const uint32_t piece = std::min<uint32_t>(
       link.max_packet() - sizeof(wire::ServerHeader) - wire::kFrameOverhead<wire::ReplyPiece>,
       quantum);
-  // Whole pieces, since a run of equal packets is cheaper to send and to receive.
+  // Pull whole pieces, since a run of equal packets is cheaper to send and to receive.
   const uint32_t most = piece * std::clamp(std::min(window / kPullsPerWindow, quantum) / piece, 1U,
                                            kMostPiecesPerPull);
   while (Transfer* transfer = downloads_.front()) {
@@ -366,7 +366,7 @@ uint32_t ClientTransfers::OnResolved(Transfer& transfer, uint32_t rail, const Se
 
 bool ClientTransfers::HasStalled(Transfer& transfer, Instant now) const {
   if (transfer.empty_pulls++ == 0) transfer.empty_since = now;
-  // The count keeps a pause of our own from looking like the server's fault.
+  // Counting pulls as well as time keeps a pause of this host from looking like the server's fault.
   return transfer.empty_pulls > kFewestPullsToStall &&
          now - transfer.empty_since >= client_.options.peer_timeout;
 }

@@ -1,3 +1,4 @@
+// Moves a client session's large requests, large replies and bulk data, in pieces.
 #pragma once
 
 #include <cstdint>
@@ -12,9 +13,8 @@
 
 namespace flit::internal {
 
-// The transfers of one client session. The client drives them all: it sends pieces of those that
-// go out, and asks for pieces of those that come in. They take turns, on whichever link has credit.
-// What can go by RDMA is left to the Borrower.
+// The client drives every transfer: it sends outbound pieces and pulls inbound ones. Transfers take
+// turns, on whichever link has credit. What can go by RDMA is left to the Borrower.
 class ClientTransfers final : public Borrower::Owner {
  public:
   class Listener {
@@ -34,7 +34,7 @@ class ClientTransfers final : public Borrower::Owner {
   bool has_pieces_to_send() const { return !uploads_.empty(); }
   bool has_pieces_to_pull() const { return !downloads_.empty(); }
   uint32_t short_downloads() const { return short_downloads_; }
-  // Notices to send, or RDMA to ask for or start.
+  // Whether there are notices to send, or RDMA to ask for or start.
   bool has_other_work() const { return other_work_; }
 
   // Starting.
@@ -46,7 +46,7 @@ class ClientTransfers final : public Borrower::Owner {
   // Returns false, and starts nothing, if the call did not expose what the order names.
   bool OnOrder(ClientCall& call, const wire::Frame& frame, const ClientLink& link);
 
-  // Sending. `usable_rails` has a bit for each link that these are being called for.
+  // Sending. `usable_rails` has a bit for each link that is offered data in this burst.
 
   void SendOtherWork(ClientLink& link, uint32_t usable_rails, Instant now);
   void SendPieces(ClientLink& link, Instant now);
@@ -54,17 +54,17 @@ class ClientTransfers final : public Borrower::Owner {
 
   // Receiving.
 
-  // The piece's total is within the session's limit.
+  // The caller has checked that the piece's total is within the session's limit.
   Progress OnReplyPiece(ClientCall& call, const wire::Frame& frame, const ClientLink& link);
   void OnOrderPiece(ClientCall& call, const wire::Frame& frame);
   void OnLoan(ClientCall& call, const wire::Frame& frame, ClientLink& link, Instant now);
-  // A server packet was lost on the link.
+  // Call when a server packet was lost on the link.
   void OnGap(const ClientLink& link);
   void OnLinkDown(const ClientLink& link);
 
   // Null if that part of the call is not under way.
   static Transfer* Find(ClientCall& call, uint32_t part);
-  // Queues again what the packet did not achieve. Returns how many gaps in the data there were.
+  // Queues again what the packet failed to deliver or fetch. Returns the number of gaps.
   uint32_t OnResolved(Transfer& transfer, uint32_t rail, const SentPacket& packet, bool lost);
   // Call for each pull that the server acknowledged but left incomplete.
   bool HasStalled(Transfer& transfer, Instant now) const;
@@ -76,7 +76,7 @@ class ClientTransfers final : public Borrower::Owner {
   void WakeBorrower() override;
 
  private:
-  // An empty range announces a request whose bytes will come by RDMA.
+  // Tells the server that `range` has moved. An empty range announces a request sent by RDMA.
   struct Notice {
     Transfer* transfer;
     Range range;
@@ -102,8 +102,8 @@ class ClientTransfers final : public Borrower::Owner {
   Sender& session_;
   SessionStats& stats_;
   Listener& calls_;
-  IntrusiveList<Transfer> uploads_;    // With a piece that may be sent.
-  IntrusiveList<Transfer> downloads_;  // With a piece to ask for.
+  IntrusiveList<Transfer> uploads_;    // Those with a piece that may be sent.
+  IntrusiveList<Transfer> downloads_;  // Those with a piece to ask for.
   bool other_work_ = false;
   uint32_t short_downloads_ = 0;
   uint32_t upload_turn_ = 0;
@@ -113,7 +113,7 @@ class ClientTransfers final : public Borrower::Owner {
   std::unique_ptr<Borrower> borrower_;  // Made on demand.
 };
 
-// What is left of the call's time, for the server.
+// The fields of a call's frame, including the time left until its deadline.
 inline wire::Call HeadOf(const ClientCall& call, Instant now) {
   return {call.ref, call.method,
           call.deadline == kNever ? wire::kNoTimeout : wire::EncodeTimeout(call.deadline - now)};

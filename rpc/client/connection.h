@@ -11,7 +11,7 @@
 
 namespace flit::internal {
 
-// One link leads, and carries the calls. With a single address that is the only one.
+// One link, the lead, carries the calls. With a single address it is the only link.
 class Connection {
  public:
   // What is left to do after a burst.
@@ -32,7 +32,6 @@ class Connection {
     return rails_ == nullptr ? lead_ : rails_->Find(wire::RailOf(number));
   }
 
-  // Sends a burst on each link.
   [[gnu::always_inline]] Sent Transmit(ClientCalls& calls, uint32_t unfinished_calls,
                                        double rate_cap, ClientCalls::Hold hold, Instant now) {
     lead_->BeginBurst(now, rate_cap, unfinished_calls);

@@ -1,4 +1,4 @@
-// Opens a client session's connections.
+// Opens a client session's connections. It holds the addresses and any handshake under way.
 #pragma once
 
 #include <optional>
@@ -11,14 +11,13 @@
 
 namespace flit::internal {
 
-// It has the session's addresses, and a handshake for as long as the session is trying to connect.
 class Connector {
  public:
   // `index` is the session's, which the server's answers carry.
   Connector(ClientContext& client, uint32_t index, std::string address);
 
   const std::string& address() const { return address_; }
-  // One for each rail.
+  // The server's addresses, one for each rail.
   std::span<const std::string> addresses() const {
     return rail_addresses_.empty() ? std::span(&address_, 1) : std::span(rail_addresses_);
   }

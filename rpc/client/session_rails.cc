@@ -35,7 +35,7 @@ SessionRails::SessionRails(ClientContext& client, ClientCalls& calls,
   links_[first.session_rail()] = &first;
 }
 
-// A cap is the whole session's, and the lead alone can keep to it exactly.
+// A rate cap covers the whole session, so only the lead is used: one link can keep to it exactly.
 uint32_t SessionRails::Usable(double rate_cap) const {
   return rate_cap < cc::kUnlimitedRate ? BitOf(*lead_) : up_;
 }
@@ -104,7 +104,7 @@ bool SessionRails::ReplaceLeadIfDead(Instant now) {
   lead_->SetSpare(true);
   lead_ = links_[std::countr_zero(up_)];
   lead_->SetSpare(false);
-  // The server may never have heard that this link was a spare, and gaps on it went unheeded.
+  // Gaps on a spare are ignored, yet the server may have sent answers on it, so ask for them again.
   calls_.OnGap(*lead_);
   return true;
 }

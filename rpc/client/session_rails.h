@@ -1,3 +1,4 @@
+// The links of a connection to a server that has several addresses, and failover between them.
 #pragma once
 
 #include <array>
@@ -11,16 +12,15 @@
 
 namespace flit::internal {
 
-// The links of a connection to a server that has several addresses. One of them leads: it carries
-// calls and signals, and the server's answers. The spares carry only the bytes of transfers, and
-// each has its own packet numbers, credits and rate. All share the session's slots, so a call that
-// is sent again on another rail is a duplicate like any other.
+// One link leads: it carries calls, signals and the server's answers. The spares carry only the
+// bytes of transfers. Each link has its own packet numbers, credits and rate, but all share the
+// session's slots, so a call that is sent again on another rail is a duplicate like any other.
 //
-// A link that falls silent while another is up is taken down, and what it carried is sent again.
-// It is pinged for as long as there are calls, and comes up with its first answer.
+// A link that falls silent while another is up is taken down, and what it carried is sent again. It
+// is pinged for as long as there are calls, and comes up with its first answer.
 class SessionRails {
  public:
-  // `first` is the link of the handshake. All three must outlive this.
+  // `first` is the link of the handshake. The arguments must outlive this object.
   SessionRails(ClientContext& client, ClientCalls& calls, std::span<const std::string> addresses,
                ClientLink& first);
 
@@ -32,15 +32,15 @@ class SessionRails {
   // Returns false if a device held something up. Moves `wake_at` to when a pacer next has work.
   bool TransmitOnSpares(Instant now, double rate_cap, bool may_send_data, Instant& wake_at);
 
-  // `waiting`: the session awaits something of its server.
+  // When CheckSpares is next due. `waiting` means that the session awaits something of its server.
   Instant NextCheck(bool waiting) const;
-  // Returns whether there is something to send.
+  // Runs the spares' loss timers. Returns whether there is something to send.
   bool CheckSpares(Instant now, bool waiting);
   // Call when the lead's loss timer has expired. Returns whether another link has taken over.
   bool ReplaceLeadIfDead(Instant now);
   void OnAnswer(ClientLink& link, Instant now);
 
-  // Whether an unauthenticated Reset on this rail speaks for the session's server.
+  // Whether this rail has ever reached the session's server, so that a Reset on it can be believed.
   bool IsProven(uint32_t rail, Instant now);
 
   void AddStats(SessionStats& stats, double rate_cap) const;
@@ -58,7 +58,7 @@ class SessionRails {
   std::vector<ClientLink*> links_;  // By rail. Null until its address is resolved.
   std::vector<std::unique_ptr<ClientLink>> owned_;
   uint32_t up_;
-  uint32_t proven_;  // It has been up.
+  uint32_t proven_;  // A bit for each link that has ever been up.
   uint32_t misdirected_ = 0;
   std::array<uint64_t, kMostRails> failures_ = {};
   Instant resolve_at_{};

@@ -1,3 +1,5 @@
+// A client session's window: gives each call a slot and a number, and queues the signals (resend,
+// probe or Done) that the server has to be sent about a slot. Slots are made on demand.
 #pragma once
 
 #include <algorithm>
@@ -9,15 +11,13 @@
 
 namespace flit::internal {
 
-// A client session's window. It gives each call a slot and a number, and queues what the server has
-// to be told about a slot. Slots are made on demand.
 class SlotTable {
  public:
   enum class Signal : uint8_t { kNone, kCall, kProbe, kDone };
 
   struct Slot {
     ClientCall* call = nullptr;
-    wire::CallRef ref;  // Of the latest call, even if that is over.
+    wire::CallRef ref;  // Names the latest call, even if that is over.
     // The latest signal, and the packet that carried it: zero while it waits to be sent.
     uint64_t sent_in = 0;
     Signal signal = Signal::kNone;
@@ -87,7 +87,7 @@ class SlotTable {
     queue_.erase(queue_.begin(), next);
   }
 
-  // Every call with a lower number is over.
+  // Returns the floor: every call with a lower number is over.
   uint64_t Floor() const {
     uint64_t floor = next_number_;
     for (const Slot& slot : slots_) {

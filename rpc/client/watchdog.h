@@ -1,4 +1,5 @@
-// The timing of a connected session: when to ping a quiet server, give it up, or tell it to forget.
+// The timing of a connected session: when to ping a quiet server, when to give it up, and when to
+// tell it to forget finished calls. The answer to a ping reveals lost packets.
 #pragma once
 
 #include <algorithm>
@@ -37,7 +38,7 @@ class Watchdog {
   Finding Check(ClientContext& client, std::span<const std::string> addresses, Instant now);
 
  private:
-  // Long enough that a caller who comes straight back pays for no extra packet.
+  // Idle time before a Settled frame, so that a prompt next call costs no extra packet.
   static constexpr Duration kIdleBeforeSettling = std::chrono::milliseconds(50);
   static constexpr Duration kLongestWaitForPacer = std::chrono::milliseconds(10);
 

@@ -70,7 +70,7 @@ absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, In
   }
   if (key_offers_) key_offers_->BeginAttempt();
 
-  // Every time, since a name may have come to mean another host.
+  // Resolve on every attempt, since a name may have moved to another host.
   if (absl::Status status = Resolve(addresses); !status.ok()) return status;
   ChooseRail();
   if (!routes_[rail_]) return absl::OkStatus();
@@ -117,7 +117,7 @@ void ClientHandshake::ChooseRail() {
     const uint32_t next = (rail_ + step) % routes_.size();
     if (!routes_[next]) continue;
     rail_ = next;
-    cookie_ = 0;  // It is good for one route.
+    cookie_ = 0;  // A cookie is valid for only one route.
     return;
   }
 }
@@ -132,7 +132,7 @@ void ClientHandshake::Hurry() {
 void ClientHandshake::OnCookie(const wire::Header& cookie) {
   rail_ = cookie.token - nonce_;
   tries_left_ = kTriesWithCookie;
-  // Two servers behind one address would otherwise trade cookies with us for ever, at full speed.
+  // Only a few cookies skip the back-off: two servers at one address could send them for ever.
   if (std::exchange(cookie_, cookie.number) != cookie.number && ++cookies_ <= kCookiesInAHurry)
     Hurry();
 }

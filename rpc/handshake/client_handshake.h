@@ -1,3 +1,4 @@
+// The client's side of opening a connection. SessionTable has the server's side.
 #pragma once
 
 #include <cstdint>
@@ -15,9 +16,8 @@
 
 namespace flit::internal {
 
-// The client's side of opening a connection: resolve the address, say hello, return the cookie,
-// and repeat with back-off until welcomed. With several addresses it tries each in turn, until
-// one answers. SessionTable has the server's side.
+// Resolves the address, says hello, returns the cookie, and repeats with back-off until welcomed.
+// With several addresses it tries each in turn, until one answers.
 class ClientHandshake {
  public:
   struct Agreement {
@@ -52,7 +52,7 @@ class ClientHandshake {
   const absl::Status& refusal() const { return refusal_; }  // The latest; OK if there was none.
   bool IsRefused() const;
 
-  // What to use of a welcome; nullopt if it is not authentic, or gives more than was offered.
+  // The terms in a welcome; nullopt if it is not authentic, or gives more than was offered.
   std::optional<Agreement> Accept(const wire::Packet& welcome);
 
   // The server's lease began no earlier than this, however long its welcome then lay unread.
@@ -67,7 +67,7 @@ class ClientHandshake {
   Rails& rails_;
   DropStats& drops_;
   const uint32_t own_index_;
-  const uint64_t nonce_;  // Of the first address. Each further one has the next.
+  const uint64_t nonce_;  // For the first address; each further address adds one.
   const uint64_t doubted_token_;
   const uint32_t doubted_session_;
   const std::unique_ptr<KeyOffers> key_offers_;  // Null without keys.
@@ -78,7 +78,7 @@ class ClientHandshake {
   uint32_t rail_ = 0;
   int tries_left_ = 1;  // On this rail.
   int attempts_ = 0;
-  Instant first_sent_at_{};  // With the present cookie.
+  Instant first_sent_at_{};  // When the present cookie was first sent.
   Instant sent_at_{};
   Instant due_{};
   Duration waited_{};

@@ -1,3 +1,4 @@
+// The handshake's cryptography. rpc/security implements it, so only users of keys link OpenSSL.
 #pragma once
 
 #include <cstddef>
@@ -10,36 +11,34 @@
 #include "flit/rpc/link/packet_cipher.h"
 #include "flit/rpc/wire/wire.h"
 
-// What the protocol asks of cryptography. rpc/security answers, so that only programs with keys
-// link OpenSSL.
 namespace flit::internal {
 
-// A client that has made its offer.
+// A client's side of the key exchange, after it has made its offer.
 class KeyInitiator {
  public:
   virtual ~KeyInitiator() = default;
 
-  // Null if `answer` is not the authentic one. It may then be tried with another.
+  // Returns null if `answer` is not authentic. It may then be called again with another.
   virtual SharedCipher Finish(std::span<const std::byte> answer, wire::Parameters& agreed) = 0;
 };
 
-// A server that has had an authentic offer.
+// A server's side of the key exchange, after it has received an authentic offer.
 class KeyResponder {
  public:
   virtual ~KeyResponder() = default;
 
-  // Only once.
+  // Writes the answer and returns the session's cipher. Call it only once.
   virtual SharedCipher Finish(const wire::Parameters& agreed, wire::KeyAnswer& answer) = 0;
 };
 
-// One endpoint's, and for its thread alone, as is everything that it makes.
+// One endpoint's keys. Only the endpoint's thread may use this, or anything that it makes.
 class Crypto {
  public:
   virtual ~Crypto() = default;
 
   // Whether keys have been added or removed since the previous call.
   virtual bool KeysChanged() = 0;
-  // The latest first.
+  // Returns the newest key first.
   virtual std::vector<SharedKey> NewestKeys(size_t most) = 0;
   virtual SharedKey FindKey(uint64_t id) = 0;
 

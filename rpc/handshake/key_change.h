@@ -1,3 +1,4 @@
+// Moves a client session to a newer key without failing any call.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +8,8 @@
 
 namespace flit::internal {
 
-// Moves a session to a newer key. That takes a new connection, which fails no call only if none is
-// in flight. So it holds back new calls now and then, for ever longer, until the rest end in time.
+// A new key takes a new connection, which would fail the calls in flight. So new calls are held
+// back now and then, for longer each time, until those in flight all end during a hold.
 class KeyChange {
  public:
   void Request() {
@@ -17,9 +18,8 @@ class KeyChange {
   }
   bool requested() const { return requested_; }
 
-  // Until when new calls are to be held back, which may be in the past. `oldest_call()` gives the
-  // number of the oldest call in flight: while one that has outlasted a hold runs, there is no
-  // other.
+  // Returns the time until which to hold new calls, which may be in the past. `oldest_call()`
+  // numbers the oldest call in flight. While a call that outlasted a hold runs, no new hold starts.
   template <typename OldestCall>
   Instant HoldUntil(Instant now, OldestCall oldest_call) {
     if (now < next_hold_) return hold_until_;

@@ -16,7 +16,7 @@ uint64_t HashOf(const PresharedKey& key, const Covered& covered) {
   return SipHash(key.filter_key, std::bit_cast<Words>(covered));
 }
 
-// It only spares a server the work of a handshake for a stranger. Noise does the authenticating.
+// A cheap hash that spares a server a handshake with a stranger. Noise does the authenticating.
 uint64_t Filter(const PresharedKey& key, const wire::Header& hello,
                 const wire::Parameters& parameters, const wire::KeyOffer& offer) {
   struct Covered {
@@ -84,7 +84,7 @@ std::optional<PlausibleOffer> PlausibleOffer::Of(const wire::Packet& hello,
                                                  const wire::Parameters& parameters,
                                                  Crypto& crypto) {
   const std::optional<wire::Frame> frame = hello.Find(wire::FrameType::kKeyOffer);
-  // Its flags, and parameters that came after it, would be outside its prologue.
+  // Noise would not authenticate this frame's flags, or parameters after it, so allow neither.
   if (!frame || frame->flags != 0 || (*hello.begin()).type != wire::FrameType::kParameters)
     return std::nullopt;
   const auto offer = frame->fields<wire::KeyOffer>();

@@ -1,3 +1,4 @@
+// The key offers in a handshake: made by the client, and screened by the server.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +12,8 @@
 
 namespace flit::internal {
 
-// The offers of one handshake: one for each key and cookie that it has tried. Refusals and cookies
-// can be forged, so they lead to new offers, and the answer to an earlier one stays good.
+// A client's offers, one for each key and cookie that it has tried. Refusals and cookies can be
+// forged, so they only lead to new offers, and the answer to an earlier offer stays valid.
 class KeyOffers {
  public:
   static constexpr size_t kMostKeysTried = 8;
@@ -21,7 +22,7 @@ class KeyOffers {
 
   bool has_keys() const { return !keys_.empty(); }
 
-  // For a hello that has this header and then a frame of these parameters. Needs has_keys().
+  // The offer for a hello with this header and these parameters. Requires has_keys().
   absl::StatusOr<wire::KeyOffer> For(const wire::Header& hello, const wire::Parameters& parameters);
 
   // The next attempt tries an older key, however many refusals come before it.
@@ -49,7 +50,7 @@ class KeyOffers {
   std::vector<Made> made_;
 };
 
-// The number of a welcome. It does for a client what the offer's filter does for a server.
+// A welcome's Header::number: a cheap hash by which a client drops forged welcomes.
 uint64_t AnswerFilter(const PresharedKey& key, const wire::KeyOffer& offer,
                       const wire::KeyAnswer& answer);
 

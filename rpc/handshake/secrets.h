@@ -1,3 +1,5 @@
+// Numbers that only this endpoint can predict: tokens, cookies and challenges. Each use hashes an
+// input of a different length, so that no two uses collide.
 #pragma once
 
 #include <array>
@@ -9,8 +11,6 @@
 
 namespace flit::internal {
 
-// Numbers that nobody but this endpoint can predict. Inputs of different lengths keep the uses
-// apart.
 class Secrets {
  public:
   explicit Secrets(const std::array<uint64_t, 2>& key) : key_(key) {}

@@ -1,3 +1,5 @@
+// Stamps session tokens with a hash of the host's name and address, for an endpoint with keys. Only
+// an endpoint with the same stamp can know that a session which it lacks is gone.
 #pragma once
 
 #include <cstdint>
@@ -5,8 +7,6 @@
 
 namespace flit::internal {
 
-// Marks the tokens of an endpoint with keys with its host's name and its address. Only an endpoint
-// that has taken over both can know that a session which it does not have is gone.
 class ServerIdentity {
  public:
   explicit ServerIdentity(const std::string& local_address);

@@ -8,13 +8,13 @@ namespace {
 
 using Cargo = SentPacket::Cargo;
 
-// By now a session is busy enough to be worth a search for larger packets.
+// After this many packets, a session is busy enough to be worth a search for a larger MTU.
 constexpr uint64_t kPacketsBeforePathSearch = 32;
 // However many calls are in flight, a reply this small takes one round trip.
 constexpr size_t kSmallestReplyGrant = 512;
 // A grant reflects the server's load of the moment, so an idle session does not keep it.
 constexpr Duration kGrantLifetime = std::chrono::milliseconds(2);
-// A sample in which either host sat on the packet for this long says nothing of the next one.
+// An RTT sample is ignored if either host held the packet this long, since it predicts nothing.
 constexpr Duration kPause = std::chrono::milliseconds(5);
 
 Duration HalfLease(uint64_t lease_us) {
@@ -124,10 +124,10 @@ void ClientLink::SendPathProbeIfDue() {
   TxPacket* packet = size == 0 ? nullptr : Open(Cargo::kPathProbe);
   if (packet == nullptr) return;
   rail_.writer.AddPathProbe(*packet, size - rail_.tag_bytes);
-  // It loads the path as a piece does, which matters when a thousand senders start at once.
+  // A probe loads the path, so it spends credit. That matters when many senders start at once.
   RecordCargo(Cargo::kPathProbe, {}, 0, {0, size});
   path_.OnProbeSent();
-  // Its acknowledgement shows at once whether the probe was lost.
+  // The ping's acknowledgement shows at once whether the probe was lost.
   ping_due_ = true;
 }
 

@@ -1,3 +1,5 @@
+// The client's end of a connection on one rail (network interface), below the level of calls. It
+// numbers and logs packets, reads acknowledgements, and knows how much may be sent.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +18,6 @@
 
 namespace flit::internal {
 
-// The client's end of one connection on one rail, below the level of calls: it numbers and logs
-// packets, reads the server's acknowledgements, and knows how much may be sent. A reconnect makes a
-// new one.
 class ClientLink {
  public:
   struct Terms {
@@ -36,18 +35,18 @@ class ClientLink {
   ClientLink& operator=(const ClientLink&) = delete;
   ~ClientLink() { rail_.credits.Withdraw(pull_claim_); }
 
-  // A link of the same connection, which starts with a ping.
+  // Makes a spare link of this connection on another rail. Its first packet is a ping.
   std::unique_ptr<ClientLink> MakeSpare(Rail& rail, uint32_t session_rail, const Route& route,
                                         Instant now) const;
   bool is_spare() const { return (flags_ & wire::kSpareRail) != 0; }
-  // The server hears of it in a ping.
+  // Makes this link a spare or the lead, and tells the server in a ping.
   void SetSpare(bool spare);
   uint32_t session_rail() const { return session_rail_; }
   Rail& rail() const { return rail_; }
   PacketWriter& writer() const { return rail_.writer; }
 
   bool agreed_on_rdma() const { return (agreed_.features & wire::kUsesRdma) != 0; }
-  // As of this burst. The device would keep to no rate cap.
+  // Whether RDMA may be used in this burst. A rate cap forbids it, as the device would ignore it.
   bool AllowsRdma() const {
     return rail_.has_rdma && rate_cap_ >= cc::kUnlimitedRate && now_ >= rdma_rests_until_;
   }
@@ -57,7 +56,7 @@ class ClientLink {
 
   const wire::Parameters& agreed() const { return agreed_; }
   PacketCipher* cipher() const { return cipher_.get(); }
-  // Without the tag, and with it.
+  // The packet size limit, without the authentication tag and with it.
   uint32_t max_packet() const { return path_.room(); }
   uint32_t max_datagram() const { return path_.size(); }
   Credits& credits() { return credits_; }
@@ -93,7 +92,7 @@ class ClientLink {
     log_.back().call_bytes += bytes;
     credits_.SpendOnCall(bytes);
   }
-  // Ends the packet: it has room in the log for one cargo.
+  // Logs what the packet carries and closes it, since its log entry has room for only one cargo.
   void RecordCargo(SentPacket::Cargo cargo, wire::CallRef call = {}, uint32_t part = 0,
                    Range range = {});
 
@@ -105,7 +104,7 @@ class ClientLink {
   void SetCallsHeldBack(uint32_t calls) { calls_held_back_ = calls; }
   uint32_t receive_budget() const { return rail_.credits.total(); }
   uint32_t PullWindow();
-  // There is nothing more to pull. The claim on the budget lasts until what was pulled has come.
+  // Gives up the link's share of the receive budget, once everything already pulled has arrived.
   void OnNothingToPull() {
     if (!credits_.pulling()) rail_.credits.Withdraw(pull_claim_);
   }
@@ -118,7 +117,7 @@ class ClientLink {
     return !blocked_;
   }
 
-  // The proof goes in a ping. If that is lost, the next packet brings the challenge again.
+  // Sends the proof in a ping. If that is lost, the server challenges the next packet again.
   void AnswerChallenge(uint64_t challenge) {
     challenge_ = challenge;
     ping_due_ = true;
@@ -136,11 +135,12 @@ class ClientLink {
     return arrival;
   }
   void OnPathEcho(uint32_t size) { path_.OnEcho(size + rail_.tag_bytes); }
-  // A server packet is missing.
+  // Call when a gap in the numbers shows that a server packet is missing.
   void OnGap() { path_.OnLoss(); }
 
-  // Takes the newest packet's acknowledgement. Calls `resolved(number, packet, lost)` for each
-  // packet whose fate it settles, which returns how many packets of data were lost.
+  // Reads the acknowledgement in the newest server packet, which is how losses are found. Calls
+  // `resolved(number, packet, lost)` for each sent packet now known to have arrived or been lost.
+  // That callback (ClientCalls::OnResolved) queues resends and returns the count of data losses.
   template <typename Resolved>
   void OnAck(const wire::ServerHeader& header, const BurstTime& time, Resolved resolved) {
     credits_.OnGrant(std::min<uint64_t>(wire::FromCompact(header.grant), Credits::kLargestGrant));
@@ -173,7 +173,7 @@ class ClientLink {
     timer_.OnAnswer(time.now, data);
   }
 
-  // Takes every unresolved packet for lost, and none of that for congestion.
+  // Treats every unresolved packet as lost, without counting that as congestion.
   template <typename Lost>
   void Abandon(Instant now, Lost lost) {
     log_.Resolve(log_.latest(), log_.latest(), 0,
@@ -184,7 +184,7 @@ class ClientLink {
                  });
     OnNothingToPull();
   }
-  // For a path that has come back, and may be another.
+  // Resets congestion state when a rail comes back, since its path may have changed.
   void ForgetCongestion(Instant now);
 
   uint64_t acked() const { return acked_; }
@@ -205,15 +205,15 @@ class ClientLink {
   Duration silence() const { return timer_.silence(); }
   int misses() const { return timer_.misses(); }
 
-  // The server may have forgotten the session, in which case a call sent on it would have to fail
-  // as "may have run".
+  // Whether the server may have expired the session. A call sent on an expired session would have
+  // to fail as "may have run".
   bool LeaseIsInDoubt(Instant now) const { return now - server_heard_at_ > half_lease_; }
   Instant server_heard_at() const { return server_heard_at_; }
 
   void Shrink() { log_.Shrink(); }
 
  private:
-  // What OnAck comes to for the usual acknowledgement of small calls. Returns false for any other.
+  // OnAck's fast path, for an in-order acknowledgement of small calls. Returns false for any other.
   bool AckCallsInOrder(const wire::ServerHeader& header, const BurstTime& time) {
     const SentPacket* packet = log_.OldestIfCalls(header.ack);
     if (packet == nullptr || (header.common.flags & wire::kAckIsPartial) != 0 ||
@@ -252,7 +252,7 @@ class ClientLink {
   uint32_t calls_held_back_ = 0;
   bool blocked_ = false;
   bool ping_due_ = false;
-  uint8_t flags_ = 0;  // Of its packets.
+  uint8_t flags_ = 0;  // Header::flags for this link's packets.
   double rate_cap_ = cc::kUnlimitedRate;
 
   SentLog log_;

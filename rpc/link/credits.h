@@ -1,3 +1,5 @@
+// Flow control: how many bytes a client link may have unacknowledged. Whole calls, request pieces
+// and pulled bytes are counted separately, so that none waits behind another.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +10,9 @@
 
 namespace flit::internal {
 
-// How much a client session may have unacknowledged. Whole calls, request pieces and pulled bytes
-// are counted apart, so that none waits behind another.
 class Credits {
  public:
-  // Pieces are no smaller than this for want of credit: headers would eat the link.
+  // Lack of credit never makes a piece smaller than this, or headers would waste the link.
   static constexpr uint32_t kSmallestPiece = 4096;
   static constexpr uint32_t kLargestGrant = 64 << 20;
 

@@ -1,3 +1,5 @@
+// How a client detects loss: a log of unacknowledged packets, and a timer for a quiet server.
+// ClientLink::OnAck reads the log, and ClientCalls::ResendLost resends what was lost.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +15,7 @@ namespace flit::internal {
 // What a client packet carried. Whole calls and signals are not listed, since their slots record
 // the packet's number: the common case then costs nothing per call.
 struct SentPacket {
-  // From kPull on, there is something to do even if the packet has arrived.
+  // kPull and kNotice need follow-up work even when their packet has arrived.
   enum class Cargo : uint8_t {
     kNone,
     kPing,
@@ -32,16 +34,16 @@ struct SentPacket {
   }
 
   Instant sent_at;
-  uint32_t call_bytes = 0;  // Of whole calls.
+  uint32_t call_bytes = 0;  // Bytes of the whole calls in the packet.
   Cargo cargo = Cargo::kNone;
-  // What it says of a transfer.
+  // The transfer and the bytes that the cargo is about.
   wire::CallRef call;
   uint32_t part = 0;
   Range range;
 };
 
-// The client's unresolved packets. The server acknowledges in order of arrival, so a packet is
-// either acknowledged or lost as soon as a later one is acknowledged.
+// The sent packets whose fate the client does not yet know. The server acknowledges in order of
+// arrival, so once a packet is acknowledged, each earlier one has either arrived or been lost.
 class SentLog {
  public:
   explicit SentLog(uint32_t rail = 0) : resolved_(wire::StartOfRail(rail)) {}
@@ -58,7 +60,7 @@ class SentLog {
     return packet;
   }
 
-  // The unresolved packet whose number ends in `ack`; zero if there is none.
+  // Expands the 32-bit `ack` to the number of an unresolved packet; zero if there is none.
   uint64_t Expand(uint32_t ack) const {
     const uint32_t age = static_cast<uint32_t>(latest()) - ack;
     return age < packets_.size() ? latest() - age : 0;
@@ -82,7 +84,7 @@ class SentLog {
     return is_oldest && packets_.front().cargo == SentPacket::Cargo::kNone ? &packets_.front()
                                                                            : nullptr;
   }
-  // Returns its number.
+  // Forgets the oldest packet and returns its number.
   uint64_t ForgetOldest() {
     packets_.PopFront();
     return ++resolved_;
@@ -95,9 +97,9 @@ class SentLog {
   uint64_t resolved_;
 };
 
-// Decides when to ask a quiet server what it has, and when to take it for dead. An expiry sends
-// one empty packet and resends nothing, so one that fires too early costs little; the late answer
-// then widens the timeout through the RTT estimate.
+// Decides when to ping a quiet server, and measures its silence. An expiry resends nothing: it
+// sends one empty packet, whose acknowledgement shows what was lost. So an early expiry costs
+// little, and the late answer then widens the timeout through the RTT estimate.
 class LossTimer {
  public:
   explicit LossTimer(Duration floor) : floor_(floor) {}
@@ -119,7 +121,7 @@ class LossTimer {
   }
 
   Instant Due(const cc::RttEstimator& rtt) const { return since_ + Interval(rtt); }
-  // No later than Due, and cheaper.
+  // A lower bound on Due that is cheaper to compute.
   Instant Earliest() const { return since_ + std::min(floor_, kLongestInterval); }
 
   // Silence grows by the interval, not by the clock, so that time in which this host did not poll
@@ -134,7 +136,7 @@ class LossTimer {
   }
 
   Duration silence() const { return silence_; }
-  int misses() const { return misses_; }  // The expiries that make up the silence.
+  int misses() const { return misses_; }  // Expiries since the server last answered.
 
  private:
   static constexpr Duration kWithoutSample = std::chrono::milliseconds(5);

@@ -1,4 +1,4 @@
-// What seals and opens the packets of a session that has keys. rpc/security implements it.
+// The interface for encrypting a session's packets, which rpc/security implements.
 #pragma once
 
 #include <array>
@@ -11,16 +11,16 @@
 
 namespace flit::internal {
 
-// A key, without its secret.
+// Identifies a pre-shared key. It does not hold the secret.
 struct PresharedKey {
   std::string name;
-  uint64_t id = 0;                       // The same wherever the secret is.
+  uint64_t id = 0;                       // The same on every host that has the secret.
   std::array<uint64_t, 2> filter_key{};  // For wire::KeyOffer::filter.
   std::atomic<bool> removed = false;
 };
 using SharedKey = std::shared_ptr<const PresharedKey>;
 
-// One end of one connection. It takes each packet's nonce from the type and number in its header.
+// The cipher at one end of a connection. A packet's nonce comes from its header's type and number.
 class PacketCipher {
  public:
   virtual ~PacketCipher() = default;

@@ -75,7 +75,7 @@ void PacketWriter::Flush() {
   sent_ += staged_;
   staged_ = staged_frames_ = staged_bytes_ = 0;
   if (holds_payloads()) Reclaim(false);
-  // Now, while nobody waits for it, rather than in front of the next packet.
+  // Refill now, while nothing is waiting, so as not to delay the next packet.
   if (next_spare_ == spare_count_) Refill();
 }
 

@@ -1,3 +1,4 @@
+// Builds outgoing packets in device buffers and sends them in bursts.
 #pragma once
 
 #include <array>
@@ -16,8 +17,8 @@
 
 namespace flit::internal {
 
-// Builds packets in device buffers and sends them in bursts. It holds a reference to every payload
-// that the device may still read, so a call can end at any time without freeing memory early.
+// Holds a reference to every payload that the device may still read, so a call can end at any time
+// without freeing memory early.
 class PacketWriter {
  public:
   // Names a packet, which can be found until it is sent. Zero names none.
@@ -69,7 +70,7 @@ class PacketWriter {
     return packet.size + bytes <= max_packet && packet.tail.empty();
   }
 
-  // These five need room in the packet for the whole frame.
+  // The five Add functions need room in the packet for the whole frame.
   template <typename Fields>
   void AddFrame(TxPacket& packet, wire::FrameType type, const Fields& fields, uint8_t flags = 0,
                 std::span<const std::byte> payload = {}) {
@@ -104,7 +105,7 @@ class PacketWriter {
     return {packet.buffer.data + std::exchange(packet.size, packet.size + length), length};
   }
 
-  // For a payload that nothing keeps alive past the next Flush. Ask CanGatherUnheld first.
+  // Adds a payload that is neither copied nor kept alive past Flush. Ask CanGatherUnheld first.
   template <typename Fields>
   void AddUnheldFrame(TxPacket& packet, wire::FrameType type, const Fields& fields,
                       std::span<const std::byte> payload) {
@@ -123,14 +124,14 @@ class PacketWriter {
   uint32_t staged_frames() const { return staged_frames_; }
   void Flush();
 
-  // Lets go of the payloads that the device has finished with.
+  // Reclaim releases the payloads that the device has finished with.
   bool holds_payloads() const { return !holds_.empty(); }
   void Reclaim(bool force);
 
   // Call before destroying the transport, and ReleasePayloads after.
   void ReturnBuffers();
   void ReleasePayloads() { ReleaseThrough(UINT64_MAX); }
-  // For a device that may yet read them.
+  // Leaks the payloads on purpose, when the device may still read them.
   void KeepPayloadsForEver();
 
  private:
@@ -160,7 +161,7 @@ class PacketWriter {
     CopyBytes(bytes, at);
   }
 
-  // By the whole body, so that not even the short last piece of a large one is copied.
+  // Judges by the whole body, so that not even the short last piece of a large one is copied.
   bool WorthGathering(const Message& message) const {
     return message.body().size() >= properties_.gather_threshold;
   }
@@ -186,7 +187,7 @@ class PacketWriter {
   uint32_t next_spare_ = 0;
   uint32_t spare_count_ = 0;
   Ring<Hold> holds_;
-  // A session may end before its last packet is sent.
+  // Each cipher is held here, since its session may end before its last packet is sent.
   std::vector<std::pair<TxPacket*, SharedCipher>> unsealed_;
   std::array<TxBuffer, kSpares> spares_;
   std::array<Instant, kMaxStaged> held_since_;

@@ -1,3 +1,4 @@
+// Finds the largest packet that a path carries both ways, with probes that the server echoes.
 #pragma once
 
 #include <cstdint>
@@ -6,15 +7,14 @@
 
 namespace flit::internal {
 
-// Finds the largest packet that a path carries both ways, with padded probes that the server
-// echoes. It starts small, and grows only on proof. Under repeated loss it tests the size in use,
-// and starts over if that no longer passes.
+// The size starts small and grows only when a probe is echoed. Under repeated loss the size in use
+// is probed again, and the search starts over if it no longer passes.
 class PathMtu {
  public:
   explicit PathMtu(uint32_t ceiling, uint32_t tag_bytes = 0);
 
   uint32_t size() const { return room_ + tag_bytes_; }
-  uint32_t room() const { return room_; }  // Before the tag.
+  uint32_t room() const { return room_; }  // The size without the authentication tag.
 
   // Nothing is probed until a session shows that it could use larger packets.
   bool searching_begun() const { return begun_; }

@@ -1,3 +1,5 @@
+// A rail: what an endpoint keeps for each of its transports. Rails share nothing, so one that is
+// backed up or stuck holds up no other.
 #pragma once
 
 #include <algorithm>
@@ -11,19 +13,17 @@
 
 namespace flit::internal {
 
-// With keys it cannot: the device would move the bytes unencrypted.
+// An endpoint with keys never uses RDMA, since the device would move the bytes unencrypted.
 inline bool UsesRdma(const EndpointOptions& options, const TransportProperties& device) {
   return device.rdma && options.rdma.enabled && !options.keys;
 }
 
-// What an endpoint keeps for each of its transports. They share nothing, so one that is backed up
-// or stuck holds up no other.
 struct Rail {
   Rail(uint32_t rail_index, Transport& device, Environment& environment,
        const EndpointOptions& options, EndpointStats& stats);
 
-  // How much each of the transfers that come in by RDMA may have under way: four chunks, until
-  // they would have sixteen between them.
+  // The bytes that each inbound RDMA transfer may have in flight: four chunks, or fewer if all such
+  // transfers together would have more than sixteen.
   uint32_t RdmaPace() const {
     return std::clamp(16 * rdma_chunk / std::max(rdma_arrivals, 1U), rdma_chunk / 4,
                       4 * rdma_chunk);

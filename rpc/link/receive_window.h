@@ -1,17 +1,17 @@
+// Tracks which of a peer's latest 64 packet numbers have arrived. Numbers start at 1.
 #pragma once
 
 #include <cstdint>
 
 namespace flit::internal {
 
-// Which of a peer's latest 64 packet numbers have arrived. Numbers start at 1.
 class ReceiveWindow {
  public:
   enum class Arrival : uint8_t {
     kInOrder,
     kAfterGap,   // The newest, but some before it are missing.
     kLate,       // Fills a gap.
-    kDuplicate,  // Or too old to tell.
+    kDuplicate,  // Seen before, or too old to tell.
   };
 
   Arrival Record(uint64_t number) {

@@ -1,3 +1,5 @@
+// The server's end of a session on one rail, below the level of calls. It numbers packets, and
+// acknowledges and grants credit in each. It never resends: a client that sees a gap asks again.
 #pragma once
 
 #include <algorithm>
@@ -10,9 +12,6 @@
 
 namespace flit::internal {
 
-// The server's end of a session on one rail, below the level of calls: it numbers packets, and
-// acknowledges and grants credit in each. It never resends. A client that sees a gap in the numbers
-// asks again.
 class ServerLink {
  public:
   struct Terms {
@@ -22,7 +21,7 @@ class ServerLink {
     uint32_t max_packet;
   };
 
-  // `session_rail` is the client's number for it; `rail` is where its packets come in.
+  // `session_rail` is the client's number for this link; `rail` is where its packets come in.
   // `draining` says, for as long as the link lives, whether the server is shutting down.
   ServerLink(Rail& rail, uint32_t session_rail, const Terms& terms, const bool& draining)
       : draining_(draining),
@@ -68,7 +67,7 @@ class ServerLink {
     if (packet == nullptr) {
       Open();
     } else if (packets_left_ != wire::kMaxAnswerPackets) [[likely]] {
-      // Opened for this very packet, so its acknowledgement is up to date.
+      // The draft was opened while answering this packet, so its acknowledgement is up to date.
       packet->buffer.data[offsetof(wire::Header, flags)] &= ~std::byte{wire::kAckIsPartial};
     } else {
       wire::Store(packet->buffer.data, Header());
@@ -127,7 +126,7 @@ class ServerLink {
   uint32_t packets_left_ = 0;
   bool answering_ = false;
   ReceiveWindow received_;
-  Instant arrived_at_{};  // Of the largest packet number received.
+  Instant arrived_at_{};  // When the highest-numbered packet arrived.
   uint64_t last_number_;
   PacketWriter::DraftId draft_ = 0;
   cc::CreditBudget::Claim claim_;

@@ -1,3 +1,5 @@
+// Decides when a client link's packets may leave. The rate is the lowest of Timely's, the
+// operator's cap, and the rate implied by a grant of less than one packet per round trip.
 #pragma once
 
 #include <algorithm>
@@ -14,8 +16,6 @@ inline double BitsPerSecond(double rate) {
   return rate < cc::kUnlimitedRate ? rate * 8 : kNoRateLimit;
 }
 
-// When a client session's packets may leave: at the lowest of Timely's rate, the operator's cap,
-// and the rate that a grant of less than one packet per round trip stands for.
 class Throttle {
  public:
   using Lane = cc::Pacer::Lane;
@@ -35,7 +35,7 @@ class Throttle {
   void ForgetDepartures() { pacer_ = {}; }
   Instant wake_at() const { return pacer_.wake_at(); }
 
-  // Small replies cannot be paced, so those that ran ahead hold back the next calls.
+  // Small replies cannot be paced, so when they exceed the rate, the next calls wait instead.
   bool AllowsCall() {
     return !paced_ || (pacer_.Allows(Lane::kCalls) && pacer_.Allows(Lane::kReplies));
   }
@@ -44,7 +44,7 @@ class Throttle {
       pacer_.ChargeSmall(lane, bytes, rate_, contended);
   }
 
-  // For kPieces and kPulls.
+  // `lane` is kPieces or kPulls.
   bool Allows(Lane lane) { return pacer_.Allows(lane); }
   void ChargeLarge(Lane lane, uint32_t bytes, uint32_t window, Duration rtt) {
     if (bytes > window) {
@@ -69,7 +69,7 @@ class Throttle {
   // too seldom, and the link swings between full and idle. So shares of less than a packet count
   // fourfold, which bounds what is in flight to one receiver at four times its budget.
   static constexpr double kFractionalGain = 4;
-  // If every session runs this far ahead at once, the queue is still below Timely's low threshold.
+  // The burst length. If all sessions burst at once, the queue stays below Timely's low threshold.
   Duration Burst() const { return control_.thresholds().low / 2; }
 
   cc::RateControl control_;

@@ -1,3 +1,4 @@
+// The reference-counted memory behind a MsgBuf or a SharedBuf.
 #pragma once
 
 #include <algorithm>
@@ -16,18 +17,17 @@ namespace flit::internal {
 
 class BufferPool;
 
-// The reference-counted memory behind a MsgBuf or a SharedBuf.
 struct Block {
   std::atomic<uint32_t> references = 1;
   uint8_t size_class = 0;
-  bool returns_to_owner = false;  // To the pool's unlocked list, if its owner frees it.
+  bool returns_to_owner = false;  // If the pool's owner frees it, it goes to the lock-free list.
   bool newly_mapped = false;      // Nobody has had it before, so it holds only zeros.
   bool is_applications = false;   // It wraps registered memory, which Flit must not clear.
   std::byte* data = nullptr;
   size_t capacity = 0;
   const Registration* registration = nullptr;
   BufferPool* pool = nullptr;
-  void (*destroy)(Block*) = nullptr;  // For a block that has no pool.
+  void (*destroy)(Block*) = nullptr;  // Frees a block that has no pool.
   Block* next_free = nullptr;
 };
 
@@ -46,8 +46,8 @@ struct BufferAccess {
   }
 };
 
-// Between small pieces of a large message there is enough other work for memory to be fetched
-// meanwhile, which the processor would not start by itself. Larger pieces need no help.
+// Prefetches the next small piece of a large message while other work goes on, which the processor
+// would not do by itself. Larger pieces need no help.
 inline void PrefetchNextPiece(std::span<const std::byte> message, size_t offset, size_t length) {
   constexpr size_t kLargestPrefetch = 2048;
   constexpr size_t kLine = 64;

@@ -92,7 +92,7 @@ absl::StatusOr<Block*> BufferPool::TakeLocked(size_t size) {
   }
   Block* block = shared_[size_class];
   shared_[size_class] = block->next_free;
-  // What a worker takes must come back to where workers look, or the pool would grow for ever.
+  // A worker's buffer must return to the shared list, or the pool would grow for ever.
   block->returns_to_owner = small && OnOwnerThread();
   if (block->returns_to_owner) owned_[size_class] = std::exchange(shared_[size_class], nullptr);
   if (!small) static_cast<LargeBlock*>(block)->unused_since_trim = false;
@@ -118,7 +118,7 @@ absl::StatusOr<Block*> BufferPool::Carve(size_t capacity) {
 }
 
 absl::StatusOr<Block*> BufferPool::MapLarge(size_t capacity, std::unique_lock<std::mutex>& lock) {
-  // Registering pins every page, and a worker's doing so must not hold up the dispatch thread.
+  // Registering pins every page, so unlock: a worker must not hold up the dispatch thread.
   lock.unlock();
   absl::Status refusal;
   std::shared_lock device_lock(device_mutex_);

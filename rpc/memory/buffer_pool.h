@@ -1,3 +1,4 @@
+// A thread-safe pool of buffers in power-of-two sizes.
 #pragma once
 
 #include <algorithm>
@@ -21,8 +22,8 @@
 
 namespace flit::internal {
 
-// Buffers in power-of-two sizes. Thread-safe; its owner's small buffers take no lock and no atomic
-// read-modify-write. It lives until its handle and all its buffers are gone.
+// The owner thread's small buffers take no lock and no atomic read-modify-write. The pool lives
+// until its handle and all its buffers are gone.
 class BufferPool {
  public:
   struct Disown {
@@ -74,7 +75,7 @@ class BufferPool {
   void Trim();
   bool has_large_buffers() const { return large_count_.load(std::memory_order_relaxed) != 0; }
 
-  // Why the device would not register some memory since the previous call, if so.
+  // The error, if the device has refused to register memory since the previous call.
   absl::Status TakeRefusal();
 
   size_t mapped_bytes() const { return mapped_.load(std::memory_order_relaxed); }
@@ -154,7 +155,7 @@ class BufferPool {
   std::atomic<size_t> mapped_ = 0;
   std::atomic<size_t> large_count_ = 0;
 
-  // In a child, the locks may be held by threads that are gone, so new buffers come from the heap.
+  // After fork(), the locks may be held by threads that are gone, so a child uses the heap.
   ForkWatch fork_{[this] { SetOwner(nullptr); }};
 };
 

@@ -1,3 +1,4 @@
+// Decides which multi-packet messages may be received now, within the limits on memory.
 #pragma once
 
 #include <array>
@@ -8,10 +9,9 @@
 
 namespace flit::internal {
 
-// Decides which multi-packet messages may be received now. A message needs room in its session's
-// account and in the endpoint's, and waits for each in turn, first come first served. Small
-// messages have a share of both to themselves, so that large ones cannot hold them up. A message
-// larger than a whole share is let in alone.
+// A message needs room in its session's account and in the endpoint's, and waits for each in turn,
+// first come first served. Small messages have a share of both to themselves, so that large ones
+// cannot hold them up. A message larger than a whole share is let in alone.
 class MemoryBudget {
  public:
   static constexpr size_t kSmallMessage = 64 * 1024;

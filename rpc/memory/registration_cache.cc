@@ -79,7 +79,7 @@ class RegistrationCache::Table {
       return found->second->registration;
     }
     if (most_entries_ == 0 || SizeOf(part) > most_bytes_) return Miss(bounds, devices);
-    // First, so that the limits hold at every moment.
+    // Evict before registering, so that the limits hold at every moment.
     while (entries_.size() == most_entries_ || stats_.bytes + SizeOf(part) > most_bytes_) {
       ++stats_.evictions;
       Erase(entries_.begin());
@@ -103,7 +103,7 @@ class RegistrationCache::Table {
   }
 
  private:
-  // Where regions overlap this can miss one, which costs a registration and nothing else.
+  // The region that holds `bounds`. Where regions overlap it can miss, costing a registration.
   Records::value_type* Around(Bounds bounds) {
     auto next = records_.upper_bound(bounds.first);
     if (next == records_.begin() || (--next)->second.end < bounds.second) return nullptr;

@@ -1,3 +1,4 @@
+// Finds or makes a device registration for any bytes that RDMA is to use. Thread-safe.
 #pragma once
 
 #include <cstddef>
@@ -12,13 +13,12 @@
 
 namespace flit::internal {
 
-// Finds a registration for any bytes that RDMA is to use. It remembers only what lies in a region,
-// which is memory that its owner has promised to keep mapped, and forgets that before the region's
-// destructor returns. So it needs to know nothing of munmap, and cannot serve a stale mapping.
-// Other bytes are registered for one use. Thread-safe.
+// Caches only what lies in a region, which is memory that its owner has promised to keep mapped,
+// and forgets that before the region's destructor returns. So it needs to know nothing of munmap,
+// and cannot serve a stale mapping. Other bytes are registered for one use.
 class RegistrationCache final : public MemoryRegistrar {
  public:
-  // Unless it is `needed`, it keeps nothing. `devices` must last until Close().
+  // With `needed` false, it caches nothing. `devices` must last until Close().
   RegistrationCache(MemoryRegistrar& devices, const RdmaOptions& options, bool needed);
 
   // Each makes `memory` a region for as long as the result lives, which may be longer than the

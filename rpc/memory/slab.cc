@@ -16,8 +16,8 @@ std::byte* MapAnonymous(size_t size, int flags) {
   return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
 }
 
-// mmap asks only whether the host has hugepages. A cgroup's limit is checked as each is touched,
-// and answers with SIGBUS. Populating stops quietly at the limit, so the last page tells.
+// mmap checks only that the host has hugepages. A cgroup's limit is checked on first touch, with
+// SIGBUS. MAP_POPULATE stops silently at that limit, so check that the last page is resident.
 std::byte* MapReservedHugepages(size_t size) {
   constexpr int kTwoMebibytePages = 21 << MAP_HUGE_SHIFT;
   std::byte* memory = MapAnonymous(size, MAP_HUGETLB | kTwoMebibytePages | MAP_POPULATE);

@@ -1,3 +1,5 @@
+// Anonymous memory, on hugepages where the system has some, registered with a device. Its pages
+// come from the NUMA node of the thread that first touches them.
 #pragma once
 
 #include <cstddef>
@@ -9,8 +11,6 @@
 
 namespace flit::internal {
 
-// Anonymous memory, on hugepages where the system has some, registered with a device. Its pages
-// come from the NUMA node of the thread that first touches them.
 class Slab {
  public:
   static constexpr size_t kHugePage = size_t{2} << 20;

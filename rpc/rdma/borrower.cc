@@ -11,10 +11,10 @@ namespace {
 using Stage = Borrowing::Stage;
 using wire::LoanAnswer;
 
-// Each takes a memory window at the server, and this many keep any link full.
+// Each active transfer takes a memory window at the server, and this many keep any link full.
 constexpr uint32_t kMostActive = 8;
-// At this many, the rail is left to datagrams for a while. A connection that was closed on purpose
-// says nothing against RDMA, but counts a little, or a run of cancels could starve a transfer.
+// At this many strikes, the rail uses datagrams for a while. A connection closed on purpose is no
+// fault of RDMA's, but counts as one strike, or a run of cancels could starve a transfer.
 constexpr int kMostStrikes = 48;
 constexpr int kStrikesForError = 8;
 constexpr int kStrikesForStall = 24;
@@ -23,7 +23,7 @@ constexpr Duration kRest = std::chrono::seconds(5);
 // for each.
 constexpr size_t kSmallSegment = 4096;
 constexpr size_t kSmallUnregisteredSegment = 32 * 1024;
-// The server cannot see reads, and must not take them for a stall.
+// The server cannot see RDMA reads, so the client reports progress lest they look like a stall.
 constexpr int kReportsPerPeerTimeout = 16;
 constexpr Duration kLongestBetweenReports = std::chrono::milliseconds(250);
 constexpr uint32_t kSlowestPace = 2048;
@@ -38,7 +38,7 @@ Extent ExtentOf(const SharedBuf& buffer, uint32_t offset) {
   return {BufferAccess::BytesOf(buffer).subspan(offset), block->registration};
 }
 
-// The bytes that lie together from `offset` on.
+// The contiguous bytes from `offset` on.
 Extent ExtentOf(const Transfer& transfer, uint32_t offset) {
   if (transfer.bulk != nullptr) return {transfer.bulk->At(transfer.bulk_offset + offset)};
   if (!transfer.outbound) return ExtentOf(BufferAccess::Alias(transfer.call.reply), offset);
@@ -142,7 +142,7 @@ bool Borrower::Advance(ClientLink& link, uint32_t usable_rails, Instant now) {
       LeaveToDatagrams(*rendezvous);
     } else if (!rendezvous->transfer.permitted && !link.is_spare() &&
                (rendezvous->refused_rails >> rail & 1) != 0) {
-      // Nothing can happen before its permit, which may be waiting for one that is behind it.
+      // It must wait for its permit, which may depend on a transfer queued behind it, so make way.
       Deactivate(*rendezvous);
     } else {
       rendezvous = active_.After(*rendezvous);
@@ -174,14 +174,14 @@ Borrower::Step Borrower::Advance(Rendezvous& rendezvous, ClientLink& link, Insta
     link.RestRdmaUntil(now + kRest);
     return Step::kRefused;
   }
-  // One whose connection has closed is about to hear of that.
+  // If it is linked, news of its connection is pending, and that may have closed.
   if (rendezvous.todo.empty() || borrowing->linked()) return Step::kDone;
   if (borrowing->stage == Stage::kIdle) return Ask(*borrowing, link, now);
   if (borrowing->stage == Stage::kAsked || !borrowing->connection()->ready()) return Step::kDone;
   return StartChunks(*borrowing, link, now);
 }
 
-// A request asks right behind its announcement, since the server most often has memory at once.
+// Asks for a loan. A request asks before its permit, as the server usually has memory at once.
 Borrower::Step Borrower::Ask(Borrowing& borrowing, ClientLink& link, Instant now) {
   const Transfer& transfer = borrowing.rendezvous.transfer;
   if (!transfer.permitted && link.is_spare()) return Step::kDone;
@@ -208,7 +208,7 @@ void Borrower::OnLoan(Rendezvous& rendezvous, const wire::Frame& frame, ClientLi
   const auto addresses = QueueAddresses::Parse(loan.borrow, frame.payload<wire::Loan>());
   Borrowing* borrowing = rendezvous.rails[link.session_rail()].get();
   RdmaConnection* connection = borrowing == nullptr ? nullptr : borrowing->connection();
-  // It may be about a connection that has since been replaced.
+  // Ignore a loan for a connection that has since been replaced.
   if (!addresses || connection == nullptr || addresses->receiver != connection->queue().address())
     return;
   transfers_.WakeBorrower();
@@ -225,7 +225,7 @@ void Borrower::OnLoan(Rendezvous& rendezvous, const wire::Frame& frame, ClientLi
     Reset(*borrowing);
     rendezvous.refused_rails |= 1U << link.session_rail();
   } else if (!rendezvous.transfer.permitted) {
-    // It must not keep its place from those whose memory it is waiting for.
+    // Give up its active place, since it may be waiting for memory that queued transfers hold.
     Deactivate(rendezvous);
   } else if (std::exchange(borrowing->stage, Stage::kIdle) == Stage::kAsked) {
     borrowing->strikes += kStrikesForError;
@@ -286,7 +286,7 @@ Borrower::Step Borrower::StartChunks(Borrowing& borrowing, ClientLink& link, Ins
   return step;
 }
 
-// Shortens the chunk to what lies together, and gives the registered bytes to move.
+// Shortens the chunk to contiguous memory, and returns the registered bytes to move.
 absl::StatusOr<std::span<std::byte>> Borrower::Prepare(Borrowing& borrowing,
                                                        Borrowing::Chunk& chunk) {
   const Transfer& transfer = borrowing.rendezvous.transfer;
@@ -364,7 +364,7 @@ void Borrower::Finish(Borrowing& borrowing, const Borrowing::Chunk& chunk, Insta
 void Borrower::OnNoticeResolved(Rendezvous& rendezvous, uint32_t rail, Range range) {
   Borrowing* borrowing = rendezvous.rails[rail].get();
   if (!rendezvous.transfer.outbound || borrowing == nullptr) return;
-  // It may be a repeat, or of an earlier connection.
+  // The notice may be a repeat, or from an earlier connection, so do not go below zero.
   borrowing->in_flight -= std::min(range.size(), borrowing->in_flight);
   transfers_.WakeBorrower();
 }

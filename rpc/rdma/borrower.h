@@ -1,3 +1,4 @@
+// The client's side of RDMA: moves a session's transfers by borrowing the server's buffers.
 #pragma once
 
 #include <array>
@@ -22,7 +23,7 @@ struct Borrowing final : RdmaUser {
     uint64_t work = 0;
     Range range;
     Covering covering;
-    MsgBuf staging;  // In place of segments that are too small to move one by one.
+    MsgBuf staging;  // Holds a copy of segments that are too small to move one by one.
   };
 
   Borrowing(Borrower& owner, Rendezvous& of, const ClientLink& link)
@@ -35,10 +36,10 @@ struct Borrowing final : RdmaUser {
   Rail& rail;
   const uint32_t session_rail;
   Stage stage = Stage::kIdle;
-  int strikes = 0;  // Since a chunk last completed.
+  int strikes = 0;  // Weighted count of failures since a chunk last completed.
   wire::Loan loan;
   std::deque<Chunk> chunks;  // Under way.
-  // The bytes of those, and of writes whose notices are still on their way.
+  // The bytes of `chunks`, and of finished writes whose notices are not yet acknowledged.
   uint32_t in_flight = 0;
 };
 
@@ -54,10 +55,9 @@ struct Rendezvous : ListNode {
   std::array<std::unique_ptr<Borrowing>, kMostRails> rails;
 };
 
-// Moves one client session's transfers by RDMA. For each it borrows the server's buffer, and then
-// writes or reads that in chunks. Only the client starts work, so none of its own memory ever has a
-// remote key. After a fault it borrows again, on a new connection; whatever RDMA cannot move is
-// left to datagrams.
+// Writes or reads each borrowed buffer in chunks. Only the client starts work, so none of its own
+// memory ever has a remote key. After a fault it borrows again, on a new connection. Whatever RDMA
+// cannot move is left to datagrams.
 class Borrower {
  public:
   // Whoever owns the transfers, and moves them by datagrams.
@@ -75,7 +75,7 @@ class Borrower {
     virtual uint32_t OnReceived(Transfer& transfer, Range range) = 0;
     // RDMA has brought the last of a reply.
     virtual void OnReplyRead(Transfer& transfer) = 0;
-    // Has Advance called soon.
+    // Asks for Advance to be called soon.
     virtual void WakeBorrower() = 0;
 
    protected:
@@ -87,7 +87,7 @@ class Borrower {
 
   void Start(Transfer& transfer);
   void OnPermit(Rendezvous& rendezvous);
-  // Work that is still under way is stopped, at the price of its connection.
+  // Ends a transfer's use of RDMA. Stopping work that is under way closes its connection.
   void End(Rendezvous& rendezvous);
 
   // Asks for loans and starts chunks. Returns false if the link's device held something up.
@@ -97,7 +97,7 @@ class Borrower {
   void OnNoticeResolved(Rendezvous& rendezvous, uint32_t rail, Range range);
   // May complete the call.
   void OnConnectionChanged(Borrowing& borrowing, Instant now);
-  // A question or its answer was lost.
+  // Asks again for loans on this rail, after a Borrow or Loan frame may have been lost.
   void AskAgain(uint32_t rail);
   void LeaveRail(uint32_t rail);
 

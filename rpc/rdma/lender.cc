@@ -173,7 +173,7 @@ RdmaConnection* Lender::Meet(const QueueAddresses& addresses, ServerLink& link, 
   RdmaConnections& rdma = context_.connections;
   RdmaConnection* connection = rdma.Open(link.rail(), link.terms().route, now);
   if (connection == nullptr || rdma.Pair(*connection, addresses.sender, now)) return connection;
-  // Closing it could wait for the network, and a client could have that done without end.
+  // Closing a connection that is pairing can block on the network, and a client could abuse that.
   if (connection->pairing()) return nullptr;
   rdma.Close(*connection);
   return Meet(addresses, link, now);

@@ -1,3 +1,4 @@
+// The server's side of RDMA: lends a session's buffers to its client.
 #pragma once
 
 #include <cstdint>
@@ -17,23 +18,21 @@ struct Lendable {
   bool writable = false;
 };
 
-// Lends one server session's buffers to its client, for RDMA. A loan is a memory window, which
-// answers to one connection and allows one direction. It keeps its buffer until the device has said
-// that the key is dead.
+// A loan is a memory window, which is tied to one connection and allows one direction. It keeps its
+// buffer until the device has said that the window's key no longer works.
 class Lender {
  public:
-  // How a loan ends.
   enum class Ending : uint8_t {
     kAgreed,  // The client has no more use for the key.
-    // It may go on using it. The window could be bound anew by then, under the same key at worst,
-    // so the connection is closed.
+    // The client may still use the key. The window could be bound anew by then, under the same key
+    // at worst, so the connection is closed.
     kForced,
   };
   static constexpr uint32_t kAllParts = UINT32_MAX;
 
   class Listener {
    public:
-    // A recalled loan's key is dead.
+    // Called when a recalled loan's key no longer works.
     virtual void OnLoanEnded(wire::CallRef call, uint32_t part) = 0;
 
    protected:
@@ -44,7 +43,7 @@ class Lender {
   Lender(const Lender&) = delete;
   Lender& operator=(const Lender&) = delete;
 
-  // The answer may go later.
+  // Answers a Borrow frame, perhaps only once the connection and the window are ready.
   void Lend(const wire::Borrow& borrow, const QueueAddresses& addresses, Lendable lendable,
             ServerLink& link, Instant now);
   static void Decline(const wire::Borrow& borrow, std::string_view client_address,
@@ -52,10 +51,10 @@ class Lender {
   // Tells the client if its pace has changed.
   void Repace(wire::CallRef call, uint32_t part);
 
-  // For a part that has arrived whole. Returns true if nobody can write to it any more; otherwise
-  // the listener is told as each loan ends.
+  // Ends the loans of a part that has arrived whole. Returns true if nobody can write to it any
+  // more; otherwise the listener is told as each loan ends.
   bool Recall(wire::CallRef call, uint32_t part);
-  // For one that is of no more interest. Do this for all before destroying the lender.
+  // Ends loans without telling the listener. End every loan before destroying the lender.
   void Forget(wire::CallRef call, uint32_t part, Ending ending);
 
  private:

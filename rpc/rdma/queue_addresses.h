@@ -1,3 +1,5 @@
+// The payload of a kBorrow or a kLoan: the two ends of an RDMA connection, as its sender knows
+// them.
 #pragma once
 
 #include <optional>
@@ -10,9 +12,7 @@
 
 namespace flit::internal {
 
-// The payload of a kBorrow or a kLoan: the two ends of an RDMA connection, as its sender knows
-// them. Every one names both, so that connections need no handshake of their own, and a frame about
-// one that has been replaced is known for that.
+// Each frame names both ends, so connections need no handshake, and a stale frame is recognised.
 struct QueueAddresses {
   static QueueAddresses Of(const RdmaConnection& connection) {
     return {connection.queue().address(), connection.peer_address()};

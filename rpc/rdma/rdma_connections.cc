@@ -10,7 +10,7 @@ namespace {
 using Closure = RdmaUser::Closure;
 using State = RdmaQueue::State;
 
-// Well over what a device takes to give up by itself, which Soft-RoCE never does.
+// Well over a device's own timeout. It is needed because Soft-RoCE never times out.
 constexpr Duration kLongestStall = std::chrono::seconds(2);
 
 }  // namespace
@@ -44,7 +44,7 @@ RdmaConnection* RdmaConnections::Open(Rail& rail, const Route& peer, Instant now
   return connection.get();
 }
 
-// The peer is not told. It finds out when it next asks for a loan.
+// Evicts an unused connection. The peer is not told, and finds out when it next asks for a loan.
 bool RdmaConnections::MakeRoom() {
   RdmaConnection* oldest = unused_.front();
   // Closing one that is being paired could wait for the network.

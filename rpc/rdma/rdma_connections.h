@@ -1,3 +1,4 @@
+// An endpoint's reliable RDMA connections, and their users.
 #pragma once
 
 #include <memory>
@@ -48,7 +49,7 @@ class RdmaConnection : public ListNode {
 // connection before destroying it.
 class RdmaUser : public ListNode {
  public:
-  // Null once it is closed, from which moment the device touches no memory for it.
+  // Null once the connection is closed. From then on the device touches no memory for this user.
   RdmaConnection* connection() const { return connection_; }
   enum class Closure : uint8_t { kOnPurpose, kError, kStall };
   Closure closure() const { return closure_; }
@@ -67,14 +68,14 @@ class RdmaUser : public ListNode {
   Closure closure_ = Closure::kOnPurpose;
 };
 
-// An endpoint's connections. They are made on demand, and the one that has been unused longest
-// makes room at the cap. Nothing repairs one: it is closed, and its users open the next.
+// Connections are made on demand, and at the cap the one that has been unused longest is evicted. A
+// broken one is not repaired: it is closed, and its users open another.
 class RdmaConnections {
  public:
   RdmaConnections(const EndpointOptions& options, EndpointStats& stats, Log& log);
 
   RdmaConnection* Find(const Rail& rail, const Route& peer) const;
-  // The same, but makes one if need be. Null if all are in use, or the device will not.
+  // Finds or makes a connection. Null if all are in use, or the device refuses.
   RdmaConnection* Open(Rail& rail, const Route& peer, Instant now);
   // Returns false if it is paired with another queue already.
   bool Pair(RdmaConnection& connection, std::string_view peer_address, Instant now);
@@ -110,7 +111,7 @@ class RdmaConnections {
   Log& log_;
   bool has_work_ = false;
   absl::flat_hash_map<Key, std::unique_ptr<RdmaConnection>> open_;
-  IntrusiveList<RdmaConnection> unused_;  // Longest first.
+  IntrusiveList<RdmaConnection> unused_;  // The longest unused comes first.
   std::vector<RdmaConnection*> busy_;     // Being paired, or with work under way.
   IntrusiveList<RdmaUser> notified_;
 };

@@ -1,3 +1,4 @@
+// Implements BulkHandle, by posting orders to the endpoint's thread.
 #include "flit/rpc/bulk_handle.h"
 
 #include <future>
@@ -11,7 +12,7 @@ namespace {
 
 using internal::Order;
 
-// Awaits a callback. Either may go first.
+// Lets a coroutine await a callback. Either of the two may be destroyed first.
 template <typename Result>
 class Outcome {
  public:
@@ -80,8 +81,8 @@ void BulkHandle::Push(uint64_t offset, Message bytes, PushCallback done) const {
   Start(std::move(order));
 }
 
-// Through the inbox even on the dispatch thread, as the call's answer is, so that neither overtakes
-// the other and a handle needs nothing that its endpoint could take away.
+// Orders go through the inbox even on the dispatch thread, as the call's answer does. So neither
+// overtakes the other, and a handle depends on nothing that dies with its endpoint.
 void BulkHandle::Start(std::unique_ptr<Order> order) const {
   if (bulks_ == nullptr) return order->Fail(internal::NoSuchHandle());
   Order& posted = *order;

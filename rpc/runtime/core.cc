@@ -17,9 +17,9 @@ constexpr size_t kTimersPerPoll = 256;
 // Timers wait for the receive queue to empty, since what they are about to give up on may be in it;
 // but a flood must not put them off for ever.
 constexpr int kMostPollsWithoutTimers = 64;
-// Keeps each acknowledgement's 64 bits overlapping the previous one's.
+// Flushing this often keeps each acknowledgement's 64 bits overlapping the previous one's.
 constexpr uint32_t kMostPacketsBetweenFlushes = 24;
-// No device says when it has room again, or when it has finished with a payload.
+// Devices do not signal when they have room again or are done with a payload, so poll this often.
 constexpr Duration kDeviceRetry = std::chrono::microseconds(50);
 constexpr Duration kTrimInterval = std::chrono::seconds(1);
 constexpr uint64_t kMostCallsWhileClosing = 1'000'000;
@@ -324,7 +324,7 @@ void Core::Close() {
   do {
     FinishCallbacks();
   } while (!dispatcher_.workers().AwaitRunningJobs(&dispatcher_, std::chrono::milliseconds(1)));
-  // Before the handlers, whose captures they may use.
+  // Coroutines go before the handlers, whose captures they may use.
   FinishCoroutines();
   server_context_.handlers.Clear();
   do {

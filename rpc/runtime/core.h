@@ -1,3 +1,4 @@
+// The parts of an Endpoint, and the poll loop that moves packets and time through them.
 #pragma once
 
 #include <atomic>
@@ -17,15 +18,14 @@
 
 namespace flit::internal {
 
-// The parts of an Endpoint, and the loop that moves packets and time through them. After Close it
-// stays in memory, inert, until the last Session and Request that point into it are gone.
+// After Close it stays in memory, inert, until the last Session and Request that use it are gone.
 class Core {
  public:
   Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
        std::unique_ptr<Environment> environment, std::shared_ptr<WorkerPool> workers);
 
   void Close();
-  // Thread-safe: a Session or Request that outlived Close is gone.
+  // Thread-safe. Call when a Session or Request that outlived Close is destroyed.
   void DropHandle() {
     if (!inherited() && handles_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
   }
@@ -43,7 +43,7 @@ class Core {
   void DetachThread();
   bool in_poll() const { return in_poll_; }
 
-  // Tries up to `receives` times for a burst.
+  // Tries up to `receives` times to receive a burst of packets.
   bool Poll(uint32_t receives = 1);
   bool RunOnce(Duration max_wait);
   Instant PrepareToSleep();

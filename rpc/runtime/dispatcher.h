@@ -1,3 +1,4 @@
+// Hands calls to handlers, here or on a worker, and brings their answers back from any thread.
 #pragma once
 
 #include <memory>
@@ -13,7 +14,6 @@ namespace flit::internal {
 
 class Core;
 
-// Hands calls to handlers, here or on a worker, and brings their answers back from any thread.
 class Dispatcher final : public CallSink, public WorkerPool::Client {
  public:
   Dispatcher(Core& core, const ThreadGuard& guard, const PollClock& clock, Inbox& inbox,

@@ -1,3 +1,5 @@
+// Tasks that other threads leave for an endpoint's thread. The inbox closes in two steps: first to
+// the application, and then, once nothing is left, to Flit's own tasks.
 #pragma once
 
 #include <atomic>
@@ -12,8 +14,6 @@
 
 namespace flit::internal {
 
-// Tasks that other threads leave for an endpoint's thread. It closes in two steps: first to the
-// application, and then, once nothing is left, to Flit's own tasks.
 class Inbox {
  public:
   using Task = Function<void()>;
@@ -54,7 +54,7 @@ class Inbox {
 
   std::mutex mutex_;  // Guards what follows.
   std::vector<Task> tasks_;
-  // Waking is a system call at both ends, which a thread that is polling anyway does without.
+  // Waking costs a system call at both ends, so Post skips it while the thread is polling.
   bool may_sleep_ = false;
   bool wake_always_ = false;
   bool woken_ = false;

@@ -1,3 +1,5 @@
+// Keeps the time of the latest poll, and works out how long a burst may have lain unread, so that
+// this host's own delays are not taken for the network's.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +9,6 @@
 
 namespace flit::internal {
 
-// Keeps the time of the latest poll, and works out how long a burst may have lain unread, so that
-// this host's own delays are not taken for the network's.
 class PollClock {
  public:
   BurstTime BeginPoll(Instant now) {

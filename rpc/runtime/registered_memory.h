@@ -1,3 +1,4 @@
+// What the copies of a MemoryRegion, and the buffers that wrap it, share.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,6 @@
 
 namespace flit::internal {
 
-// What the copies of a MemoryRegion, and the buffers that wrap it, share.
 struct RegisteredMemory {
   // In a child of fork(), ending the registration would end the parent's.
   ~RegisteredMemory() {

@@ -1,3 +1,4 @@
+// Implements Request.
 #include "flit/rpc/request.h"
 
 #include <exception>
@@ -48,7 +49,7 @@ size_t Request::bulk_count() const {
 
 BulkHandle Request::bulk(size_t index) const {
   ServerCall& call = CallOf(call_);
-  // So that a push to a caller who exposed nothing fails the call, like any other that fails.
+  // Make empty bulks, so that a push to a caller who exposed nothing fails the call as usual.
   if (call.bulks == nullptr) call.bulks = std::make_shared<internal::CallBulks>(call);
   return {CoreOf(call_).inbox(), call.bulks, index};
 }
@@ -90,7 +91,7 @@ void Request::Reply(Message reply) && {
 
 void Request::Fail(const absl::Status& status) && {
   ServerCall& call = CallOf(std::exchange(call_, nullptr));
-  // Payloads stay behind, among them the mark that a nested call did not run: this one did.
+  // Drop the status's payloads: a nested call's "did not run" mark is not true of this call.
   call.failure = status.ok()
                      ? absl::InternalError("the handler failed the call with OK")
                      : absl::Status(status.code(),

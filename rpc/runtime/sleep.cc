@@ -7,7 +7,7 @@
 namespace flit::internal {
 namespace {
 
-// Either the timer or its sleeper may go first.
+// Resumes a coroutine from a timer. Either of the two may be destroyed first.
 class Alarm : public std::suspend_always {
  public:
   Alarm(Core& core, Instant when) : core_(core), when_(when) {}

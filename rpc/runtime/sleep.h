@@ -1,3 +1,4 @@
+// Lets a coroutine sleep on an endpoint's timer. The sleep never ends if the endpoint goes first.
 #pragma once
 
 #include "flit/rpc/task.h"
@@ -7,7 +8,6 @@ namespace flit::internal {
 
 class Core;
 
-// Never ends if the endpoint is destroyed first.
 Task<> SleepUntil(Core& core, Instant when);
 
 }  // namespace flit::internal

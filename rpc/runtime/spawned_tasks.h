@@ -1,10 +1,10 @@
+// The coroutines that an endpoint owns. Each frees itself when it ends.
 #pragma once
 
 #include "flit/rpc/task.h"
 
 namespace flit::internal {
 
-// The coroutines that an endpoint owns. Each frees itself when it ends.
 class SpawnedTasks {
  public:
   explicit SpawnedTasks(ExceptionBarrier& barrier) : barrier_(barrier) {}

@@ -1,3 +1,4 @@
+// The out-of-line parts of Task: the pool of coroutine frames, and exceptions.
 #include "flit/rpc/task.h"
 
 #include <array>
@@ -22,7 +23,7 @@ struct FreeFrameLink {
   FreeFrameLink* next;
 };
 
-// Trivial, so that using it costs no check for initialisation.
+// A trivial type, so that the thread_local needs no check for initialisation.
 struct FramePool {
   std::array<FreeFrameLink*, kLargestPooledFrame / kFrameStep + 1> by_class;
   size_t room;  // Zero before the thread's first frame, and after its end.
@@ -32,7 +33,7 @@ constinit thread_local FramePool pool = {};
 size_t ClassOf(size_t size) { return (size + kFrameStep - 1) / kFrameStep; }
 
 struct PoolLifetime {
-  // Valgrind cannot tell a pooled frame from a live one.
+  // The pool can be turned off, since Valgrind cannot tell a pooled frame from a live one.
   PoolLifetime() { pool.room = secure_getenv("FLIT_NO_FRAME_POOL") ? 0 : kMostPooledBytes; }
   ~PoolLifetime() {
     for (FreeFrameLink*& list : pool.by_class) {

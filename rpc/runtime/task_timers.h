@@ -1,3 +1,4 @@
+// The application's timers, behind Endpoint::RunAfter and Endpoint::Sleep.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,6 @@
 
 namespace flit::internal {
 
-// The application's timers.
 class TaskTimers {
  public:
   TaskTimers(TimerQueue& queue, ExceptionBarrier& barrier) : queue_(queue), barrier_(barrier) {}

@@ -1,3 +1,4 @@
+// Which thread an endpoint belongs to: none yet, one, or none ever again.
 #pragma once
 
 #include <atomic>
@@ -6,7 +7,6 @@
 
 namespace flit::internal {
 
-// Which thread an endpoint belongs to: none yet, one, or none ever again.
 class ThreadGuard {
  public:
   bool IsOwner() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }

@@ -21,7 +21,7 @@ bool Drop(uint64_t& counter) {
 
 bool Unseal(RxPacket& received, Rail& rail, DropStats& drops, SessionTable& server,
             Client& client) {
-  // Every transport receives into memory of its own, and gives each packet out once.
+  // Writing is safe: every transport receives into its own memory, and gives each packet out once.
   const std::span bytes(const_cast<std::byte*>(received.bytes.data()), received.bytes.size());
   if (bytes.size() < sizeof(wire::Header)) return Drop(drops.malformed);
   const auto header = wire::Load<wire::Header>(bytes.data());

@@ -1,3 +1,4 @@
+// The gate through which every packet enters an endpoint that has keys.
 #pragma once
 
 #include "flit/rpc/client/client.h"
@@ -6,9 +7,8 @@
 
 namespace flit::internal {
 
-// The gate in front of an endpoint that has keys. It decrypts a session's packet in place, and
-// takes off its tag. Returns false for a packet that must go no further. Nothing unauthenticated
-// passes but the handshake's packets, and a kReset without wire::kSealed.
+// Decrypts a session's packet in place and removes its tag. Returns false to drop the packet. Only
+// the handshake's packets, and a kReset without wire::kSealed, pass unauthenticated.
 bool Unseal(RxPacket& received, Rail& rail, DropStats& drops, SessionTable& server, Client& client);
 
 }  // namespace flit::internal

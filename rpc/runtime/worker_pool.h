@@ -1,3 +1,4 @@
+// Threads that run kOnWorker handlers, for one endpoint or for all of a server's. Thread-safe.
 #pragma once
 
 #include <sched.h>
@@ -13,10 +14,8 @@
 
 namespace flit::internal {
 
-// Threads that run kOnWorker handlers, for one endpoint or for all of a server's. Thread-safe.
 class WorkerPool {
  public:
-  // An endpoint, as the pool sees it.
   class Client {
    public:
     virtual void RunOnWorker(Handler& handler, Request request) = 0;
@@ -25,8 +24,8 @@ class WorkerPool {
     ~Client() = default;
   };
 
-  // Workers may run wherever the calling thread may now, not only where a pinned dispatch thread
-  // that starts them does.
+  // Workers take the CPU affinity of this caller, not that of a pinned thread that later starts
+  // them.
   explicit WorkerPool(int threads);
   ~WorkerPool();
 

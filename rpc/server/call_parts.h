@@ -1,4 +1,5 @@
-// The bulk handles and the RDMA of one server session.
+// Routes frames about a call's parts (its request, its reply and its handler's orders) to the right
+// part. A server session has a CallParts only once it uses a bulk handle or RDMA.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +12,11 @@
 
 namespace flit::internal {
 
-// A call's parts are its request, its reply and each of its handler's orders. This takes each frame
-// about a part to the right one, and leaves the rest to Orders and Lender. A session has one only
-// once it uses a bulk handle or RDMA.
 class CallParts final : public Lender::Listener {
  public:
   class Owner {
    public:
-    // All of a request is there, and the client can no longer write to it.
+    // Called when a request has wholly arrived, and the client can no longer write to it.
     virtual void OnRequestWhole(ServerCall& call) = 0;
 
    protected:

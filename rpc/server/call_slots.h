@@ -23,10 +23,10 @@ namespace flit::internal {
 class CallSlots {
  public:
   struct Slot {
-    uint64_t number = 0;  // The highest seen.
+    uint64_t number = 0;  // The highest call number seen in this slot.
     ServerCall* call = nullptr;
     MethodId method = 0;
-    Verdict verdict = Verdict::kNone;  // The answer, if the server gave one without a call.
+    Verdict verdict = Verdict::kNone;  // The server's own answer, when `call` is null.
   };
 
   explicit CallSlots(uint32_t window) : window_(window) {}
@@ -35,8 +35,8 @@ class CallSlots {
   uint64_t floor() const { return floor_; }
   Slot& operator[](wire::CallRef ref) { return slots_[ref.slot()]; }
 
-  // The slot for a call that is new or is the slot's own. Null for a late duplicate, and for a slot
-  // outside the window, which is counted in `drops`.
+  // Returns the slot for a new call, or for a duplicate of the slot's present call. Returns null
+  // for a late duplicate, and for a slot outside the window, which is counted in `drops`.
   [[gnu::always_inline]] Slot* UnlessLate(wire::CallRef ref, DropStats& drops) {
     if (ref.number() < floor_) [[unlikely]]
       return nullptr;
@@ -51,7 +51,7 @@ class CallSlots {
     return ref.number() >= slot.number ? &slot : nullptr;
   }
 
-  // Null unless that very call has its slot.
+  // The call's slot, or null if the slot belongs to another call.
   Slot* Find(wire::CallRef ref) {
     if (ref.slot() >= slots_.size() || slots_[ref.slot()].number != ref.number()) return nullptr;
     return &slots_[ref.slot()];

@@ -1,3 +1,4 @@
+// The methods that an endpoint serves, by ID.
 #pragma once
 
 #include <list>
@@ -15,15 +16,14 @@ namespace flit::internal {
 struct Method {
   Handler handler;
   RunOn where;
-  MethodStats* stats;  // Null unless they are kept.
+  MethodStats* stats;  // Null unless per-method statistics are kept.
   std::string name;
 };
 
-// The methods that an endpoint serves. Each stays at one address, since a handler may register
-// another while it runs.
+// Each Method stays at one address, since a handler may register another while it runs.
 class HandlerTable {
  public:
-  // As Endpoint::Register.
+  // Implements Endpoint::Register.
   absl::Status Add(std::vector<MethodDefinition> methods, bool keep_stats);
   std::vector<MethodStats> Stats() const { return {stats_.begin(), stats_.end()}; }
 

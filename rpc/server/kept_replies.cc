@@ -21,7 +21,7 @@ size_t KeptReplies::Compact(Message& reply, const Block* request, BufferPool& po
   return kept_alive(reply.prefix()) + kept_alive(reply.body());
 }
 
-// From twice the limit its reply would be evicted, so it is kinder not to run the call.
+// At twice the limit the reply would be evicted, so it is better not to run the call.
 bool KeptReplies::IsServedWhenFull(const ServerContext& server) const {
   constexpr size_t kModestBytes = 16 * 1024;
   return bytes_ <= kModestBytes && server.retained_bytes / 2 < server.options.limits.retained_bytes;

@@ -1,4 +1,4 @@
-// The memory of the replies that a session keeps until its client has them.
+// Accounts for the memory of the replies that a session keeps until its client has them.
 #pragma once
 
 #include <cstddef>
@@ -39,9 +39,9 @@ class KeptReplies {
   static bool IsEndpointFull(const ServerContext& server) {
     return server.retained_bytes >= server.options.limits.retained_bytes;
   }
-  // For a full endpoint: whether this session keeps so little that it is served all the same.
+  // Whether this session keeps so little that it is served even though the endpoint is full.
   bool IsServedWhenFull(const ServerContext& server) const;
-  // Calls that were accepted before a limit was reached may overshoot it, but only up to twice.
+  // Calls accepted before a limit was reached may overshoot it. This tests for twice the limit.
   bool OvershootsLimits(const ServerContext& server, const ServerCall& call) const;
 
   // The client has asked for a large reply, which makes it the last to be evicted.
@@ -50,7 +50,7 @@ class KeptReplies {
   static const ServerCall* NextToEvict(const ServerContext& server, size_t most_bytes, Instant now);
 
  private:
-  // The window bounds how many replies this small there can be.
+  // Replies this small are never evicted, since the window already bounds their number.
   static constexpr size_t kNeverEvicted = 1024;
 
   static size_t CapacityOf(const SharedBuf& part) {

@@ -36,7 +36,7 @@ struct Order {
   uint32_t part = 0;
   Reassembly pulled;
   Message pushed;
-  absl::Status status;  // Once finished.
+  absl::Status status;  // Set when the order finishes.
   Function<void(absl::StatusOr<MsgBuf>)> done;
 };
 
@@ -46,15 +46,15 @@ struct CallBulks : ListNode {
       : entries(std::move(manifest)), call(&of) {}
 
   const std::vector<manifest::Entry> entries;
-  std::atomic<bool> answer_given = false;  // It may still be in the inbox.
+  std::atomic<bool> answer_given = false;  // The answer may still be in the inbox.
 
-  ServerCall* call;  // Null once it has been answered.
-  // By part, from the floor up; null where one has finished. The client knows of a window of them.
+  ServerCall* call;  // Null once the call has been answered.
+  // Indexed by part minus `floor`; null where finished. The client knows the first kOrderWindow.
   std::deque<std::unique_ptr<Order>> orders;
   uint32_t floor = wire::kFirstOrderPart;
   size_t unreported = 0;  // Orders whose callbacks have yet to run.
   bool answer_waits = false;
-  absl::Status unheeded_failure;  // Of an order, and the handler could not have seen it.
+  absl::Status unheeded_failure;  // An order's error that the handler could not see.
 };
 
 inline absl::Status NoSuchHandle() {

@@ -24,11 +24,11 @@ class Orders {
   bool Start(std::unique_ptr<Order> order);
 
   bool empty() const { return ordering_.empty(); }
-  // Null unless the client has been told of it, and it has not finished.
+  // Null unless the client has been told of the order and it has not finished.
   static Order* Find(const ServerCall& call, uint32_t part);
 
   void Resend(const CallBulks& bulks);
-  // For an order that the client asks about, and that is gone.
+  // Tells the client that an order which it asked about is gone.
   void SendWithdrawal(wire::CallRef call, uint32_t part);
   static void SendPieces(const Order& order, const wire::PartRange& range, ServerLink& link);
 

@@ -1,3 +1,4 @@
+// The server's state for one call.
 #pragma once
 
 #include <atomic>
@@ -33,7 +34,7 @@ class CallSink {
 struct InboundTransfer : MemoryBudget::Reservation {
   ServerCall* call = nullptr;
   uint32_t total = 0;
-  // Some came before there was memory for them, or the client has sent none and awaits a permit.
+  // Pieces came before there was memory for them, or the client has sent none and awaits a permit.
   bool dropped_pieces = false;
   Reassembly reassembly;
 };
@@ -58,7 +59,7 @@ struct ServerCall : RequestView, ListNode {
   bool has_manifest = false;
   bool has_lent = false;  // The client has asked to borrow some part.
   InboundTransfer* transfer = nullptr;
-  // While it runs. Without a manifest this is the Request's, which makes it if asked for a handle.
+  // Set while the call runs. Without a manifest, the Request makes it if asked for a handle.
   std::shared_ptr<CallBulks> bulks;
   MethodStats* stats = nullptr;
 
@@ -70,9 +71,9 @@ struct ServerCall : RequestView, ListNode {
   Message reply;
   absl::Status failure;
 
-  Instant started;        // With `stats`.
-  size_t retained_bytes;  // Once answered.
-  Instant last_pulled;    // Of a large reply.
+  Instant started;        // Set only if `stats` is.
+  size_t retained_bytes;  // Set when the call is answered.
+  Instant last_pulled;    // When a large reply was last asked for.
 };
 
 }  // namespace flit::internal

@@ -70,7 +70,7 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
         break;
     }
   }
-  // Both are costly, so a packet gets each at most once however often it asks.
+  // Both are costly, so each is done at most once per packet, however many frames ask.
   if (settled > slots_.floor()) Settle(settled, Lender::Ending::kAgreed);
   if (path_probe) arrival.link.EchoPathProbe(packet.size());
 }
@@ -226,7 +226,7 @@ bool ServerCalls::StartReceiving(InboundTransfer& transfer) {
 void ServerCalls::OnDone(wire::CallRef ref) {
   if (Slot* slot = slots_.UnlessLate(ref, server_.stats.drops)) {
     Vacate(*slot);
-    // The request itself may still be on its way.
+    // Record the number, so that the request is not run if it arrives later.
     slot->number = ref.number();
   }
 }
@@ -251,14 +251,14 @@ void ServerCalls::Answer(ServerCall& call, Instant now) {
   call.phase = Phase::kAnswered;
   if (kept_.Keep(server_, call, request, now)) [[unlikely]] {
     EvictReplies(server_.options.limits.retained_bytes, now);
-    // The reply that would go too far is the one to be dropped, not another session's.
+    // If the limits are far exceeded, drop this reply rather than another session's.
     if (kept_.OvershootsLimits(server_, call)) return EndWithVerdict(call.ref, Verdict::kEvicted);
     KeptReplies::MarkWanted(server_, call, now);
   }
   answers_.SendAnswer(call);
 }
 
-// A limit on kept replies has been reached.
+// Decides whether a new call may run once a limit on kept replies has been reached.
 Verdict ServerCalls::CheckRoomForReply(Instant now) {
   if (kept_.IsSessionFull(server_)) return Verdict::kSessionRetainsTooMuch;
   EvictReplies(server_.options.limits.retained_bytes - 1, now);

@@ -1,5 +1,5 @@
-// The calls of one session at the server, from their first packet until the client has their
-// answer.
+// The calls of one server session, from their first packet until the client has their answer.
+// OnCall is where a duplicate call is dropped or answered again.
 #pragma once
 
 #include <cstddef>

@@ -17,7 +17,7 @@
 namespace flit::internal {
 
 struct ServerContext {
-  // The endpoint's.
+  // These belong to the endpoint.
   const EndpointOptions& options;
   EndpointStats& stats;
   Environment& clock;

@@ -49,7 +49,7 @@ bool ServerSession::AcceptsSource(const wire::Packet& packet, const Route& from,
     return true;
   }
   ++server_.stats.drops.unproven_address;
-  // A client without the feature takes a reset as its cue for a handshake, which proves it too.
+  // A client that cannot answer a challenge is reset, and its new handshake proves the address.
   const bool can_prove = (agreed_.features & wire::kProvesAddress) != 0;
   rail.writer.Open(from, wire::Header{.type = can_prove ? wire::PacketType::kChallenge
                                                         : wire::PacketType::kReset,
@@ -67,7 +67,7 @@ void ServerSession::Trust(const Route& route) {
   proven_routes_.push_back(route);
 }
 
-// What went out on the former lead may be lost, and nothing there would show it.
+// Moves answers to a new lead. Earlier ones may be lost, so leave a gap to make the client ask.
 void ServerSession::Follow(ServerLink& lead) {
   if (&lead == &calls_.answers().lead()) return;
   calls_.answers().SetLead(lead);
@@ -87,7 +87,7 @@ void ServerSession::Close(bool tell_client, Instant now) {
   }
   server_.timers.Disarm(*this);
   if (calls_.has_active_calls()) {
-    // Soon at first, so that clients that come and go quickly leave no heap of these.
+    // Check again soon at first, so that closed sessions do not pile up when clients come and go.
     tick_ = std::min(2 * tick_, server_.options.session_lease / 4);
     server_.timers.WakeBy(*this, now + tick_);
   } else {

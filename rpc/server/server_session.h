@@ -1,3 +1,4 @@
+// One client's session at the server: its links, its calls and its lease.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +14,10 @@
 
 namespace flit::internal {
 
-// One client's session at the server. Its only timer is a slow tick that finds stalled transfers
-// and an expired lease. Counting ticks rather than time means that a pause of this host counts
-// against the client as one tick at most.
+// Its only timer is a slow tick that finds stalled transfers and an expired lease. It counts ticks
+// rather than time, so a pause of this host counts against the client as one tick at most.
 class ServerSession final : public Timer, public TransferWatch {
  public:
-  // The table that holds the session.
   class Owner {
    public:
     virtual const Secrets& secrets() const = 0;
@@ -36,7 +35,7 @@ class ServerSession final : public Timer, public TransferWatch {
   const wire::Parameters& agreed() const { return agreed_; }
   bool Accepts(uint64_t token) const { return token == link_.terms().token && !closed_; }
 
-  // With keys, before any packet.
+  // Installs the session's cipher. With keys, call this before any packet.
   void Secure(KeyResponder& responder, const wire::Parameters& welcome) {
     key_answer_ = std::make_unique<wire::KeyAnswer>();
     link_.SetCipher(responder.Finish(welcome, *key_answer_));
@@ -70,10 +69,10 @@ class ServerSession final : public Timer, public TransferWatch {
       ScheduleTick(time.now);
   }
 
-  // The client has shown that it receives at this address.
+  // Records that the client has proved that it receives at this address.
   void Trust(const Route& route);
 
-  // Ends the session. It stays in memory, for their sake, while handlers of its calls run.
+  // Ends the session. It stays in memory until its running handlers have answered.
   void Close(bool tell_client, Instant now);
 
   void OnTimer(Instant now) override;
@@ -82,8 +81,8 @@ class ServerSession final : public Timer, public TransferWatch {
  private:
   // Null, and counted as a drop, if there can be no such rail.
   ServerLink* LinkOf(uint64_t number, Rail& rail);
-  // For a packet from another address than its link's. False if that has not been proved, in which
-  // case the packet is dropped and the address challenged.
+  // Checks a packet that did not come from its link's address. If its source is unproven, this
+  // sends a challenge there and returns false, and the packet is dropped.
   bool AcceptsSource(const wire::Packet& packet, const Route& from, Rail& rail);
   void Follow(ServerLink& lead);
   void ScheduleTick(Instant now);

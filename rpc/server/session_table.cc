@@ -58,7 +58,7 @@ void SessionTable::OnHello(const wire::Packet& packet, Source from, Instant now)
     }
     hello.key_offer = PlausibleOffer::Of(packet, *offer, *handshakes_.crypto);
     if (!hello.key_offer) return RefuseKey(hello, now);
-    // Another offer needs another answer.
+    // A different key offer is a different handshake, since it needs a different answer.
     hello.handshake = handshakes_.secrets.HandshakeId(from.route, hello.key_offer->offer.filter);
     // The client asks whether a session is gone, and gets a welcome only if it is.
     if (offer->token != 0) {
@@ -134,7 +134,7 @@ ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
 
 void SessionTable::RefuseKey(const Hello& hello, Instant now) {
   ++server_.stats.drops.unauthenticated;
-  // Only as information: a client that has several keys tries them in turn.
+  // This is not a warning, since a client that has several keys tries them in turn.
   if (server_.options.log) {
     server_.log.Write(LogLevel::kInfo, "authentication failed for " + Describe(hello.from), now);
   }

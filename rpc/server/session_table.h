@@ -1,3 +1,5 @@
+// An endpoint's server half: it answers handshakes, and routes packets to their sessions. A client
+// costs it no memory until it has returned a cookie.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +15,8 @@
 
 namespace flit::internal {
 
-// An endpoint's server half: it answers handshakes, and routes packets to their sessions. A client
-// costs it no memory until it has returned a cookie.
 class SessionTable final : public ServerSession::Owner {
  public:
-  // Where a packet came from.
   struct Source {
     Rail& rail;
     const Route& route;

@@ -1,3 +1,5 @@
+// Verdicts: final answers that the server gives without, or in place of, the handler's. One takes a
+// byte to remember, so recording it never fails.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +10,6 @@
 
 namespace flit::internal {
 
-// A final answer that the server gave without, or in place of, the handler's. It takes one byte to
-// remember, so recording it never fails.
 enum class Verdict : uint8_t {
   kNone,
   kUnknownMethod,

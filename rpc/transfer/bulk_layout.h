@@ -1,3 +1,4 @@
+// Maps offsets in a bulk handle to the segments of the caller's memory.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +15,6 @@ inline bool Permits(BulkAccess given, BulkAccess wanted) {
   return (static_cast<uint8_t>(given) & static_cast<uint8_t>(wanted)) != 0;
 }
 
-// The segments of a Bulk, by their offsets in its handle.
 class BulkLayout {
  public:
   static absl::StatusOr<BulkLayout> Of(const Bulk& bulk);
@@ -22,9 +22,9 @@ class BulkLayout {
   uint64_t size() const { return size_; }
   BulkAccess access() const { return access_; }
 
-  // The rest of these need offsets within size().
+  // The functions below require offsets within size().
 
-  // From `offset` to the end of its segment.
+  // The bytes from `offset` to the end of its segment.
   std::span<std::byte> At(uint64_t offset) const;
   // How many bytes from `offset` on, up to `most`, lie in segments smaller than `small`.
   uint32_t SmallRun(uint64_t offset, uint32_t most, size_t small) const;
@@ -42,7 +42,7 @@ class BulkLayout {
   template <typename Copy>
   void Walk(uint64_t offset, size_t length, Copy copy) const;
 
-  std::vector<Segment> segments_;  // None is empty, or follows the one before it in memory.
+  std::vector<Segment> segments_;  // None is empty, and neighbours in memory are merged.
   uint64_t size_ = 0;
   BulkAccess access_ = {};
 };

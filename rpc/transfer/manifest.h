@@ -1,3 +1,4 @@
+// The manifest: the list of a call's bulk handles, which goes in front of its request.
 #pragma once
 
 #include <cstddef>
@@ -8,21 +9,20 @@
 
 #include "flit/rpc/transfer/bulk_layout.h"
 
-// The list of a call's bulk handles, which goes in front of its request.
 namespace flit::internal::manifest {
 
 struct Entry {
   uint64_t size = 0;
   BulkAccess access = {};
-  std::optional<std::span<const std::byte>> contents;  // If they ride in the call.
+  std::optional<std::span<const std::byte>> contents;  // Set if they were sent inside the call.
 };
 
-// A Bulk of up to `most_inline` bytes that is only readable rides in the call.
+// The manifest's size. It includes the contents of read-only Bulks of up to `most_inline` bytes.
 size_t SizeOf(std::span<const BulkLayout> bulks, size_t most_inline);
 // Returns how many bytes of contents it has written.
 size_t Write(std::span<const BulkLayout> bulks, size_t most_inline, std::byte* to);
 
-// Takes it off the front of `request`. Nullopt if that is not a manifest.
+// Takes the manifest off the front of `request`. Nullopt if it is malformed.
 std::optional<std::vector<Entry>> Read(std::span<const std::byte>& request);
 
 }  // namespace flit::internal::manifest

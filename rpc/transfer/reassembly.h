@@ -1,3 +1,4 @@
+// Rebuilds a message from pieces that come in any order, any number of times.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +13,7 @@
 
 namespace flit::internal {
 
-// Which bytes of a message have come, in pieces that come in any order, any number of times.
+// Tracks which bytes of a message have come.
 class Coverage {
  public:
   void Start(uint32_t total) { total_ = missing_ = total; }
@@ -48,7 +49,7 @@ class Coverage {
   uint32_t missing_ = 0;
 };
 
-// Puts such a message together in one buffer.
+// Copies the pieces into one buffer.
 class Reassembly {
  public:
   // `buffer` has the size of the whole message.
@@ -68,7 +69,7 @@ class Reassembly {
     }
     return true;
   }
-  // For one that RDMA has put in place, which needs OpenToRdma() first.
+  // Records a piece that RDMA has put in place. Requires OpenToRdma() first.
   bool AddPlaced(uint32_t offset, uint32_t length) {
     if (!open_to_rdma_ || !coverage_.Admits(offset, length)) return false;
     coverage_.Add(offset, length);

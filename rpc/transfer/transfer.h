@@ -1,3 +1,4 @@
+// A part of a call that the client moves in pieces: its request, its reply, or a bulk order.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +20,7 @@ struct CallMessages {
   wire::CallRef ref;  // Zero until the call has a slot.
 };
 
-// A part of a call that the client moves in pieces: its request, its reply, or what its handler has
-// ordered from a bulk handle. It is in its session's list while it has datagrams to send or pull.
+// It is in its session's list while it has datagrams to send or pull.
 struct Transfer : ListNode {
   Transfer(CallMessages& of, uint32_t part_number, uint32_t bytes, bool sends)
       : call(of), part(part_number), total(bytes), outbound(sends) {
@@ -31,8 +31,8 @@ struct Transfer : ListNode {
   const uint32_t part;
   const uint32_t total;
   const bool outbound;
-  RangeSet todo;                     // For datagrams: never sent or asked for, or lost.
-  Rendezvous* rendezvous = nullptr;  // While RDMA has some of it to move.
+  RangeSet todo;  // Bytes still to send or ask for by datagram, lost ones included.
+  Rendezvous* rendezvous = nullptr;  // Set while RDMA has some of it to move.
 
   // Outbound.
   uint32_t high_water = 0;  // Everything below has been sent at least once.
@@ -44,7 +44,7 @@ struct Transfer : ListNode {
   uint32_t empty_pulls = 0;
   Instant empty_since;
 
-  // Of an order.
+  // Only for a bulk order.
   const BulkLayout* bulk = nullptr;  // Null once it has been withdrawn.
   uint64_t bulk_offset = 0;
 };

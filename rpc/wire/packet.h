@@ -1,3 +1,4 @@
+// Parses a received packet and checks it once, so that later code sees only well-formed frames.
 #pragma once
 
 #include <array>
@@ -9,7 +10,6 @@
 
 #include "flit/rpc/wire/wire.h"
 
-// Checks a peer's bytes once, so that the code behind it sees only what is well formed.
 namespace flit::internal::wire {
 
 // One frame of a checked packet: its body is long enough for the fields of its type.
@@ -28,7 +28,7 @@ struct Frame {
   }
 };
 
-// The least length of each type of frame; for a type that may not appear, more than any has.
+// The minimum length of each frame type. A forbidden type has a length that no frame can reach.
 using FrameLengths = std::array<uint32_t, 256>;
 
 constexpr FrameLengths Allow(std::initializer_list<std::pair<FrameType, size_t>> frames) {
@@ -79,7 +79,7 @@ class Packet {
     const std::byte* at_;
   };
 
-  // A kHello or kRefuse of another version is given without frames, so that it can be answered.
+  // A kHello or kRefuse of another version parses without frames, so that it can be answered.
   [[gnu::always_inline]] static std::optional<Packet> Parse(std::span<const std::byte> bytes) {
     if (bytes.size() < sizeof(Header) || bytes.size() > kLargestPacket) return std::nullopt;
     const auto type = Load<PacketType>(bytes.data() + offsetof(Header, type));
@@ -92,7 +92,7 @@ class Packet {
     return ParseControl(bytes);
   }
 
-  // ClientHeader and ServerHeader belong to the two data types.
+  // H may be ClientHeader only for kClientData, and ServerHeader only for kServerData.
   template <typename H = Header>
   H header() const {
     return Load<H>(start_);

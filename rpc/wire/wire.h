@@ -1,3 +1,4 @@
+// The wire format, which docs/protocol.md specifies. Peers of every release depend on it.
 #pragma once
 
 #include <array>
@@ -9,7 +10,6 @@
 
 #include "flit/transport/time.h"
 
-// The wire format, which docs/protocol.md specifies. Peers of every release depend on it.
 namespace flit::internal::wire {
 
 static_assert(std::endian::native == std::endian::little,
@@ -18,32 +18,32 @@ static_assert(std::endian::native == std::endian::little,
 inline constexpr uint8_t kMagic = 0xF7;
 inline constexpr uint8_t kVersion = 1;
 
-// Every path is assumed to carry this much, or what the device does if that is less.
+// Every path is assumed to carry packets of this size, or of the device's limit if that is less.
 inline constexpr uint32_t kBasePacket = 1200;
 // What an InfiniBand MTU of 512 leaves after a transport's own header and an authentication tag.
 inline constexpr uint32_t kSmallestPacket = 448;
 inline constexpr uint32_t kLargestPacket = 65'535;
 // The start of a request that may be sent before the server permits the rest.
 inline constexpr uint32_t kEagerBytes = 64 * 1024;
-// Unacknowledged bytes that a client may always have, whatever it has been granted.
+// A client may always have this many bytes unacknowledged, whatever it has been granted.
 inline constexpr uint32_t kAllowance = 8 * 1024;
 inline constexpr uint32_t kMaxWindow = 16'384;
 inline constexpr uint32_t kMaxFailureText = 900;
 // The most packets that a server sends in answer to one.
 inline constexpr uint32_t kMaxAnswerPackets = 256;
 
-// A packet number is its rail's, above a sequence that starts at 1 on each.
+// A packet number has the rail in its top byte, and below that a sequence that starts at 1.
 inline constexpr uint32_t kRails = 8;
 inline constexpr int kRailShift = 56;
 inline uint32_t RailOf(uint64_t number) { return number >> kRailShift; }
 inline uint64_t SequenceOf(uint64_t number) { return number & ((uint64_t{1} << kRailShift) - 1); }
 inline uint64_t StartOfRail(uint32_t rail) { return uint64_t{rail} << kRailShift; }
 
-// The parts of a call: its two messages, and then its handler's orders, in turn.
+// A call's parts are numbered: its request, its reply, then its handler's orders (bulk transfers).
 inline constexpr uint32_t kRequestPart = 0;
 inline constexpr uint32_t kReplyPart = 1;
 inline constexpr uint32_t kFirstOrderPart = 2;
-// A call's unfinished orders lie less than this far above its floor.
+// A call's unfinished orders have part numbers less than this far above Order::floor.
 inline constexpr uint32_t kOrderWindow = 32;
 
 enum class PacketType : uint8_t {
@@ -102,8 +102,8 @@ static_assert(sizeof(Header) == 24);
 struct ClientHeader {
   Header common;
   uint32_t client_session = 0;  // Where to send kReset.
-  uint16_t max_packet = 0;      // What the path carries, both ways.
-  uint16_t reply_grant = 0;     // Reply bytes that each call opened here may send unasked.
+  uint16_t max_packet = 0;      // The largest packet that the path carries both ways.
+  uint16_t reply_grant = 0;     // Bytes of reply that each call here may get without a pull.
 };
 static_assert(sizeof(ClientHeader) == 32);
 
@@ -156,16 +156,16 @@ inline constexpr uint8_t kFirstSkippableFrame = 128;
 // FrameHeader::flags of kFailure and of kPermit.
 inline constexpr uint8_t kDidNotRun = 1;
 inline constexpr uint8_t kResendEager = 1;
-// Of kCall and kCallPiece: the request starts with ManifestEntries.
+// A flag of kCall and kCallPiece: the request starts with ManifestEntries.
 inline constexpr uint8_t kHasManifest = 1;
-// Of kReplyPiece: the client may borrow the reply.
+// A flag of kReplyPiece: the client may read the reply by RDMA.
 inline constexpr uint8_t kByRdma = 1;
-// Of kOrder.
+// Flags of kOrder.
 inline constexpr uint8_t kPush = 1;
 inline constexpr uint8_t kWithdrawn = 2;
-// Of kMoved: the client has the whole part.
+// A flag of kMoved: the client has the whole part.
 inline constexpr uint8_t kFinished = 1;
-// Of kLoan. Any other value is a refusal.
+// The flags of kLoan. An unknown value counts as a refusal.
 enum class LoanAnswer : uint8_t {
   kLent = 0,
   kRefused = 1,    // Use datagrams.
@@ -176,10 +176,10 @@ enum class LoanAnswer : uint8_t {
 struct FrameHeader {
   FrameType type = {};
   uint8_t flags = 0;
-  uint16_t length = 0;  // Of what follows: the frame's fields, then its payload.
+  uint16_t length = 0;  // Bytes that follow: the frame's fields, then its payload.
 };
 
-// A call's number, which only grows within a session, above the 16 bits of its slot.
+// Names a call: its number, which only grows within a session, and in the low 16 bits its slot.
 struct CallRef {
   uint64_t bits = 0;
 
@@ -218,10 +218,10 @@ struct Failure {
 };
 struct Order {
   CallRef call;
-  uint64_t offset = 0;  // In the handle.
+  uint64_t offset = 0;  // Within the bulk handle.
   uint32_t part = 0;
   uint32_t length = 0;
-  uint32_t bulk = 0;   // Its place in the manifest.
+  uint32_t bulk = 0;   // The handle's index in the manifest.
   uint32_t floor = 0;  // Every order with a lower part has finished.
 };
 struct OrderPiece {
@@ -229,7 +229,7 @@ struct OrderPiece {
   uint32_t part = 0;
   uint32_t offset = 0;
 };
-// Of kOrderPull and kMoved.
+// The fields of kOrderPull and kMoved.
 struct PartRange {
   CallRef call;
   uint32_t part = 0;
@@ -237,7 +237,7 @@ struct PartRange {
   uint32_t length = 0;
   uint32_t reserved = 0;
 };
-// The payload of these two is the address of the sender's queue, and then that of the receiver's.
+// The payload of Borrow and Loan is the sender's RDMA queue address, then the receiver's.
 struct Borrow {
   CallRef call;
   uint32_t part = 0;
@@ -245,10 +245,10 @@ struct Borrow {
 };
 struct Loan {
   Borrow borrow;
-  uint64_t address = 0;  // Of the byte at `begin`.
+  uint64_t address = 0;  // The address of the byte at `begin`.
   uint32_t key = 0;
   uint32_t begin = 0;  // The part's bytes below this are not lent.
-  uint32_t pace = 0;   // How much may be written, and not yet acknowledged in a kMoved.
+  uint32_t pace = 0;   // Bytes that may be written before a kMoved is acknowledged.
   uint32_t reserved = 0;
 };
 struct ManifestEntry {
@@ -263,8 +263,8 @@ static_assert(sizeof(Order) == 32 && sizeof(OrderPiece) == 16 && sizeof(PartRang
 // Offered in kHello; in kWelcome, what the session uses. Later versions may append fields.
 struct Parameters {
   uint64_t features = 0;  // kWelcome has those that both ends have.
-  // The new session's, in kWelcome. In a kHello with a key, those of a session that it is to
-  // replace, but only if the server knows that to be gone.
+  // In kWelcome, `token` and `session` name the new session. In a kHello with a key, they may name
+  // an old one, and the server then accepts only if it knows that session to be gone.
   uint64_t token = 0;
   uint32_t session = 0;  // The server's index.
   uint32_t window = 0;
