@@ -4,7 +4,6 @@
 #include <memory>
 #include <string_view>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "flit/transport/transport.h"
 

@@ -33,6 +33,15 @@ struct Route {
   }
 };
 
+// The route whose first bytes are those of `address`.
+template <typename Address>
+Route PackRoute(const Address& address) {
+  static_assert(sizeof(Address) <= sizeof(Route));
+  Route route;
+  std::memcpy(route.bytes.data(), &address, sizeof(address));
+  return route;
+}
+
 // What the protocol needs to know of a device. Sizes count datagram payload, not link headers.
 struct TransportProperties {
   // The largest datagram, tail included. Every transmit buffer holds this much.

@@ -23,18 +23,11 @@ PARTS = glob(
 
 flit_binary(
     name = "flit-bench",
-    srcs = ["main.cc"],
-    visibility = ["//visibility:public"],
-    deps = [":commands"],
-)
-
-flit_library(
-    name = "commands",
-    srcs = glob(
+    srcs = ["main.cc"] + glob(
         ["*/*.cc"],
         exclude = CALLS + API_LOOPS + PARTS,
     ),
-    hdrs = ["commands.h"],
+    visibility = ["//visibility:public"],
     deps = [
         ":api_loops",
         ":parts",
@@ -48,7 +41,7 @@ flit_library(
 flit_library(
     name = "calls",
     srcs = CALLS,
-    hdrs = glob(["*/*.h"]),
+    hdrs = ["commands.h"] + glob(["*/*.h"]),
     deps = ["//apps/bench/workload"],
 )
 

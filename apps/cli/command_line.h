@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -74,6 +76,12 @@ class Program {
   // `run` is called if the command line names this subcommand, once its flags are stored.
   Command Add(const std::string& name, const std::string& description,
               std::function<absl::Status()> run);
+  // The same, for a `run` that takes its flags as a struct. The program makes and owns the struct.
+  template <typename Flags>
+  auto Add(const std::string& name, const std::string& description, absl::Status (*run)(Flags)) {
+    const auto flags = std::make_shared<std::remove_cvref_t<Flags>>();
+    return std::pair(Add(name, description, [flags, run] { return run(*flags); }), flags.get());
+  }
 
   // Returns the exit status. Any error has been printed by then, as one line on stderr.
   int Main(int argc, const char* const* argv);

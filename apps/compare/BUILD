@@ -10,42 +10,25 @@ flit_library(
     tags = ["manual"],
     deps = [
         "//apps/harness",
-        "@flit_system//:absl",
         "@flit_system//:grpc",
     ],
 )
 
-flit_binary(
-    name = "etcd-load",
-    srcs = ["etcd_load.cc"],
+[flit_binary(
+    name = peer + "-load",
+    srcs = [peer + "_load.cc"],
     tags = ["manual"],
     deps = [
         ":grpc_calls",
         "//apps/cli:command_line",
-        "//apps/harness",
-        "@flit_system//:absl",
     ],
-)
-
-flit_binary(
-    name = "grpc-load",
-    srcs = ["grpc_load.cc"],
-    tags = ["manual"],
-    deps = [
-        ":grpc_calls",
-        "//apps/cli:command_line",
-        "//apps/harness",
-        "@flit_system//:grpc",
-    ],
-)
+) for peer in ("etcd", "grpc")]
 
 flit_binary(
     name = "redis-load",
     srcs = ["redis_load.cc"],
     deps = [
         "//apps/cli:command_line",
-        "//apps/harness",
         "//apps/masstree/bench",
-        "@flit_system//:absl",
     ],
 )

@@ -11,7 +11,6 @@
 #include <cerrno>
 #include <chrono>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "flit/apps/cli/command_line.h"

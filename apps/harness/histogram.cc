@@ -1,7 +1,5 @@
 #include "flit/apps/harness/histogram.h"
 
-#include <cmath>
-
 namespace flit::apps {
 
 void Histogram::Merge(const Histogram& other) {

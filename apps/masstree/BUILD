@@ -14,17 +14,6 @@ flit_library(
 )
 
 flit_library(
-    name = "wire",
-    srcs = ["wire.cc"],
-    hdrs = ["wire.h"],
-    deps = [
-        "//apps/support",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
-)
-
-flit_library(
     name = "service",
     srcs = [
         "memory_limit.cc",
@@ -35,21 +24,20 @@ flit_library(
         "service.h",
     ],
     deps = [
+        ":client",
         ":tree",
-        ":wire",
-        "//apps/support",
-        "//rpc",
     ],
 )
 
 flit_library(
     name = "client",
-    srcs = ["client.cc"],
-    hdrs = ["client.h"],
-    deps = [
-        ":wire",
-        "//apps/support",
-        "//rpc",
-        "@flit_system//:absl",
+    srcs = [
+        "client.cc",
+        "wire.cc",
     ],
+    hdrs = [
+        "client.h",
+        "wire.h",
+    ],
+    deps = ["//apps/support"],
 )

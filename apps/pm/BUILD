@@ -14,12 +14,7 @@ flit_library(
     name = "protocol",
     srcs = ["types.cc"] + glob(["protocol/*.cc"]),
     hdrs = ["types.h"] + glob(["protocol/*.h"]),
-    deps = [
-        "//apps/disk",
-        "//apps/support",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
+    deps = ["//apps/disk"],
 )
 
 flit_library(
@@ -30,12 +25,7 @@ flit_library(
         "region.h",
     ] + glob(["client/*.h"]),
     visibility = ["//visibility:public"],
-    deps = [
-        ":protocol",
-        "//apps/support",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
+    deps = [":protocol"],
 )
 
 flit_library(
@@ -45,10 +35,6 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         ":protocol",
-        "//apps/disk",
-        "//apps/support",
-        "//rpc",
-        "@flit_system//:absl",
         "@flit_system//:pmem2",
         "@flit_system//:xxhash",
     ],

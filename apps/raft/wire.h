@@ -2,7 +2,6 @@
 // request and then its reply. Readers ignore bytes after the fields that they know.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

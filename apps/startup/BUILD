@@ -13,7 +13,6 @@ flit_library(
         "//rpc/security",
         "//transport/dpdk",
         "//transport/verbs",
-        "//transport/verbs:device",
         "@flit_system//:microhttpd",
     ],
 )

@@ -5,7 +5,6 @@
 #include <functional>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "flit/apps/cli/command_line.h"
 #include "flit/apps/startup/server_flags.h"
 #include "flit/apps/support/memory_allowance.h"

@@ -7,9 +7,5 @@ flit_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//:__subpackages__"],
-    deps = [
-        "//base",
-        "//rpc",
-        "@flit_system//:absl",
-    ],
+    deps = ["//rpc"],
 )

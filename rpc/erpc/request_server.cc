@@ -1,7 +1,6 @@
 #include "flit/rpc/erpc/request_server.h"
 
 #include <algorithm>
-#include <cstdint>
 
 #include "flit/rpc/erpc/buffer_store.h"
 #include "flit/rpc/erpc/complaints.h"

@@ -3,9 +3,7 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "absl/strings/str_split.h"
-#include "flit/tests/apps/run_program.h"
+#include "flit/tests/apps/program_checks.h"
 #include "flit/tests/process/namespaces.h"
 #include "flit/tests/rpc/security/test_keys.h"
 #include "flit/tests/rpc/support.h"

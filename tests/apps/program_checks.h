@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <fstream>
@@ -14,12 +13,21 @@
 
 #include "flit/apps/cli/report.h"
 #include "flit/apps/disk/temporary_directory.h"
-#include "flit/tests/apps/run_program.h"
+#include "flit/apps/harness/child_process.h"
 
 namespace flit::testing {
 
 using Words = std::vector<std::string>;
 using Process = std::unique_ptr<apps::ChildProcess>;
+
+inline constexpr char kBench[] = "apps/bench/flit-bench";
+inline constexpr Duration kProgramPatience = std::chrono::minutes(2);
+
+// The first word is a path, or a name on PATH.
+inline Process StartProgram(Words command) {
+  command.insert(command.begin(), "/usr/bin/env");
+  return apps::ChildProcess::Start(command).value();
+}
 
 inline Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -51,6 +59,9 @@ inline std::string Succeeds(Process process) {
   return process->output();
 }
 
+// What a program that must succeed writes to stdout.
+inline std::string OutputOf(const Words& command) { return Succeeds(StartProgram(command)); }
+
 // The JSON report of a program that must succeed.
 inline apps::Report ReportOf(Process process) {
   return apps::Report::FromJson(Succeeds(std::move(process))).value();
@@ -72,6 +83,16 @@ inline bool AwaitLines(apps::ChildProcess& process, size_t lines) {
          process.Poll(std::chrono::milliseconds(10))) {
   }
   return CountLines(process.output()) >= lines;
+}
+
+// Returns false if the program ends, or takes absurdly long, first.
+inline bool AwaitOnStderr(apps::ChildProcess& process, const std::string& text) {
+  const Instant give_up = Instant::clock::now() + kProgramPatience;
+  while (process.errors().find(text) == std::string::npos) {
+    if (!process.Poll(std::chrono::milliseconds(10)) || Instant::clock::now() > give_up)
+      return false;
+  }
+  return true;
 }
 
 // A test with a directory of its own, on disk.

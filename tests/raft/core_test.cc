@@ -5,7 +5,6 @@
 
 #include "flit/apps/raft/core/node.h"
 #include "gmock/gmock.h"
-#include "gtest/gtest.h"
 
 namespace flit::raft {
 namespace {

@@ -1,7 +1,5 @@
 #include "flit/tests/transport/contract.h"
 
-#include <poll.h>
-
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -17,11 +15,6 @@ using internal::Route;
 using internal::RxBurst;
 using internal::Transport;
 using internal::TxPacket;
-
-bool IsReadable(int fd) {
-  pollfd descriptor = {fd, POLLIN};
-  return poll(&descriptor, 1, 0) == 1;
-}
 
 TEST_P(TransportContract, ReplyReachesTheSource) {
   a_.Send(to_b_, "ping");

@@ -2,7 +2,8 @@
 // on, it aborts with the reason.
 #pragma once
 
-#include <chrono>
+#include <poll.h>
+
 #include <cstddef>
 #include <deque>
 #include <functional>
@@ -21,6 +22,11 @@ std::string Datagram(size_t size, size_t id);
 
 // Calls `done` until it returns true. Returns false if that takes absurdly long.
 [[nodiscard]] bool Eventually(const std::function<bool()>& done);
+
+inline bool IsReadable(int fd) {
+  pollfd descriptor = {fd, POLLIN};
+  return poll(&descriptor, 1, 0) == 1;
+}
 
 class Peer {
  public:

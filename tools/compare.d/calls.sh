@@ -67,19 +67,10 @@ run_rounds() {
 
 # compare_calls all|grpc|ucx [OPTIONS]
 compare_calls() {
-  local which=$1 rounds=5 seconds=1 memif_peer='' number='[1-9][0-9]{0,3}' peers=() peer cpus flit
-  shift
-  while (($# > 0)); do
-    case $1 in
-      --rounds) rounds=${2:-} ;;
-      --seconds) seconds=${2:-} ;;
-      --memif-peer) memif_peer=$(command -v -- "${2:-}") || die 2 "cannot run '${2:-}'" ;;
-      -h | --help) echo "$usage" && return ;;
-      *) die 2 "$usage" ;;
-    esac
-    shift 2 || die 2 "$usage"
-  done
-  [[ "$rounds $seconds" =~ ^$number\ $number$ ]] || die 2 "$usage"
+  local which=$1 rounds=5 seconds=1 memif_peer='' peers=() peer cpus flit
+  read_options "rounds seconds memif-peer" "${@:2}"
+  [[ -z $memif_peer ]] || command -v -- "$memif_peer" >/dev/null || die 2 "cannot run '$memif_peer'"
+  [[ "$rounds $seconds" =~ ^$NUMBER\ $NUMBER$ ]] || die 2 "$usage"
   [[ $which == ucx ]] || peers+=(gRPC)
   [[ $which == grpc ]] || peers+=(UCX)
   mapfile -t cpus < <(one_cpu_a_core)

@@ -107,21 +107,10 @@ run_rounds() {
 }
 
 compare() {
-  local directory=/var/tmp rounds=5 seconds=3 connections=1,4 number='[1-9][0-9]{0,3}'
-  local etcd driver flit
-  while (($# > 0)); do
-    case $1 in
-      --dir) directory=${2:-} ;;
-      --rounds) rounds=${2:-} ;;
-      --seconds) seconds=${2:-} ;;
-      --connections) connections=${2:-} ;;
-      -h | --help) echo "$usage" && return ;;
-      *) die 2 "$usage" ;;
-    esac
-    shift 2 || die 2 "$usage"
-  done
-  [[ "$rounds $seconds $connections" =~ ^$number\ $number\ $number(,$number)*$ ]] || die 2 "$usage"
-  use_disk "$directory"
+  local dir=/var/tmp rounds=5 seconds=3 connections=1,4 etcd driver flit
+  read_options "dir rounds seconds connections" "$@"
+  [[ "$rounds $seconds $connections" =~ ^$NUMBER\ $NUMBER\ $NUMBER(,$NUMBER)*$ ]] || die 2 "$usage"
+  use_disk "$dir"
 
   require_needs curl=command:curl jq=command:jq "libgrpc++-dev=module:grpc++"
   etcd=$(unpack_package etcd-server)/usr/bin/etcd || die 1 "could not unpack etcd-server"
@@ -130,7 +119,7 @@ compare() {
 
   echo "$("$flit" --version); etcd $(env -i "$etcd" --version | sed -n 's/^etcd Version: //p')," \
     "through gRPC $(pkg-config --modversion grpc++)"
-  echo "$(nproc) cores; $(df --output=fstype "$DISK" | tail -n 1) at $directory"
+  echo "$(nproc) cores; $(df --output=fstype "$DISK" | tail -n 1) at $dir"
   echo "$WINDOW PUTs in flight, 16-byte keys over a million, 64-byte values, for $seconds s"
   run_rounds
 }

@@ -54,21 +54,13 @@ print_row() {
 }
 
 compare() {
-  local rounds=5 mtu=1500 number='[1-9][0-9]{0,3}' flit
+  local rounds=5 mtu=1500 flit
   if [[ ${1:-} == --inside ]]; then
     measure_in_guest "$2" "$3"
     return
   fi
-  while (($# > 0)); do
-    case $1 in
-      --rounds) rounds=${2:-} ;;
-      --mtu) mtu=${2:-} ;;
-      -h | --help) echo "$usage" && return ;;
-      *) die 2 "$usage" ;;
-    esac
-    shift 2 || die 2 "$usage"
-  done
-  [[ "$rounds $mtu" =~ ^$number\ $number$ ]] || die 2 "$usage"
+  read_options "rounds mtu" "$@"
+  [[ "$rounds $mtu" =~ ^$NUMBER\ $NUMBER$ ]] || die 2 "$usage"
   require_needs jq=command:jq perftest=command:ib_write_bw
   flit=$(build_program flit-bench)
   echo "$COUNT transfers of 8 MiB; the median of $rounds rounds, on an emulated device"

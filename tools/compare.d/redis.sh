@@ -51,18 +51,9 @@ run_rounds() {
 }
 
 compare() {
-  local rounds=5 seconds=3 connections=1,2,4 number='[1-9][0-9]{0,3}' cpus driver flit
-  while (($# > 0)); do
-    case $1 in
-      --rounds) rounds=${2:-} ;;
-      --seconds) seconds=${2:-} ;;
-      --connections) connections=${2:-} ;;
-      -h | --help) echo "$usage" && return ;;
-      *) die 2 "$usage" ;;
-    esac
-    shift 2 || die 2 "$usage"
-  done
-  [[ "$rounds $seconds $connections" =~ ^$number\ $number\ $number(,$number)*$ ]] || die 2 "$usage"
+  local rounds=5 seconds=3 connections=1,2,4 cpus driver flit
+  read_options "rounds seconds connections" "$@"
+  [[ "$rounds $seconds $connections" =~ ^$NUMBER\ $NUMBER\ $NUMBER(,$NUMBER)*$ ]] || die 2 "$usage"
   mapfile -t cpus < <(one_cpu_a_core)
   ((${#cpus[@]} >= 2)) || die 1 "this needs two cores"
   use_disk /var/tmp

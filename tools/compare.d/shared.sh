@@ -1,6 +1,23 @@
 # shellcheck shell=bash
 # What every comparison uses.
 
+# shellcheck disable=SC2034  # The peers' files use it.
+NUMBER='[1-9][0-9]{0,3}'
+
+# read_options "NAME..." WORD...: stores the word after each --NAME in the variable of that name.
+# shellcheck disable=SC2154  # The peer's file sets usage.
+read_options() {
+  local names=" $1 " name
+  shift
+  while (($# > 0)); do
+    if [[ $1 == -h || $1 == --help ]]; then echo "$usage" && exit; fi
+    name=${1#--}
+    [[ $# -ge 2 && $1 =~ ^--[a-z-]+$ && $names == *" $name "* ]] || die 2 "$usage"
+    printf -v "${name//-/_}" %s "$2"
+    shift 2
+  done
+}
+
 # unpack_package PACKAGE: prints the root of its files. Installing a server would also start it.
 unpack_package() (
   local root=${XDG_CACHE_HOME:-$HOME/.cache}/flit/peers/$1 partial

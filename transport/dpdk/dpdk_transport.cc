@@ -83,12 +83,13 @@ class DpdkTransport : public Transport {
                                                      ": DPDK needs a numeric IPv4 address"));
     }
     const uint16_t udp_port = NetworkOrder(peer->port);
-    if (*ip == binding_.self.ip) return std::optional(ToRoute({binding_.self.mac, udp_port, *ip}));
+    if (*ip == binding_.self.ip)
+      return std::optional(PackRoute(Station{binding_.self.mac, udp_port, *ip}));
 
     const absl::StatusOr<Ipv4Address> hop = port_.network().NextHop(*ip);
     if (!hop.ok()) return hop.status();
     const NeighborTable::Answer answer = port_.neighbors().Find(*hop, Instant::clock::now());
-    if (answer.mac) return std::optional(ToRoute({*answer.mac, udp_port, *ip}));
+    if (answer.mac) return std::optional(PackRoute(Station{*answer.mac, udp_port, *ip}));
     if (answer.send_request) transmitter_.SendArp(MakeArpRequest(binding_.self, *hop));
     if (!answer.overdue) return std::optional<Route>();
     return absl::UnavailableError(

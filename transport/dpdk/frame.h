@@ -29,12 +29,6 @@ struct [[gnu::may_alias]] Station {
 };
 static_assert(sizeof(Station) == 12, "padding would break the comparison of routes");
 
-inline Route ToRoute(const Station& station) {
-  Route route;
-  std::memcpy(route.bytes.data(), &station, sizeof(station));
-  return route;
-}
-
 inline const Station& StationOf(const Route& route) {
   return *reinterpret_cast<const Station*>(route.bytes.data());
 }
@@ -79,7 +73,7 @@ struct [[gnu::packed, gnu::may_alias]] UdpFrame {
   size_t payload_size() const { return NetworkOrder(udp_length) - kUdpHeaderBytes; }
   Station source() const { return {source_mac, source_port, source_ip}; }
 
-  // Equivalent to `route = ToRoute(source())`. It uses a single store, so that the processor can
+  // Equivalent to `route = PackRoute(source())`. It uses a single store, so that the processor can
   // forward it to the load that soon follows.
   void StoreSource(Route& route) const {
     static_assert(std::endian::native == std::endian::little);

@@ -79,6 +79,14 @@ std::string PciAddress(const std::string& name) {
   return absl::StrFormat("%04x:%02x:%02x.%x", domain, bus, slot, function);
 }
 
+// Advice for when memory could not be mapped for a device.
+std::string MemlockAdvice() {
+  const std::optional<uint64_t> limit = MemlockLimit();
+  if (!limit || MayExceedMemlock()) return "";
+  return absl::StrCat("the memlock limit is ", *limit / 1024,
+                      " KiB; run: sudo prlimit --memlock=unlimited --pid $$");
+}
+
 std::string PciAdvice(const std::string& address) {
   if (!Exists(PciDirectory(address))) {
     return absl::StrCat("there is no PCI device ", address, "; list them with: lspci -D");
@@ -190,13 +198,6 @@ std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::st
     if (std::string advice = NamedDeviceAdvice(device); !advice.empty()) return advice;
   }
   return "";
-}
-
-std::string MemlockAdvice() {
-  const std::optional<uint64_t> limit = MemlockLimit();
-  if (!limit || MayExceedMemlock()) return "";
-  return absl::StrCat("the memlock limit is ", *limit / 1024,
-                      " KiB; run: sudo prlimit --memlock=unlimited --pid $$");
 }
 
 }  // namespace flit::internal

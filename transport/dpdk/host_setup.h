@@ -27,7 +27,4 @@ std::vector<std::string> NamedDevices(const std::vector<std::string>& eal_args);
 // Advice for when the EAL did not find `port`, or the devices that its arguments name.
 std::string DeviceAdvice(const std::vector<std::string>& eal_args, const std::string& port);
 
-// Advice for when memory could not be mapped for a device.
-std::string MemlockAdvice();
-
 }  // namespace flit::internal

@@ -14,12 +14,6 @@ constexpr uint32_t kFirstEphemeralPort = 32'768;
 // The virtual time that a poll takes. Without it, a busy endpoint would stop the clock.
 constexpr Duration kPollTime = std::chrono::nanoseconds(50);
 
-Route ToRoute(SimAddress address) {
-  Route route;
-  std::memcpy(route.bytes.data(), &address, sizeof(address));
-  return route;
-}
-
 SimAddress ToAddress(const Route& route) {
   return std::bit_cast<std::array<SimAddress, 4>>(route.bytes)[0];
 }
@@ -71,7 +65,7 @@ absl::StatusOr<std::optional<Route>> SimSocket::Resolve(std::string_view address
   }
   const absl::StatusOr<SimAddress> remote = world_->Resolve(address);
   if (!remote.ok()) return remote.status();
-  return std::optional(ToRoute(*remote));
+  return std::optional(PackRoute(*remote));
 }
 
 std::string SimSocket::Describe(const Route& route) const {
@@ -163,7 +157,7 @@ RxBurst SimSocket::Receive() {
   burst_.clear();
   for (; !waiting_.empty() && burst_.size() < kBurst; waiting_.pop_front()) {
     SimPacket& packet = *lent_.emplace_back(std::move(waiting_.front()));
-    burst_.push_back({packet.bytes(), &packet, ToRoute(packet.from)});
+    burst_.push_back({packet.bytes(), &packet, PackRoute(packet.from)});
   }
   return {burst_, waiting_.empty(), *pins_ < kMostPins};
 }

@@ -20,13 +20,6 @@ Sockaddr Unpack(const Route& route) {
   return address;
 }
 
-template <typename Sockaddr>
-Route Pack(const Sockaddr& address) {
-  Route route;
-  std::memcpy(route.bytes.data(), &address, sizeof(address));
-  return route;
-}
-
 // Undoes ForSocket().
 Route Unmapped(const Route& route) {
   if (FamilyOf(route) != AF_INET6) return route;
@@ -34,7 +27,7 @@ Route Unmapped(const Route& route) {
   if (!IN6_IS_ADDR_V4MAPPED(&ipv6.sin6_addr)) return route;
   sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = ipv6.sin6_port};
   std::memcpy(&ipv4.sin_addr, &ipv6.sin6_addr.s6_addr[kMappedOffset], sizeof(ipv4.sin_addr));
-  return Pack(ipv4);
+  return PackRoute(ipv4);
 }
 
 // Returns getaddrinfo()'s result.
@@ -82,7 +75,7 @@ Route ForSocket(const Route& route, int family) {
   sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = ipv4.sin_port};
   std::memset(&ipv6.sin6_addr.s6_addr[kMappedOffset - 2], 0xff, 2);
   std::memcpy(&ipv6.sin6_addr.s6_addr[kMappedOffset], &ipv4.sin_addr, sizeof(ipv4.sin_addr));
-  return Pack(ipv6);
+  return PackRoute(ipv6);
 }
 
 std::string FormatRoute(const Route& route) {

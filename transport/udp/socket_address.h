@@ -13,8 +13,6 @@
 
 namespace flit::internal {
 
-static_assert(sizeof(sockaddr_in6) <= sizeof(Route));
-
 inline sockaddr* AsSockaddr(Route& route) { return reinterpret_cast<sockaddr*>(&route); }
 inline const sockaddr* AsSockaddr(const Route& route) {
   return reinterpret_cast<const sockaddr*>(&route);

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <string>
 
 #include "flit/transport/address.h"
 #include "flit/transport/udp/socket_address.h"

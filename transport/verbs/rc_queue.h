@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "flit/transport/rdma_queue.h"
 #include "flit/transport/verbs/connection/rc_connection.h"

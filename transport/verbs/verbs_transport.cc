@@ -1,7 +1,6 @@
 #include "flit/transport/verbs/verbs_transport.h"
 
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>

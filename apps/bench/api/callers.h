@@ -1,7 +1,6 @@
 // The three styles of client that `flit-bench api` compares.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "absl/status/statusor.h"

@@ -7,7 +7,6 @@
 #include "flit/apps/bench/calls/floor_client.h"
 #include "flit/apps/cli/progress.h"
 #include "flit/apps/cli/stop_signal.h"
-#include "flit/apps/support/errors.h"
 
 namespace flit::bench {
 namespace {

@@ -39,21 +39,19 @@ void AddClosedLoopFlags(apps::Command& command, ClientOptions& options) {
 }
 
 void AddLatency(apps::Program& program) {
-  const auto options = std::make_shared<ClientOptions>();
-  apps::Command command = program.Add("latency", "Time round trips, one call at a time",
-                                      [options] { return RunClient(*options); });
+  auto [command, options] =
+      program.Add("latency", "Time round trips, one call at a time", RunClient);
   command.Size("--size", options->workload.size, kMaxMessageBytes,
                "Bytes of request, and of reply");
   AddClosedLoopFlags(command, *options);
 }
 
 void AddRate(apps::Program& program) {
-  const auto options = std::make_shared<ClientOptions>();
+  auto [command, options] =
+      program.Add("rate", "Count calls per second, with many in flight", RunClient);
   options->benchmark = Benchmark::kRate;
   Workload& workload = options->workload;
   workload.window = 64;
-  apps::Command command = program.Add("rate", "Count calls per second, with many in flight",
-                                      [options] { return RunClient(*options); });
   command.Size("--size", workload.size, kMaxMessageBytes, "Bytes of request, and of reply");
   command.Count("--window", workload.window, 1, kMostCallsInFlight,
                 "Calls in flight, on all sessions together");
@@ -81,12 +79,11 @@ void AddBandwidth(apps::Program& program) {
 }
 
 void AddLoad(apps::Program& program) {
-  const auto options = std::make_shared<ClientOptions>();
+  auto [command, options] =
+      program.Add("load", "Time calls that arrive at a given rate", RunClient);
   options->benchmark = Benchmark::kLoad;
   Workload& workload = options->workload;
   workload.window = kOpenLoopWindow;
-  apps::Command command = program.Add("load", "Time calls that arrive at a given rate",
-                                      [options] { return RunClient(*options); });
   command.Count("--rate", workload.offered_per_s, 1, kMostOfferedPerSecond, "Calls a second");
   command.Require("--rate");
   options->AddArrivalsFlag(command);

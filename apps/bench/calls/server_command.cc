@@ -1,6 +1,5 @@
 // `flit-bench server`, which answers the benchmark's calls.
 
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -102,9 +101,8 @@ absl::Status RunServer(ServeFlags flags) {
 }  // namespace
 
 void AddServerCommand(apps::Program& program) {
-  const auto flags = std::make_shared<ServeFlags>();
-  apps::Command command = program.Add("server", "Answer benchmark calls until SIGINT or SIGTERM",
-                                      [flags] { return RunServer(*flags); });
+  auto [command, flags] =
+      program.Add("server", "Answer benchmark calls until SIGINT or SIGTERM", RunServer);
   flags->AddTo(command, kDefaultPort);
   command.Count("--threads", flags->threads, 1, kMostThreads,
                 "Dispatch threads; each listens on the next port");

@@ -1,7 +1,6 @@
 // `flit-bench doctor`, which says which transports work here.
 
 #include <cstdio>
-#include <memory>
 
 #include "flit/apps/bench/commands.h"
 #include "flit/apps/bench/doctor/output.h"
@@ -29,10 +28,8 @@ absl::Status RunDoctor(const DoctorFlags& flags) {
 }  // namespace
 
 void AddDoctorCommand(apps::Program& program) {
-  const auto flags = std::make_shared<DoctorFlags>();
-  apps::Command command =
-      program.Add("doctor", "List this machine's transports, devices and limits, and what to fix",
-                  [flags] { return RunDoctor(*flags); });
+  auto [command, flags] = program.Add(
+      "doctor", "List this machine's transports, devices and limits, and what to fix", RunDoctor);
   command.Choice("--transport", flags->transport, {"udp", "dpdk", "verbs"},
                  "Check only this one, and fail if it is not usable");
   command.Flag("--json", flags->json, "Print one JSON object");

@@ -197,14 +197,12 @@ absl::Status RunFactors(FactorsFlags flags) {
 }  // namespace
 
 void AddFactorsCommand(apps::Program& program) {
-  const auto flags = std::make_shared<FactorsFlags>();
+  auto [command, flags] = program.Add(
+      "factors", "Turn off each shortcut in turn, and compare with the default", RunFactors);
   std::vector<std::string> names = {"all"};
   for (size_t factor = 1; factor < kFactors.size(); ++factor)
     names.emplace_back(kFactors[factor].name);
   names.insert(names.end(), {kWithLoss, kWithKeys});
-  apps::Command command =
-      program.Add("factors", "Turn off each shortcut in turn, and compare with the default",
-                  [flags] { return RunFactors(*flags); });
   command.Choice("--workload", flags->workload, {"rate", "request", "response"},
                  "64 calls of 32 bytes in flight, or one with 8 MiB in that message");
   command.Choice("--only", flags->only, names,

@@ -66,9 +66,8 @@ absl::Status RunFactorsServer(const apps::ServerFlags& flags) {
 }  // namespace
 
 void AddFactorsServerCommand(apps::Program& program) {
-  const auto flags = std::make_shared<apps::ServerFlags>();
-  apps::Command command = program.Add("factors-server", "The server that factors starts",
-                                      [flags] { return RunFactorsServer(*flags); });
+  auto [command, flags] =
+      program.Add("factors-server", "The server that factors starts", RunFactorsServer);
   flags->AddTo(command, kDefaultPort);
 }
 

@@ -3,7 +3,6 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 #include <vector>
 

@@ -1,6 +1,5 @@
 // `flit-bench incast`, which shows congestion control on a simulated network.
 
-#include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -100,10 +99,9 @@ absl::Status RunIncast(IncastFlags flags) {
 }  // namespace
 
 void AddIncastCommand(apps::Program& program) {
-  const auto flags = std::make_shared<IncastFlags>();
+  auto [command, flags] =
+      program.Add("incast", "Simulate many senders that share one link", RunIncast);
   IncastOptions& options = flags->simulation;
-  apps::Command command = program.Add("incast", "Simulate many senders that share one link",
-                                      [flags] { return RunIncast(*flags); });
   command.Count("--senders", options.senders, 1, 20'000, "Hosts that each keep one call in flight");
   command.Choice("--cc", flags->cc, {"on", "off"}, "Off leaves a fixed 32 credits a session");
   command.Choice("--topology", flags->topology, {"star", "dumbbell"},

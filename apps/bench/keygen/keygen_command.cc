@@ -1,7 +1,5 @@
 // `flit-bench keygen`, which writes a key file.
 
-#include <memory>
-
 #include "absl/time/clock.h"
 #include "flit/apps/bench/commands.h"
 #include "flit/apps/cli/report.h"
@@ -32,10 +30,8 @@ absl::Status RunKeygen(const KeygenFlags& flags) {
 }  // namespace
 
 void AddKeygenCommand(apps::Program& program) {
-  const auto flags = std::make_shared<KeygenFlags>();
-  apps::Command command =
-      program.Add("keygen", "Write a new key for --key-file, readable only by you",
-                  [flags] { return RunKeygen(*flags); });
+  auto [command, flags] =
+      program.Add("keygen", "Write a new key for --key-file, readable only by you", RunKeygen);
   command.Operand("FILE", flags->path, "Where to write it; this must not exist");
   command.Text("--name", "NAME", flags->name, "What handlers see as the peer's key");
   command.Flag("--json", flags->json,

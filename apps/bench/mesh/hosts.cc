@@ -1,6 +1,5 @@
 #include "flit/apps/bench/mesh/hosts.h"
 
-#include <algorithm>
 #include <map>
 #include <string>
 #include <utility>

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -206,12 +205,11 @@ absl::Status RunMesh(const MeshFlags& flags) {
 }  // namespace
 
 void AddMeshCommand(apps::Program& program) {
-  const auto flags = std::make_shared<MeshFlags>();
+  auto [command, flags] =
+      program.Add("mesh", "Run on many hosts, where each calls all the others", RunMesh);
   Workload& workload = flags->client.workload;
   workload.window = 64;
   workload.timed = true;
-  apps::Command command = program.Add("mesh", "Run on many hosts, where each calls all the others",
-                                      [flags] { return RunMesh(*flags); });
   command.Text("--hosts", "FILE", flags->hosts,
                "The ranks in order: lines of HOST[:PORT] [slots=N]");
   command.Require("--hosts");

@@ -1,6 +1,5 @@
 // What idle sessions cost: in memory, and in the rate of an active one beside them.
 #include <algorithm>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -247,10 +246,8 @@ absl::Status RunSessions(SessionsFlags flags) {
 }  // namespace
 
 void AddSessionsCommand(apps::Program& program) {
-  const auto flags = std::make_shared<SessionsFlags>();
-  apps::Command command =
-      program.Add("sessions", "Open many idle sessions, and measure what they cost",
-                  [flags] { return RunSessions(*flags); });
+  auto [command, flags] =
+      program.Add("sessions", "Open many idle sessions, and measure what they cost", RunSessions);
   command.Count("--sessions", flags->sessions, 1, kMostIdleSessions, "Idle sessions to open");
   command.Time("--duration", flags->duration, std::chrono::milliseconds(1),
                "How long to compare rates, once they are open");

@@ -1,6 +1,5 @@
 // The server that `sessions` starts. It has one endpoint with the idle sessions and one without.
 // Both are on one thread, so that they are compared on the same core.
-#include <memory>
 #include <string>
 #include <utility>
 
@@ -72,9 +71,8 @@ absl::Status RunSessionsServer(const SessionsServerFlags& flags) {
 }  // namespace
 
 void AddSessionsServerCommand(apps::Program& program) {
-  const auto flags = std::make_shared<SessionsServerFlags>();
-  apps::Command command = program.Add("sessions-server", "The server that sessions starts",
-                                      [flags] { return RunSessionsServer(*flags); });
+  auto [command, flags] =
+      program.Add("sessions-server", "The server that sessions starts", RunSessionsServer);
   flags->AddTo(command, kDefaultPort);
   command.Time("--lease", flags->lease, std::chrono::seconds(1), "How long a silent session lives");
 }

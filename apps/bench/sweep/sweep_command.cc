@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -176,13 +175,12 @@ absl::Status RunSweep(SweepFlags flags) {
 }  // namespace
 
 void AddSweepCommand(apps::Program& program) {
-  const auto flags = std::make_shared<SweepFlags>();
+  auto [command, flags] =
+      program.Add("sweep", "Measure each size at each window, or each rate", RunSweep);
   ClientOptions& client = flags->client;
   client.length.duration = std::chrono::milliseconds(500);
   // A call may have to wait behind all the bytes in flight.
   client.timeout = std::chrono::minutes(1);
-  apps::Command command = program.Add("sweep", "Measure each size at each window, or each rate",
-                                      [flags] { return RunSweep(*flags); });
   command.Option("--sizes", "SIZE,...", "",
                  "Bytes of payload; by default from 0 to 64MiB, or 32 with --rates",
                  ListInto(flags->sizes, apps::ParseSize, 0, kMaxMessageBytes));

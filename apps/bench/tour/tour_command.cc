@@ -1,7 +1,6 @@
 // `flit-bench tour`, which runs the main benchmarks briefly and prints one table.
 
 #include <cstdio>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -114,10 +113,8 @@ absl::Status RunTour(const TourFlags& flags) {
 }  // namespace
 
 void AddTourCommand(apps::Program& program) {
-  const auto flags = std::make_shared<TourFlags>();
-  apps::Command command =
-      program.Add("tour", "Run latency, rate and bandwidth briefly, on UDP and on memif",
-                  [flags] { return RunTour(*flags); });
+  auto [command, flags] =
+      program.Add("tour", "Run latency, rate and bandwidth briefly, on UDP and on memif", RunTour);
   command.Choice("--transport", flags->transport, {"udp", "dpdk", "verbs"}, "Visit only this one");
   flags->keys.AddTo(command);
   command.Time("--duration", flags->duration, std::chrono::microseconds(1), "How long each runs");

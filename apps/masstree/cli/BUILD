@@ -11,17 +11,11 @@ FORMATS = [
 
 flit_binary(
     name = "flit-masstree",
-    srcs = ["main.cc"],
-    visibility = ["//visibility:public"],
-    deps = [":commands"],
-)
-
-flit_library(
-    name = "commands",
     srcs = glob(
         ["*.cc"],
-        exclude = ["main.cc"] + FORMATS,
+        exclude = FORMATS,
     ),
+    visibility = ["//visibility:public"],
     deps = [
         ":formats",
         "//apps/masstree:service",

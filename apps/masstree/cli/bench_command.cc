@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -117,11 +116,9 @@ absl::Status Bench(const BenchFlags& flags) {
 }  // namespace
 
 void AddBenchCommand(apps::Program& program) {
-  const auto flags = std::make_shared<BenchFlags>();
+  auto [command, flags] =
+      program.Add("bench", "Measure a workload; without --connect, on a server of its own", Bench);
   bench::Workload& workload = flags->workload;
-  apps::Command command =
-      program.Add("bench", "Measure a workload; without --connect, on a server of its own",
-                  [flags] { return Bench(*flags); });
   command.Choice("--workload", flags->mix, {"paper", "get", "a", "b", "c", "e"},
                  "99% GET and 1% SCAN, GET alone, or one of YCSB's, with Zipfian keys");
   command.Count("--keys", workload.keys, 1, kMostKeys, "How many 8-byte keys to store first");

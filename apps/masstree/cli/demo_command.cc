@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,6 @@
 #include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/masstree/cli/put_all.h"
 #include "flit/apps/startup/client_flags.h"
-#include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
 namespace {
@@ -217,10 +215,8 @@ absl::Status RunDemo(apps::ClientFlags& flags) {
 }  // namespace
 
 void AddDemoCommand(apps::Program& program) {
-  const auto flags = std::make_shared<apps::ClientFlags>();
-  apps::Command command =
-      program.Add("demo", "Start a server, and show ordered scans beside short calls",
-                  [flags] { return RunDemo(*flags); });
+  auto [command, flags] =
+      program.Add("demo", "Start a server, and show ordered scans beside short calls", RunDemo);
   flags->transport.AddTo(command);
 }
 

@@ -1,6 +1,5 @@
 // `flit-masstree load`, which stores the pairs of a file.
 
-#include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -54,10 +53,8 @@ absl::Status RunLoad(const LoadFlags& flags) {
 }  // namespace
 
 void AddLoadCommand(apps::Program& program) {
-  const auto flags = std::make_shared<LoadFlags>();
-  apps::Command command =
-      program.Add("load", "Check a file of lines as scan prints them, then store it",
-                  [flags] { return RunLoad(*flags); });
+  auto [command, flags] =
+      program.Add("load", "Check a file of lines as scan prints them, then store it", RunLoad);
   command.Operand("FILE", flags->path, "Key, tab and value on each line; - is standard input");
   FileOptions& file = flags->file;
   command.Option("--header-lines", "N", "", "Skip this many lines; 0 says that there is no header",

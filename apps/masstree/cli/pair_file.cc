@@ -1,8 +1,6 @@
 #include "flit/apps/masstree/cli/pair_file.h"
 
 #include <algorithm>
-#include <functional>
-#include <optional>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"

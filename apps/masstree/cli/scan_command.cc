@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <memory>
 #include <span>
 #include <string>
 
@@ -99,9 +98,8 @@ absl::Status RunScan(ScanFlags& flags) {
 }  // namespace
 
 void AddScanCommand(apps::Program& program) {
-  const auto flags = std::make_shared<ScanFlags>();
-  apps::Command command = program.Add("scan", "Print keys in order: key, tab and value on a line",
-                                      [flags] { return RunScan(*flags); });
+  auto [command, flags] =
+      program.Add("scan", "Print keys in order: key, tab and value on a line", RunScan);
   ScanRequest& request = flags->request;
   command.Option("START", "", "", "Where to start, inclusive; without it, the first or last key",
                  [&request](std::string_view text) {

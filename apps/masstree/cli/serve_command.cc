@@ -1,7 +1,6 @@
 // `flit-masstree serve`.
 
 #include <algorithm>
-#include <memory>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -64,9 +63,8 @@ absl::Status RunServe(const ServeFlags& flags) {
 }  // namespace
 
 void AddServeCommand(apps::Program& program) {
-  const auto flags = std::make_shared<ServeFlags>();
-  apps::Command command = program.Add("serve", "Serve a store, in memory, until SIGINT or SIGTERM",
-                                      [flags] { return RunServe(*flags); });
+  auto [command, flags] =
+      program.Add("serve", "Serve a store, in memory, until SIGINT or SIGTERM", RunServe);
   command.Count("--threads", flags->threads, 1, kMostThreads,
                 "Dispatch threads, on consecutive ports; they share the tree");
   command.Count("--workers", flags->workers, 0, kMostThreads,

@@ -15,10 +15,8 @@ flit_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//apps/pm:client",
         "//apps/pm:service",
         "//apps/pm/rdma",
         "//apps/startup",
-        "//rpc/security",
     ],
 )

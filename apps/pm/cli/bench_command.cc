@@ -1,7 +1,6 @@
 // `flit-pm bench`: its flags, and the choice of a range that is safe to overwrite.
 
 #include <algorithm>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -142,10 +141,8 @@ absl::Status Bench(const BenchFlags& flags) {
 }  // namespace
 
 void AddBenchCommand(apps::Program& program) {
-  const auto flags = std::make_shared<BenchFlags>();
-  apps::Command command =
-      program.Add("bench", "Measure writes or appends; without --connect, on a server of its own",
-                  [flags] { return Bench(*flags); });
+  auto [command, flags] = program.Add(
+      "bench", "Measure writes or appends; without --connect, on a server of its own", Bench);
   command.Choice("--mode", flags->mode, {"write", "append"},
                  "A write and drain against a plain call, or many appends against one at a time");
   command.Size("--size", flags->workload.size, kLargestSize, "Bytes in each write or record");

@@ -70,16 +70,17 @@ class Connection {
 
 // Adds a subcommand that takes RegionFlags, and whose `run` is given a connection.
 template <typename Flags>
-apps::Command AddClientCommand(apps::Program& program, const std::string& name,
-                               const std::string& description, std::shared_ptr<Flags> flags,
-                               absl::Status (*run)(const Flags&, Connection&)) {
+auto AddClientCommand(apps::Program& program, const std::string& name,
+                      const std::string& description,
+                      absl::Status (*run)(const Flags&, Connection&)) {
+  const auto flags = std::make_shared<Flags>();
   apps::Command command = program.Add(name, description, [flags, run] {
     const absl::StatusOr<std::unique_ptr<Connection>> connection = Connection::Start(*flags);
     return connection.ok() ? run(*flags, **connection) : connection.status();
   });
   flags->AddTo(command);
   command.Require("--region");
-  return command;
+  return std::pair(command, flags.get());
 }
 
 // FAILED_PRECONDITION if no flush could make the region's bytes survive.

@@ -15,7 +15,6 @@
 #include "flit/apps/pm/cli/commands.h"
 #include "flit/apps/pm/cli/connection.h"
 #include "flit/apps/support/bytes.h"
-#include "flit/apps/support/errors.h"
 
 namespace flit::pm::cli {
 namespace {
@@ -285,10 +284,8 @@ absl::Status RunDemo(const apps::TransportFlags& transport) {
 }  // namespace
 
 void AddDemoCommand(apps::Program& program) {
-  const auto transport = std::make_shared<apps::TransportFlags>();
-  apps::Command command =
-      program.Add("demo", "Show and check each feature, with servers and files of its own",
-                  [transport] { return RunDemo(*transport); });
+  auto [command, transport] = program.Add(
+      "demo", "Show and check each feature, with servers and files of its own", RunDemo);
   transport->AddTo(command);
   transport->AddRdmaTo(command);
 }

@@ -1,6 +1,7 @@
 #include "flit/apps/pm/cli/grants_file.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -51,8 +52,6 @@ absl::StatusOr<Grant> ParseGrant(const std::vector<std::string>& words,
   return grant;
 }
 
-}  // namespace
-
 absl::StatusOr<std::vector<Grant>> ParseGrants(std::string_view text,
                                                std::span<const RegionSpec> regions) {
   const absl::StatusOr<std::vector<apps::TextLine>> lines = apps::SplitTextLines(text);
@@ -72,6 +71,8 @@ absl::StatusOr<std::vector<Grant>> ParseGrants(std::string_view text,
   }
   return grants;
 }
+
+}  // namespace
 
 absl::StatusOr<std::vector<Grant>> ReadGrantsFile(const std::string& path,
                                                   std::span<const RegionSpec> regions) {

@@ -3,7 +3,6 @@
 
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,8 +11,6 @@
 namespace flit::pm::cli {
 
 // Each line is "KEY REGION r|rw [OFFSET LENGTH]", about one of `regions`. An error names the line.
-absl::StatusOr<std::vector<Grant>> ParseGrants(std::string_view text,
-                                               std::span<const RegionSpec> regions);
 absl::StatusOr<std::vector<Grant>> ReadGrantsFile(const std::string& path,
                                                   std::span<const RegionSpec> regions);
 

@@ -1,6 +1,5 @@
 // `flit-pm log-append`, `log-read` and `log-trim`.
 
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -74,24 +73,24 @@ absl::Status Trim(const TrimFlags& flags, Connection& connection) {
 }  // namespace
 
 void AddLogCommands(apps::Program& program) {
-  const auto append = std::make_shared<AppendFlags>();
-  apps::Command command = AddClientCommand(
-      program, "log-append", "Append each line of stdin; print its position once it is durable",
-      append, Append);
-  command.Flag("--no-verify", append->no_verify, "Commit without checking the persistent copy");
+  auto [append_command, append] =
+      AddClientCommand(program, "log-append",
+                       "Append each line of stdin; print its position once it is durable", Append);
+  append_command.Flag("--no-verify", append->no_verify,
+                      "Commit without checking the persistent copy");
 
-  const auto read = std::make_shared<ReadFlags>();
-  command = AddClientCommand(program, "log-read", "Print each record on a line", read, Read);
-  command.OptionalSize("--from", read->from, 0, "A record's position, if not the first's");
+  auto [read_command, read] =
+      AddClientCommand(program, "log-read", "Print each record on a line", Read);
+  read_command.OptionalSize("--from", read->from, 0, "A record's position, if not the first's");
 
-  const auto trim = std::make_shared<TrimFlags>();
-  command = AddClientCommand(program, "log-trim",
-                             "Drop old records, to reuse their space; this fences the appender",
-                             trim, Trim);
-  command.OptionalSize("--before", trim->before, 0, "The position of the first record to keep");
-  command.Flag("--all", trim->all, "Keep none");
-  command.Exclusive("--before", "--all");
-  trim->AddJsonTo(command);
+  auto [trim_command, trim] =
+      AddClientCommand(program, "log-trim",
+                       "Drop old records, to reuse their space; this fences the appender", Trim);
+  trim_command.OptionalSize("--before", trim->before, 0,
+                            "The position of the first record to keep");
+  trim_command.Flag("--all", trim->all, "Keep none");
+  trim_command.Exclusive("--before", "--all");
+  trim->AddJsonTo(trim_command);
 }
 
 }  // namespace flit::pm::cli

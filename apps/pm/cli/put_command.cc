@@ -1,7 +1,6 @@
 // `flit-pm put`, which copies a file into a region durably.
 
 #include <algorithm>
-#include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -154,9 +153,8 @@ absl::Status Put(const PutFlags& flags, Connection& connection) {
 }  // namespace
 
 void AddPutCommand(apps::Program& program) {
-  const auto flags = std::make_shared<PutFlags>();
-  apps::Command command = AddClientCommand(
-      program, "put", "Write a file into a region; status 0 means that it is durable", flags, Put);
+  auto [command, flags] = AddClientCommand(
+      program, "put", "Write a file into a region; status 0 means that it is durable", Put);
   command.Size("--offset", flags->offset, UINT64_MAX, "Where its first byte goes");
   command.Require("--offset");
   command.Choice("--flush", flags->flush, {"visibility", "persistence", "deep"},

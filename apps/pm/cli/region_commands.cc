@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -135,29 +134,27 @@ absl::Status Repair(const RegionFlags& flags, Connection& connection) {
 }  // namespace
 
 void AddRegionCommands(apps::Program& program) {
-  const auto get = std::make_shared<RangeFlags>();
-  apps::Command command = AddClientCommand(program, "get", "Copy a range to stdout", get, Get);
-  get->AddRangeTo(command);
+  auto [get_command, get] = AddClientCommand(program, "get", "Copy a range to stdout", Get);
+  get->AddRangeTo(get_command);
 
-  const auto verify = std::make_shared<VerifyFlags>();
-  command = AddClientCommand(program, "verify", "Print the CRC32C of a range's persistent copy",
-                             verify, Verify);
-  verify->AddRangeTo(command);
-  command.Option("--expect", "HEX", "", "Fail unless it is this",
-                 [verify](std::string_view text) { return ParseHex(text, verify->expected); });
-  verify->AddJsonTo(command);
+  auto [verify_command, verify] =
+      AddClientCommand(program, "verify", "Print the CRC32C of a range's persistent copy", Verify);
+  verify->AddRangeTo(verify_command);
+  verify_command.Option(
+      "--expect", "HEX", "", "Fail unless it is this",
+      [verify](std::string_view text) { return ParseHex(text, verify->expected); });
+  verify->AddJsonTo(verify_command);
 
-  const auto info = std::make_shared<InfoFlags>();
-  command = AddClientCommand(program, "info", "Print a region's size, durability, path and epoch",
-                             info, Info);
-  command.Flag("--write", info->write, "Show a writer's path; this fences the present writers");
-  info->AddJsonTo(command);
+  auto [info_command, info] =
+      AddClientCommand(program, "info", "Print a region's size, durability, path and epoch", Info);
+  info_command.Flag("--write", info->write,
+                    "Show a writer's path; this fences the present writers");
+  info->AddJsonTo(info_command);
 
-  const auto repair = std::make_shared<RegionFlags>();
-  command = AddClientCommand(
+  auto [repair_command, repair] = AddClientCommand(
       program, "repair",
-      "Make the replicas equal, by a vote where they differ; this fences writers", repair, Repair);
-  repair->AddJsonTo(command);
+      "Make the replicas equal, by a vote where they differ; this fences writers", Repair);
+  repair->AddJsonTo(repair_command);
 }
 
 }  // namespace flit::pm::cli

@@ -19,7 +19,7 @@ absl::Status Explain(const Place& place, const absl::Status& status) {
   return absl::UnimplementedError(absl::StrCat(place.address, " serves no persistent memory"));
 }
 
-// The client's end of a channel, or why there will be none.
+// The client's end of a connection, or why there will be none.
 absl::StatusOr<std::unique_ptr<Initiator>> Initiate(const OpenOptions& options) {
   if (options.path == Path::kRpc) return absl::FailedPreconditionError("the client chose it");
   if (options.access == Access::kRead) {
@@ -88,12 +88,12 @@ Task<absl::StatusOr<Link>> OpenLink(Endpoint& endpoint, Place place, EpochRule r
   (*initiator)
       ->Connect(endpoint, reply->answer, reply->path, link.pipe, options.timeout,
                 connected.Callback());
-  absl::StatusOr<std::shared_ptr<Pipe>> channel = co_await connected;
-  if (!channel.ok()) {
-    link.pipe->Close(channel.status(), {});
-    co_return channel.status();
+  absl::StatusOr<std::shared_ptr<Pipe>> pipe = co_await connected;
+  if (!pipe.ok()) {
+    link.pipe->Close(pipe.status(), {});
+    co_return pipe.status();
   }
-  link.pipe = *std::move(channel);
+  link.pipe = *std::move(pipe);
   co_return link;
 }
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "flit/apps/pm/protocol/operation.h"
 #include "flit/apps/pm/region.h"

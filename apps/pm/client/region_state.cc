@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/support/later.h"
 
 namespace flit::pm::internal {
 namespace {

@@ -1,7 +1,6 @@
 #include "flit/apps/pm/client/repair.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 #include <vector>
 

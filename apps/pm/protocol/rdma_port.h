@@ -18,7 +18,7 @@ namespace internal {
 
 class Pipe;
 
-// A client's end of a channel, before it is connected.
+// A client's end of a connection, before it is connected.
 class Initiator {
  public:
   virtual ~Initiator() = default;
@@ -32,13 +32,14 @@ class Initiator {
                        Function<void(absl::StatusOr<std::shared_ptr<Pipe>>)> done) = 0;
 };
 
-// A server's end of a channel. Once it is destroyed, on any thread, no write through it can land.
+// A server's end of a connection. Once it is destroyed, on any thread, no write through it can
+// land.
 class Target {
  public:
   virtual ~Target() = default;
 
   virtual std::string Answer() const = 0;
-  // Why the channel cannot carry persistent flushes, for a user to read. Empty if it can.
+  // Why the connection cannot carry persistent flushes, for a user to read. Empty if it can.
   virtual std::string WhyNotNative() const = 0;
 };
 

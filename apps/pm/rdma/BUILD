@@ -7,8 +7,6 @@ flit_library(
     visibility = ["//visibility:public"],
     deps = [
         "//apps/pm:client",
-        "//apps/pm:protocol",
-        "//apps/support",
         "//transport/verbs:connection",
     ],
 )

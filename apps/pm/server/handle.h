@@ -37,7 +37,7 @@ class Handle : public std::enable_shared_from_this<Handle> {
 
   const Rights& rights() const { return setup_.rights; }
   const absl::Status& status() const { return status_; }
-  bool has_channel() const { return setup_.target != nullptr; }
+  bool has_connection() const { return setup_.target != nullptr; }
   // Whether it has had no batch since this was last asked.
   bool TakeIdleness() { return !std::exchange(used_, false); }
 

@@ -20,7 +20,7 @@ absl::Status HandleTable::MakeRoom(Instant now) {
     // A handle that writes by RDMA sends no calls, so it can look idle while it is in use.
     absl::erase_if(handles_, [](const auto& entry) {
       Handle& handle = *entry.second;
-      if (!handle.TakeIdleness() || handle.has_channel()) return false;
+      if (!handle.TakeIdleness() || handle.has_connection()) return false;
       handle.Stop(absl::AbortedError("the handle was idle, and the server needed the room"));
       return true;
     });

@@ -109,7 +109,7 @@ absl::StatusOr<Host::Admission> Host::Admit(const OpenRequest& asked,
   return Admission{*store, {key, asked.region, asked.access, *range}};
 }
 
-std::string Host::WhyNoChannel(Store& store, const Rights& rights) const {
+std::string Host::WhyNoConnection(Store& store, const Rights& rights) const {
   if (rights.access == Access::kRead || rights.range.length == 0)
     return "there is nothing to write";
   if (options_.rdma == nullptr) return "the server has no RDMA port";
@@ -125,7 +125,7 @@ std::string Host::WhyNoChannel(Store& store, const Rights& rights) const {
 Task<absl::StatusOr<std::unique_ptr<Target>>> Host::Expose(const Admission& admission,
                                                            const OpenRequest& asked) {
   using Result = absl::StatusOr<std::unique_ptr<Target>>;
-  const std::string obstacle = WhyNoChannel(*admission.store, admission.rights);
+  const std::string obstacle = WhyNoConnection(*admission.store, admission.rights);
   if (!obstacle.empty()) co_return absl::FailedPreconditionError(obstacle);
   Medium& medium = admission.store->medium();
   const Range range = admission.rights.range;

@@ -39,7 +39,7 @@ class Host : public std::enable_shared_from_this<Host> {
   };
 
   absl::StatusOr<Admission> Admit(const OpenRequest& asked, const std::string& key) const;
-  std::string WhyNoChannel(Store& store, const Rights& rights) const;
+  std::string WhyNoConnection(Store& store, const Rights& rights) const;
   Task<absl::StatusOr<std::unique_ptr<Target>>> Expose(const Admission& admission,
                                                        const OpenRequest& asked);
   void BeginEpoch(const Admission& admission, const OpenRequest& asked);

@@ -10,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/pm/server/medium.h"
-#include "flit/apps/support/bytes.h"
 #include "flit/base/copy_bytes.h"
 #include "flit/base/fork.h"
 

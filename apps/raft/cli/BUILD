@@ -10,17 +10,11 @@ LOCAL_CLUSTER = [
 
 flit_binary(
     name = "flit-raft",
-    srcs = ["main.cc"],
-    visibility = ["//visibility:public"],
-    deps = [":commands"],
-)
-
-flit_library(
-    name = "commands",
     srcs = glob(
         ["*.cc"],
-        exclude = ["main.cc"] + LOCAL_CLUSTER,
+        exclude = LOCAL_CLUSTER,
     ),
+    visibility = ["//visibility:public"],
     deps = [
         ":local_cluster",
         "//apps/raft:server",

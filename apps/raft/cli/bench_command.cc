@@ -2,12 +2,9 @@
 
 #include <sched.h>
 
-#include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/cli/units.h"
@@ -155,11 +152,9 @@ absl::Status Bench(const BenchFlags& flags) {
 }  // namespace
 
 void AddBenchCommand(apps::Program& program) {
-  const auto flags = std::make_shared<BenchFlags>();
+  auto [command, flags] =
+      program.Add("bench", "Measure PUTs; without --connect, on three nodes of its own", Bench);
   Workload& workload = flags->workload;
-  apps::Command command =
-      program.Add("bench", "Measure PUTs; without --connect, on three nodes of its own",
-                  [flags] { return Bench(*flags); });
   command.Size("--key-size", workload.key_size, kMaxKeyBytes, "Bytes in each key");
   command.Size("--value-size", workload.value_size, kMaxValueBytes, "Bytes in each value");
   command.Count("--keys", workload.keys, 1, UINT64_MAX, "How many keys to choose from");

@@ -1,6 +1,5 @@
 // `flit-raft demo`, which kills nodes and checks that no acknowledged write is lost.
 
-#include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -138,10 +137,8 @@ absl::Status RunDemo(apps::ClientFlags& flags) {
 }  // namespace
 
 void AddDemoCommand(apps::Program& program) {
-  const auto flags = std::make_shared<apps::ClientFlags>();
-  apps::Command command =
-      program.Add("demo", "Start three nodes, kill them, and check that nothing is lost",
-                  [flags] { return RunDemo(*flags); });
+  auto [command, flags] =
+      program.Add("demo", "Start three nodes, kill them, and check that nothing is lost", RunDemo);
   flags->transport.AddTo(command);
 }
 

@@ -165,10 +165,8 @@ absl::Status Serve(ServeFlags& flags) {
 }  // namespace
 
 void AddServeCommand(apps::Program& program) {
-  const auto flags = std::make_shared<ServeFlags>();
+  auto [command, flags] = program.Add("serve", "Run one node until SIGINT or SIGTERM", Serve);
   ReplicaOptions& replica = flags->replica;
-  apps::Command command = program.Add("serve", "Run one node until SIGINT or SIGTERM",
-                                      [flags] { return Serve(*flags); });
   command.Count("--id", flags->id, 0, kMostNodes - 1, "This node's place in --peers, from 0");
   command.Require("--id");
   command.Option(

@@ -1,7 +1,6 @@
 // `flit-raft status`.
 
 #include <algorithm>
-#include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -70,10 +69,8 @@ absl::Status PrintStatus(const apps::ClientFlags& flags) {
 }  // namespace
 
 void AddStatusCommand(apps::Program& program) {
-  const auto flags = std::make_shared<apps::ClientFlags>();
-  apps::Command command =
-      program.Add("status", "Print each node's role and progress; status 1 if none leads",
-                  [flags] { return PrintStatus(*flags); });
+  auto [command, flags] = program.Add(
+      "status", "Print each node's role and progress; status 1 if none leads", PrintStatus);
   flags->AddJsonTo(command);
   flags->AddTo(command, kDefaultPort);
 }

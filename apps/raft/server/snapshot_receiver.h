@@ -1,7 +1,6 @@
 // Builds a store from a leader's snapshot, piece by piece, beside the one in use.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <utility>
 

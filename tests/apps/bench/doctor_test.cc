@@ -1,6 +1,5 @@
 // The doctor's advice for machines that cannot be had here, such as those with InfiniBand.
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include "flit/apps/bench/doctor/output.h"
 

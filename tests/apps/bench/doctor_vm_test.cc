@@ -1,6 +1,5 @@
 // Breaks a real machine, and mends it with the commands that the doctor gives.
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <cstdlib>
 #include <thread>

@@ -1,7 +1,6 @@
 // flit-bench's open loop, and its sweeps.
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <cmath>
 #include <csignal>

@@ -1,7 +1,6 @@
 // `flit-bench mesh` and its hosts file.
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <csignal>

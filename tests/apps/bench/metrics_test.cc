@@ -7,7 +7,7 @@
 #include <latch>
 
 #include "flit/apps/harness/listening.h"
-#include "flit/tests/apps/run_program.h"
+#include "flit/tests/apps/program_checks.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/transport/sim/network.h"
 

@@ -1,12 +1,10 @@
 // flit-bench's payloads, figures and floor, without a second process.
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <random>
 #include <thread>
 #include <vector>
 
@@ -15,13 +13,11 @@
 #include "flit/apps/bench/workload/figures.h"
 #include "flit/apps/bench/workload/payload.h"
 #include "flit/apps/cli/report.h"
-#include "flit/apps/harness/histogram.h"
 
 namespace flit::bench {
 namespace {
 
 using namespace std::chrono_literals;
-using apps::Histogram;
 using apps::Report;
 
 TEST(Payload, AnyFlippedBitIsCaught) {

@@ -1,7 +1,6 @@
 // The real programs, run as a user would run them.
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 

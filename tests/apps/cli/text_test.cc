@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <csignal>
-#include <random>
 
 #include "flit/apps/cli/line_queue.h"
 #include "flit/apps/cli/report.h"

@@ -1,10 +1,8 @@
 // Histograms and child processes.
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cmath>
 #include <random>
 
 #include "flit/apps/harness/child_process.h"

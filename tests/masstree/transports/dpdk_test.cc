@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "flit/tests/apps/run_program.h"
+#include "flit/tests/apps/program_checks.h"
 #include "flit/tests/masstree/transports/tour.h"
 
 namespace flit::testing {

@@ -3,7 +3,6 @@
 #include <sys/mount.h>
 #include <sys/vfs.h>
 
-#include <csignal>
 #include <filesystem>
 
 #include "flit/apps/disk/file_io.h"

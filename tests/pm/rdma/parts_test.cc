@@ -9,7 +9,6 @@
 #include "flit/apps/pm/rdma/written_ranges.h"
 #include "flit/transport/verbs/connection/rc_address.h"
 #include "gmock/gmock.h"
-#include "gtest/gtest.h"
 
 namespace flit::pm::internal {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <chrono>
-#include <memory>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -11,19 +9,12 @@
 #include "flit/apps/cli/report.h"
 #include "flit/apps/disk/temporary_directory.h"
 #include "flit/apps/harness/listening.h"
-#include "flit/tests/apps/run_program.h"
+#include "flit/tests/apps/program_checks.h"
 
 namespace flit::testing {
 namespace {
 
 constexpr char kProgram[] = "apps/raft/cli/flit-raft";
-
-std::vector<std::string> Command(std::vector<std::string> words,
-                                 const std::vector<std::string>& flags) {
-  words.insert(words.begin(), kProgram);
-  words.insert(words.end(), flags.begin(), flags.end());
-  return words;
-}
 
 apps::Report ReportIn(const std::string& json) {
   return apps::Report::FromJson(json).value_or(apps::Report());
@@ -42,10 +33,11 @@ class Cluster {
     for (const ClusterNetwork::Node& node : network_.nodes) {
       const std::string id = absl::StrCat(servers_.size());
       // Four processes share few processors, which may be emulated. Nobody else is on the network.
-      servers_.push_back(StartProgram(Command(
-          {"serve", "--id", id, "--peers", peers_, "--dir", directory_.PathOf(id), "--heartbeat",
-           "100ms", "--election-timeout", "2s", "--insecure", "--bootstrap", "--volatile"},
-          node.flags)));
+      servers_.push_back(
+          StartProgram(Words{kProgram, "serve", "--id", id, "--peers", peers_, "--dir",
+                             directory_.PathOf(id), "--heartbeat", "100ms", "--election-timeout",
+                             "2s", "--insecure", "--bootstrap", "--volatile"} +
+                       node.flags));
     }
     for (const auto& server : servers_) {
       ASSERT_EQ(apps::AwaitListening(*server, kProgramPatience).status(), absl::OkStatus());
@@ -53,9 +45,7 @@ class Cluster {
   }
 
   // The output of a client's command, which must succeed.
-  std::string Run(std::vector<std::string> words) {
-    return OutputOf(ClientCommand(std::move(words)));
-  }
+  std::string Run(const Words& words) { return OutputOf(ClientCommand(words)); }
 
   void Load() {
     const apps::Report report =
@@ -89,15 +79,15 @@ class Cluster {
   }
 
  private:
-  std::vector<std::string> ClientCommand(std::vector<std::string> words) const {
-    words.insert(words.end(), {"--connect", peers_, "--timeout", "100s"});
-    return Command(std::move(words), network_.client_flags);
+  Words ClientCommand(const Words& words) const {
+    return Words{kProgram} + words + Words{"--connect", peers_, "--timeout", "100s"} +
+           network_.client_flags;
   }
 
   const ClusterNetwork& network_;
   std::string peers_;
   apps::TemporaryDirectory directory_ = apps::TemporaryDirectory::Create("raft").value();
-  std::vector<std::unique_ptr<apps::ChildProcess>> servers_;
+  std::vector<Process> servers_;
 };
 
 }  // namespace

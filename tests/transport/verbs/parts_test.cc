@@ -1,7 +1,6 @@
 // Tests the parts that need no device. InfiniBand's rules are tested only here.
 
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
 
 #include <vector>
 

@@ -1,7 +1,6 @@
 // What the verbs transport promises beyond the contract, on Soft-RoCE.
 
 #include <gmock/gmock.h>
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,6 +21,7 @@ using testing::Eventually;
 using testing::ForceErrorState;
 using ::testing::HasSubstr;
 using testing::Ip;
+using testing::IsReadable;
 using testing::Peer;
 
 // The kernel adds a GID a little after its address, and a port follows its link likewise.
@@ -65,11 +65,6 @@ std::string Bytes(const Introduction& message) {
 
 std::optional<Introduction> Parsed(const std::string& bytes) {
   return Introduction::Parse(std::vector<uint8_t>(bytes.begin(), bytes.end()));
-}
-
-bool IsReadable(int fd) {
-  pollfd descriptor = {fd, POLLIN};
-  return poll(&descriptor, 1, 0) == 1;
 }
 
 class Verbs : public ::testing::Test {

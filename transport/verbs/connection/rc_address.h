@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "flit/transport/verbs/device/queue_address.h"
-#include "flit/transport/verbs/device/survey.h"
 
 namespace flit::internal::verbs {
 

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <functional>
-#include <optional>
 
 #include "flit/transport/transport.h"
 #include "flit/transport/verbs/datagrams/queue_pair.h"

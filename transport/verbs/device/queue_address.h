@@ -53,11 +53,7 @@ struct QueueAddress {
     std::memcpy(static_cast<void*>(&address), route.bytes.data(), sizeof(address));
     return address;
   }
-  Route ToRoute() const {
-    Route route;
-    std::memcpy(route.bytes.data(), this, sizeof(*this));
-    return route;
-  }
+  Route ToRoute() const { return PackRoute(*this); }
   uint16_t port() const { return static_cast<uint16_t>(key); }
 
   friend bool operator==(const QueueAddress&, const QueueAddress&) = default;
@@ -70,7 +66,6 @@ struct QueueAddress {
   uint32_t number = 0;
   uint32_t key = 0;
 };
-static_assert(sizeof(QueueAddress) <= sizeof(Route));
 static_assert(std::has_unique_object_representations_v<QueueAddress>, "routes compare as bytes");
 
 }  // namespace flit::internal::verbs

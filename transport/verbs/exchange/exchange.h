@@ -2,7 +2,6 @@
 // endpoint's. The adapter's watcher reads the socket; all else is for the endpoint's thread.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <mutex>
 #include <optional>

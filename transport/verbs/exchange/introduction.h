@@ -9,7 +9,6 @@
 #include <span>
 
 #include "flit/transport/verbs/device/queue_address.h"
-#include "flit/transport/verbs/device/survey.h"
 
 namespace flit::internal::verbs {
 
