@@ -44,8 +44,9 @@ class Channel::Progress {
     endpoint_ = owned.get();
     absl::StatusOr<std::jthread> thread = internal::StartThread(
         "flit-channel", [this, owned = std::move(owned)]() mutable { Run(std::move(owned)); });
-    if (thread.ok()) thread_ = *std::move(thread);
-    return thread.status();
+    if (!thread.ok()) return thread.status();
+    thread_ = *std::move(thread);
+    return absl::OkStatus();
   }
 
   // Ends the thread, whose last callbacks may still use the channel, and then frees `progress`.

@@ -146,8 +146,8 @@ absl::StatusOr<MemoryRegion> Endpoint::RegisterMemory(std::span<std::byte> memor
   internal::RegistrationCache& cache = core_->registrations();
   auto registration = pinning == Pinning::kWhole ? cache.Register(memory) : cache.Declare(memory);
   if (!registration.ok()) return registration.status();
-  return MemoryRegion(std::shared_ptr<internal::RegisteredMemory>(
-      new internal::RegisteredMemory{memory, *std::move(registration), core_->inbox()}));
+  return MemoryRegion(std::make_shared<internal::RegisteredMemory>(memory, *std::move(registration),
+                                                                   core_->inbox()));
 }
 
 bool Endpoint::Poll() { return Owned(core_, "Endpoint::Poll").Poll(); }

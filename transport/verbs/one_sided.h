@@ -48,8 +48,9 @@ class OneSidedEnd {
   // Call before Connect(). After a failure, it may be tried again with less access.
   absl::Status Register(std::span<std::byte> memory, PeerAccess access) {
     absl::StatusOr<Owned<ibv_mr>> region = connection_->Register(memory, access_ = access);
-    if (region.ok()) region_ = *std::move(region);
-    return region.status();
+    if (!region.ok()) return region.status();
+    region_ = *std::move(region);
+    return absl::OkStatus();
   }
   // Call once. It may block for a second. The result must not be used once this end has gone.
   absl::StatusOr<WorkQueue> Connect(const RcAddress& peer) {
