@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "flit/apps/bench/workload/workload.h"
 #include "flit/apps/bench/workload/verbs_end.h"
 #include "flit/rpc/call.h"
 
