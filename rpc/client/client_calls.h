@@ -40,7 +40,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   bool has_other_work() const { return transfers_.has_other_work(); }
   uint64_t oldest_in_flight() { return slots_.Floor(); }
   bool has_pieces_to_pull() const { return transfers_.has_pieces_to_pull(); }
-  // What Transmit must hold back. kAllData holds everything that could start a handler.
+  // What Transmit must hold back. kAllData holds new calls and transfers, but not resends.
   enum class Hold : uint8_t { kNothing, kNewCalls, kAllData };
   // Sends what credit allows. `usable_rails` has a bit for this link and each usable spare.
   void Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold);

@@ -125,11 +125,11 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
   if (!calls_.has_pieces_to_pull()) link->OnNothingToPull();
   if (arrival == Arrival::kAfterGap) [[unlikely]] {
     calls_.OnGap(*link);
-    link->OnGap();
+    link->NoteLossOnPath();
   }
   if ((header.common.flags & wire::kDraining) != 0) [[unlikely]]
     calls_.Settle();
-  if (calls_.has_work() || link->has_probe_to_send(time.now)) {
+  if (calls_.has_work() || link->has_path_probe_to_send(time.now)) {
     client_.MarkReady(*this);
   } else {
     ArmTimer();

@@ -1,4 +1,4 @@
-// A client session's window: gives each call a slot and a number, and queues the signals (resend,
+// A client session's window: gives each call a slot and a number, and queues the signals (call,
 // probe or Done) that the server has to be sent about a slot. Slots are made on demand.
 #pragma once
 

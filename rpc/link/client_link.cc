@@ -131,7 +131,7 @@ void ClientLink::SendPathProbeIfDue() {
   ping_due_ = true;
 }
 
-void ClientLink::SendProbes() {
+void ClientLink::SendPathProbeAndPing() {
   SendPathProbeIfDue();
   TxPacket* ping = ping_due_ ? Open(Cargo::kPing) : nullptr;
   if (ping == nullptr) return;

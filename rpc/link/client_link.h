@@ -112,7 +112,7 @@ class ClientLink {
   // Adds a path probe or a ping if one is due. Returns false if the device held something up.
   bool EndBurst() {
     if (ping_due_ || path_.ProbeDue(now_) != 0) [[unlikely]]
-      SendProbes();
+      SendPathProbeAndPing();
     draft_ = nullptr;
     return !blocked_;
   }
@@ -136,7 +136,7 @@ class ClientLink {
   }
   void OnPathEcho(uint32_t size) { path_.OnEcho(size + rail_.tag_bytes); }
   // Call when a gap in the numbers shows that a server packet is missing.
-  void OnGap() { path_.OnLoss(); }
+  void NoteLossOnPath() { path_.OnLoss(); }
 
   // Reads the acknowledgement in the newest server packet, which is how losses are found. Calls
   // `resolved(number, packet, lost)` for each sent packet now known to have arrived or been lost.
@@ -190,7 +190,7 @@ class ClientLink {
   uint64_t acked() const { return acked_; }
   bool acked_none() const { return wire::SequenceOf(acked_) == 0; }
   size_t unresolved_packets() const { return log_.size(); }
-  bool has_probe_to_send(Instant now) { return path_.ProbeDue(now) != 0; }
+  bool has_path_probe_to_send(Instant now) { return path_.ProbeDue(now) != 0; }
 
   // Timing.
 
@@ -233,7 +233,7 @@ class ClientLink {
   TxPacket* Open(SentPacket::Cargo cargo);
   uint16_t ReplyGrant() const;
   void ToggleWantsCredit();
-  void SendProbes();
+  void SendPathProbeAndPing();
   void Measure(const wire::ServerHeader& header, const BurstTime& time);
 
   Rail& rail_;

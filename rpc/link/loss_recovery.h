@@ -1,5 +1,5 @@
 // How a client detects loss: a log of unacknowledged packets, and a timer for a quiet server.
-// ClientLink::OnAck reads the log, and ClientCalls::ResendLost resends what was lost.
+// ClientLink::OnAck reads the log, and ClientCalls::ResendLost queues what was lost again.
 #pragma once
 
 #include <algorithm>
@@ -43,7 +43,7 @@ struct SentPacket {
 };
 
 // The sent packets whose fate the client does not yet know. The server acknowledges in order of
-// arrival, so once a packet is acknowledged, each earlier one has either arrived or been lost.
+// arrival, so once a packet is acknowledged, each earlier one has arrived or is presumed lost.
 class SentLog {
  public:
   explicit SentLog(uint32_t rail = 0) : resolved_(wire::StartOfRail(rail)) {}

@@ -37,7 +37,7 @@ class CallSlots {
 
   // Returns the slot for a new call, or for a duplicate of the slot's present call. Returns null
   // for a late duplicate, and for a slot outside the window, which is counted in `drops`.
-  [[gnu::always_inline]] Slot* UnlessLate(wire::CallRef ref, DropStats& drops) {
+  [[gnu::always_inline]] Slot* UnlessStale(wire::CallRef ref, DropStats& drops) {
     if (ref.number() < floor_) [[unlikely]]
       return nullptr;
     if (ref.slot() >= slots_.size()) [[unlikely]] {

@@ -139,7 +139,7 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
   const auto head = frame.fields<wire::Call>();
   const std::span<const std::byte> body = frame.payload<wire::Call>();
   // A duplicate stops at one of these two tests, and so never runs the handler again.
-  Slot* slot = slots_.UnlessLate(head.call, server_.stats.drops);
+  Slot* slot = slots_.UnlessStale(head.call, server_.stats.drops);
   if (slot == nullptr) [[unlikely]]
     return;
   if (slot->number == head.call.number()) [[unlikely]]
@@ -170,7 +170,7 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
 
 void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) {
   const auto piece = frame.fields<wire::CallPiece>();
-  Slot* slot = slots_.UnlessLate(piece.head.call, server_.stats.drops);
+  Slot* slot = slots_.UnlessStale(piece.head.call, server_.stats.drops);
   if (slot == nullptr) return;
   if (slot->number != piece.head.call.number()) {
     ServerCall* call = Admit(*slot, piece.head, frame.flags, piece.total, arrival);
@@ -224,7 +224,7 @@ bool ServerCalls::StartReceiving(InboundTransfer& transfer) {
 }
 
 void ServerCalls::OnDone(wire::CallRef ref) {
-  if (Slot* slot = slots_.UnlessLate(ref, server_.stats.drops)) {
+  if (Slot* slot = slots_.UnlessStale(ref, server_.stats.drops)) {
     Vacate(*slot);
     // Record the number, so that the request is not run if it arrives later.
     slot->number = ref.number();
