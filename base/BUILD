@@ -5,5 +5,8 @@ flit_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//:__subpackages__"],
-    deps = ["//rpc:vocabulary"],
+    deps = [
+        "//transport:time",
+        "@flit_system//:absl",
+    ],
 )

@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "flit/base/die.h"
-#include "flit/rpc/options.h"
+#include "flit/base/log_sink.h"
+#include "flit/transport/time.h"
 
 namespace flit::internal {
 

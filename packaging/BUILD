@@ -7,6 +7,7 @@ component(
     name = "flit",
     description = "RPC for datacenters, over kernel UDP",
     headers = [
+        "base/log_sink.h",
         "rpc/*.h",
         "transport/time.h",
         "version.h",

@@ -11,7 +11,7 @@ package_group(
     ],
 )
 
-# The public types that every layer may use.
+# The public types that every folder here may use.
 VOCABULARY = [name + ".h" for name in "bulk call function method msg_buf options stats".split(" ")]
 
 PROTOCOL = "wire memory link handshake transfer rdma server client".split(" ")
@@ -30,20 +30,10 @@ flit_library(
 flit_library(
     name = "protocol",
     srcs = glob([folder + "/*.cc" for folder in PROTOCOL]),
-    hdrs = glob([folder + "/*.h" for folder in PROTOCOL]),
+    hdrs = VOCABULARY + glob([folder + "/*.h" for folder in PROTOCOL]),
     visibility = [":internal"],
     deps = [
         "//cc",
         "//transport",
-    ],
-)
-
-flit_library(
-    name = "vocabulary",
-    hdrs = VOCABULARY,
-    visibility = ["//base:__pkg__"],
-    deps = [
-        "//transport:time",
-        "@flit_system//:absl",
     ],
 )

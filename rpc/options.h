@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "flit/base/log_sink.h"
 #include "flit/transport/time.h"
 
 namespace flit {
@@ -147,11 +148,6 @@ struct RailOptions {
   // The "host:port" to bind; port 0 picks one. Empty, for an endpoint that only calls out: any.
   std::string address = {};
 };
-
-enum class LogLevel : uint8_t { kInfo, kWarning, kError };
-
-// Called on the endpoint's thread, at most ten times a second. It must not use the endpoint.
-using LogSink = std::function<void(LogLevel, std::string_view)>;
 
 struct EndpointOptions {
   TransportChoice transport = "udp";

@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "flit/apps/support/errors.h"
-#include "flit/base/thread.h"
 #include "flit/rpc/metrics.h"
 #include "flit/transport/address.h"
 

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <future>
-#include <optional>
 #include <thread>
 #include <tuple>
 #include <utility>

@@ -13,7 +13,6 @@
 #include "absl/strings/str_cat.h"
 #include "flit/base/exception_barrier.h"
 #include "flit/base/fork.h"
-#include "flit/base/log.h"
 #include "flit/base/thread.h"
 #include "flit/base/timers.h"
 #include "flit/rpc/api/check_options.h"

@@ -1,7 +1,6 @@
 #include "flit/rpc/client/client_calls.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/client/not_run.h"

@@ -1,7 +1,5 @@
 #include "flit/rpc/client/connection.h"
 
-#include <utility>
-
 namespace flit::internal {
 
 Connection::Connection(ClientContext& client, ClientCalls& calls,

@@ -73,7 +73,12 @@ absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, In
   // Resolve on every attempt, since a name may have moved to another host.
   if (absl::Status status = Resolve(addresses); !status.ok()) return status;
   ChooseRail();
-  if (!routes_[rail_]) return absl::OkStatus();
+  if (!routes_[rail_]) {
+    // A look-up takes its next step only when asked, so back off more gently than for a Hello.
+    attempts_ = 1;
+    due_ = now + std::clamp(waited_ / 8, kFirstRetry, kLongestRetry);
+    return absl::OkStatus();
+  }
   --tries_left_;
 
   const wire::Header hello{.type = wire::PacketType::kHello,

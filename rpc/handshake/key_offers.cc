@@ -1,6 +1,5 @@
 #include "flit/rpc/handshake/key_offers.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "flit/rpc/handshake/siphash.h"

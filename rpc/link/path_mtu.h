@@ -33,7 +33,6 @@ class PathMtu {
   void OnEcho(uint32_t size) { echoed_ |= size == candidate_; }
   // The echo precedes the probe's acknowledgement, so by now it has come or is lost.
   void OnProbeResolved(Instant now);
-  bool probing() const { return in_flight_; }
 
   void OnLoss();
 

@@ -3,16 +3,12 @@ load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_library(
     name = "seeds",
-    testonly = True,
     hdrs = ["seeds.h"],
-    visibility = ["//tests:__subpackages__"],
 )
 
 flit_library(
     name = "program_checks",
-    testonly = True,
     hdrs = glob(["*.h"]),
-    visibility = ["//tests:__subpackages__"],
     deps = [
         "//apps/harness",
         "@flit_system//:gtest",

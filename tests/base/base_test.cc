@@ -1,7 +1,6 @@
 // The containers, timers and log, each against a simple model or its edge cases.
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <set>
 #include <string>
 #include <vector>

@@ -5,7 +5,6 @@ load("//tools/bazel:defs.bzl", "flit_binary", "flit_test")
 
 flit_binary(
     name = "small-calls",
-    testonly = True,
     srcs = ["small_calls.cc"],
     deps = [
         "//rpc",

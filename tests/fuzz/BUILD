@@ -3,7 +3,6 @@ load(":fuzzer.bzl", "flit_fuzzer")
 
 flit_library(
     name = "support",
-    testonly = True,
     srcs = ["forger.cc"],
     hdrs = [
         "forger.h",

@@ -2,7 +2,6 @@
 // Whatever either is told, each call completes once, memory stays bounded, and all of it returns.
 // A quarter of the inputs run with a key, and then nothing forged may have any effect on a call.
 #include <algorithm>
-#include <optional>
 #include <vector>
 
 #include "flit/rpc/endpoint.h"

@@ -1,3 +1,5 @@
+// A peer gone wrong: it watches a session, so it knows the token and the packet numbers, and makes
+// packets for either end whose fields are the fuzzer's.
 #pragma once
 
 #include <array>
@@ -10,8 +12,6 @@
 
 namespace flit::testing {
 
-// A peer gone wrong: it watches a session, so it knows the token and the packet numbers, and makes
-// packets for either end whose fields are the fuzzer's.
 class Forger {
  public:
   void Observe(const sim::Datagram& datagram);

@@ -8,7 +8,6 @@ def flit_fuzzer(name, runs, deps):
     # A library as well, so that the default compiler and the linter see the code.
     flit_library(
         name = name + "_code",
-        testonly = True,
         srcs = [name + ".cc"],
         deps = deps,
         alwayslink = True,

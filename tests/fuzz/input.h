@@ -1,3 +1,4 @@
+// A fuzzer's bytes, read as decisions. Past the end, everything is zero.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +17,6 @@ inline void Require(bool holds, const char* what) {
   std::abort();
 }
 
-// A fuzzer's bytes, read as decisions. Past the end, everything is zero.
 class FuzzInput {
  public:
   FuzzInput(const uint8_t* data, size_t size) : left_(std::as_bytes(std::span(data, size))) {}

@@ -15,7 +15,6 @@ load("//tools/bazel:defs.bzl", "flit_binary")
 
 flit_binary(
     name = "dead_frame",
-    testonly = True,
     srcs = ["dead_frame.cc"],
     deps = ["//rpc"],
 )

@@ -2,7 +2,6 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
 flit_library(
     name = "simulation",
-    testonly = True,
     srcs = glob(
         ["*.cc"],
         exclude = ["*_test.cc"],
@@ -34,7 +33,6 @@ flit_test(
         "region_test.cc",
         "replicas_test.cc",
     ],
-    visibility = ["//tests/memcheck:__pkg__"],
     deps = [
         ":simulation",
         "//tests/rpc:support",

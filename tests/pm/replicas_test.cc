@@ -252,7 +252,7 @@ TEST_F(Replicas, AStaleOneVotesWhereItHasMissedNothing) {
   ASSERT_EQ(servers_[1].Start(), absl::OkStatus());
   Damage(1, 4096);
   EXPECT_THAT(OpenAll().status(), Is(Code::kDataLoss, "from offset 4096"));
-  // The preference settles the tie, and not what the majority has decided.
+  // A preferred replica breaks ties, but cannot overrule a majority.
   Must(OpenAll({.prefer = addresses_[0]}));
   for (size_t i = 0; i < 3; ++i)
     EXPECT_EQ(Stored(i).substr(0, 3) + Stored(i).substr(4096, 3), "oldnew");

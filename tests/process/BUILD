@@ -2,15 +2,12 @@ load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test")
 
 flit_library(
     name = "namespaces",
-    testonly = True,
     srcs = ["namespaces.cc"],
     hdrs = ["namespaces.h"],
-    visibility = ["//tests:__subpackages__"],
 )
 
 flit_binary(
     name = "peer",
-    testonly = True,
     srcs = ["peer.cc"],
     deps = [
         "//apps/harness",

@@ -2,7 +2,6 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
 flit_library(
     name = "simulation",
-    testonly = True,
     srcs = glob(
         ["*.cc"],
         exclude = ["*_test.cc"],

@@ -1,11 +1,8 @@
 load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test", "flit_test_library")
 load("//tools/bazel:vm.bzl", "flit_vm_test")
 
-package(default_visibility = ["//tests:__subpackages__"])
-
 flit_library(
     name = "support",
-    testonly = True,
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
@@ -49,7 +46,6 @@ flit_test(
 
 flit_binary(
     name = "two_guests_server",
-    testonly = True,
     srcs = ["conformance/two_guests_server.cc"],
     deps = [
         ":support",

@@ -1,3 +1,4 @@
+// Bytes that differ with the seed and with the position, so that a misplaced piece shows.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +7,6 @@
 
 namespace flit::testing {
 
-// Bytes that differ with the seed and with the position, so that a misplaced piece shows.
 void FillPattern(std::span<std::byte> bytes, uint64_t seed);
 bool HasPattern(std::span<const std::byte> bytes, uint64_t seed);
 

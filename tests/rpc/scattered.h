@@ -1,3 +1,4 @@
+// Segments of memory to expose, with a gap before and after each that nothing may touch.
 #pragma once
 
 #include <sys/uio.h>
@@ -10,7 +11,6 @@
 
 namespace flit::testing {
 
-// Segments of memory to expose, with a gap before and after each that nothing may touch.
 class Scattered {
  public:
   // The segments have these sizes, over and over, until they come to `size`. They lie in memory in

@@ -1,3 +1,4 @@
+// A status with this code, whose message has this text in it.
 #pragma once
 
 #include <string>
@@ -6,7 +7,6 @@
 
 namespace flit::testing {
 
-// A status with this code, whose message has this text in it.
 MATCHER_P2(Is, code, text, "") {
   return arg.code() == code && arg.message().find(text) != std::string::npos;
 }

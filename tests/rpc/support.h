@@ -1,3 +1,4 @@
+// Helpers for starting calls and checking how they end.
 #pragma once
 
 #include <algorithm>

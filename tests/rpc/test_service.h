@@ -1,3 +1,4 @@
+// A server that tests steer and inspect through calls alone, so that it can be in another machine.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,6 @@
 
 #include "flit/rpc/server.h"
 
-// A server that tests steer and inspect through calls alone, so that it can be in another machine.
 namespace flit::testing {
 
 // Beside kEcho.

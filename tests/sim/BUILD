@@ -1,10 +1,7 @@
 load("//tools/bazel:defs.bzl", "flit_binary", "flit_library", "flit_test")
 
-package(default_visibility = ["//tests:__subpackages__"])
-
 flit_library(
     name = "support",
-    testonly = True,
     hdrs = [
         "dice.h",
         "machines.h",
@@ -20,14 +17,12 @@ flit_library(
 
 flit_library(
     name = "kernel_dice",
-    testonly = True,
     srcs = ["kernel_dice.cc"],
     hdrs = ["kernel_dice.h"],
 )
 
 flit_library(
     name = "scenario",
-    testonly = True,
     srcs = [
         "bulk_play.cc",
         "ledger.cc",
@@ -49,7 +44,6 @@ flit_library(
 
 flit_binary(
     name = "soak",
-    testonly = True,
     srcs = ["soak.cc"],
     deps = [":scenario"],
 )

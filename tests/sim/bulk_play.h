@@ -1,3 +1,5 @@
+// Both ends of a scenario's calls with bulk handles. Each exposes a source and a sink of the same
+// size. Its handler pulls parts of the one, fills the other in parts, and tries what it may not.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +15,6 @@
 
 namespace flit::testing {
 
-// Both ends of a scenario's calls with bulk handles. Each exposes a source and a sink of the same
-// size. Its handler pulls parts of the one, fills the other in parts, and tries what it may not.
 class BulkPlay {
  public:
   struct Memory {

@@ -1,3 +1,4 @@
+// Random choices that are the same with every standard library.
 #pragma once
 
 #include <cmath>
@@ -9,7 +10,6 @@
 
 namespace flit::testing {
 
-// Random choices that are the same with every standard library.
 class Dice {
  public:
   explicit Dice(uint64_t seed) : engine_(seed) {}

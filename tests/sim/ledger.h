@@ -1,3 +1,4 @@
+// A scenario's record of every call, against which the guarantees are checked.
 #pragma once
 
 #include <cstdint>

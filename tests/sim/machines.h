@@ -1,3 +1,4 @@
+// Endpoints on simulated machines that may have several rails, and RDMA.
 #pragma once
 
 #include <deque>
@@ -8,7 +9,6 @@
 
 namespace flit::testing {
 
-// Endpoints on simulated machines that may have several rails, and RDMA.
 class Machines : public ::testing::Test {
  protected:
   struct Machine {

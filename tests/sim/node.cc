@@ -1,6 +1,5 @@
 #include "flit/tests/sim/node.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "flit/tests/rpc/pattern.h"
@@ -132,7 +131,7 @@ CallId Node::Start(size_t peer, Ledger::Entry entry, CallOptions options,
   return call;
 }
 
-// Now and then the application's own memory, which is ruined the moment that Flit releases it.
+// Sometimes gives the application's own memory, and overwrites it on release to catch late reads.
 MsgBuf Node::Buffer(size_t size) {
   if (size == 0 || !dice_.Chance(size > 256 ? 0.2 : 0.01)) return endpoint_->Allocate(size);
   auto memory = std::make_unique<std::vector<std::byte>>(size);

@@ -1,3 +1,4 @@
+// One endpoint of a random scenario, which makes calls and serves them.
 #pragma once
 
 #include <optional>

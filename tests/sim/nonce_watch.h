@@ -1,3 +1,4 @@
+// Sees every packet of endpoints that have keys, in the order in which each sends them.
 #pragma once
 
 #include <map>
@@ -10,7 +11,6 @@
 
 namespace flit::testing {
 
-// Sees every packet of endpoints that have keys, in the order in which each sends them.
 class NonceWatch {
  public:
   void Check(std::span<const std::byte> packet, Ledger& ledger) {

@@ -1,3 +1,4 @@
+// An endpoint on `host`, in `place`, which the network polls.
 #pragma once
 
 #include <cstdlib>
@@ -8,7 +9,6 @@
 
 namespace flit::testing {
 
-// An endpoint on `host`, in `place`, which the network polls.
 inline void OpenOn(sim::Network& network, const sim::Host& host, EndpointOptions options,
                    std::optional<Endpoint>& place) {
   options.transport = host.transport();

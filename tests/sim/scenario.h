@@ -1,3 +1,4 @@
+// One random story on the simulated network, chosen by a seed.
 #pragma once
 
 #include <cstdint>

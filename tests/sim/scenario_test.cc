@@ -27,7 +27,7 @@ TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
     total.rdma_failures += result.rdma_failures;
     total.rail_failures += result.rail_failures;
   }
-  // Checks on scenarios in which nothing happens would pass too.
+  // These confirm that the calls and the faults really happened.
   EXPECT_GE(total.calls, kSeeds * 1000);
   EXPECT_GT(total.succeeded, total.calls / 2);
   EXPECT_GT(total.did_not_run, total.calls / 50);

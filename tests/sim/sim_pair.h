@@ -1,3 +1,4 @@
+// A fixture with a client and a server on a simulated network.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +39,6 @@ inline bool Carries(const sim::Datagram& datagram, wire::FrameType type) {
   ASSERT_TRUE(               \
       network_.RunUntil([&] { return static_cast<bool>(condition); }, std::chrono::minutes(1)))
 
-// A client and a server on a simulated network.
 class SimPair : public ::testing::Test {
  protected:
   struct Captured {

@@ -4,19 +4,15 @@ load("//tools/bazel:vm.bzl", "flit_vm_test")
 
 flit_library(
     name = "memif_pair",
-    testonly = True,
     srcs = ["memif_pair.cc"],
     hdrs = ["memif_pair.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = ["//transport/dpdk"],
 )
 
 flit_library(
     name = "peer",
-    testonly = True,
     srcs = ["peer.cc"],
     hdrs = ["peer.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = ["//transport"],
 )
 
@@ -90,15 +86,14 @@ flit_test(
     ],
 )
 
-# One processor is quicker to emulate. virtio keeps two, so that sleepers and interrupts can race.
 [flit_vm_test(
     name = driver + "_test",
     timeout = "long",
     program = ":drivers_test",
     vm_options = ["--env=FLIT_TEST_DRIVER=" + driver] + options,
 ) for driver, options in {
-    "e1000": ["--nics=e1000", "--cpus=1"],
-    "tap": ["--cpus=1"],
+    "e1000": ["--nics=e1000"],
+    "tap": [],
     "virtio": ["--nics=virtio"],
 }.items()]
 

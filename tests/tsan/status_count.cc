@@ -2,7 +2,6 @@
 // shared library, where ThreadSanitizer cannot see it, so the last thread to let go seems to race
 // with every earlier reader. This definition takes that one's place. Unlike a suppression, it
 // hides no real race.
-#include <atomic>
 #include <cstdint>
 
 #include "absl/status/status.h"

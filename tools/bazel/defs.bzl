@@ -27,6 +27,8 @@ def _by_precompiler(gcc, clang):
     })
 
 def _compiled_with(headers, name, srcs = [], copts = [], deps = [], **kwargs):
+    if native.package_name().split("/")[0] == "tests":
+        kwargs = dict({"testonly": True, "visibility": ["//tests:__subpackages__"]}, **kwargs)
     precompiled = [str(Label("//tools/bazel:" + headers))]
     if len(srcs) > 1:
         # GCC takes each part of a joined file for a header, where a private type would be a mistake.
@@ -44,7 +46,7 @@ def _compiled_with(headers, name, srcs = [], copts = [], deps = [], **kwargs):
 
 def _test_cases(name, copts = [], **kwargs):
     # Optimising them takes longer than running them, which is mostly done in libraries.
-    return _compiled_with("test_headers", name, copts = copts + ["-O0"], testonly = True, **kwargs)
+    return _compiled_with("test_headers", name, copts = copts + ["-O0"], **kwargs)
 
 def _library(**kwargs):
     prefix = "/".join(["flit", native.package_name()]).rstrip("/")

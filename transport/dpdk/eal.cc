@@ -11,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "flit/base/fork.h"
-#include "flit/base/thread.h"
 #include "flit/transport/dpdk/eal_log.h"
 #include "flit/transport/dpdk/host_setup.h"
 

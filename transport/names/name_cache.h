@@ -1,5 +1,5 @@
-// Looks up host names without blocking, and remembers the answers briefly: long enough for a burst
-// of connects to share one, but not so long that a reconnect misses a host's move.
+// Looks up host names without waiting for a server, and remembers the answers briefly: long enough
+// for a burst of connects to share one, but not so long that a reconnect misses a host's move.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@
 
 namespace flit::internal {
 
-// It opens nothing until it is first asked for a name.
+// Starting a look-up reads the resolver's files. An abandoned one keeps its sockets until the next.
 class NameCache {
  public:
   explicit NameCache(NameServers servers = {}) : servers_(std::move(servers)) {}

@@ -113,10 +113,8 @@ void AddApiCommands(apps::Program& program) {
   flags->AddJsonTo(command);
   flags->AddForOneServerTo(command, kDefaultPort, "An api-server; by default, one of its own");
 
-  const auto server = std::make_shared<apps::ServerFlags>();
-  command = program.Add("api-server", "The server that api calls",
-                        [server] { return api::ServeEchoes(*server); });
-  server->AddTo(command, kDefaultPort);
+  auto [serve, server] = program.Add("api-server", "The server that api calls", api::ServeEchoes);
+  server->AddTo(serve, kDefaultPort);
 }
 
 }  // namespace flit::bench

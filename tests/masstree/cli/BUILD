@@ -2,7 +2,6 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
 flit_library(
     name = "fixture",
-    testonly = True,
     hdrs = glob(["*.h"]),
     deps = ["//tests/apps:program_checks"],
 )

@@ -10,7 +10,6 @@ _GUEST = [
 
 flit_library(
     name = "lab",
-    testonly = True,
     srcs = ["lab.cc"],
     hdrs = ["lab.h"],
     deps = [
@@ -24,7 +23,6 @@ flit_library(
 
 flit_binary(
     name = "lab_server",
-    testonly = True,
     srcs = ["lab_server.cc"],
     deps = [":lab"],
 )

@@ -2,7 +2,6 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
 flit_library(
     name = "nodes_test",
-    testonly = True,
     hdrs = ["nodes_test.h"],
     data = ["//apps/raft/cli:flit-raft"],
     deps = [

@@ -1,3 +1,4 @@
+// What every transport has to give. A test program links the suite and instantiates it with a Rig.
 #pragma once
 
 #include <functional>
@@ -9,7 +10,6 @@
 #include "flit/tests/rpc/test_service.h"
 #include "gtest/gtest.h"
 
-// What every transport has to give. A test program links the suite and instantiates it with a Rig.
 namespace flit::testing {
 
 // Two hosts that can reach each other.

@@ -1,5 +1,4 @@
 // The part of the conformance suite that looks inside the server, and so polls it on this thread.
-#include <algorithm>
 #include <vector>
 
 #include "flit/tests/rpc/conformance/conformance.h"

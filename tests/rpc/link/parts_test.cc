@@ -1,6 +1,4 @@
 // Each part that tracks the packets and calls in flight, alone, with time as an argument.
-#include <array>
-#include <vector>
 
 #include "flit/rpc/client/slot_table.h"
 #include "flit/rpc/link/credits.h"

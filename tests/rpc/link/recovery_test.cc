@@ -221,7 +221,7 @@ TEST_F(Recovery, ReplyThatWaitedOutOurOwnPauseBeatsTheTimers) {
 }
 
 TEST_F(Recovery, OurOwnPauseIsNotHeldAgainstThePeer) {
-  // The client's, with a request lost: the server has had no chance to answer.
+  // The client pauses after a request is lost: the server has had no chance to answer.
   Lose(FrameType::kCall);
   const Outcome call = Start(session_, kEcho, {}, {.timeout = kForever});
   network_.RunFor(10us);
@@ -229,7 +229,7 @@ TEST_F(Recovery, OurOwnPauseIsNotHeldAgainstThePeer) {
   SIM_AWAIT(call.done());
   EXPECT_EQ(call.status(), absl::OkStatus());
 
-  // The server's, for longer than a lease.
+  // The server pauses for longer than a lease.
   network_.RunFor(1s);
   server_host_.Pause(10min);
   network_.RunFor(10min + 1s);

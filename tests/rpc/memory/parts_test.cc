@@ -1,6 +1,5 @@
 // Buffers, the budget for them, and the filling of one from pieces.
 #include <array>
-#include <string>
 #include <thread>
 #include <vector>
 

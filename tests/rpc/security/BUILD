@@ -2,17 +2,13 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 
 flit_library(
     name = "test_keys",
-    testonly = True,
     hdrs = ["test_keys.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = ["//rpc/security"],
 )
 
 flit_library(
     name = "keyed_rig",
-    testonly = True,
     hdrs = ["keyed_rig.h"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         ":test_keys",
         "//tests/rpc:conformance_outside",

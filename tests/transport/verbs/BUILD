@@ -12,11 +12,7 @@ flit_vm_test(
         "guest.h",
         "rdma_test.cc",
     ],
-    vm_options = [
-        "--mtu=4200",
-        # With two, each round trip waits for the host to schedule both, which a busy host is slow at.
-        "--cpus=1",
-    ],
+    vm_options = ["--mtu=4200"],
     deps = [
         "//tests/rpc:conformance",
         "//tests/rpc:support",
