@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "flit/apps/support/errors.h"
+#include "flit/base/signals_blocked.h"
 #include "flit/rpc/metrics.h"
 #include "flit/transport/address.h"
 

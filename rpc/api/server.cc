@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/base/die.h"
 #include "flit/base/exception_barrier.h"
 #include "flit/base/fork.h"
 #include "flit/base/thread.h"

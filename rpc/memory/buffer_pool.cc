@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "flit/base/die.h"
 
 namespace flit::internal {
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "flit/base/fork.h"
+#include "flit/base/signals_blocked.h"
 #include "flit/transport/dpdk/eal_log.h"
 #include "flit/transport/dpdk/host_setup.h"
 
