@@ -3,6 +3,7 @@ load("//tools/bazel:defs.bzl", "flit_library", "flit_test")
 # --config=tsan links this into every program, so it cannot be testonly.
 flit_library(
     name = "status_count",
+    testonly = False,
     srcs = ["status_count.cc"],
     visibility = ["//visibility:public"],
     deps = ["@flit_system//:absl"],

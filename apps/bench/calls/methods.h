@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "flit/apps/bench/workload/workload.h"
 #include "flit/apps/bench/workload/verbs_end.h"
+#include "flit/apps/bench/workload/workload.h"
 #include "flit/rpc/call.h"
 
 namespace flit::bench {

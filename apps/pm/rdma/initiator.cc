@@ -3,10 +3,10 @@
 #include <string>
 #include <utility>
 
-#include "flit/apps/support/background.h"
 #include "flit/apps/pm/rdma/ends.h"
 #include "flit/apps/pm/rdma/rc_lane.h"
 #include "flit/apps/pm/rdma/rdma_pipe.h"
+#include "flit/apps/support/background.h"
 
 namespace flit::pm::internal {
 namespace {
