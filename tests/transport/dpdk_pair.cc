@@ -53,7 +53,6 @@ DpdkPair Tap() {
   return {
       .driver = "tap",
       .eal_args = Virtual("--vdev=net_tap0,iface=a0", "--vdev=net_tap1,iface=b0"),
-      .mtu = 9000,
       .queues = 3,
       .zero_copy = true,
       .interrupts = true,
