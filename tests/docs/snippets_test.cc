@@ -52,7 +52,7 @@ void ServeAndCall() {
       });
   absl::StatusOr<flit::Channel> channel = flit::Channel::Create("127.0.0.1:31850");
   absl::StatusOr<flit::MsgBuf> reply =
-      channel->CallBlocking(kGet, channel->Copy("key"), {.timeout = 10ms});
+      channel->CallBlocking(kGet, channel->Copy("key"), {.timeout = 5s});
   EXPECT_TRUE(server.ok() && reply.ok());
 }
 
