@@ -12,7 +12,7 @@ flit_library(
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["command_line.h"],
+        exclude = ["command_line.h", "key_operands.h"],
     ),
     deps = [
         "//apps/disk",
@@ -24,7 +24,7 @@ flit_library(
 flit_library(
     name = "command_line",
     srcs = ["command_line.cc"],
-    hdrs = ["command_line.h"],
+    hdrs = ["command_line.h", "key_operands.h"],
     deps = [
         ":cli",
         "//:version",

@@ -1,12 +1,11 @@
 // `flit-masstree put`, `get` and `delete`.
 
-#include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/cli/input.h"
+#include "flit/apps/cli/key_operands.h"
 #include "flit/apps/cli/output.h"
 #include "flit/apps/masstree/cli/blocking.h"
 #include "flit/apps/masstree/cli/commands.h"
@@ -17,13 +16,10 @@
 namespace flit::masstree::cli {
 namespace {
 
-struct OperationFlags : KeyedFlags {
-  std::string key;
-  std::string value;
-  bool value_is_path = false;
+struct OperationFlags : KeyedFlags, apps::KeyOperands {
+  using Action = absl::Status (*)(const OperationFlags&, BlockingClient);
+  absl::Status Run(Action action);
 };
-
-using Action = absl::Status (*)(const OperationFlags&, BlockingClient);
 
 absl::Status EmitJson(const OperationFlags& flags, bool found, const std::string& more = "") {
   if (!flags.json) return absl::OkStatus();
@@ -56,38 +52,23 @@ absl::Status Delete(const OperationFlags& flags, BlockingClient client) {
   return *found ? EmitJson(flags, true) : ReportAbsent(flags);
 }
 
-absl::Status RunOperation(OperationFlags& flags, Action action) {
-  absl::Status status = flags.Decode("KEY", flags.key);
+absl::Status OperationFlags::Run(Action action) {
+  absl::Status status = Decode("KEY", key);
   if (status.ok()) {
-    status = flags.value_is_path ? apps::ReplaceByContents(flags.value, kMaxValueBytes)
-                                 : flags.Decode("VALUE", flags.value);
+    status =
+        value_is_path ? apps::ReplaceByContents(value, kMaxValueBytes) : Decode("VALUE", value);
   }
   if (!status.ok()) return status;
-  const absl::Status sizes = CheckSizes(flags.key.size(), flags.value.size());
+  const absl::Status sizes = CheckSizes(key.size(), value.size());
   if (!sizes.ok()) return apps::UsageError(std::string(sizes.message()));
-  return flags.WithClient(
-      [&](Endpoint& endpoint, Client& client) { return action(flags, {endpoint, client}); });
-}
-
-std::pair<apps::Command, OperationFlags*> Add(apps::Program& program, const std::string& name,
-                                              const std::string& description, Action action) {
-  const auto flags = std::make_shared<OperationFlags>();
-  apps::Command command =
-      program.Add(name, description, [flags, action] { return RunOperation(*flags, action); });
-  command.Operand("KEY", flags->key, "After --, this and what follows may start with a dash");
-  flags->AddTo(command);
-  return {command, flags.get()};
+  return WithClient(
+      [&](Endpoint& endpoint, Client& client) { return action(*this, {endpoint, client}); });
 }
 
 }  // namespace
 
 void AddKeyCommands(apps::Program& program) {
-  auto [put, flags] = Add(program, "put", "Store a value", Put);
-  put.Operand("VALUE", flags->value, "What to store");
-  put.Flag("--file", flags->value_is_path, "VALUE names a file to store; - is standard input");
-
-  Add(program, "get", "Print a key's value and a newline; status 1 if it is absent", Get);
-  Add(program, "delete", "Remove a key; status 1 if it is absent", Delete);
+  apps::AddPutGetDelete<OperationFlags>(program, Put, Get, Delete);
 }
 
 }  // namespace flit::masstree::cli

@@ -1,12 +1,12 @@
 // `flit-raft put`, `get`, `delete`, `cas` and `create`.
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/cli/input.h"
+#include "flit/apps/cli/key_operands.h"
 #include "flit/apps/cli/output.h"
 #include "flit/apps/raft/cli/commands.h"
 #include "flit/apps/raft/client/client.h"
@@ -17,19 +17,13 @@
 namespace flit::raft::cli {
 namespace {
 
-struct OperationFlags : apps::ClientFlags {
-  void AddValueTo(apps::Command& command, const std::string& name) {
-    command.Operand(name, value, "What to store");
-    command.Flag("--file", value_is_path, name + " names a file to store; - is standard input");
-  }
+struct OperationFlags : apps::ClientFlags, apps::KeyOperands {
+  using Action = absl::Status (*)(const OperationFlags&, Endpoint&, Client&);
+  void AddTo(apps::Command& command) { ClientFlags::AddTo(command, kDefaultPort); }
+  absl::Status Run(Action action);
 
-  std::string key;
   std::string expected;
-  std::string value;
-  bool value_is_path = false;
 };
-
-using Action = absl::Status (*)(const OperationFlags&, Endpoint&, Client&);
 
 absl::Status Put(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
   return apps::Block<absl::Status>(
@@ -61,49 +55,33 @@ absl::Status Create(const OperationFlags& flags, Endpoint& endpoint, Client& cli
                                             : status;
 }
 
-absl::Status Run(OperationFlags& flags, Action action) {
-  if (flags.value_is_path) {
-    if (absl::Status status = apps::ReplaceByContents(flags.value, kMaxValueBytes); !status.ok())
+absl::Status OperationFlags::Run(Action action) {
+  if (value_is_path) {
+    if (absl::Status status = apps::ReplaceByContents(value, kMaxValueBytes); !status.ok())
       return status;
   }
-  const absl::Status sizes =
-      CheckSizes({.key = flags.key, .value = flags.value, .expected = flags.expected});
+  const absl::Status sizes = CheckSizes({.key = key, .value = value, .expected = expected});
   if (!sizes.ok()) return apps::UsageError(std::string(sizes.message()));
-  absl::StatusOr<apps::Client> link = flags.Start();
+  absl::StatusOr<apps::Client> link = Start();
   if (!link.ok()) return link.status();
-  Client client(link->endpoint, link->servers, flags.timeout);
-  absl::Status status = action(flags, link->endpoint, client);
+  Client client(link->endpoint, link->servers, timeout);
+  absl::Status status = action(*this, link->endpoint, client);
   if (!absl::IsNotFound(status) && !absl::IsFailedPrecondition(status)) return status;
-  return apps::PlainFailure(absl::StrCat("'", flags.key, "': ", status.message()));
-}
-
-std::pair<apps::Command, OperationFlags*> Add(apps::Program& program, const std::string& name,
-                                              const std::string& description, Action action) {
-  const auto flags = std::make_shared<OperationFlags>();
-  apps::Command command =
-      program.Add(name, description, [flags, action] { return Run(*flags, action); });
-  command.Operand("KEY", flags->key, "After --, this and what follows may start with a dash");
-  flags->AddTo(command, kDefaultPort);
-  return {command, flags.get()};
+  return apps::PlainFailure(absl::StrCat("'", key, "': ", status.message()));
 }
 
 }  // namespace
 
 void AddKeyCommands(apps::Program& program) {
-  auto [put, put_flags] = Add(program, "put", "Store a value", Put);
-  put_flags->AddValueTo(put, "VALUE");
-
-  Add(program, "get", "Print a key's value and a newline; status 1 if it is absent", Get);
-  Add(program, "delete", "Remove a key; status 1 if it is absent", Delete);
-
-  auto [cas, cas_flags] =
-      Add(program, "cas", "Replace a value if it is the one expected; status 1 if not", Swap);
+  apps::AddPutGetDelete<OperationFlags>(program, Put, Get, Delete);
+  auto [cas, cas_flags] = apps::AddKeyCommand<OperationFlags>(
+      program, "cas", "Replace a value if it is the one expected; status 1 if not", Swap);
   cas.Operand("EXPECTED", cas_flags->expected, "What the key must hold");
   cas_flags->AddValueTo(cas, "NEW");
 
-  auto [create, create_flags] =
-      Add(program, "create", "Store a value only if the key is absent; status 1 if not", Create);
-  create_flags->AddValueTo(create, "VALUE");
+  auto [create, create_flags] = apps::AddKeyCommand<OperationFlags>(
+      program, "create", "Store a value only if the key is absent; status 1 if not", Create);
+  create_flags->AddValueTo(create);
 }
 
 }  // namespace flit::raft::cli
