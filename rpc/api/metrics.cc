@@ -1,3 +1,4 @@
+// Writes an endpoint's statistics in Prometheus's text format.
 #include "flit/rpc/metrics.h"
 
 #include <utf8.h>

@@ -1,3 +1,4 @@
+// Implements eRPC's Nexus: a process's handlers, background threads and directory of Rpcs.
 #include "erpc/nexus.h"
 
 #include <cerrno>

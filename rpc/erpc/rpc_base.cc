@@ -1,3 +1,4 @@
+// Implements the part of eRPC's Rpc that does not depend on its transport.
 #include "erpc/rpc_base.h"
 
 #include <tuple>

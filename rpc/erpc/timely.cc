@@ -1,3 +1,4 @@
+// Implements eRPC's view of a session's congestion control.
 #include "erpc/timely.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Implements eRPC's small public types.
 #include "erpc/types.h"
 
 namespace erpc {

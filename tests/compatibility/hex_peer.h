@@ -1,3 +1,4 @@
+// A peer that speaks only the bytes that a test writes out in hexadecimal.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Holds the instructions of a small call to a budget.
 #include <gtest/gtest.h>
 
 #include <cstdio>

@@ -1,3 +1,4 @@
+// Checks the guarantees in simulations with random calls and faults.
 #include "flit/tests/sim/scenario.h"
 
 #include <cstdio>

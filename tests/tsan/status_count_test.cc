@@ -1,3 +1,4 @@
+// Tests that ThreadSanitizer judges a shared absl::Status rightly.
 #include <gtest/gtest.h>
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// Finds a process's address in the file that eRPC's launch scripts use.
 #include "util/autorun_helpers.h"
 
 #include <optional>

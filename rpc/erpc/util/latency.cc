@@ -1,3 +1,4 @@
+// Implements eRPC's latency histogram.
 #include "util/latency.h"
 
 #include <numeric>

@@ -1,3 +1,4 @@
+// Implements eRPC's log macros.
 #include "util/logger.h"
 
 #include <cstdarg>

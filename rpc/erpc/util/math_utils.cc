@@ -1,3 +1,4 @@
+// Implements eRPC's arithmetic helpers.
 #include "util/math_utils.h"
 
 namespace erpc {

@@ -1,3 +1,4 @@
+// Implements eRPC's helpers for pinning threads to cores.
 #include "util/numautils.h"
 
 #include <pthread.h>

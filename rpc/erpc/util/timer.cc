@@ -1,3 +1,4 @@
+// Implements eRPC's timers, and measures the cycle counter's frequency.
 #include "util/timer.h"
 
 namespace erpc {

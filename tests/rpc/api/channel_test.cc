@@ -1,3 +1,4 @@
+// Tests Channel, which any thread may call.
 #include "flit/rpc/channel.h"
 
 #include <future>

@@ -1,3 +1,4 @@
+// Runs the conformance suite on the transports that need no guest.
 #include "flit/tests/rpc/conformance/conformance.h"
 
 #include <utility>

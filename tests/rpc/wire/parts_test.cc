@@ -1,3 +1,4 @@
+// Tests the wire format and the protocol's small types, each alone.
 #include <string>
 #include <vector>
 
