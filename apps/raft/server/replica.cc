@@ -1,7 +1,6 @@
 #include "flit/apps/raft/server/replica.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
