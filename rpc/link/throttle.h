@@ -49,7 +49,6 @@ class Throttle {
   void ChargeLarge(Lane lane, uint32_t bytes, uint32_t window, Duration rtt) {
     if (bytes > window) {
       // The gap is many round trips long, so one extreme sample must not set it.
-
       rtt = std::clamp(rtt, control_.thresholds().low, control_.thresholds().high);
       pacer_.Charge(lane, bytes, std::min(rate_, kFractionalGain * window / cc::Seconds(rtt)));
     } else if (paced_) {
