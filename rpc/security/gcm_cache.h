@@ -1,42 +1,62 @@
-// Caches the expanded AES keys of an endpoint's busy sessions. Each takes a kilobyte, which is too
-// much to keep for idle ones.
+// Caches the expanded AES keys of an endpoint's sessions. Each takes a kilobyte, which is too much
+// to keep for a million.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <optional>
+#include <memory>
+#include <random>
+#include <vector>
 
 #include "flit/rpc/security/primitives.h"
 
 namespace flit::internal::security {
 
+// It grows up to its capacity. Past that it replaces keys at random, and only now and then, so that
+// sessions which take turns lose speed gradually rather than all at once.
 class GcmCache {
  public:
-  // Names a key for as long as it is in use.
-  uint64_t NewSerial() { return ++last_serial_; }
+  enum class Library : uint8_t { kOpenSsl, kQuickest };
 
-  Gcm& For(uint64_t serial, const Secret& key) {
-    Entry& entry = entries_[serial % entries_.size()];
-    if (entry.serial != serial) [[unlikely]] {
-      if (!entry.gcm) entry.gcm.emplace();
-      entry.gcm->SetKey(key);
-      entry.serial = serial;
-    }
-    return *entry.gcm;
+  // Names a key, and remembers where the cache last had it.
+  struct Ticket {
+    uint64_t serial = 0;
+    uint32_t place = 0;
+  };
+
+  explicit GcmCache(Library library = Library::kQuickest, uint32_t capacity = 16'384);
+  GcmCache(const GcmCache&) = delete;
+  GcmCache& operator=(const GcmCache&) = delete;
+  ~GcmCache();
+
+  bool uses_openssl() const { return !uses_ipsec_; }
+
+  Ticket NewTicket() { return {++last_serial_}; }
+
+  // The result is valid until the next call.
+  AnyGcm& For(Ticket& ticket, const Secret& key) {
+    if (entries_[ticket.place].serial != ticket.serial) [[unlikely]]
+      Expand(ticket, key);
+    return *entries_[ticket.place].gcm;
   }
 
-  void Forget(uint64_t serial) {
-    if (Entry& entry = entries_[serial % entries_.size()]; entry.serial == serial) entry = {};
-  }
+  // Wipes the key.
+  void Forget(const Ticket& ticket);
 
  private:
   struct Entry {
     uint64_t serial = 0;
-    std::optional<Gcm> gcm;
+    std::unique_ptr<AnyGcm> gcm;
   };
 
-  std::array<Entry, 1024> entries_;
+  void Expand(Ticket& ticket, const Secret& key);
+  uint32_t ChoosePlace();
+
+  const uint32_t capacity_;
+  const bool uses_ipsec_;
+  std::vector<Entry> entries_;  // The first takes the keys that get no place of their own.
+  std::vector<uint32_t> free_places_;
   uint64_t last_serial_ = 0;
+  std::minstd_rand dice_;
 };
 
 }  // namespace flit::internal::security

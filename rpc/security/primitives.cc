@@ -124,6 +124,15 @@ std::optional<Secret> X25519::Agree(const Block32& peer) const {
   return std::nullopt;
 }
 
+std::array<unsigned char, 12> AnyGcm::Nonce::BigEndian() const {
+  std::array<unsigned char, 12> bytes;
+  const uint32_t high = htobe32(domain);
+  const uint64_t low = htobe64(counter);
+  std::memcpy(bytes.data(), &high, sizeof(high));
+  std::memcpy(bytes.data() + sizeof(high), &low, sizeof(low));
+  return bytes;
+}
+
 void Gcm::Free::operator()(evp_cipher_ctx_st* context) const { EVP_CIPHER_CTX_free(context); }
 
 Gcm::Gcm() : context_(EVP_CIPHER_CTX_new()) {
@@ -138,11 +147,7 @@ void Gcm::SetKey(const Secret& key) {
 }
 
 void Gcm::Begin(Nonce nonce, Bytes associated, bool sealing) {
-  std::array<unsigned char, 12> iv;
-  const uint32_t domain = htobe32(nonce.domain);
-  const uint64_t counter = htobe64(nonce.counter);
-  std::memcpy(iv.data(), &domain, sizeof(domain));
-  std::memcpy(iv.data() + sizeof(domain), &counter, sizeof(counter));
+  const std::array iv = nonce.BigEndian();
   Require(EVP_CipherInit_ex2(context_.get(), nullptr, nullptr, iv.data(), sealing ? 1 : 0,
                              nullptr) == 1,
           "AES-GCM");

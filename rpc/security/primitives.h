@@ -67,25 +67,37 @@ class X25519 {
   Block32 public_key_{};
 };
 
-// AES-256-GCM. One object serves any number of messages, in both directions.
-class Gcm {
+// AES-256-GCM with one key at a time. One object serves any number of messages, in both directions.
+class AnyGcm {
  public:
   static constexpr size_t kTagBytes = 16;
 
-  // Big-endian on the wire. With a `domain` of zero, it is Noise's.
+  // With a `domain` of zero, it is Noise's.
   struct Nonce {
     uint32_t domain;
     uint64_t counter;
+
+    std::array<unsigned char, 12> BigEndian() const;
   };
 
+  virtual ~AnyGcm() = default;
+
+  virtual void SetKey(const Secret& key) = 0;
+  // Writes both parts, encrypted, and then the tag to `out`, which may be where `first` is.
+  virtual void Seal(Nonce nonce, Bytes associated, Bytes first, Bytes second, std::byte* out) = 0;
+  // `sealed` ends with its tag. `out` may be where it is, and is written even on failure.
+  virtual bool Open(Nonce nonce, Bytes associated, Bytes sealed, std::byte* out) = 0;
+};
+
+// OpenSSL's, which works everywhere.
+class Gcm final : public AnyGcm {
+ public:
   Gcm();
   explicit Gcm(const Secret& key) : Gcm() { SetKey(key); }
-  void SetKey(const Secret& key);
 
-  // Writes both parts, encrypted, and then the tag to `out`, which may be where `first` is.
-  void Seal(Nonce nonce, Bytes associated, Bytes first, Bytes second, std::byte* out);
-  // `sealed` ends with its tag. `out` may be where it is, and is written even on failure.
-  bool Open(Nonce nonce, Bytes associated, Bytes sealed, std::byte* out);
+  void SetKey(const Secret& key) override;
+  void Seal(Nonce nonce, Bytes associated, Bytes first, Bytes second, std::byte* out) override;
+  bool Open(Nonce nonce, Bytes associated, Bytes sealed, std::byte* out) override;
 
  private:
   struct Free {

@@ -19,22 +19,22 @@ Gcm::Nonce NonceOf(const wire::Header& header) {
 SessionCipher::SessionCipher(std::shared_ptr<GcmCache> cache, SharedKey key, const Secret& sending,
                              const Secret& receiving)
     : cache_(std::move(cache)),
+      first_rail_(KeysFrom(sending, receiving)),
       key_(std::move(key)),
       first_sending_(sending),
-      first_receiving_(receiving),
-      first_rail_(KeysFrom(sending, receiving)) {}
+      first_receiving_(receiving) {}
 
 SessionCipher::~SessionCipher() {
   for (uint32_t rail = 0; rail <= further_rails_.size(); ++rail) {
     const auto& [sending, receiving, previous] = KeysOf(rail);
-    for (const EpochKey* key : {&sending, &receiving, &previous}) cache_->Forget(key->serial);
+    for (const EpochKey* key : {&sending, &receiving, &previous}) cache_->Forget(key->ticket);
   }
 }
 
 SessionCipher::RailKeys SessionCipher::KeysFrom(const Secret& sending,
                                                 const Secret& receiving) const {
-  const EpochKey first = {cache_->NewSerial(), 0, receiving};
-  return {{cache_->NewSerial(), 0, sending}, first, first};
+  const EpochKey first = {cache_->NewTicket(), 0, receiving};
+  return {{cache_->NewTicket(), 0, sending}, first, first};
 }
 
 SessionCipher::RailKeys& SessionCipher::KeysOfFurther(uint32_t rail) {
@@ -52,23 +52,23 @@ void SessionCipher::Seal(std::span<std::byte> packet, std::span<const std::byte>
     Replace(sending, Following(sending));
   }
   const std::span<std::byte> body = packet.subspan(wire::HeaderBytes(header.type));
-  cache_->For(sending.serial, sending.secret)
+  cache_->For(sending.ticket, sending.secret)
       .Seal(NonceOf(header), packet.first(packet.size() - body.size()), body, tail, body.data());
 }
 
 bool SessionCipher::Open(std::span<std::byte> packet) {
   const auto header = wire::Load<wire::Header>(packet.data());
   const std::span<std::byte> body = packet.subspan(wire::HeaderBytes(header.type));
-  const auto open = [&](Gcm& gcm) {
+  const auto open = [&](AnyGcm& gcm) {
     return gcm.Open(NonceOf(header), packet.first(packet.size() - body.size()), body, body.data());
   };
   if (wire::RailOf(header.number) >= wire::kRails) return false;
   RailKeys& keys = KeysOf(wire::RailOf(header.number));
   const uint64_t epoch = wire::SequenceOf(header.number) / kPacketsPerKey;
   if (epoch == keys.receiving.epoch) [[likely]]
-    return open(cache_->For(keys.receiving.serial, keys.receiving.secret));
+    return open(cache_->For(keys.receiving.ticket, keys.receiving.secret));
   if (epoch == keys.previous.epoch)
-    return open(cache_->For(keys.previous.serial, keys.previous.secret));
+    return open(cache_->For(keys.previous.ticket, keys.previous.secret));
   if (epoch != keys.receiving.epoch + 1) return false;
 
   const EpochKey next = Following(keys.receiving);
@@ -79,11 +79,11 @@ bool SessionCipher::Open(std::span<std::byte> packet) {
 }
 
 SessionCipher::EpochKey SessionCipher::Following(const EpochKey& key) const {
-  return {cache_->NewSerial(), key.epoch + 1, NextKey(key.secret)};
+  return {cache_->NewTicket(), key.epoch + 1, NextKey(key.secret)};
 }
 
 void SessionCipher::Replace(EpochKey& key, const EpochKey& replacement) {
-  cache_->Forget(key.serial);
+  cache_->Forget(key.ticket);
   key = replacement;
 }
 

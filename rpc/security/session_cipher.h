@@ -27,7 +27,7 @@ class SessionCipher final : public PacketCipher {
 
  private:
   struct EpochKey {
-    uint64_t serial = 0;
+    GcmCache::Ticket ticket;
     uint64_t epoch = 0;
     Secret secret;
   };
@@ -45,10 +45,10 @@ class SessionCipher final : public PacketCipher {
   void Replace(EpochKey& key, const EpochKey& replacement);
 
   const std::shared_ptr<GcmCache> cache_;
+  RailKeys first_rail_;
   const SharedKey key_;
   const Secret first_sending_;
   const Secret first_receiving_;
-  RailKeys first_rail_;
   std::vector<RailKeys> further_rails_;  // Made on demand.
 };
 

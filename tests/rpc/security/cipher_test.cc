@@ -3,10 +3,13 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <deque>
+#include <random>
 #include <string>
 
 #include "absl/strings/escaping.h"
 #include "flit/rpc/security/endpoint_crypto.h"
+#include "flit/rpc/security/ipsec_gcm.h"
 #include "flit/rpc/security/noise.h"
 #include "flit/rpc/security/session_cipher.h"
 
@@ -67,6 +70,50 @@ TEST(Noise, MatchesThePublishedVectorAtBothEnds) {
 
 TEST(X25519, RefusesAPointOfSmallOrder) { EXPECT_FALSE(X25519(DrawSecret()).Agree({})); }
 
+#ifdef __x86_64__
+TEST(IpsecGcm, AgreesWithOpenSslAtEveryLengthAndSplit) {
+  ASSERT_TRUE(HasIpsecGcm()) << "it needs the package libipsec-mb-dev, and AES instructions";
+  const std::unique_ptr<AnyGcm> ipsec = NewIpsecGcm();
+  Gcm openssl;
+  std::mt19937_64 dice(1);
+  for (size_t size = 0; size < 66'000; size += size < 1700 ? 1 : 997) {
+    SCOPED_TRACE(size);
+    Text plain(size + 40, '\0');
+    for (char& byte : plain) byte = static_cast<char>(dice());
+    Secret key;
+    std::memcpy(key.data(), plain.data(), key.size());
+    ipsec->SetKey(key);
+    openssl.SetKey(key);
+    const Gcm::Nonce nonce = {static_cast<uint32_t>(dice()), dice()};
+    const Bytes header = BytesOf(plain).first(dice() % 41), body = BytesOf(plain).subspan(40);
+    const size_t split = size % 2 == 0 ? size : dice() % (size + 1);
+
+    Text expected(size + Gcm::kTagBytes, '\0');
+    openssl.Seal(nonce, header, body, {}, Into(expected));
+    Text sealed = plain.substr(40, split);
+    sealed.resize(expected.size());
+    ipsec->Seal(nonce, header, BytesOf(sealed).first(split), body.subspan(split), Into(sealed));
+    ASSERT_EQ(sealed, expected);
+
+    ASSERT_TRUE(ipsec->Open(nonce, header, BytesOf(sealed), Into(sealed)));
+    ASSERT_EQ(sealed.substr(0, size), plain.substr(40));
+    char& flipped = expected[dice() % expected.size()];
+    flipped = static_cast<char>(flipped ^ (1 << dice() % 8));
+    ASSERT_FALSE(ipsec->Open(nonce, header, BytesOf(expected), Into(sealed)));
+  }
+}
+
+TEST(GcmCache, LeavesTheIpsecLibraryToEightEndpointsOrToNoneOnRequest) {
+  std::deque<GcmCache> caches(9);
+  EXPECT_EQ(std::ranges::count(caches, true, &GcmCache::uses_openssl), 1);
+  caches.clear();
+  EXPECT_FALSE(GcmCache().uses_openssl());
+  setenv("FLIT_OPENSSL_ONLY", "1", 1);
+  EXPECT_TRUE(GcmCache().uses_openssl());
+  unsetenv("FLIT_OPENSSL_ONLY");
+}
+#endif
+
 class Cipher : public ::testing::Test {
  protected:
   static constexpr uint64_t kEpoch = SessionCipher::kPacketsPerKey;
@@ -84,10 +131,13 @@ class Cipher : public ::testing::Test {
     return cipher.Open({Into(packet), packet.size()}) && packet.substr(kHeader, 8) == "xxxxtail";
   }
 
-  const std::shared_ptr<GcmCache> cache_ = std::make_shared<GcmCache>();
+  // The two ends use different libraries, where the host has both.
+  const std::shared_ptr<GcmCache> cache_ =
+      std::make_shared<GcmCache>(GcmCache::Library::kQuickest, 512);
   const Secret up_ = DrawSecret(), down_ = DrawSecret();
   SessionCipher client_{cache_, nullptr, up_, down_};
-  SessionCipher server_{cache_, nullptr, down_, up_};
+  SessionCipher server_{std::make_shared<GcmCache>(GcmCache::Library::kOpenSsl), nullptr, down_,
+                        up_};
 };
 
 TEST_F(Cipher, RenewsItsKeyAndStillOpensPacketsThatWereOvertaken) {
