@@ -12,7 +12,7 @@ namespace flit::internal {
 [[gnu::always_inline]] inline void CopyBytes(std::span<const std::byte> from, void* destination) {
   auto* const to = static_cast<std::byte*>(destination);
   const size_t size = from.size();
-  if (size >= 16 && size <= 32) {
+  if (size >= 16 && size <= 32) [[likely]] {
     std::memcpy(to, from.data(), 16);
     std::memcpy(to + size - 16, from.data() + size - 16, 16);
   } else if (size != 0) {

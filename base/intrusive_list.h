@@ -16,9 +16,14 @@ class ListNode {
 
   // Leaves whichever list holds this node, if any.
   void Unlink() {
-    if (!linked()) return;
-    previous_->next_ = next_;
-    next_->previous_ = previous_;
+    if (linked()) Leave();
+  }
+  // The same for a node that is known to be in a list.
+  void Leave() {
+    ListNode* const previous = previous_;
+    ListNode* const next = next_;
+    previous->next_ = next;
+    next->previous_ = previous;
     next_ = nullptr;
   }
 
@@ -37,28 +42,28 @@ class IntrusiveList {
 
   bool empty() const { return head_.next_ == &head_; }
   T* front() const { return Item(head_.next_); }
+  T& First() const { return *static_cast<T*>(head_.next_); }  // The list must not be empty.
   T* back() const { return Item(head_.previous_); }
   T* After(const ListNode& node) const { return Item(node.next_); }
   T* Before(const ListNode& node) const { return Item(node.previous_); }
 
-  void PushBack(T& item) { InsertAfter(*head_.previous_, item); }
-  void PushFront(T& item) { InsertAfter(head_, item); }
+  void PushBack(T& item) { Insert(*head_.previous_, item, head_); }
+  void PushFront(T& item) { Insert(head_, item, *head_.next_); }
 
   T* PopFront() {
     T* item = front();
-    if (item != nullptr) item->Unlink();
+    if (item != nullptr) item->Leave();
     return item;
   }
 
  private:
   T* Item(ListNode* node) const { return node == &head_ ? nullptr : static_cast<T*>(node); }
 
-  static void InsertAfter(ListNode& position, ListNode& node) {
+  static void Insert(ListNode& previous, ListNode& node, ListNode& next) {
     assert(!node.linked());
-    node.previous_ = &position;
-    node.next_ = position.next_;
-    position.next_->previous_ = &node;
-    position.next_ = &node;
+    node.previous_ = &previous;
+    node.next_ = &next;
+    next.previous_ = previous.next_ = &node;
   }
 
   ListNode head_;

@@ -1,9 +1,10 @@
-// A queue that, unlike std::deque, stops allocating once it has reached its working size.
+// A queue that, unlike std::deque, stops allocating once it has reached its working size. Its first
+// items lie in the object itself, so a short queue costs no further cache miss.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstddef>
-#include <memory>
+#include <cstdint>
 #include <new>
 #include <type_traits>
 
@@ -14,9 +15,14 @@ class Ring {
   static_assert(std::is_trivially_destructible_v<T>);
 
  public:
+  Ring() = default;
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+  ~Ring() { MoveTo(own_.data(), own_.size()); }
+
   bool empty() const { return size_ == 0; }
-  size_t size() const { return size_; }
-  T& operator[](size_t i) { return items_[(first_ + i) & (capacity_ - 1)]; }
+  uint32_t size() const { return size_; }
+  T& operator[](uint32_t i) { return items_[(first_ + i) & mask_]; }
   T& front() { return items_[first_]; }
   T& back() { return (*this)[size_ - 1]; }
 
@@ -24,37 +30,40 @@ class Ring {
 
   // Adds an item to be filled in place, which is quicker than copying a fresh struct.
   T& EmplaceBack() {
-    if (size_ == capacity_) [[unlikely]]
+    if (size_ > mask_) [[unlikely]]
       Grow();
     return *new (&(*this)[size_++]) T;
   }
 
   void PopFront() {
-    first_ = (first_ + 1) & (capacity_ - 1);
+    first_ = (first_ + 1) & mask_;
     --size_;
   }
 
   // Gives back the memory of an empty ring that has grown.
   void Shrink() {
-    if (empty() && capacity_ > kSmallest) *this = Ring();
+    if (empty()) MoveTo(own_.data(), own_.size());
   }
 
  private:
-  static constexpr size_t kSmallest = 4;
-
   [[gnu::noinline]] void Grow() {
-    const size_t capacity = std::max(kSmallest, 2 * capacity_);
-    auto larger = std::make_unique<T[]>(capacity);
-    for (size_t i = 0; i < size_; ++i) larger[i] = (*this)[i];
-    items_ = std::move(larger);
-    first_ = 0;
-    capacity_ = capacity;
+    T* larger = new T[size_t{2} * size_];
+    for (uint32_t i = 0; i < size_; ++i) larger[i] = (*this)[i];
+    MoveTo(larger, 2 * size_);
   }
 
-  std::unique_ptr<T[]> items_;
-  size_t capacity_ = 0;  // Zero, or a power of two.
-  size_t first_ = 0;
-  size_t size_ = 0;
+  void MoveTo(T* items, uint32_t capacity) {
+    if (items_ != own_.data()) delete[] items_;
+    items_ = items;
+    first_ = 0;
+    mask_ = capacity - 1;
+  }
+
+  std::array<T, 2> own_;
+  T* items_ = own_.data();
+  uint32_t mask_ = 1;  // The capacity, a power of two, less one.
+  uint32_t first_ = 0;
+  uint32_t size_ = 0;
 };
 
 }  // namespace flit::internal

@@ -1,20 +1,28 @@
 #include "flit/base/timers.h"
 
+#include <algorithm>
+
 namespace flit::internal {
+namespace {
+
+// Each entry of the heap has this many below it, which halves the depth of a binary heap.
+constexpr size_t kChildren = 4;
+
+}  // namespace
 
 void TimerQueue::Disarm(Timer& timer) {
   if (timer.due_ == kNever) return;
   timer.due_ = kNever;
-  Timer& last = *heap_.back();
+  const Entry last = heap_.back();
   heap_.pop_back();
-  if (&last != &timer) Settle(last, timer.position_);
-  next_ = heap_.empty() ? kNever : heap_.front()->due_;
+  if (last.timer != &timer) Sift(last, timer.position_);
+  next_ = heap_.empty() ? kNever : heap_.front().due;
 }
 
 size_t TimerQueue::Fire(Instant now, size_t most) {
   size_t fired = 0;
   for (; fired < most && next_ <= now; ++fired) {
-    Timer& timer = *heap_.front();
+    Timer& timer = *heap_.front().timer;
     Disarm(timer);
     timer.OnTimer(now);
   }
@@ -24,36 +32,35 @@ size_t TimerQueue::Fire(Instant now, size_t most) {
 void TimerQueue::MoveEarlier(Timer& timer, Instant when) {
   if (timer.due_ == kNever) {
     timer.position_ = heap_.size();
-    heap_.push_back(&timer);
+    heap_.emplace_back();
   }
   timer.due_ = when;
-  timer.order_ = ++armed_;
-  Settle(timer, timer.position_);
-  next_ = heap_.front()->due_;
+  Sift({when, ++armed_, &timer}, timer.position_);
+  next_ = heap_.front().due;
 }
 
-// Puts `timer` in the hole at `position`, and moves it up or down to where it belongs.
-void TimerQueue::Settle(Timer& timer, size_t position) {
-  while (position > 0 && Precedes(timer, *heap_[(position - 1) / 2])) {
-    Place(*heap_[(position - 1) / 2], position);
-    position = (position - 1) / 2;
+// Puts `entry` in the hole at `position`, and moves it up or down to where it belongs.
+void TimerQueue::Sift(Entry entry, size_t position) {
+  while (position > 0 && entry.Precedes(heap_[(position - 1) / kChildren])) {
+    Place(heap_[(position - 1) / kChildren], position);
+    position = (position - 1) / kChildren;
   }
-  for (size_t child = 2 * position + 1; child < heap_.size(); child = 2 * position + 1) {
-    if (child + 1 < heap_.size() && Precedes(*heap_[child + 1], *heap_[child])) ++child;
-    if (!Precedes(*heap_[child], timer)) break;
-    Place(*heap_[child], position);
-    position = child;
+  for (size_t first = kChildren * position + 1; first < heap_.size();
+       first = kChildren * position + 1) {
+    size_t least = first;
+    for (size_t child = first + 1; child < std::min(first + kChildren, heap_.size()); ++child) {
+      if (heap_[child].Precedes(heap_[least])) least = child;
+    }
+    if (!heap_[least].Precedes(entry)) break;
+    Place(heap_[least], position);
+    position = least;
   }
-  Place(timer, position);
+  Place(entry, position);
 }
 
-void TimerQueue::Place(Timer& timer, size_t position) {
-  heap_[position] = &timer;
-  timer.position_ = position;
-}
-
-bool TimerQueue::Precedes(const Timer& a, const Timer& b) {
-  return a.due_ != b.due_ ? a.due_ < b.due_ : a.order_ < b.order_;
+void TimerQueue::Place(const Entry& entry, size_t position) {
+  heap_[position] = entry;
+  entry.timer->position_ = position;
 }
 
 }  // namespace flit::internal

@@ -28,7 +28,6 @@ class Timer {
   friend class TimerQueue;
 
   Instant due_ = kNever;
-  uint64_t order_ = 0;
   size_t position_ = 0;
 };
 
@@ -47,12 +46,22 @@ class TimerQueue {
   size_t Fire(Instant now, size_t most);
 
  private:
-  void MoveEarlier(Timer& timer, Instant when);
-  void Settle(Timer& timer, size_t position);
-  void Place(Timer& timer, size_t position);
-  static bool Precedes(const Timer& a, const Timer& b);
+  // The heap has its own copy of each due time, so that sorting reads none of the timers.
+  struct Entry {
+    Instant due;
+    uint64_t order;
+    Timer* timer;
 
-  std::vector<Timer*> heap_;
+    bool Precedes(const Entry& other) const {
+      return due != other.due ? due < other.due : order < other.order;
+    }
+  };
+
+  void MoveEarlier(Timer& timer, Instant when);
+  void Sift(Entry entry, size_t position);
+  void Place(const Entry& entry, size_t position);
+
+  std::vector<Entry> heap_;
   Instant next_ = kNever;
   uint64_t armed_ = 0;
 };

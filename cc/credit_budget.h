@@ -13,8 +13,8 @@ class CreditBudget {
  public:
   class Claim {
     friend class CreditBudget;
-    uint64_t epoch_ = 0;  // The epoch in which it was last renewed. Zero: not lately.
-    bool counted_ = false;
+    uint64_t epoch_ : 63 = 0;  // The epoch in which it was last renewed. Zero: not lately.
+    bool counted_ : 1 = false;
   };
 
   CreditBudget(uint32_t total, uint32_t per_session) : total_(total), per_session_(per_session) {}

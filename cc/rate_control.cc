@@ -46,6 +46,8 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   } else {
     Adjust(delay, sample, packets);
   }
+  quiet_ =
+      parameters_.bypass && unlimited() && calm_rounds_ == kCalm && sample.delay < thresholds_.low;
   bytes_out_ = bytes_in_ = packets_out_ = packets_in_ = lost_ = 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 #include "flit/cc/time.h"
 
@@ -18,8 +19,9 @@ class RttEstimator {
       return;
     }
     minimum_ = std::min(minimum_, rtt);
-    variation_ += (std::chrono::abs(rtt - smoothed_) - variation_) / 4;
-    smoothed_ += (rtt - smoothed_) / 8;
+    const int64_t error = (rtt - smoothed_).count();
+    variation_ += Duration((std::abs(error) - variation_.count()) >> 2);
+    smoothed_ += Duration(error >> 3);
   }
 
   bool has_sample() const { return samples_ != 0; }

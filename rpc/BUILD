@@ -14,11 +14,15 @@ package_group(
 # The public types that every folder here may use.
 VOCABULARY = [name + ".h" for name in "bulk call function method msg_buf options stats".split(" ")]
 
+# Joining neighbouring fields into one wide load stalls the processor when they were stored apart.
+SCALAR = ["-fno-tree-slp-vectorize"]
+
 PROTOCOL = "wire memory link handshake transfer rdma server client".split(" ")
 
 flit_library(
     name = "rpc",
     srcs = glob(["api/*.cc", "runtime/*.cc"]),
+    copts = SCALAR,
     hdrs = glob(["*.h", "api/*.h", "runtime/*.h"], exclude = VOCABULARY),
     visibility = ["//visibility:public"],
     deps = [
@@ -31,6 +35,7 @@ flit_library(
     name = "protocol",
     srcs = glob([folder + "/*.cc" for folder in PROTOCOL]),
     hdrs = VOCABULARY + glob([folder + "/*.h" for folder in PROTOCOL]),
+    copts = SCALAR,
     visibility = [":internal"],
     deps = [
         "//cc",

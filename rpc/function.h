@@ -34,14 +34,14 @@ class Function<Result(Args...)> {
  public:
   static constexpr size_t kInlineBytes = 48;
 
-  Function() = default;
-  Function(std::nullptr_t) {}
+  Function() : storage_{} {}
+  Function(std::nullptr_t) : storage_{} {}
 
   template <typename F>
     requires(!std::same_as<std::decay_t<F>, Function> &&
              std::is_invocable_r_v<Result, std::decay_t<F>&, Args...> &&
              !internal::CancelledAs<std::invoke_result_t<std::decay_t<F>&, Args...>, Result>)
-  Function(F&& callable) {
+  Function(F&& callable) : storage_{} {
     using Callable = std::decay_t<F>;
     if constexpr (internal::kMayBeNull<std::remove_cvref_t<F>>) {
       if (callable == nullptr) return;
@@ -54,7 +54,7 @@ class Function<Result(Args...)> {
     }
   }
 
-  Function(Function&& other) noexcept { Take(other); }
+  [[gnu::always_inline]] Function(Function&& other) noexcept { Take(other); }
   Function& operator=(Function&& other) noexcept {
     if (this != &other) {
       Reset();
@@ -95,14 +95,15 @@ class Function<Result(Args...)> {
     }
   }
 
-  void Take(Function& other) {
-    invoke_ = std::exchange(other.invoke_, nullptr);
-    relocate_ = std::exchange(other.relocate_, nullptr);
-    if (relocate_ != nullptr) {
-      relocate_(other.storage_, storage_);
-    } else {
-      std::memcpy(storage_, other.storage_, kInlineBytes);
-    }
+  [[gnu::always_inline]] void Take(Function& other) {
+    const auto invoke = other.invoke_;
+    const auto relocate = other.relocate_;
+    other.invoke_ = nullptr;
+    other.relocate_ = nullptr;
+    invoke_ = invoke;
+    relocate_ = relocate;
+    std::memcpy(storage_, other.storage_, kInlineBytes);
+    if (relocate != nullptr) relocate(other.storage_, storage_);
   }
 
   void Reset() {
@@ -110,7 +111,7 @@ class Function<Result(Args...)> {
     if (relocate_ != nullptr) std::exchange(relocate_, nullptr)(storage_, nullptr);
   }
 
-  alignas(void*) std::byte storage_[kInlineBytes] = {};
+  alignas(void*) std::byte storage_[kInlineBytes];
   Result (*invoke_)(void*, Args&&...) = nullptr;
   // Moves the callable to `to`, if not null, and destroys it. Null where copying bytes does both.
   void (*relocate_)(void* from, void* to) = nullptr;

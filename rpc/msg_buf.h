@@ -30,10 +30,9 @@ class SharedBuf {
   SharedBuf(const SharedBuf& other) : SharedBuf(other.block_, other.data_, other.size_) {
     if (block_ != nullptr) internal::Retain(block_);
   }
-  SharedBuf(SharedBuf&& other) noexcept
-      : block_(std::exchange(other.block_, nullptr)),
-        data_(std::exchange(other.data_, nullptr)),
-        size_(std::exchange(other.size_, 0)) {}
+  SharedBuf(SharedBuf&& other) noexcept : SharedBuf(other.block_, other.data_, other.size_) {
+    other.Forget();
+  }
   SharedBuf& operator=(const SharedBuf& other) { return *this = SharedBuf(other); }
   SharedBuf& operator=(SharedBuf&& other) noexcept {
     data_ = std::exchange(other.data_, nullptr);
@@ -62,6 +61,12 @@ class SharedBuf {
 
   SharedBuf(internal::Block* block, std::byte* data, size_t size)
       : block_(block), data_(data), size_(size) {}
+
+  void Forget() {
+    block_ = nullptr;
+    data_ = nullptr;
+    size_ = 0;
+  }
 
   internal::Block* block_ = nullptr;
   std::byte* data_ = nullptr;
@@ -120,6 +125,8 @@ class Message {
   size_t size() const { return prefix_.size() + body_.size(); }
 
  private:
+  friend struct internal::BufferAccess;
+
   SharedBuf prefix_;
   SharedBuf body_;
 };

@@ -29,6 +29,10 @@ absl::Status LayOut(std::span<const Bulk> bulks, std::vector<BulkLayout>& layout
 
 }  // namespace
 
+void Client::Review(uint64_t session_id, Instant now) {
+  if (ClientSession* session = sessions_.Find(session_id)) session->Review(now);
+}
+
 bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
   call.exposure = std::make_unique<Exposure>();
   std::vector<BulkLayout>& layouts = call.exposure->bulks;
@@ -49,9 +53,10 @@ bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
 }
 
 void Client::Transmit(Instant now) {
-  client_.calls_since_transmit = 0;
+  started_at_transmit_ = client_.calls_started;
+  const uint16_t reply_grant = client_.rails.first.ReplyGrant(client_.calls.size());
   for (int i = 0; i < kSessionsPerTransmit && has_ready_sessions(); ++i) {
-    client_.ready.front()->Transmit(now);
+    static_cast<ClientSession&>(client_.ready.First()).Transmit(reply_grant, now);
   }
 }
 
@@ -68,7 +73,7 @@ void Client::RunDeferredWork() {
   }
   // While failures are left over, each new call raises the limit by one. Otherwise a flood of
   // refused calls would outrun their callbacks.
-  const uint64_t started = client_.stats.calls_started;
+  const uint64_t started = client_.calls_started;
   const uint64_t most = kFailuresPerPoll + started - started_when_behind_.value_or(started);
   for (uint64_t i = 0; i < most && !client_.failed.empty(); ++i) {
     ClientCall* call = client_.failed.PopFront();
@@ -79,7 +84,7 @@ void Client::RunDeferredWork() {
     client_.calls.Delete(call);
   }
   started_when_behind_ =
-      client_.failed.empty() ? std::nullopt : std::optional(client_.stats.calls_started);
+      client_.failed.empty() ? std::nullopt : std::optional(client_.calls_started);
 }
 
 void Client::OnKeysChanged() {

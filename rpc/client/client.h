@@ -14,7 +14,13 @@ namespace flit::internal {
 
 class Client {
  public:
-  explicit Client(ClientContext& client) : client_(client) {}
+  // The arguments are the first members of a ClientContext.
+  template <typename... EndpointParts>
+  explicit Client(EndpointParts&... parts) : client_{parts...} {
+    client_.recent.SetReview([this](uint64_t id, Instant now) { Review(id, now); });
+  }
+
+  const ClientContext& context() const { return client_; }
 
   ClientSession* Connect(std::string_view address) {
     return sessions_.New(sessions_, client_, std::string(address));
@@ -23,10 +29,9 @@ class Client {
   // `options` may be null.
   [[gnu::always_inline]] CallId Call(ClientSession& session, MethodId method, Message&& request,
                                      CallOptions* options, ReplyCallback&& done) {
-    ClientCall& call = *client_.calls.New(method, std::move(request), std::move(done));
-    call.timeout = client_.options.default_timeout;
-    call.deadline = kNever;
-    ++client_.stats.calls_started;
+    ++client_.calls_started;
+    ClientCall& call =
+        *client_.calls.New(method, std::move(request), std::move(done), client_.default_timeout);
     const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
     if (options != nullptr) {
       if (options->deadline != kNever) call.timeout = kForever;
@@ -36,7 +41,6 @@ class Client {
       if (!options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
         return id;
     }
-    ++client_.calls_since_transmit;
     session.Start(call);
     return id;
   }
@@ -57,22 +61,18 @@ class Client {
     client_.calls.Find(static_cast<uint64_t>(id))->done = std::move(done);
   }
 
-  void OnPacket(const wire::Packet& packet, const BurstTime& time) {
-    const auto header = packet.header();
-    ClientSession* session = sessions_.AtIndex(header.session);
-    if (session == nullptr) [[unlikely]] {
-      ++client_.stats.drops.unknown_session;
-    } else if (header.type == wire::PacketType::kServerData) [[likely]] {
+  [[gnu::always_inline]] void OnData(wire::Packet packet, const BurstTime& time) {
+    if (ClientSession* session = Addressee(packet)) [[likely]]
       session->OnData(packet, time);
-    } else {
-      session->OnControl(packet, time.now);
-    }
+  }
+  void OnControl(wire::Packet packet, Instant now) {
+    if (ClientSession* session = Addressee(packet)) session->OnControl(packet, now);
   }
 
   ClientSession* SessionAt(uint32_t index) const { return sessions_.AtIndex(index); }
   void OnKeysChanged();
 
-  size_t calls_since_transmit() const { return client_.calls_since_transmit; }
+  size_t calls_since_transmit() const { return client_.calls_started - started_at_transmit_; }
   bool has_ready_sessions() const { return !client_.ready.empty(); }
   void Transmit(Instant now);
 
@@ -98,11 +98,20 @@ class Client {
   size_t reserved_bytes() const { return client_.memory.reserved_bytes(); }
 
  private:
+  [[gnu::always_inline]] ClientSession* Addressee(wire::Packet packet) {
+    ClientSession* session = sessions_.AtIndex(packet.header().session);
+    if (session == nullptr) [[unlikely]]
+      ++client_.stats.drops.unknown_session;
+    return session;
+  }
   // Puts the manifest in front of the request. Returns false if it has failed the call instead.
   bool Expose(ClientCall& call, std::span<const Bulk> bulks);
 
-  ClientContext& client_;
+  void Review(uint64_t session_id, Instant now);
+
+  ClientContext client_;
   ObjectPool<ClientSession> sessions_;
+  uint64_t started_at_transmit_ = 0;
   // How many calls had started when a poll last left failures undelivered.
   std::optional<uint64_t> started_when_behind_;
 };

@@ -39,15 +39,29 @@ struct Exposure {
 // One call, from Session::Call until its callback has returned. It is in at most one list: its
 // session's backlog, or the endpoint's failed calls.
 struct ClientCall : ListNode, CallMessages {
-  ClientCall(MethodId method_id, Message&& message, ReplyCallback&& callback)
-      : CallMessages{std::move(message)}, done(std::move(callback)), method(method_id) {}
+  ClientCall(MethodId method_id, Message&& message, ReplyCallback&& callback, Duration time_allowed)
+      : CallMessages(std::move(message)),
+        done(std::move(callback)),
+        timeout(time_allowed),
+        method(method_id) {}
+
+  // Whether it holds nothing but its request's body and its callback.
+  bool is_bare() const {
+    const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
+    return (bits(upload) | bits(download) | bits(exposure.get()) |
+            bits(BufferAccess::BlockOf(reply)) | bits(BufferAccess::BlockOf(request.prefix()))) ==
+           0;
+  }
+  bool has_transfers() const {
+    return upload != nullptr || download != nullptr || exposure != nullptr;
+  }
 
   ReplyCallback done;
   absl::Status status;  // Set when the call fails.
 
   ClientCalls* owner = nullptr;  // Null once the outcome is settled.
-  Duration timeout{};
-  Instant deadline;
+  Duration timeout;
+  Instant deadline = kNever;
   MethodId method;
   bool timeout_started = false;  // The timeout has been folded into the deadline.
   // Every byte of the request has reached the transport, so the handler may run.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/client/not_run.h"
+#include "flit/rpc/client/small_calls.h"
 
 namespace flit::internal {
 namespace {
@@ -14,8 +15,6 @@ using wire::FrameType;
 
 // Deadline scans are spaced by this much per call, so that staggered deadlines cost linear time.
 constexpr Duration kScanRestPerCall = std::chrono::nanoseconds(100);
-// Up to this many calls in flight skip the reply-budget check in PlanStarts.
-constexpr uint32_t kFewCalls = 64;
 constexpr uint32_t kLongestLookAhead = 256;
 
 uint32_t WholeFrameSize(const ClientCall& call) {
@@ -34,10 +33,6 @@ bool GoesWhole(const ClientCall& call, const ClientLink& link) {
   return absl::InvalidArgumentError(
       absl::StrCat("the request of ", call.request.size(),
                    " bytes is past the server's max_message_bytes of ", link.agreed().max_message));
-}
-
-absl::Status NoReplyMemory() {
-  return absl::ResourceExhaustedError("this endpoint has no buffer memory for the reply");
 }
 
 }  // namespace
@@ -61,7 +56,7 @@ void ClientCalls::StartBacklogTimeouts(Instant now) {
   call.wholly_sent = true;
   slot.signal = Signal::kCall;
   slot.sent_in = link.packet_number();
-  link.RecordCall(WholeFrameSize(call));
+  link.RecordCalls(WholeFrameSize(call));
   link.throttle().ChargeSmall(Lane::kCalls, WholeFrameSize(call), transfers_.has_pieces_to_send());
   link.writer().AddPayloadFrame(packet, FrameType::kCall, HeadOf(call, now), call.request, 0,
                                 call.request.size(), FlagsOf(call));
@@ -114,7 +109,14 @@ uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
 // Returns false if a call is left waiting for credit.
 [[gnu::always_inline]] inline bool ClientCalls::StartCalls(ClientLink& link,
                                                            uint32_t most_in_flight, Instant now) {
+  const bool may_pack = link.unpaced();
   while (queued_ != 0 && slots_.in_use() < most_in_flight) {
+    if (may_pack && !link.has_open_packet()) {
+      if (const uint32_t packed = PackCalls(link, most_in_flight, link.reply_grant(), now)) {
+        link.KeepPacketOpen(packed);
+        continue;
+      }
+    }
     ClientCall& call = *backlog_.front();
     StartTimeout(call, now);
     if (!MayStart(call, link, now)) [[unlikely]]
@@ -151,7 +153,7 @@ void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now,
     slots_.SendSignals([&](Slot& slot) { return SendSignal(slot, link, now); });
   }
   if (settle_due_) [[unlikely]]
-    SendSettled(link);
+    SendSettled(link, now);
   if (hold == Hold::kAllData) [[unlikely]]
     return;
 
@@ -210,69 +212,60 @@ bool ClientCalls::SendSignal(Slot& slot, ClientLink& link, Instant now) {
   return true;
 }
 
-void ClientCalls::SendSettled(ClientLink& link) {
+void ClientCalls::SendSettled(ClientLink& link, Instant now) {
   TxPacket* packet = link.Room(wire::kFrameOverhead<uint64_t>);
   if (packet == nullptr) return;
   settle_due_ = false;
   settled_ = slots_.Floor();
+  settled_at_ = now;
+  largest_reply_bytes_ = 0;
   link.writer().AddFrame(*packet, FrameType::kSettled, settled_);
   link.RecordCargo(Cargo::kSettled);
   if (in_flight() == 0) slots_.Shrink();
 }
 
-[[gnu::always_inline]] inline void ClientCalls::Detach(ClientCall& call, bool tell_server) {
+void ClientCalls::Detach(ClientCall& call, bool tell_server) {
   call.owner = nullptr;
   if (call.ref.bits == 0) [[unlikely]] {
     call.Unlink();
     --queued_;
   } else {
     slots_.Vacate(call.ref, tell_server);
-    if (call.upload != nullptr || call.download != nullptr || call.exposure != nullptr) [[unlikely]]
+    if (call.has_transfers()) [[unlikely]]
       transfers_.Stop(call);
   }
 }
 
-[[gnu::always_inline]] inline void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
+void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
   Detach(call, tell_server);
-  ++client_.stats.calls_succeeded;
+  ++client_.calls_succeeded;
   if (call.done) [[likely]]
     client_.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
   client_.calls.Delete(&call);
 }
 
-[[gnu::always_inline]] inline void ClientCalls::OnReply(const wire::Frame& frame) {
-  ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
-  if (call == nullptr) [[unlikely]]
-    return;
-  const std::span<const std::byte> bytes = frame.payload<wire::CallRef>();
-  if (!PrepareReply(*call, bytes.size(), client_.pool)) [[unlikely]] {
-    call->wholly_sent = true;
-    return Fail(*call, NoReplyMemory());
-  }
-  latest_reply_bytes_ = bytes.size();
-  CopyBytes(bytes, call->reply.data());
-  client_.stats.rx_bytes_copied += bytes.size();
-  Succeed(*call, /*tell_server=*/false);
+void ClientCalls::SucceedWithCopy(ClientCall& call, std::span<const std::byte> reply) {
+  if (!PrepareReply(call, reply.size(), client_.pool)) return FailForLackOfMemory(call);
+  CopyBytes(reply, call.reply.data());
+  client_.stats.rx_bytes_copied += reply.size();
+  Succeed(call, /*tell_server=*/false);
 }
 
-void ClientCalls::OnFrames(const wire::Packet& packet, ClientLink& link, Instant now) {
-  for (const wire::Frame frame : packet) {
-    if (frame.type == FrameType::kReply) [[likely]] {
-      link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(),
-                                  transfers_.has_pieces_to_pull());
-      OnReply(frame);
-    } else if (frame.type == FrameType::kReplyPiece) {
-      OnReplyPiece(frame, link);
-    } else if (frame.type == FrameType::kFailure) {
-      OnFailure(frame);
-    } else if (frame.type == FrameType::kPathProbe) {
-      link.OnPathEcho(packet.size());
-    } else if (frame.type == FrameType::kPermit) {
-      ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
-      if (call != nullptr) transfers_.OnPermit(*call, (frame.flags & wire::kResendEager) != 0);
-    } else if (frame.type <= FrameType::kLoan) {
-      OnPartFrame(frame, link, now);
-    }
+void ClientCalls::OnOtherFrame(wire::Packet packet, wire::Packet::Iterator at, ClientLink& link,
+                               Instant now) {
+  const wire::Frame frame = *at;
+  session_.routine = false;
+  if (frame.type == FrameType::kReplyPiece) {
+    OnReplyPiece(frame, link);
+  } else if (frame.type == FrameType::kFailure) {
+    OnFailure(frame);
+  } else if (frame.type == FrameType::kPathProbe) {
+    link.OnPathEcho(packet.size());
+  } else if (frame.type == FrameType::kPermit) {
+    ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+    if (call != nullptr) transfers_.OnPermit(*call, (frame.flags & wire::kResendEager) != 0);
+  } else if (frame.type <= FrameType::kLoan) {
+    OnPartFrame(frame, link, now);
   }
 }
 
@@ -305,11 +298,11 @@ void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
   slots_.slots()[piece.call.slot()].signal = Signal::kNone;
   const ClientTransfers::Progress progress = transfers_.OnReplyPiece(*call, frame, link);
   if (progress == ClientTransfers::Progress::kComplete) Succeed(*call, /*tell_server=*/true);
-  if (progress == ClientTransfers::Progress::kNoMemory) Fail(*call, NoReplyMemory());
+  if (progress == ClientTransfers::Progress::kNoMemory) FailForLackOfMemory(*call);
 }
 
 void ClientCalls::OnReplyMemoryGranted(ClientCall& call) {
-  if (!transfers_.StartDownload(call)) Fail(call, NoReplyMemory());
+  if (!transfers_.StartDownload(call)) FailForLackOfMemory(call);
   client_.MarkReady(session_);
 }
 
@@ -394,6 +387,12 @@ void ClientCalls::Fail(ClientCall& call, absl::Status status) {
   if (slots_.has_signals()) client_.MarkReady(session_);
 }
 
+// The reply has come, or begun to, so the handler has run.
+void ClientCalls::FailForLackOfMemory(ClientCall& call) {
+  call.wholly_sent = true;
+  Fail(call, absl::ResourceExhaustedError("this endpoint has no buffer memory for the reply"));
+}
+
 void ClientCalls::FailAll(const absl::Status& status) {
   OnConnectionLost(status);
   while (ClientCall* call = backlog_.front()) Fail(*call, status);
@@ -433,7 +432,8 @@ void ClientCalls::OnConnectionLost(const absl::Status& status) {
     backlog_.PushFront(*call);
     ++queued_;
   }
-  slots_ = {};
+  slots_.Restart();
+  session_.routine = false;
   settled_ = 1;
   settle_due_ = stalled_ = false;
 }

@@ -1,5 +1,6 @@
 // The calls of one client session, from the backlog to their single outcome: sends them, resends
-// what was lost, and completes them. Calls can outlast a connection.
+// what was lost, and completes them. Calls can outlast a connection. small_calls.h defines the
+// functions that are marked inline.
 #pragma once
 
 #include <cstdint>
@@ -42,6 +43,9 @@ class ClientCalls final : public ClientTransfers::Listener {
   bool has_pieces_to_pull() const { return transfers_.has_pieces_to_pull(); }
   // What Transmit must hold back. kAllData holds new calls and transfers, but not resends.
   enum class Hold : uint8_t { kNothing, kNewCalls, kAllData };
+  // Transmit for a routine session. Returns false if it has left calls for Transmit to deal with.
+  inline bool TransmitRoutinely(ClientLink& link, uint16_t reply_grant, Instant now);
+  bool IsRoutine() const { return !has_work() && !stalled_; }
   // Sends what credit allows. `usable_rails` has a bit for this link and each usable spare.
   void Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold);
   void TransmitOnSpare(ClientLink& link, uint32_t usable_rails, Instant now);
@@ -50,7 +54,9 @@ class ClientCalls final : public ClientTransfers::Listener {
 
   // Receiving. OnFrames runs callbacks, which may do anything to the session but free it.
 
-  void OnFrames(const wire::Packet& packet, ClientLink& link, Instant now);
+  // With `kPaced`, replies count against the link's rate.
+  template <bool kPaced>
+  inline void OnFrames(wire::Packet packet, ClientLink& link, Instant now);
   // ClientLink::OnAck reports each sent packet's fate here. Returns the count of data losses.
   uint32_t OnResolved(uint64_t number, const SentPacket& packet, bool lost, Instant now) {
     if (!lost && packet.cargo < SentPacket::Cargo::kPull) [[likely]]
@@ -71,6 +77,9 @@ class ClientCalls final : public ClientTransfers::Listener {
   void Cancel(ClientCall& call) { Fail(call, absl::CancelledError("the call was cancelled")); }
   void FailAll(const absl::Status& status);
   Instant earliest_deadline() const { return earliest_deadline_; }
+  void ForgetDeadlinesIfIdle() {
+    if (queued_ == 0 && in_flight() == 0) earliest_deadline_ = kNever;
+  }
   void ExpireDeadlines(Instant now, const absl::Status& status);
   // Fails the calls that may have run, and queues the others for the next connection.
   void OnConnectionLost(const absl::Status& status);
@@ -79,23 +88,35 @@ class ClientCalls final : public ClientTransfers::Listener {
 
   bool unsettled() const { return slots_.next_number() > settled_; }
   void Settle() { settle_due_ = slots_.Floor() > settled_; }
+  Instant settled_at() const { return settled_at_; }
+  // About how much memory the server may be keeping for this session's replies.
+  size_t KeptByServer() const {
+    constexpr size_t kBytesPerSlot = 128;
+    return slots_.slots().size() * (kBytesPerSlot + largest_reply_bytes_);
+  }
 
  private:
   using Slot = SlotTable::Slot;
   using Signal = SlotTable::Signal;
+
+  // Up to this many calls in flight skip the reply-budget check in PlanStarts.
+  static constexpr uint32_t kFewCalls = 64;
 
   // These three require a queued call. PlanStarts returns how many calls may be in flight.
   uint32_t PlanStarts(ClientLink& link) const;
   uint32_t RoomForReplies(const ClientLink& link) const;
   uint32_t CountWithCredit(const ClientLink& link, uint32_t most) const;
   bool StartCalls(ClientLink& link, uint32_t most_in_flight, Instant now);
+  inline uint32_t PackCalls(ClientLink& link, uint32_t most_in_flight, uint16_t reply_grant,
+                            Instant now);
   void StartTimeout(ClientCall& call, Instant now);
   bool MayStart(ClientCall& call, const ClientLink& link, Instant now);
   void SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now);
   bool SendSignal(Slot& slot, ClientLink& link, Instant now);
-  void SendSettled(ClientLink& link);
+  void SendSettled(ClientLink& link, Instant now);
 
-  void OnReply(const wire::Frame& frame);
+  inline void OnReply(wire::CallRef ref, std::span<const std::byte> bytes);
+  void OnOtherFrame(wire::Packet packet, wire::Packet::Iterator at, ClientLink& link, Instant now);
   void OnReplyPiece(const wire::Frame& frame, ClientLink& link);
   void OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now);
   void OnReplyRead(ClientCall& call) override;
@@ -104,21 +125,27 @@ class ClientCalls final : public ClientTransfers::Listener {
   uint32_t ResendLost(uint64_t number, const SentPacket& packet, bool lost, Instant now);
 
   void Detach(ClientCall& call, bool tell_server);
+  void SucceedWithCopy(ClientCall& call, std::span<const std::byte> reply);
   void Succeed(ClientCall& call, bool tell_server);
+  void FailForLackOfMemory(ClientCall& call);
 
+  // Every call uses these, so they lie together.
   ClientContext& client_;
-  Sender& session_;
-  SessionStats& stats_;
   IntrusiveList<ClientCall> backlog_;
   uint32_t queued_ = 0;
   uint32_t latest_reply_bytes_ = 0;
+  uint32_t largest_reply_bytes_ = 0;  // Since the latest Settled; up to twice too large.
   bool settle_due_ = false;
   bool release_due_ = false;
   bool stalled_ = false;
   bool spares_have_other_work_ = false;
-  SlotTable slots_;
-  uint64_t settled_ = 1;                // The floor that the server was last sent.
   Instant earliest_deadline_ = kNever;  // A lower bound. ExpireDeadlines recomputes it.
+  uint64_t settled_ = 1;                // The floor that the server was last sent.
+  Instant settled_at_ = Instant::min();
+  SlotTable slots_;
+
+  Sender& session_;
+  SessionStats& stats_;
   ClientTransfers transfers_;
 };
 

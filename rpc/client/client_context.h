@@ -8,6 +8,7 @@
 #include "flit/base/timers.h"
 #include "flit/cc/timing_wheel.h"
 #include "flit/rpc/client/client_call.h"
+#include "flit/rpc/client/recent_senders.h"
 #include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/rdma/rdma_context.h"
 
@@ -18,14 +19,18 @@ namespace flit::internal {
 // call can end at any time without leaving anything behind there.
 class Sender : public ListNode, public cc::TimingWheel::Entry {
  public:
-  virtual void Transmit(Instant now) = 0;
-
- protected:
-  ~Sender() = default;
+  // A routine session is connected on one unpaced link, and has nothing to send but new calls, so
+  // it skips the tests for everything else. Whatever gives it other work must clear this, as
+  // MarkReady does. ClientSession sets it again once it has made all those tests.
+  bool routine = false;
 };
 
 struct ClientContext {
   void MarkReady(Sender& sender) {
+    sender.routine = false;
+    MarkReadyForCalls(sender);
+  }
+  void MarkReadyForCalls(Sender& sender) {
     if (!sender.linked()) ready.PushBack(sender);
   }
 
@@ -55,7 +60,15 @@ struct ClientContext {
   cc::TimingWheel wheel = {};
   IntrusiveList<Sender> blocked = {};     // Waiting for a device that is backed up.
   IntrusiveList<ClientCall> failed = {};  // Their callbacks have yet to run.
-  size_t calls_since_transmit = 0;
+  // Every call counts these, so they are kept at hand and join the EndpointStats on demand.
+  uint64_t calls_started = 0;
+  uint64_t calls_succeeded = 0;
+  uint64_t reply_bytes_copied = 0;
+  RecentSenders recent{timers, rails.first.properties.min_loss_timeout / 2};
+  // Copies of the options that every call reads.
+  const Duration default_timeout = options.default_timeout;
+  const uint32_t max_queued_calls = options.limits.max_queued_calls;
+  const size_t max_message_bytes = options.limits.max_message_bytes;
 };
 
 }  // namespace flit::internal

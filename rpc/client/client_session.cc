@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/client/not_run.h"
+#include "flit/rpc/client/small_calls.h"
 #include "flit/rpc/client/watchdog.h"
 
 namespace flit::internal {
@@ -23,8 +24,8 @@ absl::Status SessionIsGone(const std::string& address) {
 ClientSession::ClientSession(ObjectPool<ClientSession>& home, ClientContext& client,
                              std::string address)
     : client_(client),
-      rate_cap_(client.options.congestion.session_limit_bits_per_s / 8),
       calls_(client, *this, stats_),
+      rate_cap_(client.options.congestion.session_limit_bits_per_s / 8),
       connector_(client, index(), std::move(address)),
       home_(home) {
   connector_.Begin();
@@ -79,6 +80,7 @@ void ClientSession::Close(const absl::Status& status) {
   // The link stays until the session is freed: a callback that it is running may be our caller.
   if (connected()) lead().SendClose();
   state_ = SessionState::kClosed;
+  routine = false;
   closed_because_ = status;
   connector_.End();
   calls_.FailAll(status);
@@ -92,7 +94,49 @@ void ClientSession::Abandon() {
   client_.timers.WakeBy(*this, Instant{});
 }
 
-void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
+[[gnu::always_inline]] inline void ClientSession::JoinRecentSenders(Instant now) {
+  if (recent_) [[likely]]
+    return;
+  recent_ = true;
+  client_.recent.Add(ObjectPool<ClientSession>::IdOf(this), now);
+}
+
+void ClientSession::Review(Instant now) {
+  recent_ = false;
+  if (state_ == SessionState::kClosed) return;
+  calls_.ForgetDeadlinesIfIdle();
+  if (routine && connection_->first().has_path_probe_to_send(now)) client_.MarkReady(*this);
+  const bool is_busy = routine && calls_.in_flight() != 0 &&
+                       std::min(connection_->first().earliest_loss_timer(),
+                                calls_.earliest_deadline()) >= now + client_.recent.delay();
+  is_busy ? JoinRecentSenders(now) : ArmTimer();
+}
+
+void ClientSession::FindOutIfRoutine(Instant now) {
+  routine = connected() && connection_->rails() == nullptr && !key_change_.requested() &&
+            connector_.due() == kNever && !scheduled() && calls_.IsRoutine() &&
+            lead().IsRoutine(now);
+}
+
+void ClientSession::OnData(wire::Packet packet, const BurstTime& time) {
+  const auto header = packet.header<wire::ServerHeader>();
+  if (!routine || Seldom(header.common.token != connection_->token()) ||
+      Seldom((header.common.flags & wire::kDraining) != 0) ||
+      !connection_->first().IsNext(header.common.number)) [[unlikely]] {
+    return OnUnusualData(packet, time);
+  }
+  ClientLink& link = connection_->first();
+  link.RecordNext(packet.size());
+  calls_.OnFrames</*kPaced=*/false>(packet, link, time.now);
+  // A callback may have ended the routine.
+  if (!routine || !link.AckCallsInOrder(packet.header<wire::ServerHeader>(), time)) [[unlikely]]
+    return AfterFrames(packet, link, Arrival::kInOrder, time);
+  if (!link.throttle().control().unlimited()) [[unlikely]]
+    routine = false;
+  JoinRecentSenders(time.now);
+}
+
+void ClientSession::OnUnusualData(wire::Packet packet, const BurstTime& time) {
   const auto header = packet.header<wire::ServerHeader>();
   DropStats& drops = client_.stats.drops;
   if (!connected() || header.common.token != connection_->token()) [[unlikely]] {
@@ -111,33 +155,42 @@ void ClientSession::OnData(const wire::Packet& packet, const BurstTime& time) {
   }
   // A data packet proves that the server has the session, so stop asking whether it was lost.
   connector_.End();
-  calls_.OnFrames(packet, *link, time.now);
+  routine = false;
+  calls_.OnFrames</*kPaced=*/true>(packet, *link, time.now);
+  AfterFrames(packet, *link, arrival, time);
+}
+
+void ClientSession::AfterFrames(wire::Packet packet, ClientLink& link, Arrival arrival,
+                                const BurstTime& time) {
+  const auto header = packet.header<wire::ServerHeader>();
   if (!connected()) [[unlikely]]
     return;
 
   if (arrival != Arrival::kLate) [[likely]] {
-    link->OnAck(header, time, [&](uint64_t number, const SentPacket& sent, bool lost) {
+    link.OnAck(header, time, [&](uint64_t number, const SentPacket& sent, bool lost) {
       return calls_.OnResolved(number, sent, lost, time.now);
     });
   }
   if (connection_->rails() != nullptr) [[unlikely]]
-    connection_->rails()->OnAnswer(*link, time.now);
-  if (!calls_.has_pieces_to_pull()) link->OnNothingToPull();
+    connection_->rails()->OnAnswer(link, time.now);
+  if (!calls_.has_pieces_to_pull()) link.OnNothingToPull();
   if (arrival == Arrival::kAfterGap) [[unlikely]] {
-    calls_.OnGap(*link);
-    link->NoteLossOnPath();
+    calls_.OnGap(link);
+    link.NoteLossOnPath();
   }
   if ((header.common.flags & wire::kDraining) != 0) [[unlikely]]
     calls_.Settle();
-  if (calls_.has_work() || link->has_path_probe_to_send(time.now)) {
+  if (calls_.has_work() || link.has_path_probe_to_send(time.now)) {
     client_.MarkReady(*this);
   } else {
+    FindOutIfRoutine(time.now);
     ArmTimer();
   }
 }
 
-void ClientSession::OnControl(const wire::Packet& packet, Instant now) {
+void ClientSession::OnControl(wire::Packet packet, Instant now) {
   const auto header = packet.header();
+  routine = false;
   if (header.type == PacketType::kReset && connected() && header.token == connection_->token()) {
     if ((header.flags & wire::kSealed) != 0) return Reconnect(SessionIsGone(address()));
     SessionRails* rails = connection_->rails();
@@ -174,11 +227,12 @@ void ClientSession::OnChallenge(const wire::Header& challenge) {
 // Handles an unauthenticated claim that the server has lost the session. Such a server has lost the
 // cipher too, so a handshake tests the claim. Each unanswered packet brings the claim again.
 void ClientSession::OnClaimOfLoss(Instant now) {
+  routine = false;
   if (lead().cipher() == nullptr) return Reconnect(SessionIsGone(address()));
   connector_.AskWhetherLost(lead().agreed(), now);
 }
 
-void ClientSession::OnWelcome(ClientHandshake& handshake, const wire::Packet& packet, Instant now) {
+void ClientSession::OnWelcome(ClientHandshake& handshake, wire::Packet packet, Instant now) {
   std::optional<ClientHandshake::Agreement> agreement = handshake.Accept(packet);
   if (!agreement) return;
   if (connected()) {
@@ -226,7 +280,17 @@ ClientCalls::Hold ClientSession::ConsiderReconnecting(Instant now) {
   return ClientCalls::Hold::kNewCalls;
 }
 
-void ClientSession::Transmit(Instant now) {
+void ClientSession::Transmit(uint16_t reply_grant, Instant now) {
+  if (!routine || connection_->first().LeaseIsInDoubt(now) ||
+      !calls_.TransmitRoutinely(connection_->first(), reply_grant, now)) [[unlikely]]
+    return TransmitAnything(now);
+  Leave();
+  JoinRecentSenders(now);
+  if (calls_.earliest_deadline() < now + client_.recent.delay()) [[unlikely]]
+    ArmTimer();
+}
+
+void ClientSession::TransmitAnything(Instant now) {
   ClientCalls::Hold hold = ClientCalls::Hold::kNothing;
   if (connected() && (lead().LeaseIsInDoubt(now) || key_change_.requested())) [[unlikely]] {
     hold = ConsiderReconnecting(now);
@@ -248,6 +312,7 @@ void ClientSession::Transmit(Instant now) {
   }
   if (calls_.queued() != 0) [[unlikely]]
     calls_.StartBacklogTimeouts(now);
+  FindOutIfRoutine(now);
   // A busy session's timer is nearly always set early enough.
   const bool armed = connected() && connection_->rails() == nullptr && calls_.in_flight() != 0 &&
                      due() <= std::min(calls_.earliest_deadline(), lead().earliest_loss_timer());
@@ -286,6 +351,7 @@ void ClientSession::GiveUp(const absl::Status& status, Instant now) {
 
 void ClientSession::OnTimer(Instant now) {
   if (abandoned_) return home_.Delete(this);
+  calls_.ForgetDeadlinesIfIdle();
   if (now >= calls_.earliest_deadline()) {
     calls_.ExpireDeadlines(now, connector_.WithRefusal(absl::DeadlineExceededError(
                                     (connected() ? "no reply from " : "could not connect to ") +

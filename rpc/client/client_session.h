@@ -30,15 +30,16 @@ class ClientSession final : public Sender, public Timer {
   SessionStats stats() const;
 
   // Takes a new call, which is then certain to complete.
-  void Start(ClientCall& call) {
-    const Limits& limits = client_.options.limits;
-    if (state_ == SessionState::kClosed || calls_.queued() >= limits.max_queued_calls ||
-        call.request.size() > limits.max_message_bytes || call.method >= kFirstReservedMethod)
+  [[gnu::always_inline]] void Start(ClientCall& call) {
+    if (!recent_) [[unlikely]]
+      PrefetchLines<kBytesForSmallCall>(this);
+    if (state_ == SessionState::kClosed || calls_.queued() >= client_.max_queued_calls ||
+        call.request.size() > client_.max_message_bytes || call.method >= kFirstReservedMethod)
         [[unlikely]] {
       return Refuse(call);
     }
     calls_.Enqueue(call);
-    client_.MarkReady(*this);
+    client_.MarkReadyForCalls(*this);
   }
 
   bool Cancel(ClientCall& call);
@@ -57,19 +58,31 @@ class ClientSession final : public Sender, public Timer {
   }
   void OnKeysChanged(const PresharedKey* newest);
 
-  void OnData(const wire::Packet& packet, const BurstTime& time);
-  void OnControl(const wire::Packet& packet, Instant now);
-  void Transmit(Instant now) override;
+  void OnData(wire::Packet packet, const BurstTime& time);
+  void OnControl(wire::Packet packet, Instant now);
+  // `reply_grant` is the one for the endpoint's first rail.
+  void Transmit(uint16_t reply_grant, Instant now);
+  // Call when the session's time among the RecentSenders is up.
+  void Review(Instant now);
   void OnTimer(Instant now) override;
 
  private:
+  // What a small call touches lies within this many bytes of the start.
+  static constexpr size_t kBytesForSmallCall = 1088;
+
   uint32_t index() const { return ObjectPool<ClientSession>::IndexOf(this); }
   bool connected() const { return state_ == SessionState::kConnected; }
   ClientLink& lead() const { return connection_->lead(); }
 
+  void TransmitAnything(Instant now);
+  void OnUnusualData(wire::Packet packet, const BurstTime& time);
+  void AfterFrames(wire::Packet packet, ClientLink& link, ReceiveWindow::Arrival arrival,
+                   const BurstTime& time);
+  void JoinRecentSenders(Instant now);
+  void FindOutIfRoutine(Instant now);
   void Refuse(ClientCall& call);
   void Connect(Instant now);
-  void OnWelcome(ClientHandshake& handshake, const wire::Packet& packet, Instant now);
+  void OnWelcome(ClientHandshake& handshake, wire::Packet packet, Instant now);
   void OnChallenge(const wire::Header& challenge);
   void OnClaimOfLoss(Instant now);
   ClientCalls::Hold ConsiderReconnecting(Instant now);
@@ -81,9 +94,10 @@ class ClientSession final : public Sender, public Timer {
   ClientContext& client_;
   SessionState state_ = SessionState::kConnecting;
   bool abandoned_ = false;
-  double rate_cap_;  // Bytes per second.
-  std::optional<Connection> connection_;
+  bool recent_ = false;  // It is among the RecentSenders.
   ClientCalls calls_;
+  std::optional<Connection> connection_;
+  double rate_cap_;  // Bytes per second.
   SessionStats stats_;
   Connector connector_;
   KeyChange key_change_;

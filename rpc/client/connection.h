@@ -26,7 +26,8 @@ class Connection {
 
   ClientLink& lead() const { return *lead_; }
   SessionRails* rails() const { return rails_.get(); }  // Null with a single address.
-  uint64_t token() const { return first_.agreed().token; }
+  ClientLink& first() { return first_; }                // The link of the handshake.
+  uint64_t token() const { return first_.token(); }
   // The link that a packet of this number belongs to; null if there is none.
   ClientLink* LinkOf(uint64_t number) const {
     return rails_ == nullptr ? lead_ : rails_->Find(wire::RailOf(number));
@@ -49,9 +50,9 @@ class Connection {
   void AddStats(SessionStats& stats, double rate_cap) const;
 
  private:
+  ClientLink first_;
   ClientLink* lead_ = &first_;
   std::unique_ptr<SessionRails> rails_;
-  ClientLink first_;
 };
 
 }  // namespace flit::internal

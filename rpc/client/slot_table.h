@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
+#include <utility>
 #include <vector>
 
+#include "flit/base/small_vector.h"
 #include "flit/rpc/client/client_call.h"
 #include "flit/rpc/wire/wire.h"
 
@@ -22,24 +25,27 @@ class SlotTable {
     uint64_t sent_in = 0;
     Signal signal = Signal::kNone;
     bool queued = false;
+    uint16_t next_free = 0;
   };
 
-  uint32_t in_use() const { return slots_.size() - free_.size(); }
-  std::vector<Slot>& slots() { return slots_; }
+  uint32_t in_use() const { return in_use_; }
+  std::span<Slot> slots() const { return {slots_.begin(), slots_.size()}; }
 
-  Slot& Assign(ClientCall& call) {
-    uint32_t index = slots_.size();
-    if (free_.empty()) [[unlikely]] {
-      slots_.emplace_back();
-    } else {
-      index = free_.back();
-      free_.pop_back();
+  // `signal` is what has been sent about the call, in the packet `sent_in`.
+  [[gnu::always_inline]] Slot& Assign(ClientCall& call, Signal signal = Signal::kNone,
+                                      uint64_t sent_in = 0) {
+    if (in_use_ == slots_.size()) [[unlikely]] {
+      first_free_ = in_use_;
+      slots_.Resize(in_use_ + 1);
     }
+    const uint32_t index = first_free_;
     Slot& slot = slots_[index];
+    first_free_ = slot.next_free;
+    ++in_use_;
     slot.call = &call;
     slot.ref = call.ref = wire::CallRef::Of(next_number_++, index);
-    slot.signal = Signal::kNone;
-    slot.sent_in = 0;
+    slot.signal = signal;
+    slot.sent_in = sent_in;
     return slot;
   }
 
@@ -49,14 +55,16 @@ class SlotTable {
     Slot& slot = slots_[ref.slot()];
     slot.call = nullptr;
     slot.signal = Signal::kNone;
-    free_.push_back(ref.slot());
+    slot.next_free = std::exchange(first_free_, ref.slot());
+    --in_use_;
     if (tell_server) [[unlikely]]
       Queue(slot, Signal::kDone);
   }
 
   // Null for a call that is over, which is how late replies are discarded.
   ClientCall* Find(wire::CallRef ref) const {
-    if (ref.slot() >= slots_.size() || slots_[ref.slot()].ref != ref) return nullptr;
+    if (Seldom(ref.slot() >= slots_.size()) || Seldom(slots_[ref.slot()].ref != ref))
+      return nullptr;
     return slots_[ref.slot()].call;
   }
 
@@ -68,8 +76,8 @@ class SlotTable {
 
   // Has the server drop the answers that it keeps in slots that are free.
   void ReleaseAnswers() {
-    for (const uint16_t index : free_) {
-      if (slots_[index].signal == Signal::kNone) Queue(slots_[index], Signal::kDone);
+    for (Slot& slot : slots_) {
+      if (slot.call == nullptr && slot.signal == Signal::kNone) Queue(slot, Signal::kDone);
     }
   }
 
@@ -99,17 +107,26 @@ class SlotTable {
 
   // Call when no slot is in use and the server has been sent the floor.
   void Shrink() {
-    if (slots_.size() <= 8) return;
-    SlotTable empty;
-    empty.next_number_ = next_number_;
-    *this = std::move(empty);
+    if (slots_.size() > 8) Clear();
+  }
+  // Forgets everything, for a new connection.
+  void Restart() {
+    Clear();
+    next_number_ = 1;
   }
 
  private:
-  std::vector<Slot> slots_;
-  std::vector<uint16_t> free_;
-  std::vector<uint16_t> queue_;
+  void Clear() {
+    slots_.Reset();
+    queue_ = {};
+    in_use_ = 0;
+  }
+
   uint64_t next_number_ = 1;
+  uint32_t in_use_ = 0;
+  uint32_t first_free_ = 0;  // The free slots form a stack, through `next_free`.
+  SmallVector<Slot, 2> slots_;
+  std::vector<uint16_t> queue_;
 };
 
 }  // namespace flit::internal

@@ -40,6 +40,10 @@ class Watchdog {
  private:
   // Idle time before a Settled frame, so that a prompt next call costs no extra packet.
   static constexpr Duration kIdleBeforeSettling = std::chrono::milliseconds(50);
+  // A client that calls now and then would double the server's packets if it settled after each
+  // call. So it settles this seldom, unless the server keeps more than a modest amount for it.
+  static constexpr Duration kBetweenSettlements = std::chrono::seconds(4);
+  static constexpr size_t kModestBytes = 4096;
   static constexpr Duration kLongestWaitForPacer = std::chrono::milliseconds(10);
 
   bool is_waiting() const {
@@ -50,7 +54,12 @@ class Watchdog {
     const Instant due = link_.loss_timer_due();
     return session_.scheduled() && !link_.awaits_answer() ? due + kLongestWaitForPacer : due;
   }
-  Instant SettleDue() const { return link_.server_heard_at() + kIdleBeforeSettling; }
+  Instant SettleDue() const {
+    const Instant idle = link_.server_heard_at() + kIdleBeforeSettling;
+    if (calls_.KeptByServer() > kModestBytes) return idle;
+    return std::max(idle,
+                    calls_.settled_at() + std::min(kBetweenSettlements, link_.half_lease() / 8));
+  }
 
   Connection& connection_;
   ClientLink& link_;

@@ -153,7 +153,7 @@ bool ClientHandshake::IsRefused() const {
          (key_offers_->all_refused() || !absl::IsUnauthenticated(refusal_));
 }
 
-std::optional<ClientHandshake::Agreement> ClientHandshake::Accept(const wire::Packet& welcome) {
+std::optional<ClientHandshake::Agreement> ClientHandshake::Accept(wire::Packet welcome) {
   Agreement agreement;
   agreement.rail = welcome.header().token - nonce_;
   agreement.route = *routes_[agreement.rail];

@@ -53,7 +53,7 @@ class ClientHandshake {
   bool IsRefused() const;
 
   // The terms in a welcome; nullopt if it is not authentic, or gives more than was offered.
-  std::optional<Agreement> Accept(const wire::Packet& welcome);
+  std::optional<Agreement> Accept(wire::Packet welcome);
 
   // The server's lease began no earlier than this, however long its welcome then lay unread.
   Instant first_sent_at() const { return first_sent_at_; }

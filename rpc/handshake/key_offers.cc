@@ -67,7 +67,7 @@ absl::StatusOr<wire::KeyOffer> KeyOffers::For(const wire::Header& hello,
   return made_.emplace_back(std::move(made)).offer;
 }
 
-SharedCipher KeyOffers::Finish(const wire::Packet& welcome, wire::Parameters& agreed) {
+SharedCipher KeyOffers::Finish(wire::Packet welcome, wire::Parameters& agreed) {
   const std::optional<wire::Frame> answer = welcome.Find(wire::FrameType::kKeyAnswer);
   if (!answer) return nullptr;
   for (const Made& made : made_) {
@@ -79,7 +79,7 @@ SharedCipher KeyOffers::Finish(const wire::Packet& welcome, wire::Parameters& ag
   return nullptr;
 }
 
-std::optional<PlausibleOffer> PlausibleOffer::Of(const wire::Packet& hello,
+std::optional<PlausibleOffer> PlausibleOffer::Of(wire::Packet hello,
                                                  const wire::Parameters& parameters,
                                                  Crypto& crypto) {
   const std::optional<wire::Frame> frame = hello.Find(wire::FrameType::kKeyOffer);

@@ -31,7 +31,7 @@ class KeyOffers {
   bool all_refused() const { return refusals_ >= keys_.size(); }
 
   // Null unless the welcome is the authentic answer to one of the offers.
-  SharedCipher Finish(const wire::Packet& welcome, wire::Parameters& agreed);
+  SharedCipher Finish(wire::Packet welcome, wire::Parameters& agreed);
 
  private:
   struct Made {
@@ -56,8 +56,8 @@ uint64_t AnswerFilter(const PresharedKey& key, const wire::KeyOffer& offer,
 
 // The server's side: a hello's offer, which has passed the checks that cost next to nothing.
 struct PlausibleOffer {
-  static std::optional<PlausibleOffer> Of(const wire::Packet& hello,
-                                          const wire::Parameters& parameters, Crypto& crypto);
+  static std::optional<PlausibleOffer> Of(wire::Packet hello, const wire::Parameters& parameters,
+                                          Crypto& crypto);
 
   SharedKey key;
   std::span<const std::byte> prologue;

@@ -38,7 +38,7 @@ class ClientLink {
   // Makes a spare link of this connection on another rail. Its first packet is a ping.
   std::unique_ptr<ClientLink> MakeSpare(Rail& rail, uint32_t session_rail, const Route& route,
                                         Instant now) const;
-  bool is_spare() const { return (flags_ & wire::kSpareRail) != 0; }
+  bool is_spare() const { return (header_.common.flags & wire::kSpareRail) != 0; }
   // Makes this link a spare or the lead, and tells the server in a ping.
   void SetSpare(bool spare);
   uint32_t session_rail() const { return session_rail_; }
@@ -54,6 +54,7 @@ class ClientLink {
   void CountBytes(uint32_t bytes) { bytes_moved_ += bytes; }
   uint64_t bytes_moved() const { return bytes_moved_; }
 
+  uint64_t token() const { return header_.common.token; }
   const wire::Parameters& agreed() const { return agreed_; }
   PacketCipher* cipher() const { return cipher_.get(); }
   // The packet size limit, without the authentication tag and with it.
@@ -64,6 +65,15 @@ class ClientLink {
   Throttle& throttle() { return throttle_; }
   const Throttle& throttle() const { return throttle_; }
   const cc::RttEstimator& rtt() const { return rtt_; }
+
+  // Whether packets may leave at once, and share one reading of the clock.
+  bool unpaced() const { return throttle_.unpaced() && rail_.shortcuts.batched_timestamps; }
+  // Whether whole calls can be sent without BeginBurst and EndBurst: nothing paces the link, and it
+  // has nothing of its own to send.
+  bool IsRoutine(Instant now) {
+    return unpaced() && !ping_due_ && header_.common.flags == 0 && !credits_.pulling() &&
+           path_.ProbeDue(now) == 0;
+  }
 
   // Sending. Everything between BeginBurst and EndBurst is stamped with one time.
 
@@ -86,18 +96,38 @@ class ClientLink {
     return Open(SentPacket::Cargo::kNone);
   }
 
-  // These three are about the packet that Room last gave.
+  // The most whole calls for one packet, and the most bytes of them that it and the credit allow.
+  uint32_t calls_per_packet() const { return rail_.frames_per_packet; }
+  uint32_t RoomForCalls() const {
+    return std::min<uint32_t>(path_.room() - sizeof(wire::ClientHeader), credits_.LeftForCalls());
+  }
+  // Starts and logs a packet; null if the device is backed up. Follow it with RecordCalls.
+  [[gnu::always_inline]] TxPacket* OpenForCalls(Instant now, uint16_t reply_grant) {
+    return OpenAt(now, SentPacket::Cargo::kNone, reply_grant);
+  }
+  // The reply grant for the packets of the present burst.
+  uint16_t reply_grant() const {
+    return rail_.ReplyGrant(unfinished_calls_ - std::min(calls_held_back_, unfinished_calls_));
+  }
+  // Lets Room go on filling the packet of OpenForCalls, which has `frames` so far.
+  void KeepPacketOpen(uint32_t frames) {
+    draft_ = writer().Find(writer().latest());
+    frames_left_ = calls_per_packet() - frames;
+  }
+  bool has_open_packet() const { return draft_ != nullptr && frames_left_ != 0; }
+
+  // These three are about the latest packet.
   uint64_t packet_number() const { return log_.latest(); }
-  void RecordCall(uint32_t bytes) {
-    log_.back().call_bytes += bytes;
+  void RecordCalls(uint32_t bytes) {
     credits_.SpendOnCall(bytes);
+    NotePacketSize(log_.back().call_bytes += bytes);
   }
   // Logs what the packet carries and closes it, since its log entry has room for only one cargo.
   void RecordCargo(SentPacket::Cargo cargo, wire::CallRef call = {}, uint32_t part = 0,
                    Range range = {});
 
   void SetWantsCredit(bool wants) {
-    if (wants != ((flags_ & wire::kWantsCredit) != 0)) [[unlikely]]
+    if (wants != wants_credit()) [[unlikely]]
       ToggleWantsCredit();
   }
   // Queued calls that cannot start yet, and so need no share of the receive budget.
@@ -124,14 +154,20 @@ class ClientLink {
   }
 
   void SendClose();
+  // Starts the search for a larger MTU, unless that has been done.
   void WantLargerPackets();
   void SendPathProbeIfDue();
 
   // Receiving.
 
+  bool IsNext(uint64_t number) const { return received_.IsNext(wire::SequenceOf(number)); }
+  [[gnu::always_inline]] void RecordNext(uint32_t bytes) {
+    received_.RecordNext();
+    CountReceived(bytes);
+  }
   ReceiveWindow::Arrival Record(uint64_t number, uint32_t bytes) {
     const ReceiveWindow::Arrival arrival = received_.Record(wire::SequenceOf(number));
-    if (arrival != ReceiveWindow::Arrival::kDuplicate) throttle_.control().OnPacketReceived(bytes);
+    if (arrival != ReceiveWindow::Arrival::kDuplicate) CountReceived(bytes);
     return arrival;
   }
   void OnPathEcho(uint32_t size) { path_.OnEcho(size + rail_.tag_bytes); }
@@ -143,9 +179,9 @@ class ClientLink {
   // That callback (ClientCalls::OnResolved) queues resends and returns the count of data losses.
   template <typename Resolved>
   void OnAck(const wire::ServerHeader& header, const BurstTime& time, Resolved resolved) {
-    credits_.OnGrant(std::min<uint64_t>(wire::FromCompact(header.grant), Credits::kLargestGrant));
     if (AckCallsInOrder(header, time)) [[likely]]
       return;
+    TakeGrant(header);
     const uint64_t ack = log_.Expand(header.ack);
     if (ack == 0) return;
     const bool newest = ack > acked_;
@@ -169,8 +205,29 @@ class ClientLink {
                      throttle_.control().OnSentPacketArrived(packet.request_bytes());
                    }
                  });
-    if (newest) Measure(header, time);
+    if (newest) Measure(header, time, server_heard_at_);
     timer_.OnAnswer(time.now, data);
+  }
+
+  // OnAck for an in-order acknowledgement of small calls. Returns false, having done nothing, for
+  // any other.
+  [[gnu::always_inline]] bool AckCallsInOrder(const wire::ServerHeader& header,
+                                              const BurstTime& time) {
+    const SentPacket* packet = log_.OldestIfCalls(header.ack);
+    if (packet == nullptr || (header.common.flags & wire::kAckIsPartial) != 0 ||
+        (header.ack_bits & 1) == 0 || acked_ + log_.size() > log_.latest()) [[unlikely]] {
+      return false;
+    }
+    const Instant sent_at = server_heard_at_ = packet->sent_at;
+    const uint32_t bytes = packet->call_bytes;
+    TakeGrant(header);
+    credits_.ReturnCalls(bytes);
+    credits_.OnDelivered(bytes);
+    throttle_.control().OnSentPacketArrived(bytes);
+    acked_ = log_.ForgetOldest();
+    timer_.OnAnswer(time.now, /*to_data=*/true);
+    Measure(header, time, sent_at);
+    return true;
   }
 
   // Treats every unresolved packet as lost, without counting that as congestion.
@@ -208,63 +265,106 @@ class ClientLink {
   // Whether the server may have expired the session. A call sent on an expired session would have
   // to fail as "may have run".
   bool LeaseIsInDoubt(Instant now) const { return now - server_heard_at_ > half_lease_; }
+  Duration half_lease() const { return half_lease_; }
   Instant server_heard_at() const { return server_heard_at_; }
 
   void Shrink() { log_.Shrink(); }
 
  private:
-  // OnAck's fast path, for an in-order acknowledgement of small calls. Returns false for any other.
-  bool AckCallsInOrder(const wire::ServerHeader& header, const BurstTime& time) {
-    const SentPacket* packet = log_.OldestIfCalls(header.ack);
-    if (packet == nullptr || (header.common.flags & wire::kAckIsPartial) != 0 ||
-        (header.ack_bits & 1) == 0 || acked_ + log_.size() > log_.latest()) {
-      return false;
-    }
-    server_heard_at_ = packet->sent_at;
-    credits_.ReturnCalls(packet->call_bytes);
-    credits_.OnDelivered(packet->call_bytes);
-    throttle_.control().OnSentPacketArrived(packet->call_bytes);
-    acked_ = log_.ForgetOldest();
-    Measure(header, time);
-    timer_.OnAnswer(time.now, /*to_data=*/true);
-    return true;
+  // A grant reflects the server's load of the moment, so an idle session does not keep it.
+  static constexpr Duration kGrantLifetime = std::chrono::milliseconds(2);
+  // An RTT sample is ignored if either host held the packet this long, since it predicts nothing.
+  static constexpr Duration kPause = std::chrono::milliseconds(5);
+
+  bool wants_credit() const { return (header_.common.flags & wire::kWantsCredit) != 0; }
+
+  [[gnu::always_inline]] TxPacket* OpenAt(Instant now, SentPacket::Cargo cargo,
+                                          uint16_t reply_grant) {
+    TxPacket* packet = rail_.writer.OpenBlank(route_, sizeof(wire::ClientHeader), kNever, cipher_);
+    if (packet == nullptr) [[unlikely]]
+      return nullptr;
+    if (cargo != SentPacket::Cargo::kPing) timer_.OnDataSent(now, !log_.empty());
+    if (credits_.has_grant() && log_.empty()) [[unlikely]]
+      DropGrantIfStale(now);
+    SentPacket& sent = log_.Add(now);
+    sent.cargo = cargo;
+
+    const uint64_t number = log_.latest();
+    const uint16_t max_packet = path_.size();
+    std::byte* const at = packet->buffer.data;
+    std::memcpy(at, &header_, sizeof(header_));
+    wire::Store(at + offsetof(wire::Header, number), number);
+    wire::Store(at + offsetof(wire::ClientHeader, max_packet), max_packet);
+    wire::Store(at + offsetof(wire::ClientHeader, reply_grant), reply_grant);
+    return packet;
+  }
+
+  // A session whose packets stay under half full would gain nothing from larger ones.
+  void NotePacketSize(uint32_t bytes) {
+    if (bytes > wire::kBasePacket / 2 && !path_.searching_begun()) [[unlikely]]
+      WantLargerPackets();
+  }
+
+  void CountReceived(uint32_t bytes) {
+    throttle_.control().OnPacketReceived(bytes);
+    NotePacketSize(bytes);
+  }
+
+  void TakeGrant(const wire::ServerHeader& header) {
+    credits_.OnGrant(header.grant == 0 ? 0
+                                       : std::min<uint64_t>(wire::FromCompact(header.grant),
+                                                            Credits::kLargestGrant));
+  }
+
+  [[gnu::always_inline]] void Measure(const wire::ServerHeader& header, const BurstTime& time,
+                                      Instant sent_at) {
+    const Duration hold(wire::FromCompact(header.hold));
+    const Duration unread = time.now - std::max(time.earliest, sent_at);
+    const Duration rtt = time.now - sent_at;
+    if (hold < kPause && unread < kPause) [[likely]]
+      rtt_.AddSample(rtt);
+    if (!rail_.controls_congestion) [[unlikely]]
+      return;
+    const Duration delay = std::max(rtt - hold - unread, Duration::zero());
+    if (!throttle_.control().TakeIfQuiet(delay, rtt)) [[unlikely]]
+      throttle_.control().OnSample({sent_at, delay, rtt, path_.size()}, time.now);
   }
 
   TxPacket* Open(SentPacket::Cargo cargo);
-  uint16_t ReplyGrant() const;
+  void DropGrantIfStale(Instant now);
   void ToggleWantsCredit();
   void SendPathProbeAndPing();
-  void Measure(const wire::ServerHeader& header, const BurstTime& time);
 
+  // Every packet uses these, so they lie together.
   Rail& rail_;
   const Route route_;
-  const wire::Parameters agreed_;
+  wire::ClientHeader header_;  // The fields that are the same in each packet.
   const SharedCipher cipher_;
-  const uint32_t own_index_;
-  const uint32_t session_rail_;
-  const Duration first_rtt_;
   const Duration half_lease_;
+  SentLog log_;
+  uint64_t acked_ = log_.latest();
+  Instant server_heard_at_;  // When the latest acknowledged packet left.
+  ReceiveWindow received_;
+  Credits credits_;
+  cc::RttEstimator rtt_;
+  LossTimer timer_;
+  PathMtu path_;
+  const wire::Parameters agreed_;
+  Throttle throttle_;
 
+  // These are about the present burst.
   Instant now_{};
   TxPacket* draft_ = nullptr;
   uint32_t frames_left_ = 0;
   uint32_t unfinished_calls_ = 0;
   uint32_t calls_held_back_ = 0;
   bool blocked_ = false;
-  bool ping_due_ = false;
-  uint8_t flags_ = 0;  // Header::flags for this link's packets.
   double rate_cap_ = cc::kUnlimitedRate;
 
-  SentLog log_;
-  uint64_t acked_ = log_.latest();
-  Instant server_heard_at_;  // When the latest acknowledged packet left.
-  ReceiveWindow received_;
-  Credits credits_;
+  bool ping_due_ = false;
+  const uint32_t session_rail_;
+  const Duration first_rtt_;
   cc::CreditBudget::Claim pull_claim_;
-  cc::RttEstimator rtt_;
-  LossTimer timer_;
-  PathMtu path_;
-  Throttle throttle_;
   Instant rdma_rests_until_{};
   uint64_t bytes_moved_ = 0;
   std::optional<uint64_t> challenge_;

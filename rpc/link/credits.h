@@ -25,6 +25,8 @@ class Credits {
   uint32_t Proven(uint32_t window) const { return std::min(window, proven_); }
 
   uint32_t call_window() const { return Proven(std::max(grant_, wire::kAllowance)); }
+  uint32_t LeftForCalls() const { return call_window() - std::min(calls_, call_window()); }
+  bool has_grant() const { return grant_ != 0; }
   uint32_t piece_window() const { return grant_ == 0 ? wire::kAllowance : Proven(grant_); }
 
   // One packet may always be in flight, whatever its size.

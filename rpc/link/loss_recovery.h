@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "flit/base/processor.h"
 #include "flit/base/range_set.h"
 #include "flit/base/ring.h"
 #include "flit/cc/rtt_estimator.h"
@@ -34,11 +35,11 @@ struct SentPacket {
   }
 
   Instant sent_at;
-  uint32_t call_bytes = 0;  // Bytes of the whole calls in the packet.
+  uint16_t call_bytes = 0;  // Bytes of the whole calls in the packet.
   Cargo cargo = Cargo::kNone;
   // The transfer and the bytes that the cargo is about.
-  wire::CallRef call;
   uint32_t part = 0;
+  wire::CallRef call;
   Range range;
 };
 
@@ -48,7 +49,7 @@ class SentLog {
  public:
   explicit SentLog(uint32_t rail = 0) : resolved_(wire::StartOfRail(rail)) {}
 
-  size_t size() const { return packets_.size(); }
+  uint32_t size() const { return packets_.size(); }
   bool empty() const { return packets_.empty(); }
   uint64_t latest() const { return resolved_ + packets_.size(); }
   SentPacket& back() { return packets_.back(); }
@@ -80,9 +81,11 @@ class SentLog {
 
   // The packet that `ack` names, if that is the oldest unresolved one and holds only whole calls.
   const SentPacket* OldestIfCalls(uint32_t ack) {
-    const bool is_oldest = ack == static_cast<uint32_t>(resolved_ + 1) && !packets_.empty();
-    return is_oldest && packets_.front().cargo == SentPacket::Cargo::kNone ? &packets_.front()
-                                                                           : nullptr;
+    const bool is_oldest =
+        Usually(ack == static_cast<uint32_t>(resolved_ + 1)) && Usually(!packets_.empty());
+    return is_oldest && Usually(packets_.front().cargo == SentPacket::Cargo::kNone)
+               ? &packets_.front()
+               : nullptr;
   }
   // Forgets the oldest packet and returns its number.
   uint64_t ForgetOldest() {
@@ -102,7 +105,7 @@ class SentLog {
 // little, and the late answer then widens the timeout through the RTT estimate.
 class LossTimer {
  public:
-  explicit LossTimer(Duration floor) : floor_(floor) {}
+  explicit LossTimer(Duration floor) : floor_(std::min(floor, kLongestInterval)) {}
 
   // New data starts the timer afresh, unless that would put off noticing an unanswered packet.
   void OnDataSent(Instant now, bool others_unanswered) {
@@ -122,7 +125,7 @@ class LossTimer {
 
   Instant Due(const cc::RttEstimator& rtt) const { return since_ + Interval(rtt); }
   // A lower bound on Due that is cheaper to compute.
-  Instant Earliest() const { return since_ + std::min(floor_, kLongestInterval); }
+  Instant Earliest() const { return since_ + floor_; }
 
   // Silence grows by the interval, not by the clock, so that time in which this host did not poll
   // is never held against the server.

@@ -59,10 +59,16 @@ void PacketWriter::Flush() {
   if (staged_ == 0) return;
   if (std::exchange(needs_clock_, false)) {
     const Instant now = clock_.Now();
-    for (uint32_t i = 0; i < staged_; ++i) {
-      if (held_since_[i] >= now) continue;
-      wire::Store(packets_[i].buffer.data + offsetof(wire::ServerHeader, hold),
-                  wire::ToCompact((now - held_since_[i]).count()));
+    Instant arrival = now;
+    uint16_t hold = 0;
+    for (uint32_t i = 0, staged = staged_; i < staged; ++i) {
+      // Most packets answer the same burst, and so have the same hold time.
+      if (held_since_[i] != arrival) [[unlikely]] {
+        if (held_since_[i] >= now) continue;
+        arrival = held_since_[i];
+        hold = wire::ToCompact((now - arrival).count());
+      }
+      wire::Store(packets_[i].buffer.data + offsetof(wire::ServerHeader, hold), hold);
     }
   }
   const bool leads_with_ack = staged_ > 1 && packets_[0].size == sizeof(wire::ServerHeader);
@@ -73,10 +79,11 @@ void PacketWriter::Flush() {
   transport_.Send({packets_.data(), staged_});
   stats_.packets_sent += staged_;
   sent_ += staged_;
-  staged_ = staged_frames_ = staged_bytes_ = 0;
+  stats_.tx_bytes_copied += staged_bytes_ - staged_tail_bytes_;
+  staged_ = staged_frames_ = staged_bytes_ = staged_tail_bytes_ = 0;
   if (holds_payloads()) Reclaim(false);
   // Refill now, while nothing is waiting, so as not to delay the next packet.
-  if (next_spare_ == spare_count_) Refill();
+  if (spares_left_ == 0) Refill();
 }
 
 void PacketWriter::SealLater(TxPacket& packet, const SharedCipher& cipher) {
@@ -98,8 +105,8 @@ void PacketWriter::Reclaim(bool force) { ReleaseThrough(sent_ - transport_.Recla
 
 void PacketWriter::ReturnBuffers() {
   Flush();
-  for (; next_spare_ < spare_count_; ++next_spare_) {
-    const TxPacket unused{.buffer = spares_[next_spare_]};
+  while (spares_left_ != 0) {
+    const TxPacket unused{.buffer = spares_[--spares_left_]};
     transport_.Send({&unused, 1});
   }
 }
@@ -113,10 +120,16 @@ void PacketWriter::KeepPayloadsForEver() {
   }
 }
 
-bool PacketWriter::Refill() {
-  next_spare_ = 0;
-  spare_count_ = transport_.Acquire(spares_);
-  return spare_count_ != 0;
+// There are never more spares than free places in `packets_`, so Open need not test for both.
+bool PacketWriter::MakeRoom() {
+  if (staged_ == kMaxStaged || staged_bytes_ >= properties_.flush_bytes) Flush();
+  if (spares_left_ == 0) Refill();
+  return spares_left_ != 0;
+}
+
+void PacketWriter::Refill() {
+  spares_left_ =
+      transport_.Acquire(std::span(spares_).first(std::min(kSpares, kMaxStaged - staged_)));
 }
 
 void PacketWriter::AddScatteredPayload(TxPacket& packet, const Message& message, uint32_t offset,
@@ -125,17 +138,13 @@ void PacketWriter::AddScatteredPayload(TxPacket& packet, const Message& message,
   if (offset < prefix.size()) {
     const uint32_t from_prefix = std::min<size_t>(length, prefix.size() - offset);
     Copy(packet, {prefix.data() + offset, from_prefix});
-    stats_.tx_bytes_copied += from_prefix;
     length -= from_prefix;
     offset += from_prefix;
   }
   if (length == 0) return;
   const std::span<const std::byte> bytes(message.body().data() + (offset - prefix.size()), length);
-  if (!WorthGathering(message)) {
-    Copy(packet, bytes);
-    stats_.tx_bytes_copied += length;
-    return;
-  }
+  if (!WorthGathering(message)) return Copy(packet, bytes);
+  staged_tail_bytes_ += length;
   Block* block = BufferAccess::BlockOf(message.body());
   packet.tail = bytes;
   packet.tail_memory =

@@ -32,26 +32,24 @@ class PacketWriter {
   // Starts a packet, perhaps after sending the earlier ones. Null while the device is backed up.
   template <typename Header>
   [[gnu::always_inline]] TxPacket* Open(const Route& to, const Header& header) {
-    if (staged_ == kMaxStaged || staged_bytes_ >= properties_.flush_bytes) [[unlikely]]
-      Flush();
-    if (next_spare_ == spare_count_ && !Refill()) [[unlikely]]
-      return nullptr;
-    TxPacket& packet = packets_[staged_];
-    packet.buffer = spares_[next_spare_++];
-    packet.size = sizeof(Header);
-    packet.tail = {};
-    packet.tail_memory = nullptr;
-    packet.to = to;
-    held_since_[staged_++] = kNever;
-    wire::Store(packet.buffer.data, header);
-    return &packet;
+    TxPacket* packet = OpenBlank(to, sizeof(Header), kNever);
+    if (packet != nullptr) wire::Store(packet->buffer.data, header);
+    return packet;
   }
 
   // The same for a packet of a session. With a cipher, Flush seals it, so leave room for the tag.
   template <typename Header>
-  [[gnu::always_inline]] TxPacket* Open(const Route& to, const Header& header,
-                                        const SharedCipher& cipher) {
-    TxPacket* packet = Open(to, header);
+  TxPacket* Open(const Route& to, const Header& header, const SharedCipher& cipher) {
+    TxPacket* packet = OpenBlank(to, sizeof(Header), kNever, cipher);
+    if (packet != nullptr) wire::Store(packet->buffer.data, header);
+    return packet;
+  }
+
+  // The same, but the caller writes the header. For a server packet, Flush fills in the hold time,
+  // counted from `arrival`. For any other, `arrival` is kNever.
+  [[gnu::always_inline]] TxPacket* OpenBlank(const Route& to, uint32_t header_bytes,
+                                             Instant arrival, const SharedCipher& cipher) {
+    TxPacket* packet = OpenBlank(to, header_bytes, arrival);
     if (cipher != nullptr && packet != nullptr) [[unlikely]]
       SealLater(*packet, cipher);
     return packet;
@@ -60,15 +58,30 @@ class PacketWriter {
   DraftId latest() const { return sent_ + staged_; }
   TxPacket* Find(DraftId draft) { return draft > sent_ ? &packets_[draft - sent_ - 1] : nullptr; }
 
-  // Has Flush fill in a server packet's hold time, counted from `arrival`.
-  void StampHold(DraftId draft, Instant arrival) {
-    held_since_[draft - sent_ - 1] = arrival;
-    needs_clock_ = true;
-  }
+  // Changes the `arrival` of a server packet.
+  void RestampHold(DraftId draft, Instant arrival) { held_since_[draft - sent_ - 1] = arrival; }
 
   static bool HasRoom(const TxPacket& packet, uint32_t bytes, uint32_t max_packet) {
-    return packet.size + bytes <= max_packet && packet.tail.empty();
+    return Usually(packet.size + bytes <= max_packet) && Usually(packet.tail.empty());
   }
+
+  // Writes a frame at `at`, and returns its end. Call CountWritten afterwards.
+  template <typename Fields>
+  [[gnu::always_inline]] static std::byte* WriteFrame(std::byte* at, wire::FrameType type,
+                                                      const Fields& fields,
+                                                      std::span<const std::byte> payload) {
+    const uint32_t length = sizeof(Fields) + payload.size();
+    wire::Store(at, static_cast<uint32_t>(type) | length << 16);
+    wire::Store(at + sizeof(wire::FrameHeader), fields);
+    CopyBytes(payload, at + wire::kFrameOverhead<Fields>);
+    return at + sizeof(wire::FrameHeader) + length;
+  }
+  void CountWritten(uint32_t frames, uint32_t payload_bytes) {
+    staged_frames_ += frames;
+    staged_bytes_ += payload_bytes;
+  }
+  // A body of this size or more is sent from where it lies.
+  uint32_t gather_threshold() const { return properties_.gather_threshold; }
 
   // The five Add functions need room in the packet for the whole frame.
   template <typename Fields>
@@ -87,7 +100,6 @@ class PacketWriter {
     staged_bytes_ += length;
     if (message.prefix().empty() && !WorthGathering(message)) [[likely]] {
       Copy(packet, {message.body().data() + offset, length});
-      stats_.tx_bytes_copied += length;
       if (type == wire::FrameType::kCallPiece || type == wire::FrameType::kReplyPiece)
         PrefetchNextPiece(message.body(), offset, length);
     } else {
@@ -101,7 +113,6 @@ class PacketWriter {
                                      uint32_t length) {
     StartFrame(packet, {type}, fields, length);
     staged_bytes_ += length;
-    stats_.tx_bytes_copied += length;
     return {packet.buffer.data + std::exchange(packet.size, packet.size + length), length};
   }
 
@@ -111,7 +122,9 @@ class PacketWriter {
                       std::span<const std::byte> payload) {
     StartFrame(packet, {type}, fields, payload.size());
     staged_bytes_ += payload.size();
+    staged_tail_bytes_ += payload.size();
     packet.tail = payload;
+    packet.tail_memory = nullptr;
   }
   bool CanGatherUnheld(uint32_t length) const {
     return properties_.sends_tails_at_once && length >= properties_.gather_threshold;
@@ -144,6 +157,22 @@ class PacketWriter {
     DraftId last_use = 0;
   };
 
+  [[gnu::always_inline]] TxPacket* OpenBlank(const Route& to, uint32_t header_bytes,
+                                             Instant arrival) {
+    if ((Seldom(spares_left_ == 0) || Seldom(staged_bytes_ >= properties_.flush_bytes)) &&
+        !MakeRoom())
+      return nullptr;
+    const uint32_t index = staged_++;
+    TxPacket& packet = packets_[index];
+    packet.buffer = spares_[--spares_left_];
+    packet.size = header_bytes;
+    packet.tail = {};
+    packet.to = to;
+    held_since_[index] = arrival;
+    if (header_bytes == sizeof(wire::ServerHeader)) needs_clock_ = true;
+    return &packet;
+  }
+
   template <typename Fields>
   void StartFrame(TxPacket& packet, wire::FrameHeader header, const Fields& fields,
                   uint32_t payload) {
@@ -168,7 +197,8 @@ class PacketWriter {
 
   void SealLater(TxPacket& packet, const SharedCipher& cipher);
   void SealStaged();
-  bool Refill();
+  bool MakeRoom();
+  void Refill();
   void AddScatteredPayload(TxPacket& packet, const Message& message, uint32_t offset,
                            uint32_t length);
   void ReleaseThrough(DraftId draft);
@@ -182,14 +212,14 @@ class PacketWriter {
   uint64_t sent_ = 0;
   uint32_t staged_ = 0;
   uint32_t staged_frames_ = 0;
-  uint32_t staged_bytes_ = 0;
+  uint32_t staged_bytes_ = 0;       // Of payload.
+  uint32_t staged_tail_bytes_ = 0;  // Those of them that have not been copied.
   bool needs_clock_ = false;
-  uint32_t next_spare_ = 0;
-  uint32_t spare_count_ = 0;
+  uint32_t spares_left_ = 0;
   Ring<Hold> holds_;
   // Each cipher is held here, since its session may end before its last packet is sent.
   std::vector<std::pair<TxPacket*, SharedCipher>> unsealed_;
-  std::array<TxBuffer, kSpares> spares_;
+  std::array<TxBuffer, kSpares> spares_;  // The next to be used is last.
   std::array<Instant, kMaxStaged> held_since_;
   std::array<TxPacket, kMaxStaged> packets_;
 };

@@ -29,11 +29,20 @@ struct Rail {
                       4 * rdma_chunk);
   }
 
+  // The bytes of reply that a call may get without a pull. All the endpoint's `awaited_calls` may
+  // be answered at the same moment, so they divide the receive budget.
+  uint16_t ReplyGrant(uint32_t awaited_calls) const {
+    constexpr uint32_t kAlwaysOneRoundTrip = 512;
+    return std::clamp<uint32_t>(credits.total() / std::max(awaited_calls, 1U), kAlwaysOneRoundTrip,
+                                UINT16_MAX);
+  }
+
   const uint32_t index;
   Transport& transport;
   Environment& clock;
   const TransportProperties properties;
   const Shortcuts shortcuts;
+  const uint32_t frames_per_packet;
   const bool controls_congestion;
   const uint32_t tag_bytes;  // What sealing adds to a packet. Zero without keys.
   const cc::RateParameters rate_parameters;

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "flit/base/processor.h"
+
 namespace flit::internal {
 
 class ReceiveWindow {
@@ -14,12 +16,22 @@ class ReceiveWindow {
     kDuplicate,  // Seen before, or too old to tell.
   };
 
-  Arrival Record(uint64_t number) {
-    if (number > largest_) [[likely]] {
+  bool IsNext(uint64_t number) const { return Usually(number == largest_ + 1); }
+  void RecordNext() {
+    ++largest_;
+    bits_ = bits_ << 1 | 1;
+  }
+
+  [[gnu::always_inline]] Arrival Record(uint64_t number) {
+    if (IsNext(number)) [[likely]] {
+      RecordNext();
+      return Arrival::kInOrder;
+    }
+    if (number > largest_) {
       const uint64_t step = number - largest_;
       bits_ = (step < 64 ? bits_ << step : 0) | 1;
       largest_ = number;
-      return step == 1 ? Arrival::kInOrder : Arrival::kAfterGap;
+      return Arrival::kAfterGap;
     }
     const uint64_t age = largest_ - number;
     if (age >= 64 || (bits_ >> age & 1) != 0) return Arrival::kDuplicate;

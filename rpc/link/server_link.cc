@@ -10,11 +10,22 @@ TxPacket* ServerLink::Open() {
     if (packets_left_ == 0) return nullptr;
     --packets_left_;
   }
-  TxPacket* packet = writer().Open(terms_.route, Header(), cipher_);
-  if (packet == nullptr) return nullptr;
-  draft_ = writer().latest();
-  writer().StampHold(draft_, arrived_at_);
+  PacketWriter& writer = rail_->writer;
+  TxPacket* packet =
+      writer.OpenBlank(terms_.route, sizeof(wire::ServerHeader), arrived_at_, cipher_);
+  if (packet == nullptr) [[unlikely]]
+    return nullptr;
+  draft_ = writer.latest();
+  WriteHeader(*packet);
   return packet;
+}
+
+void ServerLink::SetPacketSize(uint32_t size) {
+  constexpr uint32_t kOverhead = sizeof(wire::ServerHeader) + wire::kFrameOverhead<wire::CallRef>;
+  max_packet_ =
+      std::clamp<uint32_t>(size, wire::kSmallestPacket, terms_.max_packet) - rail_->tag_bytes;
+  largest_copied_reply_ = std::min<uint32_t>(
+      {max_packet_ - kOverhead, terms_.max_short_message, writer().gather_threshold() - 1});
 }
 
 void ServerLink::MoveTo(Rail& rail) {
@@ -25,7 +36,8 @@ void ServerLink::MoveTo(Rail& rail) {
 }
 
 void ServerLink::EchoPathProbe(uint32_t size) {
-  if (size + tag_bytes_ < wire::kSmallestPacket || size + tag_bytes_ > terms_.max_packet) return;
+  const uint32_t sealed = size + rail_->tag_bytes;
+  if (sealed < wire::kSmallestPacket || sealed > terms_.max_packet) return;
   if (TxPacket* packet = Open()) writer().AddPathProbe(*packet, size);
   // The ack goes in a packet of its own, so that the client soon learns of a lost echo.
   draft_ = 0;

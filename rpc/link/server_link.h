@@ -18,41 +18,45 @@ class ServerLink {
     Route route;
     uint64_t token;
     uint32_t client_session;
-    uint32_t max_packet;
+    uint16_t max_packet;
+    uint16_t max_short_message;  // The session's limit on a message, or 65,535 if that is less.
   };
 
   // `session_rail` is the client's number for this link; `rail` is where its packets come in.
   // `draining` says, for as long as the link lives, whether the server is shutting down.
   ServerLink(Rail& rail, uint32_t session_rail, const Terms& terms, const bool& draining)
-      : draining_(draining),
+      : terms_(terms),
         rail_(&rail),
-        terms_(terms),
-        tag_bytes_(rail.tag_bytes),
-        max_packet_(std::min(terms.max_packet, wire::kBasePacket) - tag_bytes_),
-        shares_packets_(rail.shortcuts.packet_sharing),
-        last_number_(wire::StartOfRail(session_rail)) {}
+        draining_(draining),
+        last_number_(wire::StartOfRail(session_rail)),
+        shares_packets_(rail.shortcuts.packet_sharing) {
+    SetPacketSize(wire::kBasePacket);
+  }
 
   const Terms& terms() const { return terms_; }
   Rail& rail() const { return *rail_; }
   PacketWriter& writer() const { return rail_->writer; }
   uint32_t max_packet() const { return max_packet_; }  // Without the tag.
+  // The largest reply that the session allows, that fits a packet, and that is best copied into it.
+  uint32_t largest_copied_reply() const { return largest_copied_reply_; }
   PacketCipher* cipher() const { return cipher_.get(); }
   const SharedCipher& shared_cipher() const { return cipher_; }
   void SetCipher(SharedCipher cipher) { cipher_ = std::move(cipher); }
 
-  // These bracket the answers to one packet. BeginPacket returns false for a duplicate.
+  // These bracket the answers to one packet. BeginPacket returns false for a duplicate. `moved`
+  // says that `from` is not the link's route.
   [[gnu::always_inline]] bool BeginPacket(const wire::ClientHeader& header, const Route& from,
-                                          const BurstTime& time) {
+                                          bool moved, const BurstTime& time) {
     const ReceiveWindow::Arrival arrival = received_.Record(wire::SequenceOf(header.common.number));
     if (arrival == ReceiveWindow::Arrival::kDuplicate) [[unlikely]]
       return false;
     if (arrival != ReceiveWindow::Arrival::kLate) [[likely]] {
-      terms_.route = from;
+      if (moved) [[unlikely]]
+        terms_.route = from;
       if (time.rail != rail_) [[unlikely]]
         MoveTo(*time.rail);
-      max_packet_ =
-          std::clamp<uint32_t>(header.max_packet, wire::kSmallestPacket, terms_.max_packet) -
-          tag_bytes_;
+      if (header.max_packet != max_packet_ + rail_->tag_bytes) [[unlikely]]
+        SetPacketSize(header.max_packet);
       arrived_at_ = time.earliest;
       rail_->credits.Update(claim_, (header.common.flags & wire::kWantsCredit) != 0, time.now);
     }
@@ -70,13 +74,13 @@ class ServerLink {
       // The draft was opened while answering this packet, so its acknowledgement is up to date.
       packet->buffer.data[offsetof(wire::Header, flags)] &= ~std::byte{wire::kAckIsPartial};
     } else {
-      wire::Store(packet->buffer.data, Header());
-      writer().StampHold(draft_, arrived_at_);
+      WriteHeader(*packet);
+      writer().RestampHold(draft_, arrived_at_);
     }
   }
 
   // A packet with room for `bytes` more, or null if nothing can be sent now.
-  TxPacket* Room(uint32_t bytes) {
+  [[gnu::always_inline]] TxPacket* Room(uint32_t bytes) {
     TxPacket* packet = writer().Find(draft_);
     if (packet != nullptr && PacketWriter::HasRoom(*packet, bytes, max_packet_) &&
         (shares_packets_ || packet->size == sizeof(wire::ServerHeader))) [[likely]] {
@@ -100,36 +104,39 @@ class ServerLink {
   void WithdrawClaim() { rail_->credits.Withdraw(claim_); }
 
  private:
-  wire::ServerHeader Header() const {
-    const uint8_t flags =
+  [[gnu::always_inline]] void WriteHeader(TxPacket& packet) const {
+    const uint32_t flags =
         (answering_ ? wire::kAckIsPartial : 0) | (draining_ ? wire::kDraining : 0);
-    return {.common = {.type = wire::PacketType::kServerData,
-                       .flags = flags,
-                       .session = terms_.client_session,
-                       .token = terms_.token,
-                       .number = last_number_},
-            .ack_bits = received_.bits(),
-            .ack = static_cast<uint32_t>(received_.largest()),
-            .grant = wire::ToCompact(rail_->credits.Share(claim_))};
+    const uint32_t share = rail_->credits.Share(claim_);
+    wire::Store(packet.buffer.data,
+                wire::ServerHeader{.common = {.type = wire::PacketType::kServerData,
+                                              .flags = static_cast<uint8_t>(flags),
+                                              .session = terms_.client_session,
+                                              .token = terms_.token,
+                                              .number = last_number_},
+                                   .ack_bits = received_.bits(),
+                                   .ack = static_cast<uint32_t>(received_.largest()),
+                                   .grant = share == 0 ? uint16_t{0} : wire::ToCompact(share)});
   }
 
   TxPacket* Open();
+  void SetPacketSize(uint32_t size);
   void MoveTo(Rail& rail);
 
-  const bool& draining_;
-  Rail* rail_;
   Terms terms_;
+  Rail* rail_;
+  const bool& draining_;
   SharedCipher cipher_;
-  const uint32_t tag_bytes_;
-  uint32_t max_packet_;
-  const bool shares_packets_;
-  uint32_t packets_left_ = 0;
-  bool answering_ = false;
   ReceiveWindow received_;
   Instant arrived_at_{};  // When the highest-numbered packet arrived.
   uint64_t last_number_;
   PacketWriter::DraftId draft_ = 0;
   cc::CreditBudget::Claim claim_;
+  uint16_t max_packet_ = 0;
+  uint16_t largest_copied_reply_ = 0;
+  uint16_t packets_left_ = 0;
+  const bool shares_packets_;
+  bool answering_ = false;
 };
 
 }  // namespace flit::internal

@@ -32,6 +32,7 @@ class Throttle {
     paced_ = rate_ < cc::kUnlimitedRate || always_pace_;
     pacer_.BeginBurst(now, Burst());
   }
+  bool unpaced() const { return !paced_ && control_.unlimited(); }
   void ForgetDepartures() { pacer_ = {}; }
   Instant wake_at() const { return pacer_.wake_at(); }
 

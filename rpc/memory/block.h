@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "flit/base/copy_bytes.h"
+#include "flit/base/processor.h"
 #include "flit/rpc/msg_buf.h"
 #include "flit/transport/transport.h"
 
@@ -17,7 +18,7 @@ namespace flit::internal {
 
 class BufferPool;
 
-struct Block {
+struct alignas(kCacheLine) Block {
   std::atomic<uint32_t> references = 1;
   uint8_t size_class = 0;
   bool returns_to_owner = false;  // If the pool's owner frees it, it goes to the lock-free list.
@@ -29,6 +30,7 @@ struct Block {
   BufferPool* pool = nullptr;
   void (*destroy)(Block*) = nullptr;  // Frees a block that has no pool.
   Block* next_free = nullptr;
+  uint64_t usage = 0;  // What it adds to its pool's count of buffers and bytes in use.
 };
 
 // What Flit, but not an application, may do with buffers.
@@ -39,6 +41,13 @@ struct BufferAccess {
   }
   static Block* BlockOf(const SharedBuf& buffer) { return buffer.block_; }
   static Block* BlockOf(const MsgBuf& buffer) { return buffer.bytes_.block_; }
+  // Empties the buffer, and leaves its reference to the caller.
+  static Block* Disown(SharedBuf& buffer) {
+    Block* const block = buffer.block_;
+    buffer.Forget();
+    return block;
+  }
+  static SharedBuf& BodyOf(Message& message) { return message.body_; }
   // Keeps the bytes alive for a device.
   static SharedBuf Alias(const MsgBuf& buffer) { return buffer.bytes_; }
   static std::span<std::byte> BytesOf(const SharedBuf& buffer) {
@@ -50,10 +59,9 @@ struct BufferAccess {
 // would not do by itself. Larger pieces need no help.
 inline void PrefetchNextPiece(std::span<const std::byte> message, size_t offset, size_t length) {
   constexpr size_t kLargestPrefetch = 2048;
-  constexpr size_t kLine = 64;
   if (length > kLargestPrefetch) return;
   const size_t end = std::min(offset + 2 * length, message.size());
-  for (size_t at = offset + length; at < end; at += kLine) __builtin_prefetch(&message[at]);
+  for (size_t at = offset + length; at < end; at += kCacheLine) __builtin_prefetch(&message[at]);
 }
 
 // A buffer from the heap, which no device knows.

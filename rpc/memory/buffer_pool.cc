@@ -16,7 +16,7 @@ void BufferPool::Disown::operator()(BufferPool* pool) const {
   std::unique_lock lock(pool->mutex_);
   pool->device_ = nullptr;
   pool->disowned_ = true;
-  const bool unused = pool->buffers_in_use() == 0;
+  const bool unused = pool->usage() == 0;
   lock.unlock();
   if (unused) delete pool;
 }
@@ -51,7 +51,8 @@ void BufferPool::Trim() {
 bool BufferPool::WithinLimit(size_t size) const {
   if (size > std::min(limit_, kLargest)) return false;
   // Two counters read at different moments can sum to a little below zero.
-  const auto used = static_cast<ptrdiff_t>(by_owner_.bytes() + under_lock_.bytes());
+  const auto used =
+      (static_cast<ptrdiff_t>(usage()) >> Usage::kBufferBits) * static_cast<ptrdiff_t>(kSmallest);
   return std::max<ptrdiff_t>(used, 0) + (kSmallest << ClassOf(size)) <= limit_;
 }
 
@@ -72,6 +73,12 @@ MsgBuf BufferPool::AllocateOrDie(size_t size) {
   return BufferAccess::Adopt(*block, size);
 }
 
+[[gnu::noinline]] MsgBuf BufferPool::CopyOrDie(std::span<const std::byte> bytes) {
+  MsgBuf copy = AllocateOrDie(bytes.size());
+  CopyBytes(bytes, copy.data());
+  return copy;
+}
+
 absl::StatusOr<Block*> BufferPool::TakeLocked(size_t size) {
   if (size > kLargest) {
     return absl::ResourceExhaustedError(absl::StrCat("no buffer can hold ", size, " bytes"));
@@ -87,6 +94,7 @@ absl::StatusOr<Block*> BufferPool::TakeLocked(size_t size) {
     if (!fresh.ok()) return fresh.status();
     (*fresh)->size_class = size_class;
     (*fresh)->capacity = capacity;
+    (*fresh)->usage = Usage::Of(capacity);
     (*fresh)->pool = this;
     (*fresh)->next_free = std::exchange(shared_[size_class], *fresh);
   }
@@ -96,7 +104,7 @@ absl::StatusOr<Block*> BufferPool::TakeLocked(size_t size) {
   block->returns_to_owner = small && OnOwnerThread();
   if (block->returns_to_owner) owned_[size_class] = std::exchange(shared_[size_class], nullptr);
   if (!small) static_cast<LargeBlock*>(block)->unused_since_trim = false;
-  under_lock_.Add(1, capacity);
+  under_lock_.Add(block->usage);
   Unpoison(block->data, capacity);
   return block;
 }
@@ -142,13 +150,25 @@ absl::Status BufferPool::TakeRefusal() {
   return std::exchange(refusal_, absl::OkStatus());
 }
 
+[[gnu::noinline]] void BufferPool::ReleaseAnyKind(Block* block) {
+  if (block->references.load(std::memory_order_acquire) != 1) {
+    if (block->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+    block->references.store(1, std::memory_order_relaxed);
+  }
+  BufferPool* const pool = block->pool;
+  if (pool == nullptr) return block->destroy(block);
+  block->returns_to_owner && pool->OnOwnerThread() ? pool->FreeOwned(block)
+                                                   : pool->FreeLocked(block);
+}
+
 void BufferPool::FreeLocked(Block* block) {
+  Poison(block->data, block->capacity);
   if (fork_.inherited()) return;
   block->newly_mapped = false;
   std::unique_lock lock(mutex_);
   block->next_free = std::exchange(shared_[block->size_class], block);
-  under_lock_.Add(-1, -block->capacity);
-  const bool last = disowned_ && buffers_in_use() == 0;
+  under_lock_.Add(-block->usage);
+  const bool last = disowned_ && usage() == 0;
   lock.unlock();
   if (last) delete this;
 }

@@ -37,6 +37,9 @@ class BufferPool {
   // Call these two only where no other thread is the owner.
   void SetOwner(ThreadId owner) { owner_.store(owner, std::memory_order_relaxed); }
   void ForgetDevice();
+  bool OnOwnerThread() const {
+    return Usually(owner_.load(std::memory_order_relaxed) == ThisThread());
+  }
 
   // Ignores the limit, and aborts if the system has no memory.
   [[gnu::always_inline]] MsgBuf Allocate(size_t size) {
@@ -57,18 +60,31 @@ class BufferPool {
   }
 
   absl::StatusOr<MsgBuf> TryAllocate(size_t size);
-  MsgBuf Copy(std::span<const std::byte> bytes) {
-    MsgBuf copy = Allocate(bytes.size());
-    CopyBytes(bytes, copy.data());
-    return copy;
+  [[gnu::always_inline]] MsgBuf Copy(std::span<const std::byte> bytes) {
+    Block* const block = TakeOwned(bytes.size());
+    if (block == nullptr) [[unlikely]]
+      return CopyOrDie(bytes);
+    CopyBytes(bytes, block->data);
+    return BufferAccess::Adopt(block, bytes.size());
   }
 
-  void Free(Block* block) {
-    Poison(block->data, block->capacity);
-    if (!block->returns_to_owner || !OnOwnerThread()) [[unlikely]]
-      return FreeLocked(block);
-    block->next_free = std::exchange(owned_[block->size_class], block);
-    by_owner_.Add(-1, -block->capacity);
+  // Drops one reference to a block, which need not have a pool.
+  [[gnu::always_inline]] static void Release(Block* block) {
+    // Nobody can add a reference to a block whose only one is ours, so that case needs no atomic.
+    if (Seldom(block->references.load(std::memory_order_acquire) != 1) ||
+        !block->returns_to_owner || !block->pool->OnOwnerThread()) [[unlikely]] {
+      return ReleaseAnyKind(block);
+    }
+    block->pool->FreeOwned(block);
+  }
+  // The same as `buffer = {}`, without a function call.
+  [[gnu::always_inline]] static void Clear(SharedBuf& buffer) {
+    if (Block* block = BufferAccess::Disown(buffer)) Release(block);
+  }
+
+  // A buffer from the owner thread's own lists, or null if it would take more than that.
+  [[gnu::always_inline]] Block* TakeIfAtHand(size_t size) {
+    return Usually(limit_ == SIZE_MAX) ? TakeOwned(size) : nullptr;
   }
 
   // Unmaps the large buffers that have lain unused since the previous Trim.
@@ -79,22 +95,21 @@ class BufferPool {
   absl::Status TakeRefusal();
 
   size_t mapped_bytes() const { return mapped_.load(std::memory_order_relaxed); }
-  size_t buffers_in_use() const { return by_owner_.buffers() + under_lock_.buffers(); }
+  size_t buffers_in_use() const { return usage() % (uint64_t{1} << Usage::kBufferBits); }
 
  private:
-  // Counters with one writer at a time. One may wrap below zero; the sum of both does not.
+  // A count of buffers, and above it one of bytes, so that one addition changes both. It has one
+  // writer at a time. Either of the pool's two may wrap below zero; their sum does not.
   class Usage {
    public:
-    void Add(size_t buffers, size_t bytes) {
-      buffers_.store(this->buffers() + buffers, std::memory_order_relaxed);
-      bytes_.store(this->bytes() + bytes, std::memory_order_relaxed);
-    }
-    size_t buffers() const { return buffers_.load(std::memory_order_relaxed); }
-    size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
+    static constexpr int kBufferBits = 28;
+    static uint64_t Of(size_t capacity) { return capacity / kSmallest << kBufferBits | 1; }
+
+    void Add(uint64_t usage) { value_.store(value() + usage, std::memory_order_relaxed); }
+    uint64_t value() const { return value_.load(std::memory_order_relaxed); }
 
    private:
-    std::atomic<size_t> buffers_ = 0;
-    std::atomic<size_t> bytes_ = 0;
+    std::atomic<uint64_t> value_ = 0;
   };
 
   // A large buffer has a slab to itself, so that it can be given back to the system.
@@ -114,24 +129,35 @@ class BufferPool {
   BufferPool(MemoryRegistrar* device, size_t limit) : limit_(limit), device_(device) {}
   ~BufferPool();
 
-  bool OnOwnerThread() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }
-
   [[gnu::always_inline]] Block* TakeOwned(size_t size) {
-    if (size > kLargestSmall || !OnOwnerThread()) [[unlikely]]
-      return nullptr;
-    Block*& list = owned_[ClassOf(size)];
+    size_t size_class = 0;
+    if (size > kSmallest) {
+      if (Seldom(size > kLargestSmall)) return nullptr;
+      size_class = ClassOf(size);
+    }
+    if (!OnOwnerThread()) return nullptr;
+    Block*& list = owned_[size_class];
     Block* block = list;
     if (block == nullptr) [[unlikely]]
       return nullptr;
     list = block->next_free;
     block->returns_to_owner = true;
-    by_owner_.Add(1, block->capacity);
+    by_owner_.Add(block->usage);
     Unpoison(block->data, block->capacity);
     return block;
   }
 
+  [[gnu::always_inline]] void FreeOwned(Block* block) {
+    Poison(block->data, block->capacity);
+    by_owner_.Add(-block->usage);
+    block->next_free = std::exchange(owned_[block->size_class], block);
+  }
+
+  static void ReleaseAnyKind(Block* block);
+  uint64_t usage() const { return by_owner_.value() + under_lock_.value(); }
   bool WithinLimit(size_t size) const;
   MsgBuf AllocateOrDie(size_t size);
+  MsgBuf CopyOrDie(std::span<const std::byte> bytes);
   absl::StatusOr<Block*> TakeLocked(size_t size);
   absl::StatusOr<Block*> Carve(size_t capacity);
   absl::StatusOr<Block*> MapLarge(size_t capacity, std::unique_lock<std::mutex>& lock);

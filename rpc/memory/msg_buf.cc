@@ -10,18 +10,7 @@ namespace internal {
 
 void Retain(Block* block) { block->references.fetch_add(1, std::memory_order_relaxed); }
 
-void Release(Block* block) {
-  // Nobody can add a reference to a block whose only one is ours, so that case needs no atomic.
-  if (block->references.load(std::memory_order_acquire) != 1) {
-    if (block->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-    block->references.store(1, std::memory_order_relaxed);
-  }
-  if (block->pool != nullptr) [[likely]] {
-    block->pool->Free(block);
-  } else {
-    block->destroy(block);
-  }
-}
+void Release(Block* block) { BufferPool::Release(block); }
 
 }  // namespace internal
 

@@ -18,7 +18,7 @@ constexpr size_t kTimersPerPoll = 256;
 // but a flood must not put them off for ever.
 constexpr int kMostPollsWithoutTimers = 64;
 // Flushing this often keeps each acknowledgement's 64 bits overlapping the previous one's.
-constexpr uint32_t kMostPacketsBetweenFlushes = 24;
+constexpr size_t kMostPacketsBetweenFlushes = 32;
 // Devices do not signal when they have room again or are done with a payload, so poll this often.
 constexpr Duration kDeviceRetry = std::chrono::microseconds(50);
 constexpr Duration kTrimInterval = std::chrono::seconds(1);
@@ -55,9 +55,7 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
       server_context_{options_, stats_, *environment_, timers_,    log_,
                       barrier_, *pool_, rdma_,         dispatcher_},
       server_(server_context_, handshakes_, transport_->LocalAddress()),
-      client_context_{options_, stats_, timers_, log_,       barrier_,
-                      *pool_,   rdma_,  rails_,  handshakes_},
-      client_(client_context_),
+      client_(options_, stats_, timers_, log_, barrier_, *pool_, rdma_, rails_, handshakes_),
       task_timers_(timers_, barrier_),
       spawned_tasks_(barrier_),
       address_(devices_->LocalAddress()) {}
@@ -116,58 +114,65 @@ bool Core::PollFurtherRails(BurstTime time, bool& drained) {
 
 [[gnu::always_inline]] inline void Core::Deliver(const RxPacket& received, bool pinnable,
                                                  const BurstTime& time) {
-  const std::optional<wire::Packet> packet = wire::Packet::Parse(received.bytes);
-  if (!packet) [[unlikely]] {
-    ++stats_.drops.malformed;
-    return;
-  }
-  switch (packet->header().type) {
-    case PacketType::kClientData:
+  using wire::Packet;
+  if (Packet::StartsAs<PacketType::kClientData>(received.bytes)) {
+    if (const auto packet = Packet::ParseAs<PacketType::kClientData>(received.bytes)) [[likely]]
       return server_.OnData(*packet, received, pinnable, time);
-    case PacketType::kHello:
-      return server_.OnHello(*packet, {*time.rail, received.from}, time.now);
-    case PacketType::kClientClose:
-      return server_.OnClose(packet->header(), time.now);
-    default:
-      return client_.OnPacket(*packet, time);
+  } else if (Packet::StartsAs<PacketType::kServerData>(received.bytes)) {
+    if (const auto packet = Packet::ParseAs<PacketType::kServerData>(received.bytes)) [[likely]]
+      return client_.OnData(*packet, time);
+  }
+  DeliverControl(received, time);
+}
+
+[[gnu::noinline]] void Core::DeliverControl(const RxPacket& received, const BurstTime& time) {
+  const std::optional<wire::Packet> packet = wire::Packet::Parse(received.bytes);
+  if (!packet) {
+    ++stats_.drops.malformed;
+  } else if (packet->header().type == PacketType::kHello) {
+    server_.OnHello(*packet, {*time.rail, received.from}, time.now);
+  } else if (packet->header().type == PacketType::kClientClose) {
+    server_.OnClose(packet->header());
+  } else {
+    client_.OnControl(*packet, time.now);
   }
 }
 
-[[gnu::noinline]] void Core::DeliverSealed(RxPacket received, bool pinnable,
-                                           const BurstTime& time) {
-  FollowKeys();
-  if (Unseal(received, *time.rail, stats_.drops, server_, client_))
-    Deliver(received, pinnable, time);
+// For an endpoint that has keys, or that reads the clock for each packet.
+[[gnu::noinline]] void Core::DeliverWithCare(RxPacket received, bool pinnable, BurstTime time) {
+  if (!shortcuts().batched_timestamps) time.now = Now();
+  if (handshakes_.crypto != nullptr) {
+    FollowKeys();
+    if (!Unseal(received, *time.rail, stats_.drops, server_, client_)) return;
+  }
+  Deliver(received, pinnable, time);
 }
 
 void Core::FollowKeys() {
   if (!handshakes_.crypto->KeysChanged()) return;
-  server_.OnKeysChanged(Now());
+  server_.OnKeysChanged();
   client_.OnKeysChanged();
 }
 
 // Sends whenever enough has built up, so that the peer works on that while we work on the rest.
 [[gnu::always_inline]] inline void Core::Receive(const RxBurst& burst, BurstTime time) {
   const bool pinnable = burst.pinnable && shortcuts().in_place_requests;
+  const bool is_plain = handshakes_.crypto == nullptr && shortcuts().batched_timestamps;
+  const PacketWriter& writer = time.rail->writer;
   const TransportProperties& device = time.rail->properties;
   stats_.packets_received += burst.packets.size();
-  uint32_t packets = 0;
-  size_t bytes = 0;
-  for (const RxPacket& received : burst.packets) {
-    if (!shortcuts().batched_timestamps) [[unlikely]]
-      time.now = Now();
-    if (handshakes_.crypto == nullptr) [[likely]] {
-      Deliver(received, pinnable, time);
-    } else {
-      DeliverSealed(received, pinnable, time);
-    }
-    bytes += received.bytes.size();
-    if (&received == &burst.packets.back() || ++packets >= kMostPacketsBetweenFlushes ||
-        bytes >= device.flush_bytes ||
-        time.rail->writer.staged_frames() + client_.calls_since_transmit() >= device.flush_frames) {
-      Flush();
-      packets = bytes = 0;
-    }
+  for (std::span<const RxPacket> left = burst.packets; !left.empty(); Flush()) {
+    const std::span<const RxPacket> group =
+        left.first(std::min(left.size(), kMostPacketsBetweenFlushes));
+    server_.PrefetchFor(group);
+    const RxPacket* next = group.data();
+    size_t bytes = 0;
+    do {
+      is_plain ? Deliver(*next, pinnable, time) : DeliverWithCare(*next, pinnable, time);
+      bytes += next->bytes.size();
+    } while (++next != group.data() + group.size() && bytes < device.flush_bytes &&
+             writer.staged_frames() + client_.calls_since_transmit() < device.flush_frames);
+    left = left.subspan(next - group.data());
   }
 }
 
@@ -265,6 +270,10 @@ EndpointStats Core::Stats() const {
   const TransportCounters device = devices_->counters();
   stats.client_sessions = client_.session_count();
   stats.server_sessions = server_.open_sessions();
+  stats.handler_runs = server.handler_runs;
+  stats.calls_started = client_.context().calls_started;
+  stats.calls_succeeded = client_.context().calls_succeeded;
+  stats.rx_bytes_copied += client_.context().reply_bytes_copied;
   stats.active_handlers = server.active_calls;
   stats.retained_bytes = server.retained_bytes;
   stats.tx_bytes_copied += device.tail_bytes_copied;
@@ -315,7 +324,7 @@ void Core::Close() {
   inbox_->Run(barrier_);
   closing_ = true;
   client_.CloseAll(EndpointDestroyed());
-  server_.CloseAll(Now());
+  server_.CloseAll();
   rdma_.connections.CloseAll(Now());
   rails_.ForEach([](Rail& rail) { rail.writer.Flush(); });
 
@@ -358,14 +367,14 @@ void Core::FinishCoroutines() {
 }
 
 void Core::FinishCallbacks() {
-  const uint64_t calls_before = stats_.calls_started;
+  const uint64_t calls_before = client_.context().calls_started;
   while (inbox_->has_tasks() || client_.has_deferred_work() || server_.has_deferred_work() ||
          !task_timers_.empty()) {
     inbox_->Run(barrier_);
     client_.RunDeferredWork();
     server_.RunDeferredWork(latest_poll());
     task_timers_.CancelAll();
-    if (stats_.calls_started - calls_before > kMostCallsWhileClosing) {
+    if (client_.context().calls_started - calls_before > kMostCallsWhileClosing) {
       Die("callbacks keep making calls while their endpoint is destroyed; stop on CANCELLED");
     }
   }

@@ -78,7 +78,8 @@ class Core {
   void Receive(const RxBurst& burst, BurstTime time);
   bool PollFurtherRails(BurstTime time, bool& drained);
   void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
-  void DeliverSealed(RxPacket received, bool pinnable, const BurstTime& time);
+  void DeliverControl(const RxPacket& received, const BurstTime& time);
+  void DeliverWithCare(RxPacket received, bool pinnable, BurstTime time);
   void FollowKeys();
   bool RunDeferredWork(Instant now, bool drained);
   void TendPool(Instant now);
@@ -118,7 +119,6 @@ class Core {
   Dispatcher dispatcher_;
   ServerContext server_context_;
   SessionTable server_;
-  ClientContext client_context_;
   Client client_;
   TaskTimers task_timers_;
   SpawnedTasks spawned_tasks_;

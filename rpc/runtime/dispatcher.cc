@@ -1,7 +1,5 @@
 #include "flit/rpc/runtime/dispatcher.h"
 
-#include "flit/rpc/server/server_calls.h"
-
 namespace flit::internal {
 
 void Dispatcher::Run(Method& method, ServerCall& call) {

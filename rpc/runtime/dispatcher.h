@@ -8,7 +8,7 @@
 #include "flit/rpc/runtime/poll_clock.h"
 #include "flit/rpc/runtime/thread_guard.h"
 #include "flit/rpc/runtime/worker_pool.h"
-#include "flit/rpc/server/server_call.h"
+#include "flit/rpc/server/server_calls.h"
 
 namespace flit::internal {
 

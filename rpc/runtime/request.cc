@@ -25,10 +25,15 @@ internal::Core& CoreOf(internal::RequestView* view) { return Dispatcher::Of(Call
     dispatcher.core().DropHandle();
 }
 
-[[gnu::always_inline]] inline MsgBuf AllocateReply(internal::Core& core, size_t size) {
-  if (!core.shortcuts().preallocated_replies) [[unlikely]]
-    return internal::AllocateUnpooled(size);
-  return core.pool().Allocate(size);
+[[gnu::cold, gnu::noinline]] MsgBuf CopyToHeap(std::span<const std::byte> bytes) {
+  MsgBuf copy = internal::AllocateUnpooled(bytes.size());
+  internal::CopyBytes(bytes, copy.data());
+  return copy;
+}
+
+[[gnu::noinline]] void AnswerWith(ServerCall& call, Message& reply) {
+  call.reply = std::move(reply);
+  Answer(call);
 }
 
 }  // namespace
@@ -70,7 +75,8 @@ absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size) const {
 }
 
 MsgBuf Request::Allocate(size_t size, Uninitialized) const {
-  return AllocateReply(CoreOf(call_), size);
+  internal::BufferPool* pool = CallOf(call_).reply_pool;
+  return pool != nullptr ? pool->Allocate(size) : internal::AllocateUnpooled(size);
 }
 
 absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size, Uninitialized) const {
@@ -78,15 +84,15 @@ absl::StatusOr<MsgBuf> Request::TryAllocate(size_t size, Uninitialized) const {
 }
 
 MsgBuf Request::Copy(std::span<const std::byte> bytes) const {
-  MsgBuf copy = AllocateReply(CoreOf(call_), bytes.size());
-  internal::CopyBytes(bytes, copy.data());
-  return copy;
+  internal::BufferPool* pool = CallOf(call_).reply_pool;
+  return pool != nullptr ? pool->Copy(bytes) : CopyToHeap(bytes);
 }
 
 void Request::Reply(Message reply) && {
   ServerCall& call = CallOf(std::exchange(call_, nullptr));
-  call.reply = std::move(reply);
-  Answer(call);
+  const bool on_dispatch_thread = call.reply_pool != nullptr && call.reply_pool->OnOwnerThread();
+  if (!on_dispatch_thread || !call.owner->AnswerIfBare(call, reply)) [[unlikely]]
+    AnswerWith(call, reply);
 }
 
 void Request::Fail(const absl::Status& status) && {

@@ -9,7 +9,7 @@ namespace flit::internal {
 
 class ThreadGuard {
  public:
-  bool IsOwner() const { return owner_.load(std::memory_order_relaxed) == ThisThread(); }
+  bool IsOwner() const { return Usually(owner_.load(std::memory_order_relaxed) == ThisThread()); }
 
   // Succeeds only while there is no owner.
   bool Claim() {

@@ -24,9 +24,12 @@ class Admission {
     if (server.handlers.Find(method) == nullptr) {
       return server.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
     }
+    return CheckLimits(server, size);
+  }
+  [[gnu::always_inline]] Verdict CheckLimits(const ServerContext& server, size_t size) const {
     if (size > max_message_) return Verdict::kTooLarge;
     if (active_ >= most_active_) return Verdict::kSessionHandlersFull;
-    if (server.active_calls >= server.options.limits.max_active_handlers) {
+    if (server.active_calls >= server.limits.max_active_handlers) {
       return Verdict::kEndpointHandlersFull;
     }
     return Verdict::kNone;
@@ -37,10 +40,13 @@ class Admission {
     ++server.active_calls;
   }
 
-  // Also frees the request's memory.
-  [[gnu::always_inline]] void Deactivate(ServerContext& server, ServerCall& call) {
+  void Deactivate(ServerContext& server) {
     --active_;
     --server.active_calls;
+  }
+  // The same, and frees the request's memory.
+  [[gnu::always_inline]] void Deactivate(ServerContext& server, ServerCall& call) {
+    Deactivate(server);
     call.DropBody();
     if (call.transfer != nullptr) [[unlikely]] {
       server.memory.Release(*call.transfer);

@@ -38,6 +38,22 @@ class AnswerWriter {
     }
   }
 
+  // Sends a reply as one copied frame, unless it is too large for that. Returns false if it is.
+  [[gnu::always_inline]] bool SendIfSmall(const ServerCall& call, const SharedBuf& reply) {
+    ServerLink& link = *lead_;
+    const std::span<const std::byte> bytes = reply;
+    const size_t frame = wire::kFrameOverhead<wire::CallRef> + bytes.size();
+    if (Seldom(bytes.size() > call.reply_grant) ||
+        Seldom(bytes.size() > link.largest_copied_reply()))
+      return false;
+    if (TxPacket* packet = link.Room(frame)) [[likely]] {
+      link.writer().CountWritten(1, bytes.size());
+      std::byte* const at = packet->buffer.data + std::exchange(packet->size, packet->size + frame);
+      PacketWriter::WriteFrame(at, wire::FrameType::kReply, call.ref, bytes);
+    }
+    return true;
+  }
+
   static void SendPulled(const ServerCall& call, const wire::Pull& pull, ServerLink& link);
   void SendVerdict(wire::CallRef ref, Verdict verdict, MethodId method);
   // Lets the client send the rest of a large request.

@@ -1,5 +1,5 @@
 // Routes frames about a call's parts (its request, its reply and its handler's orders) to the right
-// part. A server session has a CallParts only once it uses a bulk handle or RDMA.
+// part.
 #pragma once
 
 #include <cstdint>

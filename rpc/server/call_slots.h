@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
+#include "flit/base/small_vector.h"
 #include "flit/rpc/server/server_call.h"
 #include "flit/rpc/server/verdict.h"
 #include "flit/rpc/stats.h"
@@ -24,9 +24,12 @@ class CallSlots {
  public:
   struct Slot {
     uint64_t number = 0;  // The highest call number seen in this slot.
+    // It holds at most one of these: a call; a small reply, whose call has been freed; a verdict.
     ServerCall* call = nullptr;
+    SharedBuf reply;
     MethodId method = 0;
-    Verdict verdict = Verdict::kNone;  // The server's own answer, when `call` is null.
+    uint16_t reply_cost = 0;  // What `reply` counts among the kept replies. Zero if there is none.
+    Verdict verdict = Verdict::kNone;
   };
 
   explicit CallSlots(uint32_t window) : window_(window) {}
@@ -37,7 +40,7 @@ class CallSlots {
 
   // Returns the slot for a new call, or for a duplicate of the slot's present call. Returns null
   // for a late duplicate, and for a slot outside the window, which is counted in `drops`.
-  [[gnu::always_inline]] Slot* UnlessStale(wire::CallRef ref, DropStats& drops) {
+  Slot* UnlessStale(wire::CallRef ref, DropStats& drops) {
     if (ref.number() < floor_) [[unlikely]]
       return nullptr;
     if (ref.slot() >= slots_.size()) [[unlikely]] {
@@ -45,10 +48,23 @@ class CallSlots {
         ++drops.malformed;
         return nullptr;
       }
-      slots_.resize(ref.slot() + 1);
+      slots_.Resize(ref.slot() + 1);
     }
     Slot& slot = slots_[ref.slot()];
     return ref.number() >= slot.number ? &slot : nullptr;
+  }
+
+  // The slot for a new call. Null for any duplicate, and if the slot has yet to be made.
+  [[gnu::always_inline]] Slot* IfNewer(wire::CallRef ref) {
+    const bool is_newer = ref.slot() < slots_.size() && ref.number() > slots_[ref.slot()].number &&
+                          ref.number() >= floor_;
+    return is_newer ? &slots_[ref.slot()] : nullptr;
+  }
+
+  // Starts loading what the first slot's next call will free.
+  void PrefetchFirstReply() const {
+    __builtin_prefetch(BufferAccess::BlockOf(slots_[0].reply));
+    __builtin_prefetch(slots_[0].reply.data());
   }
 
   // The call's slot, or null if the slot belongs to another call.
@@ -64,16 +80,17 @@ class CallSlots {
     for (Slot& slot : slots_) {
       if (slot.number < floor) vacate(slot);
     }
-    while (!slots_.empty() && slots_.back().number < floor) slots_.pop_back();
-    if (slots_.empty() && slots_.capacity() > kIdleSlots) slots_.shrink_to_fit();
+    uint32_t size = slots_.size();
+    while (size != 0 && slots_[size - 1].number < floor) --size;
+    size == 0 && slots_.capacity() > kIdleSlots ? slots_.Reset() : slots_.Resize(size);
   }
 
  private:
   // An idle session keeps a table this small, so that occasional calls allocate nothing.
   static constexpr size_t kIdleSlots = 8;
 
-  std::vector<Slot> slots_;
   uint64_t floor_ = 1;
+  SmallVector<Slot, 1> slots_;
   const uint32_t window_;
 };
 

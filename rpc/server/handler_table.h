@@ -1,6 +1,7 @@
 // The methods that an endpoint serves, by ID.
 #pragma once
 
+#include <array>
 #include <list>
 #include <memory>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "flit/base/processor.h"
 #include "flit/rpc/method.h"
 #include "flit/rpc/stats.h"
 
@@ -28,24 +30,32 @@ class HandlerTable {
   std::vector<MethodStats> Stats() const { return {stats_.begin(), stats_.end()}; }
 
   Method* Find(MethodId id) {
-    if (id != latest_id_ || latest_ == nullptr) [[unlikely]] {
-      const auto found = methods_.find(id);
-      latest_ = found == methods_.end() ? nullptr : found->second.get();
-      latest_id_ = id;
-    }
-    return latest_;
+    if (Method* method = IfRecent(id)) return method;
+    const auto found = methods_.find(id);
+    if (found == methods_.end()) return nullptr;
+    if (found->second->stats == nullptr) recent_[id % recent_.size()] = {id, found->second.get()};
+    return found->second.get();
+  }
+  // A quicker Find, which gives null unless the method was found lately and keeps no statistics.
+  Method* IfRecent(MethodId id) const {
+    const Recent& recent = recent_[id % recent_.size()];
+    return Usually(recent.id == id) ? recent.method : nullptr;
   }
 
   void Clear() {
-    latest_ = nullptr;
+    recent_ = {};
     // A handler's captures may use the table as they are destroyed.
     const auto doomed = std::exchange(methods_, {});
   }
 
  private:
+  struct Recent {
+    MethodId id = 0;
+    Method* method = nullptr;
+  };
+
+  std::array<Recent, 32> recent_;
   absl::flat_hash_map<MethodId, std::unique_ptr<Method>> methods_;
-  MethodId latest_id_ = 0;
-  Method* latest_ = nullptr;
   std::list<MethodStats> stats_;  // Outlives Clear(), for the calls that are still running.
 };
 

@@ -24,11 +24,11 @@ size_t KeptReplies::Compact(Message& reply, const Block* request, BufferPool& po
 // At twice the limit the reply would be evicted, so it is better not to run the call.
 bool KeptReplies::IsServedWhenFull(const ServerContext& server) const {
   constexpr size_t kModestBytes = 16 * 1024;
-  return bytes_ <= kModestBytes && server.retained_bytes / 2 < server.options.limits.retained_bytes;
+  return bytes_ <= kModestBytes && server.retained_bytes / 2 < server.limits.retained_bytes;
 }
 
 bool KeptReplies::OvershootsLimits(const ServerContext& server, const ServerCall& call) const {
-  const Limits& limits = server.options.limits;
+  const Limits& limits = server.limits;
   return (bytes_ - call.retained_bytes) / 2 >= limits.retained_bytes_per_session ||
          (server.retained_bytes - call.retained_bytes) / 2 >= limits.retained_bytes;
 }

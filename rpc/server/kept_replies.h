@@ -22,22 +22,34 @@ class KeptReplies {
     if (bytes > kNeverEvicted) [[unlikely]]
       bytes = Compact(call.reply, request, server.pool);
     call.retained_bytes = sizeof(call) + bytes;
-    bytes_ += call.retained_bytes;
-    server.retained_bytes += call.retained_bytes;
+    Add(server, call.retained_bytes);
     server.replies_wanted_at = now;
     return bytes > kNeverEvicted;
   }
 
-  void Forget(ServerContext& server, const ServerCall& call) {
-    bytes_ -= call.retained_bytes;
-    server.retained_bytes -= call.retained_bytes;
+  // What `reply` would count if its slot kept it without its call. Zero if it is not that simple.
+  static uint32_t CostInSlot(const Message& reply) {
+    const size_t capacity = CapacityOf(reply.body());
+    return Usually(capacity <= kNeverEvicted) &&
+                   Usually(BufferAccess::BlockOf(reply.prefix()) == nullptr)
+               ? sizeof(Block) + capacity
+               : 0;
+  }
+
+  void Add(ServerContext& server, size_t bytes) {
+    bytes_ += bytes;
+    server.retained_bytes += bytes;
+  }
+  void Forget(ServerContext& server, size_t bytes) {
+    bytes_ -= bytes;
+    server.retained_bytes -= bytes;
   }
 
   bool IsSessionFull(const ServerContext& server) const {
-    return bytes_ >= server.options.limits.retained_bytes_per_session;
+    return bytes_ >= server.limits.retained_bytes_per_session;
   }
   static bool IsEndpointFull(const ServerContext& server) {
-    return server.retained_bytes >= server.options.limits.retained_bytes;
+    return server.retained_bytes >= server.limits.retained_bytes;
   }
   // Whether this session keeps so little that it is served even though the endpoint is full.
   bool IsServedWhenFull(const ServerContext& server) const;

@@ -50,6 +50,7 @@ struct ServerCall : RequestView, ListNode {
   }
 
   CallSink* sink = nullptr;
+  BufferPool* reply_pool = nullptr;  // Null if replies come from the heap.
   ServerCalls* owner = nullptr;
   wire::CallRef ref;
   uint16_t reply_grant = 0;
@@ -57,6 +58,8 @@ struct ServerCall : RequestView, ListNode {
   // Set when the call leaves its slot. A running call then lives on, as an orphan.
   std::atomic<bool> cancelled = false;
   bool has_manifest = false;
+  // Its handler is running on the request in the receive buffer, and it holds nothing below.
+  bool is_bare = false;
   bool has_lent = false;  // The client has asked to borrow some part.
   InboundTransfer* transfer = nullptr;
   // Set while the call runs. Without a manifest, the Request makes it if asked for a handle.

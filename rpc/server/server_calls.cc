@@ -15,6 +15,13 @@ uint32_t RendezvousBytes(const EndpointOptions& options, const wire::Parameters&
   return std::min(options.rdma.rendezvous_bytes, kMaxMessageBytes);
 }
 
+[[gnu::noinline]] ServerCall* NewCall(ServerContext& server) {
+  ServerCall* call = server.calls.New();
+  call->sink = &server.sink;
+  call->reply_pool = server.options.shortcuts.preallocated_replies ? &server.pool : nullptr;
+  return call;
+}
+
 [[gnu::cold]] void RefuseOversizeReply(ServerCall& call, uint32_t limit) {
   call.failure = absl::ResourceExhaustedError(
       absl::StrCat("the handler's reply of ", call.reply.size(),
@@ -24,24 +31,33 @@ uint32_t RendezvousBytes(const EndpointOptions& options, const wire::Parameters&
 
 }  // namespace
 
-ServerCalls::ServerCalls(ServerContext& server, TransferWatch& session, ServerLink& link,
-                         const wire::Parameters& agreed, Peer peer)
+ServerCalls::ServerCalls(ServerContext& server, ServerLink& link, const wire::Parameters& agreed,
+                         Peer peer)
     : server_(server),
-      session_(session),
       slots_(agreed.window),
       admission_(agreed),
       answers_(link, RendezvousBytes(server.options, agreed)),
       peer_(std::move(peer)) {}
 
-void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
+void ServerCalls::OnFrames(wire::Packet packet, const Arrival& arrival) {
+  for (auto next = packet.begin(), end = packet.end(); next != end; ++next) {
+    if ((*next).type != FrameType::kCall) [[unlikely]]
+      return OnOtherFrames(packet, next, arrival);
+    OnCall(next, arrival);
+  }
+}
+
+// Handles the rest of a packet, from its first frame that is not a whole call.
+[[gnu::noinline]] void ServerCalls::OnOtherFrames(wire::Packet packet, wire::Packet::Iterator next,
+                                                  const Arrival& arrival) {
   uint64_t settled = 0;
   bool path_probe = false;
-  for (const wire::Frame frame : packet) {
-    if (frame.type == FrameType::kCall) [[likely]] {
-      OnCall(frame, arrival);
-      continue;
-    }
+  for (; next != packet.end(); ++next) {
+    const wire::Frame frame = *next;
     switch (frame.type) {
+      case FrameType::kCall:
+        OnAnyCall(next, arrival);
+        break;
       case FrameType::kCallPiece:
         OnCallPiece(frame, arrival);
         break;
@@ -77,20 +93,29 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
 
 [[gnu::always_inline]] inline void ServerCalls::Vacate(Slot& slot, Lender::Ending ending) {
   slot.verdict = Verdict::kNone;
-  ServerCall* call = std::exchange(slot.call, nullptr);
-  if (call == nullptr) return;
-  if (call->has_manifest || call->has_lent) [[unlikely]]
-    parts().Drop(*call, ending);
-  if (call->phase == Phase::kAnswered) [[likely]] {
-    kept_.Forget(server_, *call);
-  } else if (call->phase == Phase::kArriving) {
-    admission_.Deactivate(server_, *call);
+  if (slot.reply_cost != 0) [[likely]] {
+    kept_.Forget(server_, std::exchange(slot.reply_cost, 0));
+    BufferPool::Clear(slot.reply);
+  } else if (slot.call != nullptr) {
+    EndCall(*std::exchange(slot.call, nullptr), ending);
+  }
+}
+
+// For a call that has left its slot.
+void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
+  if (call.has_manifest || call.has_lent) [[unlikely]]
+    parts().Drop(call, ending);
+  if (call.phase == Phase::kAnswered) [[likely]] {
+    kept_.Forget(server_, call.retained_bytes);
+  } else if (call.phase == Phase::kArriving) {
+    admission_.Deactivate(server_, call);
   } else {
-    call->cancelled.store(true, std::memory_order_relaxed);
+    call.is_bare = false;
+    call.cancelled.store(true, std::memory_order_relaxed);
     return;
   }
-  call->Unlink();
-  server_.calls.Delete(call);
+  call.Unlink();
+  server_.calls.Delete(&call);
 }
 
 // Gives the slot to a new call. Returns null if the call is refused.
@@ -108,10 +133,14 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
     EndWithVerdict(head.call, verdict);
     return nullptr;
   }
-  ServerCall* call = slot.call = server_.calls.New();
+  ServerCall* call = std::exchange(server_.spare_call, nullptr);
+  if (call == nullptr) [[unlikely]]
+    call = NewCall(server_);
+  slot.call = call;
+  call->phase = Phase::kArriving;
+  call->is_bare = false;
   call->method = head.method;
-  call->deadline = After(arrival.now, wire::DecodeTimeout(head.timeout));
-  call->sink = &server_.sink;
+  call->deadline = wire::DeadlineOf(head.timeout, arrival.now);
   call->owner = this;
   call->ref = head.call;
   call->reply_grant = arrival.reply_grant;
@@ -124,9 +153,10 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
   if (call.has_manifest && !OpenManifest(call)) [[unlikely]]
     return;
   call.phase = Phase::kRunning;
-  ++server_.stats.handler_runs;
+  ++server_.handler_runs;
   Method& method = *server_.handlers.Find(call.method);
   if (method.stats != nullptr) [[unlikely]] {
+    call.is_bare = false;
     call.stats = method.stats;
     call.started = server_.clock.Now();
     ++method.stats->started;
@@ -134,38 +164,80 @@ void ServerCalls::OnFrames(const wire::Packet& packet, const Arrival& arrival) {
   server_.sink.Run(method, call);
 }
 
-[[gnu::always_inline]] inline void ServerCalls::OnCall(const wire::Frame& frame,
+// Takes a new call that is nothing out of the ordinary: its slot holds at most a small reply, no
+// limit is near, and its handler can read it in the receive buffer. It leaves any other to
+// OnAnyCall.
+[[gnu::always_inline]] inline void ServerCalls::OnCall(wire::Packet::Iterator at,
                                                        const Arrival& arrival) {
+  ServerContext& server = server_;
+  const wire::Frame frame = *at;
+  const auto head = frame.fields<wire::Call>();
+  const std::span<const std::byte> body = frame.payload<wire::Call>();
+  Slot* const slot = slots_.IfNewer(head.call);
+  Method* const method = server.handlers.IfRecent(head.method);
+  ServerCall* const call = server.spare_call;
+  if (Seldom(slot == nullptr) || Seldom(slot->call != nullptr) || Seldom(method == nullptr) ||
+      Seldom(call == nullptr) || Seldom(frame.flags != 0) || !arrival.pinnable || server.draining ||
+      admission_.CheckLimits(server, body.size()) != Verdict::kNone ||
+      kept_.IsSessionFull(server) || KeptReplies::IsEndpointFull(server)) [[unlikely]] {
+    return OnAnyCall(at, arrival);
+  }
+  server.spare_call = nullptr;
+  ++server.handler_runs;
+  admission_.Activate(server);
+  kept_.Forget(server, slot->reply_cost);
+  slot->number = head.call.number();
+  slot->call = call;
+  slot->method = head.method;
+  slot->reply_cost = 0;
+  slot->verdict = Verdict::kNone;
+  call->body = body;
+  call->deadline = wire::DeadlineOf(head.timeout, arrival.now);
+  call->method = head.method;
+  call->owner = this;
+  call->ref = head.call;
+  call->reply_grant = arrival.reply_grant;
+  BufferPool::Clear(slot->reply);
+  call->sink->Run(*method, *call);
+  if (slot->call != nullptr) [[unlikely]]
+    PinIfRunning(*call, arrival);
+}
+
+[[gnu::noinline]] void ServerCalls::OnAnyCall(wire::Packet::Iterator at, const Arrival& arrival) {
+  const wire::Frame frame = *at;
   const auto head = frame.fields<wire::Call>();
   const std::span<const std::byte> body = frame.payload<wire::Call>();
   // A duplicate stops at one of these two tests, and so never runs the handler again.
   Slot* slot = slots_.UnlessStale(head.call, server_.stats.drops);
-  if (slot == nullptr) [[unlikely]]
-    return;
-  if (slot->number == head.call.number()) [[unlikely]]
-    return ResendAnswer(head.call);
+  if (slot == nullptr) return;
+  if (slot->number == head.call.number()) return ResendAnswer(head.call);
   ServerCall* call = Admit(*slot, head, frame.flags, body.size(), arrival);
-  if (call == nullptr) [[unlikely]]
-    return;
+  if (call == nullptr) return;
+  if (!arrival.pinnable) return RunOnCopy(*call, body);
+  call->body = body;
+  call->is_bare = !call->has_manifest;
+  Run(*call);
+  // No packet is handled during a handler, so nothing else has taken the slot.
+  if (slot->call != nullptr) PinIfRunning(*call, arrival);
+}
 
-  if (arrival.pinnable) [[likely]] {
-    call->body = body;
-    Run(*call);
-    // No packet is handled during a handler, so the call is still in its slot, if only as a reply.
-    if (slot->call != nullptr && call->phase == Phase::kRunning) [[unlikely]] {
-      call->pin = arrival.rail.transport.Pin(arrival.packet);
-    }
-    return;
-  }
+// Keeps the request in place for a handler that has returned without answering.
+void ServerCalls::PinIfRunning(ServerCall& call, const Arrival& arrival) {
+  if (call.phase != Phase::kRunning) return;
+  call.is_bare = false;
+  call.pin = arrival.rail.transport.Pin(arrival.packet);
+}
+
+void ServerCalls::RunOnCopy(ServerCall& call, std::span<const std::byte> body) {
   MsgBuf copy;
   if (!server_.pool.TryAllocate(body.size(), copy)) {
-    return EndWithVerdict(head.call, Verdict::kNoMemory);
+    return EndWithVerdict(call.ref, Verdict::kNoMemory);
   }
   CopyBytes(body, copy.data());
   server_.stats.rx_bytes_copied += body.size();
-  call->storage = std::move(copy).Share();
-  call->body = call->storage;
-  Run(*call);
+  call.storage = std::move(copy).Share();
+  call.body = call.storage;
+  Run(call);
 }
 
 void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) {
@@ -175,12 +247,13 @@ void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) 
   if (slot->number != piece.head.call.number()) {
     ServerCall* call = Admit(*slot, piece.head, frame.flags, piece.total, arrival);
     if (call == nullptr) return;
-    arriving_.PushBack(*call);
+    transfers().AddArriving(*call, arrival.now);
     InboundTransfer& transfer = *(call->transfer = server_.transfers.New());
     transfer.call = call;
     transfer.total = piece.total;
     transfer.dropped_pieces = frame.payload<wire::CallPiece>().empty();
-    if (server_.memory.Reserve(transfer, account_, piece.total) && !StartReceiving(transfer)) {
+    if (server_.memory.Reserve(transfer, transfers_->account(), piece.total) &&
+        !StartReceiving(transfer)) {
       return;
     }
   }
@@ -199,9 +272,9 @@ void ServerCalls::OnCallPiece(const wire::Frame& frame, const Arrival& arrival) 
     return;
   }
   server_.stats.rx_bytes_copied += missing_before - reassembly.missing();
-  progressed_ |= reassembly.missing() != missing_before;
+  if (reassembly.missing() != missing_before) transfers_->NoteProgress();
   if (reassembly.missing() != 0) return;
-  call->has_lent ? parts_->FinishIfWhole(*call, wire::kRequestPart) : OnRequestWhole(*call);
+  call->has_lent ? parts().FinishIfWhole(*call, wire::kRequestPart) : OnRequestWhole(*call);
 }
 
 void ServerCalls::OnRequestWhole(ServerCall& call) {
@@ -218,7 +291,7 @@ bool ServerCalls::StartReceiving(InboundTransfer& transfer) {
     return false;
   }
   transfer.reassembly.Start(std::move(buffer));
-  progressed_ = true;
+  transfers_->NoteProgress();
   answers_.SendPermit(transfer);
   return true;
 }
@@ -246,11 +319,18 @@ void ServerCalls::Answer(ServerCall& call, Instant now) {
     CountAnswer(*call.stats, cancelled ? absl::StatusCode::kCancelled : call.failure.code(),
                 server_.clock.Now() - call.started);
   }
-  if (cancelled) [[unlikely]]
+  if (cancelled) [[unlikely]] {
+    if (closed() && !has_active_calls()) server_.ended_sessions.push_back(closed_index_);
     return server_.calls.Delete(&call);
+  }
+  if (call.failure.ok() && !call.has_manifest && !call.has_lent &&
+      AnswerFromSlot(call, call.reply)) {
+    server_.replies_wanted_at = now;
+    return server_.calls.Delete(&call);
+  }
   call.phase = Phase::kAnswered;
   if (kept_.Keep(server_, call, request, now)) [[unlikely]] {
-    EvictReplies(server_.options.limits.retained_bytes, now);
+    EvictReplies(server_.limits.retained_bytes, now);
     // If the limits are far exceeded, drop this reply rather than another session's.
     if (kept_.OvershootsLimits(server_, call)) return EndWithVerdict(call.ref, Verdict::kEvicted);
     KeptReplies::MarkWanted(server_, call, now);
@@ -261,7 +341,7 @@ void ServerCalls::Answer(ServerCall& call, Instant now) {
 // Decides whether a new call may run once a limit on kept replies has been reached.
 Verdict ServerCalls::CheckRoomForReply(Instant now) {
   if (kept_.IsSessionFull(server_)) return Verdict::kSessionRetainsTooMuch;
-  EvictReplies(server_.options.limits.retained_bytes - 1, now);
+  EvictReplies(server_.limits.retained_bytes - 1, now);
   const bool has_room = !KeptReplies::IsEndpointFull(server_) || kept_.IsServedWhenFull(server_);
   return has_room ? Verdict::kNone : Verdict::kEndpointRetainsTooMuch;
 }
@@ -288,8 +368,9 @@ void ServerCalls::OnPull(const wire::Pull& pull, const Arrival& arrival) {
 // For a duplicate of a call, or a probe: sends again whatever was last sent about the call. For one
 // that is running there is nothing, and the packet's acknowledgement shows that it has arrived.
 void ServerCalls::ResendAnswer(wire::CallRef ref) {
-  const Slot* slot = slots_.Find(ref);
+  Slot* slot = slots_.Find(ref);
   if (slot == nullptr) return;
+  if (slot->reply_cost != 0) RestoreCall(*slot, ref);
   if (slot->call == nullptr) return answers_.SendVerdict(ref, slot->verdict, slot->method);
   ServerCall& call = *slot->call;
   if (call.phase == Phase::kAnswered) {
@@ -302,6 +383,18 @@ void ServerCalls::ResendAnswer(wire::CallRef ref) {
   }
 }
 
+// Gives a slot's reply a call again. The path may have narrowed, so that it now has to be pulled.
+void ServerCalls::RestoreCall(Slot& slot, wire::CallRef ref) {
+  ServerCall& call = *(slot.call = NewCall(server_));
+  call.owner = this;
+  call.ref = ref;
+  call.phase = Phase::kAnswered;
+  // It was sent whole once, so it is within the grant that its call came with.
+  call.reply_grant = slot.reply.size();
+  call.reply = std::move(slot.reply);
+  call.retained_bytes = std::exchange(slot.reply_cost, 0);
+}
+
 // Replaces whatever the call's slot holds with a verdict, and tells the client.
 void ServerCalls::EndWithVerdict(wire::CallRef ref, Verdict verdict) {
   Slot& slot = slots_[ref];
@@ -311,25 +404,15 @@ void ServerCalls::EndWithVerdict(wire::CallRef ref, Verdict verdict) {
   answers_.SendVerdict(ref, verdict, slot.method);
 }
 
-bool ServerCalls::CheckStalled() {
-  const bool parts_moved = parts_ != nullptr && parts_->TakeProgress();
-  if (std::exchange(progressed_, false) || parts_moved) return false;
-  for (const ServerCall* call = arriving_.front(); call != nullptr; call = arriving_.After(*call)) {
-    if (call->transfer->held()) return true;
-  }
-  return has_orders();
+void ServerCalls::Close(uint32_t session_index) {
+  closed_index_ = session_index;
+  Settle(UINT64_MAX, Lender::Ending::kForced);
 }
 
-void ServerCalls::GiveUpTransfers() {
-  if (has_orders())
-    parts_->orders().FailAll(
-        absl::AbortedError("the bulk transfer stalled, and the server gave it up"));
-  while (const ServerCall* call = arriving_.back()) EndWithVerdict(call->ref, Verdict::kStalled);
-}
-
-CallParts& ServerCalls::parts() {
-  if (parts_ == nullptr) parts_ = std::make_unique<CallParts>(server_, slots_, answers_, *this);
-  return *parts_;
+ServerTransfers& ServerCalls::transfers() {
+  if (transfers_ == nullptr)
+    transfers_ = std::make_unique<ServerTransfers>(server_, slots_, answers_, *this);
+  return *transfers_;
 }
 
 bool ServerCalls::OpenManifest(ServerCall& call) {
@@ -365,8 +448,8 @@ void ServerCalls::StartOrder(std::unique_ptr<Order> order) {
   ++bulks.unreported;
   ServerCalls& calls = *bulks.call->owner;
   if (!calls.parts().orders().Start(std::move(order))) return;
-  calls.progressed_ = true;
-  calls.session_.WatchTransfers();
+  calls.transfers_->NoteProgress();
+  calls.transfers_->Watch(calls.server_.clock.Now());
 }
 
 void ServerCalls::ReportOrder(std::unique_ptr<Order> order, Instant now) {

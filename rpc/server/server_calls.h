@@ -1,5 +1,5 @@
 // The calls of one server session, from their first packet until the client has their answer.
-// OnCall is where a duplicate call is dropped or answered again.
+// OnAnyCall is where a duplicate call is dropped or answered again.
 #pragma once
 
 #include <cstddef>
@@ -9,21 +9,12 @@
 
 #include "flit/rpc/server/admission.h"
 #include "flit/rpc/server/answer_writer.h"
-#include "flit/rpc/server/call_parts.h"
 #include "flit/rpc/server/call_slots.h"
 #include "flit/rpc/server/kept_replies.h"
+#include "flit/rpc/server/server_transfers.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
-
-// Has ServerCalls::CheckStalled called at intervals, for as long as there are transfers.
-class TransferWatch {
- public:
-  virtual void WatchTransfers() = 0;
-
- protected:
-  ~TransferWatch() = default;
-};
 
 // Moves each call through its phases:
 //
@@ -31,7 +22,8 @@ class TransferWatch {
 //
 // It is freed when it leaves its slot: at the slot's next call, at a Done or Settled frame, or with
 // the session. One that leaves while it runs is marked cancelled, and freed when it is answered.
-class ServerCalls final : public CallParts::Owner {
+// A call with a small reply is freed as soon as that is sent, and its slot keeps the reply alone.
+class ServerCalls final : public ServerTransfers::Owner {
  public:
   // The packet whose frames are being handled.
   struct Arrival {
@@ -43,11 +35,20 @@ class ServerCalls final : public CallParts::Owner {
     ServerLink& link;
   };
 
-  ServerCalls(ServerContext& server, TransferWatch& session, ServerLink& link,
-              const wire::Parameters& agreed, Peer peer);
+  ServerCalls(ServerContext& server, ServerLink& link, const wire::Parameters& agreed, Peer peer);
 
-  void OnFrames(const wire::Packet& packet, const Arrival& arrival);
+  void OnFrames(wire::Packet packet, const Arrival& arrival);
 
+  // Answers a bare call with a small reply, which it takes. Returns false, having done nothing, if
+  // either is more than that.
+  [[gnu::always_inline]] bool AnswerIfBare(ServerCall& call, Message& reply) {
+    if (!call.is_bare || Seldom(call.bulks != nullptr) || !AnswerFromSlot(call, reply)) [[unlikely]]
+      return false;
+    admission_.Deactivate(server_);
+    // Admit has taken the spare call, if there was one, and no other handler has run since.
+    server_.spare_call = &call;
+    return true;
+  }
   // The handler has put its answer in `call.reply` or `call.failure`.
   void Answer(ServerCall& call, Instant now);
   // The same for a call with bulk handles, whose orders have to finish first.
@@ -61,17 +62,16 @@ class ServerCalls final : public CallParts::Owner {
   // Call once the memory budget has granted a request. Returns false if it had to be refused.
   bool StartReceiving(InboundTransfer& transfer);
 
-  // Whether requests or orders hold memory, and none has moved since the previous check.
-  bool CheckStalled();
-  void GiveUpTransfers();
+  // Forgets every call. Those that are running go on, marked as cancelled, and when the last of
+  // them is answered `session_index` joins the ServerContext's ended sessions.
+  void Close(uint32_t session_index);
+  bool closed() const { return closed_index_ != kOpen; }
 
-  // Forgets every call. Those that are running go on, marked as cancelled.
-  void DropAll() { Settle(UINT64_MAX, Lender::Ending::kForced); }
-
+  ServerContext& server() const { return server_; }
   AnswerWriter& answers() { return answers_; }
-  const Peer& peer() const { return peer_; }
-  bool has_arriving_calls() const { return !arriving_.empty(); }
-  bool has_orders() const { return parts_ != nullptr && !parts_->orders().empty(); }
+  const CallSlots& slots() const { return slots_; }
+  uint32_t max_message() const { return admission_.max_message(); }
+  const Peer& peer() const override { return peer_; }
   bool has_active_calls() const { return admission_.has_active_calls(); }
   bool keeps_replies() const { return !kept_.empty(); }
 
@@ -79,7 +79,30 @@ class ServerCalls final : public CallParts::Owner {
   using Phase = ServerCall::Phase;
   using Slot = CallSlots::Slot;
 
-  void OnCall(const wire::Frame& frame, const Arrival& arrival);
+  static constexpr uint32_t kOpen = UINT32_MAX;
+
+  // If the reply is small, sends it and moves it to the call's slot, in place of the call.
+  [[gnu::always_inline]] bool AnswerFromSlot(const ServerCall& call, Message& reply) {
+    const uint32_t cost = KeptReplies::CostInSlot(reply);
+    SharedBuf& body = BufferAccess::BodyOf(reply);
+    if (cost == 0 || !answers_.SendIfSmall(call, body)) [[unlikely]]
+      return false;
+    Slot& slot = slots_[call.ref];
+    slot.call = nullptr;
+    std::construct_at(&slot.reply,
+                      std::move(body));  // The slot's own is empty while it has a call.
+    slot.reply_cost = cost;
+    kept_.Add(server_, cost);
+    return true;
+  }
+
+  void OnCall(wire::Packet::Iterator at, const Arrival& arrival);
+  void OnAnyCall(wire::Packet::Iterator at, const Arrival& arrival);
+  static void PinIfRunning(ServerCall& call, const Arrival& arrival);
+  void OnOtherFrames(wire::Packet packet, wire::Packet::Iterator next, const Arrival& arrival);
+  void RunOnCopy(ServerCall& call, std::span<const std::byte> body);
+  void RestoreCall(Slot& slot, wire::CallRef ref);
+  void GiveUp(const ServerCall& call) override { EndWithVerdict(call.ref, Verdict::kStalled); }
   void OnCallPiece(const wire::Frame& frame, const Arrival& arrival);
   void OnPull(const wire::Pull& pull, const Arrival& arrival);
   void OnDone(wire::CallRef ref);
@@ -95,18 +118,17 @@ class ServerCalls final : public CallParts::Owner {
   bool OpenManifest(ServerCall& call);
   void EndWithVerdict(wire::CallRef ref, Verdict verdict);
   void Vacate(Slot& slot, Lender::Ending ending = Lender::Ending::kAgreed);
-  CallParts& parts();
+  void EndCall(ServerCall& call, Lender::Ending ending);
+  ServerTransfers& transfers();
+  CallParts& parts() { return transfers().parts(); }
 
   ServerContext& server_;
-  TransferWatch& session_;
   CallSlots slots_;
   Admission admission_;
-  bool progressed_ = false;
+  uint32_t closed_index_ = kOpen;
   KeptReplies kept_;
   AnswerWriter answers_;
-  IntrusiveList<ServerCall> arriving_;
-  MemoryBudget::Account account_;
-  std::unique_ptr<CallParts> parts_;  // Made on demand.
+  std::unique_ptr<ServerTransfers> transfers_;  // Made on demand.
   const Peer peer_;
 };
 

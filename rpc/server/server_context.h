@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
+#include <vector>
 
 #include "flit/base/exception_barrier.h"
 #include "flit/base/object_pool.h"
@@ -28,18 +29,24 @@ struct ServerContext {
   RdmaContext& rdma;
   CallSink& sink;
 
+  const Limits limits = options.limits;
   HandlerTable handlers = {};
   // For requests that arrive in pieces.
   MemoryBudget memory{options.limits.reassembly_bytes, options.limits.reassembly_bytes_per_session};
   ObjectPool<InboundTransfer> transfers = {};
   ObjectPool<ServerCall> calls = {};
+  // A bare call that has been answered. The next call takes it, which is cheaper than making one.
+  ServerCall* spare_call = nullptr;
 
   size_t active_calls = 0;  // Arriving or running.
+  uint64_t handler_runs = 0;
   size_t retained_bytes = 0;
   IntrusiveList<ServerCall> large_replies = {};  // Least recently pulled first.
   Instant replies_wanted_at{};  // The latest sign that some client may still want a kept reply.
   std::deque<std::unique_ptr<Order>> finished_orders = {};  // Their callbacks have yet to run.
-  bool starting = false;                                    // A Server is still adding methods.
+  // Closed sessions whose last handler has answered, by index.
+  std::vector<uint32_t> ended_sessions = {};
+  bool starting = false;  // A Server is still adding methods.
   bool draining = false;  // The server is shutting down, and takes no new calls.
 };
 

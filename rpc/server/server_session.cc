@@ -3,33 +3,62 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-
 namespace flit::internal {
 
-ServerSession::ServerSession(Owner& table, ServerContext& server, Rail& rail,
-                             const ServerLink::Terms& terms, const wire::Parameters& agreed,
-                             uint64_t handshake, Peer peer, Instant now)
-    : table_(table),
-      server_(server),
+ServerSession::ServerSession(ServerContext& server, Rail& rail, const ServerLink::Terms& terms,
+                             const wire::Parameters& agreed, uint64_t handshake, Peer peer)
+    : features_(agreed.features),
       link_(rail, 0, terms, server.draining),
-      calls_(server, *this, link_, agreed, std::move(peer)),
-      agreed_(agreed),
-      handshake_(handshake) {
-  ScheduleTick(now);
+      calls_(server, link_, agreed, std::move(peer)),
+      handshake_(handshake) {}
+
+wire::Parameters ServerSession::Agreed(uint32_t index) const {
+  return {.features = features_,
+          .token = link_.terms().token,
+          .session = index,
+          .window = calls_.slots().window(),
+          .max_message = calls_.max_message(),
+          .max_packet = link_.terms().max_packet,
+          .lease_us = static_cast<uint64_t>(calls_.server().options.session_lease.count() / 1000)};
+}
+
+void ServerSession::Secure(KeyResponder& responder, const wire::Parameters& welcome) {
+  link_.SetCipher(responder.Finish(welcome, extras().key_answer));
+}
+
+ServerSession::Extras& ServerSession::extras() {
+  if (extras_ == nullptr) extras_ = std::make_unique<Extras>();
+  return *extras_;
+}
+
+void ServerSession::OnOtherPath(wire::Packet packet, const RxPacket& received, bool pinnable,
+                                const BurstTime& time, const Secrets& secrets) {
+  const auto header = packet.header<wire::ClientHeader>();
+  ServerLink* link = LinkOf(header.common.number, *time.rail);
+  if (link == nullptr) return;
+  const bool moved = received.from != link->terms().route;
+  if (moved && !AcceptsSource(packet, received.from, *time.rail, secrets)) return;
+  if (!link->BeginPacket(header, received.from, moved, time)) {
+    ++calls_.server().stats.drops.duplicate;
+    return;
+  }
+  if ((header.common.flags & wire::kSpareRail) == 0) Follow(*link);
+  Serve(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, *link});
 }
 
 ServerLink* ServerSession::LinkOf(uint64_t number, Rail& rail) {
   const uint32_t index = wire::RailOf(number);
   if (index == 0) return &link_;
   if (index >= wire::kRails) {
-    ++server_.stats.drops.malformed;
+    ++calls_.server().stats.drops.malformed;
     return nullptr;
   }
-  if (further_links_.size() < index) further_links_.resize(index);
-  std::unique_ptr<ServerLink>& link = further_links_[index - 1];
+  has_rails_ = true;
+  std::vector<std::unique_ptr<ServerLink>>& further = extras().further_links;
+  if (further.size() < index) further.resize(index);
+  std::unique_ptr<ServerLink>& link = further[index - 1];
   if (link == nullptr) {
-    link = std::make_unique<ServerLink>(rail, index, link_.terms(), server_.draining);
+    link = std::make_unique<ServerLink>(rail, index, link_.terms(), calls_.server().draining);
     link->SetCipher(link_.shared_cipher());
   }
   return link.get();
@@ -37,20 +66,21 @@ ServerLink* ServerSession::LinkOf(uint64_t number, Rail& rail) {
 
 // Answers can be thousands of times larger than what asks for them, and a source address can be
 // forged. So an unproven address gets one packet, smaller than its own.
-bool ServerSession::AcceptsSource(const wire::Packet& packet, const Route& from, Rail& rail) {
-  if (from == link_.terms().route || std::ranges::count(proven_routes_, from) != 0) return true;
+bool ServerSession::AcceptsSource(wire::Packet packet, const Route& from, Rail& rail,
+                                  const Secrets& secrets) {
+  if (from == link_.terms().route) return true;
+  if (extras_ != nullptr && std::ranges::count(extras_->proven_routes, from) != 0) return true;
   const auto header = packet.header<wire::ClientHeader>();
-  const uint64_t challenge =
-      wire::StartOfRail(wire::RailOf(header.common.number)) |
-      wire::SequenceOf(table_.secrets().Challenge(from, header.common.token));
+  const uint64_t challenge = wire::StartOfRail(wire::RailOf(header.common.number)) |
+                             wire::SequenceOf(secrets.Challenge(from, header.common.token));
   const std::optional<wire::Frame> proof = packet.Find(wire::FrameType::kProof);
   if (proof && proof->fields<uint64_t>() == challenge) {
     Trust(from);
     return true;
   }
-  ++server_.stats.drops.unproven_address;
+  ++calls_.server().stats.drops.unproven_address;
   // A client that cannot answer a challenge is reset, and its new handshake proves the address.
-  const bool can_prove = (agreed_.features & wire::kProvesAddress) != 0;
+  const bool can_prove = (features_ & wire::kProvesAddress) != 0;
   rail.writer.Open(from, wire::Header{.type = can_prove ? wire::PacketType::kChallenge
                                                         : wire::PacketType::kReset,
                                       .session = link_.terms().client_session,
@@ -61,10 +91,11 @@ bool ServerSession::AcceptsSource(const wire::Packet& packet, const Route& from,
 
 void ServerSession::Trust(const Route& route) {
   constexpr size_t kMostProvenRoutes = 2 * wire::kRails;
-  if (proven_routes_.empty()) proven_routes_.push_back(link_.terms().route);
-  if (std::ranges::count(proven_routes_, route) != 0) return;
-  if (proven_routes_.size() == kMostProvenRoutes) proven_routes_.erase(proven_routes_.begin());
-  proven_routes_.push_back(route);
+  std::vector<Route>& proven = extras().proven_routes;
+  if (proven.empty()) proven.push_back(link_.terms().route);
+  if (std::ranges::count(proven, route) != 0) return;
+  if (proven.size() == kMostProvenRoutes) proven.erase(proven.begin());
+  proven.push_back(route);
 }
 
 // Moves answers to a new lead. Earlier ones may be lost, so leave a gap to make the client ask.
@@ -74,52 +105,15 @@ void ServerSession::Follow(ServerLink& lead) {
   lead.SkipNumber();
 }
 
-void ServerSession::Close(bool tell_client, Instant now) {
-  if (!std::exchange(closed_, true)) {
-    if (tell_client) calls_.answers().lead().SendReset();
-    link_.WithdrawClaim();
-    for (const std::unique_ptr<ServerLink>& link : further_links_) {
+void ServerSession::Close(bool tell_client, uint32_t index) {
+  if (tell_client) calls_.answers().lead().SendReset();
+  link_.WithdrawClaim();
+  if (has_rails_) {
+    for (const std::unique_ptr<ServerLink>& link : extras_->further_links) {
       if (link != nullptr) link->WithdrawClaim();
     }
-    calls_.DropAll();
-    table_.OnClosed(*this);
-    tick_ = std::chrono::microseconds(500);
   }
-  server_.timers.Disarm(*this);
-  if (calls_.has_active_calls()) {
-    // Check again soon at first, so that closed sessions do not pile up when clients come and go.
-    tick_ = std::min(2 * tick_, server_.options.session_lease / 4);
-    server_.timers.WakeBy(*this, now + tick_);
-  } else {
-    table_.Delete(*this);
-  }
-}
-
-void ServerSession::OnTimer(Instant now) {
-  const EndpointOptions& options = server_.options;
-  silent_for_ = std::exchange(heard_, false) ? Duration::zero() : silent_for_ + tick_;
-  if (closed_ || silent_for_ >= options.session_lease) return Close(/*tell_client=*/false, now);
-
-  stalled_for_ = calls_.CheckStalled() ? stalled_for_ + tick_ : Duration::zero();
-  if (stalled_for_ >= options.peer_timeout) {
-    server_.log.Write(LogLevel::kInfo,
-                      absl::StrCat("gave up stalled transfers with ", calls_.peer().address), now);
-    calls_.GiveUpTransfers();
-  }
-  ScheduleTick(now);
-}
-
-void ServerSession::WatchTransfers() {
-  if (!watching_transfers_) ScheduleTick(server_.clock.Now());
-}
-
-void ServerSession::ScheduleTick(Instant now) {
-  const EndpointOptions& options = server_.options;
-  watching_transfers_ = calls_.has_arriving_calls() || calls_.has_orders();
-  tick_ = (watching_transfers_ ? std::min(options.peer_timeout, options.session_lease)
-                               : options.session_lease) /
-          4;
-  server_.timers.WakeBy(*this, now + tick_);
+  calls_.Close(index);
 }
 
 }  // namespace flit::internal

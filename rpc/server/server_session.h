@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "flit/base/timers.h"
 #include "flit/rpc/handshake/crypto.h"
 #include "flit/rpc/handshake/secrets.h"
 #include "flit/rpc/link/server_link.h"
@@ -14,94 +14,88 @@
 
 namespace flit::internal {
 
-// Its only timer is a slow tick that finds stalled transfers and an expired lease. It counts ticks
-// rather than time, so a pause of this host counts against the client as one tick at most.
-class ServerSession final : public Timer, public TransferWatch {
+// A server may have a million of these, so it has no timer, and what few sessions need is made on
+// demand.
+class ServerSession {
  public:
-  class Owner {
-   public:
-    virtual const Secrets& secrets() const = 0;
-    virtual void OnClosed(const ServerSession& session) = 0;
-    virtual void Delete(ServerSession& session) = 0;
+  // What a small call touches lies within this many bytes of the start.
+  static constexpr size_t kBytesForSmallCall = 320;
 
-   protected:
-    ~Owner() = default;
-  };
-
-  ServerSession(Owner& table, ServerContext& server, Rail& rail, const ServerLink::Terms& terms,
-                const wire::Parameters& agreed, uint64_t handshake, Peer peer, Instant now);
+  ServerSession(ServerContext& server, Rail& rail, const ServerLink::Terms& terms,
+                const wire::Parameters& agreed, uint64_t handshake, Peer peer);
 
   uint64_t handshake() const { return handshake_; }
-  const wire::Parameters& agreed() const { return agreed_; }
-  bool Accepts(uint64_t token) const { return token == link_.terms().token && !closed_; }
+  // The Parameters of its welcome.
+  wire::Parameters Agreed(uint32_t index) const;
+  bool Accepts(uint64_t token) const {
+    return Usually(token == link_.terms().token) && Usually(!closed());
+  }
+  const ServerCalls& calls() const { return calls_; }
 
   // Installs the session's cipher. With keys, call this before any packet.
-  void Secure(KeyResponder& responder, const wire::Parameters& welcome) {
-    key_answer_ = std::make_unique<wire::KeyAnswer>();
-    link_.SetCipher(responder.Finish(welcome, *key_answer_));
+  void Secure(KeyResponder& responder, const wire::Parameters& welcome);
+  // Null without keys.
+  const wire::KeyAnswer* key_answer() const {
+    return cipher() == nullptr ? nullptr : &extras_->key_answer;
   }
-  const wire::KeyAnswer* key_answer() const { return key_answer_.get(); }
   PacketCipher* cipher() const { return link_.cipher(); }
 
-  [[gnu::always_inline]] void OnPacket(const wire::Packet& packet, const RxPacket& received,
-                                       bool pinnable, const BurstTime& time) {
+  [[gnu::always_inline]] void OnPacket(wire::Packet packet, const RxPacket& received, bool pinnable,
+                                       const BurstTime& time, const Secrets& secrets) {
     const auto header = packet.header<wire::ClientHeader>();
-    ServerLink* link = &link_;
-    const bool has_rails = wire::RailOf(header.common.number) != 0 || !further_links_.empty();
-    if (has_rails) [[unlikely]] {
-      link = LinkOf(header.common.number, *time.rail);
-      if (link == nullptr) return;
+    if (Seldom(wire::RailOf(header.common.number) != 0) || Seldom(has_rails_) ||
+        Seldom(received.from != link_.terms().route)) {
+      OnOtherPath(packet, received, pinnable, time, secrets);
+    } else if (link_.BeginPacket(header, received.from, /*moved=*/false, time)) [[likely]] {
+      Serve(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, link_});
+    } else {
+      ++calls_.server().stats.drops.duplicate;
     }
-    if (received.from != link->terms().route) [[unlikely]] {
-      if (!AcceptsSource(packet, received.from, *time.rail)) return;
-    }
-    if (!link->BeginPacket(header, received.from, time)) [[unlikely]] {
-      ++server_.stats.drops.duplicate;
-      return;
-    }
-    if (has_rails && (header.common.flags & wire::kSpareRail) == 0) [[unlikely]]
-      Follow(*link);
-    heard_ = true;
-    calls_.OnFrames(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, *link});
-    link->EndPacket();
-    if (calls_.keeps_replies()) server_.replies_wanted_at = time.now;
-    if (calls_.has_arriving_calls() && !watching_transfers_) [[unlikely]]
-      ScheduleTick(time.now);
   }
 
   // Records that the client has proved that it receives at this address.
   void Trust(const Route& route);
 
-  // Ends the session. It stays in memory until its running handlers have answered.
-  void Close(bool tell_client, Instant now);
+  // Counts a tick of the lease, and returns how many in a row have passed without a packet.
+  int CountSilentTick() { return silent_ticks_++; }
 
-  void OnTimer(Instant now) override;
-  void WatchTransfers() override;
+  // Ends the session. It must stay in memory while calls().has_active_calls().
+  void Close(bool tell_client, uint32_t index);
+  bool closed() const { return calls_.closed(); }
 
  private:
+  struct Extras {
+    std::vector<std::unique_ptr<ServerLink>> further_links;  // By rail, from the second.
+    std::vector<Route> proven_routes;  // Oldest first. Empty while there is only the handshake's.
+    wire::KeyAnswer key_answer;
+  };
+
+  [[gnu::always_inline]] void Serve(wire::Packet packet, const ServerCalls::Arrival& arrival) {
+    silent_ticks_ = 0;
+    ServerLink& link = arrival.link;
+    calls_.OnFrames(packet, arrival);
+    link.EndPacket();
+    if (calls_.keeps_replies()) calls_.server().replies_wanted_at = arrival.now;
+  }
+
+  // For a packet of a session that has several rails, or from a new address.
+  void OnOtherPath(wire::Packet packet, const RxPacket& received, bool pinnable,
+                   const BurstTime& time, const Secrets& secrets);
   // Null, and counted as a drop, if there can be no such rail.
   ServerLink* LinkOf(uint64_t number, Rail& rail);
   // Checks a packet that did not come from its link's address. If its source is unproven, this
   // sends a challenge there and returns false, and the packet is dropped.
-  bool AcceptsSource(const wire::Packet& packet, const Route& from, Rail& rail);
+  bool AcceptsSource(wire::Packet packet, const Route& from, Rail& rail, const Secrets& secrets);
   void Follow(ServerLink& lead);
-  void ScheduleTick(Instant now);
+  Extras& extras();
 
-  Owner& table_;
-  ServerContext& server_;
+  uint8_t silent_ticks_ = 0;
+  bool has_rails_ = false;
+  const uint32_t features_;
   ServerLink link_;
-  std::vector<std::unique_ptr<ServerLink>> further_links_;  // By rail, from the second.
-  std::vector<Route> proven_routes_;  // Oldest first. Empty while there is only the handshake's.
   ServerCalls calls_;
-  const wire::Parameters agreed_;
   const uint64_t handshake_;
-  std::unique_ptr<wire::KeyAnswer> key_answer_;
-  Duration tick_{};
-  Duration silent_for_{};
-  Duration stalled_for_{};
-  bool heard_ = true;
-  bool watching_transfers_ = false;
-  bool closed_ = false;
+  std::unique_ptr<Extras> extras_;
 };
 
 }  // namespace flit::internal

@@ -12,6 +12,7 @@ using wire::PacketType;
 // A polling client that lacks a reply asks at least every 200 ms.
 constexpr Duration kQuietClient = std::chrono::milliseconds(500);
 constexpr size_t kOrdersPerPoll = 256;
+constexpr int kTicksPerLease = 4;
 
 wire::Header AnswerTo(const wire::Header& hello, PacketType type) {
   return {.type = type, .session = hello.session, .token = hello.token};
@@ -22,14 +23,38 @@ std::string Describe(SessionTable::Source source) {
 }
 
 wire::Parameters WelcomeOf(const ServerSession& session) {
-  wire::Parameters agreed = session.agreed();
-  agreed.session = ObjectPool<ServerSession>::IndexOf(&session);
-  return agreed;
+  return session.Agreed(ObjectPool<ServerSession>::IndexOf(&session));
 }
 
 }  // namespace
 
-void SessionTable::OnHello(const wire::Packet& packet, Source from, Instant now) {
+SessionTable::SessionTable(ServerContext& server, HandshakeSetup& handshakes,
+                           const std::string& local_address)
+    : server_(server),
+      handshakes_(handshakes),
+      identity_(local_address),
+      leases_(server.timers, sessions_, server.options.session_lease / kTicksPerLease,
+              [this](ServerSession& session) {
+                if (session.CountSilentTick() >= kTicksPerLease)
+                  Close(session, /*tell_client=*/false);
+              }) {}
+
+void SessionTable::Prefetch(std::span<const RxPacket> packets) const {
+  // A packet of another kind only wastes a prefetch.
+  const auto index_in = [](const RxPacket& packet) {
+    return packet.bytes.size() < sizeof(wire::Header)
+               ? 0
+               : wire::Load<wire::Header>(packet.bytes.data()).session;
+  };
+  for (const RxPacket& packet : packets)
+    sessions_.Prefetch<ServerSession::kBytesForSmallCall>(index_in(packet));
+  for (const RxPacket& packet : packets) {
+    if (const ServerSession* session = sessions_.AtIndex(index_in(packet)))
+      session->calls().slots().PrefetchFirstReply();
+  }
+}
+
+void SessionTable::OnHello(wire::Packet packet, Source from, Instant now) {
   const auto header = packet.header();
   if (header.version != wire::kVersion) return Refuse(header, from, wire::Refusal::kOtherVersion);
   const std::optional<wire::Parameters> offer = packet.FindParameters();
@@ -115,19 +140,20 @@ const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
 ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
   const wire::Parameters& own = handshakes_.own;
   const uint64_t token = handshakes_.secrets.Draw();
-  const wire::Parameters agreed{
-      .features = hello.offer.features & own.features,
-      .token = hello.key_offer ? identity_.MarkToken(token) : token,
-      .window = std::min(hello.offer.window, own.window),
-      .max_message = std::min(hello.offer.max_message, own.max_message),
-      .max_packet = std::min(hello.offer.max_packet, own.max_packet),
-      .lease_us = static_cast<uint64_t>(server_.options.session_lease.count() / 1000)};
-  const ServerLink::Terms terms{hello.from.route, agreed.token, hello.header.session,
-                                agreed.max_packet};
+  const wire::Parameters agreed{.features = hello.offer.features & own.features,
+                                .token = hello.key_offer ? identity_.MarkToken(token) : token,
+                                .window = std::min(hello.offer.window, own.window),
+                                .max_message = std::min(hello.offer.max_message, own.max_message),
+                                .max_packet = std::min(hello.offer.max_packet, own.max_packet)};
+  const ServerLink::Terms terms{
+      hello.from.route, agreed.token, hello.header.session,
+      static_cast<uint16_t>(agreed.max_packet),
+      static_cast<uint16_t>(std::min<uint32_t>(agreed.max_message, UINT16_MAX))};
   Peer peer{Describe(hello.from), ++sessions_accepted_,
             hello.key_offer ? hello.key_offer->key->name : ""};
-  ServerSession* session = sessions_.New(*this, server_, hello.from.rail, terms, agreed,
-                                         hello.handshake, std::move(peer), now);
+  ServerSession* session =
+      sessions_.New(server_, hello.from.rail, terms, agreed, hello.handshake, std::move(peer));
+  leases_.Start(now);
   by_handshake_.emplace(hello.handshake, session);
   return *session;
 }
@@ -141,17 +167,24 @@ void SessionTable::RefuseKey(const Hello& hello, Instant now) {
   Refuse(hello.header, hello.from, wire::Refusal::kWrongKey, hello.key_id);
 }
 
-void SessionTable::OnClose(const wire::Header& header, Instant now) {
+void SessionTable::Close(ServerSession& session, bool tell_client) {
+  if (session.closed()) return;
+  session.Close(tell_client, ObjectPool<ServerSession>::IndexOf(&session));
+  by_handshake_.erase(session.handshake());
+  if (!session.calls().has_active_calls()) sessions_.Delete(&session);
+}
+
+void SessionTable::OnClose(const wire::Header& header) {
   if (ServerSession* session = Find(header.session, header.token)) {
-    session->Close(/*tell_client=*/false, now);
+    Close(*session, /*tell_client=*/false);
   } else {
     ++server_.stats.drops.unknown_session;
   }
 }
 
-void SessionTable::OnKeysChanged(Instant now) {
-  sessions_.ForEach([now](ServerSession& session) {
-    if (session.cipher()->key().removed) session.Close(/*tell_client=*/true, now);
+void SessionTable::OnKeysChanged() {
+  sessions_.ForEach([this](ServerSession& session) {
+    if (session.cipher()->key().removed) Close(session, /*tell_client=*/true);
   });
 }
 
@@ -165,6 +198,8 @@ void SessionTable::RunDeferredWork(Instant now) {
     finished.pop_front();
     ServerCalls::ReportOrder(std::move(order), now);
   }
+  for (const uint32_t index : std::exchange(server_.ended_sessions, {}))
+    sessions_.Delete(sessions_.AtIndex(index));
 }
 
 bool SessionTable::IsDrained(Instant now) const {
@@ -172,8 +207,8 @@ bool SessionTable::IsDrained(Instant now) const {
          (server_.retained_bytes == 0 || now - server_.replies_wanted_at >= kQuietClient);
 }
 
-void SessionTable::CloseAll(Instant now) {
-  sessions_.ForEach([now](ServerSession& session) { session.Close(/*tell_client=*/true, now); });
+void SessionTable::CloseAll() {
+  sessions_.ForEach([this](ServerSession& session) { Close(session, /*tell_client=*/true); });
 }
 
 void SessionTable::Reset(const wire::ClientHeader& header, Source from) {

@@ -9,21 +9,21 @@
 #include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/handshake/key_offers.h"
 #include "flit/rpc/handshake/server_identity.h"
+#include "flit/rpc/server/lease_sweep.h"
 #include "flit/rpc/server/server_context.h"
 #include "flit/rpc/server/server_session.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
 
-class SessionTable final : public ServerSession::Owner {
+class SessionTable {
  public:
   struct Source {
     Rail& rail;
     const Route& route;
   };
 
-  SessionTable(ServerContext& server, HandshakeSetup& handshakes, const std::string& local_address)
-      : server_(server), handshakes_(handshakes), identity_(local_address) {}
+  SessionTable(ServerContext& server, HandshakeSetup& handshakes, const std::string& local_address);
 
   size_t open_sessions() const { return by_handshake_.size(); }
 
@@ -32,31 +32,40 @@ class SessionTable final : public ServerSession::Owner {
     return session != nullptr && session->Accepts(token) ? session : nullptr;
   }
 
-  void OnData(const wire::Packet& packet, const RxPacket& received, bool pinnable,
-              const BurstTime& time) {
+  [[gnu::always_inline]] void OnData(wire::Packet packet, const RxPacket& received, bool pinnable,
+                                     const BurstTime& time) {
     const auto header = packet.header();
     if (ServerSession* session = Find(header.session, header.token)) [[likely]] {
-      session->OnPacket(packet, received, pinnable, time);
+      session->OnPacket(packet, received, pinnable, time, handshakes_.secrets);
     } else {
       Reset(packet.header<wire::ClientHeader>(), {*time.rail, received.from});
     }
   }
-  void OnHello(const wire::Packet& packet, Source from, Instant now);
-  void OnClose(const wire::Header& header, Instant now);
+  // With many sessions, few are in the cache. This starts loading those of a burst side by side.
+  void PrefetchFor(std::span<const RxPacket> packets) const {
+    if (sessions_.size() > kSessionsInCache) [[unlikely]]
+      Prefetch(packets);
+  }
+  void OnHello(wire::Packet packet, Source from, Instant now);
+  void OnClose(const wire::Header& header);
   // Answers a packet whose session is unknown.
   void Reset(const wire::ClientHeader& header, Source from);
-  void OnKeysChanged(Instant now);
+  void OnKeysChanged();
 
-  // Work for the end of a poll: requests for which memory has become free, and finished orders.
+  // Work for the end of a poll: requests for which memory has become free, finished orders, and
+  // closed sessions whose handlers have all answered.
   bool has_deferred_work() const {
-    return server_.memory.has_granted() || !server_.finished_orders.empty();
+    return server_.memory.has_granted() || !server_.finished_orders.empty() ||
+           !server_.ended_sessions.empty();
   }
   void RunDeferredWork(Instant now);
 
   bool IsDrained(Instant now) const;
-  void CloseAll(Instant now);
+  void CloseAll();
 
  private:
+  static constexpr size_t kSessionsInCache = 256;
+
   struct Hello {
     wire::Header header;
     wire::Parameters offer;
@@ -66,10 +75,8 @@ class SessionTable final : public ServerSession::Owner {
     std::optional<PlausibleOffer> key_offer;
   };
 
-  const Secrets& secrets() const override { return handshakes_.secrets; }
-  void OnClosed(const ServerSession& session) override { by_handshake_.erase(session.handshake()); }
-  void Delete(ServerSession& session) override { sessions_.Delete(&session); }
-
+  void Prefetch(std::span<const RxPacket> packets) const;
+  void Close(ServerSession& session, bool tell_client);
   void Refuse(const wire::Header& hello, Source from, wire::Refusal reason, uint64_t key_id = 0);
   void RefuseKey(const Hello& hello, Instant now);
   const ServerSession* Admit(const Hello& hello, Instant now);
@@ -79,6 +86,7 @@ class SessionTable final : public ServerSession::Owner {
   HandshakeSetup& handshakes_;
   const ServerIdentity identity_;
   ObjectPool<ServerSession> sessions_;
+  LeaseSweep leases_;
   absl::flat_hash_map<uint64_t, ServerSession*> by_handshake_;
   uint64_t sessions_accepted_ = 0;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "flit/base/intrusive_list.h"
 #include "flit/base/range_set.h"
@@ -15,6 +16,8 @@ struct Rendezvous;
 
 // What a transfer needs of its call.
 struct CallMessages {
+  explicit CallMessages(Message&& message) : request(std::move(message)) {}
+
   Message request;
   MsgBuf reply;       // Until the reply comes, this is the application's buffer for it, if any.
   wire::CallRef ref;  // Zero until the call has a slot.

@@ -9,15 +9,19 @@ constexpr FrameLengths kInControlPacket = Allow({{FrameType::kParameters, sizeof
 
 }  // namespace
 
-std::optional<Packet> Packet::ParseControl(std::span<const std::byte> bytes) {
+std::optional<Packet> Packet::Parse(std::span<const std::byte> bytes) {
+  if (bytes.size() < sizeof(Header) || bytes.size() > kLargestPacket) return std::nullopt;
   const auto header = Load<Header>(bytes.data());
   if (header.magic != kMagic) return std::nullopt;
-  const std::byte* end = bytes.data() + bytes.size();
   if (header.version != kVersion) {
     if (header.type != PacketType::kHello && header.type != PacketType::kRefuse) return {};
-    return Packet(bytes.data(), end, end);
+    return Packet(bytes, bytes.size());
   }
   switch (header.type) {
+    case PacketType::kClientData:
+      return ParseAs<PacketType::kClientData>(bytes);
+    case PacketType::kServerData:
+      return ParseAs<PacketType::kServerData>(bytes);
     case PacketType::kHello:
     case PacketType::kClientClose:
     case PacketType::kCookie:

@@ -59,18 +59,23 @@ inline constexpr FrameLengths kFromServer = Allow({{FrameType::kReply, sizeof(Ca
                                                    {FrameType::kLoan, sizeof(Loan)},
                                                    {FrameType::kPathProbe, 0}});
 
-// A packet whose header and frames are all well formed.
+[[gnu::always_inline]] inline FrameHeader FrameHeaderAt(const std::byte* at) {
+  return {Load<FrameType>(at), Load<uint8_t>(at + offsetof(FrameHeader, flags)),
+          Load<uint16_t>(at + offsetof(FrameHeader, length))};
+}
+
+// A packet whose header and frames are all well formed. It fits two registers, so pass it by value.
 class Packet {
  public:
   class Iterator {
    public:
     explicit Iterator(const std::byte* at) : at_(at) {}
     Frame operator*() const {
-      const auto header = Load<FrameHeader>(at_);
+      const FrameHeader header = FrameHeaderAt(at_);
       return {header.type, header.flags, {at_ + sizeof(header), header.length}};
     }
     Iterator& operator++() {
-      at_ += sizeof(FrameHeader) + Load<FrameHeader>(at_).length;
+      at_ += sizeof(FrameHeader) + FrameHeaderAt(at_).length;
       return *this;
     }
     friend bool operator==(Iterator, Iterator) = default;
@@ -80,26 +85,29 @@ class Packet {
   };
 
   // A kHello or kRefuse of another version parses without frames, so that it can be answered.
-  [[gnu::always_inline]] static std::optional<Packet> Parse(std::span<const std::byte> bytes) {
-    if (bytes.size() < sizeof(Header) || bytes.size() > kLargestPacket) return std::nullopt;
-    const auto type = Load<PacketType>(bytes.data() + offsetof(Header, type));
-    if (Load<uint16_t>(bytes.data()) == (kMagic | kVersion << 8)) [[likely]] {
-      if (type == PacketType::kClientData)
-        return WithFrames(bytes, sizeof(ClientHeader), kFromClient);
-      if (type == PacketType::kServerData)
-        return WithFrames(bytes, sizeof(ServerHeader), kFromServer);
-    }
-    return ParseControl(bytes);
+  static std::optional<Packet> Parse(std::span<const std::byte> bytes);
+
+  // These two are Parse in two steps, for the types that carry data.
+  template <PacketType kType>
+  static bool StartsAs(std::span<const std::byte> bytes) {
+    return bytes.size() >= sizeof(Header) && bytes.size() <= kLargestPacket &&
+           (Load<uint32_t>(bytes.data()) & 0xFF'FFFF) ==
+               (kMagic | kVersion << 8 | static_cast<uint32_t>(kType) << 16);
+  }
+  template <PacketType kType>
+  [[gnu::always_inline]] static std::optional<Packet> ParseAs(std::span<const std::byte> bytes) {
+    return WithFrames(bytes, HeaderBytes(kType),
+                      kType == PacketType::kClientData ? kFromClient : kFromServer);
   }
 
   // H may be ClientHeader only for kClientData, and ServerHeader only for kServerData.
   template <typename H = Header>
-  H header() const {
+  [[gnu::always_inline]] H header() const {
     return Load<H>(start_);
   }
-  size_t size() const { return end_ - start_; }
-  Iterator begin() const { return Iterator(frames_); }
-  Iterator end() const { return Iterator(end_); }
+  size_t size() const { return sizes_ & 0xFFFF'FFFF; }
+  Iterator begin() const { return Iterator(start_ + (sizes_ >> 32)); }
+  Iterator end() const { return Iterator(start_ + size()); }
 
   // The kParameters frame, if there is one and its values are in range.
   std::optional<Parameters> FindParameters() const;
@@ -109,27 +117,24 @@ class Packet {
   }
 
  private:
-  Packet(const std::byte* start, const std::byte* frames, const std::byte* end)
-      : start_(start), frames_(frames), end_(end) {}
-
-  static std::optional<Packet> ParseControl(std::span<const std::byte> bytes);
+  Packet(std::span<const std::byte> bytes, size_t header_size)
+      : start_(bytes.data()), sizes_(header_size << 32 | bytes.size()) {}
 
   [[gnu::always_inline]] static std::optional<Packet> WithFrames(std::span<const std::byte> bytes,
                                                                  size_t header_size,
                                                                  const FrameLengths& least) {
     size_t at = header_size;
-    while (at + sizeof(FrameHeader) <= bytes.size()) {
-      const auto frame = Load<FrameHeader>(bytes.data() + at);
+    for (const size_t last = bytes.size() - sizeof(FrameHeader); at <= last;) {
+      const FrameHeader frame = FrameHeaderAt(bytes.data() + at);
       if (frame.length < least[static_cast<size_t>(frame.type)]) return std::nullopt;
       at += sizeof(FrameHeader) + frame.length;
     }
     if (at != bytes.size()) return std::nullopt;
-    return Packet(bytes.data(), bytes.data() + header_size, bytes.data() + at);
+    return Packet(bytes, header_size);
   }
 
   const std::byte* start_;
-  const std::byte* frames_;
-  const std::byte* end_;
+  uint64_t sizes_;  // The header's, above the whole packet's. As two members they would be spilled.
 };
 
 }  // namespace flit::internal::wire

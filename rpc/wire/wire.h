@@ -298,6 +298,33 @@ T Load(const std::byte* from) {
   return value;
 }
 
+// Headers are loaded field by field, so that the compiler loads only those that are used.
+template <>
+[[gnu::always_inline]] inline Header Load(const std::byte* from) {
+  return {Load<uint8_t>(from + offsetof(Header, magic)),
+          Load<uint8_t>(from + offsetof(Header, version)),
+          Load<PacketType>(from + offsetof(Header, type)),
+          Load<uint8_t>(from + offsetof(Header, flags)),
+          Load<uint32_t>(from + offsetof(Header, session)),
+          Load<uint64_t>(from + offsetof(Header, token)),
+          Load<uint64_t>(from + offsetof(Header, number))};
+}
+
+template <>
+[[gnu::always_inline]] inline ClientHeader Load(const std::byte* from) {
+  return {Load<Header>(from), Load<uint32_t>(from + offsetof(ClientHeader, client_session)),
+          Load<uint16_t>(from + offsetof(ClientHeader, max_packet)),
+          Load<uint16_t>(from + offsetof(ClientHeader, reply_grant))};
+}
+
+template <>
+[[gnu::always_inline]] inline ServerHeader Load(const std::byte* from) {
+  return {Load<Header>(from), Load<uint64_t>(from + offsetof(ServerHeader, ack_bits)),
+          Load<uint32_t>(from + offsetof(ServerHeader, ack)),
+          Load<uint16_t>(from + offsetof(ServerHeader, hold)),
+          Load<uint16_t>(from + offsetof(ServerHeader, grant))};
+}
+
 template <typename T>
 void Store(std::byte* to, const T& value) {
   static_assert(std::has_unique_object_representations_v<T>, "wire structs have no padding");
@@ -307,20 +334,11 @@ void Store(std::byte* to, const T& value) {
 // Headers are stored field by field. Built on the stack and copied, they would stall the processor,
 // which cannot pass several narrow stores on to one wide load.
 [[gnu::always_inline]] inline void Store(std::byte* to, const Header& header) {
-  Store(to + offsetof(Header, magic), header.magic);
-  Store(to + offsetof(Header, version), header.version);
-  Store(to + offsetof(Header, type), header.type);
-  Store(to + offsetof(Header, flags), header.flags);
+  Store(to, uint32_t{header.magic} | uint32_t{header.version} << 8 |
+                static_cast<uint32_t>(header.type) << 16 | uint32_t{header.flags} << 24);
   Store(to + offsetof(Header, session), header.session);
   Store(to + offsetof(Header, token), header.token);
   Store(to + offsetof(Header, number), header.number);
-}
-
-[[gnu::always_inline]] inline void Store(std::byte* to, const ClientHeader& header) {
-  Store(to, header.common);
-  Store(to + offsetof(ClientHeader, client_session), header.client_session);
-  Store(to + offsetof(ClientHeader, max_packet), header.max_packet);
-  Store(to + offsetof(ClientHeader, reply_grant), header.reply_grant);
 }
 
 [[gnu::always_inline]] inline void Store(std::byte* to, const ServerHeader& header) {
@@ -357,6 +375,11 @@ inline Duration DecodeTimeout(uint32_t timeout) {
   if (timeout < 0x8000'0000) [[likely]]
     return Duration(int64_t{timeout} << 10);
   return timeout == kNoTimeout ? kForever : Duration(int64_t{timeout & 0x7FFF'FFFF} << 30);
+}
+
+inline Instant DeadlineOf(uint32_t timeout, Instant now) {
+  // Even the longest timeout, of 73 years, cannot overflow.
+  return timeout == kNoTimeout ? kNever : now + DecodeTimeout(timeout);
 }
 
 }  // namespace flit::internal::wire

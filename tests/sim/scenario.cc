@@ -258,7 +258,7 @@ class Scenario {
   void Recover() {
     network_.Heal();
     AwaitCalls("a call hangs although the network has healed");
-    network_.RunFor(1s);
+    network_.RunFor(1s + kLongestLease / 16);  // A client settles at most 16 times in a lease.
     for (Node& node : nodes_) node.ReleaseSilentRequests();
     // No client has vanished in a mild run, so nothing may be left for a lease to clear away.
     // But a session that moves to a new key says so only once, in a packet that may be lost.

@@ -74,7 +74,7 @@ std::vector<std::byte> FrameToBob(size_t payload, std::mt19937& random) {
   std::vector<std::byte> bytes(sizeof(UdpFrame) + payload);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   auto& frame = *reinterpret_cast<UdpFrame*>(bytes.data());
-  WriteUdpHeaders(frame, kAlice, kBob, payload);
+  UdpHeaderWriter(kAlice).Write(frame, kBob, payload);
   WriteUdpChecksum(frame);
   return bytes;
 }
@@ -86,7 +86,7 @@ bool BobAccepts(std::span<const std::byte> bytes) {
 
 TEST(FrameTest, PinsTheIpHeader) {
   UdpFrame frame;
-  WriteUdpHeaders(frame, kAlice, kBob, 87);
+  UdpHeaderWriter(kAlice).Write(frame, kBob, 87);
   const uint8_t expected[] = {0x45, 0x00, 0x00, 0x73, 0x00, 0x00, 0x40, 0x00, 0x40, 0x11,
                               0xb8, 0x61, 0xc0, 0xa8, 0x00, 0x01, 0xc0, 0xa8, 0x00, 0xc7};
   EXPECT_EQ(std::memcmp(&frame.version_and_length, expected, sizeof(expected)), 0);

@@ -122,10 +122,14 @@ class DpdkTransport : public Transport {
     if (burst.count == 0) return {.drained = burst.drained};
 
     held_ = burst.count;
-    size_t accepted = 0;
+    const Station self = binding_.self;
+    const Checksums checksums = port_.device().receive_checksums;
+    RxPacket* next = packets_.data();
     for (rte_mbuf* frame : std::span(frames_).first(held_)) {
-      if (Accept(frame, packets_[accepted])) ++accepted;
+      if (Accept(frame, self, checksums, *next)) [[likely]]
+        ++next;
     }
+    const size_t accepted = next - packets_.data();
     nap_ = kMinNap;
     return {.packets = std::span(packets_).first(accepted),
             .drained = burst.drained,
@@ -155,20 +159,21 @@ class DpdkTransport : public Transport {
 
  private:
   void ReleaseBurst() {
-    if (held_ != 0) rte_pktmbuf_free_bulk(frames_.data(), std::exchange(held_, 0));
+    if (held_ != 0) transmitter_.Recycle({frames_.data(), std::exchange(held_, 0)});
   }
 
   // Describes `frame` in `packet` if it is an intact datagram for this endpoint.
-  bool Accept(rte_mbuf* frame, RxPacket& packet) {
+  [[gnu::always_inline]] bool Accept(rte_mbuf* frame, const Station& self, Checksums checksums,
+                                     RxPacket& packet) {
     // memif splits a frame that is larger than its own buffers. One that does not fit an mbuf
     // either stays split, and is refused below as truncated.
     if (frame->nb_segs != 1) [[unlikely]] {
       rte_pktmbuf_linearize(frame);
     }
     const std::span<const std::byte> bytes = BytesOf(frame);
-    const UdpFrame* const headers = ParseUdpFrame(bytes, binding_.self.ip);
-    if (headers == nullptr || headers->destination_port != binding_.self.port ||
-        !IsIntact(*frame, *headers)) [[unlikely]] {
+    const UdpFrame* const headers = ParseUdpFrame(bytes, self.ip);
+    if (headers == nullptr || headers->destination_port != self.port ||
+        !IsIntact(*frame, *headers, checksums)) [[unlikely]] {
       HandleOther(frame);
       return false;
     }
@@ -178,8 +183,7 @@ class DpdkTransport : public Transport {
     return true;
   }
 
-  bool IsIntact(const rte_mbuf& frame, const UdpFrame& headers) const {
-    const Checksums checksums = port_.device().receive_checksums;
+  static bool IsIntact(const rte_mbuf& frame, const UdpFrame& headers, Checksums checksums) {
     if (checksums == Checksums::kNone) return true;
     // Devices call a missing checksum good, and leave some frames unchecked.
     const bool vouched_for =

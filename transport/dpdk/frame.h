@@ -113,32 +113,40 @@ constexpr uint16_t FoldChecksum(uint64_t sum) {
   return (half + std::rotl(half, 16)) >> 16;
 }
 
-// Writes the headers for a payload of `size` bytes, with an IP checksum but no UDP checksum.
-inline void WriteUdpHeaders(UdpFrame& frame, const Station& from, const Station& to, size_t size) {
-  constexpr uint8_t kTimeToLive = 64;
-  const uint16_t udp_length = NetworkOrder(UdpFrame::kUdpHeaderBytes + size);
-  const uint16_t ip_length = NetworkOrder(sizeof(UdpFrame) - sizeof(EthernetHeader) + size);
-  constexpr uint64_t kFixedWords = NetworkOrder(UdpFrame::kVersionAndLength << 8) +
-                                   UdpFrame::kDontFragment +
-                                   NetworkOrder(kTimeToLive << 8 | UdpFrame::kUdp);
-  frame.destination_mac = to.mac;
-  frame.source_mac = from.mac;
-  frame.ether_type = EthernetHeader::kIpv4;
-  frame.version_and_length = UdpFrame::kVersionAndLength;
-  frame.traffic_class = 0;
-  frame.ip_length = ip_length;
-  frame.identification = 0;
-  frame.fragment = UdpFrame::kDontFragment;
-  frame.time_to_live = kTimeToLive;
-  frame.protocol = UdpFrame::kUdp;
-  frame.ip_checksum = ~FoldChecksum(kFixedWords + ip_length + from.ip + to.ip);
-  frame.source_ip = from.ip;
-  frame.destination_ip = to.ip;
-  frame.source_port = from.port;
-  frame.destination_port = to.port;
-  frame.udp_length = udp_length;
-  frame.udp_checksum = 0;
-}
+// Writes the headers of one station's datagrams, with an IP checksum but no UDP checksum.
+class UdpHeaderWriter {
+ public:
+  explicit UdpHeaderWriter(const Station& from)
+      : fixed_{.source_mac = from.mac,
+               .ether_type = EthernetHeader::kIpv4,
+               .version_and_length = UdpFrame::kVersionAndLength,
+               .fragment = UdpFrame::kDontFragment,
+               .time_to_live = kTimeToLive,
+               .protocol = UdpFrame::kUdp,
+               .source_ip = from.ip,
+               .source_port = from.port},
+        fixed_sum_(uint64_t{from.ip} + NetworkOrder(UdpFrame::kVersionAndLength << 8) +
+                   UdpFrame::kDontFragment + NetworkOrder(kTimeToLive << 8 | UdpFrame::kUdp)) {}
+
+  // `size` is that of the payload.
+  [[gnu::always_inline]] void Write(UdpFrame& frame, const Station& to, size_t size) const {
+    const uint16_t ip_length = NetworkOrder(sizeof(UdpFrame) - sizeof(EthernetHeader) + size);
+    const Ipv4Address ip = to.ip;
+    frame = fixed_;
+    frame.destination_mac = to.mac;
+    frame.ip_length = ip_length;
+    frame.ip_checksum = ~FoldChecksum(fixed_sum_ + ip_length + ip);
+    frame.destination_ip = ip;
+    frame.destination_port = to.port;
+    frame.udp_length = NetworkOrder(UdpFrame::kUdpHeaderBytes + size);
+  }
+
+ private:
+  static constexpr uint8_t kTimeToLive = 64;
+
+  UdpFrame fixed_;
+  uint64_t fixed_sum_;  // Of the IP header's words that are the same in every datagram.
+};
 
 // What a device that finishes the UDP checksum expects to find in its field.
 inline uint16_t PseudoHeaderSum(const UdpFrame& frame) {

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "flit/base/copy_bytes.h"
 #include "flit/transport/dpdk/dma_memory.h"
 #include "flit/transport/dpdk/eal.h"
 
@@ -51,13 +52,18 @@ void RequestUdpChecksum(rte_mbuf* frame, UdpFrame& headers) {
 }  // namespace
 
 Transmitter::Transmitter(Port& port, Port::Binding& binding, TransportCounters& counters)
-    : port_(port), binding_(binding), counters_(counters), max_packet_(MaxPacket(port.device())) {
+    : port_(port),
+      binding_(binding),
+      counters_(counters),
+      max_packet_(MaxPacket(port.device())),
+      header_writer_(binding.self) {
   if (port.device().gathering != Gathering::kNone) loans_.emplace(port.device().tail_pool);
 }
 
 bool Transmitter::Close() {
   if (std::exchange(closed_, true)) return Reclaim(/*force=*/false) == 0;
   rte_pktmbuf_free_bulk(queue_.data(), std::exchange(queued_, 0));
+  rte_pktmbuf_free_bulk(recycled_.data(), std::exchange(recycled_count_, 0));
   const Instant give_up = std::chrono::steady_clock::now() + kMaxCloseWait;
   while (Reclaim(/*force=*/true) != 0 && std::chrono::steady_clock::now() < give_up) {
     std::this_thread::sleep_for(kMinFillerDelay);
@@ -66,31 +72,83 @@ bool Transmitter::Close() {
   return Reclaim(/*force=*/false) == 0;
 }
 
+void Transmitter::Recycle(std::span<rte_mbuf*> received) {
+  const rte_mempool* const pool = port_.device().pool;
+  size_t count = recycled_count_;
+  size_t left = received.size();
+  for (; left != 0 && count != recycled_.size() && !closed_; --left) {
+    rte_mbuf* const frame = received[left - 1];
+    if (rte_mbuf_refcnt_read(frame) != 1 || frame->nb_segs != 1 || !RTE_MBUF_DIRECT(frame) ||
+        frame->pool != pool) [[unlikely]]
+      break;
+    recycled_[count++] = frame;
+  }
+  recycled_count_ = count;
+  if (left != 0) rte_pktmbuf_free_bulk(received.data(), left);
+}
+
 size_t Transmitter::Acquire(std::span<TxBuffer> buffers) {
   if (backed_up() || buffers.empty()) return 0;
-  EnsureMempoolCache();
-  // The queue is empty, and so can serve as scratch space.
-  const size_t count = std::min(buffers.size(), Transport::kMaxHeldBuffers);
-  if (rte_pktmbuf_alloc_bulk(port_.device().pool, queue_.data(), count) != 0) return 0;
-  for (size_t i = 0; i < count; ++i) {
-    buffers[i] = {rte_pktmbuf_mtod_offset(queue_[i], std::byte*, sizeof(UdpFrame)), queue_[i]};
+  if (recycled_count_ == 0) {
+    EnsureMempoolCache();
+    const size_t count = std::min(buffers.size(), recycled_.size());
+    if (rte_mempool_get_bulk(port_.device().pool, reinterpret_cast<void**>(recycled_.data()),
+                             count) != 0)
+      return 0;
+    recycled_count_ = count;
+  }
+  const size_t count = std::min(buffers.size(), recycled_count_);
+  recycled_count_ -= count;
+  rte_mbuf* const* next = &recycled_[recycled_count_];
+  for (TxBuffer& buffer : buffers.first(count)) {
+    rte_mbuf* const frame = *next++;
+    rte_pktmbuf_reset(frame);
+    buffer = {rte_pktmbuf_mtod_offset(frame, std::byte*, sizeof(UdpFrame)), frame};
   }
   return count;
 }
 
 void Transmitter::Send(std::span<const TxPacket> packets) {
+  const bool has_room = queued_ + packets.size() <= queue_.size();
+  const size_t most = has_room ? max_packet_ : 0;
+  const Ipv4Address self = binding_.self.ip;
+  const bool needs_checksum = port_.device().send_checksums != Checksums::kNone;
+  const uint64_t first = packets_;
   for (const TxPacket& packet : packets) {
-    auto* const frame = static_cast<rte_mbuf*>(packet.buffer.handle);
-    if (!Frame(packet, frame)) [[unlikely]] {
-      rte_pktmbuf_free(frame);
-    } else if (StationOf(packet.to).ip == binding_.self.ip) [[unlikely]] {
-      port_.HandOver(frame);  // No switch would send it back.
-    } else {
-      Enqueue(frame);
+    const size_t size = packet.size;
+    if (size - 1 >= most || !packet.tail.empty() || StationOf(packet.to).ip == self) [[unlikely]] {
+      packets_ = first + (&packet - packets.data());
+      SendAnyKind(packet);
+      continue;
     }
-    ++packets_;
+    auto* const frame = static_cast<rte_mbuf*>(packet.buffer.handle);
+    UdpFrame& headers = *reinterpret_cast<UdpFrame*>(packet.buffer.data - sizeof(UdpFrame));
+    queue_[queued_++] = frame;
+    SetLength(frame, sizeof(UdpFrame) + size);
+    header_writer_.Write(headers, StationOf(packet.to), size);
+    if (needs_checksum) AddChecksum(headers, frame, {});
   }
+  packets_ = first + packets.size();
   if (backed_up()) Flush();
+}
+
+// For a packet that is empty, too large, has a tail, or is for this host.
+[[gnu::noinline]] void Transmitter::SendAnyKind(const TxPacket& packet) {
+  auto* const frame = static_cast<rte_mbuf*>(packet.buffer.handle);
+  const size_t size = packet.size + packet.tail.size();
+  if (packet.size == 0 || size > max_packet_) {
+    counters_.send_drops += packet.size != 0 ? 1 : 0;
+    return rte_pktmbuf_free(frame);
+  }
+  const bool is_local = StationOf(packet.to).ip == binding_.self.ip;
+  const std::span<const std::byte> lent = AttachTail(packet, frame, is_local);
+  UdpFrame& headers = *rte_pktmbuf_mtod(frame, UdpFrame*);
+  header_writer_.Write(headers, StationOf(packet.to), size);
+  frame->pkt_len = sizeof(UdpFrame) + size;
+  frame->data_len = sizeof(UdpFrame) + size - lent.size();
+  if (port_.device().send_checksums != Checksums::kNone) AddChecksum(headers, frame, lent);
+  // No switch would send a frame back to its own port.
+  is_local ? port_.HandOver(frame) : Enqueue(frame);
 }
 
 void Transmitter::SendArp(const ArpFrame& arp) {
@@ -144,17 +202,9 @@ void Transmitter::Flush() {
   }
 }
 
-[[gnu::always_inline]] inline void Transmitter::WriteHeaders(const TxPacket& packet, size_t size,
-                                                             rte_mbuf* frame,
-                                                             std::span<const std::byte> lent) {
-  UdpFrame& headers = *rte_pktmbuf_mtod(frame, UdpFrame*);
-  WriteUdpHeaders(headers, binding_.self, StationOf(packet.to), size);
-  frame->pkt_len = sizeof(UdpFrame) + size;
-  frame->data_len = sizeof(UdpFrame) + size - lent.size();
-
-  const Checksums checksums = port_.device().send_checksums;
-  if (checksums == Checksums::kNone) return;
-  if (checksums == Checksums::kDevice && StationOf(packet.to).ip != binding_.self.ip) {
+void Transmitter::AddChecksum(UdpFrame& headers, rte_mbuf* frame, std::span<const std::byte> lent) {
+  if (port_.device().send_checksums == Checksums::kDevice &&
+      headers.destination_ip != binding_.self.ip) {
     RequestUdpChecksum(frame, headers);
   } else {
     WriteUdpChecksum(headers, lent);
@@ -162,35 +212,19 @@ void Transmitter::Flush() {
   PadForEthernet(frame);
 }
 
-inline bool Transmitter::Frame(const TxPacket& packet, rte_mbuf* frame) {
-  if (packet.size == 0) return false;
-  if (packet.size + packet.tail.size() > max_packet_) {
-    ++counters_.send_drops;
-    return false;
-  }
-  if (packet.tail.empty()) [[likely]] {
-    WriteHeaders(packet, packet.size, frame, {});
-  } else {
-    FrameWithTail(packet, frame);
-  }
-  return true;
-}
-
-[[gnu::noinline]] void Transmitter::FrameWithTail(const TxPacket& packet, rte_mbuf* frame) {
+std::span<const std::byte> Transmitter::AttachTail(const TxPacket& packet, rte_mbuf* frame,
+                                                   bool is_local) {
   const std::span<const std::byte> tail = packet.tail;
-  const bool lendable = loans_ && tail.size() >= kGatherThreshold &&
-                        StationOf(packet.to).ip != binding_.self.ip &&
+  const bool lendable = loans_ && tail.size() >= kGatherThreshold && !is_local &&
                         DeviceCanRead(port_.device(), packet.tail_memory, tail);
-  rte_mbuf* const segment = lendable ? loans_->Lend(tail, packets_) : nullptr;
-  if (segment != nullptr) {
+  if (rte_mbuf* const segment = lendable ? loans_->Lend(tail, packets_) : nullptr) {
     frame->next = segment;
     frame->nb_segs = 2;
-  } else {
-    std::memcpy(packet.buffer.data + packet.size, tail.data(), tail.size());
-    counters_.tail_bytes_copied += tail.size();
+    return tail;
   }
-  WriteHeaders(packet, packet.size + tail.size(), frame,
-               tail.first(segment != nullptr ? tail.size() : 0));
+  CopyBytes(tail, packet.buffer.data + packet.size);
+  counters_.tail_bytes_copied += tail.size();
+  return {};
 }
 
 inline void Transmitter::Enqueue(rte_mbuf* frame) {

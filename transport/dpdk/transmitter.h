@@ -26,6 +26,10 @@ class Transmitter {
   // has not. Call it last; a second call does not wait again.
   bool Close();
 
+  // Frees frames that were received. It keeps some to send in, which is quicker than a trip through
+  // their pool.
+  void Recycle(std::span<rte_mbuf*> received);
+
   size_t Acquire(std::span<TxBuffer> buffers);
   void Send(std::span<const TxPacket> packets);
   void SendArp(const ArpFrame& arp);
@@ -37,11 +41,10 @@ class Transmitter {
   void Flush();
 
  private:
-  // Returns false if the packet is not to be sent.
-  bool Frame(const TxPacket& packet, rte_mbuf* frame);
-  void FrameWithTail(const TxPacket& packet, rte_mbuf* frame);
-  void WriteHeaders(const TxPacket& packet, size_t size, rte_mbuf* frame,
-                    std::span<const std::byte> lent);
+  void SendAnyKind(const TxPacket& packet);
+  // Lends the tail to the device, and returns it; or else copies it into the frame.
+  std::span<const std::byte> AttachTail(const TxPacket& packet, rte_mbuf* frame, bool is_local);
+  void AddChecksum(UdpFrame& headers, rte_mbuf* frame, std::span<const std::byte> lent);
   void SendFillersIfDue(uint64_t oldest_loan);
   void Enqueue(rte_mbuf* frame);
   void KeepUnsent(size_t sent);
@@ -50,7 +53,10 @@ class Transmitter {
   Port::Binding& binding_;
   TransportCounters& counters_;
   const size_t max_packet_;
+  const UdpHeaderWriter header_writer_;
   size_t queued_ = 0;
+  size_t recycled_count_ = 0;
+  std::array<rte_mbuf*, 32> recycled_{};
   Instant stalled_since_ = kNever;
   std::optional<bool> link_up_;  // The link's state, if checked during this stall.
   bool closed_ = false;

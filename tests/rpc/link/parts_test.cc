@@ -76,8 +76,8 @@ TEST(Credits, EachKindHasItsOwnWindowAndOnePacketAlwaysFits) {
 
 TEST(SlotTable, AReusedSlotDoesNotAnswerToItsEarlierCall) {
   SlotTable table;
-  ClientCall first(1, {}, {});
-  ClientCall second(1, {}, {});
+  ClientCall first(1, {}, {}, kForever);
+  ClientCall second(1, {}, {}, kForever);
   table.Assign(first);
   EXPECT_EQ(table.Floor(), first.ref.number());
   table.Vacate(first.ref, false);
