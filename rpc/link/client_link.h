@@ -33,7 +33,10 @@ class ClientLink {
   ClientLink(Rail& rail, Terms terms, Instant now);
   ClientLink(const ClientLink&) = delete;
   ClientLink& operator=(const ClientLink&) = delete;
-  ~ClientLink() { rail_.credits.Withdraw(pull_claim_); }
+  ~ClientLink() {
+    rail_.credits.Withdraw(pull_claim_);
+    rail_.writer.Retire(cipher_);
+  }
 
   // Makes a spare link of this connection on another rail. Its first packet is a ping.
   std::unique_ptr<ClientLink> MakeSpare(Rail& rail, uint32_t session_rail, const Route& route,

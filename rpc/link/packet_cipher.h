@@ -9,6 +9,8 @@
 #include <span>
 #include <string>
 
+#include "flit/base/processor.h"
+
 namespace flit::internal {
 
 // Identifies a pre-shared key. It does not hold the secret.
@@ -26,6 +28,11 @@ class PacketCipher {
   virtual ~PacketCipher() = default;
 
   virtual const PresharedKey& key() const = 0;
+
+  // Starts loading what Seal and Open will need. Among many sessions that is seldom in the cache.
+  virtual void Prefetch() const = 0;
+  // Starts loading what Prefetch will need.
+  static void PrefetchObject(const PacketCipher* cipher) { PrefetchLines<3 * kCacheLine>(cipher); }
 
   // Encrypts `packet` in place but for its header, then `tail` behind it, and appends the tag.
   // Numbers must not go down.

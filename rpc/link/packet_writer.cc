@@ -87,10 +87,12 @@ void PacketWriter::Flush() {
 }
 
 void PacketWriter::SealLater(TxPacket& packet, const SharedCipher& cipher) {
-  unsealed_.emplace_back(&packet, cipher);
+  PacketCipher::PrefetchObject(cipher.get());
+  unsealed_.emplace_back(&packet, cipher.get());
 }
 
 void PacketWriter::SealStaged() {
+  for (const auto& [packet, cipher] : unsealed_) cipher->Prefetch();
   for (const auto& [packet, cipher] : unsealed_) {
     const std::span<const std::byte> tail = std::exchange(packet->tail, {});
     packet->buffer.data[offsetof(wire::Header, flags)] |= std::byte{wire::kSealed};
@@ -99,6 +101,7 @@ void PacketWriter::SealStaged() {
     stats_.tx_bytes_copied += tail.size();
   }
   unsealed_.clear();
+  retired_.clear();
 }
 
 void PacketWriter::Reclaim(bool force) { ReleaseThrough(sent_ - transport_.Reclaim(force)); }

@@ -55,6 +55,11 @@ class PacketWriter {
     return packet;
   }
 
+  // Call when a link stops using this writer, since its last packets may have yet to be sealed.
+  void Retire(const SharedCipher& cipher) {
+    if (!unsealed_.empty()) retired_.push_back(cipher);
+  }
+
   DraftId latest() const { return sent_ + staged_; }
   TxPacket* Find(DraftId draft) { return draft > sent_ ? &packets_[draft - sent_ - 1] : nullptr; }
 
@@ -217,8 +222,8 @@ class PacketWriter {
   bool needs_clock_ = false;
   uint32_t spares_left_ = 0;
   Ring<Hold> holds_;
-  // Each cipher is held here, since its session may end before its last packet is sent.
-  std::vector<std::pair<TxPacket*, SharedCipher>> unsealed_;
+  std::vector<std::pair<TxPacket*, PacketCipher*>> unsealed_;
+  std::vector<SharedCipher> retired_;
   std::array<TxBuffer, kSpares> spares_;  // The next to be used is last.
   std::array<Instant, kMaxStaged> held_since_;
   std::array<TxPacket, kMaxStaged> packets_;

@@ -30,6 +30,7 @@ void ServerLink::SetPacketSize(uint32_t size) {
 
 void ServerLink::MoveTo(Rail& rail) {
   WithdrawClaim();
+  writer().Retire(cipher_);
   claim_ = {};
   draft_ = 0;
   rail_ = &rail;

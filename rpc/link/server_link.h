@@ -33,6 +33,10 @@ class ServerLink {
     SetPacketSize(wire::kBasePacket);
   }
 
+  ServerLink(const ServerLink&) = delete;
+  ServerLink& operator=(const ServerLink&) = delete;
+  ~ServerLink() { writer().Retire(cipher_); }
+
   const Terms& terms() const { return terms_; }
   Rail& rail() const { return *rail_; }
   PacketWriter& writer() const { return rail_->writer; }

@@ -3,8 +3,6 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "flit/rpc/security/ipsec_gcm.h"
-
 namespace flit::internal::security {
 namespace {
 

@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "flit/rpc/security/primitives.h"
+#include "flit/rpc/security/ipsec_gcm.h"
 
 namespace flit::internal::security {
 
@@ -39,10 +39,17 @@ class GcmCache {
     return *entries_[ticket.place].gcm;
   }
 
+  void Prefetch(const Ticket& ticket) const {
+    if (uses_ipsec_ && entries_.size() > kKeysInCpuCache)
+      PrefetchIpsecGcm(entries_[ticket.place].gcm.get());
+  }
+
   // Wipes the key.
   void Forget(const Ticket& ticket);
 
  private:
+  static constexpr size_t kKeysInCpuCache = 256;
+
   struct Entry {
     uint64_t serial = 0;
     std::unique_ptr<AnyGcm> gcm;

@@ -8,6 +8,8 @@
 
 #include <string>
 
+#include "flit/base/processor.h"
+
 namespace flit::internal::security {
 namespace {
 
@@ -89,6 +91,14 @@ bool HasIpsecGcm() { return Manager() != nullptr; }
 
 std::unique_ptr<AnyGcm> NewIpsecGcm() { return std::make_unique<IpsecGcm>(); }
 
+// The round keys come first, and the lowest powers of the hash key last.
+void PrefetchIpsecGcm(const AnyGcm* gcm) {
+  if (gcm == nullptr) return;
+  PrefetchLines<5 * kCacheLine>(gcm);
+  PrefetchLines<3 * kCacheLine>(reinterpret_cast<const std::byte*>(gcm) + sizeof(IpsecGcm) -
+                                3 * kCacheLine);
+}
+
 }  // namespace flit::internal::security
 
 #else
@@ -98,6 +108,8 @@ namespace flit::internal::security {
 bool HasIpsecGcm() { return false; }
 
 std::unique_ptr<AnyGcm> NewIpsecGcm() { return nullptr; }
+
+void PrefetchIpsecGcm(const AnyGcm* /*gcm*/) {}
 
 }  // namespace flit::internal::security
 

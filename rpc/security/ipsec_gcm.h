@@ -14,5 +14,7 @@ bool HasIpsecGcm();
 
 // Requires HasIpsecGcm().
 std::unique_ptr<AnyGcm> NewIpsecGcm();
+// Starts loading the parts of such an object that a small packet needs. It may be null.
+void PrefetchIpsecGcm(const AnyGcm* gcm);
 
 }  // namespace flit::internal::security

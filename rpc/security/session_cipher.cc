@@ -45,6 +45,11 @@ SessionCipher::RailKeys& SessionCipher::KeysOfFurther(uint32_t rail) {
   return further_rails_[rail - 1];
 }
 
+void SessionCipher::Prefetch() const {
+  cache_->Prefetch(first_rail_.sending.ticket);
+  cache_->Prefetch(first_rail_.receiving.ticket);
+}
+
 void SessionCipher::Seal(std::span<std::byte> packet, std::span<const std::byte> tail) {
   const auto header = wire::Load<wire::Header>(packet.data());
   EpochKey& sending = KeysOf(wire::RailOf(header.number)).sending;

@@ -22,6 +22,7 @@ class SessionCipher final : public PacketCipher {
   ~SessionCipher() override;
 
   const PresharedKey& key() const override { return *key_; }
+  void Prefetch() const override;
   void Seal(std::span<std::byte> packet, std::span<const std::byte> tail) override;
   bool Open(std::span<std::byte> packet) override;
 

@@ -49,8 +49,15 @@ void SessionTable::Prefetch(std::span<const RxPacket> packets) const {
   for (const RxPacket& packet : packets)
     sessions_.Prefetch<ServerSession::kBytesForSmallCall>(index_in(packet));
   for (const RxPacket& packet : packets) {
+    const ServerSession* session = sessions_.AtIndex(index_in(packet));
+    if (session == nullptr) continue;
+    session->calls().slots().PrefetchFirstReply();
+    if (session->cipher() != nullptr) PacketCipher::PrefetchObject(session->cipher());
+  }
+  if (handshakes_.crypto == nullptr) return;
+  for (const RxPacket& packet : packets) {
     if (const ServerSession* session = sessions_.AtIndex(index_in(packet)))
-      session->calls().slots().PrefetchFirstReply();
+      session->cipher()->Prefetch();
   }
 }
 
