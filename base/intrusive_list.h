@@ -31,7 +31,7 @@ class ListNode {
   template <typename>
   friend class IntrusiveList;
 
-  ListNode* previous_ = nullptr;
+  ListNode* previous_;  // Meaningful only while the node is linked.
   ListNode* next_ = nullptr;
 };
 

@@ -70,7 +70,7 @@ struct Limits {
   // Calls of a session that wait for the window or for the connection.
   uint32_t max_queued_calls = 65'536;
   // Sessions that others have opened to this endpoint.
-  uint32_t max_sessions = 131'072;
+  uint32_t max_sessions = 1'048'576;
   // Requests that are arriving, queued for a worker or in a handler, from all sessions.
   uint32_t max_active_handlers = 65'536;
   // Memory reserved for multi-packet requests; and, separately, for multi-packet replies.

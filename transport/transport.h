@@ -52,6 +52,8 @@ struct TransportProperties {
   uint32_t flush_frames = 16;
   // Sending once this many bytes are staged does the same for large messages.
   uint32_t flush_bytes = 64 * 1024;
+  // While large packets stream in, their acknowledgement may wait for this many bytes.
+  uint32_t bytes_per_ack = 0;
   // Bytes in flight that keep one session at full speed: a few bursts.
   uint32_t session_credit = 128 * 1024;
   // Bytes that all peers together may have in flight without overflowing the receive queue.

@@ -16,7 +16,10 @@ namespace flit::internal {
 
 class ClientCalls final : public ClientTransfers::Listener {
  public:
-  ClientCalls(ClientContext& client, Sender& session, SessionStats& stats)
+  // What a small call touches lies within this many bytes of the start.
+  static constexpr size_t kBytesForSmallCall = 256;
+
+  ClientCalls(ClientContext& client, Sender& session, SessionCounters& stats)
       : client_(client),
         session_(session),
         stats_(stats),
@@ -145,7 +148,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   SlotTable slots_;
 
   Sender& session_;
-  SessionStats& stats_;
+  SessionCounters& stats_;
   ClientTransfers transfers_;
 };
 

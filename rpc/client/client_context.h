@@ -25,6 +25,13 @@ class Sender : public ListNode, public cc::TimingWheel::Entry {
   bool routine = false;
 };
 
+// The running totals of SessionStats.
+struct SessionCounters {
+  uint64_t credit_stalls = 0;
+  uint64_t retransmits = 0;
+  uint64_t reconnects = 0;
+};
+
 struct ClientContext {
   void MarkReady(Sender& sender) {
     sender.routine = false;
@@ -34,7 +41,7 @@ struct ClientContext {
     if (!sender.linked()) ready.PushBack(sender);
   }
 
-  void CountRetransmit(SessionStats& session) {
+  void CountRetransmit(SessionCounters& session) {
     ++session.retransmits;
     ++stats.retransmits;
   }

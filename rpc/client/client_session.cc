@@ -33,7 +33,9 @@ ClientSession::ClientSession(ObjectPool<ClientSession>& home, ClientContext& cli
 }
 
 SessionStats ClientSession::stats() const {
-  SessionStats stats = stats_;
+  SessionStats stats = {.credit_stalls = stats_.credit_stalls,
+                        .retransmits = stats_.retransmits,
+                        .reconnects = stats_.reconnects};
   stats.calls_in_flight = calls_.in_flight();
   stats.backlog = calls_.queued();
   stats.rate_bits_per_s = BitsPerSecond(rate_cap_);
@@ -80,7 +82,7 @@ void ClientSession::Close(const absl::Status& status) {
   // The link stays until the session is freed: a callback that it is running may be our caller.
   if (connected()) lead().SendClose();
   state_ = SessionState::kClosed;
-  routine = false;
+  routine = recent_ = false;
   closed_because_ = status;
   connector_.End();
   calls_.FailAll(status);

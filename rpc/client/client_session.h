@@ -31,9 +31,13 @@ class ClientSession final : public Sender, public Timer {
 
   // Takes a new call, which is then certain to complete.
   [[gnu::always_inline]] void Start(ClientCall& call) {
-    if (!recent_) [[unlikely]]
-      PrefetchLines<kBytesForSmallCall>(this);
-    if (state_ == SessionState::kClosed || calls_.queued() >= client_.max_queued_calls ||
+    if (!recent_) [[unlikely]] {
+      if (state_ == SessionState::kClosed) return Refuse(call);
+      // Its state is probably out of the cache, and the next poll needs it.
+      PrefetchLines<ClientCalls::kBytesForSmallCall>(&calls_);
+      PrefetchLines<ClientLink::kBytesForSmallCall>(&connection_);
+    }
+    if (calls_.queued() >= client_.max_queued_calls ||
         call.request.size() > client_.max_message_bytes || call.method >= kFirstReservedMethod)
         [[unlikely]] {
       return Refuse(call);
@@ -67,9 +71,6 @@ class ClientSession final : public Sender, public Timer {
   void OnTimer(Instant now) override;
 
  private:
-  // What a small call touches lies within this many bytes of the start.
-  static constexpr size_t kBytesForSmallCall = 1088;
-
   uint32_t index() const { return ObjectPool<ClientSession>::IndexOf(this); }
   bool connected() const { return state_ == SessionState::kConnected; }
   ClientLink& lead() const { return connection_->lead(); }
@@ -94,11 +95,11 @@ class ClientSession final : public Sender, public Timer {
   ClientContext& client_;
   SessionState state_ = SessionState::kConnecting;
   bool abandoned_ = false;
-  bool recent_ = false;  // It is among the RecentSenders.
+  bool recent_ = false;  // It is among the RecentSenders, and not closed.
   ClientCalls calls_;
   std::optional<Connection> connection_;
   double rate_cap_;  // Bytes per second.
-  SessionStats stats_;
+  SessionCounters stats_;
   Connector connector_;
   KeyChange key_change_;
   ObjectPool<ClientSession>& home_;

@@ -28,7 +28,7 @@ class ClientTransfers final : public Borrower::Owner {
 
   enum class Progress : uint8_t { kIncomplete, kComplete, kNoMemory };
 
-  ClientTransfers(ClientContext& client, Sender& session, SessionStats& stats, Listener& calls)
+  ClientTransfers(ClientContext& client, Sender& session, SessionCounters& stats, Listener& calls)
       : client_(client), session_(session), stats_(stats), calls_(calls) {}
 
   bool has_pieces_to_send() const { return !uploads_.empty(); }
@@ -100,7 +100,7 @@ class ClientTransfers final : public Borrower::Owner {
 
   ClientContext& client_;
   Sender& session_;
-  SessionStats& stats_;
+  SessionCounters& stats_;
   Listener& calls_;
   IntrusiveList<Transfer> uploads_;    // Those with a piece that may be sent.
   IntrusiveList<Transfer> downloads_;  // Those with a piece to ask for.

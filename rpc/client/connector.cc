@@ -22,7 +22,8 @@ absl::Status Connector::Attempt(Instant now) {
 
 void Connector::AskWhetherLost(const wire::Parameters& connection, Instant now) {
   if (!handshake_) {
-    handshake_.emplace(client_.handshakes, client_.rails, client_.stats.drops, index_, connection);
+    handshake_ = std::make_unique<ClientHandshake>(client_.handshakes, client_.rails,
+                                                   client_.stats.drops, index_, connection);
   }
   if (now >= handshake_->due()) handshake_->Attempt(addresses(), now).IgnoreError();
 }

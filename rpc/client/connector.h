@@ -1,7 +1,7 @@
 // Opens a client session's connections. It holds the addresses and any handshake under way.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,7 +24,8 @@ class Connector {
 
   // Begins a new handshake, in place of any other.
   void Begin() {
-    handshake_.emplace(client_.handshakes, client_.rails, client_.stats.drops, index_);
+    handshake_ = std::make_unique<ClientHandshake>(client_.handshakes, client_.rails,
+                                                   client_.stats.drops, index_);
   }
   void End() { handshake_.reset(); }
   // Starts the back-off and the wait for an answer afresh.
@@ -38,7 +39,7 @@ class Connector {
 
   // The handshake, if a packet with this token answers it.
   ClientHandshake* AnsweredBy(uint64_t token) {
-    return handshake_ && handshake_->Owns(token) ? &*handshake_ : nullptr;
+    return handshake_ && handshake_->Owns(token) ? handshake_.get() : nullptr;
   }
 
   absl::Status NoAnswer() const;
@@ -48,7 +49,7 @@ class Connector {
  private:
   ClientContext& client_;
   const uint32_t index_;
-  std::optional<ClientHandshake> handshake_;
+  std::unique_ptr<ClientHandshake> handshake_;
   const std::string address_;
   std::vector<std::string> rail_addresses_;  // Empty if there is only one.
 };

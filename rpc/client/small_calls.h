@@ -14,9 +14,8 @@ namespace flit::internal {
                                                               uint32_t most_in_flight,
                                                               uint16_t reply_grant, Instant now) {
   constexpr uint32_t kOverhead = wire::kFrameOverhead<wire::Call>;
-  const size_t too_large =
-      std::min<size_t>(link.writer().gather_threshold(), size_t{link.agreed().max_message} + 1);
-  const uint32_t room = link.RoomForCalls();
+  const size_t too_large = link.too_large_to_copy();
+  const size_t room = link.RoomForCalls();
   // Calls that follow each other mostly have the same limits, and so the same deadline.
   Duration timeout;
   Instant limit;
@@ -30,14 +29,14 @@ namespace flit::internal {
     earliest_deadline_ = std::min(earliest_deadline_, deadline);
     return deadline > now;
   };
-  const auto is_simple = [&](const ClientCall& call, uint32_t used) __attribute__((always_inline)) {
+  const auto is_simple = [&](const ClientCall& call, size_t left) __attribute__((always_inline)) {
     const size_t size = call.request.body().size();
     return Usually(call.request.prefix().empty()) && Usually(size < too_large) &&
-           Usually(used + kOverhead + size <= room);
+           Usually(kOverhead + size <= left);
   };
 
   ClientCall* call = &backlog_.First();
-  if (in_flight() >= most_in_flight || !is_simple(*call, 0) || !take_limits(*call)) [[unlikely]]
+  if (in_flight() >= most_in_flight || !is_simple(*call, room) || !take_limits(*call)) [[unlikely]]
     return 0;
   TxPacket* const packet = link.OpenForCalls(now, reply_grant);
   if (packet == nullptr) [[unlikely]]
@@ -56,7 +55,7 @@ namespace flit::internal {
                                   wire::Call{ref, call->method, time_left}, call->request.body());
     if (++count == most) break;
     call = &backlog_.First();
-    if (!is_simple(*call, at - start)) [[unlikely]]
+    if (!is_simple(*call, start + room - at)) [[unlikely]]
       break;
     if ((Seldom(call->timeout != timeout) || Seldom(call->deadline != limit)) &&
         !take_limits(*call))

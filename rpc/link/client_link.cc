@@ -24,6 +24,8 @@ ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
               .client_session = terms.own_index},
       cipher_(std::move(terms.cipher)),
       half_lease_(HalfLease(terms.agreed.lease_us)),
+      too_large_to_copy_(std::min(rail.writer.gather_threshold() - 1, terms.agreed.max_message) +
+                         1),
       log_(terms.session_rail),
       server_heard_at_(terms.lease_began),
       timer_(rail_.properties.min_loss_timeout),

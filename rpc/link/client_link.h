@@ -30,6 +30,9 @@ class ClientLink {
     Duration first_rtt;  // Measured before this session had put anything into a queue.
   };
 
+  // What a small call touches lies within this many bytes of the start.
+  static constexpr size_t kBytesForSmallCall = 576;
+
   ClientLink(Rail& rail, Terms terms, Instant now);
   ClientLink(const ClientLink&) = delete;
   ClientLink& operator=(const ClientLink&) = delete;
@@ -99,6 +102,8 @@ class ClientLink {
     return Open(SentPacket::Cargo::kNone);
   }
 
+  // A request of this size or more is past the session's limit, or is best sent from where it lies.
+  uint32_t too_large_to_copy() const { return too_large_to_copy_; }
   // The most whole calls for one packet, and the most bytes of them that it and the credit allow.
   uint32_t calls_per_packet() const { return rail_.frames_per_packet; }
   uint32_t RoomForCalls() const {
@@ -344,6 +349,7 @@ class ClientLink {
   wire::ClientHeader header_;  // The fields that are the same in each packet.
   const SharedCipher cipher_;
   const Duration half_lease_;
+  const uint32_t too_large_to_copy_;
   SentLog log_;
   uint64_t acked_ = log_.latest();
   Instant server_heard_at_;  // When the latest acknowledged packet left.

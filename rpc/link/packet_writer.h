@@ -75,8 +75,9 @@ class PacketWriter {
   [[gnu::always_inline]] static std::byte* WriteFrame(std::byte* at, wire::FrameType type,
                                                       const Fields& fields,
                                                       std::span<const std::byte> payload) {
-    const uint32_t length = sizeof(Fields) + payload.size();
-    wire::Store(at, static_cast<uint32_t>(type) | length << 16);
+    const size_t length = sizeof(Fields) + payload.size();
+    wire::Store(at, static_cast<uint16_t>(type));  // And no flags.
+    wire::Store(at + offsetof(wire::FrameHeader, length), static_cast<uint16_t>(length));
     wire::Store(at + sizeof(wire::FrameHeader), fields);
     CopyBytes(payload, at + wire::kFrameOverhead<Fields>);
     return at + sizeof(wire::FrameHeader) + length;

@@ -17,8 +17,6 @@ constexpr size_t kTimersPerPoll = 256;
 // Timers wait for the receive queue to empty, since what they are about to give up on may be in it;
 // but a flood must not put them off for ever.
 constexpr int kMostPollsWithoutTimers = 64;
-// Flushing this often keeps each acknowledgement's 64 bits overlapping the previous one's.
-constexpr size_t kMostPacketsBetweenFlushes = 32;
 // Devices do not signal when they have room again or are done with a payload, so poll this often.
 constexpr Duration kDeviceRetry = std::chrono::microseconds(50);
 constexpr Duration kTrimInterval = std::chrono::seconds(1);
@@ -161,9 +159,9 @@ void Core::FollowKeys() {
   const PacketWriter& writer = time.rail->writer;
   const TransportProperties& device = time.rail->properties;
   stats_.packets_received += burst.packets.size();
-  for (std::span<const RxPacket> left = burst.packets; !left.empty(); Flush()) {
+  for (std::span<const RxPacket> left = burst.packets; !left.empty();) {
     const std::span<const RxPacket> group =
-        left.first(std::min(left.size(), kMostPacketsBetweenFlushes));
+        left.first(std::min(left.size(), AckDelay::kMostPackets));
     server_.PrefetchFor(group);
     const RxPacket* next = group.data();
     size_t bytes = 0;
@@ -173,6 +171,8 @@ void Core::FollowKeys() {
     } while (++next != group.data() + group.size() && bytes < device.flush_bytes &&
              writer.staged_frames() + client_.calls_since_transmit() < device.flush_frames);
     left = left.subspan(next - group.data());
+    ack_delay_.OnPackets(*time.rail, next - group.data(), bytes, time.now);
+    if (has_output()) Flush();
   }
 }
 
@@ -212,6 +212,7 @@ void Core::TendPool(Instant now) {
 }
 
 void Core::Flush() {
+  ack_delay_.End();
   if (client_.has_ready_sessions()) client_.Transmit(Now());
   rails_.first.writer.Flush();
   if (has_rails_) [[unlikely]]
@@ -243,6 +244,7 @@ bool Core::RunOnce(Duration max_wait) {
 
 Instant Core::PrepareToSleep() {
   const Instant now = latest_poll();
+  ack_delay_.End();
   if (has_output() || client_.has_deferred_work() || server_.has_deferred_work() ||
       !inbox_->PrepareToSleep()) {
     return now;

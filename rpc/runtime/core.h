@@ -8,6 +8,7 @@
 
 #include "flit/base/fork.h"
 #include "flit/rpc/client/client.h"
+#include "flit/rpc/runtime/ack_delay.h"
 #include "flit/rpc/runtime/dispatcher.h"
 #include "flit/rpc/runtime/inbox.h"
 #include "flit/rpc/runtime/poll_clock.h"
@@ -84,7 +85,9 @@ class Core {
   bool RunDeferredWork(Instant now, bool drained);
   void TendPool(Instant now);
   bool has_output() const {
-    return client_.has_ready_sessions() || !rails_.first.writer.empty() ||
+    return client_.has_ready_sessions() ||
+           (!rails_.first.writer.empty() &&
+            !ack_delay_.Holds(rails_.first.writer, latest_poll())) ||
            (has_rails_ && HasOutputOnFurtherRails());
   }
   bool HasOutputOnFurtherRails() const;
@@ -100,6 +103,7 @@ class Core {
   int polls_without_timers_ = 0;
   Instant next_trim_{};
   PollClock clock_;
+  AckDelay ack_delay_;
   const EndpointOptions options_;
   const std::unique_ptr<Environment> environment_;
   std::unique_ptr<RailSet> devices_;

@@ -6,8 +6,12 @@ void Dispatcher::Run(Method& method, ServerCall& call) {
   if (method.where == RunOn::kDispatchThread) [[likely]] {
     barrier_.Run("a handler", [&] { method.handler(Request(&call)); });
   } else {
-    workers_->Submit(*this, method.handler, Request(&call));
+    Submit(method, call);
   }
+}
+
+[[gnu::noinline]] void Dispatcher::Submit(Method& method, ServerCall& call) {
+  workers_->Submit(*this, method.handler, Request(&call));
 }
 
 void Dispatcher::RunOnWorker(Handler& handler, Request request) {

@@ -39,6 +39,8 @@ class Dispatcher final : public CallSink, public WorkerPool::Client {
   bool Answer(ServerCall& call);
 
  private:
+  void Submit(Method& method, ServerCall& call);
+
   Core& core_;
   const ThreadGuard& guard_;
   const PollClock& clock_;

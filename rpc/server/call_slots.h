@@ -27,7 +27,7 @@ class CallSlots {
     // It holds at most one of these: a call; a small reply, whose call has been freed; a verdict.
     ServerCall* call = nullptr;
     SharedBuf reply;
-    MethodId method = 0;
+    MethodId method = 0;      // For the text of a verdict that refuses the call.
     uint16_t reply_cost = 0;  // What `reply` counts among the kept replies. Zero if there is none.
     Verdict verdict = Verdict::kNone;
   };

@@ -188,7 +188,6 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   kept_.Forget(server, slot->reply_cost);
   slot->number = head.call.number();
   slot->call = call;
-  slot->method = head.method;
   slot->reply_cost = 0;
   slot->verdict = Verdict::kNone;
   call->body = body;

@@ -98,4 +98,7 @@ class ServerSession {
   std::unique_ptr<Extras> extras_;
 };
 
+// With its pool's header it fills six cache lines, which keeps an idle session under 512 bytes.
+static_assert(sizeof(ServerSession) - sizeof(Peer) <= 304);
+
 }  // namespace flit::internal

@@ -349,6 +349,12 @@ void Store(std::byte* to, const T& value) {
   Store(to + offsetof(ServerHeader, grant), header.grant);
 }
 
+[[gnu::always_inline]] inline void Store(std::byte* to, const Call& call) {
+  Store(to + offsetof(Call, call), call.call);
+  Store(to + offsetof(Call, method), call.method);
+  Store(to + offsetof(Call, timeout), call.timeout);
+}
+
 inline bool InRange(const Parameters& parameters) {
   return parameters.window != 0 && parameters.max_packet >= kSmallestPacket;
 }

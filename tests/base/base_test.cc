@@ -9,6 +9,7 @@
 #include "flit/base/object_pool.h"
 #include "flit/base/range_set.h"
 #include "flit/base/ring.h"
+#include "flit/base/small_vector.h"
 #include "flit/base/timers.h"
 #include "flit/rpc/function.h"
 #include "flit/tests/sim/dice.h"
@@ -74,6 +75,31 @@ TEST(ObjectPool, AnIdGoesStaleWhenItsPlaceIsReused) {
   EXPECT_EQ(pool.Find(id), nullptr);
   EXPECT_EQ(pool.Find(0), nullptr);
   EXPECT_EQ(pool.AtIndex(UINT32_MAX), nullptr);
+}
+
+TEST(ObjectPool, KeepsEveryObjectInPlaceAsItGrowsIntoHugepages) {
+  ObjectPool<std::array<uint32_t, 90>> pool;
+  std::vector<const void*> places;
+  for (uint32_t i = 0; i < 20'000; ++i) places.push_back(&(*pool.New() = {i}));
+  for (uint32_t i = 0; i < places.size(); ++i) {
+    ASSERT_EQ(pool.AtIndex(i), places[i]);
+    ASSERT_EQ(pool.AtIndex(i)->front(), i);
+  }
+}
+
+TEST(SmallVector, MovesItsItemsAsItGrowsAndFreesThoseThatItDrops) {
+  const auto item = std::make_shared<int>();
+  SmallVector<std::shared_ptr<int>, 2> items;
+  for (uint32_t size = 1; size <= 9; ++size) {
+    items.Resize(size);
+    EXPECT_EQ(std::exchange(items[size - 1], item), nullptr);
+    EXPECT_EQ(item.use_count(), 1 + size);
+  }
+  items.Resize(3);
+  EXPECT_EQ(item.use_count(), 4);
+  items.Reset();
+  EXPECT_EQ(item.use_count(), 1);
+  EXPECT_EQ(items.capacity(), 2);
 }
 
 TEST(TimerQueue, FiresExactlyTheDueTimersInOrder) {

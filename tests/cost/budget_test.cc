@@ -1,7 +1,9 @@
-// Holds the instructions of a small call to a budget.
+// Holds the instructions and cache misses of a small call to a budget.
 #include <gtest/gtest.h>
 
 #include <cstdio>
+#include <map>
+#include <sstream>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -20,35 +22,54 @@ struct Budget {
   int window;
   int sessions;
   double instructions;  // In user space, of client and server together.
+  // Of data, in a simulated cache of 1 MiB that ignores prefetches. Zero: not counted.
+  double cache_misses = 0;
 };
 
 // docs/performance.md states them too.
 constexpr Budget kBudgets[] = {
-    {"UdpOneInFlight", "udp", 1, 1, 3900},        {"UdpManyInFlight", "udp", 64, 1, 1420},
-    {"MemifOneInFlight", "memif", 1, 1, 5600},    {"MemifManyInFlight", "memif", 64, 1, 1500},
-    {"MemifManySessions", "memif", 64, 64, 3900},
+    {"UdpOneInFlight", "udp", 1, 1, 3150},
+    {"UdpManyInFlight", "udp", 64, 1, 900},
+    {"MemifOneInFlight", "memif", 1, 1, 4650},
+    {"MemifManyInFlight", "memif", 64, 1, 950},
+    {"MemifManySessions", "memif", 64, 64, 2750},
+    {"MemifColdSessions", "memif", 64, 6400, 2950, 35},
 };
 
 class BudgetTest : public DirectoryTest, public ::testing::WithParamInterface<Budget> {
  protected:
-  double InstructionsPerCall(const Budget& budget) const {
+  // Each of callgrind's counts, by its name, for one call.
+  std::map<std::string, double> CountPerCall(const Budget& budget) const {
     Succeeds(StartProgram({"valgrind", "--tool=callgrind", "--toggle-collect=*CountedCalls*",
+                           budget.cache_misses != 0 ? "--cache-sim=yes" : "--cache-sim=no",
+                           "--I1=32768,8,64", "--D1=32768,8,64", "--LL=1048576,16,64",
                            "--callgrind-out-file=" + PathOf("profile"), "tests/cost/small-calls",
                            budget.transport, absl::StrCat(budget.window),
                            absl::StrCat(budget.sessions), absl::StrCat(kCalls)}));
     const std::string profile = ReadFile(PathOf("profile"));
-    const std::string label = "\ntotals: ";
-    const size_t totals = profile.rfind(label);
-    if (totals == std::string::npos) return 0;
-    return std::stod(profile.substr(totals + label.size())) / kCalls;
+    const auto line = [&](const std::string& label) {
+      const size_t start = profile.rfind(label) + label.size();
+      return std::istringstream(profile.substr(start, profile.find('\n', start) - start));
+    };
+    std::istringstream names = line("\nevents: "), totals = line("\ntotals: ");
+    std::map<std::string, double> counts;
+    for (std::string name; names >> name && totals >> counts[name];) counts[name] /= kCalls;
+    return counts;
   }
 };
 
-TEST_P(BudgetTest, SmallCallStaysWithinItsInstructions) {
-  const double counted = InstructionsPerCall(GetParam());
-  std::printf("%.0f instructions a call, of %.0f\n", counted, GetParam().instructions);
-  EXPECT_LE(counted, GetParam().instructions);
-  EXPECT_GE(counted, kLeastShareUsed * GetParam().instructions) << "lower the budget";
+void ExpectWithin(double counted, double budget, const char* what) {
+  std::printf("%.1f %s a call, of %.0f\n", counted, what, budget);
+  EXPECT_LE(counted, budget) << what;
+  EXPECT_GE(counted, kLeastShareUsed * budget) << "lower the budget of " << what;
+}
+
+TEST_P(BudgetTest, SmallCallStaysWithinItsBudget) {
+  const Budget& budget = GetParam();
+  std::map<std::string, double> counts = CountPerCall(budget);
+  ExpectWithin(counts["Ir"], budget.instructions, "instructions");
+  if (budget.cache_misses != 0)
+    ExpectWithin(counts["DLmr"] + counts["DLmw"], budget.cache_misses, "cache misses");
 }
 
 INSTANTIATE_TEST_SUITE_P(Calls, BudgetTest, ::testing::ValuesIn(kBudgets),

@@ -22,7 +22,8 @@ using namespace std::chrono_literals;
 
 constexpr MethodId kEcho = 1;
 constexpr std::array<std::byte, 32> kPayload = {};
-constexpr uint64_t kWarmUpCalls = 4096;
+constexpr uint64_t kWarmUpCalls = 16'384;
+constexpr size_t kConnectsAtOnce = 16;
 // About a real pace, so that timers and congestion control run as often as they would.
 constexpr Duration kTimePerRound = 1us;
 constexpr Duration kTimePerCall = 150ns;
@@ -64,23 +65,26 @@ class Calls {
       MsgBuf reply = request.Copy(request.body());
       std::move(request).Reply(std::move(reply));
     });
-    while (sessions_.size() < sessions) {
-      sessions_.push_back(client_.Connect(server_.address()));
+    while (peers_.size() < sessions) {
+      do {
+        peers_.push_back({client_.Connect(server_.address())});
+      } while (peers_.size() < sessions && peers_.size() % kConnectsAtOnce != 1);
       // memif's link comes up in real time.
-      while (sessions_.back().state() != SessionState::kConnected) {
+      while (peers_.back().session.state() != SessionState::kConnected) {
         std::this_thread::sleep_for(100us);
         client_.Poll();
         server_.Poll();
-        virtual_now += kTimePerRound * (sessions_.size() == 1 ? 100 : 1);
+        virtual_now += kTimePerRound * (peers_.size() == 1 ? 100 : 1);
       }
     }
+    for (size_t i = 0; i < sessions; ++i) peers_[i].next = &peers_[(i + window) % sessions];
   }
 
   // Returns how many were echoed.
   uint64_t Make(uint64_t calls) {
     unstarted_ = calls;
     echoed_ = finished_ = 0;
-    for (uint64_t i = 0; i < window_; ++i) Start(sessions_[i % sessions_.size()]);
+    for (uint64_t i = 0; i < window_; ++i) Start(peers_[i % peers_.size()]);
     for (client_.Poll(); finished_ < calls;) {
       const uint64_t before = finished_;
       server_.Poll();
@@ -91,13 +95,19 @@ class Calls {
   }
 
  private:
-  void Start(Session& session) {
+  // The sessions take turns.
+  struct Peer {
+    Session session;
+    Peer* next = nullptr;
+  };
+
+  void Start(Peer& peer) {
     if (unstarted_ == 0) return;
     --unstarted_;
-    session.Call(kEcho, client_.Copy(kPayload), [this, &session](absl::StatusOr<MsgBuf>&& reply) {
+    peer.session.Call(kEcho, client_.Copy(kPayload), [this, &peer](absl::StatusOr<MsgBuf>&& reply) {
       ++finished_;
       if (reply.ok() && reply->size() == kPayload.size()) ++echoed_;
-      Start(session);
+      Start(*peer.next);
     });
   }
 
@@ -107,7 +117,7 @@ class Calls {
   uint64_t echoed_ = 0;
   Endpoint server_;
   Endpoint client_;
-  std::vector<Session> sessions_;
+  std::vector<Peer> peers_;
 };
 
 // Callgrind collects only inside this function, which it finds by name.

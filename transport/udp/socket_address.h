@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 
@@ -27,6 +28,18 @@ bool IsWildcard(const Route& route);
 
 uint16_t PortOf(const Route& route);
 Route WithPort(Route route, uint16_t port);
+
+// A route to an IPv4 address may name the local address to send from, behind its socket address.
+// Zero leaves the choice to the kernel.
+inline in_addr_t SourceOf(const Route& route) {
+  in_addr_t source = 0;
+  std::memcpy(&source, &route.bytes[sizeof(sockaddr_in6)], sizeof(source));
+  return source;
+}
+inline void SetSource(Route& route, in_addr_t source) {
+  static_assert(sizeof(sockaddr_in6) + sizeof(source) == sizeof(Route));
+  std::memcpy(&route.bytes[sizeof(sockaddr_in6)], &source, sizeof(source));
+}
 
 // Gives an IPv4 address the form that a socket of `family` needs.
 Route ForSocket(const Route& route, int family);

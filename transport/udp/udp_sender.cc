@@ -35,14 +35,16 @@ size_t RunLength(std::span<const TxPacket> packets) {
   return count;
 }
 
-void RequestSegments(msghdr& header, std::span<std::byte> space, uint16_t segment) {
-  header.msg_control = space.data();
-  header.msg_controllen = space.size();
-  cmsghdr* const control = CMSG_FIRSTHDR(&header);
-  control->cmsg_level = SOL_UDP;
-  control->cmsg_type = UDP_SEGMENT;
-  control->cmsg_len = CMSG_LEN(sizeof(segment));
-  std::memcpy(CMSG_DATA(control), &segment, sizeof(segment));
+// Appends a control message to those that `header` has in `space`.
+template <typename Value>
+void AddControl(msghdr& header, std::byte* space, int level, int type, const Value& value) {
+  auto* const control = reinterpret_cast<cmsghdr*>(space + header.msg_controllen);
+  header.msg_control = space;
+  header.msg_controllen += CMSG_SPACE(sizeof(value));
+  control->cmsg_level = level;
+  control->cmsg_type = type;
+  control->cmsg_len = CMSG_LEN(sizeof(value));
+  std::memcpy(CMSG_DATA(control), &value, sizeof(value));
 }
 
 }  // namespace
@@ -83,7 +85,8 @@ void UdpSender::RetryBacklog() {
 }
 
 size_t UdpSender::Transmit(std::span<const TxPacket> packets, bool coalesce) {
-  if (packets.size() == 1 && packets[0].tail.empty()) return TransmitOne(packets[0]) ? 1 : 0;
+  if (packets.size() == 1 && packets[0].tail.empty() && SourceOf(packets[0].to) == 0)
+    return TransmitOne(packets[0]) ? 1 : 0;
 
   size_t done = 0;
   while (done < packets.size()) {
@@ -148,7 +151,12 @@ size_t UdpSender::BuildMessages(std::span<const TxPacket> packets, bool coalesce
       *vector++ = {const_cast<std::byte*>(packet.tail.data()), packet.tail.size()};
     }
     header.msg_iovlen = vector - header.msg_iov;
-    if (run.count > 1) RequestSegments(header, run.control, WireSize(leader));
+    if (run.count > 1)
+      AddControl(header, run.control.data(), SOL_UDP, UDP_SEGMENT,
+                 static_cast<uint16_t>(WireSize(leader)));
+    if (const in_addr_t source = SourceOf(leader.to); source != 0)
+      AddControl(header, run.control.data(), IPPROTO_IP, IP_PKTINFO,
+                 in_pktinfo{.ipi_spec_dst = {source}});
   }
   return messages;
 }

@@ -2,6 +2,7 @@
 // goes down the kernel's stack as one message (GSO). No tail is read after Send() returns.
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -36,7 +37,8 @@ class UdpSender {
   struct Run {
     size_t first = 0;
     size_t count = 0;
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t))> control{};
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t)) +
+                                               CMSG_SPACE(sizeof(in_pktinfo))> control{};
   };
 
   // Returns how many leading packets it has sent or dropped; the socket has no room for the next.

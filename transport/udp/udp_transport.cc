@@ -27,14 +27,16 @@ TransportProperties PropertiesOf(const UdpSocket& socket) {
   const uint32_t budget = std::max(socket.receive_buffer_bytes / 3, 2 * kSafeDatagram);
   const uint32_t max_packet = std::min(kMaxDatagram, budget / 2);
   // More than this in flight only pushes the packets out of cache.
-  constexpr uint32_t kAmpleCredit = 512 * 1024;
+  constexpr uint32_t kAmpleCredit = 1024 * 1024;
+  const uint32_t credit = std::max(std::min(budget / 2, kAmpleCredit), 2 * max_packet);
   return {
       .max_packet = max_packet,
       .gather_threshold = 1024,
       // With fewer, the system calls cost more than the overlap gains.
       .flush_frames = 32,
       .flush_bytes = 60 * 1024,
-      .session_credit = std::max(std::min(budget / 2, kAmpleCredit), 2 * max_packet),
+      .bytes_per_ack = credit / 4,
+      .session_credit = credit,
       .receive_budget = budget,
       // The peer may be asleep, or waiting for a core.
       .min_loss_timeout = std::chrono::milliseconds(1),

@@ -139,6 +139,7 @@ Tally CallLoop::EndStretch(Instant start) {
   const EndpointStats stats = endpoint_.stats();
   tally_.retransmits = stats.retransmits - stats_at_start_.retransmits;
   tally_.packets_sent = stats.packets_sent - stats_at_start_.packets_sent;
+  tally_.packets_received = stats.packets_received - stats_at_start_.packets_received;
   return tally_;
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/bench/calls/call_loop.h"
 #include "flit/apps/bench/calls/floor_client.h"
+#include "flit/apps/bench/calls/many_hosts.h"
 #include "flit/apps/cli/progress.h"
 #include "flit/apps/cli/stop_signal.h"
 
@@ -109,7 +110,11 @@ absl::Status Client::Measure(const Workload& workload, std::optional<apps::Repor
 
   apps::Progress progress(NameOf(options_.benchmark));
   const Instant start = Instant::clock::now();
-  CallLoop loop(*std::move(endpoint), {address_}, workload, shares_cpu_, [&](uint64_t calls) {
+  Workload for_each = workload;
+  const std::vector servers = options_.many_hosts
+                                  ? FromManyHosts(address_, std::exchange(for_each.sessions, 1))
+                                  : std::vector{address_};
+  CallLoop loop(*std::move(endpoint), servers, for_each, shares_cpu_, [&](uint64_t calls) {
     progress.Show(FractionDone(options_.length, Instant::clock::now() - start, calls),
                   absl::StrCat(calls, " calls"));
     if (apps::StopRequested()) return absl::CancelledError("interrupted");

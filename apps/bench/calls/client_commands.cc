@@ -56,6 +56,7 @@ void AddRate(apps::Program& program) {
   command.Count("--window", workload.window, 1, kMostCallsInFlight,
                 "Calls in flight, on all sessions together");
   command.Count("--sessions", workload.sessions, 1, kMostSessions, "Sessions, which take turns");
+  options->AddManyHostsFlag(command);
   AddClosedLoopFlags(command, *options);
 }
 
@@ -91,6 +92,7 @@ void AddLoad(apps::Program& program) {
   command.Count("--window", workload.window, 1, kMostCallsInFlight,
                 "The most calls in flight; a wait for room counts as latency");
   command.Count("--sessions", workload.sessions, 1, kMostSessions, "Sessions, which take turns");
+  options->AddManyHostsFlag(command);
   options->AddServerFlags(command);
   options->AddCallFlags(command);
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/bench/calls/endpoint_options.h"
 #include "flit/apps/bench/calls/floor_service.h"
+#include "flit/apps/bench/calls/many_hosts.h"
 #include "flit/apps/cli/units.h"
 #include "flit/apps/startup/client_flags.h"
 #include "flit/apps/support/errors.h"
@@ -55,12 +56,19 @@ void ClientOptions::AddArrivalsFlag(apps::Command& command) {
                  });
 }
 
+void ClientOptions::AddManyHostsFlag(apps::Command& command) {
+  command.Flag("--many-hosts", many_hosts, "Each session sends from a loopback address of its own");
+}
+
 absl::Status ClientOptions::Check() const {
   absl::Status status = transport.Check();
   status.Update(transfer.Check(transport));
   if (floor) status.Update(CheckFloorExists(transport));
   const bool has_rails = rails > 1 || connect.find(',') != std::string::npos;
   if (has_rails && floor) status.Update(apps::UsageError("--floor is for one rail"));
+  if (many_hosts && (transport.name != "udp" || has_rails || floor)) {
+    status.Update(apps::UsageError("--many-hosts is for UDP, with one rail and no --floor"));
+  }
   if (has_rails && transport.UsesMemif()) status.Update(apps::UsageError("memif has one rail"));
   if (!has_rails && transfer.has_rails()) {
     status.Update(apps::UsageError("--rail needs --rails, or several addresses in --connect"));
@@ -78,6 +86,7 @@ size_t ClientOptions::MaxMessageBytes() const {
 
 absl::StatusOr<EndpointOptions> ClientOptions::ForEndpoint(bool shares_cpu) const {
   EndpointOptions endpoint = WithBenchLimits(transport.Options(), MaxMessageBytes(), drop);
+  if (many_hosts) endpoint.transport = ManyHostsTransport();
   endpoint.default_timeout = timeout;
   if (shares_cpu) endpoint.spin = Duration::zero();
   // The log is dropped, because errors come back as calls' statuses and are reported once.

@@ -25,6 +25,7 @@ struct ClientOptions {
   void AddServerFlags(apps::Command& command);
   void AddCallFlags(apps::Command& command);
   void AddArrivalsFlag(apps::Command& command);
+  void AddManyHostsFlag(apps::Command& command);
 
   // Refuses flags that do not go together.
   absl::Status Check() const;
@@ -41,6 +42,7 @@ struct ClientOptions {
   uint64_t rails = 1;
   Duration timeout = EndpointOptions().default_timeout;
   double drop = 0;
+  bool many_hosts = false;
   bool sleep = false;
   bool floor = false;
   bool json = false;

@@ -115,7 +115,12 @@ void Measurement::WriteTo(apps::Report& report) const {
   flit_.WriteTo(report);
   report.Set("packets_sent", flit_.total().packets_sent);
   report.Set("packet_bytes", packet_bytes_);
-  if (benchmark_ == Benchmark::kRate) report.Set("calls_per_packet", CallsPerPacket(flit_.total()));
+  if (const Tally& total = flit_.total(); benchmark_ == Benchmark::kRate) {
+    report.Set("calls_per_packet", CallsPerPacket(total));
+    report.Set("packets_per_call",
+               static_cast<double>(total.packets_sent + total.packets_received) /
+                   static_cast<double>(std::max<uint64_t>(total.completed, 1)));
+  }
   NestIfRun("floor", floor_, report);
   NestIfRun("unbatched", unbatched_, report);
   flit_.WriteRatio("ratio_to_floor", floor_, report);

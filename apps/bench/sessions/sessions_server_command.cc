@@ -42,7 +42,6 @@ absl::Status RunSessionsServer(const SessionsServerFlags& flags) {
   if (!prepared.ok()) return prepared.status();
   EndpointOptions options = WithBenchLimits(*prepared);
   options.session_lease = flags.lease;
-  options.limits.max_sessions = kMostIdleSessions + 1;
   Service service;
   absl::StatusOr<Endpoint> crowded = Endpoint::Create(options);
   if (!crowded.ok()) return crowded.status();

@@ -28,12 +28,19 @@ constexpr size_t kLongestList = 256;
 constexpr uint64_t kUsualSizes[] = {0,        32,        256,     1 << 10, 4 << 10, 16 << 10,
                                     64 << 10, 256 << 10, 1 << 20, 8 << 20, 64 << 20};
 
+constexpr uint64_t kUsualWindows[] = {1, 4, 16, 64, 256, 1024};
+constexpr uint64_t kWindowForSessions = 64;
+
 struct SweepFlags {
-  SweepOver over() const { return rates.empty() ? SweepOver::kWindows : SweepOver::kRates; }
+  SweepOver over() const {
+    if (!rates.empty()) return SweepOver::kRates;
+    return sessions.size() > 1 ? SweepOver::kSessions : SweepOver::kWindows;
+  }
 
   ClientOptions client;
-  std::vector<uint64_t> sizes;  // Empty: not given.
-  std::vector<uint64_t> windows = {1, 4, 16, 64, 256, 1024};
+  std::vector<uint64_t> sizes;    // Empty: not given.
+  std::vector<uint64_t> windows;  // The same.
+  std::vector<uint64_t> sessions = {1};
   std::vector<uint64_t> rates;
   std::string direction = "echo";
   std::string csv;
@@ -69,17 +76,23 @@ std::vector<Workload> PlanPoints(const SweepFlags& flags) {
   if (flags.direction == "request") point.traffic = Traffic::kRequest;
   if (flags.direction == "response") point.traffic = Traffic::kResponse;
   std::vector<uint64_t> sizes = flags.sizes;
-  if (sizes.empty() && flags.over() == SweepOver::kRates) sizes = {point.size};
+  if (sizes.empty() && flags.over() != SweepOver::kWindows) sizes = {point.size};
   if (sizes.empty()) sizes.assign(std::begin(kUsualSizes), std::end(kUsualSizes));
+  std::vector<uint64_t> windows = flags.windows;
+  if (windows.empty() && flags.over() == SweepOver::kSessions) windows = {kWindowForSessions};
+  if (windows.empty()) windows.assign(std::begin(kUsualWindows), std::end(kUsualWindows));
 
   std::vector<Workload> points;
   for (const uint64_t size : sizes) {
     point.size = size;
     const uint64_t widest = kMostBytesInFlight / std::max<uint64_t>(size, 1);
-    for (const uint64_t value : flags.over() == SweepOver::kRates ? flags.rates : flags.windows) {
+    for (const uint64_t value : flags.over() == SweepOver::kRates ? flags.rates : windows) {
       if (flags.over() == SweepOver::kRates) point.offered_per_s = value;
       point.window = point.offered_per_s != 0 ? std::min(kOpenLoopWindow, widest) : value;
-      if (point.window <= widest) points.push_back(point);
+      for (const uint64_t sessions : flags.sessions) {
+        point.sessions = sessions;
+        if (point.window <= widest) points.push_back(point);
+      }
     }
   }
   return points;
@@ -140,6 +153,9 @@ absl::Status RunSweep(SweepFlags flags) {
     return apps::UsageError("every size times every window is over the limit of " +
                             apps::FormatSize(kMostBytesInFlight) + " in flight");
   }
+  if (flags.sessions.size() > 1 && (!flags.rates.empty() || flags.windows.size() > 1)) {
+    return apps::UsageError("several --sessions need one window, and no --rates");
+  }
   if (flags.client.workload.evenly && flags.over() != SweepOver::kRates) {
     return apps::UsageError("--arrivals needs --rates");
   }
@@ -166,7 +182,7 @@ absl::Status RunSweep(SweepFlags flags) {
   if (flags.client.json) {
     apps::Report report = DescribeRun("sweep", flags.client.transport);
     report.Set("direction", flags.direction);
-    report.Set("sessions", flags.client.workload.sessions);
+    if (flags.sessions.size() == 1) report.Set("sessions", flags.sessions[0]);
     status.Update(apps::Emit(report.ToJsonWith("points", points)));
   }
   return status;
@@ -176,7 +192,7 @@ absl::Status RunSweep(SweepFlags flags) {
 
 void AddSweepCommand(apps::Program& program) {
   auto [command, flags] =
-      program.Add("sweep", "Measure each size at each window, or each rate", RunSweep);
+      program.Add("sweep", "Measure each size at each window, rate or count of sessions", RunSweep);
   ClientOptions& client = flags->client;
   client.length.duration = std::chrono::milliseconds(500);
   // A call may have to wait behind all the bytes in flight.
@@ -184,7 +200,7 @@ void AddSweepCommand(apps::Program& program) {
   command.Option("--sizes", "SIZE,...", "",
                  "Bytes of payload; by default from 0 to 64MiB, or 32 with --rates",
                  ListInto(flags->sizes, apps::ParseSize, 0, kMaxMessageBytes));
-  command.Option("--windows", "N,...", absl::StrJoin(flags->windows, ","),
+  command.Option("--windows", "N,...", absl::StrJoin(kUsualWindows, ","),
                  "Calls in flight; a point with over 1GiB in flight is left out",
                  ListInto(flags->windows, apps::ParseCount, 1, kMostCallsInFlight));
   command.Option("--rates", "N,...", "", "Calls a second, offered as by the load command",
@@ -193,8 +209,10 @@ void AddSweepCommand(apps::Program& program) {
   client.AddArrivalsFlag(command);
   command.Choice("--direction", flags->direction, {"echo", "request", "response"},
                  "Which messages have the payload");
-  command.Count("--sessions", client.workload.sessions, 1, kMostSessions,
-                "Sessions, which take turns");
+  command.Option("--sessions", "N,...", "1",
+                 "Sessions, which take turns; with several counts, 64 calls of 32 bytes by default",
+                 ListInto(flags->sessions, apps::ParseCount, 1, kMostSessions));
+  client.AddManyHostsFlag(command);
   command.Text("--csv", "FILE", flags->csv, "Write the points to this file as CSV");
   command.Text("--plot", "FILE", flags->plot, "Draw them in this file as SVG; needs gnuplot");
   client.AddServerFlags(command);

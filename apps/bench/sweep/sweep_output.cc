@@ -36,17 +36,19 @@ uint64_t CountOf(const apps::Report& point, const char* key) {
   return point.Count(key).value_or(0);
 }
 
-// Groups the points whose times can be trusted by `curve_key`, each group in the order of `x_key`.
-Curves CurvesOf(const std::vector<apps::Report>& points, const char* curve_key, const char* x_key) {
+// Groups the points whose times can be trusted by `curve_key`.
+Curves CurvesOf(const std::vector<apps::Report>& points, const char* curve_key) {
   Curves curves;
   for (const apps::Report& point : points) {
     if (point.Number("p50_us") && CountOf(point, "unsent") == 0)
       curves[CountOf(point, curve_key)].push_back(&point);
   }
-  for (auto& [_, curve] : curves) {
-    std::ranges::sort(curve, {}, [&](const apps::Report* point) { return CountOf(*point, x_key); });
-  }
   return curves;
+}
+
+const char* XKeyOf(SweepOver over) {
+  if (over == SweepOver::kSessions) return "sessions";
+  return over == SweepOver::kWindows ? "size" : "offered_per_s";
 }
 
 // A logarithmic axis has no zero, so empty messages are drawn at one byte.
@@ -73,9 +75,15 @@ std::string Panel(SweepOver over, const Curves& curves, const std::string& y_key
     lines.push_back(absl::StrCat(
         "'-' with linespoints pointtype 7 pointsize 0.4 title '",
         by_window ? absl::StrCat(name, " in flight") : "size " + apps::FormatSize(name), "'"));
+    // A setting that was measured several times is drawn at its median.
+    std::map<uint64_t, std::vector<double>> figures;
     for (const apps::Report* point : curve) {
-      absl::StrAppend(&data, PositionOf(CountOf(*point, by_window ? "size" : "offered_per_s")), " ",
-                      Field(*point, y_key), "\n");
+      if (const std::optional<double> y = point->Number(y_key))
+        figures[CountOf(*point, XKeyOf(over))].push_back(*y);
+    }
+    for (auto& [x, ys] : figures) {
+      std::ranges::sort(ys);
+      absl::StrAppend(&data, PositionOf(x), " ", apps::FormatNumber(ys[ys.size() / 2]), "\n");
     }
     data += "e\n";
   }
@@ -91,6 +99,10 @@ const std::vector<std::string>& SweepColumns(SweepOver over) {
   static const std::vector<std::string> kOverRates = {
       "size",    "offered_per_s", "calls_per_s", "gbps",    "p50_us",      "p99_us",
       "p999_us", "completed",     "failed",      "corrupt", "retransmits", "unsent"};
+  static const std::vector<std::string> kOverSessions = {
+      "size",    "sessions",  "calls_per_s", "packets_per_call", "p50_us",     "p99_us",
+      "p999_us", "completed", "failed",      "corrupt",          "retransmits"};
+  if (over == SweepOver::kSessions) return kOverSessions;
   return over == SweepOver::kWindows ? kOverWindows : kOverRates;
 }
 
@@ -118,8 +130,7 @@ std::string SweepCsvRow(SweepOver over, const apps::Report& point) {
 
 std::string SweepPlotScript(SweepOver over, const std::vector<apps::Report>& points,
                             const std::string& title) {
-  const Curves curves = over == SweepOver::kWindows ? CurvesOf(points, "window", "size")
-                                                    : CurvesOf(points, "size", "offered_per_s");
+  const Curves curves = CurvesOf(points, over == SweepOver::kWindows ? "window" : "size");
   if (curves.empty()) return "";
   const auto panel = [&](const char* y_key, const char* label) {
     return Panel(over, curves, y_key, label);
@@ -128,6 +139,13 @@ std::string SweepPlotScript(SweepOver over, const std::vector<apps::Report>& poi
                                          "'\nset grid\nset key top left font ',9'\n");
   const char* const linear = "unset logscale y\nset yrange [0:*]\nset format y '%g'\n";
   const char* const logarithmic = "set yrange [*:*]\nset logscale y\nset format y '%.0s%c'\n";
+  if (over == SweepOver::kSessions) {
+    return absl::StrCat(
+        start, "set xlabel 'Sessions'\nset logscale x\nset format x '%.0s%c'\n", linear,
+        "set format y '%.1s%c'\nset key bottom\n", panel("calls_per_s", "Calls a second"),
+        "unset key\n", linear, panel("packets_per_call", "Packets a call, both ways"),
+        panel("p50_us", "Median latency, us"), panel("p99_us", "99th percentile, us"));
+  }
   if (over == SweepOver::kRates) {
     return absl::StrCat(
         start, "set xlabel 'Calls offered a second'\nset format x '%.1s%c'\n", linear,

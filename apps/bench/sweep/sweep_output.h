@@ -8,7 +8,7 @@
 
 namespace flit::bench {
 
-enum class SweepOver : uint8_t { kWindows, kRates };
+enum class SweepOver : uint8_t { kWindows, kRates, kSessions };
 
 const std::vector<std::string>& SweepColumns(SweepOver over);
 

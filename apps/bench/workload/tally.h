@@ -15,6 +15,7 @@ struct Tally {
     unsent += other.unsent;
     retransmits += other.retransmits;
     packets_sent += other.packets_sent;
+    packets_received += other.packets_received;
     elapsed += other.elapsed;
     return *this;
   }
@@ -24,7 +25,9 @@ struct Tally {
   uint64_t corrupt = 0;    // Completed calls with a wrong length or wrong contents.
   uint64_t unsent = 0;     // Calls of an open loop that fell due and were never started.
   uint64_t retransmits = 0;
-  uint64_t packets_sent = 0;  // Counted for Flit only.
+  // These two are counted for Flit only.
+  uint64_t packets_sent = 0;
+  uint64_t packets_received = 0;
   Duration elapsed = {};
 };
 

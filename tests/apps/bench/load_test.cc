@@ -5,6 +5,7 @@
 #include <cmath>
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "absl/strings/str_split.h"
 #include "flit/apps/bench/calls/methods.h"
@@ -179,7 +180,35 @@ TEST_F(Sweep, StopsAfterOnePointIfItCannotWrite) {
   }
 }
 
+TEST_F(Sweep, OverSessionsCountsPacketsAndDrawsTheRate) {
+  const json report = JsonOf("sweep --sessions 64,200,64 --duration 30ms", {"--plot", PathOf("p")});
+  ASSERT_EQ(report["points"].size(), 3u);
+  EXPECT_EQ(report["points"][1]["sessions"], 200);
+  EXPECT_GE(report["points"][1]["packets_per_call"], 2);
+  EXPECT_THAT(ReadFile(PathOf("p")), HasSubstr("Sessions"));
+}
+
+TEST(ManyHosts, EachSessionHasAnAddressOfItsOwn) {
+  std::set<std::string> hosts;
+  Server server = Server::Start({.listen = "127.0.0.1:0"}, [&](Endpoint& endpoint, int) {
+                    endpoint.Handle(bench::kEcho, [&](Request request) {
+                      const std::string& address = request.peer().address;
+                      hosts.insert(address.substr(0, address.find(':')));
+                      MsgBuf reply = request.Copy(request.body());
+                      std::move(request).Reply(std::move(reply));
+                    });
+                  }).value();
+  EXPECT_EQ(JsonOf("rate --sessions 300 --many-hosts --count 900 --connect " +
+                   server.address())["completed"],
+            900);
+  EXPECT_EQ(server.Shutdown(), absl::OkStatus());
+  EXPECT_EQ(hosts.size(), 300u);
+  Fails(Bench("rate --many-hosts --transport dpdk"), 2, "is for UDP");
+  Fails(Bench("rate --many-hosts --connect [::1]:9"), 1, "an IPv4 loopback address");
+}
+
 TEST_F(Sweep, RefusesBadLists) {
+  Fails(Bench("sweep --sessions 1,2 --windows 1,2"), 2, "need one window");
   Fails(Bench("sweep --sizes 1,,2"), 2, "--sizes: '' is not a size");
   Fails(Bench("sweep --sizes 2GiB"), 2, "'2GiB' is not from 0 to");
   Fails(Bench("sweep --windows 4,0"), 2, "'0' is not from 1 to");
