@@ -19,6 +19,12 @@ void TimerQueue::Disarm(Timer& timer) {
   next_ = heap_.empty() ? kNever : heap_.front().due;
 }
 
+void TimerQueue::DisarmAll() {
+  for (const Entry& entry : heap_) entry.timer->due_ = kNever;
+  heap_.clear();
+  next_ = kNever;
+}
+
 size_t TimerQueue::Fire(Instant now, size_t most) {
   size_t fired = 0;
   for (; fired < most && next_ <= now; ++fired) {

@@ -39,6 +39,8 @@ class TimerQueue {
     if (when < timer.due_) MoveEarlier(timer, when);
   }
   void Disarm(Timer& timer);
+  // Afterwards the timers may be destroyed in any order.
+  void DisarmAll();
 
   Instant next() const { return next_; }
 

@@ -48,6 +48,7 @@ class Lender {
             ServerLink& link, Instant now);
   static void Decline(const wire::Borrow& borrow, std::string_view client_address,
                       wire::LoanAnswer answer, ServerLink& link);
+  bool empty() const { return loans_.empty(); }
   // Tells the client if its pace has changed.
   void Repace(wire::CallRef call, uint32_t part);
 

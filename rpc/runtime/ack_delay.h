@@ -1,6 +1,6 @@
-// Lets one acknowledgement cover several large packets, where a packet costs its receiver a system
-// call. The acknowledgement waits in the PacketWriter, and each further packet brings it up to
-// date.
+// Lets one acknowledgement cover several large packets or offloaded runs of packets, where each
+// costs its receiver a system call. The acknowledgement waits in the PacketWriter, and each further
+// packet brings it up to date.
 #pragma once
 
 #include <cstddef>
@@ -16,13 +16,14 @@ class AckDelay {
   static constexpr size_t kMostPackets = 32;
 
   // Call after handling some packets of the rail.
-  void OnPackets(const Rail& rail, size_t packets, size_t bytes, Instant now) {
+  void OnPackets(const Rail& rail, size_t packets, size_t bytes, const BurstTime& time) {
     if (bytes < rail.properties.flush_bytes) [[likely]]
       return End();
     packets_ += packets;
     bytes_ += bytes;
-    const bool may_wait = bytes_ < rail.properties.bytes_per_ack && packets_ < kMostPackets / 4;
-    until_ = may_wait ? now + kLongestDelay : Instant{};
+    const bool may_wait = bytes_ < rail.properties.bytes_per_ack && packets_ < kMostPackets / 4 &&
+                          time.now - time.earliest < kLongestPollGap;
+    until_ = may_wait ? time.now + kLongestDelay : Instant{};
   }
   void End() { *this = {}; }
 
@@ -32,8 +33,11 @@ class AckDelay {
   }
 
  private:
-  // The time of a few such packets, after which their sender must be waiting for something.
+  // If no further packet comes in this time, the sender must be waiting for something.
   static constexpr Duration kLongestDelay = std::chrono::microseconds(40);
+
+  // A thread that polls less often than this would hold the acknowledgement for as long again.
+  static constexpr Duration kLongestPollGap = std::chrono::microseconds(250);
 
   Instant until_{};
   size_t packets_ = 0;

@@ -171,7 +171,7 @@ void Core::FollowKeys() {
     } while (++next != group.data() + group.size() && bytes < device.flush_bytes &&
              writer.staged_frames() + client_.calls_since_transmit() < device.flush_frames);
     left = left.subspan(next - group.data());
-    ack_delay_.OnPackets(*time.rail, next - group.data(), bytes, time.now);
+    ack_delay_.OnPackets(*time.rail, next - group.data(), bytes, time);
     if (has_output()) Flush();
   }
 }
@@ -343,6 +343,7 @@ void Core::Close() {
     handles_ = 1 + server_context_.active_calls + client_.CountSessionsWithHandles();
   } while (!inbox_->CloseIfEmpty());
 
+  timers_.DisarmAll();
   guard_.Close();
   dispatcher_.ReleaseWorkers();
   SetOwner(nullptr);

@@ -27,6 +27,7 @@ class CallParts final : public Lender::Listener {
       : server_(server), slots_(slots), answers_(answers), owner_(owner) {}
 
   Orders& orders() { return orders_; }
+  bool empty() const { return orders_.empty() && lender_.empty(); }
   // Whether any part has moved since the previous call.
   bool TakeProgress() { return std::exchange(progressed_, false); }
 

@@ -35,6 +35,7 @@ class CallSlots {
   explicit CallSlots(uint32_t window) : window_(window) {}
 
   uint32_t window() const { return window_; }
+  bool empty() const { return slots_.size() == 0; }
   uint64_t floor() const { return floor_; }
   Slot& operator[](wire::CallRef ref) { return slots_[ref.slot()]; }
 
@@ -82,13 +83,10 @@ class CallSlots {
     }
     uint32_t size = slots_.size();
     while (size != 0 && slots_[size - 1].number < floor) --size;
-    size == 0 && slots_.capacity() > kIdleSlots ? slots_.Reset() : slots_.Resize(size);
+    size == 0 ? slots_.Reset() : slots_.Resize(size);
   }
 
  private:
-  // An idle session keeps a table this small, so that occasional calls allocate nothing.
-  static constexpr size_t kIdleSlots = 8;
-
   uint64_t floor_ = 1;
   SmallVector<Slot, 1> slots_;
   const uint32_t window_;

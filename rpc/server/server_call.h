@@ -21,7 +21,8 @@ class ServerCalls;
 struct CallBulks;
 struct ServerCall;
 
-// Runs handlers. Each call that it is given must come back through ServerCalls::Answer.
+// Runs handlers. Each call that it is given must come back through one of ServerCalls' Answer
+// functions.
 class CallSink {
  public:
   virtual void Run(Method& method, ServerCall& call) = 0;

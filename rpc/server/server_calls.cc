@@ -305,6 +305,8 @@ void ServerCalls::OnDone(wire::CallRef ref) {
 
 void ServerCalls::Settle(uint64_t floor, Lender::Ending ending) {
   slots_.Settle(floor, [&](Slot& slot) { Vacate(slot, ending); });
+  if (transfers_ != nullptr && slots_.empty() && !has_active_calls() && parts().empty())
+    transfers_.reset();
 }
 
 void ServerCalls::Answer(ServerCall& call, Instant now) {

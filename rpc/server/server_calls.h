@@ -45,7 +45,7 @@ class ServerCalls final : public ServerTransfers::Owner {
     if (!call.is_bare || Seldom(call.bulks != nullptr) || !AnswerFromSlot(call, reply)) [[unlikely]]
       return false;
     admission_.Deactivate(server_);
-    // Admit has taken the spare call, if there was one, and no other handler has run since.
+    // This call took the spare one, if there was one, and no other handler has run since.
     server_.spare_call = &call;
     return true;
   }

@@ -35,7 +35,8 @@ struct ServerContext {
   MemoryBudget memory{options.limits.reassembly_bytes, options.limits.reassembly_bytes_per_session};
   ObjectPool<InboundTransfer> transfers = {};
   ObjectPool<ServerCall> calls = {};
-  // A bare call that has been answered. The next call takes it, which is cheaper than making one.
+  // A bare call that has been answered. The next call takes it, which is cheaper than making one:
+  // it is still bare, in the running phase and without a manifest.
   ServerCall* spare_call = nullptr;
 
   size_t active_calls = 0;  // Arriving or running.

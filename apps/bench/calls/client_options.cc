@@ -69,6 +69,8 @@ absl::Status ClientOptions::Check() const {
   if (many_hosts && (transport.name != "udp" || has_rails || floor)) {
     status.Update(apps::UsageError("--many-hosts is for UDP, with one rail and no --floor"));
   }
+  if (many_hosts && !connect.empty() && !connect.starts_with("127."))
+    status.Update(apps::UsageError("--many-hosts needs an IPv4 loopback address"));
   if (has_rails && transport.UsesMemif()) status.Update(apps::UsageError("memif has one rail"));
   if (!has_rails && transfer.has_rails()) {
     status.Update(apps::UsageError("--rail needs --rails, or several addresses in --connect"));

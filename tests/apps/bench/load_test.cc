@@ -201,10 +201,10 @@ TEST(ManyHosts, EachSessionHasAnAddressOfItsOwn) {
   EXPECT_EQ(JsonOf("rate --sessions 300 --many-hosts --count 900 --connect " +
                    server.address())["completed"],
             900);
-  EXPECT_EQ(server.Shutdown(), absl::OkStatus());
+  EXPECT_EQ(server.Shutdown(std::chrono::seconds(1)), absl::OkStatus());
   EXPECT_EQ(hosts.size(), 300u);
   Fails(Bench("rate --many-hosts --transport dpdk"), 2, "is for UDP");
-  Fails(Bench("rate --many-hosts --connect [::1]:9"), 1, "an IPv4 loopback address");
+  Fails(Bench("rate --many-hosts --connect [::1]:9"), 2, "an IPv4 loopback address");
 }
 
 TEST_F(Sweep, RefusesBadLists) {

@@ -112,6 +112,22 @@ TEST_F(ManyPeers, EveryIdleSessionLastsItsLeaseAndLittleMoreWhileTheTableGrows) 
   EXPECT_EQ(session_.stats().reconnects, 0);
 }
 
+TEST_F(ManyPeers, LargeRequestOutlivesAnEndpointThatAlsoHasClientSessions) {
+  Boot({}, {.listen = "client:1"});
+  client_->Handle(kEcho, Echo);
+  const Outcome upload = Start(session_, kHold, Pattern(*client_, 100'000, 0));
+  SIM_AWAIT(held_.size() == 1);
+  std::vector<Session> onward;
+  for (int i = 0; i < 100; ++i) {
+    onward.push_back(server_->Connect(client_->address()));
+    ASSERT_TRUE(onward.back().CallBlocking(kEcho, {}).ok());
+  }
+  server_.reset();
+  onward.clear();
+  EXPECT_TRUE(HasPattern(held_.front().body(), 0));
+  held_.clear();
+}
+
 // A simulated device that asks for one acknowledgement to each four packets, as kernel UDP does.
 class SparingAcks final : public internal::TransportFactory {
  public:
