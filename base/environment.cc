@@ -9,6 +9,10 @@ namespace flit::internal {
 
 Instant Environment::Now() { return clock_.Now(); }
 
+Duration Environment::TimeOfDayOffset() {
+  return std::chrono::system_clock::now().time_since_epoch() - Now().time_since_epoch();
+}
+
 std::array<uint64_t, 2> Environment::DrawSecret() { return {RandomNumber(), RandomNumber()}; }
 
 uint64_t RandomNumber() {

@@ -15,6 +15,8 @@ class Environment {
   virtual ~Environment() = default;
 
   virtual Instant Now();
+  // What to add to Now() for the time of day, on which hosts roughly agree.
+  virtual Duration TimeOfDayOffset();
   // Bits that nobody else can predict.
   virtual std::array<uint64_t, 2> DrawSecret();
 

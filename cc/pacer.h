@@ -35,6 +35,8 @@ class Pacer {
     next_[lane] = std::max(next_[lane], earliest_) + gap;
   }
 
+  void HoldUntil(Lane lane, Instant when) { next_[lane] = std::max(next_[lane], when); }
+
   // For kCalls and kReplies. `contended` says that large transfers want the same direction.
   void ChargeSmall(Lane lane, uint32_t bytes, double rate, bool contended) {
     Charge(lane, bytes, contended ? rate / 2 : rate);

@@ -1,9 +1,11 @@
-// Decides a session's sending rate from its delay and its losses.
+// Decides a session's sending rate from its delay, its losses and its congestion marks.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "flit/cc/path_watch.h"
+#include "flit/cc/random_loss.h"
 #include "flit/cc/time.h"
 #include "flit/cc/timely.h"
 
@@ -21,13 +23,14 @@ struct RateParameters {
   double min_rate;
   double loss_decrease;  // The least that one lost packet takes off.
   bool bypass;           // Skip Timely while the rate is unlimited and the delay low.
+  Duration time_of_day_offset = {};
 };
 
-// It applies Timely, and cuts for loss, once a round: a round trip, or the low threshold if that is
-// longer. It needs no link speed. It starts unlimited, drops to the rate that it has seen delivered
-// when there is congestion, and is unlimited again when that has passed. While there is no sign of
-// congestion a round also lasts several packets, so a seldom-used session does not end one per
-// call.
+// It applies Timely, and cuts for loss and marks, once a round: a round trip, or the low threshold
+// if that is longer. It needs no link speed. It starts unlimited, drops to the rate that it has
+// seen delivered when there is congestion, and is unlimited again when that has passed. While there
+// is no sign of congestion a round also lasts several packets, so a seldom-used session does not
+// end one per call.
 class RateControl {
  public:
   struct Sample {
@@ -46,8 +49,9 @@ class RateControl {
         parameters_(parameters),
         timely_(parameters.timely) {}
 
-  double rate() const { return rate_; }
+  double rate() const { return std::min(rate_, lull_rate_); }
   bool unlimited() const { return rate_ >= kUnlimitedRate; }
+  Duration base_rtt() const { return base_rtt_; }
   Thresholds thresholds() const { return thresholds_; }
 
   // One rate serves both directions, so the busier one counts.
@@ -64,6 +68,15 @@ class RateControl {
     quiet_ = false;
   }
 
+  // Call when a packet that was taken for lost has arrived. It undoes the latest run of cuts.
+  void OnFalseLoss(Instant now);
+  // How much a round trip can vary with no queue.
+  void SetJitter(Duration jitter) { jitter_ = jitter; }
+  void OnMark() {
+    ++marks_;
+    quiet_ = false;
+  }
+
   // The start of OnSample. If it returns true, there is no more to do.
   bool TakeIfQuiet(Duration delay, Duration rtt) {
     base_rtt_ = std::min(base_rtt_, rtt);
@@ -72,6 +85,9 @@ class RateControl {
 
   void OnSample(const Sample& sample, Instant now) {
     if (TakeIfQuiet(sample.delay, sample.rtt)) return;
+    least_delay_ = std::min(least_delay_, sample.delay);
+    path_.OnSample(sample.rtt);
+    if (path_.draining() && !path_.HasDrained(sample.sent_at)) return;
     if (sample.sent_at >= round_began_ && now - round_began_ >= thresholds_.low) {
       EndRound(sample, now);
     } else if (!parameters_.bypass && unlimited()) [[unlikely]] {
@@ -81,9 +97,13 @@ class RateControl {
 
  private:
   void EndRound(const Sample& sample, Instant now);
-  void RebaseIfStarved(const Sample& sample, Instant now);
+  void WatchPath(const Sample& sample, Instant now);
+  void FollowTrial(bool was_on_trial, const Sample& sample);
+  double PacketPerRound(const Sample& sample) const;
+  double RateInUse(const Sample& sample) const;
+  void UpdateThresholds();
   Duration Confirm(Duration delay);
-  void Adjust(Duration delay, const Sample& sample, uint32_t packets);
+  void Adjust(Duration delay, const Sample& sample, uint32_t packets, bool has_queue);
 
   static constexpr int kCalm = 5;
   static constexpr uint32_t kPacketsInQuietRound = 16;
@@ -102,9 +122,19 @@ class RateControl {
   uint32_t lost_ = 0;
   const RateParameters& parameters_;
   Timely timely_;
-  // Since when the rate has been at its floor, and the least RTT since.
-  Instant starved_since_ = Instant::max();
-  Duration starved_rtt_{};
+  RandomLoss random_loss_;
+  PathWatch path_;
+  double lull_rate_ = kUnlimitedRate;       // A lower limit, during a trial or a drain.
+  Duration least_delay_ = Duration::max();  // In this round.
+  uint32_t marks_ = 0;
+  bool lost_in_doubt_ = false;
+  // Set when a queue overflows or marks, and counted down in rounds without one.
+  uint8_t wary_rounds_ = 0;
+  bool has_marks_ = false;  // It was a mark that last set `wary_rounds_`.
+  Duration jitter_{};
+  uint8_t rounds_since_loss_ = UINT8_MAX;
+  double rate_before_losses_ = 0;
+  Instant undos_began_{};
   double delivered_rate_ = 0;  // A recent peak, so that one idle round does not lower it much.
   double loss_fraction_ = 0;
   Duration previous_delay_{};

@@ -111,6 +111,8 @@ struct CongestionOptions {
   int hyperactive_after = 5;  // Falling samples in a row, after which the step is multiplied.
   int hyperactive_factor = 5;
   bool fairness_patch = true;
+  // Lets switches mark packets rather than drop them, in sessions whose two ends both allow it.
+  bool ecn = true;
 };
 
 // Each saves work in the common case and changes no result. Turn one off only to measure it.
@@ -181,6 +183,8 @@ struct EndpointOptions {
   bool method_stats = false;
   // For testing: drops each packet sent and each packet received with this probability.
   double inject_loss = 0;
+  // For testing: holds each packet sent and each packet received for a random time up to this.
+  Duration inject_jitter = {};
 };
 
 }  // namespace flit

@@ -94,6 +94,8 @@ struct EndpointStats {
   uint64_t rail_failures = 0;  // Times that a session took one of its rails down.
   RdmaStats rdma;
   RegistrationStats registrations;
+  uint64_t congestion_marks = 0;   // ECN marks that this client has seen, or been told of.
+  uint64_t packets_reordered = 0;  // Packets that waited for one that they had overtaken.
 };
 
 // One of the rails of a session's present connection.

@@ -20,6 +20,12 @@ class ForwardingTransport : public Transport {
   absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override {
     return inner_->Resolve(address);
   }
+  std::vector<Route> FurtherRoutes(std::string_view address) override {
+    return inner_->FurtherRoutes(address);
+  }
+  std::optional<Route> FromAnotherPort(const Route& route) override {
+    return inner_->FromAnotherPort(route);
+  }
   bool WasReplaced(std::string_view address, const Route& route) override {
     return inner_->WasReplaced(address, route);
   }

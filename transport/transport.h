@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "flit/base/environment.h"
@@ -103,9 +104,15 @@ struct TxBuffer {
 };
 
 struct TxPacket {
+  // The receiver reports congestion marks, so a switch may mark the packet rather than drop it.
+  static constexpr uint8_t kEcnCapable = 1;
+  // The packet must cross the network by itself, not in a run that a device may cut up later.
+  static constexpr uint8_t kAlone = 2;
+
   TxBuffer buffer;
   // Bytes written to the buffer. Zero gives the buffer back and sends nothing.
   uint32_t size = 0;
+  uint8_t options = 0;
   // Follows the buffer's bytes on the wire, and must stay untouched until Reclaim() covers this
   // packet. A transport that cannot send from `tail_memory`, which may be null or another
   // transport's, copies the tail into the buffer.
@@ -118,7 +125,12 @@ struct RxPacket {
   std::span<const std::byte> bytes;
   void* handle = nullptr;  // For the transport's own use.
   Route from;
+  bool marked = false;  // A switch has marked it as having met congestion.
 };
+
+// The two ECN bits of an IP header, at the bottom of its traffic class.
+inline constexpr uint8_t kEcnCapableBits = 2;
+inline bool IsMarked(uint8_t traffic_class) { return (traffic_class & 3) == 3; }
 
 struct RxBurst {
   std::span<const RxPacket> packets;
@@ -158,6 +170,12 @@ class Transport : public MemoryRegistrar {
   // Looks up "host:port". Returns nullopt while the answer is on its way; ask again soon.
   // INVALID_ARGUMENT means that the address can never work; other errors may pass.
   virtual absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) = 0;
+
+  // The routes to a name's other addresses, once Resolve() has given the first.
+  virtual std::vector<Route> FurtherRoutes(std::string_view /*address*/) { return {}; }
+
+  // A route to the same peer from a new local port, which no NAT or firewall has seen yet.
+  virtual std::optional<Route> FromAnotherPort(const Route& /*route*/) { return std::nullopt; }
 
   // Whether `address`, which resolved to `route`, is known to have passed to another endpoint that
   // the route does not reach. The new endpoint never sees our packets, so ask this whenever a peer

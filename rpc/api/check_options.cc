@@ -43,6 +43,8 @@ absl::Status CheckOptions(const EndpointOptions& options) {
        "from a second to a day"},
       {options.spin >= Duration::zero(), "spin", "zero or more"},
       {Within(options.inject_loss, 0, 1), "inject_loss", "from 0 to 1"},
+      {Within(options.inject_jitter, Duration::zero(), milliseconds(1000)), "inject_jitter",
+       "from zero to a second"},
       {options.rails.size() < kMostRails, "rails", "at most 7"},
       {options.listen.empty() ||
            std::ranges::none_of(options.rails, &std::string::empty, &RailOptions::address),

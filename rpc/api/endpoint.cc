@@ -10,6 +10,7 @@
 #include "flit/rpc/runtime/inherited.h"
 #include "flit/rpc/runtime/registered_memory.h"
 #include "flit/rpc/runtime/sleep.h"
+#include "flit/transport/jittery.h"
 #include "flit/transport/lossy.h"
 #include "flit/transport/registry.h"
 #include "flit/transport/udp/udp_factory.h"
@@ -71,9 +72,12 @@ absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options,
   }
   for (size_t i = 1; i < rails.size(); ++i) rails[i]->Follow(*rails[0]);
   for (std::unique_ptr<internal::Transport>& rail : rails) {
-    if (options.inject_loss == 0) break;
-    const uint64_t seed = environment->DrawSecret()[0];
-    rail = internal::WithLoss(std::move(rail), options.inject_loss, seed);
+    if (options.inject_loss != 0)
+      rail = internal::WithLoss(std::move(rail), options.inject_loss, environment->DrawSecret()[0]);
+    if (options.inject_jitter != Duration::zero()) {
+      rail = internal::WithJitter(std::move(rail), options.inject_jitter, *environment,
+                                  environment->DrawSecret()[0]);
+    }
   }
   if (workers == nullptr) workers = std::make_shared<internal::WorkerPool>(options.workers);
   return Endpoint(new Core(options, std::make_unique<internal::RailSet>(std::move(rails)),
@@ -187,9 +191,7 @@ void Endpoint::SetStarting(bool starting) {
   Owned(core_, "Server::Start").server_context().starting = starting;
 }
 
-void Endpoint::BeginShutdown() {
-  Owned(core_, "Endpoint::BeginShutdown").server_context().draining = true;
-}
+void Endpoint::BeginShutdown() { Owned(core_, "Endpoint::BeginShutdown").BeginShutdown(); }
 
 bool Endpoint::IsDrained() {
   Core& core = Owned(core_, "Endpoint::IsDrained");

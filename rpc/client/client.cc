@@ -54,7 +54,7 @@ bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
 
 void Client::Transmit(Instant now) {
   started_at_transmit_ = client_.calls_started;
-  const uint16_t reply_grant = client_.rails.first.ReplyGrant(client_.calls.size());
+  const uint16_t reply_grant = client_.rails.first.ReplyGrant(client_.AwaitedCalls());
   for (int i = 0; i < kSessionsPerTransmit && has_ready_sessions(); ++i) {
     static_cast<ClientSession&>(client_.ready.First()).Transmit(reply_grant, now);
   }

@@ -61,9 +61,10 @@ class Client {
     client_.calls.Find(static_cast<uint64_t>(id))->done = std::move(done);
   }
 
-  [[gnu::always_inline]] void OnData(wire::Packet packet, const BurstTime& time) {
+  [[gnu::always_inline]] void OnData(wire::Packet packet, const RxPacket& received,
+                                     const BurstTime& time) {
     if (ClientSession* session = Addressee(packet)) [[likely]]
-      session->OnData(packet, time);
+      session->OnData(packet, received, time);
   }
   void OnControl(wire::Packet packet, Instant now) {
     if (ClientSession* session = Addressee(packet)) session->OnControl(packet, now);

@@ -354,9 +354,9 @@ uint32_t ClientCalls::ResendLost(uint64_t number, const SentPacket& packet, bool
   return packet.cargo == Cargo::kPull && packet.call_bytes == 0 ? 0 : again;
 }
 
-void ClientCalls::OnGap(const ClientLink& link) {
+uint32_t ClientCalls::OnGap(const ClientLink& link) {
   transfers_.OnGap(link);
-  if (!link.is_spare()) ProbeUnanswered(link.acked());
+  return link.is_spare() ? 0 : ProbeUnanswered(link.acked());
 }
 
 void ClientCalls::Abandon(ClientLink& link, Instant now) {
@@ -368,7 +368,8 @@ void ClientCalls::Abandon(ClientLink& link, Instant now) {
 
 // Asks the server to repeat its answers after one of its packets was lost. That packet may have
 // answered any call sent up to packet `acked`, or sent on an earlier lead link.
-void ClientCalls::ProbeUnanswered(uint64_t acked) {
+uint32_t ClientCalls::ProbeUnanswered(uint64_t acked) {
+  uint32_t replies = 0;
   for (Slot& slot : slots_.slots()) {
     // Skip downloads, which pull their own gaps, and signals whose answer is still to come.
     if (slot.call == nullptr || slot.call->download != nullptr) continue;
@@ -377,7 +378,9 @@ void ClientCalls::ProbeUnanswered(uint64_t acked) {
         (slot.sent_in > acked && wire::RailOf(slot.sent_in) == wire::RailOf(acked));
     if (slot.signal != Signal::kNone && unacknowledged) continue;
     slots_.Queue(slot, Signal::kProbe);
+    replies += slot.call->has_transfers() ? 0 : 1;
   }
+  return replies;
 }
 
 void ClientCalls::Fail(ClientCall& call, absl::Status status) {

@@ -66,8 +66,9 @@ class ClientCalls final : public ClientTransfers::Listener {
       return 0;
     return ResendLost(number, packet, lost, now);
   }
-  // Call when a server packet was lost on the link. Asks again for what it may have carried.
-  void OnGap(const ClientLink& link);
+  // Call when a server packet was lost on the link. Asks again for what it may have carried,
+  // and returns how many replies that may have been.
+  uint32_t OnGap(const ClientLink& link);
   // Queues again everything in flight on a link that has gone down.
   void Abandon(ClientLink& link, Instant now);
   void OnRailsChanged() { transfers_.WakeBorrower(); }
@@ -124,7 +125,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   void OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now);
   void OnReplyRead(ClientCall& call) override;
   void OnFailure(const wire::Frame& frame);
-  void ProbeUnanswered(uint64_t acked);
+  uint32_t ProbeUnanswered(uint64_t acked);
   uint32_t ResendLost(uint64_t number, const SentPacket& packet, bool lost, Instant now);
 
   void Detach(ClientCall& call, bool tell_server);

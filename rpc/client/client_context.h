@@ -1,6 +1,7 @@
 // What all of an endpoint's client sessions share.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "flit/base/exception_barrier.h"
@@ -10,6 +11,7 @@
 #include "flit/rpc/client/client_call.h"
 #include "flit/rpc/client/recent_senders.h"
 #include "flit/rpc/handshake/handshake_setup.h"
+#include "flit/rpc/link/resequencer.h"
 #include "flit/rpc/rdma/rdma_context.h"
 
 namespace flit::internal {
@@ -41,6 +43,11 @@ struct ClientContext {
     if (!sender.linked()) ready.PushBack(sender);
   }
 
+  // The calls that share the receive budget: all but those whose server is silent.
+  uint32_t AwaitedCalls() const {
+    return calls.size() - std::min<size_t>(stuck_calls, calls.size());
+  }
+
   void CountRetransmit(SessionCounters& session) {
     ++session.retransmits;
     ++stats.retransmits;
@@ -54,6 +61,7 @@ struct ClientContext {
   ExceptionBarrier& barrier;
   BufferPool& pool;
   RdmaContext& rdma;
+  Resequencer& resequencer;
   Rails& rails;
   HandshakeSetup& handshakes;
 
@@ -62,6 +70,8 @@ struct ClientContext {
   ObjectPool<Transfer> uploads = {};
   ObjectPool<Download> downloads = {};
   ObjectPool<ClientCall> calls = {};
+
+  size_t stuck_calls = 0;
 
   IntrusiveList<Sender> ready = {};
   cc::TimingWheel wheel = {};

@@ -65,6 +65,7 @@ void ClientSession::Refuse(ClientCall& call) {
 bool ClientSession::Cancel(ClientCall& call) {
   if (call.owner != &calls_) return false;
   calls_.Cancel(call);
+  CountStuckCalls();
   return true;
 }
 
@@ -86,6 +87,7 @@ void ClientSession::Close(const absl::Status& status) {
   closed_because_ = status;
   connector_.End();
   calls_.FailAll(status);
+  CountStuckCalls();
   Unlink();
   client_.wheel.Remove(*this);
 }
@@ -120,25 +122,26 @@ void ClientSession::FindOutIfRoutine(Instant now) {
             lead().IsRoutine(now);
 }
 
-void ClientSession::OnData(wire::Packet packet, const BurstTime& time) {
+void ClientSession::OnData(wire::Packet packet, const RxPacket& received, const BurstTime& time) {
   const auto header = packet.header<wire::ServerHeader>();
   if (!routine || Seldom(header.common.token != connection_->token()) ||
-      Seldom((header.common.flags & wire::kDraining) != 0) ||
-      !connection_->first().IsNext(header.common.number)) [[unlikely]] {
-    return OnUnusualData(packet, time);
+      Seldom((header.common.flags & (wire::kDraining | wire::kSawMark)) != 0) ||
+      Seldom(received.marked) || !connection_->first().IsNext(header.common.number)) [[unlikely]] {
+    return OnUnusualData(packet, received, time);
   }
   ClientLink& link = connection_->first();
   link.RecordNext(packet.size());
   calls_.OnFrames</*kPaced=*/false>(packet, link, time.now);
   // A callback may have ended the routine.
   if (!routine || !link.AckCallsInOrder(packet.header<wire::ServerHeader>(), time)) [[unlikely]]
-    return AfterFrames(packet, link, Arrival::kInOrder, time);
+    return AfterFrames(packet, link, /*overtaken=*/0, time);
   if (!link.throttle().control().unlimited()) [[unlikely]]
     routine = false;
   JoinRecentSenders(time.now);
 }
 
-void ClientSession::OnUnusualData(wire::Packet packet, const BurstTime& time) {
+void ClientSession::OnUnusualData(wire::Packet packet, const RxPacket& received,
+                                  const BurstTime& time) {
   const auto header = packet.header<wire::ServerHeader>();
   DropStats& drops = client_.stats.drops;
   if (!connected() || header.common.token != connection_->token()) [[unlikely]] {
@@ -150,36 +153,65 @@ void ClientSession::OnUnusualData(wire::Packet packet, const BurstTime& time) {
     ++drops.malformed;
     return;
   }
-  const Arrival arrival = link->Record(header.common.number, packet.size());
-  if (arrival == Arrival::kDuplicate) [[unlikely]] {
-    ++drops.duplicate;
+  routine = false;
+  Resequencer& resequencer = client_.resequencer;
+  Resequencer::Decision order;
+  if (!link->NeedsNoResequencing(header.common.number)) [[unlikely]] {
+    order = resequencer.Admit(header.common, link->largest_received(), link->patience(), received,
+                              time);
+    link->SetAwaitsOvertaken(order.has_waiting);
+    link->throttle().control().SetJitter(order.patience);
+  }
+  if (!order.kept) Handle(packet, *link, received.marked, time);
+  if (order.has_waiting) resequencer.Release(header.common, time.now);
+}
+
+void ClientSession::Handle(wire::Packet packet, ClientLink& link, bool marked,
+                           const BurstTime& time) {
+  const auto header = packet.header();
+  const auto overtaken =
+      static_cast<int64_t>(wire::SequenceOf(header.number) - link.largest_received() - 1);
+  if (link.Record(header.number, packet.size()) == Arrival::kDuplicate) [[unlikely]] {
+    ++client_.stats.drops.duplicate;
     return;
+  }
+  if (marked || (header.flags & wire::kSawMark) != 0) [[unlikely]] {
+    ++client_.stats.congestion_marks;
+    link.OnMark(/*inbound=*/(header.flags & wire::kSawMark) == 0, packet.size());
   }
   // A data packet proves that the server has the session, so stop asking whether it was lost.
   connector_.End();
-  routine = false;
-  calls_.OnFrames</*kPaced=*/true>(packet, *link, time.now);
-  AfterFrames(packet, *link, arrival, time);
+  calls_.OnFrames</*kPaced=*/true>(packet, link, time.now);
+  AfterFrames(packet, link, overtaken, time);
 }
 
-void ClientSession::AfterFrames(wire::Packet packet, ClientLink& link, Arrival arrival,
+void ClientSession::AfterFrames(wire::Packet packet, ClientLink& link, int64_t overtaken,
                                 const BurstTime& time) {
   const auto header = packet.header<wire::ServerHeader>();
   if (!connected()) [[unlikely]]
     return;
 
-  if (arrival != Arrival::kLate) [[likely]] {
+  if (overtaken >= 0) [[likely]] {
+    const bool avoided_offload = link.avoids_offload();
     link.OnAck(header, time, [&](uint64_t number, const SentPacket& sent, bool lost) {
       return calls_.OnResolved(number, sent, lost, time.now);
     });
+    if (link.avoids_offload() && !avoided_offload) [[unlikely]] {
+      client_.log.Write(LogLevel::kWarning,
+                        "the path to " + address() +
+                            " drops segmentation-offloaded packets, so each is now sent alone",
+                        time.now);
+    }
+  } else {
+    link.throttle().control().OnFalseLoss(time.now);
   }
   if (connection_->rails() != nullptr) [[unlikely]]
     connection_->rails()->OnAnswer(link, time.now);
   if (!calls_.has_pieces_to_pull()) link.OnNothingToPull();
-  if (arrival == Arrival::kAfterGap) [[unlikely]] {
-    calls_.OnGap(link);
-    link.NoteLossOnPath();
-  }
+  if (overtaken > 0) [[unlikely]]
+    link.OnLoss(std::min<int64_t>(calls_.OnGap(link), overtaken), time.now);
+  if (stuck_calls_ != 0) [[unlikely]]
+    CountStuckCalls();
   if ((header.common.flags & wire::kDraining) != 0) [[unlikely]]
     calls_.Settle();
   if (calls_.has_work() || link.has_path_probe_to_send(time.now)) {
@@ -188,6 +220,13 @@ void ClientSession::AfterFrames(wire::Packet packet, ClientLink& link, Arrival a
     FindOutIfRoutine(time.now);
     ArmTimer();
   }
+}
+
+// No reply is on its way from a silent server, so its calls need no share of the receive budget.
+void ClientSession::CountStuckCalls() {
+  const bool is_silent = !connected() || lead().misses() != 0;
+  const uint32_t stuck = is_silent ? calls_.queued() + calls_.in_flight() : 0;
+  client_.stuck_calls = client_.stuck_calls - std::exchange(stuck_calls_, stuck) + stuck;
 }
 
 void ClientSession::OnControl(wire::Packet packet, Instant now) {
@@ -299,7 +338,7 @@ void ClientSession::TransmitAnything(Instant now) {
   }
   if (connected()) [[likely]] {
     const Connection::Sent sent =
-        connection_->Transmit(calls_, client_.calls.size(), rate_cap_, hold, now);
+        connection_->Transmit(calls_, client_.AwaitedCalls(), rate_cap_, hold, now);
     Unlink();
     if (!sent.all) [[unlikely]] {
       client_.blocked.PushBack(*this);
@@ -314,6 +353,7 @@ void ClientSession::TransmitAnything(Instant now) {
   }
   if (calls_.queued() != 0) [[unlikely]]
     calls_.StartBacklogTimeouts(now);
+  CountStuckCalls();
   FindOutIfRoutine(now);
   // A busy session's timer is nearly always set early enough.
   const bool armed = connected() && connection_->rails() == nullptr && calls_.in_flight() != 0 &&
@@ -349,17 +389,19 @@ void ClientSession::GiveUp(const absl::Status& status, Instant now) {
   if (std::exchange(state_, SessionState::kUnreachable) == SessionState::kUnreachable) return;
   client_.log.Write(LogLevel::kInfo, std::string(status.message()), now);
   calls_.FailAll(status);
+  CountStuckCalls();
 }
 
 void ClientSession::OnTimer(Instant now) {
   if (abandoned_) return home_.Delete(this);
   calls_.ForgetDeadlinesIfIdle();
   if (now >= calls_.earliest_deadline()) {
-    calls_.ExpireDeadlines(now, connector_.WithRefusal(absl::DeadlineExceededError(
+    calls_.ExpireDeadlines(now, connector_.WithDetails(absl::DeadlineExceededError(
                                     (connected() ? "no reply from " : "could not connect to ") +
                                     address() + " by the deadline")));
   }
   if (connected()) CheckConnection(now);
+  CountStuckCalls();
   if (now >= connector_.due()) client_.MarkReady(*this);
   // A handshake that is due arms the timer when it transmits.
   if (!linked() || connected()) ArmTimer();
@@ -371,7 +413,7 @@ void ClientSession::CheckConnection(Instant now) {
   if (finding.has_packet_to_send) client_.MarkReady(*this);
   if (finding.server_was_replaced) OnClaimOfLoss(now);
   if (!finding.server_is_dead || !connected()) return;
-  const absl::Status status = connector_.WithRefusal(connector_.NoAnswer());
+  const absl::Status status = connector_.WithDetails(connector_.NoAnswer());
   lead().SendClose();
   Reconnect(status);
   GiveUp(status, now);

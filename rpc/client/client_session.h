@@ -62,7 +62,7 @@ class ClientSession final : public Sender, public Timer {
   }
   void OnKeysChanged(const PresharedKey* newest);
 
-  void OnData(wire::Packet packet, const BurstTime& time);
+  void OnData(wire::Packet packet, const RxPacket& received, const BurstTime& time);
   void OnControl(wire::Packet packet, Instant now);
   // `reply_grant` is the one for the endpoint's first rail.
   void Transmit(uint16_t reply_grant, Instant now);
@@ -76,9 +76,11 @@ class ClientSession final : public Sender, public Timer {
   ClientLink& lead() const { return connection_->lead(); }
 
   void TransmitAnything(Instant now);
-  void OnUnusualData(wire::Packet packet, const BurstTime& time);
-  void AfterFrames(wire::Packet packet, ClientLink& link, ReceiveWindow::Arrival arrival,
-                   const BurstTime& time);
+  void OnUnusualData(wire::Packet packet, const RxPacket& received, const BurstTime& time);
+  void Handle(wire::Packet packet, ClientLink& link, bool marked, const BurstTime& time);
+  // `overtaken` is how many packets are missing before this one: negative if it came late.
+  void AfterFrames(wire::Packet packet, ClientLink& link, int64_t overtaken, const BurstTime& time);
+  void CountStuckCalls();
   void JoinRecentSenders(Instant now);
   void FindOutIfRoutine(Instant now);
   void Refuse(ClientCall& call);
@@ -95,7 +97,8 @@ class ClientSession final : public Sender, public Timer {
   ClientContext& client_;
   SessionState state_ = SessionState::kConnecting;
   bool abandoned_ = false;
-  bool recent_ = false;  // It is among the RecentSenders, and not closed.
+  bool recent_ = false;       // It is among the RecentSenders, and not closed.
+  uint32_t stuck_calls_ = 0;  // Its part of the ClientContext's.
   ClientCalls calls_;
   std::optional<Connection> connection_;
   double rate_cap_;  // Bytes per second.

@@ -17,7 +17,8 @@ absl::Status Connector::Attempt(Instant now) {
   if (now < handshake_->due()) return absl::OkStatus();
   if (absl::Status status = handshake_->Attempt(addresses(), now); !status.ok()) return status;
   if (handshake_->IsRefused()) return handshake_->refusal();
-  return handshake_->waited() >= client_.options.peer_timeout ? NoAnswer() : absl::OkStatus();
+  return handshake_->waited() >= client_.options.peer_timeout ? WithDetails(NoAnswer())
+                                                              : absl::OkStatus();
 }
 
 void Connector::AskWhetherLost(const wire::Parameters& connection, Instant now) {
@@ -34,9 +35,13 @@ absl::Status Connector::NoAnswer() const {
                    absl::FormatDuration(absl::FromChrono(client_.options.peer_timeout))));
 }
 
-absl::Status Connector::WithRefusal(const absl::Status& status) const {
-  if (!handshake_ || handshake_->refusal().ok()) return status;
-  return {status.code(), absl::StrCat(status.message(), ": ", handshake_->refusal().message())};
+absl::Status Connector::WithDetails(const absl::Status& status) const {
+  if (!handshake_) return status;
+  std::string text(status.message());
+  if (const std::string tried = handshake_->AddressesTried(); !tried.empty() && tried != address_)
+    absl::StrAppend(&text, " (tried ", tried, ")");
+  if (!handshake_->refusal().ok()) absl::StrAppend(&text, ": ", handshake_->refusal().message());
+  return {status.code(), text};
 }
 
 }  // namespace flit::internal

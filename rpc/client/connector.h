@@ -43,8 +43,8 @@ class Connector {
   }
 
   absl::Status NoAnswer() const;
-  // Adds the server's latest refusal, if there is one, to an error's text.
-  absl::Status WithRefusal(const absl::Status& status) const;
+  // Adds to an error's text the addresses that a name stood for, and any refusal by the server.
+  absl::Status WithDetails(const absl::Status& status) const;
 
  private:
   ClientContext& client_;

@@ -62,7 +62,7 @@ bool SessionRails::TransmitOnSpares(Instant now, double rate_cap, bool may_send_
   bool sent_all = true;
   for (ClientLink* link : links_) {
     if (link == nullptr || link == lead_) continue;
-    link->BeginBurst(now, rate_cap, client_.calls.size());
+    link->BeginBurst(now, rate_cap, client_.AwaitedCalls());
     if (may_send_data && (usable & BitOf(*link)) != 0) calls_.TransmitOnSpare(*link, usable, now);
     sent_all &= link->EndBurst() || !IsUp(*link);
     wake_at = std::min(wake_at, link->throttle().wake_at());
@@ -90,12 +90,25 @@ bool SessionRails::CheckSpares(Instant now, bool waiting) {
     has_work = true;
     link->OnLossTimer(now);
     if (!IsUp(*link)) {
+      if ((proven_ & BitOf(*link)) == 0) TryNextAddress(*link);
       if (link->unresolved_packets() >= kMostPingsLogged) calls_.Abandon(*link, now);
     } else if (SeemsDead(*link, client_.options.peer_timeout)) {
       TakeDown(*link, now);
     }
   }
   return has_work;
+}
+
+// A rail's name may have several addresses, of which only one leads to the server.
+void SessionRails::TryNextAddress(ClientLink& link) {
+  Transport& transport = link.rail().transport;
+  const std::string& address = addresses_[link.session_rail()];
+  const auto first = transport.Resolve(address);
+  if (!first.ok() || !first->has_value()) return;
+  const std::vector<Route> further = transport.FurtherRoutes(address);
+  auto next = link.route() == **first ? further.begin() : std::ranges::find(further, link.route());
+  if (next != further.end() && *next == link.route()) ++next;
+  link.Reroute(next == further.end() ? **first : *next);
 }
 
 bool SessionRails::ReplaceLeadIfDead(Instant now) {

@@ -47,6 +47,7 @@ class SessionRails {
 
  private:
   void OpenMissingLinks(Instant now);
+  void TryNextAddress(ClientLink& link);
   bool IsWatched(const ClientLink& spare, bool waiting) const;
   bool IsUp(const ClientLink& link) const { return (up_ >> link.session_rail() & 1) != 0; }
   void TakeDown(ClientLink& link, Instant now);

@@ -11,6 +11,7 @@ namespace {
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr uint64_t kCookiesInAHurry = 3;
 constexpr int kTriesWithCookie = 6;
+constexpr int kUnansweredBeforeDetour = 6;
 constexpr Duration kLongestRetry = std::chrono::milliseconds(400);
 constexpr Duration kWaitAfterRefusal = std::chrono::milliseconds(150);
 
@@ -60,8 +61,10 @@ absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, In
     waited_ += due_ - sent_at_;
   }
   // Jitter keeps the clients of a restarted server from all returning at once.
-  const Duration retry = std::min(kFirstRetry * (1 << std::min(attempts_, 16)), kLongestRetry);
-  attempts_ = std::min(attempts_ + 1, 100);
+  const int rounds =
+      tries_with_cookie_ > 0 ? attempts_ : attempts_ / std::max(targets_.CountCurrent(), 1);
+  const Duration retry = std::min(kFirstRetry * (1 << std::min(rounds, 16)), kLongestRetry);
+  attempts_ = std::min(attempts_ + 1, 10'000);
   sent_at_ = now;
   due_ = now + retry - Duration(setup_.secrets.Draw() % (retry.count() / 4));
 
@@ -71,60 +74,50 @@ absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, In
   if (key_offers_) key_offers_->BeginAttempt();
 
   // Resolve on every attempt, since a name may have moved to another host.
-  if (absl::Status status = Resolve(addresses); !status.ok()) return status;
-  ChooseRail();
-  if (!routes_[rail_]) {
+  if (absl::Status status = targets_.Resolve(addresses, target_); !status.ok()) return status;
+  if (!ChooseTarget()) {
     // A look-up takes its next step only when asked, so back off more gently than for a Hello.
     attempts_ = 1;
     due_ = now + std::clamp(waited_ / 8, kFirstRetry, kLongestRetry);
     return absl::OkStatus();
   }
-  --tries_left_;
+  const absl::Status status = SayHello(target_, cookie_);
+  unanswered_ = std::min(unanswered_ + 1, kUnansweredBeforeDetour + 1);
+  if (unanswered_ <= kUnansweredBeforeDetour) return status;
+  // The usual port's hello has gone first, so where both work, its cookie is the one that is used.
+  if (const std::optional<size_t> detour = targets_.AddDetour(target_))
+    SayHello(*detour, /*cookie=*/0).IgnoreError();
+  return status;
+}
 
+bool ClientHandshake::ChooseTarget() {
+  if (tries_with_cookie_ > 0) {
+    --tries_with_cookie_;
+    return true;
+  }
+  const std::optional<size_t> next = targets_.TakeTurn();
+  // A cookie is valid for only one route.
+  if (next && std::exchange(target_, *next) != *next) cookie_ = 0;
+  return next.has_value();
+}
+
+absl::Status ClientHandshake::SayHello(size_t index, uint64_t cookie) {
+  Targets::Target& target = targets_[index];
+  target.was_tried = true;
   const wire::Header hello{.type = wire::PacketType::kHello,
                            .session = own_index_,
-                           .token = nonce_ + rail_,
-                           .number = cookie_};
-  PacketWriter& writer = rails_.For(rail_).writer;
-  if (TxPacket* packet = writer.Open(*routes_[rail_], hello)) {
-    writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
-    if (key_offers_ && cookie_ != 0) {
-      const absl::StatusOr<wire::KeyOffer> offer = key_offers_->For(hello, Offer());
-      if (!offer.ok()) return offer.status();
-      writer.AddFrame(*packet, wire::FrameType::kKeyOffer, *offer);
-    }
+                           .token = nonce_ + index,
+                           .number = cookie};
+  PacketWriter& writer = rails_.For(target.rail).writer;
+  TxPacket* packet = writer.Open(target.route, hello);
+  if (packet == nullptr) return absl::OkStatus();
+  writer.AddFrame(*packet, wire::FrameType::kParameters, Offer());
+  if (key_offers_ && cookie != 0) {
+    const absl::StatusOr<wire::KeyOffer> offer = key_offers_->For(hello, Offer());
+    if (!offer.ok()) return offer.status();
+    writer.AddFrame(*packet, wire::FrameType::kKeyOffer, *offer);
   }
   return absl::OkStatus();
-}
-
-absl::Status ClientHandshake::Resolve(std::span<const std::string> addresses) {
-  if (addresses.size() > kMostRails) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("a session has at most ", kMostRails, " addresses, not ", addresses.size()));
-  }
-  routes_.resize(addresses.size());
-  absl::Status first_error;
-  size_t errors = 0;
-  for (size_t rail = 0; rail < addresses.size(); ++rail) {
-    const auto route = rails_.For(rail).transport.Resolve(addresses[rail]);
-    if (absl::IsInvalidArgument(route.status())) return route.status();
-    first_error.Update(route.status());
-    errors += route.ok() ? 0 : 1;
-    if (route.ok() && route->has_value()) routes_[rail] = **route;
-  }
-  return errors == addresses.size() ? first_error : absl::OkStatus();
-}
-
-void ClientHandshake::ChooseRail() {
-  if (tries_left_ > 0 && routes_[rail_]) return;
-  tries_left_ = 1;
-  for (size_t step = 1; step < routes_.size(); ++step) {
-    const uint32_t next = (rail_ + step) % routes_.size();
-    if (!routes_[next]) continue;
-    rail_ = next;
-    cookie_ = 0;  // A cookie is valid for only one route.
-    return;
-  }
 }
 
 void ClientHandshake::Hurry() {
@@ -132,11 +125,15 @@ void ClientHandshake::Hurry() {
   waited_ = {};
   due_ = {};
   refusal_ = absl::OkStatus();
+  targets_.ForgetRefusals();
 }
 
 void ClientHandshake::OnCookie(const wire::Header& cookie) {
-  rail_ = cookie.token - nonce_;
-  tries_left_ = kTriesWithCookie;
+  // The first to answer gets its chance, so that a second server does not open a session in vain.
+  if (tries_with_cookie_ > 0 && cookie.token - nonce_ != target_) return;
+  target_ = cookie.token - nonce_;
+  tries_with_cookie_ = kTriesWithCookie;
+  unanswered_ = 0;
   // Only a few cookies skip the back-off: two servers at one address could send them for ever.
   if (std::exchange(cookie_, cookie.number) != cookie.number && ++cookies_ <= kCookiesInAHurry)
     Hurry();
@@ -144,19 +141,24 @@ void ClientHandshake::OnCookie(const wire::Header& cookie) {
 
 void ClientHandshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
   refusal_ = ExplainRefusal(refusal, address);
-  if (key_offers_) key_offers_->OnRefusal(refusal);
+  targets_[refusal.token - nonce_].has_refused = true;
+  unanswered_ = 0;
+  if (key_offers_) return key_offers_->OnRefusal(refusal);
+  if (refusal.token - nonce_ == target_) tries_with_cookie_ = 0;
 }
 
 bool ClientHandshake::IsRefused() const {
-  if (refusal_.ok() || !key_offers_) return !refusal_.ok();
+  if (refusal_.ok()) return false;
+  if (!key_offers_) return targets_.AllHaveRefused() || waited_ >= kWaitAfterRefusal;
   return waited_ >= kWaitAfterRefusal &&
          (key_offers_->all_refused() || !absl::IsUnauthenticated(refusal_));
 }
 
 std::optional<ClientHandshake::Agreement> ClientHandshake::Accept(wire::Packet welcome) {
   Agreement agreement;
-  agreement.rail = welcome.header().token - nonce_;
-  agreement.route = *routes_[agreement.rail];
+  const Targets::Target& target = targets_[welcome.header().token - nonce_];
+  agreement.rail = target.rail;
+  agreement.route = target.route;
   wire::Parameters& agreed = agreement.parameters;
   if (key_offers_) {
     agreement.cipher = key_offers_->Finish(welcome, agreed);

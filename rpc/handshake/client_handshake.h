@@ -8,16 +8,17 @@
 #include <string>
 #include <string_view>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/handshake/key_offers.h"
+#include "flit/rpc/handshake/targets.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
 
 // Resolves the address, says hello, returns the cookie, and repeats with back-off until welcomed.
-// With several addresses it tries each in turn, until one answers.
+// With several addresses it tries each in turn, until one answers. After a long silence it also
+// tries from a new port, since a NAT may be sending the usual one to a server that is gone.
 class ClientHandshake {
  public:
   struct Agreement {
@@ -32,9 +33,7 @@ class ClientHandshake {
                   const wire::Parameters& doubted = {});
 
   // Whether a packet with this token answers this handshake.
-  bool Owns(uint64_t token) const {
-    return token - nonce_ < routes_.size() && routes_[token - nonce_].has_value();
-  }
+  bool Owns(uint64_t token) const { return token - nonce_ < targets_.size(); }
 
   Instant due() const { return due_; }
   // How long it has gone unanswered, not counting time in which this host did not poll.
@@ -47,10 +46,13 @@ class ClientHandshake {
   void Hurry();
   void OnCookie(const wire::Header& cookie);
 
-  // With keys, a refusal may be forged, so it counts only once no welcome has come for a while.
+  // A refusal counts only once no welcome has come for a while, if another address may yet accept,
+  // or if there are keys, with which it may be forged.
   void OnRefusal(const wire::Header& refusal, std::string_view address);
   const absl::Status& refusal() const { return refusal_; }  // The latest; OK if there was none.
   bool IsRefused() const;
+
+  std::string AddressesTried() const { return targets_.DescribeTried(); }
 
   // The terms in a welcome; nullopt if it is not authentic, or gives more than was offered.
   std::optional<Agreement> Accept(wire::Packet welcome);
@@ -60,23 +62,25 @@ class ClientHandshake {
 
  private:
   wire::Parameters Offer() const;
-  absl::Status Resolve(std::span<const std::string> addresses);
-  void ChooseRail();
+  // Returns false if no address is known yet.
+  bool ChooseTarget();
+  absl::Status SayHello(size_t target, uint64_t cookie);
 
   HandshakeSetup& setup_;
   Rails& rails_;
   DropStats& drops_;
   const uint32_t own_index_;
-  const uint64_t nonce_;  // For the first address; each further address adds one.
+  const uint64_t nonce_;  // For the first target; each further one adds one.
   const uint64_t doubted_token_;
   const uint32_t doubted_session_;
   const std::unique_ptr<KeyOffers> key_offers_;  // Null without keys.
   absl::Status refusal_;
   uint64_t cookie_ = 0;
   uint64_t cookies_ = 0;
-  absl::InlinedVector<std::optional<Route>, 1> routes_;
-  uint32_t rail_ = 0;
-  int tries_left_ = 1;  // On this rail.
+  Targets targets_{rails_};
+  size_t target_ = 0;
+  int tries_with_cookie_ = 0;  // How many more the present target gets before another's turn.
+  int unanswered_ = 0;
   int attempts_ = 0;
   Instant first_sent_at_{};  // When the present cookie was first sent.
   Instant sent_at_{};

@@ -8,6 +8,11 @@ namespace {
 
 using Cargo = SentPacket::Cargo;
 
+// The loss timer's floor allows for a server that is slow to answer. Where packets are really being
+// lost, a needless ping costs less than the wait, so the floor is lowered for a while.
+constexpr int kFloorDivisorAfterLoss = 20;
+constexpr uint64_t kPacketsAfterLoss = 1024;
+
 Duration HalfLease(uint64_t lease_us) {
   constexpr uint64_t kCenturyUs = uint64_t{100} * 365 * 86'400 * 1'000'000;
   return std::chrono::microseconds(std::clamp<uint64_t>(lease_us, 100'000, kCenturyUs) / 2);
@@ -26,6 +31,7 @@ ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
       half_lease_(HalfLease(terms.agreed.lease_us)),
       too_large_to_copy_(std::min(rail.writer.gather_threshold() - 1, terms.agreed.max_message) +
                          1),
+      send_options_(SendOptions(terms.agreed.features, /*avoids_offload=*/false)),
       log_(terms.session_rail),
       server_heard_at_(terms.lease_began),
       timer_(rail_.properties.min_loss_timeout),
@@ -35,6 +41,7 @@ ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
       session_rail_(terms.session_rail),
       first_rtt_(terms.first_rtt) {
   timer_.OnAnswer(now, /*to_data=*/true);
+  UpdatePatience();
 }
 
 std::unique_ptr<ClientLink> ClientLink::MakeSpare(Rail& rail, uint32_t session_rail,
@@ -48,8 +55,28 @@ std::unique_ptr<ClientLink> ClientLink::MakeSpare(Rail& rail, uint32_t session_r
 }
 
 void ClientLink::SetSpare(bool spare) {
-  header_.common.flags = spare ? wire::kSpareRail : 0;
+  SetFlags(wire::kSpareRail | wire::kWantsCredit, spare ? wire::kSpareRail : 0);
   ping_due_ = true;
+}
+
+void ClientLink::UpdatePatience() {
+  SetFlags(wire::kPatienceBits, wire::EncodePatience(std::max(rail_.rate_parameters.thresholds.low,
+                                                              2 * throttle_.control().base_rtt())));
+}
+
+void ClientLink::OnLoss(uint32_t data_losses, Instant now) {
+  path_.OnLoss(now);
+  if (data_losses != 0) throttle_.control().OnLoss(data_losses);
+  lossy_until_ = log_.latest() + kPacketsAfterLoss;
+  timer_.SetFloor(rail_.properties.min_loss_timeout / kFloorDivisorAfterLoss);
+  UpdatePatience();
+}
+
+// The losses so far were of packets that the path cannot carry, and say nothing of congestion.
+void ClientLink::OnPathChanged(Instant now) {
+  SetFlags(wire::kNoOffload, path_.drops_runs() ? wire::kNoOffload : 0);
+  send_options_ = SendOptions(agreed_.features, path_.drops_runs());
+  ForgetCongestion(now);
 }
 
 void ClientLink::ForgetCongestion(Instant now) {
@@ -101,9 +128,13 @@ uint32_t ClientLink::PullWindow() {
 
 void ClientLink::SendPathProbeIfDue() {
   const uint32_t size = path_.ProbeDue(now_);
-  TxPacket* packet = size == 0 ? nullptr : Open(Cargo::kPathProbe);
+  if (size == 0) return;
+  const bool in_run = path_.probes_in_run();
+  if (TxPacket* companion = in_run ? Open(Cargo::kPing) : nullptr)
+    rail_.writer.AddPathProbe(*companion, size - rail_.tag_bytes, in_run);
+  TxPacket* packet = Open(Cargo::kPathProbe);
   if (packet == nullptr) return;
-  rail_.writer.AddPathProbe(*packet, size - rail_.tag_bytes);
+  rail_.writer.AddPathProbe(*packet, size - rail_.tag_bytes, in_run);
   // A probe loads the path, so it spends credit. That matters when many senders start at once.
   RecordCargo(Cargo::kPathProbe, {}, 0, {0, size});
   path_.OnProbeSent();

@@ -77,8 +77,10 @@ class ClientLink {
   // Whether whole calls can be sent without BeginBurst and EndBurst: nothing paces the link, and it
   // has nothing of its own to send.
   bool IsRoutine(Instant now) {
-    return unpaced() && !ping_due_ && header_.common.flags == 0 && !credits_.pulling() &&
-           path_.ProbeDue(now) == 0;
+    return RelaxLossTimer() && unpaced() && !ping_due_ && !awaits_overtaken_ &&
+           timer_.misses() == 0 &&
+           (header_.common.flags & (wire::kWantsCredit | wire::kSpareRail)) == 0 &&
+           !credits_.pulling() && path_.ProbeDue(now) == 0;
   }
 
   // Sending. Everything between BeginBurst and EndBurst is stamped with one time.
@@ -169,6 +171,11 @@ class ClientLink {
   // Receiving.
 
   bool IsNext(uint64_t number) const { return received_.IsNext(wire::SequenceOf(number)); }
+  bool NeedsNoResequencing(uint64_t number) const { return IsNext(number) && !awaits_overtaken_; }
+  uint64_t largest_received() const { return received_.largest(); }
+  // How long either end may wait for a packet that has been overtaken.
+  Duration patience() const { return wire::DecodePatience(header_.common.flags); }
+  void SetAwaitsOvertaken(bool awaits) { awaits_overtaken_ = awaits; }
   [[gnu::always_inline]] void RecordNext(uint32_t bytes) {
     received_.RecordNext();
     CountReceived(bytes);
@@ -179,8 +186,14 @@ class ClientLink {
     return arrival;
   }
   void OnPathEcho(uint32_t size) { path_.OnEcho(size + rail_.tag_bytes); }
-  // Call when a gap in the numbers shows that a server packet is missing.
-  void NoteLossOnPath() { path_.OnLoss(); }
+  // A mark on a bare acknowledgement is about a queue that this session hardly adds to.
+  void OnMark(bool inbound, size_t packet_bytes) {
+    if (rail_.controls_congestion && (!inbound || packet_bytes > sizeof(wire::ServerHeader)))
+      throttle_.control().OnMark();
+  }
+  bool avoids_offload() const { return (header_.common.flags & wire::kNoOffload) != 0; }
+  // Call when a packet in either direction is missing. `data_losses` count as congestion.
+  void OnLoss(uint32_t data_losses, Instant now);
 
   // Reads the acknowledgement in the newest server packet, which is how losses are found. Calls
   // `resolved(number, packet, lost)` for each sent packet now known to have arrived or been lost.
@@ -197,8 +210,15 @@ class ClientLink {
       acked_ = ack;
       server_heard_at_ = log_.at(ack).sent_at;
     }
+    if (ack - taken_for_lost_ < 64 && (header.ack_bits >> (ack - taken_for_lost_) & 1) != 0)
+        [[unlikely]] {
+      taken_for_lost_ = kNoPacket;
+      throttle_.control().OnFalseLoss(time.now);
+    }
     const bool partial = (header.common.flags & wire::kAckIsPartial) != 0;
+    const uint32_t size_before = path_.size();
     bool data = false;
+    std::optional<Throttle::Lane> answered;
     log_.Resolve(partial ? ack - 1 : ack, ack, header.ack_bits,
                  [&](uint64_t number, const SentPacket& packet, bool lost) {
                    credits_.Return(packet);
@@ -206,15 +226,23 @@ class ClientLink {
                    if (packet.cargo == SentPacket::Cargo::kPathProbe) [[unlikely]] {
                      path_.OnProbeResolved(time.now);
                    } else if (const uint32_t again = resolved(number, packet, lost)) [[unlikely]] {
-                     path_.OnLoss();
-                     throttle_.control().OnLoss(again);
+                     OnLoss(again, time.now);
+                     if (lost) taken_for_lost_ = number;
                    } else if (!lost) {
                      credits_.OnDelivered(packet.call_bytes + packet.cargo_credit());
                      throttle_.control().OnSentPacketArrived(packet.request_bytes());
+                     if (packet.cargo == SentPacket::Cargo::kPiece)
+                       answered = Throttle::Lane::kPieces;
+                     if (packet.cargo == SentPacket::Cargo::kPull)
+                       answered = Throttle::Lane::kPulls;
                    }
                  });
     if (newest) Measure(header, time, server_heard_at_);
+    if (answered)
+      throttle_.PauseAfter(*answered, DelayOf(header, time, server_heard_at_), time.now);
     timer_.OnAnswer(time.now, data);
+    if (path_.size() < size_before || path_.drops_runs() != avoids_offload()) [[unlikely]]
+      OnPathChanged(time.now);
   }
 
   // OnAck for an in-order acknowledgement of small calls. Returns false, having done nothing, for
@@ -264,9 +292,12 @@ class ClientLink {
   Instant earliest_loss_timer() const { return timer_.Earliest(); }
   void OnLossTimer(Instant now) {
     timer_.OnExpiry(now, rtt_, awaits_answer());
+    RelaxLossTimer();
     ping_due_ = true;
   }
   const Route& route() const { return route_; }
+  // Only for a link that has never been answered.
+  void Reroute(const Route& route) { route_ = route; }
   Duration silence() const { return timer_.silence(); }
   int misses() const { return timer_.misses(); }
 
@@ -279,6 +310,7 @@ class ClientLink {
   void Shrink() { log_.Shrink(); }
 
  private:
+  static constexpr uint64_t kNoPacket = UINT64_MAX / 2;
   // A grant reflects the server's load of the moment, so an idle session does not keep it.
   static constexpr Duration kGrantLifetime = std::chrono::milliseconds(2);
   // An RTT sample is ignored if either host held the packet this long, since it predicts nothing.
@@ -288,7 +320,8 @@ class ClientLink {
 
   [[gnu::always_inline]] TxPacket* OpenAt(Instant now, SentPacket::Cargo cargo,
                                           uint16_t reply_grant) {
-    TxPacket* packet = rail_.writer.OpenBlank(route_, sizeof(wire::ClientHeader), kNever, cipher_);
+    TxPacket* packet =
+        rail_.writer.OpenBlank(route_, sizeof(wire::ClientHeader), kNever, cipher_, send_options_);
     if (packet == nullptr) [[unlikely]]
       return nullptr;
     if (cargo != SentPacket::Cargo::kPing) timer_.OnDataSent(now, !log_.empty());
@@ -324,6 +357,13 @@ class ClientLink {
                                                             Credits::kLargestGrant));
   }
 
+  // The round trip, less the time that it may have spent in either host.
+  [[gnu::always_inline]] static Duration DelayOf(const wire::ServerHeader& header,
+                                                 const BurstTime& time, Instant sent_at) {
+    const Duration hold(wire::FromCompact(header.hold));
+    return std::max(std::max(time.earliest, sent_at) - sent_at - hold, Duration::zero());
+  }
+
   [[gnu::always_inline]] void Measure(const wire::ServerHeader& header, const BurstTime& time,
                                       Instant sent_at) {
     const Duration hold(wire::FromCompact(header.hold));
@@ -333,11 +373,23 @@ class ClientLink {
       rtt_.AddSample(rtt);
     if (!rail_.controls_congestion) [[unlikely]]
       return;
-    const Duration delay = std::max(rtt - hold - unread, Duration::zero());
+    const Duration delay = DelayOf(header, time, sent_at);
     if (!throttle_.control().TakeIfQuiet(delay, rtt)) [[unlikely]]
       throttle_.control().OnSample({sent_at, delay, rtt, path_.size()}, time.now);
   }
 
+  // Gives the loss timer its usual floor again, unless there has been a loss lately.
+  bool RelaxLossTimer() {
+    if (acked_ < lossy_until_) return false;
+    timer_.SetFloor(rail_.properties.min_loss_timeout);
+    return true;
+  }
+
+  void SetFlags(uint8_t mask, uint8_t flags) {
+    header_.common.flags = (header_.common.flags & ~mask) | flags;
+  }
+  void UpdatePatience();
+  void OnPathChanged(Instant now);
   TxPacket* Open(SentPacket::Cargo cargo);
   void DropGrantIfStale(Instant now);
   void ToggleWantsCredit();
@@ -345,11 +397,12 @@ class ClientLink {
 
   // Every packet uses these, so they lie together.
   Rail& rail_;
-  const Route route_;
+  Route route_;
   wire::ClientHeader header_;  // The fields that are the same in each packet.
   const SharedCipher cipher_;
   const Duration half_lease_;
   const uint32_t too_large_to_copy_;
+  uint8_t send_options_;
   SentLog log_;
   uint64_t acked_ = log_.latest();
   Instant server_heard_at_;  // When the latest acknowledged packet left.
@@ -371,6 +424,9 @@ class ClientLink {
   double rate_cap_ = cc::kUnlimitedRate;
 
   bool ping_due_ = false;
+  bool awaits_overtaken_ = false;
+  uint64_t taken_for_lost_ = kNoPacket;  // The latest.
+  uint64_t lossy_until_ = 0;             // A packet number.
   const uint32_t session_rail_;
   const Duration first_rtt_;
   cc::CreditBudget::Claim pull_claim_;

@@ -107,6 +107,8 @@ class LossTimer {
  public:
   explicit LossTimer(Duration floor) : floor_(std::min(floor, kLongestInterval)) {}
 
+  void SetFloor(Duration floor) { floor_ = std::min(floor, kLongestInterval); }
+
   // New data starts the timer afresh, unless that would put off noticing an unanswered packet.
   void OnDataSent(Instant now, bool others_unanswered) {
     if (!others_unanswered || (backoff_ != 0 && silence_ == Duration::zero())) {

@@ -46,13 +46,15 @@ PacketWriter::PacketWriter(Transport& transport, Environment& clock, uint32_t ra
   if (seals) unsealed_.reserve(kMaxStaged);
 }
 
-void PacketWriter::AddPathProbe(TxPacket& packet, uint32_t size) {
+void PacketWriter::AddPathProbe(TxPacket& packet, uint32_t size, bool in_run) {
   const auto padding = static_cast<uint16_t>(size - packet.size - sizeof(wire::FrameHeader));
   std::byte* at = packet.buffer.data + packet.size;
-  wire::Store(at, wire::FrameHeader{wire::FrameType::kPathProbe, 0, padding});
+  wire::Store(at, wire::FrameHeader{wire::FrameType::kPathProbe, in_run ? wire::kInRun : uint8_t{0},
+                                    padding});
   // The buffer still holds an earlier packet, perhaps another peer's.
   std::memset(at + sizeof(wire::FrameHeader), 0, padding);
   packet.size = size;
+  packet.options = (packet.options & ~TxPacket::kAlone) | (in_run ? 0 : TxPacket::kAlone);
 }
 
 void PacketWriter::Flush() {

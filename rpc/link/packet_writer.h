@@ -32,7 +32,7 @@ class PacketWriter {
   // Starts a packet, perhaps after sending the earlier ones. Null while the device is backed up.
   template <typename Header>
   [[gnu::always_inline]] TxPacket* Open(const Route& to, const Header& header) {
-    TxPacket* packet = OpenBlank(to, sizeof(Header), kNever);
+    TxPacket* packet = OpenBlank(to, sizeof(Header), kNever, /*options=*/0);
     if (packet != nullptr) wire::Store(packet->buffer.data, header);
     return packet;
   }
@@ -40,16 +40,17 @@ class PacketWriter {
   // The same for a packet of a session. With a cipher, Flush seals it, so leave room for the tag.
   template <typename Header>
   TxPacket* Open(const Route& to, const Header& header, const SharedCipher& cipher) {
-    TxPacket* packet = OpenBlank(to, sizeof(Header), kNever, cipher);
+    TxPacket* packet = OpenBlank(to, sizeof(Header), kNever, cipher, /*options=*/0);
     if (packet != nullptr) wire::Store(packet->buffer.data, header);
     return packet;
   }
 
   // The same, but the caller writes the header. For a server packet, Flush fills in the hold time,
-  // counted from `arrival`. For any other, `arrival` is kNever.
+  // counted from `arrival`. For any other, `arrival` is kNever. `options` are a TxPacket's.
   [[gnu::always_inline]] TxPacket* OpenBlank(const Route& to, uint32_t header_bytes,
-                                             Instant arrival, const SharedCipher& cipher) {
-    TxPacket* packet = OpenBlank(to, header_bytes, arrival);
+                                             Instant arrival, const SharedCipher& cipher,
+                                             uint8_t options) {
+    TxPacket* packet = OpenBlank(to, header_bytes, arrival, options);
     if (cipher != nullptr && packet != nullptr) [[unlikely]]
       SealLater(*packet, cipher);
     return packet;
@@ -136,8 +137,9 @@ class PacketWriter {
     return properties_.sends_tails_at_once && length >= properties_.gather_threshold;
   }
 
-  // Pads the packet to `size` with a kPathProbe.
-  void AddPathProbe(TxPacket& packet, uint32_t size);
+  // Pads the packet to `size` with a kPathProbe. Unless it is `in_run`, it travels alone: a run can
+  // pass whole over a link that is too small for each of its packets.
+  void AddPathProbe(TxPacket& packet, uint32_t size, bool in_run);
 
   bool empty() const { return staged_ == 0; }
   uint32_t staged_frames() const { return staged_frames_; }
@@ -164,7 +166,7 @@ class PacketWriter {
   };
 
   [[gnu::always_inline]] TxPacket* OpenBlank(const Route& to, uint32_t header_bytes,
-                                             Instant arrival) {
+                                             Instant arrival, uint8_t options) {
     if ((Seldom(spares_left_ == 0) || Seldom(staged_bytes_ >= properties_.flush_bytes)) &&
         !MakeRoom())
       return nullptr;
@@ -172,6 +174,7 @@ class PacketWriter {
     TxPacket& packet = packets_[index];
     packet.buffer = spares_[--spares_left_];
     packet.size = header_bytes;
+    packet.options = options;
     packet.tail = {};
     packet.to = to;
     held_since_[index] = arrival;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "flit/rpc/wire/wire.h"
 
@@ -12,7 +13,14 @@ namespace {
 constexpr std::array<uint32_t, 10> kCommonSizes = {16'336, 8972, 8848, 4048, 2000,
                                                    1472,   1452, 1402, 1352, 1232};
 constexpr int kAttempts = 3;
+// Random loss must almost never make a working size, or offload, look broken.
+constexpr int kAttemptsAtSizeInUse = 10;
+constexpr int kAttemptsAtRun = 6;
+// This doubles each time that the size passes, up to 16 times as many.
 constexpr int kLossesBeforeTest = 8;
+constexpr int kMostDoublings = 4;
+constexpr uint32_t kLargestProbeInRun = 8972;
+constexpr Duration kBetweenRunTests = std::chrono::seconds(1);
 constexpr Duration kSearchInterval = std::chrono::seconds(30);
 
 }  // namespace
@@ -26,34 +34,57 @@ PathMtu::PathMtu(uint32_t ceiling, uint32_t tag_bytes)
 void PathMtu::BeginSearch(uint32_t first_hop_limit) {
   begun_ = true;
   ceiling_ = std::clamp(first_hop_limit, base_, ceiling_);
-  Search();
+  search_again_at_ = {};
 }
 
 void PathMtu::OnProbeResolved(Instant now) {
   in_flight_ = false;
-  if (echoed_) {
-    room_ = candidate_ - tag_bytes_;
-    Try(0);
-  } else if (++failures_ < kAttempts) {
-    return;
-  } else {
-    if (candidate_ == size()) room_ = base_ - tag_bytes_;
-    const auto* next = std::ranges::find_if(kCommonSizes, [&](auto s) { return s < candidate_; });
-    Try(next != kCommonSizes.end() && *next > size() ? *next : 0);
-  }
-  if (candidate_ == 0 && size() < ceiling_) {
+  std::exchange(in_run_, false) ? OnRunResolved(now) : OnSizeResolved();
+  if (candidate_ != 0) return;
+  if (std::exchange(run_test_due_, false)) {
+    in_run_ = true;
+    Try(std::min(size(), kLargestProbeInRun));
+  } else if ((begun_ && size() < ceiling_) || drops_runs_) {
     search_again_at_ = std::min(search_again_at_, now + kSearchInterval);
   }
 }
 
-void PathMtu::OnLoss() {
-  if (candidate_ == 0 && size() > base_ && ++losses_ >= kLossesBeforeTest) Try(size());
+void PathMtu::OnSizeResolved() {
+  const bool in_use = candidate_ == size();
+  if (echoed_) {
+    if (in_use) tests_passed_ = std::min(tests_passed_ + 1, kMostDoublings);
+    room_ = candidate_ - tag_bytes_;
+    return Try(0);
+  }
+  if (++failures_ < (in_use ? kAttemptsAtSizeInUse : kAttempts)) return;
+  if (in_use) room_ = base_ - tag_bytes_;
+  tests_passed_ = 0;
+  const auto* next = std::ranges::find_if(kCommonSizes, [&](auto s) { return s < candidate_; });
+  Try(next != kCommonSizes.end() && *next > size() ? *next : 0);
+}
+
+void PathMtu::OnRunResolved(Instant now) {
+  if (!echoed_ && ++run_failures_ < kAttemptsAtRun) {
+    run_test_due_ = true;
+    return Try(size());
+  }
+  drops_runs_ = !echoed_;
+  run_failures_ = 0;
+  next_run_test_ = now + kBetweenRunTests;
+  Try(0);
+}
+
+void PathMtu::OnLoss(Instant now) {
+  if (candidate_ != 0 || ++losses_ < kLossesBeforeTest << tests_passed_) return;
+  run_test_due_ = !drops_runs_ && now >= next_run_test_;
+  Try(size() > base_ || run_test_due_ ? size() : 0);
 }
 
 void PathMtu::Search() {
   if (candidate_ != 0) return;
   search_again_at_ = kNever;
-  if (size() < ceiling_) Try(ceiling_);
+  run_test_due_ = drops_runs_;
+  if (size() < ceiling_ || run_test_due_) Try(begun_ ? ceiling_ : size());
 }
 
 void PathMtu::Try(uint32_t candidate) {

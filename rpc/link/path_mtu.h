@@ -1,4 +1,5 @@
-// Finds the largest packet that a path carries both ways, with probes that the server echoes.
+// Finds the largest packet that a path carries both ways, and whether it carries offloaded runs of
+// packets, with probes that the server echoes.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,8 @@
 namespace flit::internal {
 
 // The size starts small and grows only when a probe is echoed. Under repeated loss the size in use
-// is probed again, and the search starts over if it no longer passes.
+// is probed again, and the search starts over if it no longer passes. If it does pass, a run of two
+// probes follows. Runs that fail several times while single probes pass are being dropped.
 class PathMtu {
  public:
   explicit PathMtu(uint32_t ceiling, uint32_t tag_bytes = 0);
@@ -26,6 +28,7 @@ class PathMtu {
       Search();
     return in_flight_ ? 0 : candidate_;
   }
+  bool probes_in_run() const { return in_run_; }
   void OnProbeSent() {
     in_flight_ = true;
     echoed_ = false;
@@ -34,11 +37,14 @@ class PathMtu {
   // The echo precedes the probe's acknowledgement, so by now it has come or is lost.
   void OnProbeResolved(Instant now);
 
-  void OnLoss();
+  void OnLoss(Instant now);
+  bool drops_runs() const { return drops_runs_; }
 
  private:
   void Search();
   void Try(uint32_t candidate);
+  void OnSizeResolved();
+  void OnRunResolved(Instant now);
 
   uint32_t base_;
   uint32_t ceiling_;
@@ -46,8 +52,14 @@ class PathMtu {
   uint32_t room_;
   uint32_t candidate_ = 0;
   Instant search_again_at_ = kNever;
+  Instant next_run_test_{};
   uint8_t failures_ = 0;
+  uint8_t run_failures_ = 0;
   uint8_t losses_ = 0;
+  uint8_t tests_passed_ = 0;
+  bool run_test_due_ = false;
+  bool in_run_ = false;
+  bool drops_runs_ = false;
   bool begun_ = false;
   bool in_flight_ = false;
   bool echoed_ = false;

@@ -6,7 +6,7 @@ namespace flit::internal {
 namespace {
 
 cc::RateParameters RateParametersFor(const EndpointOptions& options,
-                                     const TransportProperties& device) {
+                                     const TransportProperties& device, Environment& clock) {
   const CongestionOptions& given = options.congestion;
   return {.timely = {.gradient_unit = given.gradient_unit,
                      .smoothing = given.gradient_smoothing,
@@ -21,7 +21,8 @@ cc::RateParameters RateParametersFor(const EndpointOptions& options,
           .step = given.step_bits_per_s / 8,
           .min_rate = given.min_bits_per_s / 8,
           .loss_decrease = given.loss_decrease,
-          .bypass = options.shortcuts.timely_bypass};
+          .bypass = options.shortcuts.timely_bypass,
+          .time_of_day_offset = clock.TimeOfDayOffset()};
 }
 
 cc::CreditBudget CreditBudgetFor(const CongestionOptions& given,
@@ -44,7 +45,7 @@ Rail::Rail(uint32_t rail_index, Transport& device, Environment& environment,
       frames_per_packet(shortcuts.packet_sharing ? properties.flush_frames : 1),
       controls_congestion(options.congestion.enabled),
       tag_bytes(options.keys ? wire::kTagBytes : 0),
-      rate_parameters(RateParametersFor(options, properties)),
+      rate_parameters(RateParametersFor(options, properties, clock)),
       has_rdma(UsesRdma(options, properties)),
       rdma_chunk(options.rdma.chunk_bytes),
       credits(CreditBudgetFor(options.congestion, properties)),

@@ -49,9 +49,16 @@ struct Rail {
   const bool has_rdma;
   const uint32_t rdma_chunk;
   uint32_t rdma_arrivals = 0;
+  uint8_t server_flags = 0;  // For the header of every server packet.
   cc::CreditBudget credits;  // Shared by requests that come in and by replies that are pulled.
   PacketWriter writer;
 };
+
+// The TxPacket options of a session's data packets.
+inline uint8_t SendOptions(uint64_t features, bool avoids_offload) {
+  return ((features & wire::kUsesEcn) != 0 ? TxPacket::kEcnCapable : 0) |
+         (avoids_offload ? TxPacket::kAlone : 0);
+}
 
 // When a burst of packets came, and on which rail.
 struct BurstTime {

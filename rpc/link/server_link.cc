@@ -1,6 +1,26 @@
 #include "flit/rpc/link/server_link.h"
 
+#include <utility>
+
 namespace flit::internal {
+
+bool ServerLink::BeginPacket(const wire::ClientHeader& header, const Route& from,
+                             const BurstTime& time) {
+  const ReceiveWindow::Arrival arrival = received_.Record(wire::SequenceOf(header.common.number));
+  if (arrival == ReceiveWindow::Arrival::kDuplicate) return false;
+  if (arrival != ReceiveWindow::Arrival::kLate) {
+    terms_.route = from;
+    FollowNewest(header, time);
+  }
+  BeginAnswers();
+  return true;
+}
+
+void ServerLink::ReportMark() {
+  // The draft is closed, since the next packet would write its header anew.
+  if (TxPacket* packet = writer().Find(std::exchange(draft_, 0)))
+    packet->buffer.data[offsetof(wire::Header, flags)] |= std::byte{wire::kSawMark};
+}
 
 TxPacket* ServerLink::Open() {
   // The number is spent even if no packet leaves: the gap makes the client ask again.
@@ -11,8 +31,8 @@ TxPacket* ServerLink::Open() {
     --packets_left_;
   }
   PacketWriter& writer = rail_->writer;
-  TxPacket* packet =
-      writer.OpenBlank(terms_.route, sizeof(wire::ServerHeader), arrived_at_, cipher_);
+  TxPacket* packet = writer.OpenBlank(terms_.route, sizeof(wire::ServerHeader), arrived_at_,
+                                      cipher_, send_options_);
   if (packet == nullptr) [[unlikely]]
     return nullptr;
   draft_ = writer.latest();
@@ -36,10 +56,12 @@ void ServerLink::MoveTo(Rail& rail) {
   rail_ = &rail;
 }
 
-void ServerLink::EchoPathProbe(uint32_t size) {
+void ServerLink::EchoPathProbe(uint32_t size, bool in_run) {
   const uint32_t sealed = size + rail_->tag_bytes;
   if (sealed < wire::kSmallestPacket || sealed > terms_.max_packet) return;
-  if (TxPacket* packet = Open()) writer().AddPathProbe(*packet, size);
+  for (int copies = in_run ? 2 : 1; copies != 0; --copies) {
+    if (TxPacket* packet = Open()) writer().AddPathProbe(*packet, size, in_run);
+  }
   // The ack goes in a packet of its own, so that the client soon learns of a lost echo.
   draft_ = 0;
 }

@@ -23,13 +23,12 @@ class ServerLink {
   };
 
   // `session_rail` is the client's number for this link; `rail` is where its packets come in.
-  // `draining` says, for as long as the link lives, whether the server is shutting down.
-  ServerLink(Rail& rail, uint32_t session_rail, const Terms& terms, const bool& draining)
+  ServerLink(Rail& rail, uint32_t session_rail, const Terms& terms, uint8_t send_options)
       : terms_(terms),
         rail_(&rail),
-        draining_(draining),
         last_number_(wire::StartOfRail(session_rail)),
-        shares_packets_(rail.shortcuts.packet_sharing) {
+        shares_packets_(rail.shortcuts.packet_sharing),
+        send_options_(send_options) {
     SetPacketSize(wire::kBasePacket);
   }
 
@@ -47,26 +46,19 @@ class ServerLink {
   const SharedCipher& shared_cipher() const { return cipher_; }
   void SetCipher(SharedCipher cipher) { cipher_ = std::move(cipher); }
 
-  // These bracket the answers to one packet. BeginPacket returns false for a duplicate. `moved`
-  // says that `from` is not the link's route.
-  [[gnu::always_inline]] bool BeginPacket(const wire::ClientHeader& header, const Route& from,
-                                          bool moved, const BurstTime& time) {
-    const ReceiveWindow::Arrival arrival = received_.Record(wire::SequenceOf(header.common.number));
-    if (arrival == ReceiveWindow::Arrival::kDuplicate) [[unlikely]]
-      return false;
-    if (arrival != ReceiveWindow::Arrival::kLate) [[likely]] {
-      if (moved) [[unlikely]]
-        terms_.route = from;
-      if (time.rail != rail_) [[unlikely]]
-        MoveTo(*time.rail);
-      if (header.max_packet != max_packet_ + rail_->tag_bytes) [[unlikely]]
-        SetPacketSize(header.max_packet);
-      arrived_at_ = time.earliest;
-      rail_->credits.Update(claim_, (header.common.flags & wire::kWantsCredit) != 0, time.now);
-    }
-    answering_ = true;
-    packets_left_ = wire::kMaxAnswerPackets;
-    return true;
+  void SetSendOptions(uint8_t options) { send_options_ = options; }
+  // The highest sequence number that has arrived.
+  uint64_t largest_received() const { return received_.largest(); }
+  bool IsNext(uint64_t sequence) const { return received_.IsNext(sequence); }
+
+  // These bracket the answers to one packet. BeginPacket returns false for a duplicate.
+  bool BeginPacket(const wire::ClientHeader& header, const Route& from, const BurstTime& time);
+  // The same for the next packet in order, from the link's own route.
+  [[gnu::always_inline]] void BeginNextPacket(const wire::ClientHeader& header,
+                                              const BurstTime& time) {
+    received_.RecordNext();
+    FollowNewest(header, time);
+    BeginAnswers();
   }
 
   [[gnu::always_inline]] void EndPacket() {
@@ -82,6 +74,9 @@ class ServerLink {
       writer().RestampHold(draft_, arrived_at_);
     }
   }
+
+  // Call after EndPacket, if that packet had a congestion mark.
+  void ReportMark();
 
   // A packet with room for `bytes` more, or null if nothing can be sent now.
   [[gnu::always_inline]] TxPacket* Room(uint32_t bytes) {
@@ -99,8 +94,8 @@ class ServerLink {
     draft_ = 0;
   }
 
-  // Sends a packet of exactly `size` bytes and its tag.
-  void EchoPathProbe(uint32_t size);
+  // Sends a packet of exactly `size` bytes and its tag, or with `in_run` two.
+  void EchoPathProbe(uint32_t size, bool in_run);
 
   // Tells the client that the session is gone.
   void SendReset();
@@ -108,9 +103,22 @@ class ServerLink {
   void WithdrawClaim() { rail_->credits.Withdraw(claim_); }
 
  private:
+  [[gnu::always_inline]] void FollowNewest(const wire::ClientHeader& header,
+                                           const BurstTime& time) {
+    if (time.rail != rail_) [[unlikely]]
+      MoveTo(*time.rail);
+    if (header.max_packet != max_packet_ + rail_->tag_bytes) [[unlikely]]
+      SetPacketSize(header.max_packet);
+    arrived_at_ = time.earliest;
+    rail_->credits.Update(claim_, (header.common.flags & wire::kWantsCredit) != 0, time.now);
+  }
+  void BeginAnswers() {
+    answering_ = true;
+    packets_left_ = wire::kMaxAnswerPackets;
+  }
+
   [[gnu::always_inline]] void WriteHeader(TxPacket& packet) const {
-    const uint32_t flags =
-        (answering_ ? wire::kAckIsPartial : 0) | (draining_ ? wire::kDraining : 0);
+    const uint32_t flags = (answering_ ? wire::kAckIsPartial : 0) | rail_->server_flags;
     const uint32_t share = rail_->credits.Share(claim_);
     wire::Store(packet.buffer.data,
                 wire::ServerHeader{.common = {.type = wire::PacketType::kServerData,
@@ -129,7 +137,6 @@ class ServerLink {
 
   Terms terms_;
   Rail* rail_;
-  const bool& draining_;
   SharedCipher cipher_;
   ReceiveWindow received_;
   Instant arrived_at_{};  // When the highest-numbered packet arrived.
@@ -141,6 +148,7 @@ class ServerLink {
   uint16_t packets_left_ = 0;
   const bool shares_packets_;
   bool answering_ = false;
+  uint8_t send_options_;
 };
 
 }  // namespace flit::internal

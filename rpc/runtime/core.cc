@@ -47,13 +47,17 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
       log_(options.log),
       barrier_(log_, *environment_),
       rails_(*devices_, *environment_, options_, stats_),
+      resequencer_(
+          timers_, stats_,
+          [this](const RxPacket& packet, const BurstTime& time) { DeliverInTurn(packet, time); }),
       handshakes_(options_, rails_, *environment_),
       rdma_{{options_, stats_, log_}, registrations_, *pool_, stats_, log_, options.peer_timeout},
       dispatcher_(*this, guard_, clock_, *inbox_, barrier_, std::move(workers)),
-      server_context_{options_, stats_, *environment_, timers_,    log_,
-                      barrier_, *pool_, rdma_,         dispatcher_},
+      server_context_{options_, stats_, *environment_, timers_,      log_,
+                      barrier_, *pool_, rdma_,         resequencer_, dispatcher_},
       server_(server_context_, handshakes_, transport_->LocalAddress()),
-      client_(options_, stats_, timers_, log_, barrier_, *pool_, rdma_, rails_, handshakes_),
+      client_(options_, stats_, timers_, log_, barrier_, *pool_, rdma_, resequencer_, rails_,
+              handshakes_),
       task_timers_(timers_, barrier_),
       spawned_tasks_(barrier_),
       address_(devices_->LocalAddress()) {}
@@ -118,7 +122,7 @@ bool Core::PollFurtherRails(BurstTime time, bool& drained) {
       return server_.OnData(*packet, received, pinnable, time);
   } else if (Packet::StartsAs<PacketType::kServerData>(received.bytes)) {
     if (const auto packet = Packet::ParseAs<PacketType::kServerData>(received.bytes)) [[likely]]
-      return client_.OnData(*packet, time);
+      return client_.OnData(*packet, received, time);
   }
   DeliverControl(received, time);
 }
@@ -144,6 +148,13 @@ bool Core::PollFurtherRails(BurstTime time, bool& drained) {
     if (!Unseal(received, *time.rail, stats_.drops, server_, client_)) return;
   }
   Deliver(received, pinnable, time);
+}
+
+// For a packet that the Resequencer has kept. A long run of them is answered in parts, since an
+// acknowledgement covers only 64 packets.
+void Core::DeliverInTurn(const RxPacket& received, const BurstTime& time) {
+  Deliver(received, /*pinnable=*/false, time);
+  if (++late_deliveries_ % (AckDelay::kMostPackets / 2) == 0) Flush();
 }
 
 void Core::FollowKeys() {
@@ -264,6 +275,11 @@ ClientSession* Core::Connect(std::string_view address) {
   ClientSession* session = client_.Connect(address);
   if (closing_) session->Close(EndpointDestroyed());
   return session;
+}
+
+void Core::BeginShutdown() {
+  server_context_.draining = true;
+  rails_.ForEach([](Rail& rail) { rail.server_flags = wire::kDraining; });
 }
 
 EndpointStats Core::Stats() const {

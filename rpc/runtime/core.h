@@ -50,6 +50,7 @@ class Core {
   Instant PrepareToSleep();
 
   ClientSession* Connect(std::string_view address);
+  void BeginShutdown();
   EndpointStats Stats() const;
 
   const std::string& address() const { return address_; }
@@ -81,6 +82,7 @@ class Core {
   void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
   void DeliverControl(const RxPacket& received, const BurstTime& time);
   void DeliverWithCare(RxPacket received, bool pinnable, BurstTime time);
+  void DeliverInTurn(const RxPacket& received, const BurstTime& time);
   void FollowKeys();
   bool RunDeferredWork(Instant now, bool drained);
   void TendPool(Instant now);
@@ -118,6 +120,8 @@ class Core {
   ExceptionBarrier barrier_;
   TimerQueue timers_;
   Rails rails_;
+  Resequencer resequencer_;
+  uint32_t late_deliveries_ = 0;
   HandshakeSetup handshakes_;
   RdmaContext rdma_;
   Dispatcher dispatcher_;

@@ -51,7 +51,7 @@ void ServerCalls::OnFrames(wire::Packet packet, const Arrival& arrival) {
 [[gnu::noinline]] void ServerCalls::OnOtherFrames(wire::Packet packet, wire::Packet::Iterator next,
                                                   const Arrival& arrival) {
   uint64_t settled = 0;
-  bool path_probe = false;
+  std::optional<uint8_t> path_probe_flags;
   for (; next != packet.end(); ++next) {
     const wire::Frame frame = *next;
     switch (frame.type) {
@@ -80,7 +80,7 @@ void ServerCalls::OnFrames(wire::Packet packet, const Arrival& arrival) {
         parts().OnFrame(frame, arrival.link, arrival.now);
         break;
       case FrameType::kPathProbe:
-        path_probe = true;
+        path_probe_flags = frame.flags;
         break;
       default:
         break;
@@ -88,7 +88,8 @@ void ServerCalls::OnFrames(wire::Packet packet, const Arrival& arrival) {
   }
   // Both are costly, so each is done at most once per packet, however many frames ask.
   if (settled > slots_.floor()) Settle(settled, Lender::Ending::kAgreed);
-  if (path_probe) arrival.link.EchoPathProbe(packet.size());
+  if (path_probe_flags)
+    arrival.link.EchoPathProbe(packet.size(), (*path_probe_flags & wire::kInRun) != 0);
 }
 
 [[gnu::always_inline]] inline void ServerCalls::Vacate(Slot& slot, Lender::Ending ending) {

@@ -9,6 +9,7 @@
 #include "flit/base/exception_barrier.h"
 #include "flit/base/object_pool.h"
 #include "flit/base/timers.h"
+#include "flit/rpc/link/resequencer.h"
 #include "flit/rpc/memory/memory_budget.h"
 #include "flit/rpc/rdma/rdma_context.h"
 #include "flit/rpc/server/handler_table.h"
@@ -27,6 +28,7 @@ struct ServerContext {
   ExceptionBarrier& barrier;
   BufferPool& pool;
   RdmaContext& rdma;
+  Resequencer& resequencer;
   CallSink& sink;
 
   const Limits limits = options.limits;

@@ -8,7 +8,7 @@ namespace flit::internal {
 ServerSession::ServerSession(ServerContext& server, Rail& rail, const ServerLink::Terms& terms,
                              const wire::Parameters& agreed, uint64_t handshake, Peer peer)
     : features_(agreed.features),
-      link_(rail, 0, terms, server.draining),
+      link_(rail, 0, terms, SendOptions(features_, /*avoids_offload=*/false)),
       calls_(server, link_, agreed, std::move(peer)),
       handshake_(handshake) {}
 
@@ -31,19 +31,32 @@ ServerSession::Extras& ServerSession::extras() {
   return *extras_;
 }
 
-void ServerSession::OnOtherPath(wire::Packet packet, const RxPacket& received, bool pinnable,
-                                const BurstTime& time, const Secrets& secrets) {
+void ServerSession::OnUnusualPacket(wire::Packet packet, const RxPacket& received, bool pinnable,
+                                    const BurstTime& time, const Secrets& secrets) {
   const auto header = packet.header<wire::ClientHeader>();
   ServerLink* link = LinkOf(header.common.number, *time.rail);
   if (link == nullptr) return;
-  const bool moved = received.from != link->terms().route;
-  if (moved && !AcceptsSource(packet, received.from, *time.rail, secrets)) return;
-  if (!link->BeginPacket(header, received.from, moved, time)) {
-    ++calls_.server().stats.drops.duplicate;
+  if (received.from != link->terms().route &&
+      !AcceptsSource(packet, received.from, *time.rail, secrets)) {
     return;
   }
-  if ((header.common.flags & wire::kSpareRail) == 0) Follow(*link);
-  Serve(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, *link});
+  ServerContext& server = calls_.server();
+  const uint8_t flags = header.common.flags;
+  const Resequencer::Decision order = server.resequencer.Admit(
+      header.common, link->largest_received(), wire::DecodePatience(flags), received, time);
+  const bool avoids_offload = (flags & wire::kNoOffload) != 0;
+  link->SetSendOptions(SendOptions(features_, avoids_offload));
+  is_unusual_ = has_rails_ || avoids_offload || order.has_waiting;
+  if (order.kept) return server.resequencer.Release(header.common, time.now);
+
+  if (link->BeginPacket(header, received.from, time)) {
+    if ((flags & wire::kSpareRail) == 0) Follow(*link);
+    Serve(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, *link});
+    if (received.marked && (features_ & wire::kUsesEcn) != 0) link->ReportMark();
+  } else {
+    ++server.stats.drops.duplicate;
+  }
+  if (order.has_waiting) server.resequencer.Release(header.common, time.now);
 }
 
 ServerLink* ServerSession::LinkOf(uint64_t number, Rail& rail) {
@@ -58,7 +71,8 @@ ServerLink* ServerSession::LinkOf(uint64_t number, Rail& rail) {
   if (further.size() < index) further.resize(index);
   std::unique_ptr<ServerLink>& link = further[index - 1];
   if (link == nullptr) {
-    link = std::make_unique<ServerLink>(rail, index, link_.terms(), calls_.server().draining);
+    link = std::make_unique<ServerLink>(rail, index, link_.terms(),
+                                        SendOptions(features_, /*avoids_offload=*/false));
     link->SetCipher(link_.shared_cipher());
   }
   return link.get();

@@ -43,14 +43,13 @@ class ServerSession {
   [[gnu::always_inline]] void OnPacket(wire::Packet packet, const RxPacket& received, bool pinnable,
                                        const BurstTime& time, const Secrets& secrets) {
     const auto header = packet.header<wire::ClientHeader>();
-    if (Seldom(wire::RailOf(header.common.number) != 0) || Seldom(has_rails_) ||
+    if (!link_.IsNext(header.common.number) || Seldom(is_unusual_) || Seldom(received.marked) ||
+        Seldom((header.common.flags & wire::kNoOffload) != 0) ||
         Seldom(received.from != link_.terms().route)) {
-      OnOtherPath(packet, received, pinnable, time, secrets);
-    } else if (link_.BeginPacket(header, received.from, /*moved=*/false, time)) [[likely]] {
-      Serve(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, link_});
-    } else {
-      ++calls_.server().stats.drops.duplicate;
+      return OnUnusualPacket(packet, received, pinnable, time, secrets);
     }
+    link_.BeginNextPacket(header, time);
+    Serve(packet, {received, pinnable, header.reply_grant, time.now, *time.rail, link_});
   }
 
   // Records that the client has proved that it receives at this address.
@@ -78,9 +77,9 @@ class ServerSession {
     if (calls_.keeps_replies()) calls_.server().replies_wanted_at = arrival.now;
   }
 
-  // For a packet of a session that has several rails, or from a new address.
-  void OnOtherPath(wire::Packet packet, const RxPacket& received, bool pinnable,
-                   const BurstTime& time, const Secrets& secrets);
+  // For a packet that is out of order, marked or from a new address, and for an unusual session.
+  void OnUnusualPacket(wire::Packet packet, const RxPacket& received, bool pinnable,
+                       const BurstTime& time, const Secrets& secrets);
   // Null, and counted as a drop, if there can be no such rail.
   ServerLink* LinkOf(uint64_t number, Rail& rail);
   // Checks a packet that did not come from its link's address. If its source is unproven, this
@@ -91,6 +90,7 @@ class ServerSession {
 
   uint8_t silent_ticks_ = 0;
   bool has_rails_ = false;
+  bool is_unusual_ = false;  // It has rails, avoids offload, or has packets in the Resequencer.
   const uint32_t features_;
   ServerLink link_;
   ServerCalls calls_;

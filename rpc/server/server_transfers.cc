@@ -25,8 +25,12 @@ void ServerTransfers::OnTimer(Instant now) {
   const bool parts_moved = parts_.TakeProgress();
   const bool moved = std::exchange(progressed_, false) || parts_moved;
   stalled_for_ = !moved && HoldsMemory() ? stalled_for_ + tick() : Duration::zero();
-  if (stalled_for_ >= server_.options.peer_timeout) {
-    stalled_for_ = {};
+  // A client that waits for memory keeps sending pings. A dead one must not keep its place.
+  const uint64_t heard = answers_.lead().largest_received();
+  const bool is_silent = std::exchange(last_heard_, heard) == heard && !parts_moved;
+  silent_for_ = is_silent ? silent_for_ + tick() : Duration::zero();
+  if (std::max(stalled_for_, silent_for_) >= server_.options.peer_timeout) {
+    stalled_for_ = silent_for_ = {};
     server_.log.Write(LogLevel::kInfo, "gave up stalled transfers with " + owner_.peer().address,
                       now);
     parts_.orders().FailAll(

@@ -24,7 +24,7 @@ class ServerTransfers final : public Timer {
   };
 
   ServerTransfers(ServerContext& server, CallSlots& slots, AnswerWriter& answers, Owner& owner)
-      : server_(server), owner_(owner), parts_(server, slots, answers, owner) {}
+      : server_(server), owner_(owner), answers_(answers), parts_(server, slots, answers, owner) {}
   ~ServerTransfers() override { server_.timers.Disarm(*this); }
 
   CallParts& parts() { return parts_; }
@@ -47,11 +47,14 @@ class ServerTransfers final : public Timer {
 
   ServerContext& server_;
   Owner& owner_;
+  const AnswerWriter& answers_;
   IntrusiveList<ServerCall> arriving_;
   MemoryBudget::Account account_;
   CallParts parts_;
   bool progressed_ = false;
   Duration stalled_for_{};
+  uint64_t last_heard_ = 0;  // The highest packet number at the previous tick.
+  Duration silent_for_{};
 };
 
 }  // namespace flit::internal

@@ -1,6 +1,7 @@
 // The wire format, which docs/protocol.md specifies. Peers of every release depend on it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -63,9 +64,16 @@ enum class PacketType : uint8_t {
 // Header::flags of kClientData.
 inline constexpr uint8_t kWantsCredit = 1;
 inline constexpr uint8_t kSpareRail = 2;  // Answers to calls do not go this way.
+inline constexpr uint8_t kNoOffload =
+    4;  // Runs of packets vanish on this path, so send each alone.
+// Four bits say how long the server may wait for a packet that has been overtaken. Zero: not at
+// all.
+inline constexpr int kPatienceShift = 3;
+inline constexpr uint8_t kPatienceBits = 15 << kPatienceShift;
 // Header::flags of kServerData.
 inline constexpr uint8_t kAckIsPartial = 1;  // More answers to the packet `ack` will follow.
 inline constexpr uint8_t kDraining = 2;
+inline constexpr uint8_t kSawMark = 4;  // The packet `ack` came with a congestion mark.
 // Header::flags of kRefuse.
 enum class Refusal : uint8_t {
   kOtherVersion = 1,
@@ -85,6 +93,7 @@ inline constexpr uint32_t kTagBytes = 16;
 inline constexpr uint64_t kUsesKeys = 1;
 inline constexpr uint64_t kUsesRdma = 2;
 inline constexpr uint64_t kProvesAddress = 4;  // The client answers kChallenge with kProof.
+inline constexpr uint64_t kUsesEcn = 8;  // The server reports marks, and the client heeds them.
 
 // Starts every packet, in this and every later version.
 struct Header {
@@ -163,6 +172,8 @@ inline constexpr uint8_t kByRdma = 1;
 // Flags of kOrder.
 inline constexpr uint8_t kPush = 1;
 inline constexpr uint8_t kWithdrawn = 2;
+// A flag of kPathProbe: it tests offloaded runs, so the server answers with a run of two.
+inline constexpr uint8_t kInRun = 1;
 // A flag of kMoved: the client has the whole part.
 inline constexpr uint8_t kFinished = 1;
 // The flags of kLoan. An unknown value counts as a refusal.
@@ -366,6 +377,16 @@ inline uint16_t ToCompact(uint64_t value) {
 }
 inline uint64_t FromCompact(uint16_t compact) {
   return uint64_t{compact & 0x7FFU} << (compact >> 11);
+}
+
+// The bits of kPatienceBits are a power of two of 1,024 ns. Rounds up, and saturates.
+inline uint8_t EncodePatience(Duration wait) {
+  const int power = static_cast<int>(std::bit_width(static_cast<uint64_t>(wait.count()) >> 10));
+  return std::clamp(power, 1, 15) << kPatienceShift;
+}
+inline Duration DecodePatience(uint8_t flags) {
+  const int power = (flags & kPatienceBits) >> kPatienceShift;
+  return Duration(power == 0 ? 0 : int64_t{1024} << power);
 }
 
 // Units of 1,024 ns or, with the top bit set, of 2^30 ns, rounded up. All ones: no timeout.

@@ -179,6 +179,7 @@ class DpdkTransport : public Transport {
     }
     packet.bytes = bytes.subspan(sizeof(UdpFrame), headers->payload_size());
     packet.handle = frame;
+    packet.marked = IsMarked(headers->traffic_class);
     headers->StoreSource(packet.from);
     return true;
   }

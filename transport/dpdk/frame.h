@@ -129,13 +129,16 @@ class UdpHeaderWriter {
                    UdpFrame::kDontFragment + NetworkOrder(kTimeToLive << 8 | UdpFrame::kUdp)) {}
 
   // `size` is that of the payload.
-  [[gnu::always_inline]] void Write(UdpFrame& frame, const Station& to, size_t size) const {
+  [[gnu::always_inline]] void Write(UdpFrame& frame, const Station& to, size_t size,
+                                    bool ecn_capable = false) const {
+    const uint8_t traffic_class = ecn_capable ? kEcnCapableBits : 0;
     const uint16_t ip_length = NetworkOrder(sizeof(UdpFrame) - sizeof(EthernetHeader) + size);
     const Ipv4Address ip = to.ip;
     frame = fixed_;
     frame.destination_mac = to.mac;
+    frame.traffic_class = traffic_class;
     frame.ip_length = ip_length;
-    frame.ip_checksum = ~FoldChecksum(fixed_sum_ + ip_length + ip);
+    frame.ip_checksum = ~FoldChecksum(fixed_sum_ + NetworkOrder(traffic_class) + ip_length + ip);
     frame.destination_ip = ip;
     frame.destination_port = to.port;
     frame.udp_length = NetworkOrder(UdpFrame::kUdpHeaderBytes + size);

@@ -125,7 +125,8 @@ void Transmitter::Send(std::span<const TxPacket> packets) {
     UdpFrame& headers = *reinterpret_cast<UdpFrame*>(packet.buffer.data - sizeof(UdpFrame));
     queue_[queued_++] = frame;
     SetLength(frame, sizeof(UdpFrame) + size);
-    header_writer_.Write(headers, StationOf(packet.to), size);
+    header_writer_.Write(headers, StationOf(packet.to), size,
+                         (packet.options & TxPacket::kEcnCapable) != 0);
     if (needs_checksum) AddChecksum(headers, frame, {});
   }
   packets_ = first + packets.size();
@@ -143,7 +144,8 @@ void Transmitter::Send(std::span<const TxPacket> packets) {
   const bool is_local = StationOf(packet.to).ip == binding_.self.ip;
   const std::span<const std::byte> lent = AttachTail(packet, frame, is_local);
   UdpFrame& headers = *rte_pktmbuf_mtod(frame, UdpFrame*);
-  header_writer_.Write(headers, StationOf(packet.to), size);
+  header_writer_.Write(headers, StationOf(packet.to), size,
+                       (packet.options & TxPacket::kEcnCapable) != 0);
   frame->pkt_len = sizeof(UdpFrame) + size;
   frame->data_len = sizeof(UdpFrame) + size - lent.size();
   if (port_.device().send_checksums != Checksums::kNone) AddChecksum(headers, frame, lent);

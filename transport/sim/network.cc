@@ -19,6 +19,7 @@ class VirtualEnvironment final : public internal::Environment {
   explicit VirtualEnvironment(std::shared_ptr<SimWorld> world) : world_(std::move(world)) {}
 
   Instant Now() override { return world_->now(); }
+  Duration TimeOfDayOffset() override { return {}; }
   std::array<uint64_t, 2> DrawSecret() override { return {world_->Draw(), world_->Draw()}; }
 
  private:
@@ -127,8 +128,10 @@ absl::Status Network::SetFaults(const Faults& faults) {
       return absl::InvalidArgumentError(std::string(name) + " must be from 0 to 1");
     }
   }
-  if (!IsDelay(faults.reorder_delay) || !IsDelay(faults.longest_delay)) {
-    return absl::InvalidArgumentError("reorder_delay and longest_delay must be from zero to a day");
+  if (!IsDelay(faults.reorder_delay) || !IsDelay(faults.longest_delay) ||
+      !IsDelay(faults.added_delay)) {
+    return absl::InvalidArgumentError(
+        "reorder_delay, longest_delay and added_delay must be from zero to a day");
   }
   world_->faults = faults;
   return absl::OkStatus();

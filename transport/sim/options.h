@@ -26,7 +26,8 @@ struct Faults {
   double long_delay = 0;  // Likewise, for up to `longest_delay`.
   Duration longest_delay = std::chrono::seconds(2);
   uint32_t path_mtu = UINT32_MAX;  // Larger datagrams are dropped silently.
-  double rdma_failure = 0;  // An RDMA read or write stops partway, and breaks its connection.
+  double rdma_failure = 0;    // An RDMA read or write stops partway, and breaks its connection.
+  Duration added_delay = {};  // For every packet, as on a longer route.
 };
 
 struct NetworkOptions {
@@ -34,6 +35,8 @@ struct NetworkOptions {
   // Each rack has one switch, whose ports share this buffer. What does not fit is dropped.
   size_t switch_buffer_bytes = 12'000'000;
   Link trunk = {};  // Between each two racks.
+  // A switch marks an ECN-capable packet that finds more than this waiting at its port.
+  size_t mark_above_bytes = SIZE_MAX;
 };
 
 struct HostOptions {
@@ -62,6 +65,7 @@ struct NetworkStats {
   // Payloads that changed between being handed to the NIC and being read by it. Any is a bug.
   uint64_t payloads_changed_early = 0;
   uint64_t rdma_queues_made = 0;
+  uint64_t marks = 0;
 };
 
 }  // namespace flit::sim

@@ -46,6 +46,8 @@ struct SimPacket {
   SimAddress to;
   Instant arrived_at;
   bool lost_in_crash = false;
+  bool ecn_capable = false;
+  bool marked = false;
   std::shared_ptr<std::atomic<uint32_t>> pins;  // Its socket's count of pins, once pinned.
 };
 

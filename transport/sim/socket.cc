@@ -117,6 +117,7 @@ void SimSocket::Send(std::span<const TxPacket> packets) {
     SimPacket::Ptr packet = SimPacket::Make(size);
     packet->size = size;
     packet->from = address_;
+    packet->ecn_capable = (sent.options & TxPacket::kEcnCapable) != 0;
     packet->to = ToAddress(sent.to);
     std::memcpy(packet->data(), sent.buffer.data, sent.size);
     // This early copy only lets ReadTail tell whether the tail has changed.
@@ -157,7 +158,7 @@ RxBurst SimSocket::Receive() {
   burst_.clear();
   for (; !waiting_.empty() && burst_.size() < kBurst; waiting_.pop_front()) {
     SimPacket& packet = *lent_.emplace_back(std::move(waiting_.front()));
-    burst_.push_back({packet.bytes(), &packet, PackRoute(packet.from)});
+    burst_.push_back({packet.bytes(), &packet, PackRoute(packet.from), packet.marked});
   }
   return {burst_, waiting_.empty(), *pins_ < kMostPins};
 }

@@ -142,7 +142,7 @@ void SimWorld::Launch(SimPacket::Ptr packet) {
     ++stats.fault_drops;
     return;
   }
-  const Duration delay = hosts_[packet->from.host].options.link.delay;
+  const Duration delay = hosts_[packet->from.host].options.link.delay + faults.added_delay;
   Schedule(now_ + delay, Step::kEnterFirstSwitch, 0, std::move(packet));
 }
 
@@ -157,6 +157,12 @@ void SimWorld::EnterSwitch(SimPacket::Ptr packet, uint32_t rack) {
   SimWire& wire =
       last_hop ? hosts_[packet->to.host].downlink
                : trunks_.try_emplace({rack, RackOf(packet->to)}, options_.trunk).first->second;
+  const double waiting =
+      static_cast<double>((wire.busy_until - now_).count()) * wire.link.bits_per_s / 8e9;
+  if (packet->ecn_capable && waiting > static_cast<double>(options_.mark_above_bytes)) {
+    packet->marked = true;
+    ++stats.marks;
+  }
   const Instant arrival = wire.Transmit(now_, packet->wire_size()) + wire.link.delay;
   Schedule(arrival, last_hop ? Step::kReachHost : Step::kEnterSecondSwitch, 0, std::move(packet));
 }

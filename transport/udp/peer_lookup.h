@@ -1,8 +1,8 @@
-// Turns "host:port" into an address that a socket can send to.
+// Turns "host:port" into the addresses that a socket can send to.
 #pragma once
 
-#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "flit/transport/address.h"
@@ -16,11 +16,11 @@ class PeerLookup {
  public:
   explicit PeerLookup(const UdpSocket& socket) : socket_(socket) {}
 
-  // As Transport::Resolve().
-  absl::StatusOr<std::optional<Route>> Find(std::string_view address, Instant now);
+  // As Transport::Resolve(), but with every address, IPv4 first. Empty while there is no answer.
+  absl::StatusOr<std::vector<Route>> Find(std::string_view address, Instant now);
 
  private:
-  absl::StatusOr<std::optional<Route>> RouteTo(const HostAddresses& host, const HostPort& peer);
+  absl::StatusOr<std::vector<Route>> RoutesTo(std::vector<Route> hosts, const HostPort& peer);
 
   const UdpSocket& socket_;
   NameCache names_;

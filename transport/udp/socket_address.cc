@@ -70,7 +70,8 @@ Route WithPort(Route route, uint16_t port) {
 }
 
 Route ForSocket(const Route& route, int family) {
-  if (family != AF_INET6 || FamilyOf(route) != AF_INET) return route;
+  if (family != AF_INET6) return Unmapped(route);
+  if (FamilyOf(route) != AF_INET) return route;
   const auto ipv4 = Unpack<sockaddr_in>(route);
   sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = ipv4.sin_port};
   std::memset(&ipv6.sin6_addr.s6_addr[kMappedOffset - 2], 0xff, 2);

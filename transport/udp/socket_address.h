@@ -29,8 +29,12 @@ bool IsWildcard(const Route& route);
 uint16_t PortOf(const Route& route);
 Route WithPort(Route route, uint16_t port);
 
-// A route to an IPv4 address may name the local address to send from, behind its socket address.
-// Zero leaves the choice to the kernel.
+// Behind its socket address, a route may say where to send from. In network order, that is:
+//   0                       whichever address the kernel chooses
+//   1 to kLastSpareSocket   the spare socket of that number
+//   anything else           for an IPv4 peer, a local address; for an IPv6 one, its OwnAddresses
+//   name
+inline constexpr uint32_t kLastSpareSocket = 16;
 inline in_addr_t SourceOf(const Route& route) {
   in_addr_t source = 0;
   std::memcpy(&source, &route.bytes[sizeof(sockaddr_in6)], sizeof(source));
@@ -39,6 +43,12 @@ inline in_addr_t SourceOf(const Route& route) {
 inline void SetSource(Route& route, in_addr_t source) {
   static_assert(sizeof(sockaddr_in6) + sizeof(source) == sizeof(Route));
   std::memcpy(&route.bytes[sizeof(sockaddr_in6)], &source, sizeof(source));
+}
+
+// Zero for the main socket.
+inline uint32_t SpareSocketOf(const Route& route) {
+  const uint32_t number = ntohl(SourceOf(route));
+  return number <= kLastSpareSocket ? number : 0;
 }
 
 // Gives an IPv4 address the form that a socket of `family` needs.

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "flit/transport/udp/socket_address.h"
+
 namespace flit::internal {
 namespace {
 
@@ -21,23 +23,16 @@ constexpr size_t kLoneReadsBeforeSingles = 16;
 constexpr size_t kBackToBackReadsBeforeBatches = 3;
 // This many equal datagrams in a row from one sender suggest that it uses GSO.
 constexpr size_t kRunBeforeCoalescing = 4;
-
-// The size of each datagram but the last, in a message of `size` bytes.
-size_t SegmentSize(const msghdr& header, size_t size) {
-  const cmsghdr* const control = CMSG_FIRSTHDR(&header);
-  if (control == nullptr || control->cmsg_level != SOL_UDP || control->cmsg_type != UDP_GRO) {
-    return size;
-  }
-  int segment = 0;
-  std::memcpy(&segment, CMSG_DATA(control), sizeof(segment));
-  return segment > 0 ? segment : size;
-}
+// After a datagram that could have had a mark, this many single reads look for one.
+constexpr uint32_t kReadsThatWantMarks = 8;
 
 }  // namespace
 
 UdpReceiver::UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool,
-                         TransportCounters& counters)
-    : fd_(socket.fd.get()),
+                         OwnAddresses& own_addresses, TransportCounters& counters)
+    : socket_(socket),
+      fd_(socket.fd.get()),
+      own_addresses_(own_addresses),
       pool_(std::move(pool)),
       counters_(counters),
       may_coalesce_(socket.may_coalesce) {
@@ -68,13 +63,16 @@ RxBurst UdpReceiver::Receive() {
 
 size_t UdpReceiver::ReadOne() {
   msghdr& header = messages_[0].msg_hdr;
-  // Only recvmsg() tells where coalesced datagrams end. No datagram outgrows the buffer.
+  // Only recvmsg() gives control messages. No datagram outgrows the buffer.
+  const bool wants_control =
+      coalescing_ || socket_.tells_address_called || reads_that_want_marks_ != 0;
   const ssize_t size =
-      coalescing_ ? recvmsg(fd_, &header, MSG_DONTWAIT)
-                  : recvfrom(fd_, header.msg_iov->iov_base, header.msg_iov->iov_len, MSG_DONTWAIT,
-                             static_cast<sockaddr*>(header.msg_name), &header.msg_namelen);
+      wants_control ? recvmsg(fd_, &header, MSG_DONTWAIT)
+                    : recvfrom(fd_, header.msg_iov->iov_base, header.msg_iov->iov_len, MSG_DONTWAIT,
+                               static_cast<sockaddr*>(header.msg_name), &header.msg_namelen);
   if (size < 0) return 0;
-  if (!coalescing_) header.msg_controllen = 0;
+  if (!wants_control) header.msg_controllen = 0;
+  if (reads_that_want_marks_ != 0) --reads_that_want_marks_;
   messages_[0].msg_len = size;
   return 1;
 }
@@ -98,13 +96,18 @@ void UdpReceiver::CoalesceIfUseful() {
   for (size_t i = 1; i < kRunBeforeCoalescing; ++i) {
     const size_t last = filled_ - 1;
     if (messages_[last - i].msg_len != messages_[last].msg_len ||
-        slots_[last - i].from != slots_[last].from) {
+        std::memcmp(&slots_[last - i].from, &slots_[last].from, sizeof(sockaddr_in6)) != 0) {
       return;
     }
   }
   const int on = 1;
   coalescing_ = setsockopt(fd_, SOL_UDP, UDP_GRO, &on, sizeof(on)) == 0;
   may_coalesce_ = false;
+}
+
+void UdpReceiver::OnRenewal() {
+  may_coalesce_ = socket_.may_coalesce;
+  coalescing_ = asked_for_marks_ = false;
 }
 
 PacketPin UdpReceiver::Pin(const RxPacket& packet) {
@@ -119,23 +122,32 @@ void UdpReceiver::Arm(size_t index, ReceivePool::Buffer* buffer) {
                               .msg_namelen = sizeof(slot.from),
                               .msg_iov = &slot.vector,
                               .msg_iovlen = 1,
-                              .msg_control = slot.control.data(),
-                              .msg_controllen = slot.control.size()};
+                              .msg_control = slot.control.bytes.data(),
+                              .msg_controllen = slot.control.bytes.size()};
 }
 
 void UdpReceiver::Split(size_t index) {
-  const Slot& slot = slots_[index];
-  const msghdr& header = messages_[index].msg_hdr;
+  Slot& slot = slots_[index];
+  msghdr& header = messages_[index].msg_hdr;
   const size_t size = messages_[index].msg_len;
-  const size_t segment = SegmentSize(header, size);
   if (size == 0 || (header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0) {
     ++counters_.receive_drops;
     return;
   }
+  SetSource(slot.from, 0);
+  const ReceivedControl control = header.msg_controllen == 0
+                                      ? ReceivedControl()
+                                      : ReadControl(header, own_addresses_, slot.from);
+  const size_t segment = control.segment != 0 ? control.segment : size;
+  if (segment >= kSmallestWithEcn) {
+    reads_that_want_marks_ = kReadsThatWantMarks;
+    if (!std::exchange(asked_for_marks_, true)) AskForMarks(socket_);
+  }
   for (size_t offset = 0; offset < size; offset += segment) {
     packets_.push_back({.bytes = {slot.buffer->data + offset, std::min(segment, size - offset)},
                         .handle = slot.buffer,
-                        .from = slot.from});
+                        .from = slot.from,
+                        .marked = control.marked});
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "flit/transport/transport.h"
+#include "flit/transport/udp/control_messages.h"
 #include "flit/transport/udp/receive_pool.h"
 #include "flit/transport/udp/udp_socket.h"
 
@@ -16,12 +17,15 @@ namespace flit::internal {
 
 class UdpReceiver {
  public:
-  UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool, TransportCounters& counters);
+  UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool, OwnAddresses& own_addresses,
+              TransportCounters& counters);
   UdpReceiver(const UdpReceiver&) = delete;
   UdpReceiver& operator=(const UdpReceiver&) = delete;
 
   RxBurst Receive();
   PacketPin Pin(const RxPacket& packet);
+  // Call when the socket has been renewed, and so has lost the options that this has set.
+  void OnRenewal();
 
  private:
   static constexpr size_t kMaxMessages = 32;
@@ -31,7 +35,7 @@ class UdpReceiver {
     ReceivePool::Buffer* buffer = nullptr;
     iovec vector{};
     Route from;
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
+    ControlSpace control;
   };
 
   void Arm(size_t index, ReceivePool::Buffer* buffer);
@@ -40,7 +44,9 @@ class UdpReceiver {
   void CoalesceIfUseful();
   void Split(size_t index);
 
+  const UdpSocket& socket_;
   const int fd_;
+  OwnAddresses& own_addresses_;
   ReceivePool::Owner pool_;
   TransportCounters& counters_;
   std::array<Slot, kMaxMessages> slots_;
@@ -51,6 +57,8 @@ class UdpReceiver {
   size_t streak_ = 0;
   bool may_coalesce_;
   bool coalescing_ = false;
+  bool asked_for_marks_ = false;
+  uint32_t reads_that_want_marks_ = 0;
   std::vector<RxPacket> packets_;
 };
 

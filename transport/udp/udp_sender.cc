@@ -21,6 +21,7 @@ size_t WireSize(const TxPacket& packet) { return packet.size + packet.tail.size(
 
 // How many leading packets the kernel can cut from one message: all but the last equally long.
 size_t RunLength(std::span<const TxPacket> packets) {
+  if ((packets[0].options & TxPacket::kAlone) != 0) return 1;
   const size_t segment = WireSize(packets[0]);
   size_t total = segment;
   size_t count = 1;
@@ -28,29 +29,27 @@ size_t RunLength(std::span<const TxPacket> packets) {
     const TxPacket& next = packets[count];
     const size_t size = WireSize(next);
     total += size;
-    if (next.size == 0 || size > segment || total > kMaxDatagram || next.to != packets[0].to) break;
+    if (next.size == 0 || size > segment || total > kMaxDatagram || next.to != packets[0].to ||
+        next.options != packets[0].options)
+      break;
     ++count;
     if (size < segment) break;
   }
   return count;
 }
 
-// Appends a control message to those that `header` has in `space`.
-template <typename Value>
-void AddControl(msghdr& header, std::byte* space, int level, int type, const Value& value) {
-  auto* const control = reinterpret_cast<cmsghdr*>(space + header.msg_controllen);
-  header.msg_control = space;
-  header.msg_controllen += CMSG_SPACE(sizeof(value));
-  control->cmsg_level = level;
-  control->cmsg_type = type;
-  control->cmsg_len = CMSG_LEN(sizeof(value));
-  std::memcpy(CMSG_DATA(control), &value, sizeof(value));
+bool WantsEcn(const TxPacket& packet) {
+  return WireSize(packet) >= kSmallestWithEcn && (packet.options & TxPacket::kEcnCapable) != 0;
 }
 
 }  // namespace
 
-UdpSender::UdpSender(const UdpSocket& socket, DatagramMemory memory, TransportCounters& counters)
+UdpSender::UdpSender(const UdpSocket& socket, const SpareSockets& spares,
+                     const OwnAddresses& own_addresses, DatagramMemory memory,
+                     TransportCounters& counters)
     : fd_(socket.fd.get()),
+      spares_(spares),
+      own_addresses_(own_addresses),
       address_size_(SockaddrSize(FamilyOf(socket.local))),
       segmentation_offload_(socket.segmentation_offload),
       memory_(std::move(memory)),
@@ -73,27 +72,47 @@ size_t UdpSender::Acquire(std::span<TxBuffer> buffers) {
 void UdpSender::Send(std::span<const TxPacket> packets) {
   assert(packets.size() <= kBuffers);
   if (backed_up()) RetryBacklog();
-  const size_t done = backed_up() ? 0 : Transmit(packets, segmentation_offload_);
+  const size_t done = backed_up() ? 0 : Transmit(packets);
   Recycle(packets.first(done));
   for (const TxPacket& packet : packets.subspan(done)) Defer(packet);
 }
 
-void UdpSender::RetryBacklog() {
-  const size_t done = Transmit(backlog_, segmentation_offload_);
+bool UdpSender::RetryBacklog() {
+  const size_t done = Transmit(backlog_);
   Recycle(std::span(backlog_).first(done));
   backlog_.erase(backlog_.begin(), backlog_.begin() + static_cast<ptrdiff_t>(done));
+  return done != 0;
 }
 
-size_t UdpSender::Transmit(std::span<const TxPacket> packets, bool coalesce) {
-  if (packets.size() == 1 && packets[0].tail.empty() && SourceOf(packets[0].to) == 0)
+size_t UdpSender::Transmit(std::span<const TxPacket> packets) {
+  if (packets.size() == 1 && packets[0].tail.empty() && SourceOf(packets[0].to) == 0 &&
+      !WantsEcn(packets[0]))
     return TransmitOne(packets[0]) ? 1 : 0;
+  if (spares_.empty()) [[likely]]
+    return TransmitOn(fd_, packets, /*coalesce=*/true);
 
+  for (size_t done = 0; done < packets.size();) {
+    const int spare = spares_.SocketFor(packets[done].to);
+    size_t count = 1;
+    while (done + count < packets.size() && spares_.SocketFor(packets[done + count].to) == spare)
+      ++count;
+    const size_t sent =
+        TransmitOn(spare < 0 ? fd_ : spare, packets.subspan(done, count), /*coalesce=*/true);
+    if (sent < count && spare < 0) return done + sent;
+    // A spare socket that is full must not hold up the others.
+    counters_.send_drops += count - sent;
+    done += count;
+  }
+  return packets.size();
+}
+
+size_t UdpSender::TransmitOn(int fd, std::span<const TxPacket> packets, bool coalesce) {
   size_t done = 0;
   while (done < packets.size()) {
     const std::span<const TxPacket> rest = packets.subspan(done);
     const size_t messages = BuildMessages(rest, coalesce && segmentation_offload_);
     if (messages == 0) break;
-    const int sent = sendmmsg(fd_, messages_.data(), messages, MSG_DONTWAIT);
+    const int sent = sendmmsg(fd, messages_.data(), messages, MSG_DONTWAIT);
     if (sent == static_cast<int>(messages)) break;
     if (sent > 0) {  // The next sendmmsg() reports why it stopped there.
       done += runs_[sent].first;
@@ -107,9 +126,9 @@ size_t UdpSender::Transmit(std::span<const TxPacket> packets, bool coalesce) {
       ++counters_.send_drops;
     } else {
       // EIO is a device that cannot segment. Otherwise the fault may lie with only some of the
-      // run, as when a path probe is followed by a packet that fits.
+      // run.
       if (errno == EIO) segmentation_offload_ = false;
-      const size_t singly = Transmit(packets.subspan(done, failed), /*coalesce=*/false);
+      const size_t singly = TransmitOn(fd, packets.subspan(done, failed), /*coalesce=*/false);
       if (singly < failed) return done + singly;
     }
     done += failed;
@@ -151,12 +170,9 @@ size_t UdpSender::BuildMessages(std::span<const TxPacket> packets, bool coalesce
       *vector++ = {const_cast<std::byte*>(packet.tail.data()), packet.tail.size()};
     }
     header.msg_iovlen = vector - header.msg_iov;
-    if (run.count > 1)
-      AddControl(header, run.control.data(), SOL_UDP, UDP_SEGMENT,
-                 static_cast<uint16_t>(WireSize(leader)));
-    if (const in_addr_t source = SourceOf(leader.to); source != 0)
-      AddControl(header, run.control.data(), IPPROTO_IP, IP_PKTINFO,
-                 in_pktinfo{.ipi_spec_dst = {source}});
+    if (run.count > 1) AddSegmentSize(header, run.control, WireSize(leader));
+    if (WantsEcn(leader)) AddEcnCapable(header, run.control, leader.to);
+    if (SourceOf(leader.to) != 0) AddSourceIfNamed(header, run.control, own_addresses_, leader.to);
   }
   return messages;
 }
@@ -169,8 +185,10 @@ void UdpSender::Defer(const TxPacket& packet) {
   }
   std::copy_n(packet.tail.data(), packet.tail.size(), packet.buffer.data + packet.size);
   counters_.tail_bytes_copied += packet.tail.size();
-  backlog_.push_back(
-      {.buffer = packet.buffer, .size = static_cast<uint32_t>(WireSize(packet)), .to = packet.to});
+  backlog_.push_back({.buffer = packet.buffer,
+                      .size = static_cast<uint32_t>(WireSize(packet)),
+                      .options = packet.options,
+                      .to = packet.to});
 }
 
 void UdpSender::Recycle(std::span<const TxPacket> packets) {

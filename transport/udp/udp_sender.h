@@ -12,7 +12,9 @@
 #include <vector>
 
 #include "flit/transport/transport.h"
+#include "flit/transport/udp/control_messages.h"
 #include "flit/transport/udp/datagram_memory.h"
+#include "flit/transport/udp/spare_sockets.h"
 #include "flit/transport/udp/udp_socket.h"
 
 namespace flit::internal {
@@ -23,26 +25,28 @@ class UdpSender {
   static constexpr size_t kBuffers = Transport::kMaxHeldBuffers;
 
   // `memory` has kBuffers buffers.
-  UdpSender(const UdpSocket& socket, DatagramMemory memory, TransportCounters& counters);
+  UdpSender(const UdpSocket& socket, const SpareSockets& spares, const OwnAddresses& own_addresses,
+            DatagramMemory memory, TransportCounters& counters);
 
   size_t Acquire(std::span<TxBuffer> buffers);
   void Send(std::span<const TxPacket> packets);
 
   // Whether packets are waiting for room in the socket's buffer.
   bool backed_up() const { return !backlog_.empty(); }
-  void RetryBacklog();
+  // Returns whether any of them left.
+  bool RetryBacklog();
 
  private:
   // The packets that one message carries.
   struct Run {
     size_t first = 0;
     size_t count = 0;
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t)) +
-                                               CMSG_SPACE(sizeof(in_pktinfo))> control{};
+    ControlSpace control;
   };
 
   // Returns how many leading packets it has sent or dropped; the socket has no room for the next.
-  size_t Transmit(std::span<const TxPacket> packets, bool coalesce);
+  size_t Transmit(std::span<const TxPacket> packets);
+  size_t TransmitOn(int fd, std::span<const TxPacket> packets, bool coalesce);
   bool TransmitOne(const TxPacket& packet);
   // Describes `packets` in messages_, and returns how many messages that took.
   size_t BuildMessages(std::span<const TxPacket> packets, bool coalesce);
@@ -50,6 +54,8 @@ class UdpSender {
   void Recycle(std::span<const TxPacket> packets);
 
   const int fd_;
+  const SpareSockets& spares_;
+  const OwnAddresses& own_addresses_;
   const socklen_t address_size_;
   bool segmentation_offload_;
   DatagramMemory memory_;

@@ -1,10 +1,12 @@
 #include "flit/transport/udp/udp_socket.h"
 
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -48,13 +50,14 @@ void RaiseBuffers(const UniqueFd& fd, int bytes) {
     SetOption(fd, SOL_SOCKET, SO_SNDBUF, bytes);
 }
 
-absl::StatusOr<UdpSocket> Bind(const Route& local, const UdpFeatures& features) {
+absl::StatusOr<UdpSocket> Bind(const Route& local, const UdpFeatures& features,
+                               bool shares_port = false) {
   const int family = FamilyOf(local);
   const auto failure = [&](int error) {
     return SystemError(error, "cannot bind " + FormatRoute(local));
   };
   if (family == AF_INET6 && !features.ipv6) return failure(EAFNOSUPPORT);
-  UdpSocket socket = {.fd = NewSocket(family)};
+  UdpSocket socket = {.fd = NewSocket(family), .features = features};
   if (!socket.fd.valid()) return failure(errno);
 
   ForbidFragments(socket.fd, family);
@@ -64,6 +67,8 @@ absl::StatusOr<UdpSocket> Bind(const Route& local, const UdpFeatures& features) 
   socket.segmentation_offload =
       features.segmentation_offload && SetOption(socket.fd, SOL_UDP, UDP_SEGMENT, 0);
   socket.may_coalesce = features.receive_offload;
+
+  if (shares_port) SetOption(socket.fd, SOL_SOCKET, SO_REUSEADDR, 1);
 
   socklen_t size = SockaddrSize(family);
   if (bind(socket.fd.get(), AsSockaddr(local), size) != 0 ||
@@ -81,9 +86,12 @@ absl::StatusOr<UdpSocket> BindAnywhere(uint16_t port, const UdpFeatures& feature
   return Bind(WithPort(*ParseNumericHost("0.0.0.0")->ipv4, port), features);
 }
 
-}  // namespace
+void AskForAddressCalled(UdpSocket& socket) {
+  socket.tells_address_called = SetOption(socket.fd, IPPROTO_IP, IP_PKTINFO, 1);
+  if (socket.reaches_ipv6) SetOption(socket.fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+}
 
-absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatures& features) {
+absl::StatusOr<UdpSocket> BindAddress(std::string_view address, const UdpFeatures& features) {
   const absl::StatusOr<HostPort> parsed = address.empty() ? HostPort() : ParseHostPort(address);
   if (!parsed.ok()) return parsed.status();
   if (parsed->host.empty()) return BindAnywhere(parsed->port, features);
@@ -91,6 +99,40 @@ absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatu
   const absl::StatusOr<HostAddresses> host = LookUpHost(parsed->host);
   if (!host.ok()) return host.status();
   return Bind(WithPort(host->ipv4 ? *host->ipv4 : *host->ipv6, parsed->port), features);
+}
+
+}  // namespace
+
+absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatures& features) {
+  absl::StatusOr<UdpSocket> socket = BindAddress(address, features);
+  if (socket.ok() && !address.empty() && IsWildcard(socket->local)) AskForAddressCalled(*socket);
+  return socket;
+}
+
+absl::StatusOr<UdpSocket> OpenSibling(const UdpSocket& socket) {
+  return Bind(WithPort(socket.local, 0), socket.features);
+}
+
+absl::Status Renew(UdpSocket& socket) {
+  // The two share the port for a moment, so that it is never free for another program to take.
+  SetOption(socket.fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  absl::StatusOr<UdpSocket> fresh = Bind(socket.local, socket.features, /*shares_port=*/true);
+  SetOption(socket.fd, SOL_SOCKET, SO_REUSEADDR, 0);
+  if (!fresh.ok()) return fresh.status();
+  SetOption(fresh->fd, SOL_SOCKET, SO_REUSEADDR, 0);
+  if (socket.tells_address_called) AskForAddressCalled(*fresh);
+  if (dup3(fresh->fd.get(), socket.fd.get(), O_CLOEXEC) < 0) return SystemError(errno, "dup3");
+  return absl::OkStatus();
+}
+
+void AskForMarks(const UdpSocket& socket) {
+  SetOption(socket.fd, IPPROTO_IP, IP_RECVTOS, 1);
+  if (socket.reaches_ipv6) SetOption(socket.fd, IPPROTO_IPV6, IPV6_RECVTCLASS, 1);
+}
+
+int UnsentBytes(const UdpSocket& socket) {
+  int bytes = 0;
+  return ioctl(socket.fd.get(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 std::optional<uint32_t> RouteDatagramLimit(const UdpSocket& socket, const Route& route) {

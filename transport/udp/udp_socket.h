@@ -15,10 +15,16 @@ namespace flit::internal {
 // What IPv4's length field leaves after the IP and UDP headers.
 inline constexpr uint32_t kMaxDatagram = 65507;
 
+// Reading or writing ECN bits takes a dearer system call, which only datagrams of this size repay.
+inline constexpr uint32_t kSmallestWithEcn = 1024;
+
 // A bound, non-blocking socket, and what the kernel granted it.
 struct UdpSocket {
   UniqueFd fd;
   Route local;
+  UdpFeatures features;
+  // It listens on every address, so the kernel says which one each datagram was sent to.
+  bool tells_address_called = false;
   bool reaches_ipv4 = false;
   bool reaches_ipv6 = false;
   bool segmentation_offload = false;
@@ -29,6 +35,19 @@ struct UdpSocket {
 
 // Binds as TransportFactory::Open() says. Blocks if the host is a name.
 absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatures& features);
+
+// Opens another socket on the same address, with a port of its own.
+absl::StatusOr<UdpSocket> OpenSibling(const UdpSocket& socket);
+
+// Puts a new socket in place of this one, with the same descriptor and port. What the old one has
+// queued for sending still leaves; what it has received and not been read is lost.
+absl::Status Renew(UdpSocket& socket);
+
+// Has the kernel report each datagram's ECN bits.
+void AskForMarks(const UdpSocket& socket);
+
+// The bytes that count against the socket's send buffer now.
+int UnsentBytes(const UdpSocket& socket);
 
 // The largest datagram that the kernel's route to `route` carries, or nullopt if it has none.
 std::optional<uint32_t> RouteDatagramLimit(const UdpSocket& socket, const Route& route);

@@ -20,6 +20,9 @@ namespace {
 
 // What fits IPv6's smallest MTU.
 constexpr uint32_t kSafeDatagram = 1232;
+// A full send buffer from which nothing leaves for this long is not just behind a slow link.
+constexpr Duration kLongestStall = std::chrono::milliseconds(4);
+constexpr uint32_t kReceivesPerTurnOfSpares = 8;
 
 TransportProperties PropertiesOf(const UdpSocket& socket) {
   // The kernel charges a packet up to twice its size, and gives back the room of those that have
@@ -53,8 +56,9 @@ class UdpTransport final : public Transport {
       : socket_(std::move(socket)),
         wake_(std::move(wake)),
         properties_(PropertiesOf(socket_)),
-        sender_(socket_, std::move(send_memory), counters_),
-        receiver_(socket_, ReceivePool::Create(std::move(receive_memory)), counters_) {}
+        sender_(socket_, spares_, own_addresses_, std::move(send_memory), counters_),
+        receiver_(socket_, ReceivePool::Create(std::move(receive_memory)), own_addresses_,
+                  counters_) {}
 
   const TransportProperties& properties() const override { return properties_; }
   TransportCounters counters() const override { return counters_; }
@@ -62,7 +66,21 @@ class UdpTransport final : public Transport {
   std::string Describe(const Route& route) const override { return FormatRoute(route); }
 
   absl::StatusOr<std::optional<Route>> Resolve(std::string_view address) override {
-    return lookup_.Find(address, Instant::clock::now());
+    const absl::StatusOr<std::vector<Route>> routes = lookup_.Find(address, Instant::clock::now());
+    if (!routes.ok()) return routes.status();
+    return routes->empty() ? std::nullopt : std::optional(routes->front());
+  }
+
+  std::vector<Route> FurtherRoutes(std::string_view address) override {
+    const absl::StatusOr<std::vector<Route>> routes = lookup_.Find(address, Instant::clock::now());
+    if (!routes.ok() || routes->empty()) return {};
+    return {routes->begin() + 1, routes->end()};
+  }
+
+  std::optional<Route> FromAnotherPort(const Route& route) override {
+    const std::optional<Route> detour = spares_.Detour(route, Instant::clock::now());
+    if (epoll_.valid()) Watch(spares_.descriptor());
+    return detour;
   }
 
   uint32_t FirstHopLimit(const Route& route) override {
@@ -78,7 +96,8 @@ class UdpTransport final : public Transport {
   }
 
   RxBurst Receive() override {
-    RetryBacklog();
+    if (sender_.backed_up() || !spares_.empty()) [[unlikely]]
+      return ReceiveWithCare();
     return receiver_.Receive();
   }
 
@@ -86,14 +105,16 @@ class UdpTransport final : public Transport {
 
   void Wait(Instant until) override {
     const short events = sender_.backed_up() ? POLLIN | POLLOUT : POLLIN;
-    std::array<pollfd, 2> descriptors = {{{socket_.fd.get(), events}, {wake_.fd(), POLLIN}}};
+    std::array<pollfd, 3> descriptors = {
+        {{socket_.fd.get(), events}, {wake_.fd(), POLLIN}, {spares_.descriptor(), POLLIN}}};
+    if (sender_.backed_up()) until = std::min(until, Instant::clock::now() + kLongestStall / 2);
     WaitForAny(descriptors, until);
     RetryBacklog();
   }
 
   Instant EarliestArrival() override {
     const Instant now = Instant::clock::now();
-    return now - AgeOfOldestDatagram(socket_);
+    return now - std::max(AgeOfOldestDatagram(socket_), spares_.AgeOfOldestDatagram());
   }
 
   void Wake() override { wake_.Raise(); }
@@ -102,20 +123,52 @@ class UdpTransport final : public Transport {
   // Made on demand, because a socket that is in an epoll set makes every packet cost more.
   int Descriptor() override {
     if (epoll_.valid()) return epoll_.get();
-    UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
-    for (const int fd : {socket_.fd.get(), wake_.fd()}) {
-      epoll_event event = {.events = EPOLLIN};
-      if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) != 0) return -1;
-    }
-    epoll_ = std::move(epoll);
+    epoll_ = UniqueFd(epoll_create1(EPOLL_CLOEXEC));
+    if (!Watch(socket_.fd.get()) || !Watch(wake_.fd())) epoll_ = UniqueFd();
+    Watch(spares_.descriptor());
     WatchForRoom();
     return epoll_.get();
   }
 
  private:
+  bool Watch(int fd) {
+    epoll_event event = {.events = EPOLLIN};
+    return epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0;
+  }
+
+  RxBurst ReceiveWithCare() {
+    RetryBacklog();
+    const Instant now = Instant::clock::now();
+    // The main socket comes first, but a busy one must not starve the spares.
+    if (busy_receives_ >= kReceivesPerTurnOfSpares && !spares_.empty()) {
+      busy_receives_ = 0;
+      if (const RxBurst burst = spares_.Receive(now); !burst.packets.empty()) return burst;
+    }
+    RxBurst burst = receiver_.Receive();
+    busy_receives_ = burst.packets.empty() ? 0 : busy_receives_ + 1;
+    if (burst.drained && sender_.backed_up()) RenewSocketIfStuck(now);
+    if (spares_.empty()) return burst;
+    burst.drained = false;
+    return burst.packets.empty() ? spares_.Receive(now) : burst;
+  }
+
+  // Packets for a neighbour that does not answer ARP wait in the kernel for seconds, and fill the
+  // send buffer meanwhile. Only a new socket has room for the other peers' packets.
+  void RenewSocketIfStuck(Instant now) {
+    const int unsent = UnsentBytes(socket_);
+    if (std::exchange(unsent_bytes_, unsent) != unsent) stuck_since_ = now;
+    if (now - stuck_since_ < kLongestStall) return;
+    unsent_bytes_ = 0;
+    if (!Renew(socket_).ok()) return;
+    receiver_.OnRenewal();
+    watching_for_room_ = false;
+    if (epoll_.valid()) Watch(socket_.fd.get());
+    RetryBacklog();
+  }
+
   void RetryBacklog() {
     if (!sender_.backed_up()) return;
-    sender_.RetryBacklog();
+    if (sender_.RetryBacklog()) unsent_bytes_ = 0;
     WatchForRoom();
   }
 
@@ -131,13 +184,21 @@ class UdpTransport final : public Transport {
   WakeSignal wake_;
   const TransportProperties properties_;
   TransportCounters counters_;
+  OwnAddresses own_addresses_;
+  SpareSockets spares_{socket_, own_addresses_, counters_};
   UdpSender sender_;
   UdpReceiver receiver_;
   PeerLookup lookup_{socket_};
   UniqueFd epoll_;
   bool watching_for_room_ = false;
+  uint32_t busy_receives_ = 0;
+  int unsent_bytes_ = 0;  // When last seen, while nothing could be sent.
+  Instant stuck_since_{};
   // A child must neither take the parent's packets nor keep its port bound.
-  ForkWatch fork_{[this] { socket_.fd = UniqueFd(); }};
+  ForkWatch fork_{[this] {
+    socket_.fd = UniqueFd();
+    spares_.CloseInChild();
+  }};
 };
 
 class Factory final : public TransportFactory {

@@ -40,6 +40,8 @@ void ClientOptions::AddCallFlags(apps::Command& command) {
                "How long a measurement runs, warm-up included");
   command.Time("--timeout", timeout, Duration(1), "How long a call may take");
   command.Probability("--drop", drop, "Lose this share of the packets, in each direction");
+  command.Time("--jitter", jitter, Duration::zero(),
+               "Delay each packet by a random time up to this, in each direction");
   command.Flag("--verify", workload.verify, "Check every payload byte");
   command.Flag("--sleep", sleep, "Sleep while idle, for senders that share a core");
   command.Flag("--json", json, "Print the report as one JSON object");
@@ -88,6 +90,7 @@ size_t ClientOptions::MaxMessageBytes() const {
 
 absl::StatusOr<EndpointOptions> ClientOptions::ForEndpoint(bool shares_cpu) const {
   EndpointOptions endpoint = WithBenchLimits(transport.Options(), MaxMessageBytes(), drop);
+  endpoint.inject_jitter = jitter;
   if (many_hosts) endpoint.transport = ManyHostsTransport();
   endpoint.default_timeout = timeout;
   if (shares_cpu) endpoint.spin = Duration::zero();

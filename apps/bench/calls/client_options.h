@@ -42,6 +42,7 @@ struct ClientOptions {
   uint64_t rails = 1;
   Duration timeout = EndpointOptions().default_timeout;
   double drop = 0;
+  Duration jitter = {};
   bool many_hosts = false;
   bool sleep = false;
   bool floor = false;

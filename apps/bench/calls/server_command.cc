@@ -29,6 +29,7 @@ struct ServeFlags : apps::ServerFlags {
   uint64_t threads = 1;
   uint64_t max_message = Limits().max_message_bytes;
   double drop = 0;
+  Duration jitter = {};
   bool floor = false;
   std::string metrics;
   TransferFlags transfer;
@@ -50,6 +51,7 @@ absl::Status RunServer(ServeFlags flags) {
   absl::StatusOr<EndpointOptions> prepared = flags.Prepare();
   if (!prepared.ok()) return prepared.status();
   *prepared = WithBenchLimits(*prepared, flags.max_message, flags.drop);
+  prepared->inject_jitter = flags.jitter;
   prepared->method_stats = !flags.metrics.empty();
   status = flags.transfer.ApplyTo(*prepared, flags.transport);
   if (!status.ok()) return status;
@@ -109,6 +111,8 @@ void AddServerCommand(apps::Program& program) {
   command.Size("--max-message", flags->max_message, kMaxMessageBytes,
                "The largest request or reply");
   command.Probability("--drop", flags->drop, "Lose this share of the packets, in each direction");
+  command.Time("--jitter", flags->jitter, Duration::zero(),
+               "Delay each packet by a random time up to this, in each direction");
   flags->transfer.AddTo(command);
   apps::AddMetricsFlag(command, flags->metrics);
   command.Flag("--floor", flags->floor, "Let clients use --floor, which pauses all other calls");

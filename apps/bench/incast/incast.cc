@@ -161,6 +161,7 @@ class Simulation {
         Gbps(end.link_bytes - start.link_bytes, measured) / static_cast<double>(options_.link_gbps);
     result_.goodput_gbps = Gbps(end.payload_bytes - start.payload_bytes, measured);
     result_.drops = network_.stats().switch_drops + network_.stats().receive_drops;
+    result_.marks = network_.stats().marks;
     for (const Flow& flow : flows_) result_.retransmits += flow.session.stats().retransmits;
   }
 
@@ -183,9 +184,16 @@ absl::StatusOr<IncastResult> SimulateIncast(const IncastOptions& options,
   const int links_in_round_trip = options.dumbbell ? 6 : 4;
   const sim::Link link{static_cast<double>(options.link_gbps) * 1e9,
                        options.base_rtt / links_in_round_trip};
-  absl::StatusOr<sim::Network> network =
-      sim::Network::Create({.switch_buffer_bytes = options.buffer_bytes, .trunk = link});
+  absl::StatusOr<sim::Network> network = sim::Network::Create(
+      {.switch_buffer_bytes = options.buffer_bytes,
+       .trunk = link,
+       .mark_above_bytes = options.mark_above_bytes == 0 ? SIZE_MAX : options.mark_above_bytes});
   if (!network.ok()) return network.status();
+  const absl::Status faults =
+      network->SetFaults({.loss = options.loss,
+                          .reordering = options.jitter == Duration::zero() ? 0.0 : 1.0,
+                          .reorder_delay = options.jitter});
+  if (!faults.ok()) return faults;
   Simulation simulation(options, link, *std::move(network));
   if (absl::Status built = simulation.Build(); !built.ok()) return built;
   return simulation.Run(watch);

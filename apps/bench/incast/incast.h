@@ -21,6 +21,9 @@ struct IncastOptions {
   Duration base_rtt = std::chrono::microseconds(6);
   uint64_t packet_bytes = 4096;
   uint64_t buffer_bytes = 12'000'000;
+  uint64_t mark_above_bytes = 0;  // Zero: the switches do not mark.
+  double loss = 0;
+  Duration jitter = {};  // The most by which a packet is late, in each direction.
   Duration duration = std::chrono::milliseconds(300);  // The first third is warm-up.
 };
 
@@ -38,6 +41,7 @@ struct IncastResult {
   apps::Histogram rtts;
   // Over the whole run.
   uint64_t drops = 0;
+  uint64_t marks = 0;
   uint64_t retransmits = 0;
   uint64_t completed = 0;
   uint64_t failed = 0;

@@ -61,6 +61,7 @@ apps::Report Describe(const IncastFlags& flags, const IncastResult& result) {
   report.Set("rtt_p99_us", apps::Microseconds(result.rtts.Percentile(0.99)));
   report.Set("fairness", result.fairness);
   report.Set("drops", result.drops);
+  report.Set("marks", result.marks);
   report.Set("retransmits", result.retransmits);
   report.Set("completed", result.completed);
   report.Set("failed", result.failed);
@@ -114,6 +115,11 @@ void AddIncastCommand(apps::Program& program) {
                "The round trip's propagation delay");
   command.Size("--packet", options.packet_bytes, 65'507, "The largest packet");
   command.Size("--buffer", options.buffer_bytes, uint64_t{4} << 30, "A switch's shared buffer");
+  command.Size("--mark-above", options.mark_above_bytes, uint64_t{4} << 30,
+               "The queue above which a switch marks packets with ECN; 0 for never");
+  command.Probability("--drop", options.loss, "Lose this share of the packets at random");
+  command.Time("--jitter", options.jitter, Duration::zero(),
+               "Delay each packet by a random time up to this");
   command.Time("--duration", options.duration, std::chrono::milliseconds(1),
                "Simulated time, of which the first third is warm-up");
   command.Text("--plot", "FILE", flags->plot,

@@ -56,9 +56,11 @@ absl::StatusOr<SharedHandle> HandleCache::Find(const Host& host,
 
 void HandleCache::Renew(const Host& host) {
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(host);
-  if (found == entries_.end() || found->second.handle == nullptr) return;
-  if (Instant::clock::now() - found->second.made_at >= kRecent) Order(host, found->second);
+  for (const Host& variant : {host, host.WithEcn()}) {
+    const auto found = entries_.find(variant);
+    if (found == entries_.end() || found->second.handle == nullptr) continue;
+    if (Instant::clock::now() - found->second.made_at >= kRecent) Order(variant, found->second);
+  }
 }
 
 void HandleCache::Retire(const Host& host) {

@@ -80,7 +80,8 @@ RxBurst Receiver::Receive() {
   if (filter_ && *source != own_gid_ && !filter_(from)) return false;
   packet = {.bytes = {buffer->data, completion.byte_len - kRoutingHeaderBytes},
             .handle = buffer,
-            .from = from.ToRoute()};
+            .from = from.ToRoute(),
+            .marked = !has_lids_ && IsMarked(TrafficClassOf(header, own_gid_))};
   return true;
 }
 

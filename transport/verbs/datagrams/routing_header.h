@@ -35,4 +35,12 @@ inline std::optional<Gid> SourceOf(std::span<const std::byte, kRoutingHeaderByte
   return Gid{read(kGidSource, own.bytes)};
 }
 
+// The traffic class of a packet for `own`.
+inline uint8_t TrafficClassOf(std::span<const std::byte, kRoutingHeaderBytes> header,
+                              const Gid& own) {
+  constexpr size_t kIpv4TrafficClass = 21;
+  return static_cast<uint8_t>(own.is_ipv4() ? header[kIpv4TrafficClass]
+                                            : header[0] << 4 | header[1] >> 4);
+}
+
 }  // namespace flit::internal::verbs

@@ -70,7 +70,11 @@ void Sender::Send(std::span<const TxPacket> packets) {
   const Host host = QueueAddress::From(packet.to).host;
   if (has_parked_packets() && IsParked(host)) [[unlikely]]
     return Park(packet);
-  const LocalHandles::Found found = handles_.Find(host);
+  // Until the handle with ECN has been made, the plain one does as well.
+  LocalHandles::Found found;
+  if ((packet.options & TxPacket::kEcnCapable) != 0) found = handles_.Find(host.WithEcn());
+  if (found.handle == nullptr) [[unlikely]]
+    found = handles_.Find(host);
   if (found.handle != nullptr) [[likely]]
     return Stage(packet, *found.handle);
   found.coming ? Park(packet) : Drop(packet);

@@ -73,11 +73,13 @@ absl::StatusOr<ibv_ah_attr> Device::PathTo(const Host& peer) const {
     return absl::UnavailableError(
         absl::StrCat(choice_.device, " no longer has the GID ", choice_.gid.address.ToString()));
   }
+  const bool adds_ecn = peer.lid == Host::kEcnLid && traffic_class_ % 4 == 0;
+  const uint8_t traffic_class = traffic_class_ | (adds_ecn ? kEcnCapableBits : 0);
   // Use a global route header on InfiniBand too: virtual functions share a LID, so only that header
   // names the sender.
   ibv_ah_attr path = {.grh = {.sgid_index = static_cast<uint8_t>(own->index),
                               .hop_limit = kHopLimit,
-                              .traffic_class = traffic_class_},
+                              .traffic_class = traffic_class},
                       .dlid = static_cast<uint16_t>(peer.lid),
                       .sl = service_level_,
                       .is_global = 1,

@@ -14,6 +14,11 @@ namespace flit::internal::verbs {
 
 // A port on the fabric. One address handle reaches all its queue pairs.
 struct Host {
+  // An address handle fixes the traffic class, so ECN-capable packets need one of their own. It
+  // goes by a LID that no port has. Only Ethernet has ECN.
+  static constexpr uint32_t kEcnLid = 0x1'0000;
+  Host WithEcn() const { return {gid, lid == 0 ? kEcnLid : lid}; }
+
   Gid gid;
   uint32_t lid = 0;  // Zero on Ethernet.
 

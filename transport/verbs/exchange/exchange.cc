@@ -34,14 +34,25 @@ absl::Status Exchange::Start(uint64_t secret) {
 }
 
 absl::StatusOr<std::optional<QueueAddress>> Exchange::Ask(std::string_view address, Instant now) {
-  const absl::StatusOr<std::optional<Route>> peer = lookup_.Find(address, now);
-  if (!peer.ok()) return peer.status();
-  if (!peer->has_value()) return std::optional<QueueAddress>();
-
-  Inquiry* inquiry = inquiries_.Find((*peer)->bytes);
-  if (inquiry == nullptr) {
-    inquiry = &inquiries_.Insert((*peer)->bytes, {next_nonce_++, Instant::min()});
+  const absl::StatusOr<std::vector<Route>> routes = lookup_.Find(address, now);
+  if (!routes.ok()) return routes.status();
+  absl::Status unreachable;
+  // Every address is asked, and the first that has answered is taken.
+  for (const Route& route : *routes) {
+    const std::optional<Introduction> answer = AskRoute(route, now);
+    if (!answer) continue;
+    const absl::Status status = CheckReachable(*answer);
+    if (status.ok()) return std::optional(answer->sender);
+    unreachable.Update({status.code(), absl::StrCat(std::string(address), status.message())});
   }
+  if (!unreachable.ok()) return unreachable;
+  return std::optional<QueueAddress>();
+}
+
+std::optional<Introduction> Exchange::AskRoute(const Route& route, Instant now) {
+  Inquiry* inquiry = inquiries_.Find(route.bytes);
+  if (inquiry == nullptr)
+    inquiry = &inquiries_.Insert(route.bytes, {next_nonce_++, Instant::min()});
   std::optional<Introduction> answer;
   {
     const std::lock_guard lock(mutex_);
@@ -50,13 +61,9 @@ absl::StatusOr<std::optional<QueueAddress>> Exchange::Ask(std::string_view addre
   }
   if (now >= inquiry->asked_at + kBetweenQuestions) {
     inquiry->asked_at = now;
-    Send(Introduction::Kind::kQuestion, inquiry->nonce, **peer);
+    Send(Introduction::Kind::kQuestion, inquiry->nonce, route);
   }
-  if (!answer) return std::optional<QueueAddress>();
-  if (const absl::Status status = CheckReachable(*answer); !status.ok()) {
-    return absl::Status(status.code(), absl::StrCat(std::string(address), status.message()));
-  }
-  return std::optional(answer->sender);
+  return answer;
 }
 
 std::optional<Route> Exchange::AddressOf(const QueueAddress& peer) const {
@@ -69,10 +76,17 @@ void Exchange::Serve() {
   for (int i = 0; i < kMessagesPerTurn; ++i) {
     std::array<uint8_t, Introduction::kBytes> bytes;  // The kernel cuts off the rest.
     Route from;
-    socklen_t from_size = sizeof(from);
-    const ssize_t size =
-        recvfrom(socket_.fd.get(), bytes.data(), bytes.size(), 0, AsSockaddr(from), &from_size);
+    iovec vector = {bytes.data(), bytes.size()};
+    ControlSpace control;
+    msghdr header = {.msg_name = &from,
+                     .msg_namelen = sizeof(from),
+                     .msg_iov = &vector,
+                     .msg_iovlen = 1,
+                     .msg_control = control.bytes.data(),
+                     .msg_controllen = control.bytes.size()};
+    const ssize_t size = recvmsg(socket_.fd.get(), &header, 0);
     if (size < 0) return;
+    ReadControl(header, own_addresses_, from);
     const std::optional<Introduction> message = Introduction::Parse(std::span(bytes).first(size));
     if (!message) {
       ++strays_;
@@ -121,10 +135,16 @@ void Exchange::Send(Introduction::Kind kind, uint64_t nonce, const Route& to) co
                                 .nonce = nonce,
                                 .link_layer = device.choice().port.link_layer,
                                 .sender = {device.host(), queue_number_, queue_key_}};
-  const auto bytes = message.Serialize();
+  auto bytes = message.Serialize();
+  iovec vector = {bytes.data(), bytes.size()};
+  msghdr header = {.msg_name = const_cast<Route*>(&to),
+                   .msg_namelen = SockaddrSize(FamilyOf(to)),
+                   .msg_iov = &vector,
+                   .msg_iovlen = 1};
+  ControlSpace control;
+  AddSourceIfNamed(header, control, own_addresses_, to);
   // A failure is like a loss: the question is asked again.
-  sendto(socket_.fd.get(), bytes.data(), bytes.size(), 0, AsSockaddr(to),
-         SockaddrSize(FamilyOf(to)));
+  sendmsg(socket_.fd.get(), &header, 0);
 }
 
 // An error's message is a phrase that follows the peer's address.

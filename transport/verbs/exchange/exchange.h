@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "flit/base/fork.h"
+#include "flit/transport/udp/control_messages.h"
 #include "flit/transport/udp/peer_lookup.h"
 #include "flit/transport/udp/socket_address.h"
 #include "flit/transport/udp/udp_socket.h"
@@ -43,6 +44,7 @@ class Exchange {
     Instant asked_at;
   };
 
+  std::optional<Introduction> AskRoute(const Route& route, Instant now);
   void Serve();
   void OnQuestion(const Introduction& question, const Route& from);
   void OnAnswer(const Introduction& answer, const Route& from);
@@ -55,6 +57,7 @@ class Exchange {
   const uint32_t queue_number_;
   const uint32_t queue_key_;
   PeerLookup lookup_;
+  OwnAddresses own_addresses_;  // Only the watcher uses these: it alone answers.
   uint64_t next_nonce_ = 0;
   RecentMap<decltype(Route::bytes), Inquiry> inquiries_;
   std::atomic<uint64_t> strays_ = 0;
