@@ -33,10 +33,10 @@ uint32_t RandomLoss::Blame(uint32_t packets, uint32_t lost, bool has_queue) {
   if (has_queue) return blamed;
 
   suspicion_ += static_cast<float>(blamed);
-  if (suspicion_ >= kSuspiciousLosses && packets_ >= rest_) {
-    on_trial_ = awaits_slower_packets_ = true;
-    packets_ = trial_losses_ = trial_packets_in_queue_ = 0;
-  }
+  if (packets_ < rest_) return blamed;
+  if (suspicion_ < kSuspiciousLosses) return 0;
+  on_trial_ = awaits_slower_packets_ = true;
+  packets_ = trial_losses_ = trial_packets_in_queue_ = 0;
   return blamed;
 }
 

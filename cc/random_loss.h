@@ -6,7 +6,7 @@
 
 namespace flit::cc {
 
-// Every loss counts as congestion at first. When losses keep coming with no queue, a trial follows,
+// A stray loss with no queue counts for nothing. When such losses keep coming, a trial follows,
 // in which the session sends more slowly for a few hundred packets. The share of them that is lost
 // is then excused for a while.
 class RandomLoss {

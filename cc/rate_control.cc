@@ -45,8 +45,7 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   const uint32_t packets = std::max(packets_out_, packets_in_);
   const auto bytes = static_cast<double>(std::max(bytes_out_, bytes_in_));
   delivered_rate_ = std::max(bytes / Seconds(length), delivered_rate_ * 0.875);
-  // The margin covers the time that large packets take to cross the links.
-  const Duration empty_path = base_rtt_ + base_rtt_ / 4 + thresholds_.low / 16 + jitter_;
+  const Duration empty_path = base_rtt_ + base_rtt_ / 4 + parameters_.queue_margin + jitter_;
   const bool was_on_trial = random_loss_.on_trial();
   // The least delay allows for jitter. A trial is stricter, since it must not be fooled.
   const bool has_queue = (was_on_trial ? sample.delay : least_delay_) > empty_path;
@@ -72,11 +71,10 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   } else {
     Adjust(delay, sample, packets, has_queue);
   }
-  if (path_.draining() || !random_loss_.on_trial()) lull_rate_ = kUnlimitedRate;
   FollowTrial(was_on_trial, sample);
   WatchPath(sample, now);
-  // A lull is paced, so the rate must not count as unlimited meanwhile.
-  if (lull_rate_ < kUnlimitedRate) rate_ = std::min(rate_, kHeadroom * kHeadroom * lull_rate_);
+  // The rate must not grow unseen during a trial.
+  rate_ = std::min(rate_, trial_rate_ / kShareOnTrial);
   quiet_ =
       parameters_.bypass && unlimited() && calm_rounds_ == kCalm && sample.delay < thresholds_.low;
   bytes_out_ = bytes_in_ = packets_out_ = packets_in_ = lost_ = marks_ = 0;
@@ -89,8 +87,8 @@ void RateControl::OnFalseLoss(Instant now) {
   if (now - undos_began_ > kRoundsToUndo * thresholds_.low) return;
   lost_ = 0;
   if (rounds_since_loss_ > kRoundsToUndo) return;
-  rate_ = std::max(rate_, rate_before_losses_);
-  lull_rate_ = path_.draining() ? lull_rate_ : kUnlimitedRate;
+  if (!path_.draining()) rate_ = std::max(rate_, rate_before_losses_);
+  trial_rate_ = kUnlimitedRate;
   random_loss_ = {};
   loss_fraction_ = 0;
   wary_rounds_ = 0;
@@ -116,11 +114,16 @@ double RateControl::RateInUse(const Sample& sample) const {
 void RateControl::FollowTrial(bool was_on_trial, const Sample& sample) {
   if (random_loss_.on_trial() == was_on_trial) return;
   if (!was_on_trial) {
-    lull_rate_ = std::max(kShareOnTrial * std::min(rate_, delivered_rate_), PacketPerRound(sample));
-  } else if (random_loss_.share() != 0) {
+    trial_rate_ =
+        std::max(kShareOnTrial * std::min(rate_, delivered_rate_), PacketPerRound(sample));
+    return;
+  }
+  trial_rate_ = kUnlimitedRate;
+  if (random_loss_.share() != 0) {
     // The earlier cuts were needless.
     loss_fraction_ = 0;
-    rate_ = std::min(rate_ * kHeadroom, kUnlimitedRate);
+    rate_ = calm_rounds_ == kCalm ? kUnlimitedRate : rate_;
+    wary_rounds_ = 0;
   }
 }
 
@@ -141,6 +144,7 @@ void RateControl::WatchPath(const Sample& sample, Instant now) {
       }
     }
     path_.EndDoubt();
+    drain_rate_ = kUnlimitedRate;
   } else if (unlimited() || sample.rtt <= near_base || (least && *least <= near_base)) {
     path_.EndDoubt();
   } else if (!path_.in_doubt()) {
@@ -150,7 +154,7 @@ void RateControl::WatchPath(const Sample& sample, Instant now) {
     const double slower = kShareInDrain * std::min(rate_, RateInUse(sample));
     const Duration per_packet(
         static_cast<int64_t>(1e9 * std::min(sample.packet_bytes, 4096U) / slower));
-    if (path_.BeginDrainIfDue(now, std::max(sample.rtt, per_packet))) lull_rate_ = slower;
+    if (path_.BeginDrainIfDue(now, std::max(sample.rtt, per_packet))) drain_rate_ = slower;
   }
 }
 

@@ -23,6 +23,8 @@ struct RateParameters {
   double min_rate;
   double loss_decrease;  // The least that one lost packet takes off.
   bool bypass;           // Skip Timely while the rate is unlimited and the delay low.
+  // Delay this far above the base may come from the hosts or from large packets, and not a queue.
+  Duration queue_margin = {};
   Duration time_of_day_offset = {};
 };
 
@@ -49,7 +51,7 @@ class RateControl {
         parameters_(parameters),
         timely_(parameters.timely) {}
 
-  double rate() const { return std::min(rate_, lull_rate_); }
+  double rate() const { return std::min({rate_, trial_rate_, drain_rate_}); }
   bool unlimited() const { return rate_ >= kUnlimitedRate; }
   Duration base_rtt() const { return base_rtt_; }
   Thresholds thresholds() const { return thresholds_; }
@@ -124,7 +126,9 @@ class RateControl {
   Timely timely_;
   RandomLoss random_loss_;
   PathWatch path_;
-  double lull_rate_ = kUnlimitedRate;       // A lower limit, during a trial or a drain.
+  // Lower limits, while RandomLoss has a trial and while PathWatch has a drain.
+  double trial_rate_ = kUnlimitedRate;
+  double drain_rate_ = kUnlimitedRate;
   Duration least_delay_ = Duration::max();  // In this round.
   uint32_t marks_ = 0;
   bool lost_in_doubt_ = false;

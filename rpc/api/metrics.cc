@@ -50,6 +50,9 @@ constexpr auto kFigures = std::to_array<Figure<S>>({
     {"pool_bytes", &S::pool_bytes, "Memory mapped by the buffer pool."},
     {"buffers_in_use", &S::buffers_in_use, "Pool buffers that are held."},
     {"bulk_bytes_total", &S::bulk_bytes, "Payload moved through bulk handles."},
+    {"congestion_marks_total", &S::congestion_marks, "ECN marks that this client has heeded."},
+    {"packets_reordered_total", &S::packets_reordered,
+     "Packets that waited for one they overtook."},
     {"rail_failures_total", &S::rail_failures, "Times that a session took a rail down."},
 });
 

@@ -34,7 +34,7 @@ ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
       send_options_(SendOptions(terms.agreed.features, /*avoids_offload=*/false)),
       log_(terms.session_rail),
       server_heard_at_(terms.lease_began),
-      timer_(rail_.properties.min_loss_timeout),
+      timer_(rail_.properties.min_loss_timeout, terms.first_rtt),
       path_(terms.agreed.max_packet, rail_.tag_bytes),
       agreed_(terms.agreed),
       throttle_(rail_, terms.first_rtt, now),

@@ -105,7 +105,9 @@ class SentLog {
 // little, and the late answer then widens the timeout through the RTT estimate.
 class LossTimer {
  public:
-  explicit LossTimer(Duration floor) : floor_(std::min(floor, kLongestInterval)) {}
+  // `first_rtt` is the handshake's, which has to do until there is a sample.
+  LossTimer(Duration floor, Duration first_rtt)
+      : floor_(std::min(floor, kLongestInterval)), without_sample_(4 * first_rtt) {}
 
   void SetFloor(Duration floor) { floor_ = std::min(floor, kLongestInterval); }
 
@@ -144,16 +146,16 @@ class LossTimer {
   int misses() const { return misses_; }  // Expiries since the server last answered.
 
  private:
-  static constexpr Duration kWithoutSample = std::chrono::milliseconds(5);
   static constexpr Duration kLongestInterval = std::chrono::milliseconds(200);
 
   Duration Interval(const cc::RttEstimator& rtt) const {
     const Duration base =
-        std::min(rtt.has_sample() ? rtt.Timeout() : kWithoutSample, kLongestInterval);
+        std::min(rtt.has_sample() ? rtt.Timeout() : without_sample_, kLongestInterval);
     return std::min(std::max(base, floor_) * (1 << backoff_), kLongestInterval);
   }
 
   Duration floor_;
+  Duration without_sample_;
   Instant since_{};
   Duration silence_{};
   int backoff_ = 0;

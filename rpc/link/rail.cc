@@ -22,6 +22,7 @@ cc::RateParameters RateParametersFor(const EndpointOptions& options,
           .min_rate = given.min_bits_per_s / 8,
           .loss_decrease = given.loss_decrease,
           .bypass = options.shortcuts.timely_bypass,
+          .queue_margin = given.low_rtt / 16 + device.timing_noise / 2,
           .time_of_day_offset = clock.TimeOfDayOffset()};
 }
 

@@ -49,7 +49,8 @@ struct Rail {
   const bool has_rdma;
   const uint32_t rdma_chunk;
   uint32_t rdma_arrivals = 0;
-  uint8_t server_flags = 0;  // For the header of every server packet.
+  bool has_unoffloaded_stream = false;  // Such a packet has just come, and more are to follow.
+  uint8_t server_flags = 0;             // For the header of every server packet.
   cc::CreditBudget credits;  // Shared by requests that come in and by replies that are pulled.
   PacketWriter writer;
 };

@@ -1,4 +1,4 @@
-// Lets one acknowledgement cover several large packets or offloaded runs of packets, where each
+// Lets one acknowledgement cover several large packets, or a stream of small ones, where each
 // costs its receiver a system call. The acknowledgement waits in the PacketWriter, and each further
 // packet brings it up to date.
 #pragma once
@@ -16,12 +16,13 @@ class AckDelay {
   static constexpr size_t kMostPackets = 32;
 
   // Call after handling some packets of the rail.
-  void OnPackets(const Rail& rail, size_t packets, size_t bytes, const BurstTime& time) {
-    if (bytes < rail.properties.flush_bytes) [[likely]]
+  void OnPackets(Rail& rail, size_t packets, size_t bytes, const BurstTime& time) {
+    if (bytes < rail.properties.flush_bytes && !rail.has_unoffloaded_stream) [[likely]]
       return End();
+    rail.has_unoffloaded_stream = false;
     packets_ += packets;
     bytes_ += bytes;
-    const bool may_wait = bytes_ < rail.properties.bytes_per_ack && packets_ < kMostPackets / 4 &&
+    const bool may_wait = bytes_ < rail.properties.bytes_per_ack && packets_ < kMostPackets / 2 &&
                           time.now - time.earliest < kLongestPollGap;
     until_ = may_wait ? time.now + kLongestDelay : Instant{};
   }

@@ -46,6 +46,7 @@ void ServerSession::OnUnusualPacket(wire::Packet packet, const RxPacket& receive
       header.common, link->largest_received(), wire::DecodePatience(flags), received, time);
   const bool avoids_offload = (flags & wire::kNoOffload) != 0;
   link->SetSendOptions(SendOptions(features_, avoids_offload));
+  time.rail->has_unoffloaded_stream = avoids_offload && (flags & wire::kWantsCredit) != 0;
   is_unusual_ = has_rails_ || avoids_offload || order.has_waiting;
   if (order.kept) return server.resequencer.Release(header.common, time.now);
 

@@ -130,32 +130,49 @@ TEST_F(Rounds, ThresholdsRiseWithTheBaseRtt) {
 
 TEST_F(Rounds, APathThatHasBecomeLongerIsNotThrottledForGood) {
   Round(20us, 0, 20us);
-  for (int i = 0; i < 500; ++i) Round(1ms, 0, 1ms);
+  for (int i = 0; i < 400; ++i) Round(1ms, 0, 1ms);
   EXPECT_LT(control_.rate(), 1e6);
-  for (int i = 0; i < 700; ++i) Round(1ms, 0, 1ms);
+  for (int i = 0; i < 1500; ++i) Round(1ms, 0, 1ms);
   EXPECT_TRUE(control_.unlimited());
+  EXPECT_EQ(control_.thresholds().low, 3ms);
 }
 
-TEST_F(Rounds, AStandingQueueIsNeverTakenForALongerPath) {
+TEST_F(Rounds, AQueueThatDrainsAtTheWholeSecondIsNotTakenForALongerPath) {
   Round(20us, 0, 20us);
-  for (int i = 0; i < 20'000; ++i) Round(200us, 0, 200us);
-  EXPECT_LT(control_.rate() * 200e-6, 4000) << "under a packet per round trip";
+  for (int i = 0; i < 20'000; ++i) {
+    const Duration rtt = now_.time_since_epoch() % 1s == 5ms ? 20us : 200us;
+    Round(rtt, 0, rtt);
+  }
   EXPECT_EQ(control_.thresholds().low, 60us);
 }
 
-TEST_F(Rounds, LossCutsTheRateDownToTheFloorAndCalmLiftsItAgain) {
-  EXPECT_NEAR(Round(10us, 1), 0.97e9, 1);
-  for (int i = 0; i < 30; ++i) Round(10us, 100);
+TEST_F(Rounds, HeavyLossCutsTheRateDownToTheFloorAndCalmLiftsItAgain) {
+  EXPECT_EQ(Round(5us, 1), kUnlimitedRate) << "a stray loss, with no queue";
+  EXPECT_NEAR(Round(20us, 1), 0.97e9, 1) << "with a queue";
+  for (int i = 0; i < 30; ++i) Round(5us, 100);
   EXPECT_EQ(control_.rate(), 1e5);
-  for (int i = 0; i < 100; ++i) Round(10us);
+  for (int i = 0; i < 300; ++i) Round(5us);
   EXPECT_TRUE(control_.unlimited());
 }
 
-TEST_F(Rounds, LightLossWithoutDelayLeavesAPacketEachRoundTrip) {
-  for (int i = 0; i < 100; ++i) Round(10us, 12, 16us);
-  EXPECT_NEAR(control_.rate(), 4000 / 16e-6, 1);
-  for (int i = 0; i < 100; ++i) Round(100us, 12, 100us);
+TEST_F(Rounds, LossThatGoesOnAtALowerRateWithNoQueueIsExcused) {
+  for (int i = 0; i < 100; ++i) Round(16us, 12, 16us);
+  EXPECT_TRUE(control_.unlimited());
+  for (int i = 0; i < 500; ++i) Round(100us, 12, 100us);
   EXPECT_EQ(control_.rate(), 1e5) << "with a queue, the loss is congestion";
+}
+
+TEST_F(Rounds, LossThatStopsAtALowerRateIsNot) {
+  for (int i = 0; i < 500; ++i) {
+    Round(16us, control_.rate() > 0.9e9 ? 12 : 0, 16us);
+    ASSERT_FALSE(control_.unlimited()) << i;
+  }
+}
+
+TEST_F(Rounds, ACutForAPacketThatWasOnlyLateIsUndone) {
+  EXPECT_LT(Round(20us, 5), 1e9);
+  control_.OnFalseLoss(now_);
+  EXPECT_TRUE(control_.unlimited());
 }
 
 TEST(RttEstimator, UsesTheGainsOfRfc6298) {

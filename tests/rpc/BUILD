@@ -66,6 +66,7 @@ flit_vm_test(
     ],
     deps = [
         ":conformance_outside",
+        "//tests/process:namespaces",
         "//transport/verbs",
     ],
 )

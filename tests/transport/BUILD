@@ -66,6 +66,32 @@ flit_test(
     ],
 )
 
+flit_test_library(
+    name = "real_pair",
+    hdrs = ["real_pair.h"],
+    deps = [
+        "//tests/process:namespaces",
+        "//tests/rpc:support",
+        "//transport/udp",
+    ],
+)
+
+flit_test(
+    name = "paths_test",
+    size = "medium",
+    srcs = ["paths_test.cc"],
+    deps = [":real_pair"],
+)
+
+flit_vm_test(
+    name = "marking_test",
+    srcs = ["marking_test.cc"],
+    deps = [
+        ":real_pair",
+        "//transport/dpdk",
+    ],
+)
+
 # Runs on af_packet.
 flit_test(
     name = "drivers_test",

@@ -25,8 +25,8 @@ TEST(Incast, CreditsKeepTheLinkFullTheQueueShortAndTheSharesEqual) {
       SCOPED_TRACE(std::to_string(senders) + (replies ? " replies" : " requests"));
       const IncastResult result =
           Simulate({.senders = senders, .replies = replies, .duration = 30ms});
-      EXPECT_GE(result.link_utilization, 0.9);
-      EXPECT_LE(result.rtts.Percentile(0.99), 200us);
+      EXPECT_GE(result.link_utilization, 0.95);
+      EXPECT_LE(result.rtts.Percentile(0.99), senders == 100 ? 50us : 100us);
       EXPECT_GE(result.fairness, 0.9);
       EXPECT_EQ(result.drops, 0);
     }
@@ -35,8 +35,9 @@ TEST(Incast, CreditsKeepTheLinkFullTheQueueShortAndTheSharesEqual) {
 
 TEST(Incast, AThousandSendersOverflowTheSwitchOnlyWithoutCongestionControl) {
   for (const bool replies : {false, true}) {
-    const IncastResult result = Simulate({.senders = 1000, .replies = replies, .duration = 90ms});
-    EXPECT_GE(result.link_utilization, 0.85);
+    const IncastResult result = Simulate({.senders = 1000, .replies = replies, .duration = 150ms});
+    EXPECT_GE(result.link_utilization, 0.95);
+    EXPECT_LE(result.rtts.Percentile(0.99), 250us);
     EXPECT_EQ(result.drops, 0);
   }
   EXPECT_GT(Simulate({.senders = 1000, .congestion_control = false, .duration = 10ms}).drops, 0);
@@ -61,6 +62,38 @@ TEST(Incast, TimelyAloneShortensTheDumbbellsQueue) {
     EXPECT_LE(on.rtts.Percentile(0.5), off.rtts.Percentile(0.5) / 3);
     EXPECT_GE(on.fairness, 0.9);
   }
+}
+
+TEST(Incast, LossInAShallowBufferIsNotTakenForRandom) {
+  for (const uint64_t buffer : {40 << 10, 100 << 10}) {
+    const IncastResult result =
+        Simulate({.dumbbell = true, .buffer_bytes = buffer, .duration = 90ms});
+    EXPECT_GE(result.link_utilization, 0.95);
+    EXPECT_LE(result.drops, 2100) << "3% of the packets";
+    EXPECT_GE(result.fairness, 0.9);
+  }
+}
+
+TEST(Incast, MarksTakeThePlaceOfDropsAndDelay) {
+  for (const uint64_t senders : {4, 20}) {
+    const IncastResult result = Simulate({.senders = senders,
+                                          .dumbbell = true,
+                                          .buffer_bytes = 200 << 10,
+                                          .mark_above_bytes = 30 << 10,
+                                          .duration = 90ms});
+    EXPECT_GE(result.link_utilization, 0.93);
+    EXPECT_LE(result.rtts.Percentile(0.99), 35us);
+    EXPECT_LE(result.drops, 50);
+    EXPECT_GE(result.fairness, 0.95);
+  }
+}
+
+// Were it taken for one, the thresholds would triple every second, and the queue with them.
+TEST(Incast, AStandingQueueIsNeverTakenForALongerPath) {
+  const IncastResult result = Simulate(
+      {.senders = 10, .dumbbell = true, .link_gbps = 1, .base_rtt = 100us, .duration = 6s});
+  EXPECT_GE(result.link_utilization, 0.95);
+  EXPECT_LE(result.rtts.Percentile(0.99), 800us);
 }
 
 TEST(Incast, JainIndex) {

@@ -90,8 +90,8 @@ TEST_F(Congestion, QueueInFrontOfASlowLinkBringsTheRateDownToIt) {
   EXPECT_LT(worst, 500us);
 }
 
-TEST_F(Congestion, LossCutsTheRateWhichThenRecovers) {
-  ASSERT_TRUE(network_.SetFaults({.loss = 0.05}).ok());
+TEST_F(Congestion, HeavyLossCutsTheRateWhichThenRecovers) {
+  ASSERT_TRUE(network_.SetFaults({.loss = 0.15}).ok());
   Goodput(1 << 20, 0, 1, 20ms);
   EXPECT_LT(session_.stats().rate_bits_per_s, 10e9);
   network_.Heal();

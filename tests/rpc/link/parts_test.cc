@@ -43,7 +43,7 @@ TEST(SentLog, ALaterAckSettlesEveryEarlierPacket) {
 TEST(LossTimer, HasAFloorBacksOffAndIgnoresOurOwnPauses) {
   cc::RttEstimator rtt;
   rtt.AddSample(2us);
-  LossTimer timer(100us);
+  LossTimer timer(100us, 2us);
   timer.OnDataSent(kStart, false);
   EXPECT_EQ(timer.Due(rtt), kStart + 100us);
   timer.OnExpiry(kStart + 10min, rtt, true);
@@ -88,10 +88,10 @@ TEST(SlotTable, AReusedSlotDoesNotAnswerToItsEarlierCall) {
   EXPECT_EQ(table.Floor(), second.ref.number());
 }
 
-uint32_t Settle(PathMtu& path, uint32_t carries, Instant now) {
+uint32_t Settle(PathMtu& path, uint32_t carries, Instant now, bool carries_runs = true) {
   while (const uint32_t probe = path.ProbeDue(now)) {
     path.OnProbeSent();
-    if (probe <= carries) path.OnEcho(probe);
+    if (probe <= carries && (carries_runs || !path.probes_in_run())) path.OnEcho(probe);
     path.OnProbeResolved(now);
   }
   return path.size();
@@ -102,12 +102,23 @@ TEST(PathMtu, GrowsOnProofShrinksOnLossAndLooksAgainLater) {
   EXPECT_EQ(Settle(path, 9000, kStart), 1200);
   path.BeginSearch(65'507);
   EXPECT_EQ(Settle(path, 9000, kStart), 8972);
-  for (int i = 0; i < 8; ++i) path.OnLoss();
+  for (int i = 0; i < 8; ++i) path.OnLoss(kStart);
   EXPECT_EQ(Settle(path, 9000, kStart), 8972) << "loss alone is no proof";
-  for (int i = 0; i < 8; ++i) path.OnLoss();
+  for (int i = 0; i < 16; ++i) path.OnLoss(kStart);
   EXPECT_EQ(Settle(path, 1460, kStart), 1452);
   EXPECT_EQ(Settle(path, 65'507, kStart + 29s), 1452);
   EXPECT_EQ(Settle(path, 65'507, kStart + 30s), 65'507);
+}
+
+TEST(PathMtu, FindsThatRunsVanishAndLooksAgainLater) {
+  PathMtu path(1472);
+  path.BeginSearch(1472);
+  Settle(path, 1472, kStart);
+  for (int i = 0; i < 8; ++i) path.OnLoss(kStart);
+  EXPECT_EQ(Settle(path, 1472, kStart, /*carries_runs=*/false), 1472);
+  EXPECT_TRUE(path.drops_runs());
+  Settle(path, 1472, kStart + 30s);
+  EXPECT_FALSE(path.drops_runs());
 }
 
 }  // namespace
