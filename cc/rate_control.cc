@@ -135,7 +135,8 @@ void RateControl::WatchPath(const Sample& sample, Instant now) {
     // Loss means that the queue is full, unless this session sends too little to be its cause.
     const bool is_starved =
         delivered_rate_ * Seconds(sample.rtt) < kPacketsInFlightWhenStarved * sample.packet_bytes;
-    if (least && *least > near_base && (!lost_in_doubt_ || is_starved)) {
+    // A smaller rise slows nobody, and may be only the time that large packets take on a slow link.
+    if (least && *least > thresholds_.low / 8 * 7 && (!lost_in_doubt_ || is_starved)) {
       base_rtt_ = *least;
       UpdateThresholds();
       if (sample.delay < thresholds_.low && !lost_in_doubt_) {

@@ -72,6 +72,9 @@ define("refusal", 1, "uint8", "Refusal", base.DEC, refusals)
 define("wants_credit", 1, "bool", "Wants credit", 8, nil, 1)
 define("spare_rail", 1, "bool", "Spare rail", 8, nil, 2)
 define("partial", 1, "bool", "More answers follow", 8, nil, 1)
+define("no_offload", 1, "bool", "No offload", 8, nil, 4)
+define("patience", 1, "uint8", "Patience, a power of two of 1,024 ns", base.DEC, nil, 0x78)
+define("saw_mark", 1, "bool", "Saw a congestion mark", 8, nil, 4)
 define("draining", 1, "bool", "Draining", 8, nil, 2)
 define("session", 4, "uint32", "Session")
 define("token", 8, "uint64", "Token or nonce", base.HEX)
@@ -173,10 +176,13 @@ local function add_header(tree, bytes, at)
   if kind == CLIENT_DATA then
     tree:add(fields.wants_credit, flags)
     tree:add(fields.spare_rail, flags)
+    tree:add(fields.no_offload, flags)
+    tree:add(fields.patience, flags)
     return add_fields(tree, bytes, at, bytes:len(), { "client_session", "max_packet", "reply_grant" })
   elseif kind == SERVER_DATA then
     tree:add(fields.partial, flags)
     tree:add(fields.draining, flags)
+    tree:add(fields.saw_mark, flags)
     return add_fields(tree, bytes, at, bytes:len(), { "ack_bits", "ack", "hold_ns", "grant" })
   end
   return at

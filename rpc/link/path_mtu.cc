@@ -21,6 +21,8 @@ constexpr int kLossesBeforeTest = 8;
 constexpr int kMostDoublings = 4;
 constexpr uint32_t kLargestProbeInRun = 8972;
 constexpr Duration kBetweenRunTests = std::chrono::seconds(1);
+constexpr Duration kFirstSearchAfterLoss = std::chrono::milliseconds(5);
+constexpr int kMostLossySearches = 10;
 constexpr Duration kSearchInterval = std::chrono::seconds(30);
 
 }  // namespace
@@ -45,8 +47,15 @@ void PathMtu::OnProbeResolved(Instant now) {
     in_run_ = true;
     Try(std::min(size(), kLargestProbeInRun));
   } else if ((begun_ && size() < ceiling_) || drops_runs_) {
-    search_again_at_ = std::min(search_again_at_, now + kSearchInterval);
+    search_again_at_ = std::min(search_again_at_, now + NextSearchDelay());
   }
+}
+
+// Where other packets were lost too, the probes may have failed by chance.
+Duration PathMtu::NextSearchDelay() {
+  if (!std::exchange(lost_others_, false) || drops_runs_ || lossy_searches_ == kMostLossySearches)
+    return kSearchInterval;
+  return kFirstSearchAfterLoss * (1 << lossy_searches_++);
 }
 
 void PathMtu::OnSizeResolved() {
@@ -75,6 +84,7 @@ void PathMtu::OnRunResolved(Instant now) {
 }
 
 void PathMtu::OnLoss(Instant now) {
+  lost_others_ |= candidate_ != 0;
   if (candidate_ != 0 || ++losses_ < kLossesBeforeTest << tests_passed_) return;
   run_test_due_ = !drops_runs_ && now >= next_run_test_;
   Try(size() > base_ || run_test_due_ ? size() : 0);

@@ -43,6 +43,7 @@ class PathMtu {
  private:
   void Search();
   void Try(uint32_t candidate);
+  Duration NextSearchDelay();
   void OnSizeResolved();
   void OnRunResolved(Instant now);
 
@@ -57,6 +58,8 @@ class PathMtu {
   uint8_t run_failures_ = 0;
   uint8_t losses_ = 0;
   uint8_t tests_passed_ = 0;
+  uint8_t lossy_searches_ = 0;
+  bool lost_others_ = false;  // While probing.
   bool run_test_due_ = false;
   bool in_run_ = false;
   bool drops_runs_ = false;

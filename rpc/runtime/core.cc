@@ -279,6 +279,7 @@ ClientSession* Core::Connect(std::string_view address) {
 
 void Core::BeginShutdown() {
   server_context_.draining = true;
+  server_context_.most_active_calls = 0;
   rails_.ForEach([](Rail& rail) { rail.server_flags = wire::kDraining; });
 }
 

@@ -29,7 +29,7 @@ class Admission {
   [[gnu::always_inline]] Verdict CheckLimits(const ServerContext& server, size_t size) const {
     if (size > max_message_) return Verdict::kTooLarge;
     if (active_ >= most_active_) return Verdict::kSessionHandlersFull;
-    if (server.active_calls >= server.limits.max_active_handlers) {
+    if (server.active_calls >= server.most_active_calls) {
       return Verdict::kEndpointHandlersFull;
     }
     return Verdict::kNone;

@@ -178,7 +178,7 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   Method* const method = server.handlers.IfRecent(head.method);
   ServerCall* const call = server.spare_call;
   if (Seldom(slot == nullptr) || Seldom(slot->call != nullptr) || Seldom(method == nullptr) ||
-      Seldom(call == nullptr) || Seldom(frame.flags != 0) || !arrival.pinnable || server.draining ||
+      Seldom(call == nullptr) || Seldom(frame.flags != 0) || !arrival.pinnable ||
       admission_.CheckLimits(server, body.size()) != Verdict::kNone ||
       kept_.IsSessionFull(server) || KeptReplies::IsEndpointFull(server)) [[unlikely]] {
     return OnAnyCall(at, arrival);

@@ -42,6 +42,8 @@ struct ServerContext {
   ServerCall* spare_call = nullptr;
 
   size_t active_calls = 0;  // Arriving or running.
+  // Zero while draining, so that the usual call needs no test of its own for that.
+  size_t most_active_calls = limits.max_active_handlers;
   uint64_t handler_runs = 0;
   size_t retained_bytes = 0;
   IntrusiveList<ServerCall> large_replies = {};  // Least recently pulled first.

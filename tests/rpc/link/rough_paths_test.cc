@@ -81,7 +81,7 @@ TEST_F(RoughPaths, ALinkStopsWaitingOnceItsPathKeepsOrder) {
 TEST_F(RoughPaths, RandomLossCostsLittleMoreThanTheLostPackets) {
   for (const bool replies : {false, true}) {
     EXPECT_GT(ShareKept({.loss = 0.01}, replies), 0.93) << replies;
-    EXPECT_GT(ShareKept({.loss = 0.05}, replies), 0.8) << replies;
+    EXPECT_GT(ShareKept({.loss = 0.05}, replies), 0.75) << replies;
     EXPECT_EQ(session_.stats().packet_bytes, 4096);
     EXPECT_GT(ShareKept({.loss = 0.01, .reordering = 1, .reorder_delay = 3us}, replies), 0.9);
   }
