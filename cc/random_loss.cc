@@ -12,7 +12,9 @@ constexpr float kSuspicionMemoryInPackets = 1024;
 constexpr uint32_t kTrialPackets = 512;
 constexpr uint32_t kTrialLosses = 20;
 constexpr uint32_t kPacketsInQueueToEndTrial = 32;
-constexpr uint32_t kPacketsBetweenTrials = 2048;
+// The rest between trials doubles while they excuse nothing, so one mistaken trial costs little.
+constexpr uint32_t kShortestRest = 128;
+constexpr uint32_t kLongestRest = 4096;
 constexpr uint32_t kPacketsUntilExpiry = 65'536;
 // No more than this is ever excused, and a trial that loses over twice as much excuses nothing.
 constexpr float kLargestShare = 0.08F;
@@ -64,7 +66,7 @@ void RandomLoss::ContinueTrial(uint32_t packets, uint32_t lost, bool has_queue) 
   found_congestion_ = is_congested;
   on_trial_ = false;
   packets_ = 0;
-  rest_ = kPacketsBetweenTrials;
+  rest_ = share_ != 0 ? kShortestRest : std::clamp(2 * rest_, kShortestRest, kLongestRest);
   suspicion_ = 0;
   excuses_ = kMostSavedExcuses / 2;
 }

@@ -44,11 +44,12 @@ void RateControl::EndRound(const Sample& sample, Instant now) {
   const Duration length = now - std::exchange(round_began_, now);
   const uint32_t packets = std::max(packets_out_, packets_in_);
   const auto bytes = static_cast<double>(std::max(bytes_out_, bytes_in_));
+  mean_rate_ += (bytes / Seconds(length) - mean_rate_) / 4;
+  drained_rtt_ = std::min(drained_rtt_, sample.rtt);
   delivered_rate_ = std::max(bytes / Seconds(length), delivered_rate_ * 0.875);
-  const Duration empty_path = base_rtt_ + base_rtt_ / 4 + parameters_.queue_margin + jitter_;
   const bool was_on_trial = random_loss_.on_trial();
   // The least delay allows for jitter. A trial is stricter, since it must not be fooled.
-  const bool has_queue = (was_on_trial ? sample.delay : least_delay_) > empty_path;
+  const bool has_queue = (was_on_trial ? sample.delay : least_delay_) > EmptyPathDelay();
   const uint32_t seen = packets + lost_;
   lost_ = random_loss_.Blame(seen, lost_, has_queue);
   if (seen != 0) {
@@ -95,6 +96,12 @@ void RateControl::OnFalseLoss(Instant now) {
   has_marks_ = false;
 }
 
+// The most delay that does not show a queue.
+Duration RateControl::EmptyPathDelay() const {
+  const Duration least = std::max(base_rtt_, drained_rtt_);
+  return least + least / 4 + parameters_.queue_margin + jitter_;
+}
+
 void RateControl::UpdateThresholds() {
   thresholds_ = {
       std::max(parameters_.thresholds.low, Times(base_rtt_, parameters_.low_per_base_rtt)),
@@ -114,8 +121,7 @@ double RateControl::RateInUse(const Sample& sample) const {
 void RateControl::FollowTrial(bool was_on_trial, const Sample& sample) {
   if (random_loss_.on_trial() == was_on_trial) return;
   if (!was_on_trial) {
-    trial_rate_ =
-        std::max(kShareOnTrial * std::min(rate_, delivered_rate_), PacketPerRound(sample));
+    trial_rate_ = std::max(kShareOnTrial * std::min(rate_, mean_rate_), PacketPerRound(sample));
     return;
   }
   trial_rate_ = kUnlimitedRate;
@@ -128,15 +134,18 @@ void RateControl::FollowTrial(bool was_on_trial, const Sample& sample) {
 }
 
 void RateControl::WatchPath(const Sample& sample, Instant now) {
-  const Duration near_base = base_rtt_ + base_rtt_ / 4 + thresholds_.low / 4;
+  const Duration near_base = std::min(EmptyPathDelay(), thresholds_.low / 4 * 3);
   const std::optional<Duration> least = path_.least_rtt();
   lost_in_doubt_ |= lost_ != 0;
   if (path_.draining()) {
     // Loss means that the queue is full, unless this session sends too little to be its cause.
     const bool is_starved =
         delivered_rate_ * Seconds(sample.rtt) < kPacketsInFlightWhenStarved * sample.packet_bytes;
-    // A smaller rise slows nobody, and may be only the time that large packets take on a slow link.
-    if (least && *least > thresholds_.low / 8 * 7 && (!lost_in_doubt_ || is_starved)) {
+    if (least && *least <= thresholds_.low / 8 * 7) {
+      // So small a rise leaves room below the threshold. It may be only the time that large
+      // packets take on a slow link, and higher thresholds would then give an unfair share.
+      drained_rtt_ = *least;
+    } else if (least && (!lost_in_doubt_ || is_starved)) {
       base_rtt_ = *least;
       UpdateThresholds();
       if (sample.delay < thresholds_.low && !lost_in_doubt_) {

@@ -103,6 +103,7 @@ class RateControl {
   void FollowTrial(bool was_on_trial, const Sample& sample);
   double PacketPerRound(const Sample& sample) const;
   double RateInUse(const Sample& sample) const;
+  Duration EmptyPathDelay() const;
   void UpdateThresholds();
   Duration Confirm(Duration delay);
   void Adjust(Duration delay, const Sample& sample, uint32_t packets, bool has_queue);
@@ -140,6 +141,8 @@ class RateControl {
   double rate_before_losses_ = 0;
   Instant undos_began_{};
   double delivered_rate_ = 0;  // A recent peak, so that one idle round does not lower it much.
+  double mean_rate_ = 0;
+  Duration drained_rtt_{};  // The least since a drain that left the base as it was.
   double loss_fraction_ = 0;
   Duration previous_delay_{};
   int calm_rounds_ = kCalm;

@@ -11,7 +11,9 @@ namespace {
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr uint64_t kCookiesInAHurry = 3;
 constexpr int kTriesWithCookie = 6;
-constexpr int kUnansweredBeforeDetour = 6;
+constexpr uint64_t kUnansweredBeforeDetour = 6;
+constexpr Duration kDetoursAtEveryAttempt = std::chrono::seconds(10);
+constexpr uint64_t kAttemptsPerLaterDetour = 64;
 constexpr Duration kLongestRetry = std::chrono::milliseconds(400);
 constexpr Duration kWaitAfterRefusal = std::chrono::milliseconds(150);
 
@@ -82,8 +84,9 @@ absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, In
     return absl::OkStatus();
   }
   const absl::Status status = SayHello(target_, cookie_);
-  unanswered_ = std::min(unanswered_ + 1, kUnansweredBeforeDetour + 1);
-  if (unanswered_ <= kUnansweredBeforeDetour) return status;
+  if (++unanswered_ <= kUnansweredBeforeDetour) return status;
+  // A further socket slows every poll, so a session that nobody is using seldom asks for one.
+  if (waited_ > kDetoursAtEveryAttempt && unanswered_ % kAttemptsPerLaterDetour != 0) return status;
   // The usual port's hello has gone first, so where both work, its cookie is the one that is used.
   if (const std::optional<size_t> detour = targets_.AddDetour(target_))
     SayHello(*detour, /*cookie=*/0).IgnoreError();

@@ -80,7 +80,7 @@ class ClientHandshake {
   Targets targets_{rails_};
   size_t target_ = 0;
   int tries_with_cookie_ = 0;  // How many more the present target gets before another's turn.
-  int unanswered_ = 0;
+  uint64_t unanswered_ = 0;
   int attempts_ = 0;
   Instant first_sent_at_{};  // When the present cookie was first sent.
   Instant sent_at_{};

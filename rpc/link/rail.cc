@@ -6,7 +6,7 @@ namespace flit::internal {
 namespace {
 
 cc::RateParameters RateParametersFor(const EndpointOptions& options,
-                                     const TransportProperties& device, Environment& clock) {
+                                     const TransportProperties& device) {
   const CongestionOptions& given = options.congestion;
   return {.timely = {.gradient_unit = given.gradient_unit,
                      .smoothing = given.gradient_smoothing,
@@ -22,8 +22,7 @@ cc::RateParameters RateParametersFor(const EndpointOptions& options,
           .min_rate = given.min_bits_per_s / 8,
           .loss_decrease = given.loss_decrease,
           .bypass = options.shortcuts.timely_bypass,
-          .queue_margin = given.low_rtt / 16 + device.timing_noise / 2,
-          .time_of_day_offset = clock.TimeOfDayOffset()};
+          .queue_margin = given.low_rtt / 16 + device.timing_noise / 2};
 }
 
 cc::CreditBudget CreditBudgetFor(const CongestionOptions& given,
@@ -46,7 +45,7 @@ Rail::Rail(uint32_t rail_index, Transport& device, Environment& environment,
       frames_per_packet(shortcuts.packet_sharing ? properties.flush_frames : 1),
       controls_congestion(options.congestion.enabled),
       tag_bytes(options.keys ? wire::kTagBytes : 0),
-      rate_parameters(RateParametersFor(options, properties, clock)),
+      rate_parameters(RateParametersFor(options, properties)),
       has_rdma(UsesRdma(options, properties)),
       rdma_chunk(options.rdma.chunk_bytes),
       credits(CreditBudgetFor(options.congestion, properties)),

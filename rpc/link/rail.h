@@ -45,7 +45,7 @@ struct Rail {
   const uint32_t frames_per_packet;
   const bool controls_congestion;
   const uint32_t tag_bytes;  // What sealing adds to a packet. Zero without keys.
-  const cc::RateParameters rate_parameters;
+  cc::RateParameters rate_parameters;
   const bool has_rdma;
   const uint32_t rdma_chunk;
   uint32_t rdma_arrivals = 0;

@@ -111,13 +111,15 @@ void Resequencer::OnTimer(Stream& stream, Instant now) {
     stream.former_lateness = std::exchange(stream.lateness, {});
     stream.epoch_end = now + kEpoch;
   }
-  uint64_t through = 0;
+  const bool is_over = stream.patience() == Duration::zero();
+  uint64_t through = is_over ? UINT64_MAX : 0;
   for (const auto& [number, arrived] : stream.arrivals) {
     if (arrived + stream.patience() > now) break;
     through = std::max(through, number);
   }
   DeliverThrough(stream, through, now);
-  if (stream.patience() != Duration::zero()) return timers_.WakeBy(stream, stream.epoch_end);
+  if (!is_over) return timers_.WakeBy(stream, stream.epoch_end);
+  timers_.Disarm(stream);
   streams_.erase(Key(stream.key));
 }
 

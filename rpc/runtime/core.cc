@@ -209,12 +209,15 @@ void Core::FollowKeys() {
   if (client_.has_paced_sessions()) [[unlikely]]
     client_.ReleasePacedSessions(now);
   if (now >= next_trim_) [[unlikely]]
-    TendPool(now);
+    DoChores(now);
   return worked;
 }
 
-void Core::TendPool(Instant now) {
+void Core::DoChores(Instant now) {
   next_trim_ = now + kTrimInterval;
+  // The time of day may have been set since.
+  const Duration offset = environment_->TimeOfDayOffset();
+  rails_.ForEach([&](Rail& rail) { rail.rate_parameters.time_of_day_offset = offset; });
   if (pool_->has_large_buffers()) pool_->Trim();
   if (const absl::Status refusal = pool_->TakeRefusal(); !refusal.ok()) {
     log_.Write(LogLevel::kWarning,

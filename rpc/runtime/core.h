@@ -85,7 +85,7 @@ class Core {
   void DeliverInTurn(const RxPacket& received, const BurstTime& time);
   void FollowKeys();
   bool RunDeferredWork(Instant now, bool drained);
-  void TendPool(Instant now);
+  void DoChores(Instant now);
   bool has_output() const {
     return client_.has_ready_sessions() ||
            (!rails_.first.writer.empty() &&

@@ -4,6 +4,11 @@
 #include <utility>
 
 namespace flit::internal {
+namespace {
+
+constexpr Duration kSeveralPings = std::chrono::seconds(1);
+
+}  // namespace
 
 Duration ServerTransfers::tick() const {
   return std::min(server_.options.peer_timeout, server_.options.session_lease) / 4;
@@ -29,7 +34,8 @@ void ServerTransfers::OnTimer(Instant now) {
   const uint64_t heard = answers_.lead().largest_received();
   const bool is_silent = std::exchange(last_heard_, heard) == heard && !parts_moved;
   silent_for_ = is_silent ? silent_for_ + tick() : Duration::zero();
-  if (std::max(stalled_for_, silent_for_) >= server_.options.peer_timeout) {
+  const Duration timeout = server_.options.peer_timeout;
+  if (stalled_for_ >= timeout || silent_for_ >= std::max(timeout, kSeveralPings)) {
     stalled_for_ = silent_for_ = {};
     server_.log.Write(LogLevel::kInfo, "gave up stalled transfers with " + owner_.peer().address,
                       now);

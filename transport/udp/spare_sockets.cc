@@ -31,11 +31,14 @@ std::optional<Route> SpareSockets::Detour(Route route, Instant now) {
   return route;
 }
 
-// If none can be opened, the newest goes on serving.
 void SpareSockets::OpenAnother(Instant now) {
   next_opening_ = now + kBetweenOpenings;
   const size_t index = std::find(spares_.begin(), spares_.end(), nullptr) - spares_.begin();
-  if (index == spares_.size()) return;
+  if (index == spares_.size()) {
+    // All are in use, so they take turns. Most of them are new to any one peer.
+    newest_ = (newest_ + 1) % spares_.size();
+    return;
+  }
   if (!epoll_.valid()) epoll_ = UniqueFd(epoll_create1(EPOLL_CLOEXEC));
   absl::StatusOr<UdpSocket> socket = OpenSibling(main_);
   absl::StatusOr<DatagramMemory> memory = DatagramMemory::Create(ReceivePool::kBuffers);
@@ -70,6 +73,11 @@ RxBurst SpareSockets::Receive(Instant now) {
     --open_;
   }
   return {};
+}
+
+bool SpareSockets::HasPackets() const {
+  epoll_event event{};
+  return epoll_wait(epoll_.get(), &event, 1, 0) == 1;
 }
 
 Duration SpareSockets::AgeOfOldestDatagram() const {

@@ -30,6 +30,7 @@ class SpareSockets {
 
   // Its packets cannot be pinned.
   RxBurst Receive(Instant now);
+  bool HasPackets() const;
   Duration AgeOfOldestDatagram() const;
   // Readable whenever one of the sockets is. -1 until the first has been opened.
   int descriptor() const { return epoll_.get(); }

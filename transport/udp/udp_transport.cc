@@ -148,8 +148,9 @@ class UdpTransport final : public Transport {
     busy_receives_ = burst.packets.empty() ? 0 : busy_receives_ + 1;
     if (burst.drained && sender_.backed_up()) RenewSocketIfStuck(now);
     if (spares_.empty()) return burst;
-    burst.drained = false;
-    return burst.packets.empty() ? spares_.Receive(now) : burst;
+    if (burst.packets.empty()) return spares_.Receive(now);
+    burst.drained = burst.drained && !spares_.HasPackets();
+    return burst;
   }
 
   // Packets for a neighbour that does not answer ARP wait in the kernel for seconds, and fill the

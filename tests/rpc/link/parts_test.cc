@@ -5,6 +5,7 @@
 #include "flit/rpc/link/loss_recovery.h"
 #include "flit/rpc/link/path_mtu.h"
 #include "flit/rpc/link/receive_window.h"
+#include "flit/rpc/link/resequencer.h"
 #include "gtest/gtest.h"
 
 namespace flit::internal {
@@ -26,6 +27,19 @@ TEST(ReceiveWindow, TellsGapsLatePacketsAndDuplicatesApart) {
   EXPECT_EQ(window.Record(67), kAfterGap);
   EXPECT_EQ(window.Record(3), kDuplicate) << "too old to tell";
   EXPECT_EQ(window.Record(5), kLate);
+}
+
+// A further rail reads the clock for itself, so a packet can seem later than the poll's timers.
+TEST(Resequencer, DeliversWhatItKeepsBeforeItForgetsALink) {
+  TimerQueue timers;
+  EndpointStats stats;
+  int delivered = 0;
+  Resequencer resequencer(timers, stats, [&](const RxPacket&, const BurstTime&) { ++delivered; });
+  EXPECT_FALSE(resequencer.Admit({.number = 1}, 5, 64us, {}, {kStart, kStart}).kept);
+  EXPECT_TRUE(resequencer.Admit({.number = 9}, 5, 64us, {}, {kStart + 501ms, kStart}).kept);
+  timers.Fire(kStart + 500ms, 10);
+  EXPECT_EQ(delivered, 1);
+  EXPECT_EQ(timers.next(), kNever);
 }
 
 TEST(SentLog, ALaterAckSettlesEveryEarlierPacket) {

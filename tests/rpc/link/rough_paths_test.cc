@@ -127,6 +127,18 @@ TEST_F(RoughPaths, APathThatBecomesLongerIsSoonAsFastAsForANewSession) {
   }
 }
 
+TEST_F(RoughPaths, RandomLossIsStillExcusedOnAPathThatHasBecomeALittleLonger) {
+  const CongestionOptions small = {.session_credit_bytes = 64 << 10};
+  Boot({.congestion = small}, {.congestion = small});
+  Goodput(session_, /*replies=*/false, 1 << 20, 1);
+  SetFaults({.added_delay = 10us});
+  const double clean = Goodput(session_, /*replies=*/false, kEightMiB, 1);
+  SetFaults({.loss = 0.03, .added_delay = 10us});
+  for (const Instant end = network_.Now() + 3s; network_.Now() < end; network_.RunFor(10ms))
+    Goodput(session_, /*replies=*/false, 256 << 10, 1);
+  EXPECT_GT(Goodput(session_, /*replies=*/false, kEightMiB, 4), 0.75 * clean);
+}
+
 TEST_F(RoughPaths, CallsStuckOnADeadServerLeaveOthersTheirReplyGrant) {
   Endpoint& dead = AddClient({.listen = "extra0:1"});
   Session stuck = client_->Connect(dead.address());
