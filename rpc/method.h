@@ -32,6 +32,9 @@ struct MethodDefinition {
   std::string name = {};  // For errors and metrics. Any bytes.
   RunOn run_on = kOnDispatchThread;
   Handler handler = {};
+  // The most calls of it that may be queued or unanswered on one endpoint; more are refused. Zero:
+  // seven eighths of Limits::max_active_handlers.
+  uint32_t max_active = 0;
 };
 
 namespace internal {

@@ -81,6 +81,8 @@ struct Limits {
   size_t retained_bytes_per_session = size_t{2} << 30;
   // Buffer memory in use, beyond which Flit's own allocations and TryAllocate fail.
   size_t pool_bytes = SIZE_MAX;
+  // One session's part of `max_active_handlers`. It is also never more than two windows.
+  uint32_t max_active_handlers_per_session = UINT32_MAX;
 };
 
 // docs/congestion.md explains these. A session's client paces it, in both directions.

@@ -67,6 +67,11 @@ class Request {
   // Whether the client has cancelled, timed out or gone, as of the endpoint's latest poll.
   bool cancelled() const;
 
+  // Runs `callback` once, on the dispatch thread, when the endpoint learns that the client has
+  // cancelled, timed out or gone, or soon if it knows already. It does not start once the request
+  // has been answered, and is then destroyed. A later callback replaces it.
+  void OnCancel(Function<void()> callback) const;
+
   // These behave like the Endpoint functions of the same names.
   MsgBuf Allocate(size_t size) const;
   MsgBuf Allocate(size_t size, Uninitialized) const;
@@ -82,6 +87,10 @@ class Request {
   // The client gets the code and the first 900 bytes of the message, or as many as fit a packet, in
   // whole UTF-8 characters. OK is sent as INTERNAL.
   void Fail(const absl::Status& status) &&;
+
+  // Like Fail, but tells the client that the call did not run, and so is safe to retry. Use it only
+  // before the handler has done anything that must not be done twice.
+  void Refuse(const absl::Status& status) &&;
 
  private:
   friend class internal::Dispatcher;

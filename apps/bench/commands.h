@@ -16,6 +16,8 @@ void AddFactorsCommand(apps::Program& program);
 void AddFactorsServerCommand(apps::Program& program);
 void AddSessionsCommand(apps::Program& program);
 void AddSessionsServerCommand(apps::Program& program);
+void AddOverloadCommand(apps::Program& program);
+void AddOverloadServerCommand(apps::Program& program);
 void AddApiCommands(apps::Program& program);
 void AddErpcCommands(apps::Program& program);
 void AddTourCommand(apps::Program& program);

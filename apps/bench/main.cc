@@ -14,6 +14,8 @@ int main(int argc, char** argv) {
   flit::bench::AddFactorsServerCommand(program);
   flit::bench::AddSessionsCommand(program);
   flit::bench::AddSessionsServerCommand(program);
+  flit::bench::AddOverloadCommand(program);
+  flit::bench::AddOverloadServerCommand(program);
   flit::bench::AddApiCommands(program);
   flit::bench::AddErpcCommands(program);
   flit::bench::AddTourCommand(program);

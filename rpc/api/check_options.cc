@@ -57,6 +57,8 @@ absl::Status CheckOptions(const EndpointOptions& options) {
       {Within(limits.window, 1, wire::kMaxWindow), "limits.window", "from 1 to 16,384"},
       {limits.max_queued_calls > 0, "limits.max_queued_calls", "positive"},
       {limits.max_sessions > 0, "limits.max_sessions", "positive"},
+      {limits.max_active_handlers_per_session > 0, "limits.max_active_handlers_per_session",
+       "positive"},
       {limits.max_active_handlers > 0, "limits.max_active_handlers", "positive"},
       {limits.reassembly_bytes > 0, "limits.reassembly_bytes", "positive"},
       {limits.reassembly_bytes_per_session > 0, "limits.reassembly_bytes_per_session", "positive"},

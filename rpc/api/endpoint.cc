@@ -38,7 +38,7 @@ absl::StatusOr<std::shared_ptr<internal::TransportFactory>> FactoryFor(
 }
 
 absl::Status AddMethods(Core& core, std::vector<MethodDefinition> methods) {
-  return core.server_context().handlers.Add(std::move(methods), core.options().method_stats);
+  return core.server_context().handlers.Add(std::move(methods), core.options());
 }
 
 // The delay is at least a nanosecond, so that a timer that sets itself again cannot fill the poll.

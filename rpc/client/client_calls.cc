@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/client/not_run.h"
-#include "flit/rpc/client/small_calls.h"
 
 namespace flit::internal {
 namespace {
@@ -15,6 +14,7 @@ using wire::FrameType;
 
 // Deadline scans are spaced by this much per call, so that staggered deadlines cost linear time.
 constexpr Duration kScanRestPerCall = std::chrono::nanoseconds(100);
+constexpr Duration kMostTimeNeeded = std::chrono::milliseconds(50);
 constexpr uint32_t kLongestLookAhead = 256;
 
 uint32_t WholeFrameSize(const ClientCall& call) {
@@ -98,6 +98,18 @@ uint32_t ClientCalls::CountWithCredit(const ClientLink& link, uint32_t most) con
   return most;
 }
 
+// Under overload the oldest queued call is always about to expire. If such calls were sent, the
+// server would be busy with answers that all come too late.
+void ClientCalls::FailHopelessCalls(const ClientLink& link, Instant now) {
+  const Duration needed = std::min(2 * link.SlowRoundTrip(), kMostTimeNeeded);
+  while (ClientCall* call = backlog_.front()) {
+    if (!call->timeout_started || call->deadline - now >= std::min(needed, call->timeout / 4))
+      return;
+    Fail(*call, absl::DeadlineExceededError("the call waited too long to be sent, and could not "
+                                            "have been answered by its deadline"));
+  }
+}
+
 uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
   const uint32_t free_slots = link.agreed().window - std::min(in_flight(), link.agreed().window);
   const uint32_t starts =
@@ -111,12 +123,8 @@ uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
                                                            uint32_t most_in_flight, Instant now) {
   const bool may_pack = link.unpaced();
   while (queued_ != 0 && slots_.in_use() < most_in_flight) {
-    if (may_pack && !link.has_open_packet()) {
-      if (const uint32_t packed = PackCalls(link, most_in_flight, link.reply_grant(), now)) {
-        link.KeepPacketOpen(packed);
-        continue;
-      }
-    }
+    if (may_pack && !link.has_open_packet() && PackCallsInBurst(link, most_in_flight, now))
+      continue;
     ClientCall& call = *backlog_.front();
     StartTimeout(call, now);
     if (!MayStart(call, link, now)) [[unlikely]]
@@ -145,6 +153,8 @@ uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
 void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold) {
   uint32_t most_in_flight = link.agreed().window;
   link.SetCallsHeldBack(0);
+  if (queued_ != 0 && backlog_.First().timeout_started) [[unlikely]]
+    FailHopelessCalls(link, now);
   if (queued_ != 0 && queued_ + in_flight() > kFewCalls) [[unlikely]]
     most_in_flight = PlanStarts(link);
   if (std::exchange(release_due_, false)) [[unlikely]]

@@ -106,6 +106,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   // Up to this many calls in flight skip the reply-budget check in PlanStarts.
   static constexpr uint32_t kFewCalls = 64;
 
+  void FailHopelessCalls(const ClientLink& link, Instant now);
   // These three require a queued call. PlanStarts returns how many calls may be in flight.
   uint32_t PlanStarts(ClientLink& link) const;
   uint32_t RoomForReplies(const ClientLink& link) const;
@@ -113,6 +114,9 @@ class ClientCalls final : public ClientTransfers::Listener {
   bool StartCalls(ClientLink& link, uint32_t most_in_flight, Instant now);
   inline uint32_t PackCalls(ClientLink& link, uint32_t most_in_flight, uint16_t reply_grant,
                             Instant now);
+  // The same within a burst, whose further frames may join the packet. Returns whether it packed
+  // any.
+  bool PackCallsInBurst(ClientLink& link, uint32_t most_in_flight, Instant now);
   void StartTimeout(ClientCall& call, Instant now);
   bool MayStart(ClientCall& call, const ClientLink& link, Instant now);
   void SendWhole(TxPacket& packet, Slot& slot, ClientLink& link, Instant now);

@@ -72,6 +72,9 @@ class ClientLink {
   const Throttle& throttle() const { return throttle_; }
   const cc::RttEstimator& rtt() const { return rtt_; }
 
+  // How long an answer may take from a server that is busy.
+  Duration SlowRoundTrip() const { return std::max(rtt_.Timeout(), paused_rtt_); }
+
   // Whether packets may leave at once, and share one reading of the clock.
   bool unpaced() const { return throttle_.unpaced() && rail_.shortcuts.batched_timestamps; }
   // Whether whole calls can be sent without BeginBurst and EndBurst: nothing paces the link, and it
@@ -371,6 +374,8 @@ class ClientLink {
     const Duration rtt = time.now - sent_at;
     if (hold < kPause && unread < kPause) [[likely]]
       rtt_.AddSample(rtt);
+    else
+      paused_rtt_ = rtt;
     if (!rail_.controls_congestion) [[unlikely]]
       return;
     const Duration delay = DelayOf(header, time, sent_at);
@@ -429,6 +434,7 @@ class ClientLink {
   uint64_t lossy_until_ = 0;             // A packet number.
   const uint32_t session_rail_;
   const Duration first_rtt_;
+  Duration paused_rtt_{};  // The latest that a pause kept out of `rtt_`.
   cc::CreditBudget::Claim pull_claim_;
   Instant rdma_rests_until_{};
   uint64_t bytes_moved_ = 0;

@@ -18,6 +18,7 @@ class CallContext {
  public:
   Instant deadline() const { return request_.deadline(); }
   bool cancelled() const { return request_.cancelled(); }
+  void OnCancel(Function<void()> callback) const { request_.OnCancel(std::move(callback)); }
   const Peer& peer() const { return request_.peer(); }
 
  private:
@@ -48,6 +49,7 @@ class Responder : public CallContext {
   // A response that cannot be sent, such as one that lacks a required field, fails the call.
   void Reply(const Response& response) && { Send(response); }
   void Fail(const absl::Status& status) && { std::move(request_).Fail(status); }
+  void Refuse(const absl::Status& status) && { std::move(request_).Refuse(status); }
 
  private:
   friend internal::Serving;

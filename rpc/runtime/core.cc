@@ -1,6 +1,7 @@
 #include "flit/rpc/runtime/core.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -52,7 +53,7 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
           [this](const RxPacket& packet, const BurstTime& time) { DeliverInTurn(packet, time); }),
       handshakes_(options_, rails_, *environment_),
       rdma_{{options_, stats_, log_}, registrations_, *pool_, stats_, log_, options.peer_timeout},
-      dispatcher_(*this, guard_, clock_, *inbox_, barrier_, std::move(workers)),
+      dispatcher_(*this, guard_, clock_, *environment_, *inbox_, barrier_, std::move(workers)),
       server_context_{options_, stats_, *environment_, timers_,      log_,
                       barrier_, *pool_, rdma_,         resequencer_, dispatcher_},
       server_(server_context_, handshakes_, transport_->LocalAddress()),
@@ -77,7 +78,7 @@ bool Core::Poll(uint32_t receives) {
     clock_.OnWake(Now(), earliest_arrival);
     inbox_->OnAwake();
   }
-  BurstTime time = clock_.BeginPoll(Now());
+  BurstTime time = clock_.BeginPoll(Now(), [this](Duration gap) { dispatcher_.OnGap(gap); });
   time.rail = &rails_.first;
   bool worked = false;
   bool drained = true;
@@ -96,6 +97,30 @@ bool Core::Poll(uint32_t receives) {
   worked |= RunDeferredWork(time.now, drained);
   if (has_output()) Flush();
   in_poll_ = false;
+  if (dispatcher_.is_behind()) [[unlikely]]
+    worked |= WorkOffBacklog();
+  return worked;
+}
+
+// Reads packets and runs waiting calls in turn. It ends after as many calls as waited at first, so
+// that a poll still returns under endless load.
+[[gnu::noinline]] bool Core::WorkOffBacklog() {
+  if (std::exchange(working_off_backlog_, true)) return false;
+  bool worked = false;
+  std::optional<size_t> left;
+  while (true) {
+    for (int i = 0; i < kMostPollsWithoutTimers && !clock_.is_drained(); ++i) worked |= Poll();
+    if (!left) left = dispatcher_.backlog_size();
+    in_poll_ = true;
+    const size_t done = dispatcher_.RunSomeOfBacklog();
+    if (has_output()) Flush();
+    in_poll_ = false;
+    worked |= done != 0;
+    if (dispatcher_.backlog_size() == 0 || done >= *left) break;
+    *left -= done;
+    Poll();
+  }
+  working_off_backlog_ = false;
   return worked;
 }
 
@@ -259,8 +284,8 @@ bool Core::RunOnce(Duration max_wait) {
 Instant Core::PrepareToSleep() {
   const Instant now = latest_poll();
   ack_delay_.End();
-  if (has_output() || client_.has_deferred_work() || server_.has_deferred_work() ||
-      !inbox_->PrepareToSleep()) {
+  if (has_output() || dispatcher_.backlog_size() != 0 || client_.has_deferred_work() ||
+      server_.has_deferred_work() || !inbox_->PrepareToSleep()) {
     return now;
   }
   Instant wake = std::min(timers_.next(), After(now, max_sleep_));
@@ -347,6 +372,7 @@ void Core::Close() {
   closing_ = true;
   client_.CloseAll(EndpointDestroyed());
   server_.CloseAll();
+  dispatcher_.DropBacklog();
   rdma_.connections.CloseAll(Now());
   rails_.ForEach([](Rail& rail) { rail.writer.Flush(); });
 

@@ -85,6 +85,7 @@ class Core {
   void DeliverInTurn(const RxPacket& received, const BurstTime& time);
   void FollowKeys();
   bool RunDeferredWork(Instant now, bool drained);
+  bool WorkOffBacklog();
   void DoChores(Instant now);
   bool has_output() const {
     return client_.has_ready_sessions() ||
@@ -102,6 +103,7 @@ class Core {
   ThreadGuard guard_;
   bool in_poll_ = false;
   bool closing_ = false;
+  bool working_off_backlog_ = false;
   int polls_without_timers_ = 0;
   Instant next_trim_{};
   PollClock clock_;

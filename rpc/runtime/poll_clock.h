@@ -11,14 +11,21 @@ namespace flit::internal {
 
 class PollClock {
  public:
-  BurstTime BeginPoll(Instant now) {
-    longest_gap_ = std::max(longest_gap_, now - previous_);
+  // Calls `on_long_gap` with the time since the previous poll, if that is long.
+  template <typename OnLongGap>
+  [[gnu::always_inline]] BurstTime BeginPoll(Instant now, OnLongGap on_long_gap) {
+    if (const Duration gap = now - previous_; gap > notable_gap_) [[unlikely]] {
+      longest_gap_ = std::max(longest_gap_, gap);
+      notable_gap_ = std::min(longest_gap_, kLongGap);
+      if (gap >= kLongGap) on_long_gap(gap);
+    }
     previous_ = now;
     published_.store(now, std::memory_order_relaxed);
     return {now, drained_at_};
   }
 
   void OnDrained() { drained_at_ = previous_; }
+  bool is_drained() const { return drained_at_ == previous_; }
 
   void OnSleep(Instant until) { wake_by_ = until; }
   bool asleep() const { return wake_by_ != kAwake; }
@@ -35,12 +42,14 @@ class PollClock {
   Duration longest_gap() const { return longest_gap_; }
 
  private:
+  static constexpr Duration kLongGap = std::chrono::milliseconds(1);
   static constexpr Instant kAwake = Instant::min();
 
   Instant wake_by_ = kNever;
   Instant previous_{};
   Instant drained_at_{};
   Duration longest_gap_{};
+  Duration notable_gap_{};
   std::atomic<Instant> published_{};
 };
 

@@ -66,6 +66,10 @@ bool Request::cancelled() const {
          deadline() <= CoreOf(call_).latest_poll();
 }
 
+void Request::OnCancel(Function<void()> callback) const {
+  Dispatcher::Of(CallOf(call_)).Watch(CallOf(call_), std::move(callback));
+}
+
 MsgBuf Request::Allocate(size_t size) const {
   return internal::Zeroed(Allocate(size, kUninitialized));
 }
@@ -103,6 +107,11 @@ void Request::Fail(const absl::Status& status) && {
                      : absl::Status(status.code(),
                                     internal::FailureText(status, internal::wire::kMaxFailureText));
   Answer(call);
+}
+
+void Request::Refuse(const absl::Status& status) && {
+  CallOf(call_).is_refused = true;
+  std::move(*this).Fail(status);
 }
 
 Handler AsHandler(CoroutineHandler coroutine) {

@@ -12,7 +12,11 @@ thread_local const WorkerPool* pool_of_this_thread = nullptr;
 
 }  // namespace
 
-WorkerPool::WorkerPool(int threads) : serving_(threads) {
+absl::Status Overloaded() {
+  return absl::ResourceExhaustedError("the server is too busy to finish the call by its deadline");
+}
+
+WorkerPool::WorkerPool(int threads) : queue_(threads), serving_(threads) {
   CPU_ZERO(&cpus_);
   sched_getaffinity(0, sizeof(cpus_), &cpus_);
 }
@@ -47,23 +51,24 @@ absl::Status WorkerPool::StartLocked() {
 
 bool WorkerPool::IsWorkerThread() const { return pool_of_this_thread == this; }
 
-void WorkerPool::Submit(Client& endpoint, Handler& handler, Request request) {
+absl::Status WorkerPool::Submit(Client& endpoint, Method& method, const Demand& demand,
+                                Request& request) {
+  const Instant now = Instant::clock::now();
   std::unique_lock lock(mutex_);
   if (!start_failure_.ok()) [[unlikely]] {
-    const absl::Status status = start_failure_ = StartLocked();
-    if (threads_.empty()) {
-      lock.unlock();
-      return std::move(request).Fail(status);
-    }
+    start_failure_ = StartLocked();
+    if (threads_.empty()) return start_failure_;
   }
-  queue_.push_back({&endpoint, &handler, std::move(request)});
+  if (!queue_.HasTimeFor(demand, now)) return Overloaded();
+  queue_.Push(demand, {&endpoint, &method, std::move(request)}, now);
   lock.unlock();
   job_queued_.notify_one();
+  return absl::OkStatus();
 }
 
 void WorkerPool::DropQueuedJobs(const Client* endpoint) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(queue_, [&](const Job& job) { return job.endpoint == endpoint; });
+  queue_.EraseIf([&](const Job& job) { return job.endpoint == endpoint; });
 }
 
 bool WorkerPool::AwaitRunningJobs(const Client* endpoint, Duration patience) {
@@ -79,11 +84,10 @@ void WorkerPool::Work(size_t worker) {
   while (true) {
     job_queued_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
     if (queue_.empty()) return;
-    Job job = std::move(queue_.front());
-    queue_.pop_front();
+    auto [job, is_too_late] = queue_.Pop(Instant::clock::now());
     serving_[worker] = job.endpoint;
     lock.unlock();
-    job.endpoint->RunOnWorker(*job.handler, std::move(job.request));
+    job.endpoint->RunOnWorker(*job.method, std::move(job.request), is_too_late);
     fork_.DieIfInherited();
     lock.lock();
     serving_[worker] = nullptr;

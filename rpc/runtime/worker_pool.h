@@ -4,21 +4,24 @@
 #include <sched.h>
 
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "flit/base/fork.h"
 #include "flit/rpc/request.h"
+#include "flit/rpc/runtime/fair_queue.h"
+#include "flit/rpc/server/handler_table.h"
 
 namespace flit::internal {
+
+absl::Status Overloaded();
 
 class WorkerPool {
  public:
   class Client {
    public:
-    virtual void RunOnWorker(Handler& handler, Request request) = 0;
+    virtual void RunOnWorker(Method& method, Request request, bool is_too_late) = 0;
 
    protected:
     ~Client() = default;
@@ -35,8 +38,9 @@ class WorkerPool {
   absl::Status start_failure();
   bool IsWorkerThread() const;
 
-  // Fails the request if no thread is running, and none can start.
-  void Submit(Client& endpoint, Handler& handler, Request request);
+  // Takes `request` unless it gives an error: the call would miss its deadline, or no thread is
+  // running and none can start.
+  absl::Status Submit(Client& endpoint, Method& method, const Demand& demand, Request& request);
 
   void DropQueuedJobs(const Client* endpoint);
   // Returns false if one of the endpoint's jobs is still running after `patience`.
@@ -45,7 +49,7 @@ class WorkerPool {
  private:
   struct Job {
     Client* endpoint;
-    Handler* handler;
+    Method* method;
     Request request;
   };
 
@@ -56,7 +60,7 @@ class WorkerPool {
   std::mutex mutex_;
   std::condition_variable job_queued_;
   std::condition_variable job_done_;
-  std::deque<Job> queue_;
+  FairQueue<Job> queue_;
   std::vector<const Client*> serving_;  // By worker: the endpoint whose job it is running.
   bool stopping_ = false;
   absl::Status start_failure_;

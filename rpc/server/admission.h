@@ -1,6 +1,7 @@
 // Decides whether a session's new call may start.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "flit/rpc/server/server_context.h"
@@ -12,8 +13,9 @@ namespace flit::internal {
 class Admission {
  public:
   // A cancelled call leaves its slot while its handler may go on, so two windows can be active.
-  explicit Admission(const wire::Parameters& agreed)
-      : max_message_(agreed.max_message), most_active_(2 * agreed.window) {}
+  Admission(const wire::Parameters& agreed, const Limits& limits)
+      : max_message_(agreed.max_message),
+        most_active_(std::min(2 * agreed.window, limits.max_active_handlers_per_session)) {}
 
   uint32_t max_message() const { return max_message_; }
   bool has_active_calls() const { return active_ != 0; }
@@ -21,10 +23,10 @@ class Admission {
   // Why a call of `size` bytes has to be refused, or kNone.
   [[gnu::always_inline]] Verdict Check(ServerContext& server, MethodId method, size_t size) const {
     if (server.draining) return Verdict::kShuttingDown;
-    if (server.handlers.Find(method) == nullptr) {
-      return server.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
-    }
-    return CheckLimits(server, size);
+    const Method* const found = server.handlers.Find(method);
+    if (found == nullptr) return server.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
+    const Verdict verdict = CheckLimits(server, size);
+    return verdict == Verdict::kNone && found->is_full() ? Verdict::kMethodFull : verdict;
   }
   [[gnu::always_inline]] Verdict CheckLimits(const ServerContext& server, size_t size) const {
     if (size > max_message_) return Verdict::kTooLarge;
@@ -48,6 +50,7 @@ class Admission {
   [[gnu::always_inline]] void Deactivate(ServerContext& server, ServerCall& call) {
     Deactivate(server);
     call.DropBody();
+    if (call.counts_for_method) server.handlers.Deactivate(call.method);
     if (call.transfer != nullptr) [[unlikely]] {
       server.memory.Release(*call.transfer);
       server.transfers.Delete(std::exchange(call.transfer, nullptr));

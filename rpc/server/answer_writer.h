@@ -26,7 +26,7 @@ class AnswerWriter {
   // The handler's failure, or its reply, or the first piece of a reply that the client must pull.
   [[gnu::always_inline]] void SendAnswer(const ServerCall& call) {
     if (!call.failure.ok()) [[unlikely]]
-      return SendFailure(call.ref, call.failure, 0);
+      return SendFailure(call.ref, call.failure, call.is_refused ? wire::kDidNotRun : 0);
     const uint32_t size = call.reply.size();
     const uint32_t frame = wire::kFrameOverhead<wire::CallRef> + size;
     if (size > call.reply_grant || sizeof(wire::ServerHeader) + frame > lead_->max_packet())

@@ -14,9 +14,19 @@ std::string DescribeMethod(MethodId id, const std::string& name) {
                       : absl::StrCat("method ", id, " (", absl::Utf8SafeCEscape(name), ")");
 }
 
+// By default one method leaves an eighth of the endpoint's limit to the others, unless that is
+// small.
+uint32_t MostActive(const MethodDefinition& method, const Limits& limits) {
+  constexpr uint32_t kSmallLimit = 1024;
+  const uint32_t all = limits.max_active_handlers;
+  return method.max_active != 0 ? method.max_active : all - (all < kSmallLimit ? 0 : all / 8);
+}
+
 }  // namespace
 
-absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods, bool keep_stats) {
+absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods,
+                               const EndpointOptions& options) {
+  const bool keep_stats = options.method_stats;
   absl::flat_hash_map<MethodId, const std::string*> names;
   for (const MethodDefinition& method : methods) {
     const std::string described = DescribeMethod(method.id, method.name);
@@ -34,10 +44,10 @@ absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods, bool keep_
   }
   for (MethodDefinition& method : methods) {
     if (keep_stats) stats_.push_back({.id = method.id, .name = method.name});
-    methods_.emplace(method.id,
-                     std::make_unique<Method>(Method{std::move(method.handler), method.run_on,
-                                                     keep_stats ? &stats_.back() : nullptr,
-                                                     std::move(method.name)}));
+    methods_.emplace(
+        method.id,
+        new Method{std::move(method.handler), method.run_on, keep_stats ? &stats_.back() : nullptr,
+                   std::move(method.name), MostActive(method, options.limits)});
   }
   return absl::OkStatus();
 }

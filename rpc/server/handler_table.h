@@ -11,35 +11,55 @@
 #include "absl/container/flat_hash_map.h"
 #include "flit/base/processor.h"
 #include "flit/rpc/method.h"
+#include "flit/rpc/options.h"
+#include "flit/rpc/server/service_time.h"
 #include "flit/rpc/stats.h"
 
 namespace flit::internal {
 
 struct Method {
+  bool is_full() const { return active >= most_active; }
+
   Handler handler;
   RunOn where;
   MethodStats* stats;  // Null unless per-method statistics are kept.
   std::string name;
+  uint32_t most_active;
+  uint32_t active = 0;  // Calls that are queued, or in a handler that did not answer at once.
+  // The rest is the Dispatcher's.
+  bool is_quick = false;  // It runs on the dispatch thread, and has lately been too quick to time.
+  uint32_t in_backlog = 0;
+  ServiceTime service_time = {};
 };
 
 // Each Method stays at one address, since a handler may register another while it runs.
 class HandlerTable {
  public:
   // Implements Endpoint::Register.
-  absl::Status Add(std::vector<MethodDefinition> methods, bool keep_stats);
+  absl::Status Add(std::vector<MethodDefinition> methods, const EndpointOptions& options);
   std::vector<MethodStats> Stats() const { return {stats_.begin(), stats_.end()}; }
 
   Method* Find(MethodId id) {
     if (Method* method = IfRecent(id)) return method;
     const auto found = methods_.find(id);
     if (found == methods_.end()) return nullptr;
-    if (found->second->stats == nullptr) recent_[id % recent_.size()] = {id, found->second.get()};
+    if (found->second->stats == nullptr && !found->second->is_full())
+      recent_[id % recent_.size()] = {id, found->second.get()};
     return found->second.get();
   }
-  // A quicker Find, which gives null unless the method was found lately and keeps no statistics.
+  // A quicker Find, which gives null unless the method was found lately, keeps no statistics, and
+  // is below its limit.
   Method* IfRecent(MethodId id) const {
     const Recent& recent = recent_[id % recent_.size()];
     return Usually(recent.id == id) ? recent.method : nullptr;
+  }
+
+  void Activate(MethodId id) {
+    Method& method = *Find(id);
+    if (++method.active >= method.most_active) recent_[id % recent_.size()] = {};
+  }
+  void Deactivate(MethodId id) {
+    if (Method* method = Find(id)) --method->active;
   }
 
   void Clear() {

@@ -26,6 +26,8 @@ struct ServerCall;
 class CallSink {
  public:
   virtual void Run(Method& method, ServerCall& call) = 0;
+  // Called when a call that is watched has been cancelled.
+  virtual void OnCancelled(const ServerCall& call) = 0;
 
  protected:
   ~CallSink() = default;
@@ -58,6 +60,8 @@ struct ServerCall : RequestView, ListNode {
   Phase phase = Phase::kArriving;
   // Set when the call leaves its slot. A running call then lives on, as an orphan.
   std::atomic<bool> cancelled = false;
+  std::atomic<bool> is_watched = false;  // Its handler wants to hear of that.
+  bool counts_for_method = false;        // It is among its Method's active calls.
   bool has_manifest = false;
   // Its handler is running on the request in the receive buffer, and it holds nothing below.
   bool is_bare = false;
@@ -74,6 +78,7 @@ struct ServerCall : RequestView, ListNode {
   // While the call runs, these belong to whichever thread holds the Request.
   Message reply;
   absl::Status failure;
+  bool is_refused = false;  // The failure is to be reported as "did not run".
 
   Instant started;        // Set only if `stats` is.
   size_t retained_bytes;  // Set when the call is answered.

@@ -35,7 +35,7 @@ ServerCalls::ServerCalls(ServerContext& server, ServerLink& link, const wire::Pa
                          Peer peer)
     : server_(server),
       slots_(agreed.window),
-      admission_(agreed),
+      admission_(agreed, server.limits),
       answers_(link, RendezvousBytes(server.options, agreed)),
       peer_(std::move(peer)) {}
 
@@ -112,7 +112,8 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
     admission_.Deactivate(server_, call);
   } else {
     call.is_bare = false;
-    call.cancelled.store(true, std::memory_order_relaxed);
+    call.cancelled = true;
+    if (call.is_watched) server_.sink.OnCancelled(call);
     return;
   }
   call.Unlink();
@@ -153,9 +154,13 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
 [[gnu::always_inline]] inline void ServerCalls::Run(ServerCall& call) {
   if (call.has_manifest && !OpenManifest(call)) [[unlikely]]
     return;
+  Method& method = *server_.handlers.Find(call.method);
+  // The method may have filled up while the request was arriving.
+  if (method.is_full()) [[unlikely]]
+    return EndWithVerdict(call.ref, Verdict::kMethodFull);
   call.phase = Phase::kRunning;
   ++server_.handler_runs;
-  Method& method = *server_.handlers.Find(call.method);
+  if (!call.is_bare) CountForMethod(call);
   if (method.stats != nullptr) [[unlikely]] {
     call.is_bare = false;
     call.stats = method.stats;
@@ -226,6 +231,11 @@ void ServerCalls::PinIfRunning(ServerCall& call, const Arrival& arrival) {
   if (call.phase != Phase::kRunning) return;
   call.is_bare = false;
   call.pin = arrival.rail.transport.Pin(arrival.packet);
+  CountForMethod(call);
+}
+
+void ServerCalls::CountForMethod(ServerCall& call) {
+  if (!std::exchange(call.counts_for_method, true)) server_.handlers.Activate(call.method);
 }
 
 void ServerCalls::RunOnCopy(ServerCall& call, std::span<const std::byte> body) {
@@ -316,6 +326,7 @@ void ServerCalls::Answer(ServerCall& call, Instant now) {
   if (call.reply.size() > admission_.max_message()) [[unlikely]] {
     RefuseOversizeReply(call, admission_.max_message());
   }
+  server_.stats.calls_refused += call.is_refused ? 1 : 0;
   const bool cancelled = call.cancelled.load(std::memory_order_relaxed);
   if (call.stats != nullptr) [[unlikely]] {
     CountAnswer(*call.stats, cancelled ? absl::StatusCode::kCancelled : call.failure.code(),

@@ -98,7 +98,8 @@ class ServerCalls final : public ServerTransfers::Owner {
 
   void OnCall(wire::Packet::Iterator at, const Arrival& arrival);
   void OnAnyCall(wire::Packet::Iterator at, const Arrival& arrival);
-  static void PinIfRunning(ServerCall& call, const Arrival& arrival);
+  void PinIfRunning(ServerCall& call, const Arrival& arrival);
+  void CountForMethod(ServerCall& call);
   void OnOtherFrames(wire::Packet packet, wire::Packet::Iterator next, const Arrival& arrival);
   void RunOnCopy(ServerCall& call, std::span<const std::byte> body);
   void RestoreCall(Slot& slot, wire::CallRef ref);

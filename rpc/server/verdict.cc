@@ -21,7 +21,10 @@ absl::Status Explain(Verdict verdict, MethodId method) {
       return absl::ResourceExhaustedError("the server is at its max_active_handlers");
     case Verdict::kSessionHandlersFull:
       return absl::ResourceExhaustedError(
-          "the server is still running a window's worth of this session's abandoned calls");
+          "the server is at its max_active_handlers_per_session, or is still running a window's "
+          "worth of this session's abandoned calls");
+    case Verdict::kMethodFull:
+      return absl::ResourceExhaustedError(absl::StrCat("method ", method, " is at its max_active"));
     case Verdict::kEndpointRetainsTooMuch:
       return absl::ResourceExhaustedError("the server is at its retained_bytes");
     case Verdict::kSessionRetainsTooMuch:

@@ -18,6 +18,7 @@ enum class Verdict : uint8_t {
   kShuttingDown,
   kEndpointHandlersFull,
   kSessionHandlersFull,
+  kMethodFull,
   kEndpointRetainsTooMuch,
   kSessionRetainsTooMuch,
   kNoMemory,

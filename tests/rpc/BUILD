@@ -85,7 +85,7 @@ flit_test(
     srcs = glob(
         ["%s/*_test.cc" % layer for layer in ("handshake", "link", "rdma", "server", "transfer")],
         exclude = ["*/parts_test.cc"],
-    ) + ["runtime/slips_test.cc"],
+    ) + ["runtime/overload_test.cc", "runtime/slips_test.cc"],
     deps = [
         "//tests/rpc/security:test_keys",
         "//tests/sim:support",

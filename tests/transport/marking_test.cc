@@ -1,4 +1,4 @@
-// ECN through the kernel's RED queue, on kernel UDP and on DPDK.
+// ECN through the kernel's marking queues, on kernel UDP and on DPDK.
 #include "flit/tests/transport/real_pair.h"
 #include "flit/transport/dpdk/dpdk.h"
 
@@ -44,7 +44,8 @@ TEST_F(Marking, UdpSeesMarksOnlyIfBothEndsAgree) {
   ASSERT_TRUE(Shell("tc qdisc delete dev lo root"));
 }
 
-// The queue is on the way from DPDK to DPDK, through a bridge.
+// The queue is in a bridge between the two ports. It marks at random, since an emulated guest is
+// too slow to fill one.
 TEST_F(Marking, DpdkSeesMarksInEachDirection) {
   ASSERT_TRUE(
       Shell("ip link add bridge0 up type bridge; for i in 1 2; do "
@@ -63,7 +64,7 @@ TEST_F(Marking, DpdkSeesMarksInEachDirection) {
   server_->Handle(kEcho, Echo);
   client_ = Must(Endpoint::Create({.transport = "dpdk2", .congestion = ignoring_delay_}));
   for (const std::string port : {"port1", "port2"}) {
-    AddQueue(port);
+    ASSERT_TRUE(Shell("tc qdisc add dev " + port + " root netem loss 5% ecn"));
     EXPECT_GT(MarksInAnEcho(), 0U) << port;
     ASSERT_TRUE(Shell("tc qdisc delete dev " + port + " root"));
   }

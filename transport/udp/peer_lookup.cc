@@ -1,7 +1,5 @@
 #include "flit/transport/udp/peer_lookup.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 
 namespace flit::internal {
@@ -22,11 +20,12 @@ absl::StatusOr<std::vector<Route>> PeerLookup::RoutesTo(std::vector<Route> hosts
   // A wildcard means this machine. Its replies will come from a loopback address, so call that.
   if (IsWildcard(hosts.front()))
     hosts = {*ParseNumericHost("127.0.0.1")->ipv4, *ParseNumericHost("::1")->ipv6};
-  std::ranges::stable_partition(hosts, IsIpv4);
   std::vector<Route> routes;
-  for (const Route& host : hosts) {
-    if (IsIpv4(host) ? socket_.reaches_ipv4 : socket_.reaches_ipv6)
-      routes.push_back(ForSocket(WithPort(host, peer.port), FamilyOf(socket_.local)));
+  for (const bool ipv4 : {true, false}) {
+    for (const Route& host : hosts) {
+      if (IsIpv4(host) == ipv4 && (ipv4 ? socket_.reaches_ipv4 : socket_.reaches_ipv6))
+        routes.push_back(ForSocket(WithPort(host, peer.port), FamilyOf(socket_.local)));
+    }
   }
   if (!routes.empty()) return routes;
   return absl::InvalidArgumentError(absl::StrCat("cannot reach ", FormatHostPort(peer), " from ",

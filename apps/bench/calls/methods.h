@@ -58,6 +58,10 @@ inline constexpr MethodId kNextSlice = 200;
 inline constexpr MethodId kSlow = 201;  // Takes 10 ms, on the dispatch thread.
 // Only `sessions-server` has this. It takes nothing, and replies with a Census.
 inline constexpr MethodId kCensus = 300;
+// Only `overload-server` has these. Each takes a Duration, and replies after that long.
+inline constexpr MethodId kBusy = 500;
+inline constexpr MethodId kBusyOnWorker = 501;
+inline constexpr Duration kLongestBusyTime = std::chrono::seconds(1);
 // Only a mesh's rank 0 has this. It takes a Meeting and then text, and replies once every rank has
 // called.
 inline constexpr MethodId kMeet = 400;

@@ -59,6 +59,53 @@ TEST_F(Threads, EveryDispatchThreadServesOnItsOwnPortAndCore) {
   }
 }
 
+TEST_F(Threads, WorkerTakesSessionsInTurnAndStartsNoCallThatWasGivenUp) {
+  std::latch release(1);
+  std::atomic<int> runs = 0;
+  std::string order;
+  Server server = Must(Server::Start({}, [&](Endpoint& endpoint, int) {
+    endpoint.Handle(kEcho, Echo);
+    endpoint.Handle(kWork, kOnWorker, [&](Request request) {
+      ++runs;
+      release.wait();
+      order += request.text();
+      std::move(request).Reply();
+    });
+  }));
+  Session flood = client_.Connect(server.address());
+  Session other = client_.Connect(server.address());
+  std::vector<Outcome> calls = {Start(flood, kWork, client_.Copy("f"))};
+  while (runs == 0) client_.Poll();
+  for (int i = 0; i < 9; ++i) calls.push_back(Start(flood, kWork, client_.Copy("f")));
+  const CallId given_up = other.Call(kWork, client_.Copy("x"), {});
+  calls.push_back(Start(other, kWork, client_.Copy("o")));
+  while (server.stats(0).active_handlers != 12) client_.Poll();
+  other.Cancel(given_up);
+  EXPECT_EQ(Ask(other, kEcho, "after the cancellation"), "after the cancellation");
+  release.count_down();
+  for (const Outcome& call : calls) Await(call);
+  EXPECT_EQ(order.size(), 11) << order;
+  EXPECT_LE(order.find('o'), 3) << order;
+}
+
+TEST_F(Threads, WorkerIsToldOfACancellation) {
+  std::latch started(1), cancelled(1);
+  Server server = Must(Server::Start({}, [&](Endpoint& endpoint, int) {
+    endpoint.Handle(kWork, kOnWorker, [&](const Request& request) {
+      request.OnCancel([&] { cancelled.count_down(); });
+      started.count_down();
+      cancelled.wait();
+      EXPECT_TRUE(request.cancelled());
+    });
+  }));
+  Session session = client_.Connect(server.address());
+  const CallId call = session.Call(kWork, {}, {});
+  while (!started.try_wait()) client_.Poll();
+  EXPECT_FALSE(cancelled.try_wait());
+  session.Cancel(call);
+  while (!cancelled.try_wait()) client_.Poll();
+}
+
 TEST_F(Threads, ServesOverIpv6) {
   absl::StatusOr<Server> server = Server::Start({.listen = "[::1]:0"}, ServeEcho);
   if (!server.ok()) GTEST_SKIP() << "this machine has no IPv6 loopback: " << server.status();

@@ -21,6 +21,9 @@ class TwoGuests final : public Rig {
 
 // With `ecn`, the link marks the packets that it would drop, if they allow that.
 TEST_P(Conformance, MarksOnVerbsAreReported) {
+  const std::string address = StartService({});
+  StartClient();
+  session_ = client_->Connect(address);
   ASSERT_TRUE(Shell("tc qdisc change dev eth0 root netem loss 10% ecn limit 100000"));
   for (int i = 0; i < 200 && client_->stats().congestion_marks == 0; ++i)
     ASSERT_EQ(session_.CallBlocking(kEcho, {}, {.timeout = kPatience}).status(), absl::OkStatus());

@@ -1,0 +1,32 @@
+// The callbacks that handlers have asked to be run if their calls are cancelled. Thread-safe.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "flit/rpc/runtime/inbox.h"
+#include "flit/rpc/server/server_call.h"
+
+namespace flit::internal {
+
+class CancelWatches {
+ public:
+  explicit CancelWatches(Inbox& inbox) : inbox_(inbox) {}
+
+  // Replaces any earlier callback of the call.
+  void Add(ServerCall& call, Function<void()> callback);
+  // Call before answering a call that is watched.
+  void Remove(const ServerCall& call);
+  // Has the inbox run the call's callback, unless it is removed first.
+  void OnCancelled(const ServerCall& call);
+
+ private:
+  // Gives an empty function if there is none, or if the call has not been cancelled.
+  Function<void()> TakeIfCancelled(const ServerCall* call);
+
+  Inbox& inbox_;
+  std::mutex mutex_;
+  std::map<const ServerCall*, Function<void()>> callbacks_;
+};
+
+}  // namespace flit::internal
