@@ -108,6 +108,8 @@ struct TxPacket {
   static constexpr uint8_t kEcnCapable = 1;
   // The packet must cross the network by itself, not in a run that a device may cut up later.
   static constexpr uint8_t kAlone = 2;
+  // It carries part of a large transfer. Where ECN is costly, only such packets use it.
+  static constexpr uint8_t kHasPiece = 4;
 
   TxBuffer buffer;
   // Bytes written to the buffer. Zero gives the buffer back and sends nothing.
@@ -212,6 +214,9 @@ class Transport : public MemoryRegistrar {
 
   // Returns a bounded burst, valid until the next Receive() or Wait().
   virtual RxBurst Receive() = 0;
+
+  // Call when pieces have begun to arrive. Where ECN is costly, no mark is read before that.
+  virtual void ExpectPieces() {}
 
   // Pins a packet of the latest burst, which must be pinnable, any number of times.
   virtual PacketPin Pin(const RxPacket& packet) = 0;

@@ -266,6 +266,7 @@ void ClientCalls::OnOtherFrame(wire::Packet packet, wire::Packet::Iterator at, C
   const wire::Frame frame = *at;
   session_.routine = false;
   if (frame.type == FrameType::kReplyPiece) {
+    link.rail().OnPiece();
     OnReplyPiece(frame, link);
   } else if (frame.type == FrameType::kFailure) {
     OnFailure(frame);
@@ -275,6 +276,7 @@ void ClientCalls::OnOtherFrame(wire::Packet packet, wire::Packet::Iterator at, C
     ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
     if (call != nullptr) transfers_.OnPermit(*call, (frame.flags & wire::kResendEager) != 0);
   } else if (frame.type <= FrameType::kLoan) {
+    link.rail().OnPiece();
     OnPartFrame(frame, link, now);
   }
 }

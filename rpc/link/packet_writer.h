@@ -189,6 +189,10 @@ class PacketWriter {
     std::byte* at = packet.buffer.data + packet.size;
     packet.size += wire::kFrameOverhead<Fields>;
     ++staged_frames_;
+    if (header.type == wire::FrameType::kCallPiece || header.type == wire::FrameType::kReplyPiece ||
+        header.type == wire::FrameType::kOrderPiece) {
+      packet.options |= TxPacket::kHasPiece;
+    }
     wire::Store(at, header);
     wire::Store(at + sizeof(header), fields);
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "flit/cc/credit_budget.h"
 #include "flit/cc/rate_control.h"
@@ -37,6 +38,10 @@ struct Rail {
                                 UINT16_MAX);
   }
 
+  void OnPiece() {
+    if (!std::exchange(has_had_pieces, true)) transport.ExpectPieces();
+  }
+
   const uint32_t index;
   Transport& transport;
   Environment& clock;
@@ -50,7 +55,8 @@ struct Rail {
   const uint32_t rdma_chunk;
   uint32_t rdma_arrivals = 0;
   bool has_unoffloaded_stream = false;  // Such a packet has just come, and more are to follow.
-  uint8_t server_flags = 0;             // For the header of every server packet.
+  bool has_had_pieces = false;
+  uint8_t server_flags = 0;  // For the header of every server packet.
   cc::CreditBudget credits;  // Shared by requests that come in and by replies that are pulled.
   PacketWriter writer;
 };

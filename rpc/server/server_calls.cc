@@ -59,6 +59,7 @@ void ServerCalls::OnFrames(wire::Packet packet, const Arrival& arrival) {
         OnAnyCall(next, arrival);
         break;
       case FrameType::kCallPiece:
+        arrival.rail.OnPiece();
         OnCallPiece(frame, arrival);
         break;
       case FrameType::kPull:
@@ -77,6 +78,7 @@ void ServerCalls::OnFrames(wire::Packet packet, const Arrival& arrival) {
       case FrameType::kOrderPull:
       case FrameType::kMoved:
       case FrameType::kBorrow:
+        arrival.rail.OnPiece();
         parts().OnFrame(frame, arrival.link, arrival.now);
         break;
       case FrameType::kPathProbe:

@@ -22,7 +22,9 @@ SpareSockets::Spare::Spare(UdpSocket opened, DatagramMemory memory, SpareSockets
     : socket(std::move(opened)),
       receiver(socket, ReceivePool::Create(std::move(memory)), owner.own_addresses_,
                owner.counters_),
-      closes_at(now + kLifeUnused) {}
+      closes_at(now + kLifeUnused) {
+  receiver.ExpectPieces();
+}
 
 std::optional<Route> SpareSockets::Detour(Route route, Instant now) {
   if (now >= next_opening_) OpenAnother(now);

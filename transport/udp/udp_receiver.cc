@@ -139,7 +139,7 @@ void UdpReceiver::Split(size_t index) {
                                       ? ReceivedControl()
                                       : ReadControl(header, own_addresses_, slot.from);
   const size_t segment = control.segment != 0 ? control.segment : size;
-  if (segment >= kSmallestWithEcn) {
+  if (expects_pieces_ && segment >= kSmallestWithEcn) {
     reads_that_want_marks_ = kReadsThatWantMarks;
     if (!std::exchange(asked_for_marks_, true)) AskForMarks(socket_);
   }

@@ -24,6 +24,7 @@ class UdpReceiver {
 
   RxBurst Receive();
   PacketPin Pin(const RxPacket& packet);
+  void ExpectPieces() { expects_pieces_ = true; }
   // Call when the socket has been renewed, and so has lost the options that this has set.
   void OnRenewal();
 
@@ -57,6 +58,7 @@ class UdpReceiver {
   size_t streak_ = 0;
   bool may_coalesce_;
   bool coalescing_ = false;
+  bool expects_pieces_ = false;
   bool asked_for_marks_ = false;
   uint32_t reads_that_want_marks_ = 0;
   std::vector<RxPacket> packets_;

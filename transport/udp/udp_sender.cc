@@ -39,7 +39,8 @@ size_t RunLength(std::span<const TxPacket> packets) {
 }
 
 bool WantsEcn(const TxPacket& packet) {
-  return WireSize(packet) >= kSmallestWithEcn && (packet.options & TxPacket::kEcnCapable) != 0;
+  constexpr uint8_t kBoth = TxPacket::kEcnCapable | TxPacket::kHasPiece;
+  return (packet.options & kBoth) == kBoth && WireSize(packet) >= kSmallestWithEcn;
 }
 
 }  // namespace

@@ -101,6 +101,7 @@ class UdpTransport final : public Transport {
     return receiver_.Receive();
   }
 
+  void ExpectPieces() override { receiver_.ExpectPieces(); }
   PacketPin Pin(const RxPacket& packet) override { return receiver_.Pin(packet); }
 
   void Wait(Instant until) override {
