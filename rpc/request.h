@@ -68,8 +68,9 @@ class Request {
   bool cancelled() const;
 
   // Runs `callback` once, on the dispatch thread, when the endpoint learns that the client has
-  // cancelled, timed out or gone, or soon if it knows already. It does not start once the request
-  // has been answered, and is then destroyed. A later callback replaces it.
+  // cancelled, timed out or gone, or soon if it knows already. Once the request has been answered
+  // it neither starts nor is still running: an answer from another thread waits for it to return.
+  // A later callback replaces it.
   void OnCancel(Function<void()> callback) const;
 
   // These behave like the Endpoint functions of the same names.

@@ -40,6 +40,7 @@ bool GoesWhole(const ClientCall& call, const ClientLink& link) {
 [[gnu::always_inline]] inline void ClientCalls::StartTimeout(ClientCall& call, Instant now) {
   if (std::exchange(call.timeout_started, true)) return;
   call.deadline = std::min(call.deadline, After(now, call.timeout));
+  if (call.deadline != kNever) call.timeout = call.deadline - now;
   earliest_deadline_ = std::min(earliest_deadline_, call.deadline);
 }
 
@@ -101,7 +102,7 @@ uint32_t ClientCalls::CountWithCredit(const ClientLink& link, uint32_t most) con
 // Under overload the oldest queued call is always about to expire. If such calls were sent, the
 // server would be busy with answers that all come too late.
 void ClientCalls::FailHopelessCalls(const ClientLink& link, Instant now) {
-  const Duration needed = std::min(2 * link.SlowRoundTrip(), kMostTimeNeeded);
+  const Duration needed = std::min(2 * link.SlowRoundTrip(now), kMostTimeNeeded);
   while (ClientCall* call = backlog_.front()) {
     if (!call->timeout_started || call->deadline - now >= std::min(needed, call->timeout / 4))
       return;

@@ -73,7 +73,10 @@ class ClientLink {
   const cc::RttEstimator& rtt() const { return rtt_; }
 
   // How long an answer may take from a server that is busy.
-  Duration SlowRoundTrip() const { return std::max(rtt_.Timeout(), paused_rtt_); }
+  Duration SlowRoundTrip(Instant now) const {
+    const bool is_recent = now - paused_at_ < 4 * paused_rtt_;
+    return std::max(rtt_.Timeout(), is_recent ? paused_rtt_ : Duration());
+  }
 
   // Whether packets may leave at once, and share one reading of the clock.
   bool unpaced() const { return throttle_.unpaced() && rail_.shortcuts.batched_timestamps; }
@@ -372,10 +375,12 @@ class ClientLink {
     const Duration hold(wire::FromCompact(header.hold));
     const Duration unread = time.now - std::max(time.earliest, sent_at);
     const Duration rtt = time.now - sent_at;
-    if (hold < kPause && unread < kPause) [[likely]]
+    if (hold < kPause && unread < kPause) [[likely]] {
       rtt_.AddSample(rtt);
-    else
+    } else {
       paused_rtt_ = rtt;
+      paused_at_ = time.now;
+    }
     if (!rail_.controls_congestion) [[unlikely]]
       return;
     const Duration delay = DelayOf(header, time, sent_at);
@@ -435,6 +440,7 @@ class ClientLink {
   const uint32_t session_rail_;
   const Duration first_rtt_;
   Duration paused_rtt_{};  // The latest that a pause kept out of `rtt_`.
+  Instant paused_at_{};
   cc::CreditBudget::Claim pull_claim_;
   Instant rdma_rests_until_{};
   uint64_t bytes_moved_ = 0;

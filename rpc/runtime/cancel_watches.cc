@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace flit::internal {
 
 // Callbacks are destroyed outside the lock, since their captures may hold other requests.
@@ -20,24 +22,29 @@ void CancelWatches::Add(ServerCall& call, Function<void()> callback) {
 void CancelWatches::Remove(const ServerCall& call) {
   if (inbox_.inherited()) return;
   decltype(callbacks_)::node_type removed;
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  if (!inbox_.IsRunByThisThread()) finished_.wait(lock, [&] { return running_ != &call; });
   removed = callbacks_.extract(&call);
 }
 
 void CancelWatches::OnCancelled(const ServerCall& call) {
-  inbox_.Post(
-      [this, call = &call] {
-        if (Function<void()> callback = TakeIfCancelled(call)) callback();
-      },
-      Inbox::Sender::kFlit);
+  inbox_.Post([this, call = &call] { RunIfCancelled(call); }, Inbox::Sender::kFlit);
 }
 
 // By now the call may have been answered, and another may lie at its address.
-Function<void()> CancelWatches::TakeIfCancelled(const ServerCall* call) {
-  const std::lock_guard lock(mutex_);
+void CancelWatches::RunIfCancelled(const ServerCall* call) {
+  std::unique_lock lock(mutex_);
   const auto found = callbacks_.find(call);
-  if (found == callbacks_.end() || !call->cancelled) return {};
-  return std::move(callbacks_.extract(found).mapped());
+  if (found == callbacks_.end() || !call->cancelled) return;
+  running_ = call;
+  const absl::Cleanup finish = [&] {
+    lock.lock();
+    running_ = nullptr;
+    finished_.notify_all();
+  };
+  Function<void()> callback = std::move(callbacks_.extract(found).mapped());
+  lock.unlock();
+  if (callback) callback();
 }
 
 }  // namespace flit::internal

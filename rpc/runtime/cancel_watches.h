@@ -1,6 +1,7 @@
 // The callbacks that handlers have asked to be run if their calls are cancelled. Thread-safe.
 #pragma once
 
+#include <condition_variable>
 #include <map>
 #include <mutex>
 
@@ -15,17 +16,19 @@ class CancelWatches {
 
   // Replaces any earlier callback of the call.
   void Add(ServerCall& call, Function<void()> callback);
-  // Call before answering a call that is watched.
+  // Call before answering a call that is watched. On another thread, it waits for a running
+  // callback.
   void Remove(const ServerCall& call);
   // Has the inbox run the call's callback, unless it is removed first.
   void OnCancelled(const ServerCall& call);
 
  private:
-  // Gives an empty function if there is none, or if the call has not been cancelled.
-  Function<void()> TakeIfCancelled(const ServerCall* call);
+  void RunIfCancelled(const ServerCall* call);
 
   Inbox& inbox_;
   std::mutex mutex_;
+  std::condition_variable finished_;
+  const ServerCall* running_ = nullptr;  // The call whose callback is running.
   std::map<const ServerCall*, Function<void()>> callbacks_;
 };
 

@@ -33,16 +33,17 @@ void Dispatcher::Run(Method& method, ServerCall& call) {
 }
 
 [[gnu::noinline]] void Dispatcher::RunWithCare(Method& method, ServerCall& call) {
-  const Demand demand = {call.owner, &method, method.service_time.get(), call.deadline};
+  const Demand demand = {call.owner, &method.service_time, call.deadline};
   Request request(&call);
   if (method.where == RunOn::kWorker) {
-    const absl::Status status = workers_->Submit(*this, method, demand, request);
+    const absl::Status status =
+        workers_->Submit(*this, method, demand, environment_.Now(), request);
     if (!status.ok()) std::move(request).Refuse(status);
     return;
   }
   const Instant now = environment_.Now();
   const bool has_time = backlog_.empty() && now - clock_.latest_poll() < kTurn;
-  const bool needs_no_time = demand.cost < kQuick && method.in_backlog == 0;
+  const bool needs_no_time = demand.cost() < kQuick && method.in_backlog == 0;
   if (!reads_old_packets_ && (has_time || needs_no_time)) {
     RunTimed(method, std::move(request), now);
   } else if (backlog_.HasTimeFor(demand, now)) {

@@ -4,25 +4,27 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "flit/rpc/server/service_time.h"
 #include "flit/transport/time.h"
 
 namespace flit::internal {
 
 // What the queue knows of a call.
 struct Demand {
+  Duration cost() const { return std::max<Duration>(method->get(), std::chrono::microseconds(1)); }
+
   const void* session = nullptr;
-  const void* method = nullptr;
-  Duration cost{};  // The time that its handler is expected to take.
+  const ServiceTime* method = nullptr;
   Instant deadline = kNever;
 };
 
 // A flow is one session's calls of one method, in order. A session's cheap methods share a flow.
-// Each call is tagged with the time at which it would finish if its flow had a thread to itself,
-// and the lowest tag runs first (Golestani's self-clocked fair queueing).
+// A flow's next call is tagged with the time at which it would finish if the flow had a thread to
+// itself, and the lowest tag runs first (Golestani's self-clocked fair queueing).
 template <typename Job>
 class FairQueue {
  public:
@@ -33,53 +35,56 @@ class FairQueue {
 
   explicit FairQueue(int threads) : threads_(threads) {}
 
-  bool empty() const { return entries_.empty(); }
-  size_t size() const { return entries_.size(); }
+  bool empty() const { return size_ == 0; }
+  size_t size() const { return size_; }
 
-  // Whether a new call is likely to finish by its deadline. One that need not wait always is, which
-  // also keeps the estimates of cost fresh.
+  // Whether a new call is likely to finish by its deadline. The first in the queue is always let
+  // in, which also keeps the estimates of cost fresh.
   bool HasTimeFor(const Demand& demand, Instant now) const {
     if (empty() || demand.deadline == kNever) return true;
-    const Duration may_wait = (demand.deadline - now) / 8 * 7 - demand.cost;
-    return total_cost_ / threads_ <= may_wait || WorkAhead(TagFor(demand)) / threads_ <= may_wait;
+    return WorkAhead(demand) / threads_ + demand.cost() <= (demand.deadline - now) / 8 * 7;
   }
 
   void Push(const Demand& demand, Job job, Instant now) {
-    const Duration tag = TagFor(demand);
-    Flow& flow = flows_[KeyOf(demand)];
-    flow.last_tag = tag;
-    ++flow.calls;
-    total_cost_ += demand.cost;
-    entries_.emplace_hint(entries_.end(), tag, Entry{demand, now, std::move(job)});
+    const auto [flow, is_new] = flows_.try_emplace(KeyOf(demand));
+    if (is_new && flow->first.second != nullptr) TakeFromSharedFlow(demand, flow->second);
+    flow->second.entries.push_back({demand, now, std::move(job)});
+    ++size_;
+    if (is_new) Schedule(flow);
   }
 
   Turn Pop(Instant now) {
-    auto first = entries_.extract(entries_.begin());
-    Entry& entry = first.mapped();
-    Forget(entry.demand);
-    present_tag_ = empty() ? Duration::zero() : first.key();
+    present_tag_ = turns_.begin()->first;
+    const auto flow = flows_.find(turns_.begin()->second);
+    Entry entry = std::move(flow->second.entries.front());
+    flow->second.entries.pop_front();
+    --size_;
+    if (!DropIfEmpty(flow)) {
+      turns_.erase(turns_.begin());
+      Schedule(flow);
+    }
     // The client's clock started earlier than ours, and the reply has yet to travel.
     const Duration waited = now - entry.queued_at;
-    const Duration needed = entry.demand.cost / 4 * 5 + waited / 16;
+    const Duration needed = entry.demand.cost() / 4 * 5 + waited / 16;
     return {std::move(entry.job), waited > kNoticeableWait && needed > entry.demand.deadline - now};
   }
 
   template <typename Predicate>
   void EraseIf(Predicate is_doomed) {
-    std::erase_if(entries_, [&](const auto& tagged) {
-      if (!is_doomed(tagged.second.job)) return false;
-      Forget(tagged.second.demand);
-      return true;
-    });
+    for (auto next = flows_.begin(); next != flows_.end();) {
+      size_ -=
+          next->second.entries.remove_if([&](const Entry& entry) { return is_doomed(entry.job); });
+      DropIfEmpty(next++);
+    }
   }
 
  private:
-  using Key = std::pair<const void*, const void*>;
+  using Key = std::pair<const void*, const ServiceTime*>;  // The shared flow has no method.
+  using Turns = std::multimap<Duration, Key>;
 
   static constexpr Duration kCheap = std::chrono::microseconds(50);
   static constexpr Duration kNoticeableWait = std::chrono::milliseconds(1);
-  static constexpr Duration kLeastCost = std::chrono::microseconds(1);
-  static constexpr int64_t kMostFlowsSampled = 64;
+  static constexpr int64_t kMostFlowsSampled = 32;
 
   struct Entry {
     Demand demand;
@@ -88,41 +93,62 @@ class FairQueue {
   };
 
   struct Flow {
-    Duration last_tag{};
-    uint32_t calls = 0;
+    Duration Work() const {
+      return entries.front().demand.cost() * static_cast<int64_t>(entries.size());
+    }
+
+    std::list<Entry> entries;
+    typename Turns::iterator turn;
   };
+  using Flows = std::map<Key, Flow>;
 
-  static Key KeyOf(const Demand& demand) {
-    return {demand.session, demand.cost < kCheap ? nullptr : demand.method};
+  Key KeyOf(const Demand& demand) const {
+    const Key own = {demand.session, demand.method};
+    return demand.cost() >= kCheap || flows_.contains(own) ? own : Key(demand.session, nullptr);
   }
 
-  Duration TagFor(const Demand& demand) const {
-    const auto flow = flows_.find(KeyOf(demand));
-    return (flow == flows_.end() ? present_tag_ : flow->second.last_tag) +
-           std::max(demand.cost, kLeastCost);
+  // A method that has turned out to be costly takes its earlier calls along, to keep their order.
+  void TakeFromSharedFlow(const Demand& demand, Flow& own) {
+    const auto shared = flows_.find({demand.session, nullptr});
+    if (shared == flows_.end()) return;
+    std::list<Entry>& entries = shared->second.entries;
+    for (auto next = entries.begin(); next != entries.end();) {
+      const auto entry = next++;
+      if (entry->demand.method == demand.method)
+        own.entries.splice(own.entries.end(), entries, entry);
+    }
+    DropIfEmpty(shared);
   }
 
-  // The work that would run before a call with this tag. Of many flows, a sample is enough.
-  Duration WorkAhead(Duration tag) const {
+  void Schedule(typename Flows::iterator flow) {
+    flow->second.turn =
+        turns_.emplace(present_tag_ + flow->second.entries.front().demand.cost(), flow->first);
+  }
+
+  bool DropIfEmpty(typename Flows::iterator flow) {
+    if (!flow->second.entries.empty()) return false;
+    turns_.erase(flow->second.turn);
+    flows_.erase(flow);
+    return true;
+  }
+
+  // The work that would run before a new call. Of many flows, a sample is enough.
+  Duration WorkAhead(const Demand& demand) const {
+    const auto own = flows_.find(KeyOf(demand));
+    const Duration most = (own == flows_.end() ? Duration() : own->second.Work()) + demand.cost();
     Duration work{};
     int64_t sampled = 0;
     for (auto flow = flows_.begin(); flow != flows_.end() && sampled < kMostFlowsSampled;
          ++flow, ++sampled)
-      work += std::min(flow->second.last_tag, tag) - present_tag_;
-    return work / sampled * static_cast<int64_t>(flows_.size());
-  }
-
-  void Forget(const Demand& demand) {
-    total_cost_ -= demand.cost;
-    const auto flow = flows_.find(KeyOf(demand));
-    if (--flow->second.calls == 0) flows_.erase(flow);
+      work += std::min(flow->second.Work(), most);
+    return work / std::max<int64_t>(sampled, 1) * static_cast<int64_t>(flows_.size());
   }
 
   const int threads_;
-  std::multimap<Duration, Entry> entries_;  // By tag.
-  absl::flat_hash_map<Key, Flow> flows_;
+  Flows flows_;
+  Turns turns_;  // Each flow, by the tag of its next call.
   Duration present_tag_{};
-  Duration total_cost_{};
+  size_t size_ = 0;
 };
 
 }  // namespace flit::internal

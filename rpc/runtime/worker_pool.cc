@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "flit/base/thread.h"
+#include "flit/base/timers.h"
 
 namespace flit::internal {
 namespace {
@@ -51,15 +52,18 @@ absl::Status WorkerPool::StartLocked() {
 
 bool WorkerPool::IsWorkerThread() const { return pool_of_this_thread == this; }
 
-absl::Status WorkerPool::Submit(Client& endpoint, Method& method, const Demand& demand,
-                                Request& request) {
+absl::Status WorkerPool::Submit(Client& endpoint, Method& method, Demand demand,
+                                Instant endpoint_now, Request& request) {
   const Instant now = Instant::clock::now();
+  // Workers cannot read an endpoint's clock, so they use the machine's.
+  if (demand.deadline != kNever) demand.deadline = After(now, demand.deadline - endpoint_now);
   std::unique_lock lock(mutex_);
   if (!start_failure_.ok()) [[unlikely]] {
     start_failure_ = StartLocked();
     if (threads_.empty()) return start_failure_;
   }
-  if (!queue_.HasTimeFor(demand, now)) return Overloaded();
+  const bool has_idle_worker = queue_.size() + busy_ < threads_.size();
+  if (!has_idle_worker && !queue_.HasTimeFor(demand, now)) return Overloaded();
   queue_.Push(demand, {&endpoint, &method, std::move(request)}, now);
   lock.unlock();
   job_queued_.notify_one();
@@ -86,11 +90,13 @@ void WorkerPool::Work(size_t worker) {
     if (queue_.empty()) return;
     auto [job, is_too_late] = queue_.Pop(Instant::clock::now());
     serving_[worker] = job.endpoint;
+    ++busy_;
     lock.unlock();
     job.endpoint->RunOnWorker(*job.method, std::move(job.request), is_too_late);
     fork_.DieIfInherited();
     lock.lock();
     serving_[worker] = nullptr;
+    --busy_;
     job_done_.notify_all();
   }
 }

@@ -40,7 +40,8 @@ class WorkerPool {
 
   // Takes `request` unless it gives an error: the call would miss its deadline, or no thread is
   // running and none can start.
-  absl::Status Submit(Client& endpoint, Method& method, const Demand& demand, Request& request);
+  absl::Status Submit(Client& endpoint, Method& method, Demand demand, Instant endpoint_now,
+                      Request& request);
 
   void DropQueuedJobs(const Client* endpoint);
   // Returns false if one of the endpoint's jobs is still running after `patience`.
@@ -62,6 +63,7 @@ class WorkerPool {
   std::condition_variable job_done_;
   FairQueue<Job> queue_;
   std::vector<const Client*> serving_;  // By worker: the endpoint whose job it is running.
+  size_t busy_ = 0;
   bool stopping_ = false;
   absl::Status start_failure_;
   ForkWatch fork_;

@@ -118,6 +118,18 @@ TEST_F(TooMuchLoad, AFloodStarvesNeitherAnotherClientNorAnotherMethod) {
   RunFor(1s);
 }
 
+TEST_F(TooMuchLoad, CallsKeepTheirOrderWhileTheirMethodTurnsOutToBeCostly) {
+  std::vector<int> order;
+  const auto call = [&](int i) {
+    session_.Call(kCostly, {}, [&order, i](const absl::StatusOr<MsgBuf>&) { order.push_back(i); });
+  };
+  for (int i = 0; i < 50; ++i) call(i);
+  for (int i = 50; i < 100; ++i) client_->RunAfter(i * 1ms, [=] { call(i); });
+  RunFor(300ms);
+  EXPECT_EQ(order.size(), 100);
+  EXPECT_TRUE(std::ranges::is_sorted(order));
+}
+
 TEST_F(TooMuchLoad, TwoFloodsGetEqualShares) {
   Session other = client_->Connect("busy:1");
   Plan(500ms, 1s);
@@ -140,6 +152,16 @@ TEST_F(TooMuchLoad, ACallThatWasGivenUpWhileItLayUnreadDoesNotStart) {
 }
 
 using Refusals = SimPair;
+
+TEST_F(Refusals, AnOldPauseFailsNoCallThatWaitsBrieflyForTheWindow) {
+  Boot({}, {.limits = {.window = 1}});
+  server_host_.Pause(30ms);
+  ASSERT_TRUE(session_.CallBlocking(kEcho, {}).ok());
+  std::vector<Outcome> calls(10);
+  for (Outcome& call : calls) call = Start(session_, kEcho, {}, {.deadline = network_.Now() + 1ms});
+  SIM_AWAIT(AllDone(calls));
+  for (const Outcome& call : calls) EXPECT_EQ(call.status(), absl::OkStatus());
+}
 
 TEST_F(Refusals, AHandlersRefusalDidNotRunEvenWhenItIsResent) {
   server_->Handle(kCostly, [](Request request) {
