@@ -15,8 +15,6 @@ namespace {
 constexpr uint64_t kCalls = 32'768;
 // A budget with more room than this would let a gain be lost again unnoticed.
 constexpr double kLeastShareUsed = 0.85;
-// Misses vary from run to run, with the addresses that the kernel chooses.
-constexpr double kLeastShareOfMisses = 0.7;
 
 struct Budget {
   const char* name;
@@ -35,7 +33,7 @@ constexpr Budget kBudgets[] = {
     {"MemifOneInFlight", "memif", 1, 1, 4650},
     {"MemifManyInFlight", "memif", 64, 1, 950},
     {"MemifManySessions", "memif", 64, 64, 2750},
-    {"MemifColdSessions", "memif", 64, 6400, 2950, 42},
+    {"MemifColdSessions", "memif", 64, 6400, 2950, 45},
 };
 
 class BudgetTest : public DirectoryTest, public ::testing::WithParamInterface<Budget> {
@@ -60,19 +58,18 @@ class BudgetTest : public DirectoryTest, public ::testing::WithParamInterface<Bu
   }
 };
 
-void ExpectWithin(double counted, double budget, double least_share, const char* what) {
+void ExpectWithin(double counted, double budget, const char* what) {
   std::printf("%.1f %s a call, of %.0f\n", counted, what, budget);
   EXPECT_LE(counted, budget) << what;
-  EXPECT_GE(counted, least_share * budget) << "lower the budget of " << what;
+  EXPECT_GE(counted, kLeastShareUsed * budget) << "lower the budget of " << what;
 }
 
 TEST_P(BudgetTest, SmallCallStaysWithinItsBudget) {
   const Budget& budget = GetParam();
   std::map<std::string, double> counts = CountPerCall(budget);
-  ExpectWithin(counts["Ir"], budget.instructions, kLeastShareUsed, "instructions");
+  ExpectWithin(counts["Ir"], budget.instructions, "instructions");
   if (budget.cache_misses != 0)
-    ExpectWithin(counts["DLmr"] + counts["DLmw"], budget.cache_misses, kLeastShareOfMisses,
-                 "cache misses");
+    ExpectWithin(counts["DLmr"] + counts["DLmw"], budget.cache_misses, "cache misses");
 }
 
 INSTANTIATE_TEST_SUITE_P(Calls, BudgetTest, ::testing::ValuesIn(kBudgets),

@@ -94,6 +94,15 @@ class Calls {
     return echoed_;
   }
 
+  // Lets each new session settle for the first time, which would otherwise fall into some counts
+  // and not into others.
+  void Rest() {
+    for (const Instant end = virtual_now + 100ms; virtual_now < end; virtual_now += 20us) {
+      client_.Poll();
+      server_.Poll();
+    }
+  }
+
  private:
   // The sessions take turns.
   struct Peer {
@@ -131,6 +140,8 @@ bool Run(const std::vector<std::string>& words) {
   if (memif && !RegisterMemifPair().ok()) return false;
   Calls calls(memif, std::stoul(words.at(1)), std::stoul(words.at(2)));
   const uint64_t count = std::stoul(words.at(3));
+  if (calls.Make(kWarmUpCalls) != kWarmUpCalls) return false;
+  calls.Rest();
   return calls.Make(kWarmUpCalls) == kWarmUpCalls && CountedCalls(calls, count) == count;
 }
 

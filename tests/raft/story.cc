@@ -121,16 +121,21 @@ class Story {
     if (!forged.Start(nothing).ok()) std::abort();
   }
 
-  // Takes synced bytes off the log's end. If the node then refuses to start, its operator wipes it.
+  // Takes synced bytes off the log's end. If the node then refuses to start, or has lost the
+  // identity by which the cluster knows it, its operator wipes it.
   void Damage(NodeId id) {
     SimFiles& files = cluster_.members[id].files;
     if (!files.files.contains(raft::kLogName) || !MayLose(id)) return;
     cluster_.CutPower(id);
+    const auto before = raft::Recover(*files.Open(), cluster_.IdentityOf(id));
     auto& [cached, durable] = *files.files.at(raft::kLogName);
     const size_t used = cached.find_last_not_of('\0') + 1;
     cached.resize(used - std::min<size_t>(used, dice_.Scale(400)));
     durable = cached;
-    if (!raft::Recover(*files.Open(), cluster_.IdentityOf(id)).ok()) files.Wipe();
+    const auto after = raft::Recover(*files.Open(), cluster_.IdentityOf(id));
+    if (!after.ok() ||
+        (before.ok() && before->membership.cluster.number != after->membership.cluster.number))
+      files.Wipe();
   }
 
   void Crash(NodeId id) {

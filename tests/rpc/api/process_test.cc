@@ -241,7 +241,8 @@ TEST(ThreadLimit, FailsTheCallsThatNeedAWorkerUntilItIsLifted) {
   EXPECT_THAT(endpoint.Register(std::move(methods)), CannotStart("flit-worker"));
   endpoint.Handle(kEcho, kOnWorker, Echo);
   Session session = endpoint.Connect(endpoint.address());
-  EXPECT_THAT(session.CallBlocking(kEcho, {}).status(), CannotStart("flit-worker"));
+  EXPECT_THAT(session.CallBlocking(kEcho, {}).status(),
+              DidNotRun(StatusCode::kResourceExhausted, "start the thread flit-worker"));
   limit.reset();
   EXPECT_EQ(session.CallBlocking(kEcho, {}).status(), absl::OkStatus());
 }
