@@ -10,6 +10,7 @@
 #include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/harness/listening.h"
 #include "flit/apps/startup/server_flags.h"
+#include "flit/rpc/endpoint.h"
 
 namespace flit::bench {
 namespace {
