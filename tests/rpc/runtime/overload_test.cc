@@ -30,6 +30,9 @@ class TooMuchLoad : public SimPair {
     RunFor(1ms);
   }
 
+  // The callbacks of unfinished calls use this fixture's members.
+  ~TooMuchLoad() override { client_.reset(); }
+
   void RunFor(Duration time) {
     for (const Instant end = network_.Now() + time; network_.Now() < end; busy_.Poll())
       network_.RunFor(20us);
