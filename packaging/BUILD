@@ -9,6 +9,9 @@ component(
     headers = [
         "base/log_sink.h",
         "rpc/*.h",
+        "rpc/cluster/replica_channel.h",
+        "rpc/cluster/replica_set.h",
+        "rpc/cluster/replicas.h",
         "transport/time.h",
         "version.h",
     ],
@@ -35,6 +38,15 @@ component(
     modules = ["libcrypto"],
     requires = [":flit"],
     deps = ["//rpc/security"],
+)
+
+component(
+    name = "http",
+    description = "Metrics and readiness of a Flit server, over HTTP",
+    headers = ["rpc/http/http_listener.h"],
+    modules = ["libmicrohttpd"],
+    requires = [":flit"],
+    deps = ["//rpc/http"],
 )
 
 component(
@@ -130,6 +142,7 @@ prefix(
         ":flit",
         ":protobuf",
         ":security",
+        ":http",
         ":dpdk",
         ":verbs",
         ":sim",

@@ -1,4 +1,4 @@
-# tools/layers holds each folder to the layers below it. The folders are compiled as two units, so
+# tools/layers holds each folder to the layers below it. The folders are compiled as few units, so
 # that the fast path is inlined across them.
 
 load("//tools/bazel:defs.bzl", "flit_library")
@@ -21,10 +21,19 @@ PROTOCOL = "wire memory link handshake transfer rdma server client".split(" ")
 
 flit_library(
     name = "rpc",
+    srcs = glob(["cluster/*.cc"]),
+    hdrs = glob(["cluster/*.h"]),
+    copts = SCALAR,
+    visibility = ["//visibility:public"],
+    deps = [":core"],
+)
+
+flit_library(
+    name = "core",
     srcs = glob(["api/*.cc", "runtime/*.cc"]),
     copts = SCALAR,
     hdrs = glob(["*.h", "api/*.h", "runtime/*.h"], exclude = VOCABULARY),
-    visibility = ["//visibility:public"],
+    visibility = [":internal"],
     deps = [
         ":protocol",
         "//transport/udp",

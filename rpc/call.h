@@ -1,8 +1,11 @@
 // The types with which a client makes a call: IDs, options and the reply callback.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -16,11 +19,31 @@ namespace flit {
 
 using MethodId = uint32_t;
 
-// Ids from here up belong to Flit. Applications can neither handle nor call them.
+// Ids from here up belong to Flit. Applications cannot handle them, and can call only the one named
+// here.
 inline constexpr MethodId kFirstReservedMethod = 0xFFFF'FF00;
+inline constexpr MethodId kHealthMethod = kFirstReservedMethod + 1;  // See health.h.
 
 // Names a call for Session::Cancel. Harmless once the call has completed; CallId{} names none.
 enum class CallId : uint64_t {};
+
+// What a replica set hashes to choose a call's replica: a number, or any bytes.
+class HashKey {
+ public:
+  template <std::integral Number>
+  constexpr HashKey(Number number) : value_(static_cast<uint64_t>(number)) {}
+  // 64-bit FNV-1a. Clients must agree on it, so it never changes.
+  template <std::convertible_to<std::string_view> Bytes>
+  constexpr HashKey(const Bytes& bytes) : value_(0xCBF2'9CE4'8422'2325) {
+    for (const char byte : std::string_view(bytes))
+      value_ = (value_ ^ static_cast<uint8_t>(byte)) * 0x100'0000'01B3;
+  }
+
+  constexpr uint64_t value() const { return value_; }
+
+ private:
+  uint64_t value_;
+};
 
 struct CallOptions {
   // Counted from the next poll, which is when a call first can leave. kForever: none. With neither
@@ -34,6 +57,12 @@ struct CallOptions {
   // Memory for the handler to read or write: `bulk[i]` is its Request::bulk(i). Each adds 16 bytes
   // to the request, plus its contents if it is sent inline (see `inline_bulk_bytes`).
   std::vector<Bulk> bulk = {};
+  // While its server is known to be down, the call waits until its deadline rather than fail.
+  bool wait_for_ready = false;
+  // Running it twice does no harm, so a replica set may retry or hedge it when it may have run.
+  bool idempotent = false;
+  // A replica set sends the calls that have one key to one thread of one replica.
+  std::optional<HashKey> hash_key = {};
 };
 
 // CallOptions without the memory, for coroutines and typed calls. It must stay trivial to destroy:
@@ -41,7 +70,17 @@ struct CallOptions {
 struct CallLimits {
   std::optional<SaturatingDuration> timeout = {};
   Instant deadline = kNever;
+  bool wait_for_ready = false;
+  bool idempotent = false;
+  std::optional<HashKey> hash_key = {};
 };
+
+namespace internal {
+inline CallOptions OptionsOf(const CallLimits& limits, MsgBuf reply_buffer = {}) {
+  return {limits.timeout,        limits.deadline,   std::move(reply_buffer), {},
+          limits.wait_for_ready, limits.idempotent, limits.hash_key};
+}
+}  // namespace internal
 
 using ReplyCallback = Function<void(absl::StatusOr<MsgBuf>)>;
 

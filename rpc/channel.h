@@ -17,6 +17,11 @@
 
 namespace flit {
 
+namespace internal {
+template <typename Link>
+class CallerThread;
+}
+
 // A session to one server, with its own endpoint and thread. Thread-safe. Callbacks run on that
 // thread, one at a time; they may use the channel in any way, except to block on it or destroy it.
 class Channel {
@@ -62,15 +67,16 @@ class Channel {
   const std::string& address() const;
   // These wait for the channel's thread.
   SessionState state() const;
+  void Watch(Function<void(SessionState)> watcher) const;
   SessionStats stats() const;
 
  private:
-  class Progress;
+  using Thread = internal::CallerThread<Session>;
 
-  explicit Channel(std::unique_ptr<Progress> progress);
-  Progress& existing() const;
+  explicit Channel(std::unique_ptr<Thread> thread);
+  Thread& existing() const;
 
-  std::unique_ptr<Progress> progress_;
+  std::unique_ptr<Thread> thread_;
 };
 
 }  // namespace flit

@@ -27,7 +27,8 @@ namespace flit {
 
 namespace internal {
 class Core;
-class WorkerPool;
+struct OpenedRails;
+struct Shard;
 }  // namespace internal
 
 // Names a timer for Endpoint::CancelTimer. TimerId{} names none.
@@ -77,6 +78,7 @@ class Endpoint {
   // Opens a session to "host:port" without waiting. A bad address shows in its calls' status.
   // Several addresses of one endpoint, separated by commas, are the session's rails: it reaches
   // each through this endpoint's rail of the same position, and starts over if those run out.
+  // For several servers, use a ReplicaSet.
   Session Connect(std::string_view address);
 
   // Thread-safe. The bytes are zero, unless you pass kUninitialized. Like `new`, Allocate and Copy
@@ -132,6 +134,10 @@ class Endpoint {
   // Reads the clock that deadlines and timers use.
   Instant Now();
 
+  // Thread-safe. Sets what health checks report, for all the threads of its Server. Calls are
+  // served either way, but replica sets send none while it is false.
+  void SetServing(bool serving);
+
   // Refuses new sessions and calls from now on, as "did not run". Those accepted go on.
   void BeginShutdown();
   // Whether every accepted call is answered, and its client has the answer or has gone quiet.
@@ -151,9 +157,7 @@ class Endpoint {
  private:
   friend class Server;
 
-  static absl::StatusOr<Endpoint> Create(const EndpointOptions& options,
-                                         std::shared_ptr<internal::WorkerPool> workers);
-  explicit Endpoint(internal::Core* core) : core_(core) {}
+  Endpoint(const EndpointOptions& options, internal::OpenedRails rails, internal::Shard shard);
   void SetStarting(bool starting);
 
   internal::Core* core_;

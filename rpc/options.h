@@ -22,6 +22,7 @@ namespace internal {
 class KeySource;
 class TransportFactory;
 struct HandshakeSetup;
+struct OpenedRails;
 }  // namespace internal
 
 // "udp", the name of a transport that the program has registered, or a simulated host.
@@ -33,7 +34,7 @@ class TransportChoice {
       : factory_(std::move(factory)) {}
 
  private:
-  friend class Endpoint;
+  friend struct internal::OpenedRails;
 
   std::string name_;
   std::shared_ptr<internal::TransportFactory> factory_;
@@ -187,6 +188,9 @@ struct EndpointOptions {
   double inject_loss = 0;
   // For testing: holds each packet sent and each packet received for a random time up to this.
   Duration inject_jitter = {};
+  // A session that has been idle this long pings its server before it sends a call, so that a
+  // restart meanwhile loses none. That costs the call a round trip. kForever: never.
+  SaturatingDuration check_after_idle = std::chrono::milliseconds(500);
 };
 
 }  // namespace flit

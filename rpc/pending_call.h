@@ -1,4 +1,4 @@
-// PendingCall: a call under way, from Session::CallAsync, and then its outcome. Destroying it early
+// PendingCall: a call under way, from CallAsync, and then its outcome. Destroying it early
 // cancels the call. Use it on the endpoint's thread. It may outlive the session and the endpoint.
 #pragma once
 
@@ -47,12 +47,15 @@ class [[nodiscard]] PendingCall {
   auto operator co_await() { return internal::ResultAwaiter<PendingCall>(*this); }
 
  private:
+  friend class ReplicaSet;
   friend class Session;
   friend internal::Awaiting;
 
   explicit PendingCall(absl::Status refusal) : result_(std::move(refusal)) {}
-  PendingCall(internal::Core& core, internal::ClientSession& session, MethodId method,
-              Message&& request, CallOptions* options);
+  // `target` is what Client::Call takes. It is defined in rpc/api/start_pending_call.h.
+  template <typename Target>
+  PendingCall(internal::Core& core, Target& target, MethodId method, Message&& request,
+              CallOptions* options);
 
   internal::WaiterSlot& waiter() { return waiter_; }
   auto Callback() {

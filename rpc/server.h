@@ -29,6 +29,9 @@ struct ServerOptions {
   std::optional<bool> pin_threads = {};
   // The options of every endpoint, except that `listen` and `workers` above replace its own.
   EndpointOptions endpoint = {};
+  // All dispatch threads listen on the port of `listen`: at most 256, on kernel UDP or DPDK. A
+  // session reaches one of them at random, and a ReplicaSet all.
+  bool single_port = false;
 };
 
 // Thread-safe. Its threads take none of the application's signals. In a child of fork() it serves
@@ -63,6 +66,11 @@ class Server {
   // handlers that are executing. From a dispatch thread or worker it gives FAILED_PRECONDITION.
   absl::Status Shutdown(Instant deadline);
   absl::Status Shutdown(SaturatingDuration grace);
+
+  // Sets what health checks report. Calls are served either way, but replica sets send none while
+  // it is false. It is true at first, and false once Shutdown has begun.
+  void SetServing(bool serving);
+  bool serving() const;
 
   int shards() const;
   const std::string& address(int shard = 0) const;  // See Endpoint::address.

@@ -15,6 +15,10 @@
 
 namespace flit {
 
+namespace internal {
+class Membership;
+}
+
 // One per peer is enough. Use it on the endpoint's thread. Destroying it, which any thread may do,
 // completes its pending calls with CANCELLED in the next poll. It may outlive the endpoint.
 class Session {
@@ -70,11 +74,17 @@ class Session {
   MsgBuf Copy(std::string_view text) const { return Copy(std::as_bytes(std::span(text))); }
 
   SessionState state() const;
+  // From now on, runs `watcher` in a poll after each change of state, in order. It replaces any
+  // earlier one, and may be empty. It stops once this session is destroyed on the endpoint's
+  // thread.
+  void Watch(Function<void(SessionState)> watcher);
   const std::string& address() const;  // Thread-safe.
   SessionStats stats() const;
 
  private:
   friend class Endpoint;
+  friend class internal::Membership;
+  friend class ReplicaSet;
 
   Session(internal::Core* core, internal::ClientSession* session)
       : core_(core), session_(session) {}

@@ -112,7 +112,7 @@ struct RailStats {
 enum class SessionState : uint8_t {
   kConnecting,  // Calls queue until the session is up.
   kConnected,
-  kUnreachable,  // The peer stopped answering or refused. The session keeps trying.
+  kUnreachable,  // The server is down or refuses. Calls fail at once; the session keeps trying.
   kClosed,       // For good: the address is invalid, or the endpoint is gone.
 };
 

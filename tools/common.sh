@@ -81,6 +81,7 @@ declare -A PACKAGES=(
   ["example-blocks"]=apps/examples
   ["example-epoll"]=apps/examples
   ["example-proxy"]=apps/examples
+  ["example-replicas"]=apps/examples
   ["example-shards"]=apps/examples
   ["example-typed"]=apps/examples/typed
   ["flit-bench"]=apps/bench

@@ -45,6 +45,7 @@ local frames = {
   { "Loan", { "slot", "call", "part", "sender_bytes", "address", "remote_key", "offset", "pace",
     "reserved" }, "queues", flag = "loan_answer" },
   { "Proof", { "challenge" } },
+  { "Farewell", { "last_run" } },
 }
 local frame_types = {}
 for number, frame in ipairs(frames) do frame_types[number] = frame[1] end
@@ -98,6 +99,7 @@ define("total", 4, "uint32", "Message size")
 define("offset", 4, "uint32", "Offset")
 define("length", 4, "uint32", "Bytes")
 define("settled", 8, "uint64", "Settled below call")
+define("last_run", 8, "uint64", "The last call that may have run")
 define("code", 4, "uint32", "Status", base.DEC, status_codes)
 define("reserved", 4, "uint32", "Reserved")
 define("features", 8, "uint64", "Features", base.HEX)

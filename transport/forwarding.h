@@ -40,6 +40,7 @@ class ForwardingTransport : public Transport {
   size_t Acquire(std::span<TxBuffer> buffers) override { return inner_->Acquire(buffers); }
   size_t Reclaim(bool force) override { return inner_->Reclaim(force); }
   bool FinishSending() override { return inner_->FinishSending(); }
+  void ReportBouncesTo(BounceSink& sink) override { inner_->ReportBouncesTo(sink); }
   void ExpectPieces() override { inner_->ExpectPieces(); }
   PacketPin Pin(const RxPacket& packet) override { return inner_->Pin(packet); }
   void Wait(Instant until) override { inner_->Wait(until); }

@@ -110,6 +110,9 @@ struct TxPacket {
   static constexpr uint8_t kAlone = 2;
   // It carries part of a large transfer. Where ECN is costly, only such packets use it.
   static constexpr uint8_t kHasPiece = 4;
+  // The bits from here up tell apart the endpoints that share the port which it goes to. A run of
+  // packets reaches only one of them, so it must not mix these.
+  static constexpr int kMemberShift = 3;
 
   TxBuffer buffer;
   // Bytes written to the buffer. Zero gives the buffer back and sends nothing.
@@ -156,6 +159,23 @@ struct TransportCounters {
   uint64_t send_drops = 0;         // Datagrams that the device would not take.
   uint64_t receive_drops = 0;      // Datagrams dropped for a bad checksum, length or header.
   uint64_t tail_bytes_copied = 0;  // Tails copied in user space rather than gathered.
+};
+
+// A datagram of this endpoint's that the network could not deliver, as an ICMP error reports it.
+// Anyone who has seen the datagram can forge that, so it is only a hint.
+struct Bounce {
+  static constexpr size_t kMostBytes = 64;
+
+  std::span<const std::byte> start;  // The datagram's first bytes: perhaps none.
+  bool port_is_closed = false;       // Otherwise it did not reach the host.
+};
+
+class BounceSink {
+ public:
+  virtual void OnBounce(const Bounce& bounce) = 0;
+
+ protected:
+  virtual ~BounceSink() = default;
 };
 
 // Unreliable datagrams for one endpoint. What arrives is intact: a transport checks a checksum
@@ -215,6 +235,10 @@ class Transport : public MemoryRegistrar {
   // Returns a bounded burst, valid until the next Receive() or Wait().
   virtual RxBurst Receive() = 0;
 
+  // From now on, any call here may give a bounce to `sink`, which must not use the transport then.
+  // A bounce may overtake packets that arrived before it.
+  virtual void ReportBouncesTo(BounceSink& /*sink*/) {}
+
   // Call when pieces have begun to arrive. Where ECN is costly, no mark is read before that.
   virtual void ExpectPieces() {}
 
@@ -242,6 +266,29 @@ class Transport : public MemoryRegistrar {
   virtual void Follow(Transport& /*first*/) {}
 };
 
+// Says which of the endpoints that share a port a datagram is for: the byte at one of two offsets,
+// modulo their number. The byte at `kind_offset` chooses the offset.
+struct PortSharing {
+  static constexpr uint32_t kMostMembers = 256;
+
+  bool IsAnswer(std::span<const std::byte> datagram) const {
+    return datagram.size() > kind_offset &&
+           static_cast<uint8_t>(datagram[kind_offset]) >= first_answer_kind;
+  }
+  uint32_t MemberFor(std::span<const std::byte> datagram) const {
+    const uint32_t offset = IsAnswer(datagram) ? offset_in_answers : offset_in_requests;
+    return offset < datagram.size() ? static_cast<uint8_t>(datagram[offset]) % members : 0;
+  }
+
+  uint32_t members = 1;
+  uint32_t kind_offset = 0;
+  uint8_t first_answer_kind = 0;
+  uint32_t offset_in_requests = 0;
+  uint32_t offset_in_answers = 0;
+};
+
+using Transports = std::vector<std::unique_ptr<Transport>>;
+
 // Opens transports of one kind. Thread-safe.
 class TransportFactory {
  public:
@@ -250,6 +297,13 @@ class TransportFactory {
   // Binds "host:port". Port 0 picks a free port, and an empty address any that lets a client call
   // out. A busy port gives ALREADY_EXISTS.
   virtual absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) = 0;
+
+  // Opens a transport for each member, all on one port. Most datagrams go straight to their member.
+  // SharePort() in shared_port.h passes on the rest.
+  virtual absl::StatusOr<Transports> OpenShared(std::string_view /*address*/,
+                                                const PortSharing& /*sharing*/) {
+    return absl::UnimplementedError("threads can share a port only on kernel UDP and DPDK");
+  }
 
   // The clock and randomness for an endpoint whose first transport is of this kind.
   virtual std::unique_ptr<Environment> NewEnvironment() { return std::make_unique<Environment>(); }

@@ -21,6 +21,7 @@ flit_library(
 ) for name in [
     "epoll",
     "proxy",
+    "replicas",
     "shards",
 ]]
 

@@ -10,9 +10,9 @@ flit_library(
     deps = [
         "//apps/cli:command_line",
         "//apps/harness",
+        "//rpc/http",
         "//rpc/security",
         "//transport/dpdk",
         "//transport/verbs",
-        "@flit_system//:microhttpd",
     ],
 )

@@ -11,7 +11,7 @@
 #include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/harness/cpus.h"
 #include "flit/apps/harness/listening.h"
-#include "flit/apps/startup/metrics_server.h"
+#include "flit/apps/startup/metrics_flag.h"
 
 namespace flit::apps {
 namespace {
@@ -53,7 +53,7 @@ absl::Status RunStoringServer(const StoringServerFlags& flags, const StoringServ
   }
   absl::StatusOr<Server> server = Server::Start(*options, hooks.serve);
   if (!server.ok()) return server.status();
-  const auto metrics = MetricsServer::Start(flags.metrics, *server);
+  const auto metrics = ServeMetrics(flags.metrics, *server);
   if (!metrics.ok()) return metrics.status();
   OnHangup([&] { hooks.reload ? hooks.reload(*server) : flags.transport.keys.Reload(); });
   AnnounceListening(server->address());

@@ -53,6 +53,7 @@ absl::Status CheckOptions(const EndpointOptions& options) {
       {Within(options.rdma.chunk_bytes, 4 << 10, 64 << 20), "rdma.chunk_bytes",
        "from 4 KiB to 64 MiB"},
       {options.rdma.max_connections > 0, "rdma.max_connections", "positive"},
+      {Duration(options.check_after_idle) > Duration::zero(), "check_after_idle", "positive"},
       {limits.max_message_bytes <= kMaxMessageBytes, "limits.max_message_bytes", "at most 1 GiB"},
       {Within(limits.window, 1, wire::kMaxWindow), "limits.window", "from 1 to 16,384"},
       {limits.max_queued_calls > 0, "limits.max_queued_calls", "positive"},

@@ -6,14 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/api/check_options.h"
+#include "flit/rpc/api/open_rails.h"
 #include "flit/rpc/runtime/core.h"
 #include "flit/rpc/runtime/inherited.h"
 #include "flit/rpc/runtime/registered_memory.h"
 #include "flit/rpc/runtime/sleep.h"
-#include "flit/transport/jittery.h"
-#include "flit/transport/lossy.h"
-#include "flit/transport/registry.h"
-#include "flit/transport/udp/udp_factory.h"
 
 namespace flit {
 namespace {
@@ -31,12 +28,6 @@ Core& Owned(Core* core, const char* operation) {
   return *core;
 }
 
-absl::StatusOr<std::shared_ptr<internal::TransportFactory>> FactoryFor(
-    const std::string& name, const std::shared_ptr<internal::TransportFactory>& given) {
-  if (given != nullptr) return given;
-  return name == "udp" ? internal::UdpFactory() : internal::FindTransport(name);
-}
-
 absl::Status AddMethods(Core& core, std::vector<MethodDefinition> methods) {
   return core.server_context().handlers.Add(std::move(methods), core.options());
 }
@@ -49,40 +40,18 @@ Instant AfterThisPoll(Core& core, Duration delay) {
 }  // namespace
 
 absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options) {
-  return Create(options, nullptr);
+  if (absl::Status status = internal::CheckOptions(options); !status.ok()) return status;
+  absl::StatusOr<internal::OpenedRails> rails = internal::OpenedRails::Open(options);
+  if (!rails.ok()) return rails.status();
+  return Endpoint(options, *std::move(rails),
+                  {std::make_shared<internal::WorkerPool>(options.workers),
+                   std::make_shared<internal::ServerStanding>()});
 }
 
-absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options,
-                                          std::shared_ptr<internal::WorkerPool> workers) {
-  if (absl::Status status = internal::CheckOptions(options); !status.ok()) return status;
-  std::vector<std::unique_ptr<internal::Transport>> rails;
-  std::unique_ptr<internal::Environment> environment;
-  for (size_t i = 0; i <= options.rails.size(); ++i) {
-    const RailOptions rail = i == 0 ? RailOptions{.address = options.listen} : options.rails[i - 1];
-    const TransportChoice choice = rail.transport.value_or(options.transport);
-    const auto factory = FactoryFor(choice.name_, choice.factory_);
-    if (!factory.ok()) return factory.status();
-    if (i == 0) environment = (*factory)->NewEnvironment();
-    auto transport = (*factory)->Open(rail.address);
-    if (!transport.ok()) return transport.status();
-    rails.push_back(*std::move(transport));
-    if (rails[i]->properties().virtual_time != rails[0]->properties().virtual_time) {
-      return absl::InvalidArgumentError("an endpoint's rails must be all simulated or all real");
-    }
-  }
-  for (size_t i = 1; i < rails.size(); ++i) rails[i]->Follow(*rails[0]);
-  for (std::unique_ptr<internal::Transport>& rail : rails) {
-    if (options.inject_loss != 0)
-      rail = internal::WithLoss(std::move(rail), options.inject_loss, environment->DrawSecret()[0]);
-    if (options.inject_jitter != Duration::zero()) {
-      rail = internal::WithJitter(std::move(rail), options.inject_jitter, *environment,
-                                  environment->DrawSecret()[0]);
-    }
-  }
-  if (workers == nullptr) workers = std::make_shared<internal::WorkerPool>(options.workers);
-  return Endpoint(new Core(options, std::make_unique<internal::RailSet>(std::move(rails)),
-                           std::move(environment), std::move(workers)));
-}
+Endpoint::Endpoint(const EndpointOptions& options, internal::OpenedRails rails,
+                   internal::Shard shard)
+    : core_(new Core(options, std::move(rails.devices), std::move(rails.environment),
+                     std::move(shard))) {}
 
 Endpoint::Endpoint(Endpoint&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}
 
@@ -190,6 +159,8 @@ Instant Endpoint::Now() { return Owned(core_, "Endpoint::Now").Now(); }
 void Endpoint::SetStarting(bool starting) {
   Owned(core_, "Server::Start").server_context().starting = starting;
 }
+
+void Endpoint::SetServing(bool serving) { Existing(core_).standing().serving = serving; }
 
 void Endpoint::BeginShutdown() { Owned(core_, "Endpoint::BeginShutdown").BeginShutdown(); }
 

@@ -1,4 +1,4 @@
-// Implements PendingCall, except for the constructor that session.cc inlines.
+// Implements PendingCall, except for the constructor in start_pending_call.h.
 #include "flit/rpc/pending_call.h"
 
 #include "flit/rpc/runtime/core.h"

@@ -18,7 +18,9 @@
 #include "flit/base/timers.h"
 #include "flit/rpc/api/check_options.h"
 #include "flit/rpc/api/dispatch_thread.h"
+#include "flit/rpc/api/open_rails.h"
 #include "flit/rpc/runtime/inherited.h"
+#include "flit/rpc/runtime/shard.h"
 #include "flit/rpc/runtime/worker_pool.h"
 #include "flit/transport/address.h"
 
@@ -72,15 +74,27 @@ absl::StatusOr<bool> PicksPorts(const EndpointOptions& options) {
 
 class Server::Shards {
  public:
-  explicit Shards(int workers) : workers_(std::make_shared<internal::WorkerPool>(workers)) {}
+  explicit Shards(const ServerOptions& options)
+      : workers_(std::make_shared<internal::WorkerPool>(options.workers)),
+        standing_(new internal::ServerStanding{static_cast<uint16_t>(options.threads),
+                                               options.single_port && options.threads > 1}) {}
 
-  // Opens an endpoint on each of `count` consecutive ports, of every rail.
-  absl::Status Bind(EndpointOptions options, int count) {
+  absl::Status BindOnePort(const EndpointOptions& options) {
+    auto all = internal::OpenedRails::OpenShared(options, standing_->threads);
+    if (!all.ok()) return all.status();
+    for (internal::OpenedRails& rails : *all) Add(options, std::move(rails));
+    return absl::OkStatus();
+  }
+
+  // Opens an endpoint on each of a run of ports, of every rail.
+  absl::Status BindRunOfPorts(EndpointOptions options) {
+    const int count = standing_->threads;
     threads_.clear();
     for (int shard = 0; shard < count; ++shard) {
-      absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options, workers_);
-      if (!endpoint.ok()) return endpoint.status();
-      const std::vector<std::string> bound = internal::SplitAddresses(endpoint->address());
+      absl::StatusOr<internal::OpenedRails> rails = internal::OpenedRails::Open(options);
+      if (!rails.ok()) return rails.status();
+      Add(options, *std::move(rails));
+      const std::vector<std::string> bound = internal::SplitAddresses(threads_.back().address());
       for (size_t rail = 0; rail < bound.size(); ++rail) {
         const uint16_t port = internal::ParseHostPort(bound[rail])->port;
         if (port + (count - shard - 1) > UINT16_MAX) {
@@ -90,7 +104,6 @@ class Server::Shards {
         next = internal::FormatHostPort(
             {internal::ParseHostPort(next)->host, static_cast<uint16_t>(port + 1)});
       }
-      threads_.emplace_back(*std::move(endpoint));
     }
     return absl::OkStatus();
   }
@@ -128,6 +141,7 @@ class Server::Shards {
           "a server cannot be shut down by one of its own threads");
     }
     std::call_once(shut_down_, [&] {
+      shutting_down_ = true;
       undrained_ = size();
       for (DispatchThread& thread : threads_) thread.BeginShutdown(deadline, undrained_);
       for (DispatchThread& thread : threads_) thread.Join();
@@ -135,6 +149,9 @@ class Server::Shards {
     if (undrained_ == 0) return absl::OkStatus();
     return absl::DeadlineExceededError("calls were still unfinished when the server shut down");
   }
+
+  void SetServing(bool serving) { standing_->serving = serving; }
+  bool serving() const { return standing_->serving && !shutting_down_; }
 
   int size() const { return static_cast<int>(threads_.size()); }
 
@@ -149,6 +166,11 @@ class Server::Shards {
   }
 
  private:
+  void Add(const EndpointOptions& options, internal::OpenedRails rails) {
+    const auto thread = static_cast<uint16_t>(size());
+    threads_.emplace_back(Endpoint(options, std::move(rails), {workers_, standing_, thread}));
+  }
+
   absl::Status RunSetup(const CheckedSetup& setup, Endpoint& endpoint, int shard) {
     try {
       const absl::Status status = setup(endpoint, shard);
@@ -159,7 +181,9 @@ class Server::Shards {
   }
 
   const std::shared_ptr<internal::WorkerPool> workers_;
+  const std::shared_ptr<internal::ServerStanding> standing_;
   std::deque<DispatchThread> threads_;
+  std::atomic<bool> shutting_down_ = false;
   std::once_flag shut_down_;
   std::atomic<int> undrained_ = 0;
   internal::ForkWatch fork_;
@@ -177,6 +201,9 @@ absl::StatusOr<Server> Server::StartChecked(const ServerOptions& options,
   if (options.threads < 1 || options.threads > internal::kMostThreads) {
     return absl::InvalidArgumentError("threads must be from 1 to 1,024");
   }
+  if (options.single_port && options.threads > int{internal::PortSharing::kMostMembers}) {
+    return absl::InvalidArgumentError("threads must be at most 256 with single_port");
+  }
   EndpointOptions endpoint = options.endpoint;
   endpoint.workers = options.workers;
   endpoint.listen = options.listen;
@@ -186,10 +213,10 @@ absl::StatusOr<Server> Server::StartChecked(const ServerOptions& options,
   const absl::StatusOr<std::vector<int>> cpus = ChooseCpus(options);
   if (!cpus.ok()) return cpus.status();
 
-  auto shards = std::make_unique<Shards>(options.workers);
+  auto shards = std::make_unique<Shards>(options);
   absl::Status bound;
   for (int search = 0; search < (*picks_ports ? kPortSearches : 1); ++search) {
-    bound = shards->Bind(endpoint, options.threads);
+    bound = options.single_port ? shards->BindOnePort(endpoint) : shards->BindRunOfPorts(endpoint);
     if (!absl::IsAlreadyExists(bound) && !absl::IsOutOfRange(bound)) break;
   }
   if (!bound.ok()) return bound;
@@ -227,6 +254,10 @@ absl::Status Server::Shutdown(Instant deadline) { return existing().Shutdown(dea
 absl::Status Server::Shutdown(SaturatingDuration grace) {
   return Shutdown(internal::After(std::chrono::steady_clock::now(), grace));
 }
+
+void Server::SetServing(bool serving) { existing().SetServing(serving); }
+
+bool Server::serving() const { return existing().serving(); }
 
 int Server::shards() const { return existing().size(); }
 

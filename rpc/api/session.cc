@@ -1,8 +1,10 @@
 // Implements Session.
 #include "flit/rpc/session.h"
 
+#include <memory>
 #include <optional>
 
+#include "flit/rpc/api/start_pending_call.h"
 #include "flit/rpc/client/not_run.h"
 #include "flit/rpc/runtime/core.h"
 #include "flit/rpc/runtime/inherited.h"
@@ -64,19 +66,12 @@ CallId Session::Call(MethodId method, Message request, ReplyCallback done) {
   return core_->client().Call(*session_, method, std::move(request), nullptr, std::move(done));
 }
 
-// Defined here so that it is inlined into its only callers.
-[[gnu::always_inline]] inline PendingCall::PendingCall(Core& core, internal::ClientSession& session,
-                                                       MethodId method, Message&& request,
-                                                       CallOptions* options)
-    : core_(&core),
-      id_(core.client().Call(session, method, std::move(request), options, Callback())) {}
-
 PendingCall Session::CallAsync(MethodId method, Message request, CallLimits limits,
                                MsgBuf reply_buffer) {
   RequireNotEmpty(session_);
   if (!core_->TakeOwnership()) [[unlikely]]
     return PendingCall(WhyNotOwner(*core_));
-  CallOptions options = {limits.timeout, limits.deadline, std::move(reply_buffer)};
+  CallOptions options = internal::OptionsOf(limits, std::move(reply_buffer));
   return {*core_, *session_, method, std::move(request), &options};
 }
 
@@ -91,7 +86,8 @@ PendingCall Session::CallWithBulk(MethodId method, Message request, std::span<co
                                   CallLimits limits) {
   RequireNotEmpty(session_);
   if (!core_->TakeOwnership()) return PendingCall(WhyNotOwner(*core_));
-  CallOptions options = {limits.timeout, limits.deadline, {}, {bulk.begin(), bulk.end()}};
+  CallOptions options = internal::OptionsOf(limits);
+  options.bulk.assign(bulk.begin(), bulk.end());
   return {*core_, *session_, method, std::move(request), &options};
 }
 
@@ -158,6 +154,22 @@ SessionState Session::state() const {
   if (core_->inherited()) return SessionState::kClosed;
   if (!core_->guard().closed()) core_->RequireOwnership("Session::state");
   return session_->state();
+}
+
+void Session::Watch(Function<void(SessionState)> watcher) {
+  RequireNotEmpty(session_);
+  if (core_->inherited() || core_->guard().closed()) return;
+  core_->RequireOwnership("Session::Watch");
+  if (!watcher) return session_->SetObserver(nullptr);
+  // The posted tasks hold it weakly, so that none runs it after it has been replaced.
+  auto shared = std::make_shared<Function<void(SessionState)>>(std::move(watcher));
+  session_->SetObserver([&inbox = *core_->inbox(), shared = std::move(shared)](SessionState state) {
+    inbox.Post(
+        [weak = std::weak_ptr(shared), state] {
+          if (const auto current = weak.lock()) (*current)(state);
+        },
+        Inbox::Sender::kFlit);
+  });
 }
 
 const std::string& Session::address() const {

@@ -29,6 +29,32 @@ absl::Status LayOut(std::span<const Bulk> bulks, std::vector<BulkLayout>& layout
 
 }  // namespace
 
+ClientSession* Client::Connect(std::string_view address) {
+  if (!bounces_) {
+    bounces_.emplace(client_.timers, [this](const BouncedPacket& packet, Instant now) {
+      if (ClientSession* session = SessionAt(packet.client_session)) session->OnBounce(packet, now);
+    });
+    client_.rails.ForEach([this](Rail& rail) { rail.transport.ReportBouncesTo(*bounces_); });
+  }
+  ClientSession* session = sessions_.New(sessions_, client_, std::string(address));
+  if (ObjectPool<ClientSession>::IndexOf(session) >= wire::kMostClientSessions)
+    session->Close(absl::ResourceExhaustedError("an endpoint can open at most 2^24 sessions"));
+  return session;
+}
+
+void Client::Succeed(ClientCall& call, MsgBuf reply) {
+  if (reply.size() > call.reply.capacity()) {
+    call.reply = std::move(reply);
+  } else {
+    call.reply.Resize(reply.size(), kUninitialized);
+    CopyBytes(reply, call.reply.data());
+  }
+  ++client_.calls_succeeded;
+  if (call.done)
+    client_.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
+  client_.calls.Delete(&call);
+}
+
 void Client::Review(uint64_t session_id, Instant now) {
   if (ClientSession* session = sessions_.Find(session_id)) session->Review(now);
 }
@@ -77,6 +103,7 @@ void Client::RunDeferredWork() {
   const uint64_t most = kFailuresPerPoll + started - started_when_behind_.value_or(started);
   for (uint64_t i = 0; i < most && !client_.failed.empty(); ++i) {
     ClientCall* call = client_.failed.PopFront();
+    if (call->is_routed && call->routing.router->Reroute(*call)) continue;
     ++client_.stats.calls_failed;
     if (call->done) {
       client_.barrier.Run("a call's callback", [&] { call->done(std::move(call->status)); });
@@ -95,6 +122,7 @@ void Client::OnKeysChanged() {
 }
 
 void Client::CloseAll(const absl::Status& status) {
+  while (!routers_.empty()) routers_.back()->Close(status);
   sessions_.ForEach([&](ClientSession& session) { session.Close(status); });
 }
 

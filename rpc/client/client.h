@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "flit/base/object_pool.h"
+#include "flit/rpc/client/bounces.h"
 #include "flit/rpc/client/client_context.h"
 #include "flit/rpc/client/client_session.h"
 #include "flit/rpc/wire/packet.h"
@@ -22,12 +24,11 @@ class Client {
 
   const ClientContext& context() const { return client_; }
 
-  ClientSession* Connect(std::string_view address) {
-    return sessions_.New(sessions_, client_, std::string(address));
-  }
+  ClientSession* Connect(std::string_view address);
 
-  // `options` may be null.
-  [[gnu::always_inline]] CallId Call(ClientSession& session, MethodId method, Message&& request,
+  // `target` is a ClientSession or a CallRouter. `options` may be null.
+  template <typename Target>
+  [[gnu::always_inline]] CallId Call(Target& target, MethodId method, Message&& request,
                                      CallOptions* options, ReplyCallback&& done) {
     ++client_.calls_started;
     ClientCall& call =
@@ -37,11 +38,16 @@ class Client {
       if (options->deadline != kNever) call.timeout = kForever;
       call.timeout = std::max<Duration>(options->timeout.value_or(call.timeout), Duration::zero());
       call.deadline = options->deadline;
+      call.waits_for_ready = options->wait_for_ready;
       call.reply = std::move(options->reply_buffer);
       if (!options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
         return id;
     }
-    session.Start(call);
+    if constexpr (std::is_base_of_v<CallRouter, Target>) {
+      target.Start(call, options);
+    } else {
+      target.Start(call);
+    }
     return id;
   }
 
@@ -53,6 +59,7 @@ class Client {
   // These two require a call whose callback has not yet begun.
   bool Cancel(CallId id) {
     ClientCall& call = *client_.calls.Find(static_cast<uint64_t>(id));
+    if (call.is_routed) return call.routing.router->Cancel(call);
     if (call.owner == nullptr) return false;
     call.owner->Cancel(call);
     return true;
@@ -60,6 +67,16 @@ class Client {
   void ReplaceCallback(CallId id, ReplyCallback done) {
     client_.calls.Find(static_cast<uint64_t>(id))->done = std::move(done);
   }
+
+  // These are for routers, which CloseAll closes while they are added.
+  void AddRouter(CallRouter& router) { routers_.push_back(&router); }
+  void RemoveRouter(CallRouter& router) { std::erase(routers_, &router); }
+  // These two end a call that is in no session and no list. Succeed runs its callback at once.
+  void Fail(ClientCall& call, absl::Status status) {
+    call.status = std::move(status);
+    client_.failed.PushBack(call);
+  }
+  void Succeed(ClientCall& call, MsgBuf reply);
 
   [[gnu::always_inline]] void OnData(wire::Packet packet, const RxPacket& received,
                                      const BurstTime& time) {
@@ -70,7 +87,9 @@ class Client {
     if (ClientSession* session = Addressee(packet)) session->OnControl(packet, now);
   }
 
-  ClientSession* SessionAt(uint32_t index) const { return sessions_.AtIndex(index); }
+  ClientSession* SessionAt(uint32_t index) const {
+    return sessions_.AtIndex(index % wire::kMostClientSessions);
+  }
   void OnKeysChanged();
 
   size_t calls_since_transmit() const { return client_.calls_started - started_at_transmit_; }
@@ -100,7 +119,7 @@ class Client {
 
  private:
   [[gnu::always_inline]] ClientSession* Addressee(wire::Packet packet) {
-    ClientSession* session = sessions_.AtIndex(packet.header().session);
+    ClientSession* session = SessionAt(packet.header().session);
     if (session == nullptr) [[unlikely]]
       ++client_.stats.drops.unknown_session;
     return session;
@@ -115,6 +134,9 @@ class Client {
   uint64_t started_at_transmit_ = 0;
   // How many calls had started when a poll last left failures undelivered.
   std::optional<uint64_t> started_when_behind_;
+  // Made with the first session, so that an endpoint which only serves pays nothing for them.
+  std::optional<Bounces> bounces_;
+  std::vector<CallRouter*> routers_;
 };
 
 }  // namespace flit::internal

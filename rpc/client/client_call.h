@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "flit/base/intrusive_list.h"
 #include "flit/rpc/call.h"
+#include "flit/rpc/client/call_router.h"
 #include "flit/rpc/memory/memory_budget.h"
 #include "flit/rpc/transfer/transfer.h"
 #include "flit/rpc/wire/wire.h"
@@ -37,7 +38,7 @@ struct Exposure {
 };
 
 // One call, from Session::Call until its callback has returned. It is in at most one list: its
-// session's backlog, or the endpoint's failed calls.
+// session's backlog, its router's waiting calls, or the endpoint's failed calls.
 struct ClientCall : ListNode, CallMessages {
   ClientCall(MethodId method_id, Message&& message, ReplyCallback&& callback, Duration time_allowed)
       : CallMessages(std::move(message)),
@@ -66,9 +67,14 @@ struct ClientCall : ListNode, CallMessages {
   bool timeout_started = false;  // The timeout has been folded into the deadline.
   // Every byte of the request has reached the transport, so the handler may run.
   bool wholly_sent = false;
+  bool waits_for_ready = false;
+  bool is_routed = false;
   Transfer* upload = nullptr;
   Download* download = nullptr;
   std::unique_ptr<Exposure> exposure;
+  union {
+    Routing routing;  // Initialised only if `is_routed`.
+  };
 };
 
 inline ClientCall& CallOf(const Transfer& transfer) {

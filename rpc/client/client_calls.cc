@@ -396,11 +396,15 @@ uint32_t ClientCalls::ProbeUnanswered(uint64_t acked) {
   return replies;
 }
 
-void ClientCalls::Fail(ClientCall& call, absl::Status status) {
+void ClientCalls::Withdraw(ClientCall& call) {
   Detach(call, /*tell_server=*/true);
+  if (slots_.has_signals()) client_.MarkReady(session_);
+}
+
+void ClientCalls::Fail(ClientCall& call, absl::Status status) {
+  Withdraw(call);
   call.status = call.wholly_sent ? std::move(status) : NotRun(std::move(status));
   client_.failed.PushBack(call);
-  if (slots_.has_signals()) client_.MarkReady(session_);
 }
 
 // The reply has come, or begun to, so the handler has run.
@@ -415,34 +419,49 @@ void ClientCalls::FailAll(const absl::Status& status) {
   earliest_deadline_ = kNever;
 }
 
+void ClientCalls::FailInFlight(const absl::Status& status) {
+  for (const Slot& slot : slots_.slots()) {
+    if (slot.call != nullptr) Fail(*slot.call, status);
+  }
+}
+
+void ClientCalls::FailImpatient(const absl::Status& status, bool only_new) {
+  ClientCall* next = backlog_.front();
+  for (ClientCall* call = backlog_.back(); only_new && call != nullptr;
+       call = backlog_.Before(*call)) {
+    if (!call->timeout_started) continue;
+    next = backlog_.After(*call);
+    break;
+  }
+  while (next != nullptr) {
+    ClientCall& call = *std::exchange(next, backlog_.After(*next));
+    // A routed call does its waiting at its router.
+    if (!call.waits_for_ready || call.is_routed) Fail(call, status);
+  }
+}
+
 void ClientCalls::ExpireDeadlines(Instant now, const absl::Status& status) {
   const Instant rested = now + (queued_ + slots_.slots().size()) * kScanRestPerCall;
   earliest_deadline_ = kNever;
-  const auto check = [&](ClientCall& call) {
+  ForEachCall([&](ClientCall& call) {
     if (!call.timeout_started) return;
     if (call.deadline <= now) return Fail(call, status);
     earliest_deadline_ = std::min(earliest_deadline_, std::max(call.deadline, rested));
-  };
-  for (const Slot& slot : slots_.slots()) {
-    if (slot.call != nullptr) check(*slot.call);
-  }
-  for (ClientCall* next = backlog_.front(); next != nullptr;) {
-    ClientCall& call = *next;
-    next = backlog_.After(call);
-    check(call);
-  }
+  });
   // Expired calls may have freed slots for queued ones.
   if (queued_ != 0) client_.MarkReady(session_);
 }
 
-void ClientCalls::OnConnectionLost(const absl::Status& status) {
+void ClientCalls::OnConnectionLost(const absl::Status& status, uint64_t last_run) {
   for (const Slot& slot : slots_.slots()) {
     ClientCall* call = slot.call;
     if (call == nullptr) continue;
-    if (call->wholly_sent) {
+    // A server that has begun a reply cannot claim that the call did not run.
+    if (call->wholly_sent && (call->ref.number() <= last_run || call->download != nullptr)) {
       Fail(*call, status);
       continue;
     }
+    call->wholly_sent = false;
     transfers_.Stop(*call);
     call->ref = {};
     backlog_.PushFront(*call);

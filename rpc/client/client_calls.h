@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "flit/rpc/client/client_context.h"
 #include "flit/rpc/client/client_transfers.h"
@@ -80,13 +81,30 @@ class ClientCalls final : public ClientTransfers::Listener {
   void Fail(ClientCall& call, absl::Status status);
   void Cancel(ClientCall& call) { Fail(call, absl::CancelledError("the call was cancelled")); }
   void FailAll(const absl::Status& status);
+  void FailInFlight(const absl::Status& status);
+  // Fails the queued calls that do not wait for their server: all, or those that joined the backlog
+  // since StartBacklogTimeouts.
+  void FailImpatient(const absl::Status& status, bool only_new);
+  bool has_new_calls() const { return queued_ != 0 && !backlog_.back()->timeout_started; }
+  // Takes a call out of the session, and leaves its outcome to the caller.
+  void Withdraw(ClientCall& call);
+  // `visit` may end the call that it is given.
+  template <typename Visit>
+  void ForEachCall(Visit visit) {
+    for (const Slot& slot : slots_.slots()) {
+      if (slot.call != nullptr) visit(*slot.call);
+    }
+    for (ClientCall* next = backlog_.front(); next != nullptr;)
+      visit(*std::exchange(next, backlog_.After(*next)));
+  }
   Instant earliest_deadline() const { return earliest_deadline_; }
   void ForgetDeadlinesIfIdle() {
     if (queued_ == 0 && in_flight() == 0) earliest_deadline_ = kNever;
   }
   void ExpireDeadlines(Instant now, const absl::Status& status);
-  // Fails the calls that may have run, and queues the others for the next connection.
-  void OnConnectionLost(const absl::Status& status);
+  // Fails the calls that may have run, and queues the others for the next connection. The server
+  // may have said that no call with a number above `last_run` has run.
+  void OnConnectionLost(const absl::Status& status, uint64_t last_run = UINT64_MAX);
 
   // Telling the server that it may forget finished calls.
 

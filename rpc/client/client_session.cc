@@ -12,12 +12,6 @@ namespace flit::internal {
 namespace {
 
 using Arrival = ReceiveWindow::Arrival;
-using wire::PacketType;
-
-absl::Status SessionIsGone(const std::string& address) {
-  return absl::UnavailableError(
-      address + " no longer has the session: it has stopped, restarted or expired it");
-}
 
 }  // namespace
 
@@ -43,9 +37,9 @@ SessionStats ClientSession::stats() const {
   return stats;
 }
 
-void ClientSession::Refuse(ClientCall& call) {
+void ClientSession::StartOrRefuse(ClientCall& call) {
   const Limits& limits = client_.options.limits;
-  if (call.method >= kFirstReservedMethod) {
+  if (call.method >= kFirstReservedMethod && call.method != kHealthMethod) {
     call.status = absl::InvalidArgumentError(absl::StrCat("method ", call.method, " is reserved"));
   } else if (call.request.size() > limits.max_message_bytes) {
     call.status = absl::InvalidArgumentError(
@@ -53,6 +47,9 @@ void ClientSession::Refuse(ClientCall& call) {
                      " bytes is past the max_message_bytes of ", limits.max_message_bytes));
   } else if (state_ == SessionState::kClosed) {
     call.status = closed_because_;
+  } else if (calls_.queued() < limits.max_queued_calls) {
+    calls_.Enqueue(call);
+    return client_.MarkReadyForCalls(*this);
   } else {
     call.status = absl::ResourceExhaustedError(
         absl::StrCat("the session is at its max_queued_calls of ", limits.max_queued_calls,
@@ -65,6 +62,7 @@ void ClientSession::Refuse(ClientCall& call) {
 bool ClientSession::Cancel(ClientCall& call) {
   if (call.owner != &calls_) return false;
   calls_.Cancel(call);
+  if (calls_.queued() == 0) idle_check_began_ = kNever;
   CountStuckCalls();
   return true;
 }
@@ -76,26 +74,6 @@ void ClientSession::SetRateCap(double bytes_per_s) {
   if (!raised) return;
   lead().throttle().ForgetDepartures();
   client_.MarkReady(*this);
-}
-
-void ClientSession::Close(const absl::Status& status) {
-  if (state_ == SessionState::kClosed) return;
-  // The link stays until the session is freed: a callback that it is running may be our caller.
-  if (connected()) lead().SendClose();
-  state_ = SessionState::kClosed;
-  routine = recent_ = false;
-  closed_because_ = status;
-  connector_.End();
-  calls_.FailAll(status);
-  CountStuckCalls();
-  Unlink();
-  client_.wheel.Remove(*this);
-}
-
-void ClientSession::Abandon() {
-  Close(absl::CancelledError("the session was destroyed"));
-  abandoned_ = true;
-  client_.timers.WakeBy(*this, Instant{});
 }
 
 [[gnu::always_inline]] inline void ClientSession::JoinRecentSenders(Instant now) {
@@ -117,9 +95,9 @@ void ClientSession::Review(Instant now) {
 }
 
 void ClientSession::FindOutIfRoutine(Instant now) {
-  routine = connected() && connection_->rails() == nullptr && !key_change_.requested() &&
-            connector_.due() == kNever && !scheduled() && calls_.IsRoutine() &&
-            lead().IsRoutine(now);
+  routine = connected() && outage_ == nullptr && connection_->rails() == nullptr &&
+            !key_change_.requested() && connector_.due() == kNever && !scheduled() &&
+            calls_.IsRoutine() && lead().IsRoutine(now);
 }
 
 void ClientSession::OnData(wire::Packet packet, const RxPacket& received, const BurstTime& time) {
@@ -212,8 +190,12 @@ void ClientSession::AfterFrames(wire::Packet packet, ClientLink& link, int64_t o
     link.OnLoss(std::min<int64_t>(calls_.OnGap(link), overtaken), time.now);
   if (stuck_calls_ != 0) [[unlikely]]
     CountStuckCalls();
-  if ((header.common.flags & wire::kDraining) != 0) [[unlikely]]
+  if ((header.common.flags & wire::kDraining) != 0) [[unlikely]] {
+    server_is_draining_ = true;
     calls_.Settle();
+  }
+  if (outage_ != nullptr && !link.has_bounced()) [[unlikely]]
+    Enter(SessionState::kConnected);
   if (calls_.has_work() || link.has_path_probe_to_send(time.now)) {
     client_.MarkReady(*this);
   } else {
@@ -229,100 +211,8 @@ void ClientSession::CountStuckCalls() {
   client_.stuck_calls = client_.stuck_calls - std::exchange(stuck_calls_, stuck) + stuck;
 }
 
-void ClientSession::OnControl(wire::Packet packet, Instant now) {
-  const auto header = packet.header();
-  routine = false;
-  if (header.type == PacketType::kReset && connected() && header.token == connection_->token()) {
-    if ((header.flags & wire::kSealed) != 0) return Reconnect(SessionIsGone(address()));
-    SessionRails* rails = connection_->rails();
-    if (rails == nullptr || rails->IsProven(wire::RailOf(header.number), now)) OnClaimOfLoss(now);
-    return;
-  }
-  if (header.type == PacketType::kChallenge) return OnChallenge(header);
-  ClientHandshake* handshake = connector_.AnsweredBy(header.token);
-  if (header.type == PacketType::kReset || handshake == nullptr) {
-    ++client_.stats.drops.unknown_session;
-  } else if (header.type == PacketType::kCookie) {
-    handshake->OnCookie(header);
-    connected() ? OnClaimOfLoss(now) : client_.MarkReady(*this);
-  } else if (header.type == PacketType::kWelcome) {
-    OnWelcome(*handshake, packet, now);
-  } else {
-    handshake->OnRefusal(header, address());
-    if (!connected() && handshake->IsRefused()) GiveUp(handshake->refusal(), now);
-  }
-}
-
-// The server sees this client at a new address, and drops its packets until it has the proof.
-void ClientSession::OnChallenge(const wire::Header& challenge) {
-  const bool ours = connected() && challenge.token == connection_->token();
-  ClientLink* link = ours ? connection_->LinkOf(challenge.number) : nullptr;
-  if (link == nullptr || (link->agreed().features & wire::kProvesAddress) == 0) {
-    ++client_.stats.drops.unknown_session;
-    return;
-  }
-  link->AnswerChallenge(challenge.number);
-  client_.MarkReady(*this);
-}
-
-// Handles an unauthenticated claim that the server has lost the session. Such a server has lost the
-// cipher too, so a handshake tests the claim. Each unanswered packet brings the claim again.
-void ClientSession::OnClaimOfLoss(Instant now) {
-  routine = false;
-  if (lead().cipher() == nullptr) return Reconnect(SessionIsGone(address()));
-  connector_.AskWhetherLost(lead().agreed(), now);
-}
-
-void ClientSession::OnWelcome(ClientHandshake& handshake, wire::Packet packet, Instant now) {
-  std::optional<ClientHandshake::Agreement> agreement = handshake.Accept(packet);
-  if (!agreement) return;
-  if (connected()) {
-    calls_.OnConnectionLost(SessionIsGone(address()));
-    ++stats_.reconnects;
-  }
-  const Instant began = handshake.first_sent_at();
-  connection_.emplace(
-      client_, calls_, connector_.addresses(),
-      ClientLink::Terms{index(), agreement->rail, agreement->route, agreement->parameters,
-                        std::move(agreement->cipher), began, now - began},
-      now);
-  connector_.End();
-  key_change_ = {};
-  state_ = SessionState::kConnected;
-  client_.MarkReady(*this);
-}
-
-void ClientSession::OnKeysChanged(const PresharedKey* newest) {
-  if (state_ == SessionState::kClosed) return;
-  client_.MarkReady(*this);
-  // End any handshake under way, since it offers the old keys.
-  connector_.End();
-  if (!connected()) {
-    connector_.Begin();
-  } else if (const PresharedKey& key = lead().cipher()->key(); key.removed) {
-    lead().SendClose();
-    Reconnect(absl::UnauthenticatedError("the session's key, " + key.name + ", was removed"));
-  } else if (&key != newest) {
-    key_change_.Request();
-  }
-}
-
-ClientCalls::Hold ClientSession::ConsiderReconnecting(Instant now) {
-  if (calls_.in_flight() == 0 && (calls_.queued() != 0 || key_change_.requested())) {
-    lead().SendClose();
-    Reconnect(absl::OkStatus());
-    return ClientCalls::Hold::kNothing;
-  }
-  // With calls in flight, their next probe shows whether the session has survived.
-  if (lead().LeaseIsInDoubt(now)) return ClientCalls::Hold::kAllData;
-  const Instant hold_until = key_change_.HoldUntil(now, [&] { return calls_.oldest_in_flight(); });
-  if (now >= hold_until) return ClientCalls::Hold::kNothing;
-  client_.wheel.Schedule(*this, hold_until, now);
-  return ClientCalls::Hold::kNewCalls;
-}
-
 void ClientSession::Transmit(uint16_t reply_grant, Instant now) {
-  if (!routine || connection_->first().LeaseIsInDoubt(now) ||
+  if (!routine || connection_->first().HasBeenIdle(now) ||
       !calls_.TransmitRoutinely(connection_->first(), reply_grant, now)) [[unlikely]]
     return TransmitAnything(now);
   Leave();
@@ -333,9 +223,11 @@ void ClientSession::Transmit(uint16_t reply_grant, Instant now) {
 
 void ClientSession::TransmitAnything(Instant now) {
   ClientCalls::Hold hold = ClientCalls::Hold::kNothing;
-  if (connected() && (lead().LeaseIsInDoubt(now) || key_change_.requested())) [[unlikely]] {
-    hold = ConsiderReconnecting(now);
+  if (connected() && (lead().HasBeenIdle(now) || key_change_.requested() || outage_ != nullptr ||
+                      must_check_rails_)) [[unlikely]] {
+    hold = ConsiderHolding(now);
   }
+  if (hold == ClientCalls::Hold::kNothing) idle_check_began_ = kNever;
   if (connected()) [[likely]] {
     const Connection::Sent sent =
         connection_->Transmit(calls_, client_.AwaitedCalls(), rate_cap_, hold, now);
@@ -361,37 +253,6 @@ void ClientSession::TransmitAnything(Instant now) {
   if (!armed) ArmTimer();
 }
 
-void ClientSession::Connect(Instant now) {
-  if (state_ == SessionState::kClosed) return;
-  if (state_ == SessionState::kUnreachable && calls_.queued() != 0) {
-    state_ = SessionState::kConnecting;
-    connector_.Hurry();
-  }
-  const absl::Status status = connector_.Attempt(now);
-  if (absl::IsInvalidArgument(status)) {
-    Close(status);
-  } else if (!status.ok()) {
-    GiveUp(status, now);
-  }
-}
-
-void ClientSession::Reconnect(const absl::Status& status) {
-  calls_.OnConnectionLost(status);
-  connection_.reset();
-  connector_.Begin();
-  state_ = SessionState::kConnecting;
-  ++stats_.reconnects;
-  client_.MarkReady(*this);
-}
-
-// Fails the present calls. The handshake goes on, for later ones.
-void ClientSession::GiveUp(const absl::Status& status, Instant now) {
-  if (std::exchange(state_, SessionState::kUnreachable) == SessionState::kUnreachable) return;
-  client_.log.Write(LogLevel::kInfo, std::string(status.message()), now);
-  calls_.FailAll(status);
-  CountStuckCalls();
-}
-
 void ClientSession::OnTimer(Instant now) {
   if (abandoned_) return home_.Delete(this);
   calls_.ForgetDeadlinesIfIdle();
@@ -400,6 +261,9 @@ void ClientSession::OnTimer(Instant now) {
                                     (connected() ? "no reply from " : "could not connect to ") +
                                     address() + " by the deadline")));
   }
+  if (calls_.queued() == 0) idle_check_began_ = kNever;
+  if (outage_ != nullptr && now >= outage_->check_ends())
+    GiveUp(absl::Status(outage_->cause()), Evidence::kSilence, now);
   if (connected()) CheckConnection(now);
   CountStuckCalls();
   if (now >= connector_.due()) client_.MarkReady(*this);
@@ -407,22 +271,11 @@ void ClientSession::OnTimer(Instant now) {
   if (!linked() || connected()) ArmTimer();
 }
 
-void ClientSession::CheckConnection(Instant now) {
-  const Watchdog::Finding finding =
-      Watchdog(*connection_, calls_, *this).Check(client_, connector_.addresses(), now);
-  if (finding.has_packet_to_send) client_.MarkReady(*this);
-  if (finding.server_was_replaced) OnClaimOfLoss(now);
-  if (!finding.server_is_dead || !connected()) return;
-  const absl::Status status = connector_.WithDetails(connector_.NoAnswer());
-  lead().SendClose();
-  Reconnect(status);
-  GiveUp(status, now);
-}
-
 void ClientSession::ArmTimer() {
   const Instant next =
       connected() ? Watchdog(*connection_, calls_, *this).NextCheck() : connector_.due();
-  client_.timers.WakeBy(*this, std::min(next, calls_.earliest_deadline()));
+  client_.timers.WakeBy(*this, std::min({next, calls_.earliest_deadline(),
+                                         outage_ == nullptr ? kNever : outage_->check_ends()}));
 }
 
 }  // namespace flit::internal

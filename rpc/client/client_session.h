@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "flit/base/timers.h"
+#include "flit/rpc/client/bounces.h"
 #include "flit/rpc/client/client_calls.h"
 #include "flit/rpc/client/connection.h"
 #include "flit/rpc/client/connector.h"
+#include "flit/rpc/client/outage.h"
 #include "flit/rpc/handshake/key_change.h"
 #include "flit/rpc/wire/packet.h"
 
@@ -18,21 +21,27 @@ namespace flit::internal {
 // over the next one.
 //
 //   kConnecting  --welcome-->  kConnected  --reset, new key or long idleness-->  kConnecting
-//   kConnecting, kConnected  --refusal or silence-->  kUnreachable  --a new call-->  kConnecting
-//   kUnreachable  --welcome-->  kConnected
+//   kConnecting, kConnected  --refusal, bounce or silence-->  kUnreachable
+//   kUnreachable  --welcome-->  kConnected, or  --a cookie while calls wait-->  kConnecting
 //   any  --bad address, or the session or endpoint is destroyed-->  kClosed
+//
+// A bounce may be forged, or be about one rail only. So a session with keys or rails keeps its
+// connection through the outage that a bounce begins, and the server's next packet ends that.
+// session_states.cc has these transitions, and client_session.cc the packets and calls.
 class ClientSession final : public Sender, public Timer {
  public:
   ClientSession(ObjectPool<ClientSession>& home, ClientContext& client, std::string address);
 
-  SessionState state() const { return state_; }
+  SessionState state() const { return outage_ != nullptr ? SessionState::kUnreachable : state_; }
+  // `observer` runs inside each change of state, and must not use the session. It may be empty.
+  void SetObserver(Function<void(SessionState)> observer);
   const std::string& address() const { return connector_.address(); }
   SessionStats stats() const;
 
   // Takes a new call, which is then certain to complete.
   [[gnu::always_inline]] void Start(ClientCall& call) {
     if (!recent_) [[unlikely]] {
-      if (state_ == SessionState::kClosed) return Refuse(call);
+      if (state_ == SessionState::kClosed) return StartOrRefuse(call);
       // Its state is probably out of the cache, and the next poll needs it.
       PrefetchLines<ClientCalls::kBytesForSmallCall>(&calls_);
       PrefetchLines<ClientLink::kBytesForSmallCall>(&connection_);
@@ -40,10 +49,21 @@ class ClientSession final : public Sender, public Timer {
     if (calls_.queued() >= client_.max_queued_calls ||
         call.request.size() > client_.max_message_bytes || call.method >= kFirstReservedMethod)
         [[unlikely]] {
-      return Refuse(call);
+      return StartOrRefuse(call);
     }
     calls_.Enqueue(call);
     client_.MarkReadyForCalls(*this);
+  }
+
+  // These are for a replica set. Call AimAt before the first poll.
+  void AimAt(uint8_t thread);
+  ClientCalls& calls() { return calls_; }
+  uint32_t load() const { return calls_.queued() + calls_.in_flight(); }
+  bool server_is_draining() const { return server_is_draining_; }
+  bool SeemsSilent() const;
+  // OK unless it is unreachable or closed.
+  const absl::Status& WhyDown() const {
+    return outage_ != nullptr ? outage_->cause() : closed_because_;
   }
 
   bool Cancel(ClientCall& call);
@@ -64,6 +84,7 @@ class ClientSession final : public Sender, public Timer {
 
   void OnData(wire::Packet packet, const RxPacket& received, const BurstTime& time);
   void OnControl(wire::Packet packet, Instant now);
+  void OnBounce(const BouncedPacket& packet, Instant now);
   // `reply_grant` is the one for the endpoint's first rail.
   void Transmit(uint16_t reply_grant, Instant now);
   // Call when the session's time among the RecentSenders is up.
@@ -71,7 +92,14 @@ class ClientSession final : public Sender, public Timer {
   void OnTimer(Instant now) override;
 
  private:
-  uint32_t index() const { return ObjectPool<ClientSession>::IndexOf(this); }
+  // What tells a session that its server is down.
+  enum class Evidence : uint8_t { kReport, kSilence };
+
+  uint32_t index() const {
+    return ObjectPool<ClientSession>::IndexOf(this) |
+           uint32_t{client_.handshakes.thread_on_shared_port.value_or(0)}
+               << wire::kThreadShiftInIndex;
+  }
   bool connected() const { return state_ == SessionState::kConnected; }
   ClientLink& lead() const { return connection_->lead(); }
 
@@ -83,21 +111,30 @@ class ClientSession final : public Sender, public Timer {
   void CountStuckCalls();
   void JoinRecentSenders(Instant now);
   void FindOutIfRoutine(Instant now);
-  void Refuse(ClientCall& call);
+  void StartOrRefuse(ClientCall& call);
+  void Enter(SessionState state);
+  void ReportState();
   void Connect(Instant now);
   void OnWelcome(ClientHandshake& handshake, wire::Packet packet, Instant now);
   void OnChallenge(const wire::Header& challenge);
   void OnClaimOfLoss(Instant now);
+  void OnCookie(ClientHandshake& handshake, const wire::Header& cookie, Instant now);
+  // Call when the next calls may have to wait for something. It may end the connection.
+  ClientCalls::Hold ConsiderHolding(Instant now);
   ClientCalls::Hold ConsiderReconnecting(Instant now);
-  void Reconnect(const absl::Status& status);
-  void GiveUp(const absl::Status& status, Instant now);
+  bool AwaitsIdleCheck(Instant now);
+  void DropConnection(const absl::Status& status, uint64_t last_run = UINT64_MAX);
+  void Reconnect(const absl::Status& status, uint64_t last_run = UINT64_MAX);
+  void GiveUp(const absl::Status& status, Evidence evidence, Instant now);
+  void CheckOrFailNewCalls(Instant now);
   void CheckConnection(Instant now);
   void ArmTimer();
 
   ClientContext& client_;
   SessionState state_ = SessionState::kConnecting;
   bool abandoned_ = false;
-  bool recent_ = false;       // It is among the RecentSenders, and not closed.
+  bool recent_ = false;  // It is among the RecentSenders, and not closed.
+  bool must_check_rails_ = true;
   uint32_t stuck_calls_ = 0;  // Its part of the ClientContext's.
   ClientCalls calls_;
   std::optional<Connection> connection_;
@@ -107,6 +144,11 @@ class ClientSession final : public Sender, public Timer {
   KeyChange key_change_;
   ObjectPool<ClientSession>& home_;
   absl::Status closed_because_;
+  std::unique_ptr<Outage> outage_;
+  Instant idle_check_began_ = kNever;
+  bool server_is_draining_ = false;
+  SessionState reported_state_ = SessionState::kConnecting;
+  std::unique_ptr<Function<void(SessionState)>> observer_;
 };
 
 }  // namespace flit::internal

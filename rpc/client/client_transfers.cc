@@ -257,7 +257,7 @@ ClientTransfers::Progress ClientTransfers::OnReplyPiece(ClientCall& call, const 
   const bool first = call.download == nullptr;
   if (first) {
     Stop(call);
-    call.request = {};
+    if (!call.is_routed || !call.routing.is_idempotent) call.request = {};
     call.wholly_sent = true;
     const bool by_rdma = (frame.flags & wire::kByRdma) != 0 && link.agreed_on_rdma() &&
                          piece.total > client_.options.rdma.rendezvous_bytes;
@@ -385,6 +385,7 @@ void ClientTransfers::Stop(ClientCall& call) {
   if (call.exposure != nullptr) {
     for (auto& [part, transfer] : call.exposure->orders) Stop(transfer);
     call.exposure->orders.clear();
+    call.exposure->floor = wire::kFirstOrderPart;
   }
 }
 

@@ -6,7 +6,7 @@ Connection::Connection(ClientContext& client, ClientCalls& calls,
                        std::span<const std::string> addresses, ClientLink::Terms terms, Instant now)
     : first_(client.rails.For(terms.session_rail), terms, now) {
   if (addresses.size() > 1)
-    rails_ = std::make_unique<SessionRails>(client, calls, addresses, first_);
+    rails_ = std::make_unique<SessionRails>(client, calls, addresses, first_, now);
 }
 
 bool Connection::ReplaceLeadIfDead(Instant now) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,15 +26,23 @@ class Connector {
   // Begins a new handshake, in place of any other.
   void Begin() {
     handshake_ = std::make_unique<ClientHandshake>(client_.handshakes, client_.rails,
-                                                   client_.stats.drops, index_);
+                                                   client_.stats.drops, index_, thread_);
   }
   void End() { handshake_.reset(); }
-  // Starts the back-off and the wait for an answer afresh.
-  void Hurry() { handshake_->Hurry(); }
+  // Later handshakes ask for this thread, if the server's threads share a port.
+  void AimAt(uint8_t thread) { thread_ = thread; }
+  void OnConnected() { has_connected_ = true; }
+  // Says hello afresh. Returns true instead if a server is answering already.
+  bool CheckForServer() {
+    if (handshake_->has_fresh_cookie()) return true;
+    handshake_->StartOver();
+    return false;
+  }
   Instant due() const { return handshake_ ? handshake_->due() : kNever; }
 
   // Says hello again, if that is due. An error means that the waiting calls should fail.
   absl::Status Attempt(Instant now);
+  bool has_timed_out() const { return handshake_->waited() >= client_.options.peer_timeout; }
   // Tries a handshake that the server accepts only if it has lost this connection.
   void AskWhetherLost(const wire::Parameters& connection, Instant now);
 
@@ -42,6 +51,9 @@ class Connector {
     return handshake_ && handshake_->Owns(token) ? handshake_.get() : nullptr;
   }
 
+  // Whether the network has returned the hellos to every address, for long enough to be believed.
+  bool HasBounced() const;
+  absl::Status Bounced() const;
   absl::Status NoAnswer() const;
   // Adds to an error's text the addresses that a name stood for, and any refusal by the server.
   absl::Status WithDetails(const absl::Status& status) const;
@@ -49,6 +61,8 @@ class Connector {
  private:
   ClientContext& client_;
   const uint32_t index_;
+  std::optional<uint8_t> thread_;
+  bool has_connected_ = false;
   std::unique_ptr<ClientHandshake> handshake_;
   const std::string address_;
   std::vector<std::string> rail_addresses_;  // Empty if there is only one.

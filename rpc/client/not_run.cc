@@ -15,6 +15,11 @@ absl::Status internal::NotRun(absl::Status error) {
   return error;
 }
 
+absl::Status internal::MaybeRun(absl::Status error) {
+  error.ErasePayload(kNotRunPayload);
+  return error;
+}
+
 bool MayHaveRun(const absl::Status& status) {
   return !status.GetPayload(kNotRunPayload).has_value();
 }

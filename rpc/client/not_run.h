@@ -6,5 +6,7 @@
 namespace flit::internal {
 
 absl::Status NotRun(absl::Status error);
+// Takes that mark off again.
+absl::Status MaybeRun(absl::Status error);
 
 }  // namespace flit::internal

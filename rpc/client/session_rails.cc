@@ -12,6 +12,9 @@ namespace {
 constexpr int kMissesToGoDown = 3;
 constexpr Duration kSilenceToGoDown = std::chrono::milliseconds(20);
 constexpr Duration kLongestResolveInterval = std::chrono::milliseconds(200);
+constexpr Duration kTimeToAnswer = std::chrono::milliseconds(2);
+// A rail that turns out later than this to be another's only draws a warning.
+constexpr Duration kTimeToFindMistake = std::chrono::seconds(1);
 constexpr size_t kMostPingsLogged = 32;
 
 uint32_t BitOf(const ClientLink& link) { return 1U << link.session_rail(); }
@@ -24,14 +27,15 @@ bool SeemsDead(const ClientLink& link, Duration peer_timeout) {
 }  // namespace
 
 SessionRails::SessionRails(ClientContext& client, ClientCalls& calls,
-                           std::span<const std::string> addresses, ClientLink& first)
+                           std::span<const std::string> addresses, ClientLink& first, Instant now)
     : client_(client),
       calls_(calls),
       addresses_(addresses),
       lead_(&first),
       links_(addresses.size()),
       up_(BitOf(first)),
-      proven_(up_) {
+      proven_(up_),
+      opened_at_(now) {
   links_[first.session_rail()] = &first;
 }
 
@@ -147,6 +151,7 @@ bool SessionRails::IsProven(uint32_t rail, Instant now) {
   const uint32_t bit = 1U << rail;
   if ((proven_ & bit) != 0) return true;
   if ((std::exchange(misdirected_, misdirected_ | bit) & bit) == 0) {
+    misdirected_at_ = now;
     client_.log.Write(
         LogLevel::kWarning,
         absl::StrCat(addresses_[rail], " does not know the session that ",
@@ -154,6 +159,24 @@ bool SessionRails::IsProven(uint32_t rail, Instant now) {
         now);
   }
   return false;
+}
+
+absl::StatusOr<bool> SessionRails::CheckAddresses(Instant now) const {
+  const uint32_t foreign = misdirected_ & ~proven_;
+  if (foreign == 0 || misdirected_at_ > opened_at_ + kTimeToFindMistake)
+    return has_checked_addresses(now) || now >= opened_at_ + kTimeToAnswer;
+  // The Reset may be forged, or be from a server that has just restarted. So the rail gets time to
+  // answer after all, and the lead must have been answered since.
+  if (now < misdirected_at_ + kSilenceToGoDown || lead_->server_heard_at() < misdirected_at_)
+    return false;
+  return absl::InvalidArgumentError(absl::StrCat(
+      addresses_[lead_->session_rail()], " and ", addresses_[std::countr_zero(foreign)],
+      " are different endpoints, but commas join the rails of one. To call several servers, give "
+      "a flit::ReplicaSet a list that has each address by itself"));
+}
+
+bool SessionRails::has_checked_addresses(Instant now) const {
+  return std::popcount(proven_) == std::ssize(links_) || now > opened_at_ + kTimeToFindMistake;
 }
 
 void SessionRails::AddStats(SessionStats& stats, double rate_cap) const {

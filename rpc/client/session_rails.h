@@ -22,7 +22,7 @@ class SessionRails {
  public:
   // `first` is the link of the handshake. The arguments must outlive this object.
   SessionRails(ClientContext& client, ClientCalls& calls, std::span<const std::string> addresses,
-               ClientLink& first);
+               ClientLink& first, Instant now);
 
   ClientLink& lead() const { return *lead_; }
   ClientLink* Find(uint32_t rail) const { return rail < links_.size() ? links_[rail] : nullptr; }
@@ -43,6 +43,12 @@ class SessionRails {
   // Whether this rail has ever reached the session's server, so that a Reset on it can be believed.
   bool IsProven(uint32_t rail, Instant now);
 
+  // A list of different servers is a mistake that must not go unnoticed. So a session's first calls
+  // wait until each address has answered, or has had a moment to. Returns false until then, and an
+  // error if another endpoint has answered. Call it before each burst, until has_checked_addresses.
+  absl::StatusOr<bool> CheckAddresses(Instant now) const;
+  bool has_checked_addresses(Instant now) const;
+
   void AddStats(SessionStats& stats, double rate_cap) const;
 
  private:
@@ -61,6 +67,8 @@ class SessionRails {
   uint32_t up_;
   uint32_t proven_;  // A bit for each link that has ever been up.
   uint32_t misdirected_ = 0;
+  const Instant opened_at_;
+  Instant misdirected_at_{};
   std::array<uint64_t, kMostRails> failures_ = {};
   Instant resolve_at_{};
   Duration resolve_interval_ = std::chrono::milliseconds(1);

@@ -6,6 +6,7 @@ Watchdog::Finding Watchdog::Check(ClientContext& client, std::span<const std::st
                                   Instant now) {
   // After this much silence, check whether the server has restarted.
   constexpr Duration kSuspiciousSilence = std::chrono::milliseconds(20);
+  constexpr int kMissesToBelieveBounce = 3;
 
   SessionRails* rails = connection_.rails();
   Finding finding = {.has_packet_to_send =
@@ -20,6 +21,8 @@ Watchdog::Finding Watchdog::Check(ClientContext& client, std::span<const std::st
         link_.silence() >= kSuspiciousSilence &&
         link_.rail().transport.WasReplaced(addresses[link_.session_rail()], link_.route());
     finding.server_is_dead = link_.silence() >= client.options.peer_timeout;
+    finding.port_seems_closed = link_.has_bounced() && link_.misses() >= kMissesToBelieveBounce &&
+                                link_.silence() >= kSuspiciousSilence;
   } else if (!is_waiting() && calls_.unsettled() && now >= SettleDue()) {
     calls_.Settle();
     link_.Shrink();

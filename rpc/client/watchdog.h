@@ -17,6 +17,7 @@ class Watchdog {
     bool has_packet_to_send = false;
     bool server_was_replaced = false;  // Its address now leads to another endpoint.
     bool server_is_dead = false;
+    bool port_seems_closed = false;  // The network has said so, and the server has not denied it.
   };
 
   Watchdog(Connection& connection, ClientCalls& calls, const Sender& session)

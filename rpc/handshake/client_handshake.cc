@@ -15,6 +15,8 @@ constexpr uint64_t kUnansweredBeforeDetour = 6;
 constexpr Duration kDetoursAtEveryAttempt = std::chrono::seconds(10);
 constexpr uint64_t kAttemptsPerLaterDetour = 64;
 constexpr Duration kLongestRetry = std::chrono::milliseconds(400);
+constexpr Duration kQuickRetry = std::chrono::milliseconds(50);
+constexpr Duration kQuickRetriesFor = std::chrono::seconds(1);
 constexpr Duration kWaitAfterRefusal = std::chrono::milliseconds(150);
 
 absl::Status AuthenticationFailed(const std::string& cause) {
@@ -46,12 +48,13 @@ absl::Status ExplainRefusal(const wire::Header& refusal, std::string_view addres
 }  // namespace
 
 ClientHandshake::ClientHandshake(HandshakeSetup& setup, Rails& rails, DropStats& drops,
-                                 uint32_t own_index, const wire::Parameters& doubted)
+                                 uint32_t own_index, std::optional<uint8_t> thread,
+                                 const wire::Parameters& doubted)
     : setup_(setup),
       rails_(rails),
       drops_(drops),
       own_index_(own_index),
-      nonce_(setup.secrets.Draw()),
+      nonce_(thread ? wire::WithThread(setup.secrets.Draw(), *thread) : setup.secrets.Draw()),
       doubted_token_(doubted.token),
       doubted_session_(doubted.session),
       key_offers_(setup.crypto ? std::make_unique<KeyOffers>(*setup.crypto) : nullptr) {}
@@ -65,7 +68,10 @@ absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, In
   // Jitter keeps the clients of a restarted server from all returning at once.
   const int rounds =
       tries_with_cookie_ > 0 ? attempts_ : attempts_ / std::max(targets_.CountCurrent(), 1);
-  const Duration retry = std::min(kFirstRetry * (1 << std::min(rounds, 16)), kLongestRetry);
+  // A host that reports a closed port may be about to start the server.
+  const Duration longest =
+      met_closed_port_ && waited_ < kQuickRetriesFor ? kQuickRetry : kLongestRetry;
+  const Duration retry = std::min(kFirstRetry * (1 << std::min(rounds, 16)), longest);
   attempts_ = std::min(attempts_ + 1, 10'000);
   sent_at_ = now;
   due_ = now + retry - Duration(setup_.secrets.Draw() % (retry.count() / 4));
@@ -110,7 +116,7 @@ absl::Status ClientHandshake::SayHello(size_t index, uint64_t cookie) {
   const wire::Header hello{.type = wire::PacketType::kHello,
                            .session = own_index_,
                            .token = nonce_ + index,
-                           .number = cookie};
+                           .number = cookie != 0 ? cookie : starts_over_};
   PacketWriter& writer = rails_.For(target.rail).writer;
   TxPacket* packet = writer.Open(target.route, hello);
   if (packet == nullptr) return absl::OkStatus();
@@ -128,13 +134,20 @@ void ClientHandshake::Hurry() {
   waited_ = {};
   due_ = {};
   refusal_ = absl::OkStatus();
-  targets_.ForgetRefusals();
+  targets_.ForgetAnswers();
+}
+
+void ClientHandshake::StartOver() {
+  ++starts_over_;
+  cookie_ = cookies_ = 0;
+  Hurry();
 }
 
 void ClientHandshake::OnCookie(const wire::Header& cookie) {
   // The first to answer gets its chance, so that a second server does not open a session in vain.
   if (tries_with_cookie_ > 0 && cookie.token - nonce_ != target_) return;
   target_ = cookie.token - nonce_;
+  targets_[target_].has_bounced = false;
   tries_with_cookie_ = kTriesWithCookie;
   unanswered_ = 0;
   // Only a few cookies skip the back-off: two servers at one address could send them for ever.
@@ -148,6 +161,14 @@ void ClientHandshake::OnRefusal(const wire::Header& refusal, std::string_view ad
   unanswered_ = 0;
   if (key_offers_) return key_offers_->OnRefusal(refusal);
   if (refusal.token - nonce_ == target_) tries_with_cookie_ = 0;
+}
+
+void ClientHandshake::OnBounce(const wire::Header& hello, bool port_is_closed) {
+  const size_t target = hello.token - nonce_;
+  if (hello.number != (target == target_ && cookie_ != 0 ? cookie_ : starts_over_)) return;
+  if (target == target_ && !key_offers_) tries_with_cookie_ = 0;
+  targets_[target].has_bounced = true;
+  met_closed_port_ |= port_is_closed;
 }
 
 bool ClientHandshake::IsRefused() const {

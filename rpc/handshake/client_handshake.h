@@ -29,8 +29,9 @@ class ClientHandshake {
   };
 
   // With `doubted`, the server answers only if it knows the session of those parameters to be gone.
+  // `thread` is the one to reach if the server's threads share a port.
   ClientHandshake(HandshakeSetup& setup, Rails& rails, DropStats& drops, uint32_t own_index,
-                  const wire::Parameters& doubted = {});
+                  std::optional<uint8_t> thread, const wire::Parameters& doubted = {});
 
   // Whether a packet with this token answers this handshake.
   bool Owns(uint64_t token) const { return token - nonce_ < targets_.size(); }
@@ -44,13 +45,22 @@ class ClientHandshake {
 
   // Starts the back-off and the wait afresh.
   void Hurry();
+  // Hurries, and ignores the bounces of earlier hellos from now on.
+  void StartOver();
   void OnCookie(const wire::Header& cookie);
+  // Whether a server has just answered with one.
+  bool has_fresh_cookie() const { return tries_with_cookie_ > 0; }
 
   // A refusal counts only once no welcome has come for a while, if another address may yet accept,
   // or if there are keys, with which it may be forged.
   void OnRefusal(const wire::Header& refusal, std::string_view address);
   const absl::Status& refusal() const { return refusal_; }  // The latest; OK if there was none.
   bool IsRefused() const;
+
+  // Call when the network has returned a hello.
+  void OnBounce(const wire::Header& hello, bool port_is_closed);
+  bool HasBounced() const { return targets_.AllHaveBounced(); }
+  bool met_closed_port() const { return met_closed_port_; }
 
   std::string AddressesTried() const { return targets_.DescribeTried(); }
 
@@ -77,11 +87,13 @@ class ClientHandshake {
   absl::Status refusal_;
   uint64_t cookie_ = 0;
   uint64_t cookies_ = 0;
+  uint64_t starts_over_ = 0;  // A hello that has no cookie carries this in its place.
   Targets targets_{rails_};
   size_t target_ = 0;
   int tries_with_cookie_ = 0;  // How many more the present target gets before another's turn.
   uint64_t unanswered_ = 0;
   int attempts_ = 0;
+  bool met_closed_port_ = false;
   Instant first_sent_at_{};  // When the present cookie was first sent.
   Instant sent_at_{};
   Instant due_{};

@@ -6,7 +6,8 @@ namespace flit::internal {
 namespace {
 
 wire::Parameters OwnParameters(const EndpointOptions& options, Rails& rails) {
-  wire::Parameters own = {.features = wire::kProvesAddress | (options.keys ? wire::kUsesKeys : 0),
+  wire::Parameters own = {.features = wire::kProvesAddress | wire::kSaysFarewell |
+                                      wire::kSharesPort | (options.keys ? wire::kUsesKeys : 0),
                           .window = options.limits.window,
                           .max_message = static_cast<uint32_t>(options.limits.max_message_bytes),
                           .max_packet = wire::kLargestPacket};
@@ -21,9 +22,10 @@ wire::Parameters OwnParameters(const EndpointOptions& options, Rails& rails) {
 }  // namespace
 
 HandshakeSetup::HandshakeSetup(const EndpointOptions& options, Rails& rails,
-                               Environment& environment)
+                               Environment& environment, std::optional<uint8_t> thread)
     : secrets(environment.DrawSecret()),
       crypto(options.keys ? options.keys.source_->ForEndpoint() : nullptr),
-      own(OwnParameters(options, rails)) {}
+      own(OwnParameters(options, rails)),
+      thread_on_shared_port(thread) {}
 
 }  // namespace flit::internal

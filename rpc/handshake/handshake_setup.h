@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "flit/rpc/handshake/crypto.h"
 #include "flit/rpc/handshake/secrets.h"
@@ -11,12 +12,15 @@
 namespace flit::internal {
 
 struct HandshakeSetup {
-  HandshakeSetup(const EndpointOptions& options, Rails& rails, Environment& environment);
+  HandshakeSetup(const EndpointOptions& options, Rails& rails, Environment& environment,
+                 std::optional<uint8_t> thread);
 
   Secrets secrets;
   const std::unique_ptr<Crypto> crypto;  // Null without keys.
   // This end's features and limits. A session gets what both ends have, and the smaller of each.
   const wire::Parameters own;
+  // Set if this endpoint shares its port with a server's other threads.
+  const std::optional<uint8_t> thread_on_shared_port;
 };
 
 }  // namespace flit::internal

@@ -81,8 +81,18 @@ bool Targets::AllHaveRefused() const {
       targets_, [](const Target& target) { return target.has_refused || !target.is_current; });
 }
 
-void Targets::ForgetRefusals() {
-  for (Target& target : targets_) target.has_refused = false;
+bool Targets::AllHaveBounced() const {
+  bool any = false;
+  for (const Target& target : targets_) {
+    if (!target.is_current) continue;
+    if (!target.has_bounced && !target.has_refused) return false;
+    any |= target.has_bounced;
+  }
+  return any;
+}
+
+void Targets::ForgetAnswers() {
+  for (Target& target : targets_) target.has_refused = target.has_bounced = false;
 }
 
 std::string Targets::DescribeTried() const {

@@ -22,6 +22,7 @@ class Targets {
     bool is_current = false;  // The latest look-up gave it.
     bool was_tried = false;
     bool has_refused = false;
+    bool has_bounced = false;
   };
 
   explicit Targets(Rails& rails) : rails_(rails) {}
@@ -39,7 +40,9 @@ class Targets {
   std::optional<size_t> TakeTurn();
   int CountCurrent() const;
   bool AllHaveRefused() const;
-  void ForgetRefusals();
+  // Whether some have bounced a hello, and the rest have refused.
+  bool AllHaveBounced() const;
+  void ForgetAnswers();
   // Separated by commas.
   std::string DescribeTried() const;
 

@@ -18,6 +18,12 @@ Duration HalfLease(uint64_t lease_us) {
   return std::chrono::microseconds(std::clamp<uint64_t>(lease_us, 100'000, kCenturyUs) / 2);
 }
 
+uint8_t ClientSendOptions(const wire::Parameters& agreed, bool avoids_offload) {
+  const uint8_t thread =
+      (agreed.features & wire::kSharesPort) != 0 ? wire::ThreadOf(agreed.token) : 0;
+  return SendOptions(agreed.features, avoids_offload) | thread << TxPacket::kMemberShift;
+}
+
 }  // namespace
 
 ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
@@ -28,16 +34,17 @@ ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
                          .token = terms.agreed.token},
               .client_session = terms.own_index},
       cipher_(std::move(terms.cipher)),
-      half_lease_(HalfLease(terms.agreed.lease_us)),
+      longest_idleness_(std::min(HalfLease(terms.agreed.lease_us), rail.check_after_idle)),
       too_large_to_copy_(std::min(rail.writer.gather_threshold() - 1, terms.agreed.max_message) +
                          1),
-      send_options_(SendOptions(terms.agreed.features, /*avoids_offload=*/false)),
+      send_options_(ClientSendOptions(terms.agreed, /*avoids_offload=*/false)),
       log_(terms.session_rail),
       server_heard_at_(terms.lease_began),
       timer_(rail_.properties.min_loss_timeout, terms.first_rtt),
       path_(terms.agreed.max_packet, rail_.tag_bytes),
       agreed_(terms.agreed),
       throttle_(rail_, terms.first_rtt, now),
+      half_lease_(HalfLease(terms.agreed.lease_us)),
       session_rail_(terms.session_rail),
       first_rtt_(terms.first_rtt) {
   timer_.OnAnswer(now, /*to_data=*/true);
@@ -72,10 +79,17 @@ void ClientLink::OnLoss(uint32_t data_losses, Instant now) {
   UpdatePatience();
 }
 
+bool ClientLink::OnBounce(uint64_t number, Instant now) {
+  if (number <= acked_ || number > log_.latest()) return false;
+  if (!has_bounced()) timer_.Restart(now);
+  bounced_ = std::max(bounced_, number);
+  return true;
+}
+
 // The losses so far were of packets that the path cannot carry, and say nothing of congestion.
 void ClientLink::OnPathChanged(Instant now) {
   SetFlags(wire::kNoOffload, path_.drops_runs() ? wire::kNoOffload : 0);
-  send_options_ = SendOptions(agreed_.features, path_.drops_runs());
+  send_options_ = ClientSendOptions(agreed_, path_.drops_runs());
   ForgetCongestion(now);
 }
 

@@ -301,6 +301,15 @@ class ClientLink {
     RelaxLossTimer();
     ping_due_ = true;
   }
+  // Sends a ping with the next burst, and starts the loss timer's back-off afresh.
+  void Ping(Instant now) {
+    timer_.Restart(now);
+    ping_due_ = true;
+  }
+  // Notes a report that the packet met a closed port. Returns false unless it awaits an answer.
+  bool OnBounce(uint64_t number, Instant now);
+  // Whether a packet has bounced, and no later one has been answered.
+  bool has_bounced() const { return bounced_ > acked_; }
   const Route& route() const { return route_; }
   // Only for a link that has never been answered.
   void Reroute(const Route& route) { route_ = route; }
@@ -310,6 +319,8 @@ class ClientLink {
   // Whether the server may have expired the session. A call sent on an expired session would have
   // to fail as "may have run".
   bool LeaseIsInDoubt(Instant now) const { return now - server_heard_at_ > half_lease_; }
+  // Whether the server has been quiet for so long that it may have restarted. Implied by the above.
+  bool HasBeenIdle(Instant now) const { return now - server_heard_at_ > longest_idleness_; }
   Duration half_lease() const { return half_lease_; }
   Instant server_heard_at() const { return server_heard_at_; }
 
@@ -410,7 +421,7 @@ class ClientLink {
   Route route_;
   wire::ClientHeader header_;  // The fields that are the same in each packet.
   const SharedCipher cipher_;
-  const Duration half_lease_;
+  const Duration longest_idleness_;
   const uint32_t too_large_to_copy_;
   uint8_t send_options_;
   SentLog log_;
@@ -437,6 +448,8 @@ class ClientLink {
   bool awaits_overtaken_ = false;
   uint64_t taken_for_lost_ = kNoPacket;  // The latest.
   uint64_t lossy_until_ = 0;             // A packet number.
+  uint64_t bounced_ = 0;                 // The latest packet that came back from a closed port.
+  const Duration half_lease_;
   const uint32_t session_rail_;
   const Duration first_rtt_;
   Duration paused_rtt_{};  // The latest that a pause kept out of `rtt_`.

@@ -119,6 +119,11 @@ class LossTimer {
     }
   }
 
+  void Restart(Instant now) {
+    since_ = now;
+    backoff_ = 0;
+  }
+
   // An answer to a mere ping keeps the back-off, so that a slow handler is asked ever less often.
   void OnAnswer(Instant now, bool to_data) {
     since_ = now;

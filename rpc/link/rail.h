@@ -49,6 +49,7 @@ struct Rail {
   const Shortcuts shortcuts;
   const uint32_t frames_per_packet;
   const bool controls_congestion;
+  const Duration check_after_idle;
   const uint32_t tag_bytes;  // What sealing adds to a packet. Zero without keys.
   cc::RateParameters rate_parameters;
   const bool has_rdma;

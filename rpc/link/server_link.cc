@@ -66,13 +66,15 @@ void ServerLink::EchoPathProbe(uint32_t size, bool in_run) {
   draft_ = 0;
 }
 
-void ServerLink::SendReset() {
-  writer().Open(terms_.route,
-                wire::Header{.type = wire::PacketType::kReset,
-                             .session = terms_.client_session,
-                             .token = terms_.token,
-                             .number = last_number_ + 1},
-                cipher_);
+void ServerLink::SendReset(std::optional<uint64_t> last_run) {
+  TxPacket* reset = writer().Open(terms_.route,
+                                  wire::Header{.type = wire::PacketType::kReset,
+                                               .session = terms_.client_session,
+                                               .token = terms_.token,
+                                               .number = last_number_ + 1},
+                                  cipher_);
+  if (reset != nullptr && last_run)
+    writer().AddFrame(*reset, wire::FrameType::kFarewell, *last_run);
 }
 
 }  // namespace flit::internal

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "flit/cc/credit_budget.h"
 #include "flit/rpc/link/rail.h"
@@ -98,7 +99,8 @@ class ServerLink {
   void EchoPathProbe(uint32_t size, bool in_run);
 
   // Tells the client that the session is gone.
-  void SendReset();
+  // With `last_run`, it tells the client that no call of a higher number has run.
+  void SendReset(std::optional<uint64_t> last_run);
 
   void WithdrawClaim() { rail_->credits.Withdraw(claim_); }
 

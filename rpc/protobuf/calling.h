@@ -7,15 +7,30 @@
 
 #include "absl/status/statusor.h"
 #include "flit/rpc/channel.h"
+#include "flit/rpc/cluster/replica_channel.h"
 #include "flit/rpc/protobuf/recycled.h"
 #include "flit/rpc/protobuf/typed_method.h"
 #include "flit/rpc/session.h"
 
 namespace flit::internal {
 
+// What a generated client can call over.
 template <typename Link>
-concept SessionOrChannel =
-    std::same_as<Link, Session> || std::same_as<std::remove_const_t<Link>, Channel>;
+concept PolledLink = std::same_as<Link, Session> || std::same_as<Link, ReplicaSet>;
+template <typename Link>
+concept AnyLink = PolledLink<Link> || std::same_as<std::remove_const_t<Link>, Channel> ||
+                  std::same_as<std::remove_const_t<Link>, ReplicaChannel>;
+
+// Whether calls of the method must say that they are idempotent. Only replica sets ask.
+template <typename Method, typename Link>
+inline constexpr bool kSaysIdempotent = Method::kIdempotent && !std::same_as<Link, Session> &&
+                                        !std::same_as<std::remove_const_t<Link>, Channel>;
+
+template <typename Method>
+CallLimits LimitsFor(CallLimits limits) {
+  limits.idempotent |= Method::kIdempotent;
+  return limits;
+}
 
 template <typename Done, typename Response>
 concept CallbackFor = std::is_invocable_v<std::decay_t<Done>&, absl::StatusOr<Response>> &&
@@ -76,8 +91,10 @@ CallId CallTyped(Link& link, const typename Method::Input& request, const CallLi
     if (reply.ok()) outcome.Wear(reply->size());
     Complete(done, std::move(*outcome));
   };
-  if (limits == nullptr) return link.Call(kIdOf<Method>, std::move(encoded), std::move(on_reply));
-  return link.Call(kIdOf<Method>, std::move(encoded), {limits->timeout, limits->deadline},
+  if (limits == nullptr && !kSaysIdempotent<Method, Link>)
+    return link.Call(kIdOf<Method>, std::move(encoded), std::move(on_reply));
+  return link.Call(kIdOf<Method>, std::move(encoded),
+                   OptionsOf(LimitsFor<Method>(limits != nullptr ? *limits : CallLimits())),
                    std::move(on_reply));
 }
 
@@ -89,7 +106,7 @@ OutcomeOf<Method> CallTypedBlocking(Link& link, const typename Method::Input& re
     return Unsent(status);
   OutcomeOf<Method> outcome;
   DecodeReply<Method>(
-      link.CallBlocking(kIdOf<Method>, std::move(encoded), {limits.timeout, limits.deadline}),
+      link.CallBlocking(kIdOf<Method>, std::move(encoded), OptionsOf(LimitsFor<Method>(limits))),
       outcome);
   return outcome;
 }
@@ -98,13 +115,14 @@ OutcomeOf<Method> CallTypedBlocking(Link& link, const typename Method::Input& re
 template <typename Method, typename Link>
 Task<OutcomeOf<Method>> CallTypedAsync(Link& session, const typename Method::Input& request,
                                        CallLimits limits) {
-  static_assert(std::same_as<Link, Session>,
-                "a coroutine runs in its endpoint's polls, so it needs a Session; over a Channel, "
-                "use the callback or blocking form");
+  static_assert(PolledLink<Link>,
+                "a coroutine runs in its endpoint's polls, so it needs a Session or a ReplicaSet; "
+                "over a channel, use the callback or blocking form");
   MsgBuf encoded;
   const absl::Status status = Encode(kRequestOf<Method>, request, session, encoded);
   if (!status.ok()) co_return Unsent(status);
-  PendingCall call = session.CallAsync(kIdOf<Method>, std::move(encoded), limits);
+  PendingCall call =
+      session.CallAsync(kIdOf<Method>, std::move(encoded), LimitsFor<Method>(limits));
   const absl::StatusOr<MsgBuf> reply = co_await call;
   OutcomeOf<Method> outcome;
   DecodeReply<Method>(reply, outcome);

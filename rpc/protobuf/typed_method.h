@@ -1,4 +1,5 @@
-// Generated code describes each method with a struct of `Input`, `Output` and `kName`.
+// Generated code describes each method with a struct of `Input`, `Output`, `kName` and
+// `kIdempotent`.
 #pragma once
 
 #include "flit/rpc/call.h"

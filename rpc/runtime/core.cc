@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/rpc/runtime/health_service.h"
 #include "flit/rpc/runtime/inherited.h"
 #include "flit/rpc/runtime/unseal.h"
 #include "flit/rpc/wire/packet.h"
@@ -35,7 +36,7 @@ bool MayUseRdma(const EndpointOptions& options, const RailSet& devices) {
 }  // namespace
 
 Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
-           std::unique_ptr<Environment> environment, std::shared_ptr<WorkerPool> workers)
+           std::unique_ptr<Environment> environment, Shard shard)
     : options_(options),
       environment_(std::move(environment)),
       devices_(std::move(devices)),
@@ -51,9 +52,12 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
       resequencer_(
           timers_, stats_,
           [this](const RxPacket& packet, const BurstTime& time) { DeliverInTurn(packet, time); }),
-      handshakes_(options_, rails_, *environment_),
+      handshakes_(
+          options_, rails_, *environment_,
+          shard.standing->single_port ? std::optional<uint8_t>(shard.thread) : std::nullopt),
       rdma_{{options_, stats_, log_}, registrations_, *pool_, stats_, log_, options.peer_timeout},
-      dispatcher_(*this, guard_, clock_, *environment_, *inbox_, barrier_, std::move(workers)),
+      dispatcher_(*this, guard_, clock_, *environment_, *inbox_, barrier_,
+                  std::move(shard.workers)),
       server_context_{options_, stats_, *environment_, timers_,      log_,
                       barrier_, *pool_, rdma_,         resequencer_, dispatcher_},
       server_(server_context_, handshakes_, transport_->LocalAddress()),
@@ -61,7 +65,10 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
               handshakes_),
       task_timers_(timers_, barrier_),
       spawned_tasks_(barrier_),
-      address_(devices_->LocalAddress()) {}
+      address_(devices_->LocalAddress()),
+      standing_(std::move(shard.standing)) {
+  if (!options.listen.empty()) ServeHealth(server_context_, *standing_, shard.thread);
+}
 
 bool Core::Poll(uint32_t receives) {
   if (std::exchange(in_poll_, true)) [[unlikely]] {

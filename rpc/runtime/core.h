@@ -12,6 +12,7 @@
 #include "flit/rpc/runtime/dispatcher.h"
 #include "flit/rpc/runtime/inbox.h"
 #include "flit/rpc/runtime/poll_clock.h"
+#include "flit/rpc/runtime/shard.h"
 #include "flit/rpc/runtime/spawned_tasks.h"
 #include "flit/rpc/runtime/task_timers.h"
 #include "flit/rpc/runtime/thread_guard.h"
@@ -23,7 +24,7 @@ namespace flit::internal {
 class Core {
  public:
   Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
-       std::unique_ptr<Environment> environment, std::shared_ptr<WorkerPool> workers);
+       std::unique_ptr<Environment> environment, Shard shard);
 
   void Close();
   // Thread-safe. Call when a Session or Request that outlived Close is destroyed.
@@ -42,6 +43,7 @@ class Core {
       DieOfWrongThread(operation);
   }
   void DetachThread();
+  bool closing() const { return closing_; }
   bool in_poll() const { return in_poll_; }
 
   // Tries up to `receives` times to receive a burst of packets.
@@ -59,6 +61,8 @@ class Core {
   Instant latest_poll() const { return clock_.latest_poll(); }
   const ThreadGuard& guard() const { return guard_; }
   const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
+  ServerStanding& standing() const { return *standing_; }
+  Environment& environment() { return *environment_; }
   Instant Now() { return environment_->Now(); }
   RailSet& devices() { return *devices_; }
   RegistrationCache& registrations() { return registrations_; }
@@ -133,6 +137,7 @@ class Core {
   TaskTimers task_timers_;
   SpawnedTasks spawned_tasks_;
   const std::string address_;
+  const std::shared_ptr<ServerStanding> standing_;
   std::atomic<size_t> handles_ = 0;
   ForkWatch fork_{[this] { guard_.Close(); }};
 };

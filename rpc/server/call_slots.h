@@ -1,6 +1,7 @@
 // The server's record of a session's calls, by which it drops duplicates.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "flit/base/small_vector.h"
@@ -72,6 +73,16 @@ class CallSlots {
   Slot* Find(wire::CallRef ref) {
     if (ref.slot() >= slots_.size() || slots_[ref.slot()].number != ref.number()) return nullptr;
     return &slots_[ref.slot()];
+  }
+
+  // Of the calls that the client may still await, none with a higher number has run.
+  uint64_t LastThatMayHaveRun() const {
+    uint64_t last = floor_ - 1;
+    for (const Slot& slot : slots_) {
+      if (slot.verdict == Verdict::kNone || slot.verdict == Verdict::kEvicted)
+        last = std::max(last, slot.number);
+    }
+    return last;
   }
 
   // Raises the floor, and calls `vacate` with each slot that falls below it.

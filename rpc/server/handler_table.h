@@ -37,6 +37,11 @@ class HandlerTable {
  public:
   // Implements Endpoint::Register.
   absl::Status Add(std::vector<MethodDefinition> methods, const EndpointOptions& options);
+  // For a method of Flit's own, which has a reserved id and no statistics.
+  void AddBuiltIn(MethodId id, Handler handler) {
+    methods_.emplace(id,
+                     new Method{std::move(handler), kOnDispatchThread, nullptr, {}, UINT32_MAX});
+  }
   std::vector<MethodStats> Stats() const { return {stats_.begin(), stats_.end()}; }
 
   Method* Find(MethodId id) {

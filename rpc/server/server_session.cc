@@ -121,7 +121,11 @@ void ServerSession::Follow(ServerLink& lead) {
 }
 
 void ServerSession::Close(bool tell_client, uint32_t index) {
-  if (tell_client) calls_.answers().lead().SendReset();
+  if (tell_client) {
+    calls_.answers().lead().SendReset((features_ & wire::kSaysFarewell) != 0
+                                          ? std::optional(calls_.slots().LastThatMayHaveRun())
+                                          : std::nullopt);
+  }
   link_.WithdrawClaim();
   if (has_rails_) {
     for (const std::unique_ptr<ServerLink>& link : extras_->further_links) {

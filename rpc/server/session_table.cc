@@ -146,8 +146,11 @@ const ServerSession* SessionTable::Admit(const Hello& hello, Instant now) {
 
 ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
   const wire::Parameters& own = handshakes_.own;
-  const uint64_t token = handshakes_.secrets.Draw();
-  const wire::Parameters agreed{.features = hello.offer.features & own.features,
+  const std::optional<uint8_t> thread = handshakes_.thread_on_shared_port;
+  uint64_t token = handshakes_.secrets.Draw();
+  if (thread) token = wire::WithThread(token, *thread);
+  const uint64_t features = own.features & ~(thread ? 0 : wire::kSharesPort);
+  const wire::Parameters agreed{.features = hello.offer.features & features,
                                 .token = hello.key_offer ? identity_.MarkToken(token) : token,
                                 .window = std::min(hello.offer.window, own.window),
                                 .max_message = std::min(hello.offer.max_message, own.max_message),

@@ -5,7 +5,8 @@ namespace {
 
 constexpr FrameLengths kInControlPacket = Allow({{FrameType::kParameters, sizeof(Parameters)},
                                                  {FrameType::kKeyOffer, sizeof(KeyOffer)},
-                                                 {FrameType::kKeyAnswer, sizeof(KeyAnswer)}});
+                                                 {FrameType::kKeyAnswer, sizeof(KeyAnswer)},
+                                                 {FrameType::kFarewell, sizeof(uint64_t)}});
 
 }  // namespace
 

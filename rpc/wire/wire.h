@@ -94,6 +94,19 @@ inline constexpr uint64_t kUsesKeys = 1;
 inline constexpr uint64_t kUsesRdma = 2;
 inline constexpr uint64_t kProvesAddress = 4;  // The client answers kChallenge with kProof.
 inline constexpr uint64_t kUsesEcn = 8;  // The server reports marks, and the client heeds them.
+inline constexpr uint64_t kSaysFarewell = 16;  // A server that ends a session sends kFarewell.
+// The server's threads share a port, and the token names the session's. Every client offers this.
+inline constexpr uint64_t kSharesPort = 32;
+
+// On a shared port, the top byte of a token names the thread that a packet to a server is for,
+// modulo the number of threads. So does the top byte of the index in a packet to a client.
+inline constexpr int kThreadShiftInToken = 56;
+inline constexpr int kThreadShiftInIndex = 24;
+inline constexpr uint32_t kMostClientSessions = 1 << kThreadShiftInIndex;
+inline uint8_t ThreadOf(uint64_t token) { return token >> kThreadShiftInToken; }
+inline uint64_t WithThread(uint64_t token, uint8_t thread) {
+  return token << 8 >> 8 | uint64_t{thread} << kThreadShiftInToken;
+}
 
 // Starts every packet, in this and every later version.
 struct Header {
@@ -156,8 +169,9 @@ enum class FrameType : uint8_t {
   kOrderPull = 17,   // These three from a client.
   kMoved = 18,
   kBorrow = 19,
-  kLoan = 20,   // From a server.
-  kProof = 21,  // From a client: the number of a kChallenge.
+  kLoan = 20,      // From a server.
+  kProof = 21,     // From a client: the number of a kChallenge.
+  kFarewell = 22,  // In kReset: a call number. No call with a higher one has run, or ever will.
 };
 // A receiver skips a frame of unknown type from here up, and drops a packet with any other.
 inline constexpr uint8_t kFirstSkippableFrame = 128;
@@ -271,6 +285,15 @@ inline constexpr uint32_t kContentsFollow = 1;
 inline constexpr uint32_t kMoreEntries = 2;
 static_assert(sizeof(Order) == 32 && sizeof(OrderPiece) == 16 && sizeof(PartRange) == 24 &&
               sizeof(Borrow) == 16 && sizeof(Loan) == 40 && sizeof(ManifestEntry) == 16);
+// The reply to kHealthMethod. Later versions may append fields.
+struct Health {
+  uint64_t instance = 0;
+  uint16_t thread = 0;
+  uint16_t threads = 0;
+  uint32_t flags = 0;
+};
+inline constexpr uint32_t kServing = 1;
+inline constexpr uint32_t kOnOnePort = 2;
 // Offered in kHello; in kWelcome, what the session uses. Later versions may append fields.
 struct Parameters {
   uint64_t features = 0;  // kWelcome has those that both ends have.

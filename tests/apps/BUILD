@@ -51,6 +51,7 @@ flit_test(
     # Both ends of a benchmark poll without pause.
     tags = ["cpu:2"],
     deps = [
+        "//rpc/http",
         ":program_checks",
         "//apps/bench:parts",
         "//apps/startup",
@@ -82,6 +83,7 @@ flit_test(
         "//apps/examples:example-blocks",
         "//apps/examples:example-epoll",
         "//apps/examples:example-proxy",
+        "//apps/examples:example-replicas",
         "//apps/examples:example-shards",
     ],
     tags = ["threaded"],

@@ -21,6 +21,12 @@ TEST(Examples, ShardsKeepTheirOwnKeys) {
   EXPECT_EQ(OutputOf({"apps/examples/example-shards"}), "shard 0: is=2\nshard 1: a=3 rose=3\n");
 }
 
+// tests/rpc/cluster bounds the calls' times, in virtual time.
+TEST(Examples, ReplicasAreRestartedAndKilledWithoutAnError) {
+  EXPECT_THAT(OutputOf({"apps/examples/example-replicas"}),
+              ::testing::MatchesRegex("[1-9][0-9]+ calls, 0 errors, slowest [0-9]+ us\n"));
+}
+
 TEST(Examples, BlockStoreKeepsScatteredPagesAndRefusesBadCommands) {
   EXPECT_EQ(OutputOf({"apps/examples/example-blocks"}),
             "write of 512 scattered pages: OK\n"

@@ -14,6 +14,7 @@ flit_test(
         "//apps/pm:service",
         "//apps/pm/rdma",
         "//rpc",
+        "//rpc/http",
         "//rpc/security",
         "//tests/process:namespaces",
         "//transport/dpdk",

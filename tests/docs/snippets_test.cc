@@ -10,6 +10,8 @@
 #include "flit/apps/pm/region.h"
 #include "flit/apps/pm/service.h"
 #include "flit/rpc/channel.h"
+#include "flit/rpc/cluster/replica_channel.h"
+#include "flit/rpc/http/http_listener.h"
 #include "flit/rpc/security/keyring.h"
 #include "flit/rpc/server.h"
 #include "flit/tests/process/namespaces.h"
@@ -62,6 +64,17 @@ void SayHello() {
   flit::Session session = endpoint->Connect("127.0.0.1:31850");
   absl::StatusOr<flit::MsgBuf> reply = session.CallBlocking(kGreet, endpoint->Copy("world"));
   EXPECT_EQ(reply.status(), absl::OkStatus());
+}
+
+void CallReplicas() {
+  const flit::Server server = flit::Server::Start({.listen = "0.0.0.0:31850"}, SetUp).value();
+  auto listener = flit::HttpListener::Start("0.0.0.0:9464", server);
+  auto stores = flit::ReplicaChannel::Create({"127.0.0.2:31850", "127.0.0.3:31850"});
+  auto reply = stores->CallBlocking(kGet, stores->Copy("key"), {.idempotent = true});
+  flit::Endpoint endpoint = flit::Endpoint::Create().value();
+  auto set = flit::ReplicaSet::Create(endpoint, flit::Replicas::FromDns("localhost:31850"));
+  auto value = set->CallBlocking(kGet, set->Copy("key"), {.hash_key = "key"});
+  EXPECT_TRUE(listener.ok() && reply.ok() && value.ok());
 }
 
 void Poll() {
@@ -167,6 +180,7 @@ TEST(Manual, SnippetsRun) {
   std::filesystem::current_path(::testing::TempDir());
   ServeAndCall();
   SayHello();
+  CallReplicas();
   Poll();
   AwaitAndExpose();
   Persist();

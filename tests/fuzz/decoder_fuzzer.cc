@@ -32,6 +32,7 @@ size_t FieldBytes(wire::FrameType type) {
     case kReply:
     case kPermit:
     case kProof:
+    case kFarewell:
       return 8;
     case kParameters:
     case kLoan:

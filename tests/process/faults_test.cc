@@ -296,12 +296,24 @@ TEST_P(TransferTest, KilledServerFailsEachCallOnce) {
 TEST_P(TransferTest, ServerRestartedWithinPeerTimeoutRunsNothingTwice) {
   StartServer();
   ASSERT_TRUE(ReachMidTransfer());
+  // This keeps the client from hearing that the port is closed in between.
+  network_->Partition();
   Kill(server_);
   network_->Unthrottle();
   StartServer();
+  network_->Heal();
   ExpectOnlyUnfinishedRequestsResent();
   ExpectSessionWorksAgain();
   ExpectHandlerRuns(2 * kCalls - RunBeforeFault());
+}
+
+TEST_P(TransferTest, KilledServersHostEndsTheCallsWithoutATimeout) {
+  StartServer();
+  ASSERT_TRUE(ReachMidTransfer());
+  Kill(server_);
+  network_->Unthrottle();
+  ASSERT_TRUE(Await([&] { return client("unavailable") == kCalls; }));
+  EXPECT_EQ(client("may_have_run"), RunBeforeFault());
 }
 
 TEST_P(TransferTest, KilledClientLeavesNothingOnTheServer) {

@@ -82,7 +82,8 @@ class Scenario {
                         .rack = static_cast<uint32_t>(dice_.Below(2)),
                         .transmit_queue = dice_.OneOf({2U, 32U, 256U}),
                         .receive_queue = dice_.OneOf({16U, 4096U}),
-                        .rdma = rdma_ && dice_.Chance(0.9)})
+                        .rdma = rdma_ && dice_.Chance(0.9),
+                        .reports_closed_ports = dice_.Chance(0.5)})
         .value();
   }
 

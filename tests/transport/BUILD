@@ -80,7 +80,10 @@ flit_test(
     name = "paths_test",
     size = "medium",
     srcs = ["paths_test.cc"],
-    deps = [":real_pair"],
+    deps = [
+        ":real_pair",
+        "//tests/rpc/security:test_keys",
+    ],
 )
 
 flit_vm_test(

@@ -1,5 +1,6 @@
 // Calls on kernel UDP through firewalls, NAT, narrow links and dead neighbours.
 #include "absl/strings/str_cat.h"
+#include "flit/tests/rpc/security/test_keys.h"
 #include "flit/tests/transport/real_pair.h"
 
 namespace flit::testing {
@@ -11,12 +12,13 @@ using namespace std::chrono_literals;
 
 class Paths : public RealPair {
  protected:
-  static void Drop(const std::string& packets) {
+  static void Drop(const std::string& packets) { Filter(packets + " drop"); }
+  static void Filter(const std::string& rule) {
     ASSERT_TRUE(
         Shell("nft 'flush ruleset; add table inet t;"
               "add chain inet t c { type filter hook input priority 0; };"
               "add rule inet t c " +
-              packets + " drop'"));
+              rule + "'"));
   }
 
   void TearDown() override {
@@ -49,6 +51,44 @@ TEST_F(Paths, OffloadIsGivenUpWhereItsRunsVanishInEitherDirection) {
     const uint64_t before = session.stats().retransmits;
     EXPECT_EQ(EchoOn(session, 1 << 20), absl::OkStatus());
     EXPECT_EQ(session.stats().retransmits, before) << direction;
+  }
+}
+
+TEST_F(Paths, AClosedPortFailsItsCallsAndNoOthers) {
+  for (const std::string host : {"127.0.0.1", "[::1]"}) {
+    server_ = Open(host + ":7001");
+    client_ = Open("", {.default_timeout = kForever, .peer_timeout = 1h});
+    Session dead = client_->Connect(host + ":7002");
+    Session live = client_->Connect(server_->address());
+    const Outcome doomed = Start(dead, kEcho, {});
+    while (!doomed.done()) ASSERT_EQ(EchoOn(live, 10), absl::OkStatus());
+    EXPECT_THAT(doomed.status(), DidNotRun(absl::StatusCode::kUnavailable, "nothing listens"));
+    // Each error fails the socket's next system call, whichever peer that is for.
+    for (int i = 0; i < 100; ++i) {
+      dead.Call(kEcho, {}, nullptr);
+      ASSERT_EQ(EchoOn(live, 10), absl::OkStatus());
+    }
+    EXPECT_EQ(client_->stats().drops.device_send, 0U);
+  }
+}
+
+TEST_F(Paths, AnIcmpErrorEndsASessionOnlyIfItHasNoKeys) {
+  for (const bool keyed : {false, true}) {
+    const EndpointOptions options = {.keys = keyed ? KeyChoice(KeysNumbered({1})) : KeyChoice(),
+                                     .default_timeout = kForever,
+                                     .peer_timeout = 1h};
+    server_.reset();
+    server_ = Open("127.0.0.1:7001", options);
+    client_ = Open("", options);
+    Session session = client_->Connect(server_->address());
+    ASSERT_EQ(EchoOn(session, 10), absl::OkStatus());
+    Filter("udp dport 7001 reject");
+    EXPECT_THAT(EchoOn(session, 10),
+                MayHaveRunWith(absl::StatusCode::kUnavailable, "nothing listens"));
+    EXPECT_EQ(session.state(), SessionState::kUnreachable);
+    ASSERT_TRUE(Shell("nft flush ruleset"));
+    while (!EchoOn(session, 10).ok()) continue;
+    EXPECT_EQ(session.stats().reconnects, keyed ? 0U : 1U);
   }
 }
 
@@ -118,8 +158,10 @@ TEST_F(Paths, ClientFindsARestartedServerBehindAStaleNatEntry) {
   ASSERT_EQ(EchoOn(session, 10), absl::OkStatus());
   for (const char* port : {"7007", "7008"}) {
     ASSERT_TRUE(start_server_at(port));
-    int failures = 0;
-    while (!EchoOn(session, 100'000).ok()) ASSERT_LT(++failures, 30);
+    const Outcome call = Start(session, kEcho, {}, {.timeout = 1min, .wait_for_ready = true});
+    while (!call.done()) client_->RunOnce(1ms), server_->Poll();
+    ASSERT_EQ(call.status(), absl::OkStatus());
+    EXPECT_EQ(EchoOn(session, 100'000), absl::OkStatus());
   }
 }
 

@@ -13,6 +13,8 @@
 #include <vector>
 
 #include "flit/base/descriptor.h"
+#include "flit/rpc/cluster/replica_set.h"
+#include "flit/rpc/server.h"
 #include "flit/tests/process/namespaces.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/tests/transport/peer.h"
@@ -119,6 +121,37 @@ TEST_F(VethTest, DpdkCallsThroughItsGateway) {
 
 TEST_F(VethTest, KernelClientMakesCallsToADpdkServer) {
   ExpectCalls({}, {.transport = "dpdk", .listen = "10.78.0.2:0"});
+}
+
+TEST_F(VethTest, DpdkClientHearsOfAKernelsClosedPort) {
+  // The second endpoint makes the port sort frames among its endpoints.
+  Endpoint other = Must(Endpoint::Create({.transport = "dpdk"}));
+  Endpoint client = Must(Endpoint::Create(
+      {.transport = "dpdk", .default_timeout = kForever, .peer_timeout = std::chrono::hours(1)}));
+  Session session = client.Connect("10.78.0.1:9");
+  const Outcome call = Start(session, kEcho, {});
+  while (!call.done()) other.Poll(), client.Poll();
+  EXPECT_THAT(call.status(), DidNotRun(absl::StatusCode::kUnavailable, "nothing listens"));
+}
+
+TEST_F(VethTest, DpdkServersThreadsShareOnePort) {
+  const Server server =
+      Must(Server::Start({.listen = "10.78.0.2:0",
+                          .threads = 3,
+                          .endpoint = {.transport = "dpdk"},
+                          .single_port = true},
+                         [](Endpoint& endpoint, int) { endpoint.Handle(kEcho, Echo); }));
+  EXPECT_EQ(server.address(0), server.address(2));
+  Endpoint client = Must(Endpoint::Create({.peer_timeout = std::chrono::minutes(1)}));
+  ReplicaSet set = Must(ReplicaSet::Create(client, {server.address()}));
+  while (std::ranges::count(set.stats().threads, ReplicaState::kServing, &ReplicaStats::state) < 3)
+    client.RunOnce();
+  for (int key = 0; key < 30; ++key) {
+    const MsgBuf reply =
+        Must(set.CallBlocking(kEcho, Pattern(client, 5000, key), {.hash_key = key}));
+    EXPECT_TRUE(HasPattern(reply, key));
+  }
+  for (int shard = 0; shard < 3; ++shard) EXPECT_GT(server.stats(shard).rx_bytes_copied, 5000U);
 }
 
 TEST_F(VethTest, DpdkClientMakesCallsToAKernelServer) {

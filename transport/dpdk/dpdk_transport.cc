@@ -136,6 +136,8 @@ class DpdkTransport : public Transport {
             .pinnable = port_.CanPin(accepted)};
   }
 
+  void ReportBouncesTo(BounceSink& sink) override { bounce_sink_ = &sink; }
+
   PacketPin Pin(const RxPacket& packet) override {
     return port_.Pin(static_cast<rte_mbuf*>(packet.handle));
   }
@@ -194,8 +196,8 @@ class DpdkTransport : public Transport {
     return vouched_for || ChecksumsAreIntact(headers);
   }
 
-  // Answers ARP, passes on what a driver steered wrongly, and counts what was meant for this
-  // endpoint. A network carries much else.
+  // Answers ARP, reports bounces, passes on what a driver steered wrongly, and counts what was
+  // meant for this endpoint. A network carries much else.
   [[gnu::cold]] void HandleOther(rte_mbuf* frame) {
     const std::span<const std::byte> bytes = BytesOf(frame);
     if (const ArpFrame* const arp = ParseArpFrame(bytes)) {
@@ -203,6 +205,10 @@ class DpdkTransport : public Transport {
       if (arp->operation == ArpFrame::kRequest && arp->target_ip == binding_.self.ip) {
         transmitter_.SendArp(MakeArpReply(binding_.self, *arp));
       }
+      return;
+    }
+    if (const std::optional<BouncedFrame> bounced = ParseBouncedFrame(bytes, binding_.self.ip)) {
+      if (bounce_sink_ != nullptr) bounce_sink_->OnBounce(bounced->bounce);
       return;
     }
     const auto* const headers = reinterpret_cast<const UdpFrame*>(bytes.data());
@@ -222,6 +228,7 @@ class DpdkTransport : public Transport {
   Duration nap_ = kMinNap;
   TransportCounters counters_;
   Transmitter transmitter_;
+  BounceSink* bounce_sink_ = nullptr;
   size_t held_ = 0;  // The latest burst is this many of `frames_`.
   std::array<rte_mbuf*, kBurst> frames_{};
   std::array<RxPacket, kBurst> packets_;
@@ -270,6 +277,25 @@ class Factory final : public TransportFactory {
   explicit Factory(Port& port) : port_(port) {}
 
   absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) override {
+    return OpenMember(address, {}, 0);
+  }
+
+  absl::StatusOr<Transports> OpenShared(std::string_view address,
+                                        const PortSharing& sharing) override {
+    Transports members;
+    while (members.size() < sharing.members) {
+      auto member = OpenMember(members.empty() ? std::string(address) : members[0]->LocalAddress(),
+                               sharing, members.size());
+      if (!member.ok()) return member.status();
+      members.push_back(*std::move(member));
+    }
+    return members;
+  }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Transport>> OpenMember(std::string_view address,
+                                                        const PortSharing& sharing,
+                                                        uint16_t member) {
     if (fork_.inherited()) return DpdkWasInherited();
     const absl::StatusOr<HostPort> local = address.empty() ? HostPort() : ParseHostPort(address);
     if (!local.ok()) return local.status();
@@ -281,7 +307,7 @@ class Factory final : public TransportFactory {
     }
     absl::StatusOr<WakeSignal> wake = WakeSignal::Create();
     if (!wake.ok()) return wake.status();
-    const absl::StatusOr<Port::Binding*> binding = port_.Bind(local->port);
+    const absl::StatusOr<Port::Binding*> binding = port_.Bind(local->port, sharing, member);
     if (!binding.ok()) return binding.status();
     if (port_.device().interrupts.empty()) {
       return std::make_unique<DpdkTransport>(port_, **binding, *std::move(wake));
@@ -297,7 +323,6 @@ class Factory final : public TransportFactory {
                                                 *std::move(watch));
   }
 
- private:
   Port& port_;
   ForkWatch fork_;
 };

@@ -1,5 +1,7 @@
 #include "flit/transport/dpdk/frame.h"
 
+#include <algorithm>
+
 namespace flit::internal {
 namespace {
 
@@ -62,6 +64,33 @@ void WriteUdpChecksum(UdpFrame& frame, std::span<const std::byte> tail) {
 bool ChecksumsAreIntact(const UdpFrame& frame) {
   return FoldChecksum(SumWords(IpHeaderOf(frame), UdpFrame::kIpHeaderBytes)) == 0xffff &&
          frame.udp_checksum != 0 && UdpSum(frame) == 0xffff;
+}
+
+std::optional<BouncedFrame> ParseBouncedFrame(std::span<const std::byte> bytes, Ipv4Address ip) {
+  constexpr uint8_t kIcmp = 1;
+  constexpr std::byte kUnreachable{3};
+  constexpr std::byte kPortUnreachable{3};
+  constexpr std::byte kFragmentationNeeded{4};
+  constexpr size_t kIcmpAt = sizeof(EthernetHeader) + UdpFrame::kIpHeaderBytes;
+  // ICMP's header is as long as UDP's. After it come the IP and UDP headers of what was sent.
+  constexpr size_t kSentAt = sizeof(UdpFrame) - sizeof(EthernetHeader);
+  constexpr size_t kPayloadAt = kSentAt + sizeof(UdpFrame);
+  if (bytes.size() < kPayloadAt) return std::nullopt;
+  const auto& outer = *reinterpret_cast<const UdpFrame*>(bytes.data());
+  const auto& sent = *reinterpret_cast<const UdpFrame*>(bytes.data() + kSentAt);
+  const size_t end = sizeof(EthernetHeader) + NetworkOrder(outer.ip_length);
+  const bool valid = outer.ether_type == EthernetHeader::kIpv4 &&
+                     outer.version_and_length == UdpFrame::kVersionAndLength &&
+                     outer.protocol == kIcmp && outer.destination_ip == ip &&
+                     bytes[kIcmpAt] == kUnreachable && bytes[kIcmpAt + 1] != kFragmentationNeeded &&
+                     sent.version_and_length == UdpFrame::kVersionAndLength &&
+                     sent.protocol == UdpFrame::kUdp && sent.source_ip == ip && end >= kPayloadAt &&
+                     end <= bytes.size() &&
+                     FoldChecksum(SumWords(&bytes[kIcmpAt], end - kIcmpAt)) == 0xffff;
+  if (!valid) return std::nullopt;
+  return BouncedFrame{sent.source_port,
+                      {bytes.subspan(kPayloadAt, std::min(end - kPayloadAt, Bounce::kMostBytes)),
+                       bytes[kIcmpAt + 1] == kPortUnreachable}};
 }
 
 const ArpFrame* ParseArpFrame(std::span<const std::byte> bytes) {

@@ -1,4 +1,5 @@
-// Builds and parses Ethernet, IPv4, UDP and ARP headers. Every field is in network byte order.
+// Builds and parses Ethernet, IPv4, UDP, ICMP and ARP headers. Every field is in network byte
+// order.
 #pragma once
 
 #include <array>
@@ -6,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 
 #include "flit/transport/transport.h"
@@ -161,6 +163,15 @@ inline uint16_t PseudoHeaderSum(const UdpFrame& frame) {
 // is not intact.
 void WriteUdpChecksum(UdpFrame& frame, std::span<const std::byte> tail = {});
 bool ChecksumsAreIntact(const UdpFrame& frame);
+
+// An ICMP error about a datagram that was sent from `port`.
+struct BouncedFrame {
+  uint16_t port;
+  Bounce bounce;
+};
+
+// Returns nullopt unless `bytes` says that a datagram from `ip` could not be delivered.
+std::optional<BouncedFrame> ParseBouncedFrame(std::span<const std::byte> bytes, Ipv4Address ip);
 
 struct [[gnu::packed, gnu::may_alias]] ArpFrame {
   static constexpr uint16_t kRequest = NetworkOrder(1);

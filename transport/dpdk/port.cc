@@ -31,9 +31,10 @@ Port::Port(Device device, const Ipv4Network& network)
       send_locks_(device_.queues),
       port_cursor_(rte_rand_max(kEphemeralPorts)) {}
 
-absl::StatusOr<Port::Binding*> Port::Bind(uint16_t udp_port) {
+absl::StatusOr<Port::Binding*> Port::Bind(uint16_t udp_port, const PortSharing& sharing,
+                                          uint16_t member) {
   const std::lock_guard lock(mutex_);
-  if (bindings_.contains(NetworkOrder(udp_port))) {
+  if (member == 0 && by_udp_port_.contains(NetworkOrder(udp_port))) {
     return absl::AlreadyExistsError(absl::StrCat("cannot bind ", FormatIpv4(network_.address()),
                                                  ":", udp_port, ": Address already in use"));
   }
@@ -52,12 +53,17 @@ absl::StatusOr<Port::Binding*> Port::Bind(uint16_t udp_port) {
   binding->self = {.mac = device_.mac,
                    .port = NetworkOrder(udp_port != 0 ? udp_port : PickFreePort()),
                    .ip = network_.address()};
-  AssignQueue(*binding);
-  for (const auto& [port, other] : bindings_) {
+  binding->member = member;
+  AssignQueue(*binding, /*may_steer=*/sharing.members == 1);
+  for (const auto& other : bindings_) {
     other->sole_receiver.Revoke();
     if (other->queue == binding->queue) other->sole_sender.Revoke();
   }
-  bindings_.emplace(binding->self.port, std::move(owned));
+  Members& members = by_udp_port_[binding->self.port];
+  members.sharing = sharing;
+  members.bindings.resize(sharing.members);
+  members.bindings[member] = binding;
+  bindings_.push_back(std::move(owned));
   GrantSoleUse();
   return binding;
 }
@@ -75,7 +81,11 @@ void Port::Unbind(Binding* binding) {
       if (burst.drained) break;
     }
   }
-  bindings_.erase(uint16_t{binding->self.port});
+  const auto found = by_udp_port_.find(uint16_t{binding->self.port});
+  std::vector<Binding*>& members = found->second.bindings;
+  members[binding->member] = nullptr;
+  if (std::ranges::count(members, nullptr) == std::ssize(members)) by_udp_port_.erase(found);
+  std::erase_if(bindings_, [binding](const auto& other) { return other.get() == binding; });
   GrantSoleUse();
 }
 
@@ -213,8 +223,16 @@ Port::Binding* Port::OwnerOf(const rte_mbuf* frame) const {
   const auto* const headers = reinterpret_cast<const UdpFrame*>(bytes.data());
   if (bytes.size() < sizeof(UdpFrame) || headers->ether_type != EthernetHeader::kIpv4)
     return nullptr;
-  const auto found = bindings_.find(uint16_t{headers->destination_port});
-  return found != bindings_.end() ? found->second.get() : nullptr;
+  uint16_t udp_port = headers->destination_port;
+  if (headers->protocol != UdpFrame::kUdp) [[unlikely]] {
+    const std::optional<BouncedFrame> bounced = ParseBouncedFrame(bytes, network_.address());
+    if (!bounced) return nullptr;
+    udp_port = bounced->port;
+  }
+  const auto found = by_udp_port_.find(udp_port);
+  if (found == by_udp_port_.end()) return nullptr;
+  const auto& [sharing, members] = found->second;
+  return members[sharing.members == 1 ? 0 : sharing.MemberFor(bytes.subspan(sizeof(UdpFrame)))];
 }
 
 uint16_t Port::PickFreePort() {
@@ -222,35 +240,36 @@ uint16_t Port::PickFreePort() {
   constexpr uint16_t kStride = 257;
   do {
     port_cursor_ = (port_cursor_ + kStride) % kEphemeralPorts;
-  } while (bindings_.contains(NetworkOrder(kFirstEphemeralPort + port_cursor_)));
+  } while (by_udp_port_.contains(NetworkOrder(kFirstEphemeralPort + port_cursor_)));
   return kFirstEphemeralPort + port_cursor_;
 }
 
-void Port::AssignQueue(Binding& binding) {
+void Port::AssignQueue(Binding& binding, bool may_steer) {
   const std::vector<int> users = UsersOfQueues();
   const auto own = users.begin() + shared_queues_;
   auto chosen = std::find(own, users.end(), 0);
-  if (chosen != users.end()) binding.rule = Steer(device_.id, binding.self, chosen - users.begin());
+  if (may_steer && chosen != users.end())
+    binding.rule = Steer(device_.id, binding.self, chosen - users.begin());
   if (!binding.rule) chosen = std::min_element(users.begin(), own);
   binding.queue = chosen - users.begin();
 }
 
 std::vector<int> Port::UsersOfQueues() const {
   std::vector<int> users(device_.queues);
-  for (const auto& [port, binding] : bindings_) ++users[binding->queue];
+  for (const auto& binding : bindings_) ++users[binding->queue];
   return users;
 }
 
 void Port::GrantSoleUse() {
   const std::vector<int> users = UsersOfQueues();
-  for (const auto& [port, binding] : bindings_) {
+  for (const auto& binding : bindings_) {
     if (users[binding->queue] == 1) binding->sole_sender.Grant();
     if (bindings_.size() == 1 && !binding->rule) binding->sole_receiver.Grant();
   }
 }
 
 void Port::RevokeSoleUse() {
-  for (const auto& [port, binding] : bindings_) {
+  for (const auto& binding : bindings_) {
     binding->sole_receiver.Revoke();
     binding->sole_sender.Revoke();
   }

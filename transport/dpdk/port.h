@@ -40,7 +40,8 @@ class Port {
   // One endpoint's place on the port. Used by one thread at a time.
   struct Binding {
     Station self;
-    uint16_t queue = 0;  // For sending, and with a `rule` for receiving too.
+    uint16_t member = 0;  // Its number among the endpoints on its UDP port.
+    uint16_t queue = 0;   // For sending, and with a `rule` for receiving too.
     SoleUse sole_receiver;
     SoleUse sole_sender;
     SteeringRule rule;
@@ -66,8 +67,9 @@ class Port {
   const Ipv4Network& network() const { return network_; }
   NeighborTable& neighbors() { return neighbors_; }
 
-  // Port 0 picks a free one. The binding lasts until Unbind().
-  absl::StatusOr<Binding*> Bind(uint16_t udp_port);
+  // Port 0 picks a free one. The binding lasts until Unbind(). Endpoints that share a UDP port bind
+  // it in the order of `member`. A NIC cannot tell their frames apart, so they use shared queues.
+  absl::StatusOr<Binding*> Bind(uint16_t udp_port, const PortSharing& sharing, uint16_t member);
   void Unbind(Binding* binding);
 
   // Fills a prefix of `frames` with the binding's own, and with any that belong to no endpoint. A
@@ -111,6 +113,12 @@ class Port {
   PacketPin Pin(rte_mbuf* frame);
 
  private:
+  // The endpoints on one UDP port. A member that has left is null.
+  struct Members {
+    PortSharing sharing;
+    std::vector<Binding*> bindings;
+  };
+
   struct alignas(RTE_CACHE_LINE_SIZE) SendLock {
     std::mutex mutex;
   };
@@ -138,7 +146,7 @@ class Port {
   size_t InboxLimit() const { return share_ / bindings_.size(); }
   void Deliver(rte_mbuf* frame, Binding& owner);
   void Sort(std::span<rte_mbuf*> frames, Binding& reader);
-  void AssignQueue(Binding& binding);
+  void AssignQueue(Binding& binding, bool may_steer);
   std::vector<int> UsersOfQueues() const;
   uint16_t PickFreePort();
   void GrantSoleUse();
@@ -155,7 +163,8 @@ class Port {
 
   // Guards the shared receive queues, pushing to inboxes, and what follows.
   alignas(RTE_CACHE_LINE_SIZE) std::mutex mutex_;
-  absl::flat_hash_map<uint16_t, std::unique_ptr<Binding>> bindings_;  // By port, in network order.
+  std::vector<std::unique_ptr<Binding>> bindings_;
+  absl::flat_hash_map<uint16_t, Members> by_udp_port_;  // In network order.
   size_t listeners_ = 0;
   uint16_t first_queue_ = 0;
   uint16_t port_cursor_;

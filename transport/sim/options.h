@@ -48,6 +48,9 @@ struct HostOptions {
   // Its endpoints have RDMA, as on verbs. That shares the links, and heeds Block() and Crash(), but
   // no fault other than `rdma_failure`.
   bool rdma = false;
+  // It answers a datagram for a closed port with an ICMP error, as a kernel does. Crash() then
+  // stands for killing its processes.
+  bool reports_closed_ports = false;
 };
 
 struct Datagram {

@@ -48,6 +48,7 @@ struct SimPacket {
   bool lost_in_crash = false;
   bool ecn_capable = false;
   bool marked = false;
+  bool is_bounce = false;  // It is on its way back, because its port was closed.
   std::shared_ptr<std::atomic<uint32_t>> pins;  // Its socket's count of pins, once pinned.
 };
 

@@ -158,7 +158,11 @@ RxBurst SimSocket::Receive() {
   burst_.clear();
   for (; !waiting_.empty() && burst_.size() < kBurst; waiting_.pop_front()) {
     SimPacket& packet = *lent_.emplace_back(std::move(waiting_.front()));
-    burst_.push_back({packet.bytes(), &packet, PackRoute(packet.from), packet.marked});
+    if (!packet.is_bounce) {
+      burst_.push_back({packet.bytes(), &packet, PackRoute(packet.from), packet.marked});
+    } else if (bounce_sink_ != nullptr) {
+      bounce_sink_->OnBounce({packet.bytes(), /*port_is_closed=*/true});
+    }
   }
   return {burst_, waiting_.empty(), *pins_ < kMostPins};
 }

@@ -30,6 +30,7 @@ class SimSocket final : public Transport, public SimWorld::Socket {
   void Send(std::span<const TxPacket> packets) override;
   size_t Reclaim(bool force) override;
   RxBurst Receive() override;
+  void ReportBouncesTo(BounceSink& sink) override { bounce_sink_ = &sink; }
   PacketPin Pin(const RxPacket& packet) override;
   void Wait(Instant until) override;
   Instant EarliestArrival() override {
@@ -65,6 +66,7 @@ class SimSocket final : public Transport, public SimWorld::Socket {
   const uint32_t id_;
   TransportProperties properties_;
   TransportCounters counters_;
+  BounceSink* bounce_sink_ = nullptr;
 
   std::vector<std::unique_ptr<std::byte[]>> buffers_;
   std::vector<std::byte*> free_buffers_;

@@ -5,6 +5,7 @@
 
 #include "flit/base/die.h"
 #include "flit/transport/address.h"
+#include "flit/transport/transport.h"
 
 namespace flit::internal {
 
@@ -126,7 +127,9 @@ bool SimWorld::Chance(double probability) {
 
 bool SimWorld::Survives(SimPacket& packet) {
   SimHost& sender = hosts_[packet.from.host];
-  if (filter && !filter({Describe(packet.from), Describe(packet.to), packet.bytes()})) return false;
+  if (filter && !packet.is_bounce &&
+      !filter({Describe(packet.from), Describe(packet.to), packet.bytes()}))
+    return false;
   if (sender.burst_left == 0 && Chance(faults.loss_burst)) sender.burst_left = faults.burst_length;
   if (sender.burst_left != 0) {
     --sender.burst_left;
@@ -182,6 +185,7 @@ void SimWorld::ReachHost(SimPacket::Ptr packet) {
     copy->size = packet->size;
     copy->from = packet->from;
     copy->to = packet->to;
+    copy->is_bounce = packet->is_bounce;
     std::copy_n(packet->data(), packet->size, copy->data());
     DeliverWithin(Chance(0.1) ? faults.longest_delay : faults.reorder_delay, std::move(copy));
   }
@@ -196,6 +200,14 @@ void SimWorld::DeliverWithin(Duration most, SimPacket::Ptr packet) {
 
 void SimWorld::Deliver(SimPacket::Ptr packet) {
   Socket* socket = SocketAt(packet->to);
+  if (socket == nullptr && !packet->is_bounce &&
+      hosts_[packet->to.host].options.reports_closed_ports) {
+    ++stats.receive_drops;
+    std::swap(packet->from, packet->to);
+    packet->is_bounce = true;
+    packet->size = std::min<uint32_t>(packet->size, Bounce::kMostBytes);
+    return Launch(std::move(packet));
+  }
   if (socket == nullptr || !socket->Accept(std::move(packet))) ++stats.receive_drops;
 }
 

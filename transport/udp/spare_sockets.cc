@@ -63,9 +63,11 @@ RxBurst SpareSockets::Receive(Instant now) {
   epoll_event event{};
   if (epoll_wait(epoll_.get(), &event, 1, 0) == 1) {
     Spare& spare = *spares_[event.data.u64];
+    spare.socket.may_have_errors |= (event.events & EPOLLERR) != 0;
     const RxBurst burst = spare.receiver.Receive();
     spare.datagrams += burst.packets.size();
-    spare.closes_at = now + (spare.datagrams >= kDatagramsOfAHandshake ? kLifeIdle : kLifeUnused);
+    if (!burst.packets.empty())
+      spare.closes_at = now + (spare.datagrams >= kDatagramsOfAHandshake ? kLifeIdle : kLifeUnused);
     return {.packets = burst.packets, .drained = false};
   }
   for (std::unique_ptr<Spare>& spare : spares_) {

@@ -4,6 +4,7 @@
 #include <netinet/udp.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <utility>
 
@@ -28,8 +29,8 @@ constexpr uint32_t kReadsThatWantMarks = 8;
 
 }  // namespace
 
-UdpReceiver::UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool,
-                         OwnAddresses& own_addresses, TransportCounters& counters)
+UdpReceiver::UdpReceiver(UdpSocket& socket, ReceivePool::Owner pool, OwnAddresses& own_addresses,
+                         TransportCounters& counters)
     : socket_(socket),
       fd_(socket.fd.get()),
       own_addresses_(own_addresses),
@@ -41,6 +42,8 @@ UdpReceiver::UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool,
 }
 
 RxBurst UdpReceiver::Receive() {
+  if (socket_.may_have_errors) [[unlikely]]
+    TakeErrors();
   for (size_t i = 0; i < filled_; ++i) {
     ReceivePool::Buffer* const buffer = slots_[i].buffer;
     Arm(i, buffer->pinned() ? pool_->Exchange(buffer) : buffer);
@@ -50,7 +53,11 @@ RxBurst UdpReceiver::Receive() {
                 : std::max(recvmmsg(fd_, messages_.data(), batch_, MSG_DONTWAIT, nullptr), 0);
   if (filled_ == 0) {
     if (batch_ == 1) streak_ = 0;
-    return {};
+    if (errno == EAGAIN) [[likely]]
+      return {};
+    // The error may have come ahead of datagrams, so the socket does not count as drained.
+    TakeErrors();
+    return {.drained = false};
   }
 
   const bool drained = filled_ < batch_;
@@ -59,6 +66,13 @@ RxBurst UdpReceiver::Receive() {
   packets_.clear();
   for (size_t i = 0; i < filled_; ++i) Split(i);
   return {.packets = packets_, .drained = drained, .pinnable = pool_->HasSpare(filled_)};
+}
+
+[[gnu::cold]] void UdpReceiver::TakeErrors() {
+  for (size_t i = 0; i < kMaxMessages; ++i) {
+    socket_.may_have_errors = TakeError(socket_);
+    if (!socket_.may_have_errors) break;
+  }
 }
 
 size_t UdpReceiver::ReadOne() {

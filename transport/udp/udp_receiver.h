@@ -17,7 +17,7 @@ namespace flit::internal {
 
 class UdpReceiver {
  public:
-  UdpReceiver(const UdpSocket& socket, ReceivePool::Owner pool, OwnAddresses& own_addresses,
+  UdpReceiver(UdpSocket& socket, ReceivePool::Owner pool, OwnAddresses& own_addresses,
               TransportCounters& counters);
   UdpReceiver(const UdpReceiver&) = delete;
   UdpReceiver& operator=(const UdpReceiver&) = delete;
@@ -41,11 +41,12 @@ class UdpReceiver {
 
   void Arm(size_t index, ReceivePool::Buffer* buffer);
   size_t ReadOne();
+  void TakeErrors();
   void ChooseBatch();
   void CoalesceIfUseful();
   void Split(size_t index);
 
-  const UdpSocket& socket_;
+  UdpSocket& socket_;
   const int fd_;
   OwnAddresses& own_addresses_;
   ReceivePool::Owner pool_;

@@ -17,6 +17,10 @@ namespace {
 // What every kernel with GSO accepts in one message.
 constexpr size_t kMaxGsoSegments = 64;
 
+// An ICMP error about one peer fails the next send to any, once.
+constexpr int kMostRetries = 3;
+bool MayBeAboutAnotherPacket(int error) { return error != EAGAIN && error != ENOBUFS; }
+
 size_t WireSize(const TxPacket& packet) { return packet.size + packet.tail.size(); }
 
 // How many leading packets the kernel can cut from one message: all but the last equally long.
@@ -45,10 +49,11 @@ bool WantsEcn(const TxPacket& packet) {
 
 }  // namespace
 
-UdpSender::UdpSender(const UdpSocket& socket, const SpareSockets& spares,
+UdpSender::UdpSender(UdpSocket& socket, const SpareSockets& spares,
                      const OwnAddresses& own_addresses, DatagramMemory memory,
                      TransportCounters& counters)
     : fd_(socket.fd.get()),
+      socket_(socket),
       spares_(spares),
       own_addresses_(own_addresses),
       address_size_(SockaddrSize(FamilyOf(socket.local))),
@@ -109,22 +114,28 @@ size_t UdpSender::Transmit(std::span<const TxPacket> packets) {
 
 size_t UdpSender::TransmitOn(int fd, std::span<const TxPacket> packets, bool coalesce) {
   size_t done = 0;
+  int retries = 0;
   while (done < packets.size()) {
     const std::span<const TxPacket> rest = packets.subspan(done);
     const size_t messages = BuildMessages(rest, coalesce && segmentation_offload_);
     if (messages == 0) break;
     const int sent = sendmmsg(fd, messages_.data(), messages, MSG_DONTWAIT);
     if (sent == static_cast<int>(messages)) break;
+    socket_.may_have_errors |= sent > 0 || errno != EAGAIN;
     if (sent > 0) {  // The next sendmmsg() reports why it stopped there.
       done += runs_[sent].first;
+      retries = 0;
       continue;
     }
+    if (MayBeAboutAnotherPacket(errno) && ++retries <= kMostRetries) continue;
+    retries = 0;
 
     const size_t failed = runs_[0].count;
     done += runs_[0].first;
     if (errno == EAGAIN) return done;
-    if (failed == 1) {
-      ++counters_.send_drops;
+    if (failed == 1 || errno == ENOBUFS) {
+      counters_.send_drops += failed;
+      BounceIfUnroutable(packets[done], errno);
     } else {
       // EIO is a device that cannot segment. Otherwise the fault may lie with only some of the
       // run.
@@ -137,12 +148,21 @@ size_t UdpSender::TransmitOn(int fd, std::span<const TxPacket> packets, bool coa
   return packets.size();
 }
 
+void UdpSender::BounceIfUnroutable(const TxPacket& packet, int error) const {
+  if (socket_.bounce_sink != nullptr && (error == ENETUNREACH || error == EADDRNOTAVAIL)) {
+    socket_.bounce_sink->OnBounce(
+        {{packet.buffer.data, std::min<size_t>(packet.size, Bounce::kMostBytes)}});
+  }
+}
+
 bool UdpSender::TransmitOne(const TxPacket& packet) {
   if (packet.size == 0 || sendto(fd_, packet.buffer.data, packet.size, MSG_DONTWAIT,
                                  AsSockaddr(packet.to), address_size_) >= 0) {
     return true;
   }
   if (errno == EAGAIN) return false;
+  socket_.may_have_errors = true;
+  if (MayBeAboutAnotherPacket(errno)) return TransmitOn(fd_, {&packet, 1}, /*coalesce=*/false) == 1;
   ++counters_.send_drops;
   return true;
 }

@@ -25,7 +25,7 @@ class UdpSender {
   static constexpr size_t kBuffers = Transport::kMaxHeldBuffers;
 
   // `memory` has kBuffers buffers.
-  UdpSender(const UdpSocket& socket, const SpareSockets& spares, const OwnAddresses& own_addresses,
+  UdpSender(UdpSocket& socket, const SpareSockets& spares, const OwnAddresses& own_addresses,
             DatagramMemory memory, TransportCounters& counters);
 
   size_t Acquire(std::span<TxBuffer> buffers);
@@ -47,6 +47,7 @@ class UdpSender {
   // Returns how many leading packets it has sent or dropped; the socket has no room for the next.
   size_t Transmit(std::span<const TxPacket> packets);
   size_t TransmitOn(int fd, std::span<const TxPacket> packets, bool coalesce);
+  void BounceIfUnroutable(const TxPacket& packet, int error) const;
   bool TransmitOne(const TxPacket& packet);
   // Describes `packets` in messages_, and returns how many messages that took.
   size_t BuildMessages(std::span<const TxPacket> packets, bool coalesce);
@@ -54,6 +55,7 @@ class UdpSender {
   void Recycle(std::span<const TxPacket> packets);
 
   const int fd_;
+  UdpSocket& socket_;
   const SpareSockets& spares_;
   const OwnAddresses& own_addresses_;
   const socklen_t address_size_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "flit/base/descriptor.h"
@@ -31,10 +32,20 @@ struct UdpSocket {
   bool may_coalesce = false;  // UdpReceiver turns GRO on when it would help.
   // In the kernel's accounting, which charges each packet for its whole buffer.
   uint32_t receive_buffer_bytes = 0;
+  bool is_shared = false;             // Other sockets of this process are bound to the same port.
+  BounceSink* bounce_sink = nullptr;  // Set by AskForBounces.
+  // The kernel tells of queued errors by failing whichever call on the socket comes next. Whoever
+  // makes that call sets this, and UdpReceiver reads the errors.
+  bool may_have_errors = false;
 };
 
 // Binds as TransportFactory::Open() says. Blocks if the host is a name.
 absl::StatusOr<UdpSocket> OpenUdpSocket(std::string_view address, const UdpFeatures& features);
+
+// Opens a socket for each member on one port, and has the kernel choose among them by `sharing`.
+absl::StatusOr<std::vector<UdpSocket>> OpenSharedUdpSockets(std::string_view address,
+                                                            const UdpFeatures& features,
+                                                            const PortSharing& sharing);
 
 // Opens another socket on the same address, with a port of its own.
 absl::StatusOr<UdpSocket> OpenSibling(const UdpSocket& socket);
@@ -46,6 +57,12 @@ absl::Status Renew(UdpSocket& socket);
 // Has the kernel report each datagram's ECN bits.
 void AskForMarks(const UdpSocket& socket);
 
+// Has the kernel queue ICMP errors for the socket, unless `sink` is null.
+void AskForBounces(UdpSocket& socket, BounceSink* sink);
+
+// Takes one queued error, and tells the sink if it is a bounce. Returns false if there was none.
+bool TakeError(const UdpSocket& socket);
+
 // The bytes that count against the socket's send buffer now.
 int UnsentBytes(const UdpSocket& socket);
 
@@ -54,6 +71,6 @@ std::optional<uint32_t> RouteDatagramLimit(const UdpSocket& socket, const Route&
 
 // How long ago the kernel received the first datagram in the queue. Zero if there is none, and for
 // those that came before the first such question, which is what makes the kernel stamp them.
-Duration AgeOfOldestDatagram(const UdpSocket& socket);
+Duration AgeOfOldestDatagram(UdpSocket& socket);
 
 }  // namespace flit::internal

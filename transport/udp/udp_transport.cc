@@ -101,6 +101,8 @@ class UdpTransport final : public Transport {
     return receiver_.Receive();
   }
 
+  void ReportBouncesTo(BounceSink& sink) override { AskForBounces(socket_, &sink); }
+
   void ExpectPieces() override { receiver_.ExpectPieces(); }
   PacketPin Pin(const RxPacket& packet) override { return receiver_.Pin(packet); }
 
@@ -149,7 +151,7 @@ class UdpTransport final : public Transport {
     busy_receives_ = burst.packets.empty() ? 0 : busy_receives_ + 1;
     if (burst.drained && sender_.backed_up()) RenewSocketIfStuck(now);
     if (spares_.empty()) return burst;
-    if (burst.packets.empty()) return spares_.Receive(now);
+    if (burst.packets.empty() && burst.drained) return spares_.Receive(now);
     burst.drained = burst.drained && !spares_.HasPackets();
     return burst;
   }
@@ -210,17 +212,34 @@ class Factory final : public TransportFactory {
   absl::StatusOr<std::unique_ptr<Transport>> Open(std::string_view address) override {
     absl::StatusOr<UdpSocket> socket = OpenUdpSocket(address, features_);
     if (!socket.ok()) return socket.status();
+    return TransportOn(*std::move(socket));
+  }
+
+  absl::StatusOr<Transports> OpenShared(std::string_view address,
+                                        const PortSharing& sharing) override {
+    auto sockets = OpenSharedUdpSockets(address, features_, sharing);
+    if (!sockets.ok()) return sockets.status();
+    Transports members;
+    for (UdpSocket& socket : *sockets) {
+      absl::StatusOr<std::unique_ptr<Transport>> member = TransportOn(std::move(socket));
+      if (!member.ok()) return member.status();
+      members.push_back(*std::move(member));
+    }
+    return members;
+  }
+
+ private:
+  static absl::StatusOr<std::unique_ptr<Transport>> TransportOn(UdpSocket socket) {
     absl::StatusOr<WakeSignal> wake = WakeSignal::Create();
     if (!wake.ok()) return wake.status();
     absl::StatusOr<DatagramMemory> send_memory = DatagramMemory::Create(UdpSender::kBuffers);
     if (!send_memory.ok()) return send_memory.status();
     absl::StatusOr<DatagramMemory> receive_memory = DatagramMemory::Create(ReceivePool::kBuffers);
     if (!receive_memory.ok()) return receive_memory.status();
-    return std::make_unique<UdpTransport>(*std::move(socket), *std::move(wake),
+    return std::make_unique<UdpTransport>(std::move(socket), *std::move(wake),
                                           *std::move(send_memory), *std::move(receive_memory));
   }
 
- private:
   const UdpFeatures features_;
 };
 

@@ -1,5 +1,5 @@
-// `flit-bench api`, which measures what typed calls and coroutines cost over raw callbacks, and the
-// server that it calls.
+// `flit-bench api`, which measures what typed calls, coroutines and a replica set cost over raw
+// callbacks, and the server that it calls.
 
 #include <array>
 #include <memory>
@@ -21,7 +21,7 @@ namespace api {
 namespace {
 
 constexpr Duration kSliceLength = std::chrono::milliseconds(10);
-constexpr std::array<const char*, 3> kStyleNames = {"raw", "typed", "coroutine"};
+constexpr std::array<const char*, 4> kStyleNames = {"raw", "typed", "coroutine", "replica_set"};
 
 struct Flags : apps::ClientFlags {
   Load load;
@@ -34,11 +34,13 @@ absl::Status CompareStyles(const Flags& flags, apps::Client& client) {
       return status;
   }
   Session session = client.endpoint.Connect(client.servers.front());
+  absl::StatusOr<ReplicaSet> set = ReplicaSet::Create(client.endpoint, {client.servers.front()});
+  if (!set.ok()) return set.status();
   std::array<uint64_t, kStyleNames.size()> completed = {};
   uint64_t rounds = 0;
   const auto slice_of = [&](Style style) -> apps::Slice {
     return [&, style](bool warming_up) -> absl::StatusOr<double> {
-      const auto slice = RunSlice(style, client.endpoint, session, flags.load, kSliceLength);
+      const auto slice = RunSlice(style, client.endpoint, session, *set, flags.load, kSliceLength);
       if (!slice.ok()) return apps::WithContext("a call to " + session.address(), slice.status());
       if (!warming_up) completed[static_cast<size_t>(style)] += slice->calls;
       if (!warming_up && style == Style::kRaw) ++rounds;
@@ -47,9 +49,10 @@ absl::Status CompareStyles(const Flags& flags, apps::Client& client) {
   };
   const double wanted =
       apps::Microseconds(flags.duration) / apps::Microseconds(kSliceLength * kStyleNames.size());
-  const auto rates = apps::CompareEach([&] { return static_cast<double>(rounds) / wanted; },
-                                       {slice_of(Style::kTyped), slice_of(Style::kCoroutine)},
-                                       slice_of(Style::kRaw));
+  const auto rates = apps::CompareEach(
+      [&] { return static_cast<double>(rounds) / wanted; },
+      {slice_of(Style::kTyped), slice_of(Style::kCoroutine), slice_of(Style::kReplicaSet)},
+      slice_of(Style::kRaw));
   if (!rates.ok()) return rates.status();
 
   apps::Report report;
@@ -104,12 +107,13 @@ void AddApiCommands(apps::Program& program) {
   const auto flags = std::make_shared<api::Flags>();
   flags->timeout = std::chrono::seconds(30);
   apps::Command command = program.Add(
-      "api", "Compare the call rates of raw callbacks, typed calls and coroutines", [flags] {
+      "api", "Compare the call rates of raw callbacks, typed calls, coroutines and a replica set",
+      [flags] {
         return flags->RunBenchmark("api-server", {}, std::bind_front(api::CompareStyles, *flags));
       });
   command.Size("--size", flags->load.size, 1 << 20, "The payload of each request and reply");
   command.Count("--window", flags->load.window, 1, 1024, "Calls in flight");
-  command.Time("--duration", flags->duration, api::kSliceLength, "For all three styles together");
+  command.Time("--duration", flags->duration, api::kSliceLength, "For all the styles together");
   flags->AddJsonTo(command);
   flags->AddForOneServerTo(command, kDefaultPort, "An api-server; by default, one of its own");
 

@@ -16,7 +16,8 @@ constexpr Duration kLongestWait = std::chrono::microseconds(20);
 // the size of each reply.
 class Lanes {
  public:
-  Lanes(Session& session, size_t size) : session_(session), client_(session), payload_(size, 'x') {
+  Lanes(Session& session, ReplicaSet& set, size_t size)
+      : session_(session), set_(set), client_(session), payload_(size, 'x') {
     message_.set_data(payload_);
   }
 
@@ -24,7 +25,9 @@ class Lanes {
     ++open_;
     switch (style) {
       case Style::kRaw:
-        return CallRaw();
+        return CallRaw(session_);
+      case Style::kReplicaSet:
+        return CallRaw(set_);
       case Style::kTyped:
         return CallTyped();
       case Style::kCoroutine:
@@ -38,9 +41,10 @@ class Lanes {
   const absl::Status& failure() const { return failure_; }
 
  private:
-  void CallRaw() {
-    session_.Call(kRawEcho, session_.Copy(payload_), [this](absl::StatusOr<MsgBuf>&& reply) {
-      if (GoesOnAfter(reply)) CallRaw();
+  template <typename Link>
+  void CallRaw(Link& link) {
+    link.Call(kRawEcho, link.Copy(payload_), [this, &link](absl::StatusOr<MsgBuf>&& reply) {
+      if (GoesOnAfter(reply)) CallRaw(link);
     });
   }
 
@@ -78,6 +82,7 @@ class Lanes {
   }
 
   Session& session_;
+  ReplicaSet& set_;
   const Mirror::Client<Session> client_;
   const std::string payload_;
   Payload message_;
@@ -90,9 +95,9 @@ class Lanes {
 
 }  // namespace
 
-absl::StatusOr<Slice> RunSlice(Style style, Endpoint& endpoint, Session& session, const Load& load,
-                               Duration length) {
-  Lanes lanes(session, load.size);
+absl::StatusOr<Slice> RunSlice(Style style, Endpoint& endpoint, Session& session, ReplicaSet& set,
+                               const Load& load, Duration length) {
+  Lanes lanes(session, set, load.size);
   const Instant start = Instant::clock::now();
   for (uint64_t i = 0; i < load.window; ++i) lanes.Open(style);
   while (lanes.any_open()) {

@@ -14,7 +14,7 @@
 #include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/harness/cpus.h"
 #include "flit/apps/harness/listening.h"
-#include "flit/apps/startup/metrics_server.h"
+#include "flit/apps/startup/metrics_flag.h"
 #include "flit/apps/startup/server_flags.h"
 #include "flit/apps/support/errors.h"
 #include "flit/rpc/server.h"
@@ -31,6 +31,7 @@ struct ServeFlags : apps::ServerFlags {
   double drop = 0;
   Duration jitter = {};
   bool floor = false;
+  bool single_port = false;
   std::string metrics;
   TransferFlags transfer;
 };
@@ -59,7 +60,8 @@ absl::Status RunServer(ServeFlags flags) {
   const ServerOptions options = {.listen = prepared->listen,
                                  .threads = static_cast<int>(flags.threads),
                                  .cpus = *cpus,
-                                 .endpoint = *prepared};
+                                 .endpoint = *prepared,
+                                 .single_port = flags.single_port};
   std::vector<Service> services(flags.threads);
   FloorService floor;
   absl::StatusOr<Server> server = Server::Start(options, [&](Endpoint& endpoint, int shard) {
@@ -67,7 +69,7 @@ absl::Status RunServer(ServeFlags flags) {
     if (flags.floor && shard == 0) floor.Serve(endpoint, flags.transport, flags.max_message);
   });
   if (!server.ok()) return server.status();
-  const auto metrics = apps::MetricsServer::Start(flags.metrics, *server);
+  const auto metrics = apps::ServeMetrics(flags.metrics, *server);
   if (!metrics.ok()) return metrics.status();
   flags.transport.keys.ReloadOnHangup();
   apps::AnnounceListening(server->address());
@@ -108,6 +110,7 @@ void AddServerCommand(apps::Program& program) {
   flags->AddTo(command, kDefaultPort);
   command.Count("--threads", flags->threads, 1, kMostThreads,
                 "Dispatch threads; each listens on the next port");
+  command.Flag("--single-port", flags->single_port, "Have all threads listen on one port");
   command.Size("--max-message", flags->max_message, kMaxMessageBytes,
                "The largest request or reply");
   command.Probability("--drop", flags->drop, "Lose this share of the packets, in each direction");

@@ -1,6 +1,5 @@
 #include "flit/apps/raft/client/leader_search.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,24 +15,40 @@ constexpr size_t kMostMembers = size_t{2} * kMostNodes;
 
 LeaderSearch::LeaderSearch(Endpoint& endpoint, const std::vector<std::string>& addresses,
                            Function<void()> on_found)
-    : endpoint_(endpoint), on_found_(std::move(on_found)) {
-  for (const std::string& address : addresses) members_.push_back({endpoint.Connect(address)});
+    : on_found_(std::move(on_found)),
+      nodes_(ReplicaSet::Create(endpoint, Replicas::FromResolver([this](Replicas::Publish publish) {
+                                  publish_ = std::move(publish);
+                                }))
+                 .value()) {
+  for (const std::string& address : addresses) Add(address);
+}
+
+// A set refuses a whole list for one bad address, so each is added alone.
+void LeaderSearch::Add(const std::string& address) {
+  if (!members_.try_emplace(address).second) return;
+  listed_.push_back(address);
+  publish_(listed_);
+  if (nodes_.session(address) != nullptr) return;
+  listed_.pop_back();
+  members_[address].news = "that is not an address";
 }
 
 void LeaderSearch::Ask() {
-  for (Member& member : members_) Ask(member);
+  for (const std::string& address : listed_) Ask(address);
 }
 
-void LeaderSearch::Ask(Member& member) {
-  if (std::exchange(member.asked, true)) return;
-  AskStatus(member.session, kPatience,
-            [weak = weak_from_this(), &member](const absl::StatusOr<NodeStatus>& status) {
+void LeaderSearch::Ask(const std::string& address) {
+  Session* session = nodes_.session(address);
+  if (session == nullptr || std::exchange(members_[address].asked, true)) return;
+  AskStatus(*session, kPatience,
+            [weak = weak_from_this(), address](const absl::StatusOr<NodeStatus>& status) {
               if (const std::shared_ptr<LeaderSearch> self = weak.lock())
-                self->OnStatus(member, status);
+                self->OnStatus(address, status);
             });
 }
 
-void LeaderSearch::OnStatus(Member& member, const absl::StatusOr<NodeStatus>& status) {
+void LeaderSearch::OnStatus(const std::string& address, const absl::StatusOr<NodeStatus>& status) {
+  Member& member = members_[address];
   member.asked = false;
   member.news = status.ok() ? RoleOf(*status) : std::string(status.status().message());
   if (!status.ok()) return;
@@ -41,31 +56,29 @@ void LeaderSearch::OnStatus(Member& member, const absl::StatusOr<NodeStatus>& st
     if (cluster_.settled && status->cluster.number != cluster_.number)
       return absl::StrAppend(&member.news, " of another cluster than the one this client has used");
     if (!cluster_.settled) cluster_ = status->cluster;
-    if (leader_ != nullptr && status->term <= term_) return;
-    leader_ = &member.session;
+    if (has_leader_ && status->term <= term_) return;
+    has_leader_ = true;
+    leader_ = address;
+    nodes_.Pin(address);
     term_ = status->term;
     ++reign_;
     return on_found_();
   }
-  const auto names_leader = [&](const Member& other) {
-    return other.session.address() == status->leader;
-  };
   if (status->leader.empty() || members_.size() >= kMostMembers ||
-      std::ranges::any_of(members_, names_leader))
+      members_.contains(status->leader))
     return;
-  members_.push_back({endpoint_.Connect(status->leader)});
-  Ask(members_.back());
+  Add(status->leader);
+  Ask(status->leader);
 }
 
 void LeaderSearch::Doubt(uint64_t reign) {
-  if (reign == reign_) leader_ = nullptr;
+  if (reign == reign_) has_leader_ = false;
 }
 
 std::string LeaderSearch::Describe() const {
   std::string text;
-  for (const Member& member : members_) {
-    absl::StrAppend(&text, text.empty() ? "" : "; ", member.session.address(), ": ", member.news);
-  }
+  for (const auto& [address, member] : members_)
+    absl::StrAppend(&text, text.empty() ? "" : "; ", address, ": ", member.news);
   return text;
 }
 

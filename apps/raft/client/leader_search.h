@@ -1,26 +1,29 @@
 // Finds a cluster's leader for a client.
 #pragma once
 
-#include <deque>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "flit/apps/raft/wire.h"
-#include "flit/rpc/endpoint.h"
+#include "flit/rpc/cluster/replica_set.h"
 
 namespace flit::raft {
 
-// Tracks who leads. It asks all nodes at once, so a dead node costs no timeout. Calls to the
-// current leader keep running meanwhile, so a slow leader does not get the same work twice.
+// Tracks who leads, and pins a set of the nodes to it. It asks all nodes at once, so a dead node
+// costs no timeout. Calls to the current leader keep running meanwhile, so a slow leader does not
+// get the same work twice.
 class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
  public:
-  // `on_found` runs, from a poll, whenever leader() has become another.
+  // `on_found` runs, from a poll, whenever it has found a leader.
   LeaderSearch(Endpoint& endpoint, const std::vector<std::string>& addresses,
                Function<void()> on_found);
 
-  // Null if there is none.
-  Session* leader() const { return leader_; }
+  // Its calls go to the leader, for as long as that can be reached.
+  ReplicaSet& nodes() { return nodes_; }
+  bool has_leader() const { return has_leader_; }
+  const std::string& leader() const { return leader_; }  // The latest that was found.
   // Counts the leaders that have been found.
   uint64_t reign() const { return reign_; }
 
@@ -40,18 +43,21 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
 
  private:
   struct Member {
-    Session session;
     bool asked = false;
     std::string news = "no answer";
   };
 
-  void Ask(Member& member);
-  void OnStatus(Member& member, const absl::StatusOr<NodeStatus>& status);
+  void Add(const std::string& address);
+  void Ask(const std::string& address);
+  void OnStatus(const std::string& address, const absl::StatusOr<NodeStatus>& status);
 
-  Endpoint& endpoint_;
   Function<void()> on_found_;
-  std::deque<Member> members_;
-  Session* leader_ = nullptr;
+  std::map<std::string, Member> members_;
+  Replicas::Publish publish_;
+  std::vector<std::string> listed_;
+  ReplicaSet nodes_;
+  std::string leader_;
+  bool has_leader_ = false;
   Term term_ = 0;
   ClusterId cluster_;
   uint64_t reign_ = 0;

@@ -56,7 +56,7 @@ void Operations::Pump() {
   for (; !unsent_.empty() && in_flight_ < kLanes; unsent_.pop_front()) {
     const auto found = table_.find(unsent_.front());
     if (found == table_.end()) continue;
-    if (search_->leader() == nullptr) return Search();
+    if (!search_->has_leader()) return Search();
     Operation& operation = found->second;
     if (operation.needs_session && !operation.lane) {
       if (!session_) return OpenSession();
@@ -83,31 +83,30 @@ void Operations::OpenSession() {
 
 void Operations::Send(uint64_t id, Operation& operation) {
   ++in_flight_;
-  Session& session = *search_->leader();
-  operation.sent_on = &session;
+  ReplicaSet& nodes = search_->nodes();
   MethodId method = operation.method;
   const uint64_t cluster = search_->cluster();
-  MsgBuf request = session.Allocate(operation.request.size() + (cluster == 0 ? 0 : sizeof(cluster)),
-                                    kUninitialized);
+  MsgBuf request = nodes.Allocate(operation.request.size() + (cluster == 0 ? 0 : sizeof(cluster)),
+                                  kUninitialized);
   internal::CopyBytes(apps::AsBytes(operation.request), request.data());
   if (cluster != 0) {
     method = method == kWrite ? kWriteInCluster : kReadInCluster;
     apps::StoreField(request.data() + operation.request.size(), cluster);
   }
-  operation.call = session.Call(method, std::move(request), {.timeout = kForever},
-                                [self = shared_from_this(), id,
-                                 reign = search_->reign()](const absl::StatusOr<MsgBuf>& reply) {
-                                  --self->in_flight_;
-                                  self->OnReply(id, reign, reply);
-                                  self->Pump();
-                                });
+  operation.call = nodes.Call(method, std::move(request), {.timeout = kForever},
+                              [self = shared_from_this(), id,
+                               reign = search_->reign()](const absl::StatusOr<MsgBuf>& reply) {
+                                --self->in_flight_;
+                                self->OnReply(id, reign, reply);
+                                self->Pump();
+                              });
 }
 
 void Operations::OnReply(uint64_t id, uint64_t reign, const absl::StatusOr<MsgBuf>& reply) {
   const auto found = table_.find(id);
   if (found == table_.end()) return;
   Operation& operation = found->second;
-  operation.sent_on = nullptr;
+  operation.call = {};
   if (absl::IsInvalidArgument(reply.status())) return Finish(found, reply.status());
 
   apps::ByteReader reader(reply.ok() ? reply->text() : "");
@@ -147,7 +146,7 @@ void Operations::FreeLane(Operation& operation) {
 
 void Operations::Finish(Table::iterator found, const absl::StatusOr<Answer>& answer) {
   Operation& operation = found->second;
-  if (operation.sent_on != nullptr) operation.sent_on->Cancel(operation.call);
+  search_->nodes().Cancel(operation.call);
   FreeLane(operation);
   Done done = std::move(operation.done);
   table_.erase(found);
@@ -156,9 +155,8 @@ void Operations::Finish(Table::iterator found, const absl::StatusOr<Answer>& ans
 
 // Cancelled attempts come back through OnReply, and so are sent again.
 void Operations::OnNewLeader() {
-  for (auto& [id, operation] : table_) {
-    if (operation.sent_on != nullptr && operation.sent_on != search_->leader())
-      operation.sent_on->Cancel(operation.call);
+  if (std::exchange(sent_to_, search_->leader()) != search_->leader()) {
+    for (auto& [id, operation] : table_) search_->nodes().Cancel(operation.call);
   }
   Pump();
 }
@@ -187,7 +185,7 @@ void Operations::Expire() {
   while (!table_.empty() && table_.begin()->second.deadline <= now) {
     const Operation& operation = table_.begin()->second;
     const bool unknown =
-        operation.needs_session && (operation.may_have_applied || operation.sent_on != nullptr);
+        operation.needs_session && (operation.may_have_applied || operation.call != CallId{});
     Finish(
         table_.begin(),
         absl::Status(unknown ? absl::StatusCode::kDeadlineExceeded : absl::StatusCode::kUnavailable,

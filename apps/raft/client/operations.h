@@ -40,8 +40,7 @@ class Operations : public std::enable_shared_from_this<Operations> {
     std::optional<uint8_t> lane;
     uint64_t session = 0;
     bool may_have_applied = false;  // In an attempt that is over.
-    Session* sent_on = nullptr;     // While an attempt is under way.
-    CallId call = {};
+    CallId call = {};               // While an attempt is under way.
   };
   using Table = std::map<uint64_t, Operation>;
 
@@ -66,6 +65,7 @@ class Operations : public std::enable_shared_from_this<Operations> {
   uint64_t next_id_ = 1;
   std::deque<uint64_t> unsent_;  // Those that are being sent again come first.
   size_t in_flight_ = 0;
+  std::string sent_to_;  // The leader that the attempts under way are meant for.
 
   std::optional<uint64_t> session_;
   bool opening_session_ = false;

@@ -27,6 +27,7 @@ $body$
 
 constexpr char kRuntime[] = R"(#include "flit/rpc/protobuf/calling.h"
 #include "flit/rpc/protobuf/serving.h"
+#include <google/protobuf/descriptor.pb.h>
 )";
 
 constexpr char kService[] = R"(
@@ -37,8 +38,8 @@ $comment$class $service$ final {
  public:
   $service$() = delete;
 
-  // Calls over a flit::Session or flit::Channel, to which it only refers.
-  template <::flit::internal::SessionOrChannel FlitLink>
+  // Calls over a flit::Session, Channel, ReplicaSet or ReplicaChannel, to which it only refers.
+  template <::flit::internal::AnyLink FlitLink>
   class Client {
    public:
     explicit Client(FlitLink& link) : flit_link_(&link) {}
@@ -74,6 +75,7 @@ constexpr char kDescription[] = R"(
       using Input = $in$;
       using Output = $out$;
       static constexpr char kName[] = "$full_name$";
+      static constexpr bool kIdempotent = $idempotent$;
     };)";
 
 constexpr char kCalls[] = R"(
@@ -134,7 +136,10 @@ std::string ForEachMethod(const pb::ServiceDescriptor& service, const char* patt
   std::string text;
   for (int i = 0; i < service.method_count(); ++i) {
     const pb::MethodDescriptor& method = *service.method(i);
+    const bool is_idempotent =
+        method.options().idempotency_level() != pb::MethodOptions::IDEMPOTENCY_UNKNOWN;
     text += absl::StrReplaceAll(pattern, {{"$name$", names[i]},
+                                          {"$idempotent$", is_idempotent ? "true" : "false"},
                                           {"$full_name$", method.full_name()},
                                           {"$index$", std::to_string(i)},
                                           {"$method$", "FlitMethods::M" + std::to_string(i)},

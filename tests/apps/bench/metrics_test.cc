@@ -7,6 +7,7 @@
 #include <latch>
 
 #include "flit/apps/harness/listening.h"
+#include "flit/rpc/http/http_listener.h"
 #include "flit/tests/apps/program_checks.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/transport/sim/network.h"
@@ -109,6 +110,21 @@ TEST(Metrics, MethodsAreNotTimedUnlessAskedFor) {
   EXPECT_EQ(Complaints(page), "");
 }
 
+TEST(Metrics, ReadinessFollowsTheServer) {
+  Server server = Must(Server::Start({}, {}));
+  const HttpListener listener = Must(HttpListener::Start(":0", server));
+  const auto ready = [&] {
+    return OutputOf({"curl", "--silent", "--noproxy", "*", "--write-out", "%{http_code}",
+                     "http://" + listener.address() + "/ready"});
+  };
+  EXPECT_EQ(ready(), "serving\n200");
+  server.SetServing(false);
+  EXPECT_EQ(ready(), "not serving\n503");
+  server.SetServing(true);
+  ASSERT_EQ(server.Shutdown(1min), absl::OkStatus());
+  EXPECT_EQ(ready(), "not serving\n503");
+}
+
 TEST(Metrics, BenchServerServesThemOverHttp) {
   const auto server =
       StartProgram({kBench, "server", "--listen", "127.0.0.1:0", "--metrics", ":0"});
@@ -125,7 +141,7 @@ TEST(Metrics, BenchServerServesThemOverHttp) {
   const std::string page = get("/metrics");
   EXPECT_EQ(Complaints(page), "");
   EXPECT_THAT(page, ::testing::ContainsRegex(R"(_count.shard="0",method="echo",[^ ]* 100)"));
-  EXPECT_EQ(get("/"), "see /metrics\n");
+  EXPECT_EQ(get("/"), "see /metrics and /ready\n");
   // Headers that are short one by one, and too much together.
   std::vector<std::string> greedy = {"curl",     "--silent",    "--noproxy",
                                      "*",        "--write-out", "%{http_code}",

@@ -120,9 +120,14 @@ TEST_P(Rails, CallsFailOnlyWhenAllAreDead) {
   EXPECT_LT(network_.Now() - start, 6s);
 }
 
-TEST_P(Rails, AddressOfAnotherServerIsLeftAloneWithAWarning) {
+TEST_P(Rails, AddressThatLaterTurnsOutToBeAnothersIsLeftAloneWithAWarning) {
   Machine& other = AddWith({10e9});
+  network_.Block(client_.rails[1], other.rails[0]);
   Session mixed = client_->Connect("m1r0:1, " + other->address());
+  network_.RunFor(2s);
+  network_.Heal();
+  const Outcome held = Start(mixed, kHold, {});
+  network_.RunFor(1s);
   EchoOn(mixed, 1 << 20);
   EXPECT_EQ(mixed.stats().reconnects + other->stats().handler_runs, 0U);
   EXPECT_FALSE(mixed.stats().rails[1].up);

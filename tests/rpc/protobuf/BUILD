@@ -20,6 +20,7 @@ flit_test(
         "calls_test.cc",
         "loopback.h",
         "names_test.cc",
+        "replicas_test.cc",
     ],
     tags = ["threaded"],
     deps = [

@@ -1,17 +1,19 @@
-#include "flit/apps/startup/metrics_server.h"
+#include "flit/rpc/http/http_listener.h"
 
 #include <microhttpd.h>
 #include <netdb.h>
 #include <sys/socket.h>
 
-#include <string_view>
+#include <cerrno>
+#include <utility>
 
-#include "flit/apps/support/errors.h"
+#include "flit/base/descriptor.h"
+#include "flit/base/fork.h"
 #include "flit/base/signals_blocked.h"
 #include "flit/rpc/metrics.h"
 #include "flit/transport/address.h"
 
-namespace flit::apps {
+namespace flit {
 namespace {
 
 // Anyone may connect, so these bound what all of them together can cost. The memory holds a
@@ -36,31 +38,42 @@ MHD_Result Answer(void* source, MHD_Connection* connection, const char* path, co
                   const char* /*version*/, const char* /*body*/, size_t* /*size*/,
                   void** /*state*/) {
   const std::string_view method = verb;
-  if (std::string_view(path) != "/metrics") {
-    return Respond(connection, MHD_HTTP_NOT_FOUND, "text/plain", "see /metrics\n");
+  const std::string_view page = path;
+  if (page != "/metrics" && page != "/ready") {
+    return Respond(connection, MHD_HTTP_NOT_FOUND, "text/plain", "see /metrics and /ready\n");
   }
   if (method != "GET" && method != "HEAD") {
     return Respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain", "use GET\n");
   }
-  return Respond(connection, MHD_HTTP_OK, kPrometheusContentType,
-                 FormatPrometheus(*static_cast<const Server*>(source)));
+  const Server& server = *static_cast<const Server*>(source);
+  if (page == "/metrics")
+    return Respond(connection, MHD_HTTP_OK, kPrometheusContentType, FormatPrometheus(server));
+  return server.serving()
+             ? Respond(connection, MHD_HTTP_OK, "text/plain", "serving\n")
+             : Respond(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "text/plain", "not serving\n");
 }
 
 }  // namespace
 
-void AddMetricsFlag(Command& command, std::string& address) {
-  command.Address("--metrics", address,
-                  "Count and time each method, and serve Prometheus metrics here, at /metrics");
-}
+class HttpListener::Daemon {
+ public:
+  explicit Daemon(MHD_Daemon* daemon) : daemon_(daemon) {}
+  // A child of fork() has no thread to stop, and would shut the parent's socket down.
+  ~Daemon() {
+    if (!fork_.inherited()) MHD_stop_daemon(daemon_);
+  }
 
-absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const std::string& address,
-                                                                    const Server& source) {
-  if (address.empty()) return nullptr;
+ private:
+  MHD_Daemon* const daemon_;
+  internal::ForkWatch fork_;
+};
+
+absl::StatusOr<HttpListener> HttpListener::Start(std::string_view address, const Server& server) {
   absl::StatusOr<internal::HostPort> local = internal::ParseHostPort(address);
-  if (!local.ok()) return UsageError("--metrics: " + std::string(local.status().message()));
+  if (!local.ok()) return local.status();
   if (local->host.empty()) local->host = "127.0.0.1";
 
-  const std::string action = "--metrics: cannot listen on " + address;
+  const std::string action = "cannot listen on " + std::string(address);
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (getaddrinfo(local->host.c_str(), std::to_string(local->port).c_str(), &hints, &found) != 0) {
@@ -74,16 +87,22 @@ absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const std::s
     const unsigned family = found->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : MHD_NO_FLAG;
     daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | family, local->port, nullptr, nullptr, Answer,
-        const_cast<Server*>(&source), MHD_OPTION_SOCK_ADDR, found->ai_addr,
+        const_cast<Server*>(&server), MHD_OPTION_SOCK_ADDR, found->ai_addr,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes, MHD_OPTION_CONNECTION_LIMIT,
         kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
   }
-  if (daemon == nullptr) return SystemError(action);
+  if (daemon == nullptr) return internal::SystemError(errno, action);
   local->port = MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
-  PrintNote("metrics on http://" + internal::FormatHostPort(*local) + "/metrics");
-  return std::unique_ptr<MetricsServer>(new MetricsServer(daemon));
+  return HttpListener(std::make_unique<Daemon>(daemon), internal::FormatHostPort(*local));
 }
 
-MetricsServer::~MetricsServer() { MHD_stop_daemon(daemon_); }
+HttpListener::HttpListener(std::unique_ptr<Daemon> daemon, std::string address)
+    : daemon_(std::move(daemon)), address_(std::move(address)) {}
 
-}  // namespace flit::apps
+HttpListener::HttpListener(HttpListener&& other) noexcept = default;
+
+HttpListener& HttpListener::operator=(HttpListener&& other) noexcept = default;
+
+HttpListener::~HttpListener() = default;
+
+}  // namespace flit

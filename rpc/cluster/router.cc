@@ -1,0 +1,159 @@
+// The part of Router that follows one call: its start, its retries and its end. router_upkeep.cc
+// has what concerns the whole set.
+#include "flit/rpc/cluster/router.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "flit/rpc/client/not_run.h"
+
+namespace flit::internal {
+namespace {
+
+constexpr Duration kLongestBackoff = std::chrono::seconds(1);
+
+// This is the rule that keeps a call from running twice.
+bool IsWorthRetrying(const absl::Status& status, bool may_have_run, bool is_idempotent) {
+  if (may_have_run) return is_idempotent && absl::IsUnavailable(status);
+  return !absl::IsCancelled(status) && !absl::IsDeadlineExceeded(status) &&
+         !absl::IsInvalidArgument(status);
+}
+
+}  // namespace
+
+void Router::StartWithCare(ClientCall& call) {
+  if (!closed_because_.ok()) {
+    call.is_routed = false;
+    return client_.Fail(call, NotRun(closed_because_));
+  }
+  const Instant now = core_.Now();
+  ChooseThreads(now);
+  if (next_tick_ == kNever) {
+    Tick(now);
+    alarm_.RingBy(next_tick_);
+  }
+  // Calls that were waiting for a replica go first.
+  routine_ = !picker_.empty() && !(waiting_calls_have_news_ && waiting_.size() != 0);
+  if (routine_) return SendToBest(call);
+  if (waiting_.size() >= core_.options().limits.max_queued_calls) {
+    return Finish(call, NotRun(absl::ResourceExhaustedError(
+                            "max_queued_calls are waiting for a replica: " + DescribeOutage())));
+  }
+  waiting_.Add(call, Instant{});
+  alarm_.RingSoon();
+}
+
+// Requires a thread that takes calls.
+void Router::SendToBest(ClientCall& call) {
+  Routing& routing = call.routing;
+  call.status = absl::OkStatus();
+  call.timeout_started = false;
+  routing.time = {};
+  if (routing.tried != 0) {
+    if (ReplicaThread* untried = picker_.Untried(routing)) return Send(call, *untried);
+    routing.tried = 0;
+  }
+  Send(call, routing.has_key ? picker_.ForKey(routing.hash_key) : picker_.Next());
+}
+
+bool Router::Reroute(ClientCall& call) {
+  const bool may_have_run = MayHaveRun(call.status);
+  call.routing.may_have_run |= may_have_run;
+  if (!call.routing.is_final && TryAgain(call, may_have_run)) return true;
+  if (call.routing.may_have_run) call.status = MaybeRun(std::move(call.status));
+  call.routing.is_final = true;
+  return false;
+}
+
+bool Router::TryAgain(ClientCall& call, bool may_have_run) {
+  Routing& routing = call.routing;
+  const Instant now = core_.Now();
+  ReplicaThread* thread = members_.Find(routing.thread);
+  if (thread != nullptr && thread->replica != nullptr) {
+    routing.tried |= thread->replica->bit;
+    if (thread->takes_calls && thread->inner->server_is_draining())
+      members_.Doubt(*thread->replica);
+    ChooseThreads(now);
+    if (thread->takes_calls && outliers_.OnFailure(*thread, call.status, now)) OnChange();
+  }
+  if (!IsWorthRetrying(call.status, may_have_run, routing.is_idempotent)) return false;
+
+  // Moving the calls of a server that has left adds no load, so it needs no budget or back-off.
+  ChooseThreads(now);
+  const bool has_left = thread == nullptr || !thread->takes_calls;
+  if ((may_have_run || !has_left) && ++routing.attempts >= options_.max_attempts) return false;
+  const Instant not_before = has_left ? now : now + Backoff(routing.attempts);
+  if (not_before >= call.deadline) return false;
+  if (!has_left && !budget_.TrySpend(calls_started_, now)) {
+    ++over_budget_;
+    return false;
+  }
+  ++retries_;
+  call.ref = {};
+  call.wholly_sent = routing.is_hedged = false;
+  waiting_.Add(call, not_before);
+  alarm_.RingSoon();
+  return true;
+}
+
+Duration Router::Backoff(int attempts) {
+  const Duration most = std::min(
+      std::min(options_.first_backoff, kLongestBackoff) * (1 << std::min(attempts - 1, 30)),
+      std::max(options_.first_backoff, kLongestBackoff));
+  return most - Duration((picker_.Draw() >> 16) % (most.count() / 2 + 1));
+}
+
+void Router::Finish(ClientCall& call, absl::Status status) {
+  call.routing.is_final = true;
+  client_.Fail(call, std::move(status));
+}
+
+bool Router::TakeBack(ClientCall& call) {
+  if (call.owner != nullptr) {
+    call.owner->Withdraw(call);
+  } else if (call.routing.is_waiting) {
+    waiting_.Remove(call);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool Router::Cancel(CallId id) {
+  ClientCall* call = client_.context().calls.Find(static_cast<uint64_t>(id));
+  return call != nullptr && call->is_routed && call->routing.router == this && Cancel(*call);
+}
+
+bool Router::Cancel(ClientCall& call) {
+  call.routing.is_final = true;
+  if (!TakeBack(call)) return false;
+  const absl::Status status = absl::CancelledError("the call was cancelled");
+  Finish(call, call.wholly_sent ? status : NotRun(status));
+  return true;
+}
+
+void Router::OnHedgeAnswered(ClientCall& call, absl::StatusOr<MsgBuf> answer) {
+  if (!TakeBack(call)) return;
+  answer.ok() ? client_.Succeed(call, *std::move(answer)) : Finish(call, answer.status());
+}
+
+void Router::Close(const absl::Status& status) {
+  if (!closed_because_.ok()) return;
+  closed_because_ = status;
+  routine_ = false;
+  client_.RemoveRouter(*this);
+  client_.context().calls.ForEach([&](ClientCall& call) {
+    if (!call.is_routed || call.routing.router != this) return;
+    if (TakeBack(call)) Finish(call, call.wholly_sent ? status : NotRun(status));
+    if (call.routing.may_have_run) call.status = MaybeRun(std::move(call.status));
+    call.is_routed = false;
+  });
+  hedges_.CancelUseless(/*all=*/true);
+  picker_.SetThreads({});
+  members_.Close();
+  alarm_.Stop();
+  if (discovery_ != nullptr) discovery_->Stop();
+}
+
+}  // namespace flit::internal
