@@ -33,10 +33,11 @@ struct Routing {
   // While it waits at the router, when it may go. In a session, when the router first saw it there.
   Instant time = {};
   uint8_t attempts = 0;
+  uint8_t copies = 0;  // Its hedges that are under way.
   bool is_idempotent = false;
   bool has_key = false;
   bool is_waiting = false;
-  bool is_hedged = false;
+  bool is_hedged = false;     // A copy of it is with a server that still answers.
   bool is_final = false;      // Its next failure goes to the callback.
   bool may_have_run = false;  // In an earlier attempt, or as a hedge.
 };

@@ -26,6 +26,9 @@ bool GoesWhole(const ClientCall& call, const ClientLink& link) {
          call.request.size() <= link.credits().call_window();
 }
 
+// A routed call does its waiting at its router.
+bool WaitsInSession(const ClientCall& call) { return call.waits_for_ready && !call.is_routed; }
+
 [[gnu::cold]] absl::Status WhyUnsendable(const ClientCall& call, const ClientLink& link,
                                          Instant now) {
   if (call.deadline <= now)
@@ -421,7 +424,8 @@ void ClientCalls::FailAll(const absl::Status& status) {
 
 void ClientCalls::FailInFlight(const absl::Status& status) {
   for (const Slot& slot : slots_.slots()) {
-    if (slot.call != nullptr) Fail(*slot.call, status);
+    ClientCall* call = slot.call;
+    if (call != nullptr && (call->wholly_sent || !WaitsInSession(*call))) Fail(*call, status);
   }
 }
 
@@ -435,8 +439,7 @@ void ClientCalls::FailImpatient(const absl::Status& status, bool only_new) {
   }
   while (next != nullptr) {
     ClientCall& call = *std::exchange(next, backlog_.After(*next));
-    // A routed call does its waiting at its router.
-    if (!call.waits_for_ready || call.is_routed) Fail(call, status);
+    if (!WaitsInSession(call)) Fail(call, status);
   }
 }
 

@@ -81,6 +81,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   void Fail(ClientCall& call, absl::Status status);
   void Cancel(ClientCall& call) { Fail(call, absl::CancelledError("the call was cancelled")); }
   void FailAll(const absl::Status& status);
+  // Spares the calls that wait for their server and cannot have run.
   void FailInFlight(const absl::Status& status);
   // Fails the queued calls that do not wait for their server: all, or those that joined the backlog
   // since StartBacklogTimeouts.

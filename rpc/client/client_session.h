@@ -60,6 +60,9 @@ class ClientSession final : public Sender, public Timer {
   ClientCalls& calls() { return calls_; }
   uint32_t load() const { return calls_.queued() + calls_.in_flight(); }
   bool server_is_draining() const { return server_is_draining_; }
+  // Whether it is reconnecting by choice, for a new key or lease. An observer sees this at both
+  // ends.
+  bool is_renewing() const { return is_renewing_; }
   bool SeemsSilent() const;
   // OK unless it is unreachable or closed.
   const absl::Status& WhyDown() const {
@@ -147,6 +150,7 @@ class ClientSession final : public Sender, public Timer {
   std::unique_ptr<Outage> outage_;
   Instant idle_check_began_ = kNever;
   bool server_is_draining_ = false;
+  bool is_renewing_ = false;
   SessionState reported_state_ = SessionState::kConnecting;
   std::unique_ptr<Function<void(SessionState)>> observer_;
 };

@@ -10,7 +10,8 @@ namespace flit::internal {
 
 namespace {
 
-// Programs that are started together come up in any order, so a new session gives its server time.
+// Programs that are started together come up a little apart, so a new session gives its server
+// time.
 constexpr Duration kTimeToStart = std::chrono::milliseconds(500);
 // With keys, a server that is there gets the time to outrun a forged report.
 constexpr Duration kTimeToDisprove = std::chrono::milliseconds(20);
@@ -26,8 +27,6 @@ absl::Status Connector::Attempt(Instant now) {
   if (now < handshake_->due()) return absl::OkStatus();
   if (absl::Status status = handshake_->Attempt(addresses(), now); !status.ok()) return status;
   if (handshake_->IsRefused()) return handshake_->refusal();
-  // Hosts limit their ICMP errors, so the latest hellos may have drawn none.
-  if (HasBounced()) return Bounced();
   return has_timed_out() ? WithDetails(NoAnswer()) : absl::OkStatus();
 }
 
@@ -41,7 +40,7 @@ void Connector::AskWhetherLost(const wire::Parameters& connection, Instant now) 
 }
 
 bool Connector::HasBounced() const {
-  const Duration patience = !has_connected_                        ? kTimeToStart
+  const Duration patience = !round_trip_                           ? kTimeToStart
                             : client_.handshakes.crypto != nullptr ? kTimeToDisprove
                                                                    : Duration();
   return handshake_->HasBounced() && handshake_->waited() >= patience;

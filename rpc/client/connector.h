@@ -31,7 +31,9 @@ class Connector {
   void End() { handshake_.reset(); }
   // Later handshakes ask for this thread, if the server's threads share a port.
   void AimAt(uint8_t thread) { thread_ = thread; }
-  void OnConnected() { has_connected_ = true; }
+  void OnConnected(Duration round_trip) { round_trip_ = round_trip; }
+  // That of the latest handshake that succeeded, if any.
+  Duration round_trip() const { return round_trip_.value_or(Duration()); }
   // Says hello afresh. Returns true instead if a server is answering already.
   bool CheckForServer() {
     if (handshake_->has_fresh_cookie()) return true;
@@ -42,7 +44,8 @@ class Connector {
 
   // Says hello again, if that is due. An error means that the waiting calls should fail.
   absl::Status Attempt(Instant now);
-  bool has_timed_out() const { return handshake_->waited() >= client_.options.peer_timeout; }
+  Duration waited() const { return handshake_->waited(); }
+  bool has_timed_out() const { return waited() >= client_.options.peer_timeout; }
   // Tries a handshake that the server accepts only if it has lost this connection.
   void AskWhetherLost(const wire::Parameters& connection, Instant now);
 
@@ -62,7 +65,7 @@ class Connector {
   ClientContext& client_;
   const uint32_t index_;
   std::optional<uint8_t> thread_;
-  bool has_connected_ = false;
+  std::optional<Duration> round_trip_;
   std::unique_ptr<ClientHandshake> handshake_;
   const std::string address_;
   std::vector<std::string> rail_addresses_;  // Empty if there is only one.

@@ -20,15 +20,22 @@ class Outage {
   bool is_checking() const { return check_ends_ != kNever; }
   Instant check_ends() const { return check_ends_; }
 
-  void BeginCheck(Instant now) { check_ends_ = now + kLongestCheck; }
+  // `first_packet` is the number of the check's ping, if the session has kept its connection.
+  void BeginCheck(Instant now, Duration round_trip, uint64_t first_packet) {
+    check_ends_ = now + kLongestCheck + kRoundTripsToReconnect * round_trip;
+    first_packet_ = first_packet;
+  }
+  bool IsPartOfCheck(uint64_t packet) const { return packet >= first_packet_; }
   void EndCheck() { check_ends_ = kNever; }
   void OnSilence(Instant now) { trusted_until_ = now + kTrustInSilence; }
 
  private:
   static constexpr Duration kLongestCheck = std::chrono::milliseconds(20);
+  static constexpr int kRoundTripsToReconnect = 3;
   static constexpr Duration kTrustInSilence = std::chrono::milliseconds(100);
 
   absl::Status cause_;
+  uint64_t first_packet_ = 0;
   Instant check_ends_ = kNever;
   Instant trusted_until_{};
 };

@@ -9,6 +9,8 @@ namespace {
 
 using wire::PacketType;
 
+constexpr Duration kLongestRoundTrip = std::chrono::milliseconds(100);
+
 absl::Status SessionIsGone(const std::string& address) {
   return absl::UnavailableError(
       address + " no longer has the session: it has stopped, restarted or expired it");
@@ -33,6 +35,7 @@ void ClientSession::AimAt(uint8_t thread) {
 
 bool ClientSession::SeemsSilent() const {
   constexpr Duration kSilence = std::chrono::milliseconds(15);
+  if (is_renewing_) return connector_.waited() >= kSilence;
   return connected() && lead().misses() >= 2 && lead().silence() >= kSilence;
 }
 
@@ -52,7 +55,7 @@ void ClientSession::Close(const absl::Status& status) {
   if (state_ == SessionState::kClosed) return;
   // The link stays until the session is freed: a callback that it is running may be our caller.
   if (connected()) lead().SendClose();
-  routine = recent_ = false;
+  routine = recent_ = is_renewing_ = false;
   closed_because_ = status;
   Enter(SessionState::kClosed);
   connector_.End();
@@ -121,7 +124,8 @@ void ClientSession::OnBounce(const BouncedPacket& packet, Instant now) {
   if (link == nullptr || !link->OnBounce(header.number, now)) return;
   routine = false;
   const bool is_believed = link->cipher() == nullptr && connection_->rails() == nullptr;
-  if (is_believed || outage_ != nullptr) {
+  if (is_believed ||
+      (outage_ != nullptr && link == &lead() && outage_->IsPartOfCheck(header.number))) {
     const absl::Status status = NothingListens(address());
     if (is_believed) DropConnection(status);
     GiveUp(status, Evidence::kReport, now);
@@ -146,6 +150,9 @@ void ClientSession::OnChallenge(const wire::Header& challenge) {
 void ClientSession::OnClaimOfLoss(Instant now) {
   routine = false;
   if (lead().cipher() == nullptr) return Reconnect(SessionIsGone(address()));
+  // Some server is answering, so the check gets the time for a handshake.
+  if (outage_ != nullptr && outage_->is_checking())
+    outage_->BeginCheck(now, connector_.round_trip(), lead().packet_number() + 1);
   connector_.AskWhetherLost(lead().agreed(), now);
 }
 
@@ -164,12 +171,16 @@ void ClientSession::OnWelcome(ClientHandshake& handshake, wire::Packet packet, I
                         std::move(agreement->cipher), began, now - began},
       now);
   connector_.End();
-  connector_.OnConnected();
+  // A welcome that lay unread, or followed lost ones, says little about the path.
+  connector_.OnConnected(std::min(now - began, kLongestRoundTrip));
+  if ((lead().agreed().features & wire::kSharesPort) != 0)
+    connector_.AimAt(wire::ThreadOf(connection_->token()));
   key_change_ = {};
   must_check_rails_ &= connection_->rails() != nullptr;
   server_is_draining_ = false;
   idle_check_began_ = kNever;
   Enter(SessionState::kConnected);
+  is_renewing_ = false;
   client_.MarkReady(*this);
 }
 
@@ -209,7 +220,8 @@ bool ClientSession::AwaitsIdleCheck(Instant now) {
   if (calls_.in_flight() != 0 || calls_.queued() == 0 || !lead().HasBeenIdle(now)) return false;
   if (idle_check_began_ == kNever) {
     idle_check_began_ = now;
-    lead().Ping(now);
+    lead().RestartLossTimer(now);
+    lead().Ping();
   }
   return lead().server_heard_at() < idle_check_began_;
 }
@@ -217,6 +229,7 @@ bool ClientSession::AwaitsIdleCheck(Instant now) {
 ClientCalls::Hold ClientSession::ConsiderReconnecting(Instant now) {
   if (calls_.in_flight() == 0 && (calls_.queued() != 0 || key_change_.requested())) {
     lead().SendClose();
+    is_renewing_ = true;
     Reconnect(absl::OkStatus());
     return ClientCalls::Hold::kNothing;
   }
@@ -260,6 +273,7 @@ void ClientSession::GiveUp(const absl::Status& status, Evidence evidence, Instan
     client_.log.Write(LogLevel::kInfo, std::string(status.message()), now);
     outage_ = std::make_unique<Outage>();
   }
+  is_renewing_ = false;
   outage_->SetCause(status);
   if (!calls_may_wait) return;
   outage_->EndCheck();
@@ -272,8 +286,8 @@ void ClientSession::GiveUp(const absl::Status& status, Evidence evidence, Instan
 void ClientSession::CheckOrFailNewCalls(Instant now) {
   if (!calls_.has_new_calls() || outage_->is_checking()) return;
   if (outage_->is_trusted(now)) return calls_.FailImpatient(outage_->cause(), /*only_new=*/true);
-  outage_->BeginCheck(now);
-  if (connected()) return lead().Ping(now);
+  outage_->BeginCheck(now, connector_.round_trip(), connected() ? lead().packet_number() + 1 : 0);
+  if (connected()) return lead().Ping();
   if (connector_.CheckForServer()) Enter(SessionState::kConnecting);
 }
 

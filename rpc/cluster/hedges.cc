@@ -7,30 +7,45 @@ void Hedges::Start(ClientCall& call, ReplicaThread& thread) {
   routing.is_hedged = routing.may_have_run = true;
   routing.tried |= thread.replica->bit;
   ++routing.attempts;
+  ++routing.copies;
   ++thread.started;
   const uint64_t number = started_++;
   const CallId id = thread.session.Call(
       call.method, call.request, {.timeout = kForever, .deadline = call.deadline},
-      [this, number](absl::StatusOr<MsgBuf> outcome) { OnOutcome(number, std::move(outcome)); });
-  copies_.emplace(number, Copy{ObjectPool<ClientCall>::IdOf(&call), id});
+      [this, number](absl::StatusOr<MsgBuf> outcome) {
+        const Copy copy = copies_.extract(number).mapped();
+        ClientCall* original = client_.context().calls.Find(copy.original);
+        if (original == nullptr) return;
+        --original->routing.copies;
+        if (!copy.has_stalled) original->routing.is_hedged = false;
+        on_outcome_(*original, copy.thread, std::move(outcome));
+      });
+  copies_.emplace(number, Copy{ObjectPool<ClientCall>::IdOf(&call), thread.id, id});
 }
 
-void Hedges::OnOutcome(uint64_t number, absl::StatusOr<MsgBuf> outcome) {
-  ClientCall* call = client_.context().calls.Find(copies_.extract(number).mapped().original);
-  const absl::Status& status = outcome.status();
-  const bool is_answer = MayHaveRun(status) && !absl::IsUnavailable(status) &&
-                         !absl::IsDeadlineExceeded(status) && !absl::IsCancelled(status);
-  if (call != nullptr && is_answer) on_answer_(*call, std::move(outcome));
+void Hedges::Review() {
+  for (auto next = copies_.begin(); next != copies_.end();) {
+    Copy& copy = next->second;
+    ClientCall* original = client_.context().calls.Find(copy.original);
+    if (original == nullptr) {
+      Cancel(copy);
+      next = copies_.erase(next);
+      continue;
+    }
+    const ReplicaThread* thread = members_.Find(copy.thread);
+    if (thread != nullptr && thread->is_silent && !std::exchange(copy.has_stalled, true))
+      original->routing.is_hedged = false;
+    ++next;
+  }
 }
 
-void Hedges::CancelUseless(bool all) {
-  std::erase_if(copies_, [&](const auto& entry) {
-    const Copy& copy = entry.second;
-    if (!all && client_.context().calls.Find(copy.original) != nullptr) return false;
-    client_.ReplaceCallback(copy.id, nullptr);
-    client_.Cancel(copy.id);
-    return true;
-  });
+void Hedges::CancelAll() {
+  for (const auto& [number, copy] : std::exchange(copies_, {})) Cancel(copy);
+}
+
+void Hedges::Cancel(const Copy& copy) {
+  client_.ReplaceCallback(copy.id, nullptr);
+  client_.Cancel(copy.id);
 }
 
 }  // namespace flit::internal

@@ -7,40 +7,46 @@
 #include <utility>
 
 #include "flit/rpc/client/client.h"
-#include "flit/rpc/cluster/replica_thread.h"
+#include "flit/rpc/cluster/membership.h"
 
 namespace flit::internal {
 
 class Hedges {
  public:
-  // `on_answer` gets a call that is still unfinished, and the answer that its copy was given.
-  using OnAnswer = Function<void(ClientCall&, absl::StatusOr<MsgBuf>)>;
+  // It gets a call that has not completed, and how a copy of it ended, at the thread of that id.
+  using OnOutcome = Function<void(ClientCall&, uint64_t thread, absl::StatusOr<MsgBuf>)>;
 
-  Hedges(Client& client, OnAnswer on_answer) : client_(client), on_answer_(std::move(on_answer)) {}
+  Hedges(Client& client, const Membership& members, OnOutcome on_outcome)
+      : client_(client), members_(members), on_outcome_(std::move(on_outcome)) {}
 
-  // Two servers must not use one call's bulk handles, and a call whose reply has begun is alive.
+  // Two servers must not use one call's bulk handles.
   static bool Allows(const ClientCall& call) {
     return call.is_routed && call.routing.is_idempotent && !call.routing.is_hedged &&
-           call.timeout_started && call.exposure == nullptr && call.download == nullptr;
+           call.timeout_started && call.exposure == nullptr;
   }
 
   void Start(ClientCall& call, ReplicaThread& thread);
-  // Cancels the copies of calls that have ended, or with `all`, every one.
-  void CancelUseless(bool all);
+  // Cancels the copies of calls that have ended. Lets a call be hedged again if the server of its
+  // copy has fallen silent.
+  void Review();
+  void CancelAll();
 
   uint64_t started() const { return started_; }
   bool empty() const { return copies_.empty(); }
 
  private:
-  void OnOutcome(uint64_t number, absl::StatusOr<MsgBuf> outcome);
-
   struct Copy {
     uint64_t original;
+    uint64_t thread;
     CallId id;
+    bool has_stalled = false;
   };
 
+  void Cancel(const Copy& copy);
+
   Client& client_;
-  OnAnswer on_answer_;
+  const Membership& members_;
+  OnOutcome on_outcome_;
   std::map<uint64_t, Copy> copies_;  // By the order of their starts.
   uint64_t started_ = 0;
 };

@@ -91,7 +91,7 @@ void Membership::Relist() {
 
 void Membership::OnState(ReplicaThread& thread, SessionState state) {
   if (state == SessionState::kUnreachable && thread.takes_calls) Doubt(*thread.replica);
-  thread.instance.reset();
+  if (!thread.inner->is_renewing()) thread.instance.reset();
   thread.needs_check = true;
   alarm_.RingSoon();
   on_change_();
@@ -118,8 +118,12 @@ void Membership::Check(ReplicaThread& thread) {
       [this, &thread](const absl::StatusOr<MsgBuf>& reply) {
         thread.health_check = {};
         --checks_;
+        const auto standing = [&] {
+          return std::pair(thread.is_ready(), thread.conduct.is_ejected);
+        };
+        const auto before = standing();
         OnHealth(thread, ReadHealth(reply));
-        on_change_();
+        if (checks_ == 0 || standing() != before) on_change_();
       });
 }
 
@@ -128,7 +132,8 @@ void Membership::OnHealth(ReplicaThread& thread, absl::StatusOr<Health> health) 
   const bool is_connected = thread.inner->state() == SessionState::kConnected;
   // A server of release 0.1 has no health check. One that is too busy for it is serving.
   if (absl::IsUnimplemented(health.status())) health = Health{.serving = true};
-  if (absl::IsResourceExhausted(health.status()) && is_connected) {
+  if (is_connected &&
+      (absl::IsResourceExhausted(health.status()) || absl::IsDeadlineExceeded(health.status()))) {
     thread.needs_check = false;
     if (thread.instance || thread.number != 0) return;
     thread.instance = replica.instance;

@@ -16,8 +16,8 @@ namespace flit::internal {
 
 class Membership {
  public:
-  // `on_change` runs when a thread may have changed its state, or a check has ended. It may run
-  // inside a session, so it must only take note.
+  // `on_change` runs when a thread may have changed its state, or the last check has ended. It may
+  // run inside a session, so it must only take note.
   Membership(Core& core, Duration health_interval, Function<void()> on_change);
   void Close();
 

@@ -1,6 +1,7 @@
 #include "flit/rpc/cluster/outliers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -12,6 +13,8 @@ constexpr uint32_t kFailuresToEject = 5;
 constexpr int kSlowCallsToEject = 5;
 // A call is slow if it takes this much longer than four times what is usual in the set.
 constexpr Duration kSlowMargin = std::chrono::milliseconds(10);
+constexpr double kLeastBelievableChance = 1e-6;
+constexpr Duration kPauseAfterOverload = std::chrono::seconds(1);
 constexpr Duration kFirstEjection = std::chrono::milliseconds(500);
 constexpr Duration kLongestEjection = std::chrono::seconds(30);
 
@@ -39,23 +42,37 @@ bool MostlyFails(const ReplicaThread& thread) {
 bool Outliers::OnFailure(ReplicaThread& thread, const absl::Status& status, Instant now) {
   if (!BlamesServer(status)) return false;
   Conduct& conduct = thread.conduct;
+  ++conduct.failures_since_tick;
   if (conduct.failures++ == 0)
     conduct.finished_before = std::max<uint64_t>(thread.finished(), 1) - 1;
-  return conduct.failures >= kFailuresToEject && MostlyFails(thread) &&
-         EjectIfOthersAreWell(thread, "fails most of its calls", now);
+  // Looking at the others takes time, so it is done for only some of a long run.
+  if (conduct.failures % kFailuresToEject != 0 || !MostlyFails(thread)) return false;
+  return Eject(thread, OthersThan(thread.replica),
+               absl::IsResourceExhausted(status) || absl::IsDeadlineExceeded(status),
+               "fails most of its calls", now);
 }
 
 bool Outliers::OnTick(Instant now) {
   const Duration limit = SlowLimit();
-  bool ejected = false;
+  bool changed = false;
   for (ReplicaThread* thread : members_.listed()) {
     Conduct& conduct = thread->conduct;
+    const uint64_t finished = std::max(thread->finished(), conduct.finished_at_tick);
+    conduct.failing.Add(
+        static_cast<double>(finished - std::exchange(conduct.finished_at_tick, finished)),
+        std::exchange(conduct.failures_since_tick, 0));
     if (!MostlyFails(*thread)) conduct.failures = 0;
+    const int slow_before = conduct.slow_calls;
     TimeCall(*thread, limit, now);
-    if (conduct.slow_calls >= kSlowCallsToEject)
-      ejected |= EjectIfOthersAreWell(*thread, "is much slower than the others", now);
+    if (conduct.slow_calls < kSlowCallsToEject || conduct.slow_calls == slow_before) continue;
+    // Where some calls are slow on every server, it takes a longer run to mean anything.
+    const Others others = OthersThan(thread->replica);
+    const double usual_share = (others.lagging.bad + 0.5) / (others.lagging.all + 10);
+    if (std::pow(usual_share, conduct.slow_calls) < kLeastBelievableChance)
+      changed |=
+          Eject(*thread, others, /*seems_overloaded=*/true, "is much slower than the others", now);
   }
-  return ejected;
+  return ReadmitIfAllAreOverloaded(now) || changed;
 }
 
 Duration Outliers::SlowLimit() const {
@@ -80,30 +97,57 @@ void Outliers::TimeCall(ReplicaThread& thread, Duration limit, Instant now) cons
   const bool is_unanswered = call != nullptr && call->owner == &thread.inner->calls();
   if (is_unanswered && taken <= limit) return;
   conduct.slow_calls = is_unanswered ? conduct.slow_calls + 1 : 0;
+  conduct.lagging.Add(1, is_unanswered ? 1 : 0);
   conduct.usual_time = (conduct.usual_time.value_or(taken) + taken) / 2;
   conduct.timed_call = {};
   conduct.timed_since = kNever;
 }
 
-// Trouble that all have, such as overload, would only get worse with fewer of them.
-bool Outliers::EjectIfOthersAreWell(ReplicaThread& thread, const char* why, Instant now) {
-  Conduct& conduct = thread.conduct;
-  if (conduct.is_ejected || !thread.takes_calls) return false;
+Outliers::Others Outliers::OthersThan(const Replica* replica) const {
+  Others others;
   size_t ready = 0;
   size_t ejected = 0;
-  bool another_is_well = false;
-  for (const ReplicaThread* other : members_.listed()) {
-    if (!other->is_ready()) continue;
+  for (const ReplicaThread* thread : members_.listed()) {
+    if (!thread->is_ready()) continue;
+    const Conduct& conduct = thread->conduct;
     ++ready;
-    ejected += other->conduct.is_ejected ? 1 : 0;
-    another_is_well |= other->replica != thread.replica && other->takes_calls &&
-                       other->conduct.failures == 0 && other->conduct.slow_calls == 0;
+    ejected += conduct.is_ejected ? 1 : 0;
+    if (thread->replica == replica || !thread->takes_calls) continue;
+    others.failing += conduct.failing;
+    others.lagging += conduct.lagging;
+    others.one_is_well |= conduct.failures == 0 && conduct.slow_calls == 0;
   }
-  if (!another_is_well || 2 * (ejected + 1) > ready) return false;
+  others.can_spare_one = 2 * (ejected + 1) <= ready;
+  return others;
+}
 
-  if (now - conduct.ejected_until > kLongestEjection) conduct.ejections = 0;
-  const int earlier = conduct.ejections;
-  conduct = {.is_ejected = true,
+// Overload reaches one server a moment before the rest, and only gets worse with fewer of them.
+bool Outliers::ReadmitIfAllAreOverloaded(Instant now) {
+  const auto may_return = [](const ReplicaThread* thread) {
+    return thread->conduct.is_ejected && thread->conduct.seemed_overloaded;
+  };
+  if (std::ranges::none_of(members_.listed(), may_return) || !OthersThan(nullptr).are_failing())
+    return false;
+  for (ReplicaThread* thread : members_.listed()) {
+    if (!may_return(thread)) continue;
+    thread->conduct.is_ejected = false;
+    thread->conduct.ejections = 0;
+  }
+  all_overloaded_until_ = now + kPauseAfterOverload;
+  return true;
+}
+
+bool Outliers::Eject(ReplicaThread& thread, const Others& others, bool seems_overloaded,
+                     const char* why, Instant now) {
+  Conduct& conduct = thread.conduct;
+  if (conduct.is_ejected || !thread.takes_calls || !others.one_is_well || others.are_failing() ||
+      !others.can_spare_one || (seems_overloaded && now < all_overloaded_until_)) {
+    return false;
+  }
+  const int earlier = now - conduct.ejected_until > kLongestEjection ? 0 : conduct.ejections;
+  conduct = {.finished_at_tick = thread.finished(),
+             .is_ejected = true,
+             .seemed_overloaded = seems_overloaded,
              .ejections = earlier + 1,
              .ejected_until =
                  now + std::min(kFirstEjection * (1 << std::min(earlier, 8)), kLongestEjection)};

@@ -1,6 +1,7 @@
 // What a replica set knows of each server, and of each of its dispatch threads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -15,27 +16,54 @@ namespace flit::internal {
 
 struct Replica;
 
+// How many of the latest events were bad. Older ones count for less and less.
+struct RecentShare {
+  void Add(double events, double bad_ones) {
+    all += events;
+    bad += bad_ones;
+    const double kept = std::min(1.0, kMostEvents / std::max(all, 1.0));
+    all *= kept;
+    bad *= kept;
+  }
+
+  void operator+=(const RecentShare& other) {
+    all += other.all;
+    bad += other.bad;
+  }
+
+  static constexpr double kMostEvents = 100;
+  double all = 0;
+  double bad = 0;
+};
+
 // How a thread has treated its calls lately. Outliers keeps this.
 struct Conduct {
   // The present run of failures, and how many calls had finished before it.
   uint32_t failures = 0;
   uint64_t finished_before = 0;
+  // `failing` is brought up to date at each tick.
+  RecentShare failing;
+  uint64_t finished_at_tick = 0;
+  uint32_t failures_since_tick = 0;
 
   // One call at a time is timed, to the nearest tick.
   CallId timed_call = {};
   Instant timed_since = kNever;
   std::optional<Duration> usual_time;
   int slow_calls = 0;  // In a row.
+  RecentShare lagging;
 
   bool is_ejected = false;
-  int ejections = 0;  // Those that came soon after one another.
+  bool seemed_overloaded = false;  // That may be why it was ejected.
+  int ejections = 0;               // Those that came soon after one another.
   Instant ejected_until = {};
 };
 
 struct ReplicaThread {
   uint64_t finished() const { return started - std::min<uint64_t>(started, inner->load()); }
   bool is_open() const {
-    return inner->state() == SessionState::kConnected && !inner->server_is_draining();
+    return (inner->state() == SessionState::kConnected || inner->is_renewing()) &&
+           !inner->server_is_draining();
   }
   // Whether it is open, and a health check on this connection has found it serving.
   bool is_ready() const;

@@ -58,43 +58,54 @@ void Router::SendToBest(ClientCall& call) {
 }
 
 bool Router::Reroute(ClientCall& call) {
+  Routing& routing = call.routing;
   const bool may_have_run = MayHaveRun(call.status);
-  call.routing.may_have_run |= may_have_run;
-  if (!call.routing.is_final && TryAgain(call, may_have_run)) return true;
-  if (call.routing.may_have_run) call.status = MaybeRun(std::move(call.status));
-  call.routing.is_final = true;
+  routing.may_have_run |= may_have_run;
+  if (!routing.is_final) {
+    const Instant now = core_.Now();
+    NoteFailure(routing.thread, call.status, now);
+    if (IsWorthRetrying(call.status, may_have_run, routing.is_idempotent)) {
+      // A call that may have no retry still waits for its hedges.
+      const Instant not_before = PlanRetry(call, may_have_run, now);
+      if (not_before != kNever || routing.copies != 0) {
+        call.ref = {};
+        call.wholly_sent = false;
+        waiting_.Add(call, not_before);
+        alarm_.RingSoon();
+        return true;
+      }
+    }
+  }
+  if (routing.may_have_run) call.status = MaybeRun(std::move(call.status));
+  routing.is_final = true;
   return false;
 }
 
-bool Router::TryAgain(ClientCall& call, bool may_have_run) {
-  Routing& routing = call.routing;
-  const Instant now = core_.Now();
-  ReplicaThread* thread = members_.Find(routing.thread);
-  if (thread != nullptr && thread->replica != nullptr) {
-    routing.tried |= thread->replica->bit;
-    if (thread->takes_calls && thread->inner->server_is_draining())
-      members_.Doubt(*thread->replica);
-    ChooseThreads(now);
-    if (thread->takes_calls && outliers_.OnFailure(*thread, call.status, now)) OnChange();
-  }
-  if (!IsWorthRetrying(call.status, may_have_run, routing.is_idempotent)) return false;
-
-  // Moving the calls of a server that has left adds no load, so it needs no budget or back-off.
+void Router::NoteFailure(uint64_t thread_id, const absl::Status& status, Instant now) {
+  ReplicaThread* thread = members_.Find(thread_id);
+  if (thread == nullptr || thread->replica == nullptr) return;
+  if (thread->takes_calls && thread->inner->server_is_draining()) members_.Doubt(*thread->replica);
   ChooseThreads(now);
-  const bool has_left = thread == nullptr || !thread->takes_calls;
-  if ((may_have_run || !has_left) && ++routing.attempts >= options_.max_attempts) return false;
+  if (thread->takes_calls && outliers_.OnFailure(*thread, status, now)) OnChange();
+}
+
+Instant Router::PlanRetry(ClientCall& call, bool may_have_run, Instant now) {
+  Routing& routing = call.routing;
+  ChooseThreads(now);
+  const ReplicaThread* thread = members_.Find(routing.thread);
+  if (thread != nullptr && thread->replica != nullptr) routing.tried |= thread->replica->bit;
+  // Moving the calls of a server that has left adds no load, so it needs no budget or back-off.
+  const bool has_left = thread == nullptr || (!thread->takes_calls &&
+                                              (!thread->is_ready() || thread->conduct.is_ejected));
+  if ((may_have_run || !has_left) && ++routing.attempts >= options_.max_attempts) return kNever;
   const Instant not_before = has_left ? now : now + Backoff(routing.attempts);
-  if (not_before >= call.deadline) return false;
+  if (not_before >= call.deadline) return kNever;
   if (!has_left && !budget_.TrySpend(calls_started_, now)) {
     ++over_budget_;
-    return false;
+    return kNever;
   }
   ++retries_;
-  call.ref = {};
-  call.wholly_sent = routing.is_hedged = false;
-  waiting_.Add(call, not_before);
-  alarm_.RingSoon();
-  return true;
+  return not_before;
 }
 
 Duration Router::Backoff(int attempts) {
@@ -133,9 +144,15 @@ bool Router::Cancel(ClientCall& call) {
   return true;
 }
 
-void Router::OnHedgeAnswered(ClientCall& call, absl::StatusOr<MsgBuf> answer) {
-  if (!TakeBack(call)) return;
-  answer.ok() ? client_.Succeed(call, *std::move(answer)) : Finish(call, answer.status());
+void Router::OnHedgeEnded(ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome) {
+  const absl::Status& status = outcome.status();
+  if (!status.ok()) NoteFailure(thread, status, core_.Now());
+  const bool is_answer = MayHaveRun(status) && !absl::IsUnavailable(status) &&
+                         !absl::IsDeadlineExceeded(status) && !absl::IsCancelled(status);
+  const bool was_last_hope =
+      call.routing.is_waiting && call.routing.time == kNever && call.routing.copies == 0;
+  if ((!is_answer && !was_last_hope) || !TakeBack(call)) return;
+  outcome.ok() ? client_.Succeed(call, *std::move(outcome)) : Finish(call, status);
 }
 
 void Router::Close(const absl::Status& status) {
@@ -149,7 +166,7 @@ void Router::Close(const absl::Status& status) {
     if (call.routing.may_have_run) call.status = MaybeRun(std::move(call.status));
     call.is_routed = false;
   });
-  hedges_.CancelUseless(/*all=*/true);
+  hedges_.CancelAll();
   picker_.SetThreads({});
   members_.Close();
   alarm_.Stop();

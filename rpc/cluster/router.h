@@ -57,19 +57,22 @@ class Router final : public CallRouter {
 
   void StartWithCare(ClientCall& call);
   void SendToBest(ClientCall& call);
-  bool TryAgain(ClientCall& call, bool may_have_run);
+  void NoteFailure(uint64_t thread_id, const absl::Status& status, Instant now);
+  // When the call's next attempt may go, or kNever if it may have none.
+  Instant PlanRetry(ClientCall& call, bool may_have_run, Instant now);
   Duration Backoff(int attempts);
   void Finish(ClientCall& call, absl::Status status);
   // Takes an unfinished call from its session or from the waiting calls. Returns false if it is in
   // neither, since it has failed or is in its callback.
   bool TakeBack(ClientCall& call);
-  void OnHedgeAnswered(ClientCall& call, absl::StatusOr<MsgBuf> answer);
+  void OnHedgeEnded(ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome);
 
   void OnChange();
   void ChooseThreads(Instant now);
   std::vector<ReplicaThread*> BestThreads(Instant now);
   void RecallUnsent(ReplicaThread& thread);
   void OnAlarm(Instant now);
+  Duration TickInterval() const;
   void Tick(Instant now);
   void HedgeLateCalls(ReplicaThread& thread, Instant now);
   void ReviewWaitingCalls(Instant now);
@@ -83,7 +86,6 @@ class Router final : public CallRouter {
   Core& core_;
   Client& client_;
   const ReplicaSetOptions options_;
-  const Duration tick_interval_;
   Membership members_;
   std::shared_ptr<Discovery> discovery_;
   Outliers outliers_;
@@ -98,7 +100,8 @@ class Router final : public CallRouter {
   bool waiting_calls_have_news_ = false;
   // No thread takes calls, and all are being checked before the waiting calls fail.
   bool is_checking_all_ = false;
-  // At first, calls wait a moment for the other threads once one is ready.
+  Instant hopeless_until_{};  // Until then, the last such check speaks for new calls too.
+  // At first, and after an outage, calls wait a moment for the other threads once one is ready.
   bool has_settled_ = false;
   Instant settles_at_ = kNever;
   Instant next_tick_ = kNever;

@@ -14,6 +14,10 @@ constexpr Duration kLongestTick = std::chrono::milliseconds(5);
 constexpr Duration kShortestTick = std::chrono::microseconds(100);
 // Without this wait, a set's first calls would all go to the first thread that answered.
 constexpr Duration kTimeToSettle = std::chrono::milliseconds(20);
+// These keep ticks, and checks of all threads, to a small part of a large set's time.
+constexpr Duration kTickPerThread = std::chrono::microseconds(5);
+constexpr Duration kRestPerCheck = std::chrono::milliseconds(1);
+constexpr Duration kLongestRest = std::chrono::milliseconds(100);
 constexpr int kMostReplicasInAnError = 5;
 
 }  // namespace
@@ -23,14 +27,12 @@ Router::Router(Core& core, const ReplicaSetOptions& options)
       core_(core),
       client_(core.client()),
       options_(options),
-      tick_interval_(
-          std::clamp(options.hedge_after.value_or(kForever) / 4, kShortestTick, kLongestTick)),
       members_(core, options.health_interval, [this] { OnChange(); }),
       outliers_(members_, client_.context()),
       budget_(options.retry_ratio, core.Now()),
-      hedges_(client_,
-              [this](ClientCall& call, absl::StatusOr<MsgBuf> answer) {
-                OnHedgeAnswered(call, std::move(answer));
+      hedges_(client_, members_,
+              [this](ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome) {
+                OnHedgeEnded(call, thread, std::move(outcome));
               }),
       alarm_(client_.context().timers, [this](Instant now) { OnAlarm(now); }) {
   client_.AddRouter(*this);
@@ -76,6 +78,7 @@ std::vector<ReplicaThread*> Router::BestThreads(Instant now) {
     best_rank = std::max(best_rank, rank);
     if (rank == best_rank) best.push_back(thread);
   }
+  has_settled_ &= !best.empty();
   if (has_settled_ || best.empty()) return best;
   settles_at_ = std::min(settles_at_, now + kTimeToSettle);
   has_settled_ = now >= settles_at_ || !members_.is_checking();
@@ -119,20 +122,27 @@ void Router::OnAlarm(Instant now) {
   alarm_.RingBy(std::min({next_tick_, waiting_.due(), settles_at_}));
 }
 
+Duration Router::TickInterval() const {
+  return std::max<Duration>(
+      std::clamp(options_.hedge_after.value_or(kForever) / 4, kShortestTick, kLongestTick),
+      std::ssize(members_.listed()) * kTickPerThread);
+}
+
 void Router::Tick(Instant now) {
   bool is_busy = std::exchange(calls_at_last_tick_, calls_started_) != calls_started_;
   bool has_changed = outliers_.OnTick(now);
   members_.ForEachThread([&](ReplicaThread& thread) {
     const bool is_silent = thread.inner->SeemsSilent();
     has_changed |= std::exchange(thread.is_silent, is_silent) != is_silent;
-    is_busy |= is_silent || (thread.is_open() && thread.inner->load() != 0);
+    is_busy |= is_silent ||
+               (thread.inner->state() != SessionState::kUnreachable && thread.inner->load() != 0);
   });
   if (has_changed) OnChange();
   ChooseThreads(now);
+  hedges_.Review();
   members_.ForEachThread([&](ReplicaThread& thread) { HedgeLateCalls(thread, now); });
-  hedges_.CancelUseless(/*all=*/false);
   is_busy |= !hedges_.empty();
-  next_tick_ = is_busy ? now + tick_interval_ : kNever;
+  next_tick_ = is_busy ? now + TickInterval() : kNever;
   routine_ &= is_busy;
 }
 
@@ -143,10 +153,14 @@ void Router::HedgeLateCalls(ReplicaThread& thread, Instant now) {
     if (!Hedges::Allows(call) || call.routing.attempts + 1 >= options_.max_attempts) return;
     Routing& routing = call.routing;
     if (routing.time == Instant{}) routing.time = now;
-    if (!has_fallen_silent && now - routing.time < *options_.hedge_after) return;
+    const bool is_late = options_.hedge_after && call.download == nullptr &&
+                         now - routing.time >= *options_.hedge_after;
+    if (!has_fallen_silent && !is_late) return;
     if (thread.replica != nullptr) routing.tried |= thread.replica->bit;
     ReplicaThread* other = picker_.Untried(routing);
-    if (other != nullptr && budget_.TrySpend(calls_started_, now)) hedges_.Start(call, *other);
+    if (other == nullptr || !budget_.TrySpend(calls_started_, now)) return;
+    routing.time = now;
+    hedges_.Start(call, *other);
   });
 }
 
@@ -155,6 +169,9 @@ void Router::ReviewWaitingCalls(Instant now) {
   const bool is_hopeless = is_checking_all_ && picker_.empty() && settles_at_ == kNever &&
                            !members_.is_checking() && discovery_->has_answered();
   if (is_hopeless || !picker_.empty()) is_checking_all_ = false;
+  if (is_hopeless)
+    hopeless_until_ = now + std::min(std::ssize(members_.listed()) * kRestPerCheck, kLongestRest);
+  const bool may_fail = (is_hopeless || now < hopeless_until_) && settles_at_ == kNever;
   std::optional<std::string> outage;
   const auto fail = [&](ClientCall& call, absl::StatusCode code, const char* why) {
     if (!outage) outage = DescribeOutage();
@@ -171,8 +188,8 @@ void Router::ReviewWaitingCalls(Instant now) {
     } else if (!picker_.empty()) {
       waiting_.Remove(call);
       SendToBest(call);
-      next_tick_ = std::min(next_tick_, now + tick_interval_);
-    } else if (is_hopeless && !call.waits_for_ready) {
+      next_tick_ = std::min(next_tick_, now + TickInterval());
+    } else if (may_fail && !call.waits_for_ready) {
       fail(call, absl::StatusCode::kUnavailable, "no replica is serving: ");
     } else {
       needs_check |= !call.waits_for_ready;

@@ -301,11 +301,9 @@ class ClientLink {
     RelaxLossTimer();
     ping_due_ = true;
   }
-  // Sends a ping with the next burst, and starts the loss timer's back-off afresh.
-  void Ping(Instant now) {
-    timer_.Restart(now);
-    ping_due_ = true;
-  }
+  void RestartLossTimer(Instant now) { timer_.Restart(now); }
+  // Sends a ping with the next burst.
+  void Ping() { ping_due_ = true; }
   // Notes a report that the packet met a closed port. Returns false unless it awaits an answer.
   bool OnBounce(uint64_t number, Instant now);
   // Whether a packet has bounced, and no later one has been answered.

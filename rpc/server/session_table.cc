@@ -94,7 +94,11 @@ void SessionTable::OnHello(wire::Packet packet, Source from, Instant now) {
     hello.handshake = handshakes_.secrets.HandshakeId(from.route, hello.key_offer->offer.filter);
     // The client asks whether a session is gone, and gets a welcome only if it is.
     if (offer->token != 0) {
-      if (!identity_.IssuedToken(offer->token)) return;
+      const uint8_t thread = wire::ThreadOf(offer->token);
+      if (!identity_.IssuedToken(offer->token) ||
+          handshakes_.thread_on_shared_port.value_or(thread) != thread) {
+        return;
+      }
       // Its cookie has proved the address that it asks from.
       if (ServerSession* alive = Find(offer->session, offer->token))
         return alive->Trust(from.route);

@@ -3,8 +3,12 @@
 #include <netinet/udp.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstring>
+#include <mutex>
 
+#include "flit/base/fork.h"
 #include "flit/transport/udp/socket_address.h"
 
 namespace flit::internal {
@@ -31,24 +35,51 @@ void Add(msghdr& header, ControlSpace& space, int level, int type, const Value& 
   std::memcpy(CMSG_DATA(control), &value, sizeof(value));
 }
 
+// A route has no room for a second IPv6 address, so it holds a name for the local one. The names
+// are the same in the whole process, since threads that share a port pass routes to each other.
+class OwnAddresses {
+ public:
+  // Zero if there are too many.
+  uint32_t NameOf(const in6_addr& address) {
+    if (const uint32_t name = KnownNameOf(address)) return name;
+    const std::lock_guard lock(mutex_);
+    if (KnownNameOf(address) == 0 && size_ < addresses_.size()) {
+      addresses_[size_] = address;
+      ++size_;
+    }
+    return KnownNameOf(address);
+  }
+
+  const in6_addr& Find(uint32_t name) const {
+    const size_t index = ntohl(name) - kFirstName;
+    return index < size_ ? addresses_[index] : in6addr_any;
+  }
+
+ private:
+  uint32_t KnownNameOf(const in6_addr& address) const {
+    for (size_t index = 0, size = size_; index < size; ++index) {
+      if (IN6_ARE_ADDR_EQUAL(&addresses_[index], &address)) return htonl(kFirstName + index);
+    }
+    return 0;
+  }
+
+  ForkSafeMutex mutex_;
+  std::atomic<size_t> size_ = 0;
+  std::array<in6_addr, kMostOwnAddresses> addresses_ = {};
+};
+
+// Never destroyed, since other threads may still be serving while the process exits.
+OwnAddresses& TheOwnAddresses() {
+  static OwnAddresses* const addresses = new OwnAddresses;
+  return *addresses;
+}
+
+// It is made before main. A child forked during the first call would wait for that call for ever.
+[[maybe_unused]] const OwnAddresses& own_addresses_at_start = TheOwnAddresses();
+
 }  // namespace
 
-uint32_t OwnAddresses::NameOf(const in6_addr& address) {
-  const size_t index =
-      std::ranges::find_if(
-          addresses_, [&](const in6_addr& known) { return IN6_ARE_ADDR_EQUAL(&known, &address); }) -
-      addresses_.begin();
-  if (index == kMostOwnAddresses) return 0;
-  if (index == addresses_.size()) addresses_.push_back(address);
-  return htonl(kFirstName + index);
-}
-
-const in6_addr& OwnAddresses::Find(uint32_t name) const {
-  const size_t index = ntohl(name) - kFirstName;
-  return index < addresses_.size() ? addresses_[index] : in6addr_any;
-}
-
-ReceivedControl ReadControl(msghdr& header, OwnAddresses& own, Route& from) {
+ReceivedControl ReadControl(msghdr& header, Route& from) {
   ReceivedControl received;
   for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
        control = CMSG_NXTHDR(&header, control)) {
@@ -66,7 +97,7 @@ ReceivedControl ReadControl(msghdr& header, OwnAddresses& own, Route& from) {
     } else if (is(IPPROTO_IPV6, IPV6_PKTINFO)) {
       const in6_addr called = ValueOf<in6_pktinfo>(*control).ipi6_addr;
       if (!IN6_IS_ADDR_V4MAPPED(&called) && !IN6_IS_ADDR_MULTICAST(&called))
-        SetSource(from, own.NameOf(called));
+        SetSource(from, TheOwnAddresses().NameOf(called));
     }
   }
   return received;
@@ -82,14 +113,14 @@ void AddEcnCapable(msghdr& header, ControlSpace& space, const Route& to) {
       int{kEcnCapableBits});
 }
 
-void AddSourceIfNamed(msghdr& header, ControlSpace& space, const OwnAddresses& own,
-                      const Route& to) {
+void AddSourceIfNamed(msghdr& header, ControlSpace& space, const Route& to) {
   const in_addr_t source = SourceOf(to);
   if (ntohl(source) <= kLastSpareSocket) return;
   if (IsIpv4(to)) {
     Add(header, space, IPPROTO_IP, IP_PKTINFO, in_pktinfo{.ipi_spec_dst = {source}});
   } else {
-    Add(header, space, IPPROTO_IPV6, IPV6_PKTINFO, in6_pktinfo{.ipi6_addr = own.Find(source)});
+    Add(header, space, IPPROTO_IPV6, IPV6_PKTINFO,
+        in6_pktinfo{.ipi6_addr = TheOwnAddresses().Find(source)});
   }
 }
 

@@ -21,30 +21,17 @@ struct alignas(cmsghdr) ControlSpace {
       bytes{};
 };
 
-// Short names for the local IPv6 addresses that peers have called, since a route has no room for
-// a second whole address.
-class OwnAddresses {
- public:
-  // Zero if there are too many.
-  uint32_t NameOf(const in6_addr& address);
-  const in6_addr& Find(uint32_t name) const;
-
- private:
-  std::vector<in6_addr> addresses_;
-};
-
 struct ReceivedControl {
   size_t segment = 0;  // The size of each coalesced datagram but the last. Zero: there is one.
   bool marked = false;
 };
 
 // Also makes `from` a route that answers from the address that was called, if `header` names it.
-ReceivedControl ReadControl(msghdr& header, OwnAddresses& own, Route& from);
+ReceivedControl ReadControl(msghdr& header, Route& from);
 
 // These append to the control messages that `header` has in `space`.
 void AddSegmentSize(msghdr& header, ControlSpace& space, uint16_t size);
 void AddEcnCapable(msghdr& header, ControlSpace& space, const Route& to);
-void AddSourceIfNamed(msghdr& header, ControlSpace& space, const OwnAddresses& own,
-                      const Route& to);
+void AddSourceIfNamed(msghdr& header, ControlSpace& space, const Route& to);
 
 }  // namespace flit::internal

@@ -32,8 +32,7 @@ Route WithPort(Route route, uint16_t port);
 // Behind its socket address, a route may say where to send from. In network order, that is:
 //   0                       whichever address the kernel chooses
 //   1 to kLastSpareSocket   the spare socket of that number
-//   anything else           for an IPv4 peer, a local address; for an IPv6 one, its OwnAddresses
-//   name
+//   anything else           for an IPv4 peer, a local address; for an IPv6 one, a name for it
 inline constexpr uint32_t kLastSpareSocket = 16;
 inline in_addr_t SourceOf(const Route& route) {
   in_addr_t source = 0;

@@ -20,8 +20,7 @@ constexpr uint64_t kDatagramsOfAHandshake = 2;
 SpareSockets::Spare::Spare(UdpSocket opened, DatagramMemory memory, SpareSockets& owner,
                            Instant now)
     : socket(std::move(opened)),
-      receiver(socket, ReceivePool::Create(std::move(memory)), owner.own_addresses_,
-               owner.counters_),
+      receiver(socket, ReceivePool::Create(std::move(memory)), owner.counters_),
       closes_at(now + kLifeUnused) {
   receiver.ExpectPieces();
 }

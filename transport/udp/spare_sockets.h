@@ -18,8 +18,8 @@ namespace flit::internal {
 // route to a closed one falls back to the main socket.
 class SpareSockets {
  public:
-  SpareSockets(const UdpSocket& main, OwnAddresses& own_addresses, TransportCounters& counters)
-      : main_(main), own_addresses_(own_addresses), counters_(counters) {}
+  SpareSockets(const UdpSocket& main, TransportCounters& counters)
+      : main_(main), counters_(counters) {}
 
   bool empty() const { return open_ == 0; }
 
@@ -50,7 +50,6 @@ class SpareSockets {
   void OpenAnother(Instant now);
 
   const UdpSocket& main_;
-  OwnAddresses& own_addresses_;
   TransportCounters& counters_;
   std::array<std::unique_ptr<Spare>, kLastSpareSocket> spares_;
   size_t open_ = 0;

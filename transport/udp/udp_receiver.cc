@@ -29,11 +29,9 @@ constexpr uint32_t kReadsThatWantMarks = 8;
 
 }  // namespace
 
-UdpReceiver::UdpReceiver(UdpSocket& socket, ReceivePool::Owner pool, OwnAddresses& own_addresses,
-                         TransportCounters& counters)
+UdpReceiver::UdpReceiver(UdpSocket& socket, ReceivePool::Owner pool, TransportCounters& counters)
     : socket_(socket),
       fd_(socket.fd.get()),
-      own_addresses_(own_addresses),
       pool_(std::move(pool)),
       counters_(counters),
       may_coalesce_(socket.may_coalesce) {
@@ -149,9 +147,8 @@ void UdpReceiver::Split(size_t index) {
     return;
   }
   SetSource(slot.from, 0);
-  const ReceivedControl control = header.msg_controllen == 0
-                                      ? ReceivedControl()
-                                      : ReadControl(header, own_addresses_, slot.from);
+  const ReceivedControl control =
+      header.msg_controllen == 0 ? ReceivedControl() : ReadControl(header, slot.from);
   const size_t segment = control.segment != 0 ? control.segment : size;
   if (expects_pieces_ && segment >= kSmallestWithEcn) {
     reads_that_want_marks_ = kReadsThatWantMarks;

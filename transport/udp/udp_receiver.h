@@ -17,8 +17,7 @@ namespace flit::internal {
 
 class UdpReceiver {
  public:
-  UdpReceiver(UdpSocket& socket, ReceivePool::Owner pool, OwnAddresses& own_addresses,
-              TransportCounters& counters);
+  UdpReceiver(UdpSocket& socket, ReceivePool::Owner pool, TransportCounters& counters);
   UdpReceiver(const UdpReceiver&) = delete;
   UdpReceiver& operator=(const UdpReceiver&) = delete;
 
@@ -48,7 +47,6 @@ class UdpReceiver {
 
   UdpSocket& socket_;
   const int fd_;
-  OwnAddresses& own_addresses_;
   ReceivePool::Owner pool_;
   TransportCounters& counters_;
   std::array<Slot, kMaxMessages> slots_;

@@ -49,13 +49,11 @@ bool WantsEcn(const TxPacket& packet) {
 
 }  // namespace
 
-UdpSender::UdpSender(UdpSocket& socket, const SpareSockets& spares,
-                     const OwnAddresses& own_addresses, DatagramMemory memory,
+UdpSender::UdpSender(UdpSocket& socket, const SpareSockets& spares, DatagramMemory memory,
                      TransportCounters& counters)
     : fd_(socket.fd.get()),
       socket_(socket),
       spares_(spares),
-      own_addresses_(own_addresses),
       address_size_(SockaddrSize(FamilyOf(socket.local))),
       segmentation_offload_(socket.segmentation_offload),
       memory_(std::move(memory)),
@@ -193,7 +191,7 @@ size_t UdpSender::BuildMessages(std::span<const TxPacket> packets, bool coalesce
     header.msg_iovlen = vector - header.msg_iov;
     if (run.count > 1) AddSegmentSize(header, run.control, WireSize(leader));
     if (WantsEcn(leader)) AddEcnCapable(header, run.control, leader.to);
-    if (SourceOf(leader.to) != 0) AddSourceIfNamed(header, run.control, own_addresses_, leader.to);
+    if (SourceOf(leader.to) != 0) AddSourceIfNamed(header, run.control, leader.to);
   }
   return messages;
 }

@@ -25,8 +25,8 @@ class UdpSender {
   static constexpr size_t kBuffers = Transport::kMaxHeldBuffers;
 
   // `memory` has kBuffers buffers.
-  UdpSender(UdpSocket& socket, const SpareSockets& spares, const OwnAddresses& own_addresses,
-            DatagramMemory memory, TransportCounters& counters);
+  UdpSender(UdpSocket& socket, const SpareSockets& spares, DatagramMemory memory,
+            TransportCounters& counters);
 
   size_t Acquire(std::span<TxBuffer> buffers);
   void Send(std::span<const TxPacket> packets);
@@ -57,7 +57,6 @@ class UdpSender {
   const int fd_;
   UdpSocket& socket_;
   const SpareSockets& spares_;
-  const OwnAddresses& own_addresses_;
   const socklen_t address_size_;
   bool segmentation_offload_;
   DatagramMemory memory_;

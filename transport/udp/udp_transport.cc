@@ -56,9 +56,8 @@ class UdpTransport final : public Transport {
       : socket_(std::move(socket)),
         wake_(std::move(wake)),
         properties_(PropertiesOf(socket_)),
-        sender_(socket_, spares_, own_addresses_, std::move(send_memory), counters_),
-        receiver_(socket_, ReceivePool::Create(std::move(receive_memory)), own_addresses_,
-                  counters_) {}
+        sender_(socket_, spares_, std::move(send_memory), counters_),
+        receiver_(socket_, ReceivePool::Create(std::move(receive_memory)), counters_) {}
 
   const TransportProperties& properties() const override { return properties_; }
   TransportCounters counters() const override { return counters_; }
@@ -188,8 +187,7 @@ class UdpTransport final : public Transport {
   WakeSignal wake_;
   const TransportProperties properties_;
   TransportCounters counters_;
-  OwnAddresses own_addresses_;
-  SpareSockets spares_{socket_, own_addresses_, counters_};
+  SpareSockets spares_{socket_, counters_};
   UdpSender sender_;
   UdpReceiver receiver_;
   PeerLookup lookup_{socket_};

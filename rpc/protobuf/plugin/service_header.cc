@@ -1,6 +1,7 @@
 #include "flit/rpc/protobuf/plugin/service_header.h"
 
 #include <google/protobuf/compiler/cpp/names.h>
+#include <google/protobuf/descriptor.pb.h>
 
 #include <vector>
 
@@ -27,7 +28,6 @@ $body$
 
 constexpr char kRuntime[] = R"(#include "flit/rpc/protobuf/calling.h"
 #include "flit/rpc/protobuf/serving.h"
-#include <google/protobuf/descriptor.pb.h>
 )";
 
 constexpr char kService[] = R"(

@@ -1,4 +1,5 @@
 // Which replica gets a call, and how replicas leave and come back.
+#include "flit/tests/sim/dice.h"
 #include "tests/rpc/cluster/sim_replicas.h"
 
 namespace flit::testing {
@@ -86,6 +87,56 @@ TEST_F(Spreading, TroubleThatAllHaveEjectsNone) {
     replica.fault = [](Request& request) { std::move(request).Fail(absl::InternalError("bug")); };
   network.RunFor(1s);
   EXPECT_EQ(set_.stats().ejections, 0U);
+}
+
+TEST_F(Spreading, EvenOverloadLeavesEveryReplicaAtWork) {
+  // Each serves a call a millisecond, and refuses those that would wait over twenty.
+  std::vector<Instant> free_at(3);
+  int served = 0;
+  for (int i = 0; i < 3; ++i) {
+    replicas[i].fault = [&, i](Request& request) {
+      if (free_at[i] > network.Now() + 20ms)
+        return std::move(request).Refuse(absl::ResourceExhaustedError("busy"));
+      free_at[i] = std::max(free_at[i], network.Now()) + 1ms;
+      ++served;
+      replicas[i].endpoint->RunAfter(
+          free_at[i] - network.Now(),
+          [request = std::move(request)]() mutable { std::move(request).Reply(); });
+    };
+  }
+  for (const int load : {2, 10}) {
+    for (const Balancing balancing : {Balancing::kLessLoaded, Balancing::kRoundRobin}) {
+      set_ = MakeSet({.balancing = balancing});
+      served = 0;
+      for (int ms = 0; ms < 3000; ++ms) {
+        for (int call = 0; call < 3 * load; ++call) set_.Call(kWho, {}, nullptr);
+        network.RunFor(1ms);
+      }
+      EXPECT_GT(served, 0.97 * 9000) << load;
+      network.RunFor(100ms);
+      for (int i = 0; i < 3; ++i) EXPECT_EQ(StateOf(i), ReplicaState::kServing) << load;
+    }
+  }
+}
+
+TEST_F(Spreading, CallsThatAreSlowOnEveryReplicaEjectNone) {
+  Dice dice(1);
+  for (int ms = 0; ms < 60'000; ++ms) {
+    for (SimReplica& replica : replicas) replica.delay = dice.Chance(0.2) ? 200ms : 0ms;
+    set_.Call(kWho, {}, nullptr);
+    network.RunFor(1ms);
+  }
+  EXPECT_EQ(set_.stats().ejections, 0U);
+}
+
+TEST_F(Spreading, AKeyKeepsItsReplicaWhenSessionsAreRenewed) {
+  for (int key = 0; key < 10; ++key) {
+    const std::string owner = Who({.hash_key = key});
+    client_host.Pause(40s);
+    network.RunFor(40s - 1ns);
+    EXPECT_EQ(Who({.hash_key = key}), owner);
+  }
+  EXPECT_GE(set_.session(addresses[0])->stats().reconnects, 5U);
 }
 
 TEST_F(Spreading, AReplicaThatIsNotServingGetsNoCalls) {

@@ -132,6 +132,29 @@ TEST_F(Retrying, OnlyAnIdempotentCallIsHedged) {
   EXPECT_EQ(set_.stats().hedges, 1U);
 }
 
+TEST_F(Retrying, AHedgeThatMeetsSilenceIsHedgedInTurn) {
+  for (int key = 0; key < 6; ++key) {
+    network.Heal();
+    network.RunFor(500ms);
+    const int home = std::stoi(Who({.hash_key = key}));
+    network.Block(client_host, replicas[home].host);
+    network.Block(client_host, replicas[(home + 1) % 3].host);
+    const Instant start = network.Now();
+    EXPECT_EQ(Who({.idempotent = true, .hash_key = key}), std::to_string((home + 2) % 3));
+    EXPECT_LT(network.Now() - start, 100ms);
+  }
+}
+
+TEST_F(Retrying, ACallWithNoAttemptLeftWaitsForItsHedge) {
+  set_ = MakeSet({.max_attempts = 2, .hedge_after = 2ms});
+  const int home = std::stoi(Who({.hash_key = 7}));
+  for (SimReplica& replica : replicas) replica.delay = 50ms;
+  client->RunAfter(10ms, [&] { replicas[home].host.Crash(); });
+  Who({.idempotent = true, .hash_key = 7});
+  EXPECT_EQ(status_, absl::OkStatus());
+  EXPECT_EQ(set_.stats().retries, 0U);
+}
+
 TEST_F(Retrying, AnIdempotentCallIsSentWholeAgainAfterHalfItsReply) {
   for (SimReplica& replica : replicas) {
     replica.fault = [&](Request& request) {

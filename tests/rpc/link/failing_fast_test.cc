@@ -64,6 +64,36 @@ TEST_P(FailingFast, AKilledServerFailsTheCallSoonAndLaterOnesAtOnce) {
                                    SessionState::kConnected));
 }
 
+TEST_P(FailingFast, AnOldBounceOrALongPathFailsNoCallToAServerThatIsBack) {
+  ASSERT_EQ(network_.SetFaults({.added_delay = 15ms}), absl::OkStatus());
+  session_ = client_->Connect("kernel:1");
+  ASSERT_EQ(Call(), absl::OkStatus());
+  kernel_.Crash();
+  ASSERT_FALSE(Call().ok());
+  client_host_.Pause(1s);
+  network_.RunFor(900ms);
+  Restart();
+  EXPECT_EQ(Call(), absl::OkStatus());
+}
+
+TEST_P(FailingFast, AHalfSentCallThatWaitsOutlastsADeath) {
+  const Outcome call =
+      Start(session_, kEcho, Pattern(*client_, 4 << 20, 1), {.wait_for_ready = true});
+  SIM_AWAIT(kernel_.bytes_received() > 1 << 20);
+  kernel_.Crash();
+  network_.RunFor(1s);
+  Restart();
+  SIM_AWAIT(call.done());
+  EXPECT_EQ(call.status(), absl::OkStatus());
+}
+
+TEST_P(FailingFast, ARetryLoopDoesNotKeepADeadConnection) {
+  kernel_.Crash();
+  for (const Instant end = network_.Now() + 6s; network_.Now() < end; network_.RunFor(500us))
+    ASSERT_FALSE(Call().ok());
+  EXPECT_EQ(session_.stats().reconnects, 1U);
+}
+
 TEST_P(FailingFast, AfterSilenceCallsFailAtOnceUnlessTheyWait) {
   network_.Block(client_host_, kernel_);
   EXPECT_THAT(Call(), MayHaveRunWith(StatusCode::kUnavailable, "no answer"));
@@ -133,6 +163,7 @@ TEST_P(FailingFast, ANewSessionGivesItsServerHalfASecondToStart) {
   const Outcome early = Start(session_, kEcho, {});
   network_.RunFor(400ms);
   Restart();
+  kernel_.Pause(2s);
   SIM_AWAIT(early.done());
   EXPECT_EQ(early.status(), absl::OkStatus());
 }

@@ -86,7 +86,7 @@ void Exchange::Serve() {
                      .msg_controllen = control.bytes.size()};
     const ssize_t size = recvmsg(socket_.fd.get(), &header, 0);
     if (size < 0) return;
-    ReadControl(header, own_addresses_, from);
+    ReadControl(header, from);
     const std::optional<Introduction> message = Introduction::Parse(std::span(bytes).first(size));
     if (!message) {
       ++strays_;
@@ -142,7 +142,7 @@ void Exchange::Send(Introduction::Kind kind, uint64_t nonce, const Route& to) co
                    .msg_iov = &vector,
                    .msg_iovlen = 1};
   ControlSpace control;
-  AddSourceIfNamed(header, control, own_addresses_, to);
+  AddSourceIfNamed(header, control, to);
   // A failure is like a loss: the question is asked again.
   sendmsg(socket_.fd.get(), &header, 0);
 }

@@ -57,7 +57,6 @@ class Exchange {
   const uint32_t queue_number_;
   const uint32_t queue_key_;
   PeerLookup lookup_;
-  OwnAddresses own_addresses_;  // Only the watcher uses these: it alone answers.
   uint64_t next_nonce_ = 0;
   RecentMap<decltype(Route::bytes), Inquiry> inquiries_;
   std::atomic<uint64_t> strays_ = 0;
