@@ -37,7 +37,8 @@ class Client {
     if (options != nullptr) {
       if (options->deadline != kNever) call.timeout = kForever;
       call.timeout = std::max<Duration>(options->timeout.value_or(call.timeout), Duration::zero());
-      call.deadline = options->deadline;
+      // A time before the clock began is as much past, and safe to subtract from.
+      call.deadline = std::max(options->deadline, Instant{});
       call.waits_for_ready = options->wait_for_ready;
       call.reply = std::move(options->reply_buffer);
       if (!options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
