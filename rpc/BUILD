@@ -36,7 +36,7 @@ flit_library(
     visibility = [":internal"],
     deps = [
         ":protocol",
-        "//transport/udp",
+        "//transport/shm",
     ],
 )
 

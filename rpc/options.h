@@ -25,7 +25,8 @@ struct HandshakeSetup;
 struct OpenedRails;
 }  // namespace internal
 
-// "udp", the name of a transport that the program has registered, or a simulated host.
+// "auto", "udp", "shm", the name of a transport that the program has registered, or a simulated
+// host. "auto" is kernel UDP, except that a session within one host moves to shared memory.
 class TransportChoice {
  public:
   TransportChoice(const char* name) : name_(name) {}
@@ -155,7 +156,7 @@ struct RailOptions {
 };
 
 struct EndpointOptions {
-  TransportChoice transport = "udp";
+  TransportChoice transport = "auto";
   // "host:port" on which to accept sessions; port 0 picks one. Empty: only call out.
   std::string listen = {};
   // Up to seven more rails, beside the one that `transport` and `listen` make.

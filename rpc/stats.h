@@ -94,8 +94,9 @@ struct EndpointStats {
   uint64_t rail_failures = 0;  // Times that a session took one of its rails down.
   RdmaStats rdma;
   RegistrationStats registrations;
-  uint64_t congestion_marks = 0;   // ECN marks that this client has seen, or been told of.
-  uint64_t packets_reordered = 0;  // Packets that waited for one that they had overtaken.
+  uint64_t congestion_marks = 0;     // ECN marks that this client has seen, or been told of.
+  uint64_t packets_reordered = 0;    // Packets that waited for one that they had overtaken.
+  uint64_t shared_memory_peers = 0;  // Now: pairs of rings, each shared with one other endpoint.
 };
 
 // One of the rails of a session's present connection.
@@ -132,6 +133,9 @@ struct SessionStats {
   uint64_t reconnects = 0;
   std::string key;               // The name of the key that the present connection was opened with.
   std::vector<RailStats> rails;  // Empty unless it has several addresses, and is connected.
+  // Whether the present connection uses shared memory, and if it does not, why.
+  bool shared_memory = false;
+  std::string why_not_shared_memory;
 };
 
 }  // namespace flit

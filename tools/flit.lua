@@ -13,7 +13,7 @@ local packet_types = {
   [18] = "Refuse", [19] = "ServerData", [20] = "Reset", [21] = "Challenge",
 }
 local refusals = { "other version", "not listening", "full", "shutting down", "key required",
-  "wrong key", "no keys" }
+  "wrong key", "no keys", "only shared memory" }
 local status_codes = {
   "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
   "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
@@ -46,6 +46,7 @@ local frames = {
     "reserved" }, "queues", flag = "loan_answer" },
   { "Proof", { "challenge" } },
   { "Farewell", { "last_run" } },
+  { "NearOffer", {}, "near_offer" },
 }
 local frame_types = {}
 for number, frame in ipairs(frames) do frame_types[number] = frame[1] end
@@ -125,6 +126,7 @@ define("loan_answer", 1, "uint8", "Answer", base.DEC,
   { [0] = "lent", "refused", "not now", "reconnect" })
 define("challenge", 8, "uint64", "Challenge")
 define("queues", 0, "bytes", "Queue addresses")
+define("near_offer", 0, "bytes", "Offer of shared memory")
 define("noise", 0, "bytes", "Noise message")
 define("sealed", 0, "bytes", "Encrypted frames and tag")
 define("payload", 0, "bytes", "Payload")

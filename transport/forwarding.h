@@ -48,6 +48,8 @@ class ForwardingTransport : public Transport {
   void Wake() override { inner_->Wake(); }
   void ClearWake() override { inner_->ClearWake(); }
   int Descriptor() override { return inner_->Descriptor(); }
+  void AlsoWaitFor(int descriptor) override { inner_->AlsoWaitFor(descriptor); }
+  NearPaths* near_paths() override { return inner_->near_paths(); }
 
  protected:
   Transport& inner() { return *inner_; }

@@ -1,5 +1,7 @@
 #include "flit/transport/registry.h"
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -26,12 +28,12 @@ Registry& TheRegistry() {
 // It is made before main. A child forked during the first call would wait for that call for ever.
 [[maybe_unused]] const Registry& transports_at_start = TheRegistry();
 
-// Kernel UDP is always available, and is not kept in the registry.
-constexpr char kBuiltIn[] = "udp";
+// These are always available, and are not kept in the registry.
+constexpr std::array<std::string_view, 3> kBuiltIn = {"auto", "shm", "udp"};
 
 absl::Status CheckName(const Registry& registry, std::string_view name) {
   if (name.empty()) return absl::InvalidArgumentError("a transport's name cannot be empty");
-  if (name == kBuiltIn || registry.factories.contains(name)) {
+  if (std::ranges::count(kBuiltIn, name) != 0 || registry.factories.contains(name)) {
     return absl::AlreadyExistsError(
         absl::StrCat("there is already a transport called \"", std::string(name), "\""));
   }
@@ -70,7 +72,7 @@ absl::StatusOr<std::shared_ptr<TransportFactory>> FindTransport(std::string_view
         "transport \"verbs\" is not registered; link //transport/verbs and call "
         "flit::RegisterVerbs()");
   }
-  std::string known = kBuiltIn;
+  std::string known = "auto, shm, udp";
   for (const auto& [registered, factory] : registry.factories) {
     absl::StrAppend(&known, ", ", registered);
   }

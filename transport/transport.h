@@ -178,6 +178,8 @@ class BounceSink {
   virtual ~BounceSink() = default;
 };
 
+class NearPaths;
+
 // Unreliable datagrams for one endpoint. What arrives is intact: a transport checks a checksum
 // unless its device is shared memory. Used by one thread at a time, except where noted; that need
 // not be the thread that opened it. Nothing blocks but Wait().
@@ -260,6 +262,12 @@ class Transport : public MemoryRegistrar {
   // A descriptor that is readable whenever Wait() would return for a packet or a Wake(). A device
   // without interrupts signals only Wake(), and sets `max_sleep`. -1 if there is none.
   virtual int Descriptor() = 0;
+
+  // From now on, Wait() and Descriptor() also signal this one descriptor. Only kernel UDP can.
+  virtual void AlsoWaitFor(int /*descriptor*/) {}
+
+  // Null unless the transport can reach peers on this host through shared memory.
+  virtual NearPaths* near_paths() { return nullptr; }
 
   // Makes this a further rail of the endpoint that `first` belongs to, which outlives it. In
   // virtual time, where there are no descriptors, its packets then end the Wait() of `first`.

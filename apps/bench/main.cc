@@ -2,8 +2,11 @@
 
 #include "flit/apps/bench/commands.h"
 #include "flit/apps/cli/command_line.h"
+#include "flit/apps/startup/transport_flags.h"
 
 int main(int argc, char** argv) {
+  // A benchmark on one host would otherwise measure shared memory in place of the network.
+  flit::apps::TransportFlags::usual_name = "udp";
   flit::apps::Program program("flit-bench", "Measures Flit's calls between two processes.");
   flit::bench::AddServerCommand(program);
   flit::bench::AddClientCommands(program);

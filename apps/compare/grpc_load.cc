@@ -28,6 +28,7 @@ struct Flags {
   GrpcLoad load;
   uint64_t request = 32;
   uint64_t reply = 32;
+  std::string unix_socket;
   bool large_buffers = false;
 };
 
@@ -94,7 +95,8 @@ absl::Status Serve(const Flags& flags) {
   Service service;
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(flags.unix_socket.empty() ? "127.0.0.1:0" : "unix:" + flags.unix_socket,
+                           grpc::InsecureServerCredentials(), &port);
   builder.RegisterService(&service);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddChannelArgument(GRPC_ARG_MINIMAL_STACK, 1);
@@ -117,6 +119,7 @@ absl::Status Serve(const Flags& flags) {
 
 absl::Status Call(Flags flags) {
   GrpcLoad& load = flags.load;
+  if (!flags.unix_socket.empty()) load.address = "unix:" + flags.unix_socket;
   load.method = kMethod;
   load.make_request = [request = Payload(flags.request)] { return request; };
   load.is_right_reply = [&](const grpc::ByteBuffer& reply) {
@@ -139,6 +142,7 @@ absl::Status Call(Flags flags) {
 void AddSharedFlags(Command& command, Flags& flags) {
   command.Size("--reply", flags.reply, kLargestPayload, "Bytes in each reply");
   command.Count("--window", flags.load.window, 1, kMostInFlight, "Calls in flight");
+  command.Text("--unix-socket", "PATH", flags.unix_socket, "Use this in place of TCP");
   command.Flag("--spin", flags.load.spin, "Poll without sleeping");
   command.Flag("--large-buffers", flags.large_buffers, "Fix HTTP/2's frames and windows at 16 MiB");
 }

@@ -43,7 +43,8 @@ absl::StatusOr<std::string> Prepare(const TransportFlags& flags, const std::stri
 }  // namespace
 
 void TransportFlags::AddTo(Command& command) {
-  command.Choice("--transport", name, {"udp", "dpdk", "verbs"}, "How packets travel");
+  command.Choice("--transport", name, {"auto", "udp", "shm", "dpdk", "verbs"},
+                 "How packets travel; auto is UDP, or shared memory within a host");
   command.Text("--dpdk-eal", "ARGS", dpdk_eal,
                "DPDK's own arguments, in quotes; with no device named, a memif pair is used");
   command.Text("--dpdk-port", "DEVICE", dpdk_port,

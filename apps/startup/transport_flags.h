@@ -47,7 +47,10 @@ struct TransportFlags {
   // The same for a `command` that always starts its own server, and so has no --connect.
   absl::Status CheckForOwnServer(const std::string& command) const;
 
-  std::string name = "udp";
+  // The default of --transport, which a program may change before it makes any flags.
+  static inline std::string usual_name = "auto";
+
+  std::string name = usual_name;
   std::string dpdk_eal;
   std::string dpdk_port;
   std::string dpdk_address;

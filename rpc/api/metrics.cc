@@ -39,6 +39,7 @@ constexpr auto kFigures = std::to_array<Figure<S>>({
     {"replies_evicted_total", &S::replies_evicted,
      "Replies dropped before their clients had them."},
     {"server_sessions", &S::server_sessions, "Sessions from other endpoints."},
+    {"shared_memory_peers", &S::shared_memory_peers, "Endpoints that it shares memory with."},
     {"active_handlers", &S::active_handlers, "Requests that are arriving, queued or in a handler."},
     {"retained_bytes", &S::retained_bytes, "Replies kept until their clients have them."},
     {"packets_sent_total", &S::packets_sent, "Packets sent."},

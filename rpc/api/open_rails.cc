@@ -8,6 +8,7 @@
 #include "flit/transport/lossy.h"
 #include "flit/transport/registry.h"
 #include "flit/transport/shared_port.h"
+#include "flit/transport/shm/shm_transport.h"
 #include "flit/transport/udp/udp_factory.h"
 
 namespace flit::internal {
@@ -50,7 +51,8 @@ std::unique_ptr<RailSet> JoinRails(Transports rails, const EndpointOptions& opti
 absl::StatusOr<std::shared_ptr<TransportFactory>> OpenedRails::FactoryFor(
     const TransportChoice& choice) {
   if (choice.factory_ != nullptr) return choice.factory_;
-  return choice.name_ == "udp" ? UdpFactory() : FindTransport(choice.name_);
+  const bool has_socket = choice.name_ == "auto" || choice.name_ == "udp" || choice.name_ == "shm";
+  return has_socket ? UdpFactory() : FindTransport(choice.name_);
 }
 
 absl::StatusOr<OpenedRails> OpenedRails::Open(const EndpointOptions& options) {
@@ -65,15 +67,25 @@ absl::StatusOr<std::vector<OpenedRails>> OpenedRails::OpenShared(const EndpointO
   std::vector<Transports> rails(count);
   for (size_t i = 0; i <= options.rails.size(); ++i) {
     const RailOptions rail = i == 0 ? RailOptions{.address = options.listen} : options.rails[i - 1];
-    const auto factory = FactoryFor(rail.transport.value_or(options.transport));
+    const TransportChoice choice = rail.transport.value_or(options.transport);
+    if (choice.name_ == "shm" && !options.rails.empty())
+      return absl::InvalidArgumentError("the transport \"shm\" cannot be one of several rails");
+    const auto factory = FactoryFor(choice);
     if (!factory.ok()) return factory.status();
     if (i == 0) {
       for (OpenedRails& endpoint : endpoints) endpoint.environment = (*factory)->NewEnvironment();
     }
     absl::StatusOr<Transports> members = OpenRail(**factory, rail.address, count);
     if (!members.ok()) return members.status();
-    for (uint32_t member = 0; member < count; ++member)
-      rails[member].push_back(std::move((*members)[member]));
+    for (uint32_t member = 0; member < count; ++member) {
+      absl::StatusOr<std::unique_ptr<Transport>> transport = std::move((*members)[member]);
+      if (i == 0 && (choice.name_ == "auto" || choice.name_ == "shm")) {
+        transport = WithSharedMemory(*std::move(transport), {.listens = !options.listen.empty(),
+                                                             .is_required = choice.name_ == "shm"});
+      }
+      if (!transport.ok()) return transport.status();
+      rails[member].push_back(*std::move(transport));
+    }
     if (rails[0][i]->properties().virtual_time != rails[0][0]->properties().virtual_time) {
       return absl::InvalidArgumentError("an endpoint's rails must be all simulated or all real");
     }

@@ -92,6 +92,9 @@ class Client {
     return sessions_.AtIndex(index % wire::kMostClientSessions);
   }
   void OnKeysChanged();
+  void OnRoutesClosed() {
+    sessions_.ForEach([](ClientSession& session) { session.OnRoutesClosed(); });
+  }
 
   size_t calls_since_transmit() const { return client_.calls_started - started_at_transmit_; }
   bool has_ready_sessions() const { return !client_.ready.empty(); }

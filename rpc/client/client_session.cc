@@ -33,7 +33,10 @@ SessionStats ClientSession::stats() const {
   stats.calls_in_flight = calls_.in_flight();
   stats.backlog = calls_.queued();
   stats.rate_bits_per_s = BitsPerSecond(rate_cap_);
-  if (connected()) connection_->AddStats(stats, rate_cap_);
+  if (!connected()) return stats;
+  connection_->AddStats(stats, rate_cap_);
+  stats.shared_memory = lead().is_near();
+  if (why_not_near_ != nullptr) stats.why_not_shared_memory = why_not_near_;
   return stats;
 }
 

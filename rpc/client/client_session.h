@@ -84,6 +84,7 @@ class ClientSession final : public Sender, public Timer {
     return connected() && token == connection_->token() ? lead().cipher() : nullptr;
   }
   void OnKeysChanged(const PresharedKey* newest);
+  void OnRoutesClosed();
 
   void OnData(wire::Packet packet, const RxPacket& received, const BurstTime& time);
   void OnControl(wire::Packet packet, Instant now);
@@ -121,7 +122,7 @@ class ClientSession final : public Sender, public Timer {
   void OnWelcome(ClientHandshake& handshake, wire::Packet packet, Instant now);
   void OnChallenge(const wire::Header& challenge);
   void OnClaimOfLoss(Instant now);
-  void OnCookie(ClientHandshake& handshake, const wire::Header& cookie, Instant now);
+  void OnCookie(ClientHandshake& handshake, wire::Packet cookie, Instant now);
   // Call when the next calls may have to wait for something. It may end the connection.
   ClientCalls::Hold ConsiderHolding(Instant now);
   ClientCalls::Hold ConsiderReconnecting(Instant now);
@@ -148,6 +149,7 @@ class ClientSession final : public Sender, public Timer {
   ObjectPool<ClientSession>& home_;
   absl::Status closed_because_;
   std::unique_ptr<Outage> outage_;
+  const char* why_not_near_ = nullptr;
   Instant idle_check_began_ = kNever;
   bool server_is_draining_ = false;
   bool is_renewing_ = false;

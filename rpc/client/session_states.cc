@@ -90,7 +90,7 @@ void ClientSession::OnControl(wire::Packet packet, Instant now) {
   if (header.type == PacketType::kReset || handshake == nullptr) {
     ++client_.stats.drops.unknown_session;
   } else if (header.type == PacketType::kCookie) {
-    OnCookie(*handshake, header, now);
+    OnCookie(*handshake, packet, now);
   } else if (header.type == PacketType::kWelcome) {
     OnWelcome(*handshake, packet, now);
   } else {
@@ -100,9 +100,10 @@ void ClientSession::OnControl(wire::Packet packet, Instant now) {
   }
 }
 
-void ClientSession::OnCookie(ClientHandshake& handshake, const wire::Header& cookie, Instant now) {
+void ClientSession::OnCookie(ClientHandshake& handshake, wire::Packet cookie, Instant now) {
   handshake.OnCookie(cookie);
   if (connected()) return OnClaimOfLoss(now);
+  if (handshake.IsRefused()) return GiveUp(handshake.refusal(), Evidence::kReport, now);
   // A server is there again, so the calls that waited for the check wait for the handshake.
   if (outage_ != nullptr && outage_->is_checking()) Enter(SessionState::kConnecting);
   client_.MarkReady(*this);
@@ -120,6 +121,7 @@ void ClientSession::OnBounce(const BouncedPacket& packet, Instant now) {
   }
   // Routes come back, and the session with them, so only a closed port counts here.
   if (!packet.port_is_closed || header.token != connection_->token()) return;
+  if (lead().is_near()) return OnRoutesClosed();
   ClientLink* link = connection_->LinkOf(header.number);
   if (link == nullptr || !link->OnBounce(header.number, now)) return;
   routine = false;
@@ -131,6 +133,12 @@ void ClientSession::OnBounce(const BouncedPacket& packet, Instant now) {
     GiveUp(status, Evidence::kReport, now);
   }
   ArmTimer();
+}
+
+void ClientSession::OnRoutesClosed() {
+  if (!connected() || !lead().rail().IsClosed(lead().route())) return;
+  Reconnect(
+      absl::UnavailableError(address() + " has closed its shared memory: it has stopped or died"));
 }
 
 // The server sees this client at a new address, and drops its packets until it has the proof.
@@ -175,6 +183,7 @@ void ClientSession::OnWelcome(ClientHandshake& handshake, wire::Packet packet, I
   connector_.OnConnected(std::min(now - began, kLongestRoundTrip));
   if ((lead().agreed().features & wire::kSharesPort) != 0)
     connector_.AimAt(wire::ThreadOf(connection_->token()));
+  why_not_near_ = agreement->why_not_near;
   key_change_ = {};
   must_check_rails_ &= connection_->rails() != nullptr;
   server_is_draining_ = false;

@@ -71,12 +71,13 @@ flit::KeyChoice KeySetting() {
 bool SetKeyLoader(KeyLoader loader) { return (key_loader = loader) != nullptr; }
 
 Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
+  const std::string chosen = TextSetting("FLIT_ERPC_TRANSPORT", "auto");
   Settings settings = {
-      .transport = TextSetting("FLIT_ERPC_TRANSPORT", "udp"),
+      .transport = chosen == "auto" || chosen == "shm" ? "udp" : chosen,
       .link_bytes_per_s = NumberSetting("FLIT_ERPC_LINK_GBPS", 25, 0.001, 10'000) * 1e9 / 8};
   const std::string& transport = settings.transport;
   if (transport != "udp" && transport != "dpdk" && transport != "verbs") {
-    Throw("FLIT_ERPC_TRANSPORT must be udp, dpdk or verbs, not '" + transport + "'");
+    Throw("FLIT_ERPC_TRANSPORT must be auto, udp, shm, dpdk or verbs, not '" + transport + "'");
   }
   flit::EndpointOptions& options = settings.endpoint;
   options.peer_timeout = std::chrono::duration_cast<flit::Duration>(
@@ -92,7 +93,7 @@ Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
   if (transport != "udp") options.spin = flit::kForever;
   // A DPDK port has an address of its own.
   options.listen = transport == "dpdk" ? ":0" : listen_host + ":0";
-  options.transport = StartDevice(transport, phy_port);
+  options.transport = StartDevice(chosen, phy_port);
   return settings;
 }
 

@@ -24,7 +24,9 @@ struct Settings {
   // Also starts the device for `phy_port`, unless it is running already.
   static Settings Load(const std::string& listen_host, uint8_t phy_port);
 
-  std::string transport;  // "udp", "dpdk" or "verbs".
+  // Rpcs can call each other if they agree on this: "udp", which includes shared memory, "dpdk" or
+  // "verbs".
+  std::string transport;
   double link_bytes_per_s = 0;
   flit::EndpointOptions endpoint;
 };

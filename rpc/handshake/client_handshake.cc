@@ -11,6 +11,7 @@ namespace {
 constexpr Duration kFirstRetry = std::chrono::milliseconds(2);
 constexpr uint64_t kCookiesInAHurry = 3;
 constexpr int kTriesWithCookie = 6;
+constexpr int kMostMovesNear = 2;
 constexpr uint64_t kUnansweredBeforeDetour = 6;
 constexpr Duration kDetoursAtEveryAttempt = std::chrono::seconds(10);
 constexpr uint64_t kAttemptsPerLaterDetour = 64;
@@ -41,6 +42,8 @@ absl::Status ExplainRefusal(const wire::Header& refusal, std::string_view addres
       return AuthenticationFailed(peer + " accepts none of this client's keys");
     case wire::Refusal::kNoKeys:
       return AuthenticationFailed(peer + " has no keys, and this client requires one");
+    case wire::Refusal::kOnlyNear:
+      return absl::FailedPreconditionError(peer + " takes sessions only over shared memory");
   }
   return absl::UnavailableError(absl::StrCat(peer, " refused the session, reason ", refusal.flags));
 }
@@ -60,6 +63,7 @@ ClientHandshake::ClientHandshake(HandshakeSetup& setup, Rails& rails, DropStats&
       key_offers_(setup.crypto ? std::make_unique<KeyOffers>(*setup.crypto) : nullptr) {}
 
 absl::Status ClientHandshake::Attempt(std::span<const std::string> addresses, Instant now) {
+  has_rails_ = addresses.size() > 1;
   if (attempts_ == 0) {
     first_sent_at_ = now;
   } else {
@@ -140,19 +144,54 @@ void ClientHandshake::Hurry() {
 void ClientHandshake::StartOver() {
   ++starts_over_;
   cookie_ = cookies_ = 0;
+  moves_near_ = 0;
   Hurry();
 }
 
-void ClientHandshake::OnCookie(const wire::Header& cookie) {
+void ClientHandshake::OnCookie(wire::Packet packet) {
+  const auto cookie = packet.header();
   // The first to answer gets its chance, so that a second server does not open a session in vain.
   if (tries_with_cookie_ > 0 && cookie.token - nonce_ != target_) return;
   target_ = cookie.token - nonce_;
   targets_[target_].has_bounced = false;
   tries_with_cookie_ = kTriesWithCookie;
   unanswered_ = 0;
+  if (!IsNear(target_)) {
+    if (MoveNear(packet)) return;
+    if (rails_.first.near != nullptr && rails_.first.near->is_required()) {
+      refusal_ = absl::FailedPreconditionError(
+          absl::StrCat("shared memory is required, but ", why_not_near_));
+      targets_[target_].has_refused = true;
+      cookie_ = tries_with_cookie_ = 0;
+      return;
+    }
+  }
   // Only a few cookies skip the back-off: two servers at one address could send them for ever.
   if (std::exchange(cookie_, cookie.number) != cookie.number && ++cookies_ <= kCookiesInAHurry)
     Hurry();
+}
+
+bool ClientHandshake::MoveNear(wire::Packet cookie) {
+  NearPaths* const near = rails_.first.near;
+  const std::optional<wire::Frame> offer = cookie.Find(wire::FrameType::kNearOffer);
+  NearPaths::Outcome outcome;
+  if (near == nullptr) {
+    outcome.why_not = "this endpoint's transport has none";
+  } else if (has_rails_) {
+    outcome.why_not = "the session has rails";
+  } else if (!offer) {
+    outcome.why_not = "the server offers none: it has another transport, or is of release 0.1";
+  } else if (moves_near_ >= kMostMovesNear && !near->is_required()) {
+    outcome.why_not = "the server declined it, or did not answer there";
+  } else {
+    outcome = near->Accept(offer->fields<NearOffer>(), targets_[target_].route);
+  }
+  why_not_near_ = outcome.why_not;
+  if (!outcome.route) return false;
+  target_ = targets_.AddNear(*outcome.route, target_);
+  cookie_ = 0;
+  if (++moves_near_ <= kMostMovesNear) Hurry();
+  return true;
 }
 
 void ClientHandshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
@@ -166,7 +205,7 @@ void ClientHandshake::OnRefusal(const wire::Header& refusal, std::string_view ad
 void ClientHandshake::OnBounce(const wire::Header& hello, bool port_is_closed) {
   const size_t target = hello.token - nonce_;
   if (hello.number != (target == target_ && cookie_ != 0 ? cookie_ : starts_over_)) return;
-  if (target == target_ && !key_offers_) tries_with_cookie_ = 0;
+  if (target == target_ && (!key_offers_ || IsNear(target))) tries_with_cookie_ = 0;
   targets_[target].has_bounced = true;
   met_closed_port_ |= port_is_closed;
 }
@@ -183,6 +222,7 @@ std::optional<ClientHandshake::Agreement> ClientHandshake::Accept(wire::Packet w
   const Targets::Target& target = targets_[welcome.header().token - nonce_];
   agreement.rail = target.rail;
   agreement.route = target.route;
+  agreement.why_not_near = rails_.first.IsNear(target.route) ? nullptr : why_not_near_;
   wire::Parameters& agreed = agreement.parameters;
   if (key_offers_) {
     agreement.cipher = key_offers_->Finish(welcome, agreed);

@@ -26,6 +26,7 @@ class ClientHandshake {
     SharedCipher cipher;  // Null without keys.
     uint32_t rail = 0;    // Which address it came from.
     Route route;
+    const char* why_not_near = nullptr;
   };
 
   // With `doubted`, the server answers only if it knows the session of those parameters to be gone.
@@ -47,7 +48,8 @@ class ClientHandshake {
   void Hurry();
   // Hurries, and ignores the bounces of earlier hellos from now on.
   void StartOver();
-  void OnCookie(const wire::Header& cookie);
+  // If it offers shared memory that can be had, the handshake starts again there.
+  void OnCookie(wire::Packet packet);
   // Whether a server has just answered with one.
   bool has_fresh_cookie() const { return tries_with_cookie_ > 0; }
 
@@ -72,6 +74,9 @@ class ClientHandshake {
 
  private:
   wire::Parameters Offer() const;
+  // Returns whether it has moved to shared memory, and otherwise sets `why_not_near_`.
+  bool MoveNear(wire::Packet cookie);
+  bool IsNear(size_t target) { return rails_.first.IsNear(targets_[target].route); }
   // Returns false if no address is known yet.
   bool ChooseTarget();
   absl::Status SayHello(size_t target, uint64_t cookie);
@@ -94,6 +99,9 @@ class ClientHandshake {
   uint64_t unanswered_ = 0;
   int attempts_ = 0;
   bool met_closed_port_ = false;
+  bool has_rails_ = false;
+  int moves_near_ = 0;
+  const char* why_not_near_ = nullptr;
   Instant first_sent_at_{};  // When the present cookie was first sent.
   Instant sent_at_{};
   Instant due_{};

@@ -12,6 +12,7 @@ wire::Parameters OwnParameters(const EndpointOptions& options, Rails& rails) {
                           .max_message = static_cast<uint32_t>(options.limits.max_message_bytes),
                           .max_packet = wire::kLargestPacket};
   if (options.congestion.enabled && options.congestion.ecn) own.features |= wire::kUsesEcn;
+  if (rails.first.near != nullptr) own.features |= wire::kSharesMemory;
   rails.ForEach([&](const Rail& rail) {
     own.features |= rail.has_rdma ? wire::kUsesRdma : 0;
     own.max_packet = std::min(own.max_packet, rail.properties.max_packet);

@@ -62,6 +62,12 @@ std::optional<size_t> Targets::AddDetour(size_t in_use) {
   return index;
 }
 
+size_t Targets::AddNear(const Route& route, size_t in_use) {
+  const size_t index = FindOrAdd(0, route, in_use);
+  targets_[index].is_detour = true;
+  return index;
+}
+
 std::optional<size_t> Targets::TakeTurn() {
   for (size_t step = 0; step < size(); ++step) {
     const size_t index = (next_turn_ + step) % size();

@@ -18,7 +18,7 @@ class Targets {
   struct Target {
     Route route;
     uint32_t rail = 0;
-    bool is_detour = false;   // It leaves from a new local port.
+    bool is_detour = false;   // It leaves from a new local port, or is near.
     bool is_current = false;  // The latest look-up gave it.
     bool was_tried = false;
     bool has_refused = false;
@@ -35,6 +35,9 @@ class Targets {
   absl::Status Resolve(std::span<const std::string> addresses, size_t in_use);
   // The same peer from a new local port; nullopt if the transport has none.
   std::optional<size_t> AddDetour(size_t in_use);
+
+  // A route through shared memory. It is never in turn.
+  size_t AddNear(const Route& route, size_t in_use);
 
   // The next in turn among the current targets.
   std::optional<size_t> TakeTurn();

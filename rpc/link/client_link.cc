@@ -38,6 +38,7 @@ ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
       too_large_to_copy_(std::min(rail.writer.gather_threshold() - 1, terms.agreed.max_message) +
                          1),
       send_options_(ClientSendOptions(terms.agreed, /*avoids_offload=*/false)),
+      controls_congestion_(rail.controls_congestion && !is_near()),
       log_(terms.session_rail),
       server_heard_at_(terms.lease_began),
       timer_(rail_.properties.min_loss_timeout, terms.first_rtt),
@@ -47,6 +48,7 @@ ClientLink::ClientLink(Rail& rail, Terms terms, Instant now)
       half_lease_(HalfLease(terms.agreed.lease_us)),
       session_rail_(terms.session_rail),
       first_rtt_(terms.first_rtt) {
+  if (is_near()) credits_.LimitTo(NearPaths::kWindow);
   timer_.OnAnswer(now, /*to_data=*/true);
   UpdatePatience();
 }

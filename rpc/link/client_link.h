@@ -194,7 +194,7 @@ class ClientLink {
   void OnPathEcho(uint32_t size) { path_.OnEcho(size + rail_.tag_bytes); }
   // A mark on a bare acknowledgement is about a queue that this session hardly adds to.
   void OnMark(bool inbound, size_t packet_bytes) {
-    if (rail_.controls_congestion && (!inbound || packet_bytes > sizeof(wire::ServerHeader)))
+    if (controls_congestion_ && (!inbound || packet_bytes > sizeof(wire::ServerHeader)))
       throttle_.control().OnMark();
   }
   bool avoids_offload() const { return (header_.common.flags & wire::kNoOffload) != 0; }
@@ -308,6 +308,7 @@ class ClientLink {
   bool OnBounce(uint64_t number, Instant now);
   // Whether a packet has bounced, and no later one has been answered.
   bool has_bounced() const { return bounced_ > acked_; }
+  bool is_near() const { return rail_.IsNear(route_); }
   const Route& route() const { return route_; }
   // Only for a link that has never been answered.
   void Reroute(const Route& route) { route_ = route; }
@@ -390,7 +391,7 @@ class ClientLink {
       paused_rtt_ = rtt;
       paused_at_ = time.now;
     }
-    if (!rail_.controls_congestion) [[unlikely]]
+    if (!controls_congestion_) [[unlikely]]
       return;
     const Duration delay = DelayOf(header, time, sent_at);
     if (!throttle_.control().TakeIfQuiet(delay, rtt)) [[unlikely]]
@@ -422,6 +423,7 @@ class ClientLink {
   const Duration longest_idleness_;
   const uint32_t too_large_to_copy_;
   uint8_t send_options_;
+  const bool controls_congestion_;  // A ring has no queue that others share.
   SentLog log_;
   uint64_t acked_ = log_.latest();
   Instant server_heard_at_;  // When the latest acknowledged packet left.

@@ -20,7 +20,8 @@ class Credits {
 
   // A grant says what the receiver can take, not the path. So a new session's windows start small,
   // and grow by what is delivered, doubling in each round trip.
-  void OnDelivered(uint32_t bytes) { proven_ = std::min(proven_ + bytes, kLargestGrant); }
+  void OnDelivered(uint32_t bytes) { proven_ = std::min(proven_ + bytes, most_); }
+  void LimitTo(uint32_t most) { most_ = most; }
   void ForgetPath() { proven_ = kUnproven; }
   uint32_t Proven(uint32_t window) const { return std::min(window, proven_); }
 
@@ -59,6 +60,7 @@ class Credits {
 
   uint32_t grant_ = 0;
   uint32_t proven_ = kUnproven;
+  uint32_t most_ = kLargestGrant;
   uint32_t calls_ = 0;
   uint32_t pieces_ = 0;
   uint32_t pulls_ = 0;

@@ -39,6 +39,7 @@ Rail::Rail(uint32_t rail_index, Transport& device, Environment& environment,
            const EndpointOptions& options, EndpointStats& stats)
     : index(rail_index),
       transport(device),
+      near(device.near_paths()),
       clock(environment),
       properties(device.properties()),
       shortcuts(options.shortcuts),

@@ -10,6 +10,7 @@
 #include "flit/cc/rate_control.h"
 #include "flit/rpc/link/packet_writer.h"
 #include "flit/rpc/options.h"
+#include "flit/transport/near_paths.h"
 #include "flit/transport/transport.h"
 
 namespace flit::internal {
@@ -38,12 +39,16 @@ struct Rail {
                                 UINT16_MAX);
   }
 
+  bool IsNear(const Route& route) const { return near != nullptr && near->IsNear(route); }
+  bool IsClosed(const Route& route) const { return near != nullptr && near->IsClosed(route); }
+
   void OnPiece() {
     if (!std::exchange(has_had_pieces, true)) transport.ExpectPieces();
   }
 
   const uint32_t index;
   Transport& transport;
+  NearPaths* const near;  // Null without shared memory.
   Environment& clock;
   const TransportProperties properties;
   const Shortcuts shortcuts;

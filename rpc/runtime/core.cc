@@ -21,6 +21,7 @@ constexpr size_t kTimersPerPoll = 256;
 constexpr int kMostPollsWithoutTimers = 64;
 // Devices do not signal when they have room again or are done with a payload, so poll this often.
 constexpr Duration kDeviceRetry = std::chrono::microseconds(50);
+constexpr uint32_t kNearReceivesPerSpin = 64;
 constexpr Duration kTrimInterval = std::chrono::seconds(1);
 constexpr uint64_t kMostCallsWhileClosing = 1'000'000;
 
@@ -68,6 +69,16 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
       address_(devices_->LocalAddress()),
       standing_(std::move(shard.standing)) {
   if (!options.listen.empty()) ServeHealth(server_context_, *standing_, shard.thread);
+  if (rails_.first.near == nullptr) return;
+  rails_.first.near->Attach(clock_.published(), [this] {
+    inbox_->Post(
+        [this] {
+          if (closing_) return;
+          server_.OnRoutesClosed();
+          client_.OnRoutesClosed();
+        },
+        Inbox::Sender::kFlit);
+  });
 }
 
 bool Core::Poll(uint32_t receives) {
@@ -277,13 +288,14 @@ void Core::FlushFurtherRails() {
 bool Core::RunOnce(Duration max_wait) {
   if (Poll()) return true;
   const TransportProperties& device = rails_.first.properties;
+  const NearPaths* const near = rails_.first.near;
   const uint32_t receives = has_rails_ ? 1 : device.receives_per_spin;
   const Instant give_up = After(latest_poll(), max_wait);
   const Instant stop_spinning =
       After(latest_poll(), device.virtual_time ? Duration() : Duration(options_.spin));
   while (latest_poll() < give_up) {
     if (latest_poll() >= stop_spinning) devices_->Wait(std::min(PrepareToSleep(), give_up));
-    if (Poll(receives)) return true;
+    if (Poll(near != nullptr && near->is_busy() ? kNearReceivesPerSpin : receives)) return true;
   }
   return false;
 }
@@ -295,6 +307,7 @@ Instant Core::PrepareToSleep() {
       server_.has_deferred_work() || !inbox_->PrepareToSleep()) {
     return now;
   }
+  if (rails_.first.near != nullptr && !rails_.first.near->PrepareToSleep()) return now;
   Instant wake = std::min(timers_.next(), After(now, max_sleep_));
   bool awaits_device = client_.has_blocked_sessions();
   rails_.ForEach([&](const Rail& rail) { awaits_device |= rail.writer.holds_payloads(); });
@@ -338,6 +351,7 @@ EndpointStats Core::Stats() const {
   stats.drops.device_receive = device.receive_drops;
   stats.drops.device_send = device.send_drops;
   stats.registrations = registrations_.stats();
+  if (rails_.first.near != nullptr) stats.shared_memory_peers = rails_.first.near->peer_count();
   stats.methods = server.handlers.Stats();
   return stats;
 }

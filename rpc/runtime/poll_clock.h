@@ -39,6 +39,7 @@ class PollClock {
 
   // Thread-safe.
   Instant latest_poll() const { return published_.load(std::memory_order_relaxed); }
+  const std::atomic<Instant>& published() const { return published_; }
   Duration longest_gap() const { return longest_gap_; }
 
  private:

@@ -55,6 +55,8 @@ class ServerSession {
   // Records that the client has proved that it receives at this address.
   void Trust(const Route& route);
 
+  bool HasLostItsRoute() const { return link_.rail().IsClosed(link_.terms().route); }
+
   // Counts a tick of the lease, and returns how many in a row have passed without a packet.
   int CountSilentTick() { return silent_ticks_++; }
 

@@ -77,13 +77,19 @@ void SessionTable::OnHello(wire::Packet packet, Source from, Instant now) {
     return Refuse(header, from, uses_keys ? wire::Refusal::kNoKeys : wire::Refusal::kKeyRequired);
   }
 
+  const NearPaths* const near = from.rail.near;
   Hello hello = {header, *offer, from, handshakes_.secrets.HandshakeId(from.route, header.token)};
   if (!handshakes_.secrets.IsCookie(header.number, hello.handshake, now)) {
     wire::Header cookie = AnswerTo(header, PacketType::kCookie);
     cookie.number = handshakes_.secrets.Cookie(hello.handshake, now);
-    from.rail.writer.Open(from.route, cookie);
+    TxPacket* sent = from.rail.writer.Open(from.route, cookie);
+    if (sent == nullptr || near == nullptr || (offer->features & wire::kSharesMemory) == 0) return;
+    if (const std::optional<NearOffer> memory = near->OfferTo(from.route))
+      from.rail.writer.AddFrame(*sent, wire::FrameType::kNearOffer, *memory);
     return;
   }
+  if (near != nullptr && near->is_required() && !near->IsNear(from.route))
+    return Refuse(header, from, wire::Refusal::kOnlyNear);
   if (handshakes_.crypto) {
     if (const auto frame = packet.Find(wire::FrameType::kKeyOffer)) {
       hello.key_id = frame->fields<wire::KeyOffer>().key_id;
@@ -199,6 +205,12 @@ void SessionTable::OnClose(const wire::Header& header) {
 void SessionTable::OnKeysChanged() {
   sessions_.ForEach([this](ServerSession& session) {
     if (session.cipher()->key().removed) Close(session, /*tell_client=*/true);
+  });
+}
+
+void SessionTable::OnRoutesClosed() {
+  sessions_.ForEach([this](ServerSession& session) {
+    if (session.HasLostItsRoute()) Close(session, /*tell_client=*/false);
   });
 }
 

@@ -51,6 +51,7 @@ class SessionTable {
   // Answers a packet whose session is unknown.
   void Reset(const wire::ClientHeader& header, Source from);
   void OnKeysChanged();
+  void OnRoutesClosed();
 
   // Work for the end of a poll: requests for which memory has become free, finished orders, and
   // closed sessions whose handlers have all answered.

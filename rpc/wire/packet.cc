@@ -1,12 +1,17 @@
 #include "flit/rpc/wire/packet.h"
 
+#include "flit/transport/near_paths.h"
+
 namespace flit::internal::wire {
 namespace {
+
+static_assert(sizeof(NearOffer) == 24, "a cookie with an offer must be no larger than a hello");
 
 constexpr FrameLengths kInControlPacket = Allow({{FrameType::kParameters, sizeof(Parameters)},
                                                  {FrameType::kKeyOffer, sizeof(KeyOffer)},
                                                  {FrameType::kKeyAnswer, sizeof(KeyAnswer)},
-                                                 {FrameType::kFarewell, sizeof(uint64_t)}});
+                                                 {FrameType::kFarewell, sizeof(uint64_t)},
+                                                 {FrameType::kNearOffer, sizeof(NearOffer)}});
 
 }  // namespace
 

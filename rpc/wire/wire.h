@@ -83,6 +83,7 @@ enum class Refusal : uint8_t {
   kKeyRequired = 5,
   kWrongKey = 6,
   kNoKeys = 7,
+  kOnlyNear = 8,
 };
 // Header::flags of the data types, kClientClose and kReset: what follows the header is encrypted,
 // and the packet ends with a tag that covers all of it.
@@ -97,6 +98,7 @@ inline constexpr uint64_t kUsesEcn = 8;  // The server reports marks, and the cl
 inline constexpr uint64_t kSaysFarewell = 16;  // A server that ends a session sends kFarewell.
 // The server's threads share a port, and the token names the session's. Every client offers this.
 inline constexpr uint64_t kSharesPort = 32;
+inline constexpr uint64_t kSharesMemory = 64;  // The client would take up a kNearOffer.
 
 // On a shared port, the top byte of a token names the thread that a packet to a server is for,
 // modulo the number of threads. So does the top byte of the index in a packet to a client.
@@ -169,9 +171,10 @@ enum class FrameType : uint8_t {
   kOrderPull = 17,   // These three from a client.
   kMoved = 18,
   kBorrow = 19,
-  kLoan = 20,      // From a server.
-  kProof = 21,     // From a client: the number of a kChallenge.
-  kFarewell = 22,  // In kReset: a call number. No call with a higher one has run, or ever will.
+  kLoan = 20,       // From a server.
+  kProof = 21,      // From a client: the number of a kChallenge.
+  kFarewell = 22,   // In kReset: a call number. No call with a higher one has run, or ever will.
+  kNearOffer = 23,  // In kCookie.
 };
 // A receiver skips a frame of unknown type from here up, and drops a packet with any other.
 inline constexpr uint8_t kFirstSkippableFrame = 128;

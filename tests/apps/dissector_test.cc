@@ -92,7 +92,8 @@ class Dissector : public ::testing::Test {
 
 TEST_F(Dissector, SeesOnlyHeadersAndTheHandshakeOfASessionWithKeys) {
   const Keyring keys = KeysNumbered({1});
-  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:31850", .keys = keys}));
+  Endpoint server =
+      Must(Endpoint::Create({.transport = "udp", .listen = "127.0.0.1:31850", .keys = keys}));
   Endpoint client = Must(Endpoint::Create({.listen = kClient, .keys = keys}));
   server.Handle(kEcho, Echo);
   Session session = client.Connect(server.address());
@@ -113,7 +114,7 @@ TEST_F(Dissector, SeesOnlyHeadersAndTheHandshakeOfASessionWithKeys) {
 }
 
 TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
-  Endpoint server = Must(Endpoint::Create({.listen = "127.0.0.1:31850"}));
+  Endpoint server = Must(Endpoint::Create({.transport = "udp", .listen = "127.0.0.1:31850"}));
   Endpoint client = Must(Endpoint::Create({.listen = kClient}));
   server.Handle(kEcho, Echo);
   server.Handle(kGreet, Echo);

@@ -32,3 +32,12 @@ flit_fuzzer(
         "//tests/rpc/security:test_keys",
     ],
 )
+
+flit_fuzzer(
+    name = "rings_fuzzer",
+    runs = 10000,
+    deps = [
+        ":support",
+        "//tests/transport/shm:rogue",
+    ],
+)

@@ -23,6 +23,7 @@ size_t FieldBytes(wire::FrameType type) {
     case kCallPiece:
     case kOrderPull:
     case kMoved:
+    case kNearOffer:
       return 24;
     case kOrder:
       return 32;

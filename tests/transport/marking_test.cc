@@ -44,23 +44,24 @@ TEST_F(Marking, UdpSeesMarksOnlyIfBothEndsAgree) {
   ASSERT_TRUE(Shell("tc qdisc delete dev lo root"));
 }
 
-// The queue is in a bridge between the two ports. It marks at random, since an emulated guest is
-// too slow to fill one.
+// The queue is in a router between the two ports; a bridge would leave the IP header where the
+// kernel cannot mark it. It marks at random, since an emulated guest is too slow to fill one.
 TEST_F(Marking, DpdkSeesMarksInEachDirection) {
   ASSERT_TRUE(
-      Shell("ip link add bridge0 up type bridge; for i in 1 2; do "
+      Shell("echo 1 >/proc/sys/net/ipv4/ip_forward; for i in 1 2; do "
             "ip link add dpdk$i type veth peer name port$i; ip link set dpdk$i arp off up;"
-            "ip link set port$i master bridge0 up; done"));
+            "ip address add 10.78.$i.254/24 dev port$i; ip link set port$i up; done"));
   for (const std::string i : {"1", "2"}) {
     ASSERT_EQ(RegisterDpdk({.eal_args = {"--no-pci", "--no-telemetry", "--no-huge", "-m256",
                                          "--no-shconf", "--vdev=net_af_packet1,iface=dpdk1",
                                          "--vdev=net_af_packet2,iface=dpdk2"},
                             .port = "net_af_packet" + i,
-                            .address = "10.78.0." + i + "/24",
+                            .address = "10.78." + i + ".1/24",
+                            .gateway = "10.78." + i + ".254",
                             .name = "dpdk" + i}),
               absl::OkStatus());
   }
-  server_ = Must(Endpoint::Create({.transport = "dpdk1", .listen = "10.78.0.1:7"}));
+  server_ = Must(Endpoint::Create({.transport = "dpdk1", .listen = "10.78.1.1:7"}));
   server_->Handle(kEcho, Echo);
   client_ = Must(Endpoint::Create({.transport = "dpdk2", .congestion = ignoring_delay_}));
   for (const std::string port : {"port1", "port2"}) {

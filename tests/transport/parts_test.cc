@@ -48,7 +48,7 @@ TEST(RegistryTest, FindsWhatWasRegisteredAndExplainsTheRest) {
   EXPECT_TRUE(absl::IsAlreadyExists(RegisterTransport("mine", factory)));
   EXPECT_TRUE(absl::IsAlreadyExists(RegisterTransport("udp", factory)));
   EXPECT_EQ(FindTransport("tcp").status(),
-            absl::NotFoundError("unknown transport \"tcp\"; available: udp, mine"));
+            absl::NotFoundError("unknown transport \"tcp\"; available: auto, shm, udp, mine"));
   EXPECT_NE(FindTransport("dpdk").status().message().find("RegisterDpdk"), std::string::npos);
 }
 

@@ -6,12 +6,14 @@ source "$FLIT_ROOT/tools/compare.d/grpc.sh"
 # shellcheck source=tools/compare.d/ucx.sh
 source "$FLIT_ROOT/tools/compare.d/ucx.sh"
 
-usage="usage: tools/compare all|grpc|ucx [OPTIONS]
+NEWER_UCX=${FLIT_NEWER_UCX:-${XDG_CACHE_HOME:-$HOME/.cache}/flit/peers/ucx}
+usage="usage: tools/compare all|grpc|ucx|shm [OPTIONS]
   --rounds COUNT        5
   --seconds COUNT       of each measurement; 1
   --memif-peer PROGRAM  another system to run beside Flit on memif. It is given the words
                         REQUEST_BYTES REPLY_BYTES WINDOW SESSIONS SECONDS, and prints a JSON object
-                        with p50_us, calls_per_s and gbps"
+                        with p50_us, calls_per_s and gbps
+A second build of UCX is measured too, if it is in $NEWER_UCX, or where \$FLIT_NEWER_UCX says."
 
 LARGE=$((8 << 20))
 # Name | key | a peer's REQUEST REPLY WINDOW SESSIONS | flit-bench's words.
@@ -30,7 +32,7 @@ MEMIF_ROWS=(
 
 # measure_row DEVICE ROW: adds a line to $DISK/figures for each thing that it measures.
 measure_row() {
-  local name key work words peer transport=udp
+  local device=$1 name key work words peer transport=${1,,}
   IFS='|' read -r name key work words <<<"$2"
   read -ra work <<<"$work"
   read -ra words <<<"$words"
@@ -41,7 +43,7 @@ measure_row() {
   taskset --cpu-list "${cpus[0]},${cpus[1]}" "$flit" "${words[@]}" --transport $transport --floor \
     --duration $((2 * seconds))s --json >"$DISK/flit"
   filter+=(--slurpfile flit "$DISK/flit")
-  if [[ $1 == UDP ]]; then
+  if [[ $1 != memif ]]; then
     for peer in "${peers[@]}"; do
       "measure_${peer,,}" "${work[@]:0:3}" >"$DISK/$peer"
       filter+=(--slurpfile "$peer" "$DISK/$peer")
@@ -60,12 +62,15 @@ run_rounds() {
     if [[ $1 == all || -n $memif_peer ]]; then
       for row in "${MEMIF_ROWS[@]}"; do measure_row memif "$row"; done
     fi
-    for row in "${ROWS[@]}"; do measure_row UDP "$row"; done
+    for row in "${ROWS[@]}"; do measure_row shm "$row"; done
+    if [[ $1 != shm ]]; then
+      for row in "${ROWS[@]}"; do measure_row UDP "$row"; done
+    fi
   done
   jq --slurp --raw-output --from-file "$FLIT_ROOT/tools/compare.d/calls_summary.jq" "$DISK/figures"
 }
 
-# compare_calls all|grpc|ucx [OPTIONS]
+# compare_calls all|grpc|ucx|shm [OPTIONS]
 compare_calls() {
   local which=$1 rounds=5 seconds=1 memif_peer='' peers=() peer cpus flit
   read_options "rounds seconds memif-peer" "${@:2}"
@@ -73,6 +78,7 @@ compare_calls() {
   [[ "$rounds $seconds" =~ ^$NUMBER\ $NUMBER$ ]] || die 2 "$usage"
   [[ $which == ucx ]] || peers+=(gRPC)
   [[ $which == grpc ]] || peers+=(UCX)
+  [[ $which == grpc || ! -x $NEWER_UCX/bin/ucx_perftest ]] || peers+=(newer-UCX)
   mapfile -t cpus < <(one_cpu_a_core)
   ((${#cpus[@]} >= 2)) || die 1 "this needs two cores"
   use_disk /var/tmp
@@ -81,6 +87,6 @@ compare_calls() {
   flit=$(build_program flit-bench)
   "$flit" --version
   for peer in "${peers[@]}"; do "prepare_${peer,,}"; done
-  echo "Medians of $rounds rounds, with their ranges. memif is shared memory, and UDP is loopback."
+  echo "Medians of $rounds rounds, with their ranges. memif is DPDK's shared memory, and UDP is loopback."
   run_rounds "$which"
 }

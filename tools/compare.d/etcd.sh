@@ -75,7 +75,7 @@ measure_etcd() {
 # Sets `report`.
 measure_flit() {
   clear_data
-  report=$("$flit" bench --dir "$DISK/data" --window $WINDOW --duration "${seconds}s" \
+  report=$("$flit" bench --transport udp --dir "$DISK/data" --window $WINDOW --duration "${seconds}s" \
     --keys 1000000 --key-size 16 --value-size 64 --json)
 }
 

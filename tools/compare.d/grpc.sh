@@ -1,17 +1,18 @@
 # shellcheck shell=bash
-# gRPC as a peer of calls.sh: unary calls over TCP, with one thread at each end.
-# shellcheck disable=SC2154  # calls.sh sets cpus and seconds.
+# gRPC as a peer of calls.sh: unary calls over TCP or a Unix socket, with one thread at each end.
+# shellcheck disable=SC2154  # calls.sh sets cpus, seconds and device.
 
 prepare_grpc() {
   require_needs libgrpc++-dev=module:grpc++
   GRPC_LOAD=$(build_target //apps/compare:grpc-load)
   echo "gRPC $(pkg-config --modversion grpc++): the best in each round of spinning or sleeping, one" \
-    "connection or four, and default or large buffers"
+    "connection or four, and default or large buffers; beside shm, over a Unix socket"
 }
 
 # try_grpc REQUEST REPLY WINDOW CONNECTIONS [FLAG...]
 try_grpc() {
   local shared=(--reply "$2" --window "$3" "${@:5}")
+  [[ $device != shm ]] || shared+=(--unix-socket "$DISK/socket")
   start_server "$DISK/log" taskset --cpu-list "${cpus[0]}" "$GRPC_LOAD" server "${shared[@]}"
   await_log "${SERVERS[0]}" "$DISK/log" "listening on "
   taskset --cpu-list "${cpus[1]}" "$GRPC_LOAD" call "${shared[@]}" --request "$1" \

@@ -39,7 +39,7 @@ run_rounds() {
     done
     stop_servers
     theirs+=("$(printf '%s\n' "${tries[@]}" | jq --slurp --compact-output 'max_by(.operations_per_s)')")
-    report=$(taskset --cpu-list "${cpus[0]},${cpus[1]}" "$flit" bench --workload get --keys $KEYS \
+    report=$(taskset --cpu-list "${cpus[0]},${cpus[1]}" "$flit" bench --transport udp --workload get --keys $KEYS \
       --window $WINDOW --duration "${seconds}s" --json)
     print_row $round flit-masstree "$report"
     ours+=("$report")

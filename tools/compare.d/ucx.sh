@@ -1,18 +1,24 @@
 # shellcheck shell=bash
-# UCX over TCP as a peer of calls.sh, through its own ucx_perftest.
-# shellcheck disable=SC2154  # calls.sh sets cpus and seconds.
+# UCX, over TCP or shared memory, as a peer of calls.sh, through its own ucx_perftest.
+# shellcheck disable=SC2154  # calls.sh sets cpus, seconds and device.
 
 prepare_ucx() {
   require_needs ucx-utils=command:ucx_perftest iproute2=command:ip
   unshare --user --map-root-user --net true || die 1 "UCX needs user and network namespaces"
-  echo "UCX $(ucx_info -v | grep -om1 '[0-9]\+\.[0-9.]\+') over TCP: the best in each round of" \
-    "active and tagged messages; large ones are streamed, with no reply"
+  echo "UCX $(ucx_version ucx_info): the best in each round of active and tagged messages. Only" \
+    "round trips have replies; the rest are streamed one way"
 }
+
+ucx_version() { "$1" -v | grep -om1 '[0-9]\+\.[0-9.]\+'; }
+
+# A second build of UCX, such as conda-forge's.
+prepare_newer-ucx() { echo "newer-UCX is $(ucx_version "$NEWER_UCX/bin/ucx_info"), in $NEWER_UCX"; }
+measure_newer-ucx() { PATH=$NEWER_UCX/bin:$PATH measure_ucx "$@"; }
 
 # run_ucx_pair SERVER_CPU CLIENT_CPU FLAG...: prints ucx_perftest's last line of figures, without
 # the spaces that pad them.
 run_ucx_pair() {
-  export UCX_TLS=tcp UCX_NET_DEVICES=lo
+  export UCX_NET_DEVICES=lo
   ip link set lo up
   taskset --cpu-list "$1" timeout 300 ucx_perftest &>/dev/null &
   local server=$!
@@ -27,21 +33,29 @@ run_ucx_pair() {
 
 # Its server listens on every address, so the pair gets a network of its own.
 try_ucx() {
-  local figures
-  figures=$(unshare --user --map-root-user --net \
+  local figures transports=tcp
+  [[ $device != shm ]] || transports=posix,cma,self
+  figures=$(UCX_TLS=$transports unshare --user --map-root-user --net \
     bash -c "$(declare -f run_ucx_pair)"'; run_ucx_pair "$@"' - "${cpus[0]}" "${cpus[1]}" "$@")
   [[ $figures =~ ^[0-9]+, ]] || die 1 "ucx_perftest $* failed: $figures"
   echo "$figures"
 }
 
 # measure_ucx REQUEST REPLY WINDOW: prints a report for each of its tests, if any does that work.
-# Its columns are iterations, three times (a median, of half a round trip, first) and two of MiB/s.
+# Its columns are iterations, three times (a median, of half a round trip, first), two of MiB/s and
+# two of messages a second.
 measure_ucx() {
-  local test
+  local test scale=1
+  [[ $device != shm ]] || scale=20
   if (($1 == $2 && $3 == 1)); then
     for test in ucp_am_lat tag_lat; do
-      try_ucx -t $test -s "$1" -n $((seconds * 50000)) -w 5000 |
+      try_ucx -t $test -s "$1" -n $((seconds * 50000 * scale)) -w 5000 |
         jq --raw-input 'split(",") | {p50_us: (2 * (.[1] | tonumber))}'
+    done
+  elif (($1 == $2 && scale > 1)); then
+    for test in ucp_am_bw tag_bw; do
+      try_ucx -t $test -s "$1" -n $((seconds * 5000000)) -w 50000 |
+        jq --raw-input 'split(",") | {calls_per_s: (.[7] | tonumber)}'
     done
   elif (($1 != $2)); then
     for test in ucp_am_bw tag_bw; do

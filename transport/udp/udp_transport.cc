@@ -107,8 +107,10 @@ class UdpTransport final : public Transport {
 
   void Wait(Instant until) override {
     const short events = sender_.backed_up() ? POLLIN | POLLOUT : POLLIN;
-    std::array<pollfd, 3> descriptors = {
-        {{socket_.fd.get(), events}, {wake_.fd(), POLLIN}, {spares_.descriptor(), POLLIN}}};
+    std::array<pollfd, 4> descriptors = {{{socket_.fd.get(), events},
+                                          {wake_.fd(), POLLIN},
+                                          {spares_.descriptor(), POLLIN},
+                                          {other_descriptor_, POLLIN}}};
     if (sender_.backed_up()) until = std::min(until, Instant::clock::now() + kLongestStall / 2);
     WaitForAny(descriptors, until);
     RetryBacklog();
@@ -128,8 +130,14 @@ class UdpTransport final : public Transport {
     epoll_ = UniqueFd(epoll_create1(EPOLL_CLOEXEC));
     if (!Watch(socket_.fd.get()) || !Watch(wake_.fd())) epoll_ = UniqueFd();
     Watch(spares_.descriptor());
+    Watch(other_descriptor_);
     WatchForRoom();
     return epoll_.get();
+  }
+
+  void AlsoWaitFor(int descriptor) override {
+    other_descriptor_ = descriptor;
+    if (epoll_.valid()) Watch(descriptor);
   }
 
  private:
@@ -192,6 +200,7 @@ class UdpTransport final : public Transport {
   UdpReceiver receiver_;
   PeerLookup lookup_{socket_};
   UniqueFd epoll_;
+  int other_descriptor_ = -1;
   bool watching_for_room_ = false;
   uint32_t busy_receives_ = 0;
   int unsent_bytes_ = 0;  // When last seen, while nothing could be sent.

@@ -8,6 +8,7 @@
 #include "flit/apps/bench/calls/floor_service.h"
 #include "flit/apps/bench/calls/methods.h"
 #include "flit/apps/bench/floor/dpdk_link.h"
+#include "flit/apps/bench/floor/ring_link.h"
 #include "flit/apps/bench/floor/slice.h"
 #include "flit/apps/bench/floor/udp_link.h"
 #include "flit/apps/bench/workload/plain_bytes.h"
@@ -35,9 +36,10 @@ absl::StatusOr<std::unique_ptr<Link>> LinkTo(const std::string& address, const F
     return verbs;
   }
   if (transport.UsesMemif()) return OpenDpdkLink(apps::kSpareMemifDevice, transport.MemifMtu());
+  if (transport.name == "shm") return ConnectRingLink(offer.link_name);
   const absl::StatusOr<internal::HostPort> server = internal::ParseHostPort(address);
   if (!server.ok()) return server.status();
-  return ConnectUdpLink(server->host, static_cast<uint16_t>(offer.udp_port));
+  return ConnectUdpLink(server->host, static_cast<uint16_t>(offer.link_name));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "flit/apps/bench/calls/methods.h"
 #include "flit/apps/bench/floor/dpdk_link.h"
+#include "flit/apps/bench/floor/ring_link.h"
 #include "flit/apps/bench/floor/slice.h"
 #include "flit/apps/bench/floor/udp_link.h"
 #include "flit/apps/bench/workload/plain_bytes.h"
@@ -14,8 +15,9 @@
 namespace flit::bench {
 
 absl::Status CheckFloorExists(const apps::TransportFlags& transport) {
-  if (transport.name != "dpdk" || transport.UsesMemif()) return absl::OkStatus();
-  return apps::UsageError("--floor needs kernel UDP, verbs or the built-in memif pair");
+  if ((transport.name != "dpdk" && transport.name != "auto") || transport.UsesMemif())
+    return absl::OkStatus();
+  return apps::UsageError("--floor needs udp, shm, verbs or the built-in memif pair");
 }
 
 void FloorService::Serve(Endpoint& endpoint, const apps::TransportFlags& transport,
@@ -33,9 +35,12 @@ absl::Status FloorService::OpenLink(const std::string& address) {
   if (transport_.UsesMemif() && link_ != nullptr) return absl::OkStatus();
   const absl::StatusOr<internal::HostPort> own = internal::ParseHostPort(address);
   if (!own.ok()) return own.status();
+  uint16_t udp_port = 0;
   absl::StatusOr<std::unique_ptr<Link>> link =
-      transport_.UsesMemif() ? OpenDpdkLink(apps::kSpareMemifDevice, transport_.MemifMtu())
-                             : ListenUdpLink(own->host, udp_port_);
+      transport_.UsesMemif()     ? OpenDpdkLink(apps::kSpareMemifDevice, transport_.MemifMtu())
+      : transport_.name == "shm" ? ListenRingLink(link_name_)
+                                 : ListenUdpLink(own->host, udp_port);
+  if (udp_port != 0) link_name_ = udp_port;
   if (link.ok()) link_ = std::move(*link);
   return link.status();
 }
@@ -57,7 +62,7 @@ void FloorService::Open(Request request, const std::string& address) {
   if (!status.ok()) return std::move(request).Fail(status);
   client_ = request.peer().session;
   const LinkLimits limits = link_->limits();
-  const FloorOffer offer = {udp_port_, limits.packet_bytes, limits.window_bytes,
+  const FloorOffer offer = {link_name_, limits.packet_bytes, limits.window_bytes,
                             limits.window_packets, verbs_end_};
   MsgBuf reply = request.Copy(BytesOf(offer));
   std::move(request).Reply(std::move(reply));

@@ -35,7 +35,7 @@ class FloorService {
   apps::TransportFlags transport_;
   size_t max_message_bytes_ = 0;
   std::unique_ptr<Link> link_;
-  uint16_t udp_port_ = 0;
+  uint64_t link_name_ = 0;
   VerbsEnd verbs_end_ = {};
   uint64_t client_ = 0;  // The session that opened the link last.
   MessageBuffers buffers_;

@@ -73,7 +73,7 @@ struct Meeting {
 };
 
 struct FloorOffer {
-  uint64_t udp_port;
+  uint64_t link_name;  // A UDP port, or what ListenRingLink gave.
   uint64_t packet_bytes;
   uint64_t window_bytes;
   uint64_t window_packets;

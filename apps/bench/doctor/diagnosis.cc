@@ -187,7 +187,12 @@ Diagnosis DiagnoseVerbs(const Machine& machine) {
 }  // namespace
 
 std::vector<Diagnosis> Diagnose(const Machine& machine) {
-  return {DiagnoseUdp(machine), DiagnoseDpdk(machine), DiagnoseVerbs(machine)};
+  return {DiagnoseUdp(machine),
+          DiagnoseDpdk(machine),
+          DiagnoseVerbs(machine),
+          {"shm", machine.why_not_shm.empty(),
+           machine.why_not_shm.empty() ? "between processes of one user and network namespace"
+                                       : machine.why_not_shm}};
 }
 
 }  // namespace flit::bench::doctor

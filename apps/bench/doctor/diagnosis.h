@@ -20,7 +20,7 @@ struct Diagnosis {
   std::vector<Problem> problems;
 };
 
-// For udp, dpdk and verbs.
+// For udp, dpdk, verbs and shm.
 std::vector<Diagnosis> Diagnose(const Machine& machine);
 
 }  // namespace flit::bench::doctor

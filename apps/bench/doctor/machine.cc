@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "flit/apps/bench/doctor/path.h"
 #include "flit/base/descriptor.h"
 #include "flit/base/privileges.h"
 #include "flit/rpc/endpoint.h"
@@ -118,16 +119,20 @@ bool MayExceedSocketLimits() {
 }  // namespace
 
 Machine InspectMachine() {
-  Machine machine = {.udp = Endpoint::Create({.listen = "127.0.0.1:0"}).status(),
-                     .rmem_max = Number("/proc/sys/net/core/rmem_max"),
-                     .wmem_max = Number("/proc/sys/net/core/wmem_max"),
-                     .may_exceed_socket_limits = MayExceedSocketLimits(),
-                     .nics = FindNics(),
-                     .hugepages = FindHugepages(),
-                     .memlock_bytes = internal::MemlockLimit(),
-                     .may_exceed_memlock = internal::MayExceedMemlock(),
-                     .kernel_rdma_devices = FindKernelRdmaDevices(),
-                     .kernel_has_soft_roce = KernelHasSoftRoce()};
+  absl::StatusOr<Endpoint> own = Endpoint::Create({.listen = "127.0.0.1:0"});
+  const absl::StatusOr<SessionStats> path = own.ok() ? TryPath(*own, own->address()) : own.status();
+  Machine machine = {
+      .udp = own.status(),
+      .why_not_shm = path.ok() ? path->why_not_shared_memory : std::string(path.status().message()),
+      .rmem_max = Number("/proc/sys/net/core/rmem_max"),
+      .wmem_max = Number("/proc/sys/net/core/wmem_max"),
+      .may_exceed_socket_limits = MayExceedSocketLimits(),
+      .nics = FindNics(),
+      .hugepages = FindHugepages(),
+      .memlock_bytes = internal::MemlockLimit(),
+      .may_exceed_memlock = internal::MayExceedMemlock(),
+      .kernel_rdma_devices = FindKernelRdmaDevices(),
+      .kernel_has_soft_roce = KernelHasSoftRoce()};
   auto devices = internal::verbs::SurveyDevices();
   machine.rdma = devices.status();
   if (devices.ok()) machine.rdma_devices = *std::move(devices);

@@ -35,7 +35,8 @@ struct KernelRdmaDevice {
 
 // What decides which transports this process can use, and how well.
 struct Machine {
-  absl::Status udp;  // The result of binding a loopback port.
+  absl::Status udp;         // The result of binding a loopback port.
+  std::string why_not_shm;  // Empty if a session within this process has moved to shared memory.
   uint64_t rmem_max = 0;
   uint64_t wmem_max = 0;
   bool may_exceed_socket_limits = false;
@@ -52,7 +53,7 @@ struct Machine {
   bool kernel_has_soft_roce = false;
 };
 
-// Changes nothing, and sends nothing.
+// Changes nothing, and sends only to itself.
 Machine InspectMachine();
 
 }  // namespace flit::bench::doctor

@@ -119,8 +119,8 @@ absl::Status CompareApis(const ErpcFlags& flags) {
 template <typename Flags>
 absl::Status RunWithErpc(absl::Status (*command)(const Flags&), const Flags& flags) {
   const apps::TransportFlags& transport = flags.transport;
-  if (transport.name != "udp" && !transport.UsesMemif())
-    return apps::UsageError("this runs only on UDP or memif");
+  if (transport.name != "udp" && transport.name != "shm" && !transport.UsesMemif())
+    return apps::UsageError("this runs only on UDP, shared memory or memif");
   apps::CatchStopSignals();
   setenv("FLIT_ERPC_TRANSPORT", transport.name.c_str(), /*overwrite=*/1);
   if (transport.keys.keyring) {
@@ -146,7 +146,7 @@ void AddErpcCommands(apps::Program& program) {
   command.Count("--slices", flags->slices, 1, 100'000, "Turns that each API gets");
   command.Count("--slice-calls", flags->slice_calls, 1, 1'000'000'000, "Calls in each turn");
   command.Flag("--json", flags->json, "Print one JSON object");
-  command.Choice("--transport", flags->transport.name, {"udp", "dpdk"},
+  command.Choice("--transport", flags->transport.name, {"udp", "shm", "dpdk"},
                  "Loopback, or DPDK on a memif pair");
   flags->transport.keys.AddTo(command);
 

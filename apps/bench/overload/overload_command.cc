@@ -17,6 +17,7 @@
 #include "flit/apps/harness/plot.h"
 #include "flit/apps/startup/transport_flags.h"
 #include "flit/apps/support/errors.h"
+#include "flit/rpc/endpoint.h"
 
 namespace flit::bench {
 namespace {

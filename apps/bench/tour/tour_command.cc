@@ -18,7 +18,7 @@ namespace flit::bench {
 namespace {
 
 struct TourFlags {
-  std::string transport;  // Empty: both.
+  std::string transport;  // Empty: all that need no device.
   Duration duration = std::chrono::milliseconds(500);
   apps::KeyFlags keys;
   bool json = false;
@@ -71,11 +71,12 @@ void PrintResult(const Stop& stop, const apps::Report& report) {
 
 const char* TitleOf(const std::string& transport) {
   if (transport == "verbs") return "Verbs UD, one port";
-  return transport == "udp" ? "Kernel UDP, loopback" : "DPDK memif, shared memory";
+  if (transport == "shm") return "Shared memory";
+  return transport == "udp" ? "Kernel UDP, loopback" : "DPDK, on memif";
 }
 
 absl::Status RunTour(const TourFlags& flags) {
-  std::vector<std::string> transports = {"udp", "dpdk"};
+  std::vector<std::string> transports = {"shm", "udp", "dpdk"};
   if (!flags.transport.empty()) {
     transports = {flags.transport};
     const apps::TransportFlags chosen = {.name = flags.transport};
@@ -113,9 +114,10 @@ absl::Status RunTour(const TourFlags& flags) {
 }  // namespace
 
 void AddTourCommand(apps::Program& program) {
-  auto [command, flags] =
-      program.Add("tour", "Run latency, rate and bandwidth briefly, on UDP and on memif", RunTour);
-  command.Choice("--transport", flags->transport, {"udp", "dpdk", "verbs"}, "Visit only this one");
+  auto [command, flags] = program.Add(
+      "tour", "Run latency, rate and bandwidth briefly, on shared memory, UDP and memif", RunTour);
+  command.Choice("--transport", flags->transport, {"shm", "udp", "dpdk", "verbs"},
+                 "Visit only this one");
   flags->keys.AddTo(command);
   command.Time("--duration", flags->duration, std::chrono::microseconds(1), "How long each runs");
   command.Flag("--json", flags->json, "Print all the reports as one JSON object");

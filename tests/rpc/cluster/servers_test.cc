@@ -17,12 +17,14 @@ using namespace std::chrono_literals;
 constexpr MethodId kWho = 20;
 constexpr MethodId kRelay = 21;  // Calls kWho at the address in its request.
 
-// The parameter is ServerOptions::single_port.
-class RealServers : public ::testing::TestWithParam<bool> {
+// The parameters are ServerOptions::single_port, and the transport.
+class RealServers : public ::testing::TestWithParam<std::tuple<bool, const char*>> {
  protected:
+  static bool single_port() { return std::get<bool>(GetParam()); }
+
   Server StartServer(const std::string& name, int threads, const std::string& at = "127.0.0.1:0") {
     return Must(Server::Start(
-        {.listen = at, .threads = threads, .endpoint = options_, .single_port = GetParam()},
+        {.listen = at, .threads = threads, .endpoint = options_, .single_port = single_port()},
         [name](Endpoint& endpoint, int shard) {
           endpoint.Handle(kEcho, Echo);
           endpoint.Handle(kWho, [who = name + std::to_string(shard)](Request request) {
@@ -57,14 +59,15 @@ class RealServers : public ::testing::TestWithParam<bool> {
   }
 
   // Only a server's own word, or its host's, can end a call.
-  EndpointOptions options_ = {.default_timeout = 10min, .peer_timeout = 10min};
+  EndpointOptions options_ = {
+      .transport = std::get<1>(GetParam()), .default_timeout = 10min, .peer_timeout = 10min};
 };
 
 TEST_P(RealServers, OneAddressReachesEveryThreadHoweverManyThereAre) {
   options_.keys = KeysNumbered({1});
   const Server a = StartServer("a", 3);
   std::optional<Server> b = StartServer("b", 2, "127.0.0.2:0");
-  EXPECT_EQ(a.address(0) == a.address(2), GetParam());
+  EXPECT_EQ(a.address(0) == a.address(2), single_port());
   const std::string b_address = b->address();
   const ReplicaChannel channel = ChannelTo({a.address(), b_address});
   EXPECT_THAT(Answers(channel, 5), ::testing::ElementsAre("a0", "a1", "a2", "b0", "b1"));
@@ -120,7 +123,7 @@ TEST_P(RealServers, HealthNamesTheThreadAndFollowsTheServer) {
   const Health health = Must(ReadHealth(channel.CallBlocking(kHealthMethod, {})));
   EXPECT_TRUE(health.serving);
   EXPECT_EQ(health.threads, 2);
-  EXPECT_EQ(health.single_port, GetParam());
+  EXPECT_EQ(health.single_port, single_port());
   EXPECT_EQ(Must(channel.CallBlocking(kWho, {})).text(), "s" + std::to_string(health.thread));
   server.SetServing(false);
   EXPECT_FALSE(server.serving());
@@ -144,11 +147,12 @@ TEST_P(RealServers, PlainSessionsSpreadAndNoSecondServerJoinsThePort) {
   while (!AllDone(outcomes)) client.RunOnce();
   std::set<std::string> answers;
   for (const Outcome& outcome : outcomes) answers.insert(outcome.text());
-  EXPECT_EQ(answers.size(), GetParam() ? 4U : 1U);
+  EXPECT_EQ(answers.size(), single_port() ? 4U : 1U);
   for (int shard = 0; shard < 4; ++shard) EXPECT_EQ(server.stats(shard).drops.unknown_session, 0U);
 }
 
-INSTANTIATE_TEST_SUITE_P(SinglePort, RealServers, ::testing::Bool());
+INSTANTIATE_TEST_SUITE_P(SinglePort, RealServers,
+                         ::testing::Combine(::testing::Bool(), ::testing::Values("udp", "auto")));
 
 }  // namespace
 }  // namespace flit::testing

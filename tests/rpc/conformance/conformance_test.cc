@@ -24,7 +24,13 @@ class FixedRig final : public Rig {
 };
 
 std::unique_ptr<Rig> Udp() {
-  return std::make_unique<FixedRig>(EndpointOptions{.listen = "127.0.0.1:0"}, EndpointOptions{});
+  return std::make_unique<FixedRig>(EndpointOptions{.transport = "udp", .listen = "127.0.0.1:0"},
+                                    EndpointOptions{.transport = "udp"});
+}
+
+std::unique_ptr<Rig> Shm() {
+  return std::make_unique<FixedRig>(EndpointOptions{.transport = "shm", .listen = "127.0.0.1:0"},
+                                    EndpointOptions{.transport = "shm"});
 }
 
 std::unique_ptr<Rig> Memif() {
@@ -54,8 +60,9 @@ TEST(RailsOfMixedTransports, EachCarriesPartOfALargeCallToASleepingServer) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Transports, Conformance,
-                         ::testing::Values(RigMaker{"udp", Udp}, RigMaker{"memif", Memif},
-                                           KeyedRig::Of({"udp", Udp}),
+                         ::testing::Values(RigMaker{"udp", Udp}, RigMaker{"shm", Shm},
+                                           RigMaker{"memif", Memif}, KeyedRig::Of({"udp", Udp}),
+                                           KeyedRig::Of({"shm", Shm}),
                                            KeyedRig::Of({"memif", Memif})),
                          ::testing::PrintToStringParamName());
 

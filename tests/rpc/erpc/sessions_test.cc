@@ -162,7 +162,7 @@ TEST_F(Sessions, ABadSettingNamesItsVariable) {
     const ScopedVariable setting(variable, value);
     return ErrorOf([&] { Node(client_nexus_, 1); });
   };
-  EXPECT_THAT(error_with("FLIT_ERPC_TRANSPORT", "tcp"), HasSubstr("udp, dpdk or verbs"));
+  EXPECT_THAT(error_with("FLIT_ERPC_TRANSPORT", "tcp"), HasSubstr("shm, dpdk or verbs"));
   EXPECT_THAT(error_with("FLIT_ERPC_TRANSPORT", "dpdk"), HasSubstr("without //rpc/erpc:dpdk"));
   EXPECT_THAT(error_with("FLIT_ERPC_DROP", "2"), HasSubstr("FLIT_ERPC_DROP must be"));
   EXPECT_THAT(ErrorOf([&] { client_->rpc.fault_inject_set_pkt_drop_prob_st(0.5); }),

@@ -123,8 +123,10 @@ TEST_F(VerbsCalls, ServerThatDiedWithoutAWordIsReachedAgain) {
   ASSERT_EQ(Finish(Start(session_, kEcho, {})).status(), absl::OkStatus());
   ForceErrorState(*server_tap_->latest);  // This keeps its Reset from being sent.
   StartServer(std::string(server_->address()));
+  // If the restart has taken half a second, the session checks first, and so spares the call.
   EXPECT_THAT(Finish(Start(session_, kEcho, {})).status(),
-              MayHaveRunWith(absl::StatusCode::kUnavailable, "restarted"));
+              ::testing::AnyOf(MayHaveRunWith(absl::StatusCode::kUnavailable, "restarted"),
+                               absl::OkStatus()));
   EXPECT_EQ(Finish(Start(session_, kEcho, client_.Copy("back"))).text(), "back");
 }
 
