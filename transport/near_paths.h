@@ -17,7 +17,7 @@ namespace flit::internal {
 struct NearOffer {
   using Id = std::array<uint64_t, 2>;
 
-  Id id = {};  // Random. It names the server's Unix socket.
+  Id id = {};  // It names the server's Unix socket. Random, but for the port in its last 16 bits.
   // The UDP ports as the server sees them, which differ from the client's if a relay is between.
   uint16_t server_port = 0;
   uint16_t client_port = 0;
@@ -34,9 +34,11 @@ class NearPaths {
     const char* why_not = nullptr;  // A literal.
   };
 
+  using OnClosed = std::function<void(bool has_lost_a_server)>;
+
   // Call before any Receive(). `on_closed` runs inside that, after a near route has closed for good
   // and all that its peer sent has been given out.
-  virtual void Attach(const std::atomic<Instant>& latest_poll, std::function<void()> on_closed) = 0;
+  virtual void Attach(const std::atomic<Instant>& latest_poll, OnClosed on_closed) = 0;
 
   // Whether sessions must use near routes.
   virtual bool is_required() const = 0;

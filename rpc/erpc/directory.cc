@@ -49,7 +49,7 @@ Directory::Directory(const Uri& uri) : uri_(uri), listen_host_(ListenHost(uri.ho
 absl::Status Directory::Start(uint16_t port) {
   absl::StatusOr<flit::Server> server = flit::Server::Start(
       {.listen = absl::StrCat(listen_host_, ":", port),
-       .endpoint = {.keys = KeySetting(), .spin = {}}},
+       .endpoint = {.transport = "udp", .keys = KeySetting(), .spin = {}}},
       [this](flit::Endpoint& endpoint, int) {
         endpoint_ = &endpoint;
         endpoint.Handle(kLookUpMethod,

@@ -188,6 +188,7 @@ bool ClientHandshake::MoveNear(wire::Packet cookie) {
   }
   why_not_near_ = outcome.why_not;
   if (!outcome.route) return false;
+  moved_near_from_ = target_;
   target_ = targets_.AddNear(*outcome.route, target_);
   cookie_ = 0;
   if (++moves_near_ <= kMostMovesNear) Hurry();
@@ -197,6 +198,7 @@ bool ClientHandshake::MoveNear(wire::Packet cookie) {
 void ClientHandshake::OnRefusal(const wire::Header& refusal, std::string_view address) {
   refusal_ = ExplainRefusal(refusal, address);
   targets_[refusal.token - nonce_].has_refused = true;
+  if (IsNear(refusal.token - nonce_)) targets_[moved_near_from_].has_refused = true;
   unanswered_ = 0;
   if (key_offers_) return key_offers_->OnRefusal(refusal);
   if (refusal.token - nonce_ == target_) tries_with_cookie_ = 0;

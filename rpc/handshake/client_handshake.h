@@ -101,6 +101,7 @@ class ClientHandshake {
   bool met_closed_port_ = false;
   bool has_rails_ = false;
   int moves_near_ = 0;
+  size_t moved_near_from_ = 0;  // The target whose offer was last taken up.
   const char* why_not_near_ = nullptr;
   Instant first_sent_at_{};  // When the present cookie was first sent.
   Instant sent_at_{};

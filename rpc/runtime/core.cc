@@ -70,12 +70,12 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
       standing_(std::move(shard.standing)) {
   if (!options.listen.empty()) ServeHealth(server_context_, *standing_, shard.thread);
   if (rails_.first.near == nullptr) return;
-  rails_.first.near->Attach(clock_.published(), [this] {
+  rails_.first.near->Attach(clock_.published(), [this](bool has_lost_a_server) {
     inbox_->Post(
-        [this] {
+        [this, has_lost_a_server] {
           if (closing_) return;
           server_.OnRoutesClosed();
-          client_.OnRoutesClosed();
+          if (has_lost_a_server) client_.OnRoutesClosed();
         },
         Inbox::Sender::kFlit);
   });

@@ -175,6 +175,7 @@ ServerSession& SessionTable::Accept(const Hello& hello, Instant now) {
       sessions_.New(server_, hello.from.rail, terms, agreed, hello.handshake, std::move(peer));
   leases_.Start(now);
   by_handshake_.emplace(hello.handshake, session);
+  if (hello.from.rail.IsNear(hello.from.route)) near_sessions_.insert(session);
   return *session;
 }
 
@@ -191,6 +192,7 @@ void SessionTable::Close(ServerSession& session, bool tell_client) {
   if (session.closed()) return;
   session.Close(tell_client, ObjectPool<ServerSession>::IndexOf(&session));
   by_handshake_.erase(session.handshake());
+  near_sessions_.erase(&session);
   if (!session.calls().has_active_calls()) sessions_.Delete(&session);
 }
 
@@ -209,9 +211,11 @@ void SessionTable::OnKeysChanged() {
 }
 
 void SessionTable::OnRoutesClosed() {
-  sessions_.ForEach([this](ServerSession& session) {
-    if (session.HasLostItsRoute()) Close(session, /*tell_client=*/false);
-  });
+  std::vector<ServerSession*> lost;
+  for (ServerSession* session : near_sessions_) {
+    if (session->HasLostItsRoute()) lost.push_back(session);
+  }
+  for (ServerSession* session : lost) Close(*session, /*tell_client=*/false);
 }
 
 void SessionTable::RunDeferredWork(Instant now) {

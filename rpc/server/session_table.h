@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "flit/base/object_pool.h"
 #include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/handshake/key_offers.h"
@@ -89,6 +90,7 @@ class SessionTable {
   ObjectPool<ServerSession> sessions_;
   LeaseSweep leases_;
   absl::flat_hash_map<uint64_t, ServerSession*> by_handshake_;
+  absl::flat_hash_set<ServerSession*> near_sessions_;
   uint64_t sessions_accepted_ = 0;
 };
 

@@ -68,7 +68,7 @@ class BurstReader {
       has_room = count_ < packets_.size() && used_ < kEnoughBytes;
     } while (has_room && reader.HasDatagram());
     if (reader.GiveRoomBack()) [[unlikely]]
-      RingDoorbell(entry.socket());
+      entry.Ring();
     return has_room;
   }
 

@@ -43,9 +43,10 @@ class Neighbor {
   }
   // Call after sending.
   void WakePeer() {
-    if (writer_.ReaderSleeps()) [[unlikely]]
-      RingDoorbell(socket_);
+    if (writer_.ReaderSleeps() || owes_ring_) [[unlikely]]
+      Ring();
   }
+  void Ring() { owes_ring_ = !RingDoorbell(socket_); }
 
   bool has_backlog() const { return backlog_bytes_ != 0; }
   void SendBacklog();
@@ -59,6 +60,7 @@ class Neighbor {
   RingReader reader_;
   RingWriter writer_;
   size_t backlog_bytes_ = 0;
+  bool owes_ring_ = false;
   UniqueFd socket_;
   BacklogBudget& budget_;
   std::unique_ptr<std::deque<std::vector<std::byte>>> backlog_;

@@ -1,5 +1,6 @@
 #include "flit/transport/shm/neighbors.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 
 #include "flit/base/environment.h"
 #include "flit/transport/address.h"
-#include "flit/transport/udp/socket_address.h"
 
 namespace flit::internal::shm {
 namespace {
@@ -23,6 +23,16 @@ constexpr size_t kAlwaysHot = 4;
 
 Neighbors::~Neighbors() {
   entries_.ForEach([this](Entry& entry) { Remove(entry); });
+  // Callers that still wait are taken one by one, since a stranger's socket can be slow to close.
+  if (!listener_.valid()) return;
+  shutdown(listener_.get(), SHUT_RDWR);
+  while (AcceptCaller(listener_, callers_must_wait_)) continue;
+}
+
+bool Neighbors::HasDatagramOrEvent() const {
+  pollfd events = {.fd = epoll_.get(), .events = POLLIN};
+  return std::ranges::any_of(hot_, [](Entry* entry) { return entry->reader().HasDatagram(); }) ||
+         (has_parked() && poll(&events, 1, 0) > 0);
 }
 
 bool Neighbors::Watch(const UniqueFd& socket, uint64_t id, uint32_t events) {
@@ -96,6 +106,8 @@ NearPaths::Outcome Neighbors::Connect(const NearOffer::Id& id, const std::string
 bool Neighbors::TakeEvents() {
   std::array<epoll_event, kEventsAtOnce> events;
   const int count = std::max(epoll_wait(epoll_.get(), events.data(), events.size(), 0), 0);
+  has_more_events_ = count == kEventsAtOnce;
+  has_callers_ |= callers_must_wait_;
   for (const epoll_event& event : std::span(events).first(count)) {
     if (event.data.u64 == kListenerId) {
       has_callers_ = true;
@@ -110,7 +122,7 @@ bool Neighbors::TakeEvents() {
 void Neighbors::AcceptCallers() {
   for (int i = 0; i < kEventsAtOnce && has_callers_; ++i) {
     std::unique_lock lock(mutex_);
-    std::optional<Connection> caller = AcceptCaller(listener_);
+    std::optional<Connection> caller = AcceptCaller(listener_, callers_must_wait_);
     has_callers_ = caller.has_value();
     Entry* entry = caller && caller->socket.valid() ? Add(std::move(caller->socket)) : nullptr;
     lock.unlock();
@@ -129,7 +141,7 @@ void Neighbors::ReadIntroduction(Entry& entry) {
 
   introduction.address.back() = '\0';
   const absl::StatusOr<HostPort> address = ParseHostPort(introduction.address.data());
-  if (!is_open || !address.ok() || !ParseNumericHost(address->host)) return Remove(entry);
+  if (!is_open || !address.ok() || !IsOwnAddress(FormatHostPort(*address))) return Remove(entry);
   entry.address = FormatHostPort(*address);
   NoteUse(entry);
 }

@@ -63,6 +63,10 @@ class Neighbors {
   size_t size() const { return entries_.size(); }
   const std::vector<Entry*>& hot() const { return hot_; }
   bool has_parked() const { return hot_.size() != entries_.size(); }
+  size_t server_count() const { return servers_.size(); }
+  // Whether the latest TakeEvents may have left some.
+  bool has_more_events() const { return has_more_events_; }
+  bool HasDatagramOrEvent() const;
   bool may_have_events() const { return epoll_.valid(); }
 
   void NoteUse(Entry& entry) {
@@ -103,6 +107,8 @@ class Neighbors {
   UniqueFd epoll_;
   UniqueFd listener_;
   bool has_callers_ = false;
+  bool callers_must_wait_ = false;
+  bool has_more_events_ = false;
   bool has_leavers_ = false;
   // Held while a descriptor comes or goes. A child's copies would hide this process's death.
   ForkSafeMutex mutex_;

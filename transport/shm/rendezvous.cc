@@ -1,24 +1,34 @@
 #include "flit/transport/shm/rendezvous.h"
 
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
+#include <fstream>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/base/thread.h"
+#include "flit/transport/address.h"
+#include "flit/transport/udp/socket_address.h"
 
 namespace flit::internal::shm {
 namespace {
 
 // Each peer also takes a mapping, of which a process may have 65,530 by default.
 constexpr rlim_t kMostDescriptors = 16'384;
+
+constexpr uid_t kUnmappedUser = 65'534;
+constexpr int kMostSlowCloses = 16;
+std::atomic<int> slow_closes = 0;
 
 UniqueFd NewUnixSocket() {
   return UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -35,11 +45,38 @@ bool WithName(const UniqueFd& socket, const NearOffer::Id& id, Use use) {
              offsetof(sockaddr_un, sun_path) + 1 + name.size()) == 0;
 }
 
+// A user namespace gives one id to all the users that it does not map, so that id proves nothing.
+bool IsThisUser(uid_t user) {
+  if (user != geteuid()) return false;
+  if (user != kUnmappedUser) return true;
+  uint64_t inside = 0, outside = 0, count = 0;
+  std::ifstream("/proc/self/uid_map") >> inside >> outside >> count;
+  return count == UINT32_MAX;
+}
+
+// Closing a socket also closes the files that were sent on it, which their sender can make slow:
+// one may be a TCP socket that lingers. So if a stranger has sent anything, another thread closes.
+void CloseOnStranger(UniqueFd socket) {
+  shutdown(socket.get(), SHUT_RDWR);
+  int unread = 0;
+  if (ioctl(socket.get(), FIONREAD, &unread) == 0 && unread == 0) return;
+  ++slow_closes;
+  auto closer = StartThread("flit-close", [socket = std::move(socket)]() mutable {
+    socket = UniqueFd();
+    --slow_closes;
+  });
+  if (closer.ok()) return closer->detach();
+  --slow_closes;
+}
+
 Connection Vet(UniqueFd socket) {
   ucred peer = {};
   socklen_t size = sizeof(peer);
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid())
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+      !IsThisUser(peer.uid)) {
+    CloseOnStranger(std::move(socket));
     return {UniqueFd(), "the server belongs to another user"};
+  }
   // A new descriptor is the lowest that is free. The last quarter is left to the application.
   rlimit limit = {};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -77,10 +114,24 @@ Connection Connect(const NearOffer::Id& id) {
   return {UniqueFd(), "the system refused a Unix socket to the server"};
 }
 
-std::optional<Connection> AcceptCaller(const UniqueFd& listener) {
+std::optional<Connection> AcceptCaller(const UniqueFd& listener, bool& must_wait) {
+  must_wait = slow_closes >= kMostSlowCloses;
+  if (must_wait) return std::nullopt;
   UniqueFd socket(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!socket.valid()) return std::nullopt;
-  return Vet(std::move(socket));
+  if (socket.valid()) return Vet(std::move(socket));
+  must_wait = errno != EAGAIN;
+  return std::nullopt;
+}
+
+bool IsOwnAddress(const std::string& address) {
+  const absl::StatusOr<HostPort> parts = ParseHostPort(address);
+  const std::optional<HostAddresses> host =
+      parts.ok() ? ParseNumericHost(parts->host) : std::nullopt;
+  if (!host) return false;
+  const Route route = host->ipv4.value_or(host->ipv6.value_or(Route{}));
+  const UniqueFd probe(socket(FamilyOf(route), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return bind(probe.get(), AsSockaddr(route), SockaddrSize(FamilyOf(route))) == 0 ||
+         errno != EADDRNOTAVAIL;
 }
 
 bool SendIntroduction(const UniqueFd& socket, const Introduction& introduction,
@@ -110,7 +161,9 @@ std::optional<UniqueFd> ReceiveIntroduction(const UniqueFd& socket, Introduction
 }
 
 // If the socket is full, the peer has been woken already. If it is closed, epoll says so.
-void RingDoorbell(const UniqueFd& socket) { send(socket.get(), "", 1, MSG_NOSIGNAL); }
+bool RingDoorbell(const UniqueFd& socket) {
+  return send(socket.get(), "", 1, MSG_NOSIGNAL) == 1 || (errno != ENOBUFS && errno != ENOMEM);
+}
 
 bool AnswerDoorbell(const UniqueFd& socket) {
   std::array<char, 64> rings;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "flit/base/descriptor.h"
 #include "flit/transport/near_paths.h"
@@ -28,15 +29,19 @@ struct Connection {
   const char* why_not = nullptr;
 };
 Connection Connect(const NearOffer::Id& id);
-// Nullopt if no caller can be taken now.
-std::optional<Connection> AcceptCaller(const UniqueFd& listener);
+// Nullopt if nobody is calling. If `must_wait` is set, somebody may be, but cannot be taken yet.
+std::optional<Connection> AcceptCaller(const UniqueFd& listener, bool& must_wait);
+
+// False if "host:port" is not a numeric address of this network namespace.
+bool IsOwnAddress(const std::string& address);
 
 bool SendIntroduction(const UniqueFd& socket, const Introduction& introduction,
                       const UniqueFd& file);
 // Nullopt if it has yet to come. An invalid file if anything else has.
 std::optional<UniqueFd> ReceiveIntroduction(const UniqueFd& socket, Introduction& introduction);
 
-void RingDoorbell(const UniqueFd& socket);
+// Returns false if the system was short of memory, so that the peer still sleeps.
+bool RingDoorbell(const UniqueFd& socket);
 // Reads some of the bytes that have woken this end. Returns false if the peer has closed.
 bool AnswerDoorbell(const UniqueFd& socket);
 

@@ -37,7 +37,7 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
         neighbors_([this](int descriptor) { inner().AlsoWaitFor(descriptor); }) {}
 
   bool Listen() {
-    const NearOffer::Id id = {RandomNumber(), RandomNumber()};
+    const NearOffer::Id id = {RandomNumber(), RandomNumber() << 16 | own_port_};
     if (MakeReader() && neighbors_.Listen(id)) id_ = id;
     return id_.has_value();
   }
@@ -88,12 +88,17 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
     return ReceiveWithChores(now);
   }
 
+  // The rings have no timestamps.
+  Instant EarliestArrival() override {
+    return neighbors_.HasDatagramOrEvent() ? Instant::min() : inner().EarliestArrival();
+  }
+
   PacketPin Pin(const RxPacket& packet) override {
     return IsNearRoute(packet.from) ? reader_->Pin() : inner().Pin(packet);
   }
 
  private:
-  void Attach(const std::atomic<Instant>& latest_poll, std::function<void()> on_closed) override {
+  void Attach(const std::atomic<Instant>& latest_poll, OnClosed on_closed) override {
     latest_poll_ = &latest_poll;
     on_closed_ = std::move(on_closed);
   }
@@ -111,10 +116,14 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
   }
 
   Outcome Accept(const NearOffer& offer, const Route& server) override {
-    if (offer.server_port != PortOf(server) || offer.client_port != own_port_)
+    // These checks also keep a server from passing off another's offer as its own.
+    if (offer.server_port != PortOf(server) ||
+        static_cast<uint16_t>(offer.id[1]) != PortOf(server) || offer.client_port != own_port_)
       return {.why_not = "a relay or a NAT is in between"};
-    if (!MakeReader()) return {.why_not = "the system refused memory for it"};
     const std::string server_address = inner().Describe(server);
+    if (!shm::IsOwnAddress(server_address))
+      return {.why_not = "the server is on another host, or in another network namespace"};
+    if (!MakeReader()) return {.why_not = "the system refused memory for it"};
     // Within a host, a socket that is bound to no address sends from the one that it calls.
     HostPort own = *ParseHostPort(LocalAddress());
     if (own.host == "::" || own.host == "0.0.0.0") own.host = ParseHostPort(server_address)->host;
@@ -191,6 +200,12 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
     }
     if (now >= next_events_) [[unlikely]]
       TakeEvents(now);
+    if (neighbors_.has_more_events()) [[unlikely]] {
+      next_events_ = {};
+      RxBurst burst = inner().Receive();
+      burst.drained = false;
+      return burst;
+    }
     if (neighbors_.hot().empty()) return inner().Receive();
 
     RxBurst burst = inner().Receive();
@@ -210,7 +225,9 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
   }
 
   void TakeEvents(Instant now) {
-    if (neighbors_.may_have_events() && neighbors_.TakeEvents()) on_closed_();
+    const size_t servers = neighbors_.server_count();
+    if (neighbors_.may_have_events() && neighbors_.TakeEvents())
+      on_closed_(neighbors_.server_count() != servers);
     if (now >= next_parking_) {
       next_parking_ = now + kBetweenOtherChecks;
       neighbors_.ParkIdle();
@@ -229,7 +246,7 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
   Neighbors neighbors_;
   std::optional<shm::BurstReader> reader_;
   std::optional<NearOffer::Id> id_;
-  std::function<void()> on_closed_;
+  OnClosed on_closed_;
   BounceSink* bounce_sink_ = nullptr;
   TransportCounters counters_;
   Instant socket_used_at_{};

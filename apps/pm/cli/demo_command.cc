@@ -144,11 +144,11 @@ class Demo {
     status.Update(region->Drain());
     const RegionInfo info = region->info();
     region->Close();
-    return Show(
-        status, ImageFileStartsWith("single", kGreeting),
-        absl::StrCat("After a store, Flush and Drain, the server's file holds \"",
-                     std::string(kGreeting), "\".\n  The durability is ", NameOf(info.durability),
-                     ", on the ", NameOf(info.path), " path over ", flags_.transport.name, "."));
+    return Show(status, ImageFileStartsWith("single", kGreeting),
+                absl::StrCat("After a store, Flush and Drain, the server's file holds \"",
+                             std::string(kGreeting), "\".\n  The durability is ",
+                             NameOf(info.durability), ", on the ", NameOf(info.path),
+                             " path, with --transport ", flags_.transport.name, "."));
   }
 
   absl::Status ShowVerify() {

@@ -143,7 +143,7 @@ class TransportTest : public ::testing::TestWithParam<std::string> {
   std::string Flag() const { return " --transport " + GetParam(); }
 };
 
-INSTANTIATE_TEST_SUITE_P(, TransportTest, ::testing::Values("udp", "dpdk"),
+INSTANTIATE_TEST_SUITE_P(, TransportTest, ::testing::Values("udp", "shm", "dpdk"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(TransportTest, LatencyWithFloor) {

@@ -57,6 +57,16 @@ TEST(Choice, AHandlerSeesTheAddressOfItsNearClient) {
             "127.0.0.1" + own.substr(own.rfind(':')));
 }
 
+TEST(Choice, AFullServerSaysSoOverSharedMemory) {
+  const Server server =
+      Must(Server::Start({.endpoint = {.limits = {.max_sessions = 1}}},
+                         [](Endpoint& endpoint, int) { endpoint.Handle(kEcho, Echo); }));
+  Endpoint first = Must(Endpoint::Create({.peer_timeout = 1min}));
+  Session session = first.Connect(server.address());
+  ASSERT_TRUE(session.CallBlocking(kEcho, {}).ok());
+  EXPECT_THAT(PathOf("shm", server.address()), HasSubstr("RESOURCE_EXHAUSTED"));
+}
+
 TEST(Choice, ARelayIsNotBypassed) {
   const Server server = EchoServer();
   Peer relay(*internal::UdpFactory(), "127.0.0.1:0");

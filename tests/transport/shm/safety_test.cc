@@ -151,6 +151,13 @@ TEST_F(Safety, APeerThatNeverReadsCostsBoundedMemoryAndNoTime) {
   } while (server_.NextDeadline() < server_.Now() + 10ms);
 }
 
+TEST_F(Safety, AClientCannotClaimTheAddressOfAnotherHost) {
+  const internal::UniqueFd socket = shm::Connect(offer_.id).socket;
+  ASSERT_TRUE(shm::SendIntroduction(socket, {1, {"192.0.2.1:9"}}, shm::Segment::NewFile()));
+  while (shm::AnswerDoorbell(socket)) ExpectServes();
+  AwaitAllOthersForgotten();
+}
+
 TEST_F(Safety, MemoryThatCouldShrinkIsRefused) {
   const internal::UniqueFd unsealed(memfd_create("rogue", 0));
   ASSERT_EQ(ftruncate(unsealed.get(), shm::Segment::kBytes), 0);
