@@ -40,7 +40,7 @@ measure_row() {
     --from-file "$FLIT_ROOT/tools/compare.d/calls_round.jq" --null-input)
   [[ $1 != memif ]] || transport=dpdk
   # Half or more of the time is the floor's.
-  taskset --cpu-list "${cpus[0]},${cpus[1]}" "$flit" "${words[@]}" --transport $transport --floor \
+  taskset --cpu-list "${cpus[0]},${cpus[1]}" "$flit" "${words[@]}" --transport "$transport" --floor \
     --duration $((2 * seconds))s --json >"$DISK/flit"
   filter+=(--slurpfile flit "$DISK/flit")
   if [[ $1 != memif ]]; then

@@ -140,7 +140,7 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
     if (reader_) return true;
     absl::StatusOr<DatagramMemory> memory = DatagramMemory::Create(ReceivePool::kBuffers);
     if (memory.ok()) reader_.emplace(ReceivePool::Create(*std::move(memory)));
-    return memory.ok();
+    return reader_.has_value();
   }
 
   // These two send the leading packets that go one way, and return how many.
