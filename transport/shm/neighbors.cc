@@ -29,10 +29,13 @@ Neighbors::~Neighbors() {
   while (AcceptCaller(listener_, callers_must_wait_)) continue;
 }
 
+bool Neighbors::HasHotDatagram() const {
+  return std::ranges::any_of(hot_, [](Entry* entry) { return entry->reader().HasDatagram(); });
+}
+
 bool Neighbors::HasDatagramOrEvent() const {
   pollfd events = {.fd = epoll_.get(), .events = POLLIN};
-  return std::ranges::any_of(hot_, [](Entry* entry) { return entry->reader().HasDatagram(); }) ||
-         (has_parked() && poll(&events, 1, 0) > 0);
+  return HasHotDatagram() || (has_parked() && poll(&events, 1, 0) > 0);
 }
 
 bool Neighbors::Watch(const UniqueFd& socket, uint64_t id, uint32_t events) {

@@ -66,6 +66,7 @@ class Neighbors {
   size_t server_count() const { return servers_.size(); }
   // Whether the latest TakeEvents may have left some.
   bool has_more_events() const { return has_more_events_; }
+  bool HasHotDatagram() const;
   bool HasDatagramOrEvent() const;
   bool may_have_events() const { return epoll_.valid(); }
 

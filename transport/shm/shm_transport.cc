@@ -211,9 +211,7 @@ class ShmTransport final : public ForwardingTransport, private NearPaths {
     RxBurst burst = inner().Receive();
     if (!burst.packets.empty() || !burst.drained) {
       socket_used_at_ = now;
-      burst.drained = burst.drained && std::ranges::none_of(neighbors_.hot(), [](auto* entry) {
-                        return entry->reader().HasDatagram();
-                      });
+      burst.drained = burst.drained && !neighbors_.HasHotDatagram();
       return burst;
     }
     if (now - near_used_at_ < kNearStaysBusy) {
