@@ -4,7 +4,8 @@
 //   peer server ADDRESS PEER_TIMEOUT SESSION_LEASE
 //   peer client ADDRESS PEER_TIMEOUT [CALLS REQUEST_BYTES REPLY_BYTES]...
 //
-// A client makes those calls all at once, and again on the same Session at each SIGUSR1.
+// A client makes those calls all at once, and again on the same Session at each SIGUSR1. The later
+// calls wait for the server, since a session goes on failing calls for a moment after an outage.
 
 #include <unistd.h>
 
@@ -140,18 +141,18 @@ void RunClient(const EndpointOptions& options, const std::string& address, const
   Endpoint endpoint = Endpoint::Create(options).value();
   Session session = endpoint.Connect(address);
   uint64_t next_id = static_cast<uint64_t>(getpid()) << 32;  // Unlike any other client's.
-  const auto call = [&](Order order) {
+  const auto call = [&](Order order, bool wait_for_ready) {
     order.id = next_id++;
     MsgBuf request = endpoint.Allocate(std::max(order.request_bytes, sizeof(order)));
     std::memcpy(request.data(), &order, sizeof(order));
     FillPattern(std::span(request).subspan(sizeof(order)), order.id);
-    session.Call(kExchange, std::move(request),
+    session.Call(kExchange, std::move(request), {.wait_for_ready = wait_for_ready},
                  [&outcomes, order](absl::StatusOr<MsgBuf> reply) { outcomes.Add(order, reply); });
   };
   int rounds_started = 0;
   RunAndReport(endpoint, [&](apps::Report& report) {
     for (; rounds_started < rounds_wanted; ++rounds_started) {
-      for (const Order& order : round) call(order);
+      for (const Order& order : round) call(order, /*wait_for_ready=*/rounds_started != 0);
     }
     outcomes.WriteTo(report);
     const SessionStats stats = session.stats();
