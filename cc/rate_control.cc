@@ -33,6 +33,9 @@ constexpr double kShareInDrain = 0.5;
 constexpr double kPacketsInFlightWhenStarved = 4;
 // A rate that is this many times the delivered rate no longer limits the session.
 constexpr double kHeadroom = 2;
+// A shaper's bucket can hide such a rate for a few rounds. Lifting the limit then would send a
+// whole window into its queue.
+constexpr uint8_t kRoundsToLiftLimit = 16;
 
 Duration Times(Duration duration, double factor) {
   return Duration(static_cast<int64_t>(static_cast<double>(duration.count()) * factor));
@@ -180,7 +183,9 @@ Duration RateControl::Confirm(Duration delay) {
 void RateControl::Adjust(Duration delay, const Sample& sample, uint32_t packets, bool has_queue) {
   const double packet_per_round = sample.packet_bytes / Seconds(std::max(delay, thresholds_.low));
   const double in_use = std::max(delivered_rate_, packet_per_round);
-  const double before = unlimited() ? in_use : std::min(rate_, kHeadroom * in_use);
+  // Behind a long queue, whatever is sent above the delivered rate only makes it longer.
+  const double headroom = unlimited() || delay > thresholds_.high ? 1 : kHeadroom;
+  const double before = std::min(rate_, headroom * in_use);
   const bool calm = calm_rounds_ == kCalm;
 
   const bool lossless = loss_fraction_ < kNegligibleLoss && wary_rounds_ == 0;
@@ -204,9 +209,11 @@ void RateControl::Adjust(Duration delay, const Sample& sample, uint32_t packets,
   } else if (marks_ != 0) {
     rate_ = std::min(rate_, before + step) *
             (1 - kDecreaseIfAllMarked * marks_ / std::max(packets, marks_));
-  } else if (calm && lossless && rate_ > kHeadroom * delivered_rate_ && rate_ > packet_per_round) {
-    rate_ = kUnlimitedRate;
   }
+  const bool limits_nothing = calm && lossless && lost_ == 0 && marks_ == 0 &&
+                              rate_ > kHeadroom * delivered_rate_ && rate_ > packet_per_round;
+  rounds_with_headroom_ = limits_nothing ? rounds_with_headroom_ + 1 : 0;
+  if (rounds_with_headroom_ >= kRoundsToLiftLimit) rate_ = kUnlimitedRate;
   rate_ = std::clamp(rate_, parameters_.min_rate, kUnlimitedRate);
 }
 

@@ -136,6 +136,7 @@ class RateControl {
   // Set when a queue overflows or marks, and counted down in rounds without one.
   uint8_t wary_rounds_ = 0;
   bool has_marks_ = false;  // It was a mark that last set `wary_rounds_`.
+  uint8_t rounds_with_headroom_ = 0;
   Duration jitter_{};
   uint8_t rounds_since_loss_ = UINT8_MAX;
   double rate_before_losses_ = 0;

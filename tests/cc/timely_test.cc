@@ -122,6 +122,22 @@ TEST_F(Rounds, CutsAtMostOncePerRoundTrip) {
   EXPECT_EQ(control_.rate(), rate);
 }
 
+TEST_F(Rounds, TheLimitIsLiftedOnlyAfterItHasLimitedNothingForSomeRounds) {
+  Round(625us);
+  Round(625us);
+  while (control_.rate() <= 2e9) Round(5us);
+  for (int i = 1; i < 15; ++i) EXPECT_LT(Round(5us), 3e9);
+  EXPECT_EQ(Round(5us), kUnlimitedRate);
+}
+
+TEST_F(Rounds, ALongQueueCutsFromTheDeliveredRate) {
+  Round(625us);
+  Round(625us);
+  while (control_.rate() <= 2e9) Round(5us);
+  Round(625us);
+  EXPECT_NEAR(Round(625us), 0.84e9, 1);
+}
+
 TEST_F(Rounds, ThresholdsRiseWithTheBaseRtt) {
   for (int i = 0; i < 5; ++i) EXPECT_EQ(Round(800us, 0, 300us), kUnlimitedRate);
   EXPECT_EQ(control_.thresholds().low, 900us);
