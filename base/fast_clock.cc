@@ -11,8 +11,6 @@ using std::chrono::steady_clock;
 constexpr Duration kAnchorLifetime = std::chrono::microseconds(250);
 // Over this long, the error of two readings is a few hundred ppm of the rate at worst.
 constexpr Duration kBaseline = std::chrono::milliseconds(2);
-// A reading that took longer was interrupted, and says little about when the counter was read.
-constexpr uint64_t kMaxReadingTicks = 2000;
 
 const bool trustworthy = CycleCounterIsTrustworthy();
 
@@ -25,7 +23,8 @@ Instant FastClock::Reanchor() {
   const Instant now = steady_clock::now();
   const uint64_t reading_ticks = ReadCycleCounter() - before;
   valid_ticks_ = 0;
-  if (reading_ticks > kMaxReadingTicks) return now;
+  // A reading that was interrupted says little about when the counter was read.
+  if (reading_ticks > CyclesInAboutAMicrosecond()) return now;
 
   anchor_ = now;
   anchor_ticks_ = before + reading_ticks / 2;

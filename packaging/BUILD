@@ -1,7 +1,7 @@
 # What tools/package ships. Only the headers named here are installed.
 
 load("//tools/bazel:system.bzl", "ABSEIL_MODULES")
-load(":prefix.bzl", "component", "prefix")
+load(":prefix.bzl", "cmake_components", "component", "prefix")
 
 component(
     name = "flit",
@@ -135,22 +135,25 @@ ERPC_PARTS = [
     deps = ["//rpc/erpc:" + part],
 ) for part in ERPC_PARTS]
 
+COMPONENTS = [
+    ":flit",
+    ":protobuf",
+    ":security",
+    ":http",
+    ":dpdk",
+    ":verbs",
+    ":sim",
+    ":pm",
+    ":pm-rdma",
+    ":erpc",
+] + [":erpc-" + part for part in ERPC_PARTS]
+
 prefix(
     name = "prefix",
     cmake_templates = glob(["*.cmake.in"]),
-    components = [
-        ":flit",
-        ":protobuf",
-        ":security",
-        ":http",
-        ":dpdk",
-        ":verbs",
-        ":sim",
-        ":pm",
-        ":pm-rdma",
-        ":erpc",
-    ] + [":erpc-" + part for part in ERPC_PARTS],
+    components = COMPONENTS,
     data = {
+        "flit-component.cmake": "lib/cmake/flit",
         "flit-proto.cmake": "lib/cmake/flit",
         "//:manual": "share/doc/flit/docs",
         "//:plots": "share/doc/flit/docs/plots",
@@ -166,4 +169,27 @@ prefix(
         "//apps/raft/cli:flit-raft",
         "//rpc/protobuf/plugin:protoc-gen-flit",
     ],
+)
+
+cmake_components(
+    name = "cmake_components",
+    out = "current_components.cmake",
+    components = COMPONENTS,
+    plugin = "//rpc/protobuf/plugin:protoc-gen-flit",
+)
+
+sh_test(
+    name = "components_test",
+    size = "small",
+    srcs = ["check_components"],
+    data = [
+        "components.cmake",
+        "current_components.cmake",
+    ],
+)
+
+sh_binary(
+    name = "update_components",
+    srcs = ["check_components"],
+    data = ["current_components.cmake"],
 )

@@ -9,10 +9,22 @@ function(flit_proto_library name)
     message(FATAL_ERROR
       "usage: flit_proto_library(NAME SOURCES FILE... [ROOT DIRECTORY] [DEPS LIBRARY...])")
   endif()
-  find_program(FLIT_PROTOC protoc)
+  # protoc must be of the same version as the library.
+  if(TARGET protobuf::protoc AND NOT CMAKE_CROSSCOMPILING)
+    set(FLIT_PROTOC "$<TARGET_FILE:protobuf::protoc>")
+  elseif(CMAKE_CROSSCOMPILING)
+    find_program(FLIT_PROTOC protoc)
+  else()
+    find_program(FLIT_PROTOC protoc HINTS "${_flit_protobuf_PREFIX}/bin")
+  endif()
   if(NOT FLIT_PROTOC OR NOT TARGET flit::protobuf)
     message(FATAL_ERROR "flit_proto_library needs Protobuf; "
       "on Debian, install libprotobuf-dev and protobuf-compiler")
+  elseif(NOT TARGET flit::protoc-gen-flit AND CMAKE_CROSSCOMPILING)
+    message(FATAL_ERROR "flit_proto_library needs a protoc-gen-flit that runs on this machine; "
+      "give its path as FLIT_PLUGIN")
+  elseif(NOT TARGET flit::protoc-gen-flit)
+    message(FATAL_ERROR "flit_proto_library needs libprotoc; on Debian, install libprotoc-dev")
   endif()
 
   if(NOT DEFINED arg_ROOT)
@@ -59,10 +71,10 @@ function(flit_proto_library name)
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${out}"
     COMMAND "${FLIT_PROTOC}" "--plugin=protoc-gen-flit=$<TARGET_FILE:flit::protoc-gen-flit>"
             "--flit_out=messages:${out}" ${search_flags} ${protos}
-    DEPENDS ${inputs} "$<TARGET_FILE:flit::protoc-gen-flit>"
+    DEPENDS ${inputs} "${FLIT_PROTOC}" "$<TARGET_FILE:flit::protoc-gen-flit>"
     VERBATIM)
   add_library(${name} STATIC ${outputs})
-  target_include_directories(${name} PUBLIC "${out}")
+  target_include_directories(${name} SYSTEM PUBLIC "${out}")
   target_link_libraries(${name} PUBLIC flit::protobuf ${arg_DEPS})
   set_target_properties(${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON

@@ -2,10 +2,13 @@
 
 load("//tools/bazel:archives.bzl", "archives_of")
 load("//tools/bazel:version.bzl", "VERSION")
+load(":cmake_sources.bzl", "declare_sources", "sources", "units_of")
 
 _ComponentInfo = provider(fields = {
     "archives": "Bazel's own archives that it holds, or that what it requires does.",
     "cmake": "The line that declares it to CMake.",
+    "cmake_sources": "The lines that give CMake its sources.",
+    "units": "Its sources, and those of what it requires.",
     "files": "What it installs, by path within the prefix.",
 })
 
@@ -76,14 +79,22 @@ def _component(ctx):
         ";".join([other.label.name for other in ctx.attr.requires]),
         ";".join(ctx.attr.modules),
     )
-    return [_ComponentInfo(archives = own + below.keys(), cmake = cmake, files = files)]
+    units_below = [unit for other in ctx.attr.requires for unit in other[_ComponentInfo].units]
+    units = [unit for unit in units_of(ctx.attr.deps) if unit not in units_below]
+    return [_ComponentInfo(
+        archives = own + below.keys(),
+        cmake = cmake,
+        cmake_sources = declare_sources(ctx.label.name, units),
+        files = files,
+        units = units + units_below,
+    )]
 
 component = rule(
     implementation = _component,
     doc = "The library flit-NAME of pkg-config, and flit::NAME of CMake.",
     attrs = {
         "always_link": attr.bool(doc = "An object file instead, since nothing refers to its code."),
-        "deps": attr.label_list(providers = [CcInfo]),
+        "deps": attr.label_list(providers = [CcInfo], aspects = [sources]),
         "description": attr.string(mandatory = True),
         "headers": attr.string_list(doc = "Those of `deps` to install: paths, or DIRECTORY/*.h."),
         "include": attr.string(default = "include"),
@@ -125,5 +136,23 @@ prefix = rule(
         "components": attr.label_list(providers = [_ComponentInfo], doc = "Each after those that it requires."),
         "data": attr.label_keyed_string_dict(allow_files = True, doc = "Files, and their directory."),
         "programs": attr.label_list(allow_files = True),
+    },
+)
+
+def _cmake_components(ctx):
+    text = "# Made from the BUILD files by `bazel run //packaging:update_components`. Do not edit.\n"
+    text += "set(FLIT_VERSION %s)\n\n" % VERSION
+    for component in ctx.attr.components:
+        text += component[_ComponentInfo].cmake + component[_ComponentInfo].cmake_sources + "\n"
+    text += declare_sources(ctx.attr.plugin.label.name, units_of([ctx.attr.plugin]))
+    ctx.actions.write(ctx.outputs.out, text)
+
+cmake_components = rule(
+    implementation = _cmake_components,
+    doc = "What CMakeLists.txt needs to build the components and the plugin from source.",
+    attrs = {
+        "components": attr.label_list(providers = [_ComponentInfo]),
+        "out": attr.output(mandatory = True),
+        "plugin": attr.label(aspects = [sources]),
     },
 )

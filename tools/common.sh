@@ -23,6 +23,7 @@ BUILD_NEEDS=(
   ibverbs-providers=file:/etc/libibverbs.d/rxe.driver
   nlohmann-json3-dev=module:nlohmann_json
 )
+[[ $(uname -m) != x86_64 ]] || BUILD_NEEDS+=(libipsec-mb-dev=file:/usr/include/intel-ipsec-mb.h)
 # Only for the programs that have typed services.
 PROTOBUF_NEEDS=(
   libprotobuf-dev=module:protobuf
@@ -151,10 +152,6 @@ is_present() {
   esac
 }
 
-is_debian_12() {
-  grep -qx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
-} 2>/dev/null
-
 # Runs Bazel in the repository, wherever the caller is.
 run_bazel() {
   (cd "$FLIT_ROOT" && bazel "$@")
@@ -185,8 +182,8 @@ download_package() {
 }
 
 install_packages() {
-  if ! is_debian_12; then
-    die 1 "install this system's equivalents of these Debian 12 packages, then try again: $*"
+  if ! is_present command:apt-get; then
+    die 1 "install this system's equivalents of these Debian packages, then try again: $*"
   elif ((EUID != 0)); then
     command -v sudo >/dev/null || die 1 "as root, run: apt-get install $*"
   fi
@@ -201,7 +198,10 @@ install_packages() {
 
 # Debian 12 has promtool only in the package prometheus, which would start a server.
 install_promtool() (
-  if ! is_debian_12 || { ((EUID != 0)) && ! command -v sudo >/dev/null; }; then
+  if [[ $(apt-cache show promtool 2>/dev/null) == *Version:* ]]; then
+    install_packages promtool
+    exit
+  elif ! is_present command:apt-get || { ((EUID != 0)) && ! command -v sudo >/dev/null; }; then
     die 1 "install promtool, from Prometheus, then try again"
   fi
   local unpacked
@@ -232,14 +232,14 @@ require() {
   [[ $1 != test && $1 != lint ]] || is_present command:promtool || install_promtool || exit
 }
 
-# For --config=native, which names the same directory. Debian 12's rdma-core has no RDMA FLUSH.
-require_new_rdma_core() {
-  local prefix=$HOME/.cache/flit/rdma-core
-  [[ ! -e $prefix/lib/libibverbs.so || ! -e $prefix/include/infiniband/verbs.h ]] || return 0
-  is_present command:micromamba ||
-    die 1 "install micromamba, or rdma-core 45 or later in $prefix, then try again"
-  step "Installing conda-forge's rdma-core in $prefix" micromamba create --yes --prefix "$prefix" \
-    --override-channels --channel conda-forge 'rdma-core>=45' || die 1 "could not install rdma-core"
+# require_from_conda NAME FILE PACKAGE: installs conda-forge's package in ~/.cache/flit/NAME, unless
+# the file is there.
+require_from_conda() {
+  local prefix=$HOME/.cache/flit/$1
+  [[ ! -e $prefix/$2 ]] || return 0
+  is_present command:micromamba || die 1 "install micromamba, or $3 in $prefix, then try again"
+  step "Installing conda-forge's $1 in $prefix" micromamba create --yes --prefix "$prefix" \
+    --override-channels --channel conda-forge "$3" || die 1 "could not install $1"
 }
 
 is_program() {

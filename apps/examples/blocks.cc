@@ -12,9 +12,9 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/examples/or_exit.h"
 #include "flit/rpc/server.h"
 #include "flit/transport/verbs/verbs.h"
+#include "or_exit.h"
 
 constexpr flit::MethodId kRead = 1;
 constexpr flit::MethodId kWrite = 2;

@@ -8,8 +8,8 @@
 #include <iostream>
 #include <string>
 
-#include "flit/apps/examples/or_exit.h"
 #include "flit/rpc/server.h"
+#include "or_exit.h"
 
 constexpr flit::MethodId kShout = 1;
 constexpr int kTicks = 3;

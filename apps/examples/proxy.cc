@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/examples/or_exit.h"
 #include "flit/rpc/channel.h"
 #include "flit/rpc/server.h"
 #include "flit/rpc/when.h"
+#include "or_exit.h"
 
 using namespace std::chrono_literals;
 

@@ -6,9 +6,9 @@
 #include <iostream>
 #include <thread>
 
-#include "flit/apps/examples/or_exit.h"
 #include "flit/rpc/cluster/replica_channel.h"
 #include "flit/rpc/server.h"
+#include "or_exit.h"
 
 using namespace std::chrono_literals;
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "flit/apps/examples/or_exit.h"
 #include "flit/rpc/server.h"
 #include "flit/rpc/when.h"
+#include "or_exit.h"
 
 constexpr flit::MethodId kIncrement = 1;
 constexpr flit::MethodId kList = 2;

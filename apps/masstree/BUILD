@@ -10,7 +10,7 @@ flit_library(
     name = "tree",
     srcs = glob(["tree/*.cc"]),
     hdrs = glob(["tree/*.h"]),
-    deps = ["@flit_system//:absl"],
+    deps = ["//base"],
 )
 
 flit_library(

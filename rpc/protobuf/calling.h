@@ -52,7 +52,7 @@ template <typename Method>
     return;
   }
   if (!outcome.ok()) outcome.emplace();
-  absl::Status status = Decode(kResponseOf<Method>, *reply, *outcome);
+  absl::Status status = Decode(kResponseOf<Method>, *reply, *outcome, response_text<Method>);
   if (!status.ok()) [[unlikely]]
     outcome = std::move(status);
 }

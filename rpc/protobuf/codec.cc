@@ -35,11 +35,12 @@ absl::Status TooLarge(Subject subject, size_t size) {
 }
 
 absl::Status Unparsable(Subject subject, const google::protobuf::MessageLite& message,
-                        std::string_view logged) {
-  const std::string cause(logged.substr(0, logged.find(". ")));
+                        const char* bad_field) {
+  const std::string cause = bad_field == nullptr ? ""
+                                                 : absl::StrCat(": its string field '", bad_field,
+                                                                "' contains invalid UTF-8");
   return {CodeFor(subject, absl::StatusCode::kInternal),
-          absl::StrCat(Describe(subject), " is not a valid ", message.GetTypeName(),
-                       cause.empty() ? "" : ": ", cause)};
+          absl::StrCat(Describe(subject), " is not a valid ", message.GetTypeName(), cause)};
 }
 
 }  // namespace flit::internal

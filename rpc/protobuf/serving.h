@@ -18,7 +18,8 @@ struct Serving {
     Handler handler = [&service, run_on](Request&& raw) {
       Recycled<typename Method::Input, ForRequest> request;
       request.Wear(raw.body().size());
-      if (const absl::Status status = Decode(kRequestOf<Method>, raw.body(), *request);
+      if (const absl::Status status =
+              Decode(kRequestOf<Method>, raw.body(), *request, request_text<Method>);
           !status.ok()) [[unlikely]] {
         return std::move(raw).Fail(status);
       }

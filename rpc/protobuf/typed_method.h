@@ -1,6 +1,8 @@
-// Generated code describes each method with a struct of `Input`, `Output`, `kName` and
-// `kIdempotent`.
+// Generated code describes each method with a struct of `Input`, `Output`, `kName`, `kIdempotent`,
+// and for TextCheck `kText`, `kInputType` and `kOutputType`.
 #pragma once
+
+#include <array>
 
 #include "flit/rpc/call.h"
 #include "flit/rpc/protobuf/codec.h"
@@ -14,5 +16,9 @@ template <typename Method>
 inline constexpr Subject kRequestOf = {Subject::kRequest, Method::kName};
 template <typename Method>
 inline constexpr Subject kResponseOf = {Subject::kResponse, Method::kName};
+template <typename Method>
+constinit inline TextCheck request_text(Method::kText, Method::kInputType);
+template <typename Method>
+constinit inline TextCheck response_text(Method::kText, Method::kOutputType);
 
 }  // namespace flit::internal

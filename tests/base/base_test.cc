@@ -7,6 +7,7 @@
 
 #include "flit/base/log.h"
 #include "flit/base/object_pool.h"
+#include "flit/base/processor.h"
 #include "flit/base/range_set.h"
 #include "flit/base/ring.h"
 #include "flit/base/small_vector.h"
@@ -47,6 +48,18 @@ TEST(RangeSet, AgreesWithASetOfBytes) {
       const Range taken = ranges.TakeFront(1 + dice.Below(10));
       ASSERT_EQ(taken.begin, *model.begin());
       for (uint32_t i = taken.begin; i < taken.end; ++i) ASSERT_EQ(model.erase(i), 1);
+    }
+  }
+}
+
+TEST(Processor, ClearsExactlyTheBytesGivenAndEvictsWithoutChangingThem) {
+  for (const size_t start : {0, 1, 63}) {
+    for (const size_t size : {0, 62, 64, 1000}) {
+      std::vector<std::byte> bytes(1100, std::byte{7}), expected = bytes;
+      std::fill_n(expected.data() + start, size, std::byte{0});
+      ClearPastCache(bytes.data() + start, size);
+      EvictFromCache(bytes.data() + start, size);
+      EXPECT_EQ(bytes, expected) << start << " " << size;
     }
   }
 }

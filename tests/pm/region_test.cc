@@ -19,6 +19,21 @@ TEST(Crc32c, HasTheStandardCheckValueAndContinues) {
   EXPECT_EQ(pm::Crc32c(apps::AsBytes("6789"), pm::Crc32c(apps::AsBytes("12345"))), 0xE306'9283);
 }
 
+// Each processor has code of its own for long inputs, and stored data must open on all of them.
+TEST(Crc32c, AgreesWithItsDefinitionAtEveryAlignmentOfALongInput) {
+  std::string bytes;
+  for (uint32_t i = 0; i < 9000; ++i) bytes += static_cast<char>(i * i >> 3);
+  for (size_t start = 0; start < 17; ++start) {
+    const std::string_view part = std::string_view(bytes).substr(start);
+    uint32_t crc = ~0U;
+    for (const char byte : part) {
+      crc ^= static_cast<uint8_t>(byte);
+      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1) * 0x82F6'3B78;
+    }
+    EXPECT_EQ(pm::Crc32c(apps::AsBytes(part)), ~crc) << start;
+  }
+}
+
 TEST_F(Regions, OnlyFlushedPartsOfTheImageTravelAndOnlyADrainMakesThemDurable) {
   const SimServer& server = StartServer();
   Region region = Must(Open({.mirror = true}));

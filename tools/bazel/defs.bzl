@@ -1,5 +1,6 @@
 """The C++ rules that every BUILD file uses."""
 
+load("@flit_system//:copts.bzl", "WARNINGS_ARE_ERRORS")
 load(":join.bzl", "joined")
 
 WARNINGS = [
@@ -10,7 +11,7 @@ WARNINGS = [
     "-Woverloaded-virtual",
     "-Wimplicit-fallthrough",
     "-Wvla",
-    "-Werror",
+] + (["-Werror"] if WARNINGS_ARE_ERRORS else []) + [
     # Options structs are meant to be written with only the fields that matter.
     "-Wno-missing-field-initializers",
     # GCC 12 sees overlapping copies in std::string's operator+ where there are none.

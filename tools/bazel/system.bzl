@@ -5,6 +5,8 @@ Flags that a cc_library cannot pass on to its users, such as DPDK's -march, are 
 
 With --repo_env=FLIT_RDMA_CORE=PREFIX, "ibverbs" is the rdma-core installed there, and every other
 library stays as it was.
+
+With FLIT_WERROR=1 in the environment, as in Flit's own CI, warnings in Flit's code are errors.
 """
 
 ABSEIL_MODULES = [
@@ -151,11 +153,12 @@ def _find_libraries(ctx):
             constraints = [":not_installed"] if cflags == None else [],
         )
     ctx.file("BUILD", build + _find_protoc(ctx), executable = False)
-    ctx.file("copts.bzl", "COPTS = %r\n" % copts, executable = False)
+    strict = bool(ctx.os.environ.get("FLIT_WERROR"))
+    ctx.file("copts.bzl", "COPTS = %r\nWARNINGS_ARE_ERRORS = %r\n" % (copts, strict), executable = False)
 
 flit_system_repository = repository_rule(
     implementation = _find_libraries,
-    environ = ["FLIT_RDMA_CORE", "PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR"],
+    environ = ["FLIT_RDMA_CORE", "FLIT_WERROR", "PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR"],
     configure = True,
     local = True,
 )

@@ -23,7 +23,7 @@ unpack_package() (
   local root=${XDG_CACHE_HOME:-$HOME/.cache}/flit/peers/$1 partial
   local download=(apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1")
   if [[ ! -d $root ]]; then
-    is_debian_12 || die 1 "unpack this system's equivalent of Debian 12's $1 in $root"
+    is_present command:apt-get || die 1 "unpack this system's equivalent of Debian's $1 in $root"
     echo "Unpacking $1 in $root" >&2
     mkdir -p "${root%/*}" && partial=$(mktemp -d "$root.XXXXXX") && cd "$partial" || exit
     trap 'rm -rf "$partial"' EXIT

@@ -17,6 +17,7 @@ using apps::FormatSize;
 
 constexpr uint64_t kWantedSocketBuffer = 8 << 20;
 constexpr uint64_t kWantedHugepageBytes = 128 << 20;
+constexpr uint64_t kAdvisedHugepageBytes = 1 << 30;
 // Every message buffer is registered, so a few large calls need this much.
 constexpr uint64_t kWantedMemlock = 1 << 30;
 constexpr uint32_t kLargestRdmaMtu = 4096;
@@ -95,13 +96,15 @@ Diagnosis DiagnoseDpdk(const Machine& machine) {
   uint64_t free_bytes = 0, default_pages = 0;
   for (const HugepagePool& pool : machine.hugepages) {
     free_bytes += pool.free * pool.page_bytes;
-    if (pool.page_bytes == 2 << 20) default_pages = pool.total;
+    if (pool.page_bytes == machine.default_hugepage_bytes) default_pages = pool.total;
   }
   if (free_bytes < kWantedHugepageBytes) {
     ready.clear();
-    dpdk.problems.push_back({StrCat("a NIC needs ", FormatSize(kWantedHugepageBytes),
-                                    " of hugepages, and ", free_bytes >> 20, "MiB are free"),
-                             StrCat("sudo sysctl -w vm.nr_hugepages=", default_pages + 512)});
+    dpdk.problems.push_back(
+        {StrCat("a NIC needs ", FormatSize(kWantedHugepageBytes), " of hugepages, and ",
+                free_bytes >> 20, "MiB are free"),
+         StrCat("sudo sysctl -w vm.nr_hugepages=",
+                default_pages + kAdvisedHugepageBytes / machine.default_hugepage_bytes)});
   }
   if (any_bound) CheckMemlock(machine, dpdk.problems);
   dpdk.detail = ready.empty() ? "virtual devices only, such as the built-in memif pair"

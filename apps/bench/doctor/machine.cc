@@ -81,6 +81,15 @@ std::vector<PciNic> FindNics() {
   return nics;
 }
 
+uint64_t DefaultHugepageBytes() {
+  std::ifstream figures("/proc/meminfo");
+  uint64_t kibibytes = 0;
+  for (std::string word; figures >> word;) {
+    if (word == "Hugepagesize:" && figures >> kibibytes) return kibibytes << 10;
+  }
+  return Machine().default_hugepage_bytes;
+}
+
 std::vector<HugepagePool> FindHugepages() {
   std::vector<HugepagePool> pools;
   for (const Path& pool : List("/sys/kernel/mm/hugepages")) {
@@ -129,6 +138,7 @@ Machine InspectMachine() {
       .may_exceed_socket_limits = MayExceedSocketLimits(),
       .nics = FindNics(),
       .hugepages = FindHugepages(),
+      .default_hugepage_bytes = DefaultHugepageBytes(),
       .memlock_bytes = internal::MemlockLimit(),
       .may_exceed_memlock = internal::MayExceedMemlock(),
       .kernel_rdma_devices = FindKernelRdmaDevices(),

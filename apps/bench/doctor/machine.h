@@ -43,6 +43,7 @@ struct Machine {
 
   std::vector<PciNic> nics;
   std::vector<HugepagePool> hugepages;
+  uint64_t default_hugepage_bytes = 2 << 20;  // The size that vm.nr_hugepages counts.
 
   std::optional<uint64_t> memlock_bytes;  // Unset: unlimited.
   bool may_exceed_memlock = false;

@@ -2,8 +2,8 @@
 
 #include <iostream>
 
+#include "apps/examples/or_exit.h"
 #include "apps/examples/typed/greeter.flit.h"
-#include "flit/apps/examples/or_exit.h"
 #include "flit/rpc/server.h"
 
 namespace {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <thread>
 
+#include "flit/base/processor.h"
+
 namespace flit::masstree {
 
 // A node's lock for writers, and what lets readers do without one: a reader takes Stable(), reads
@@ -56,9 +58,7 @@ class Version {
   static void Wait(int& spins) {
     if (spins == 100) return std::this_thread::yield();
     ++spins;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
+    flit::internal::PauseInSpin();
   }
 
   uint64_t Own() const { return word_.load(std::memory_order_relaxed); }

@@ -21,6 +21,13 @@ namespace {
 
 constexpr uint64_t kBlock = 4096;
 
+// The whole pages of memory that hold `range`. A page may be larger than a block.
+Range PagesOf(Range range) {
+  const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  const uint64_t start = range.offset / page * page;
+  return {start, (range.end() - start + page - 1) / page * page};
+}
+
 // The file is written with system calls, which report a full or failing disk where a store into a
 // mapping would raise SIGBUS.
 class FileMedium final : public Medium {
@@ -43,8 +50,8 @@ class FileMedium final : public Medium {
   absl::Status WriteAtomically(uint64_t offset, uint64_t value) override {
     // Takes the page fault here, where it gives an error and no signal. Before Linux 5.14 this is
     // EINVAL.
-    if (madvise(&mapped_[offset / kBlock * kBlock], kBlock, MADV_POPULATE_WRITE) != 0 &&
-        errno != EINVAL) {
+    const Range page = PagesOf({offset, sizeof(value)});
+    if (madvise(&mapped_[page.offset], page.length, MADV_POPULATE_WRITE) != 0 && errno != EINVAL) {
       return absl::DataLossError("cannot write: the disk is full or failing");
     }
     std::atomic_ref(*reinterpret_cast<uint64_t*>(&mapped_[offset]))
@@ -77,7 +84,8 @@ class FileMedium final : public Medium {
     if (!direct_.valid() || !apps::ReadAt(direct_, start, blocks).ok()) {
       // The file system has no direct reads of this size, so drop the cache and read normally. A
       // real error will recur.
-      posix_fadvise(file_.get(), static_cast<off_t>(start), static_cast<off_t>(length),
+      const Range pages = PagesOf(range);
+      posix_fadvise(file_.get(), static_cast<off_t>(pages.offset), static_cast<off_t>(pages.length),
                     POSIX_FADV_DONTNEED);
       if (absl::Status status = Read(start, blocks); !status.ok()) return status;
     }

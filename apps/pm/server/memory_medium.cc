@@ -1,6 +1,5 @@
 // The Medium for mapped memory, whether volatile or persistent.
 
-#include <immintrin.h>
 #include <libpmem2.h>
 #include <sys/mman.h>
 
@@ -12,11 +11,10 @@
 #include "flit/apps/pm/server/medium.h"
 #include "flit/base/copy_bytes.h"
 #include "flit/base/fork.h"
+#include "flit/base/processor.h"
 
 namespace flit::pm::internal {
 namespace {
-
-constexpr uint64_t kCacheLine = 64;
 
 struct Release {
   void operator()(pmem2_config* config) const { pmem2_config_delete(&config); }
@@ -96,7 +94,10 @@ class PersistentMedium final : public VolatileMedium {
   }
 
   void Adopt(Range range) override { write_back_(at(range.offset), range.length); }
-  void Fence() override { fence_(); }
+  void Fence() override {
+    fence_();
+    flit::internal::AwaitWriteBacks();
+  }
 
   absl::Status Sync(Range touched) override {
     if (touched.length == 0 || pmem2_deep_flush(map(), at(touched.offset), touched.length) == 0) {
@@ -107,11 +108,7 @@ class PersistentMedium final : public VolatileMedium {
 
   absl::Status Scan(Range range, const Visitor& visit) override {
     // libpmem2 writes lines back but may leave them cached.
-    for (uint64_t line = range.offset / kCacheLine * kCacheLine; line < range.end();
-         line += kCacheLine) {
-      _mm_clflush(at(line));
-    }
-    _mm_mfence();
+    flit::internal::EvictFromCache(at(range.offset), range.length);
     return VolatileMedium::Scan(range, visit);
   }
 

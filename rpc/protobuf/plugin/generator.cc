@@ -1,29 +1,18 @@
 #include "flit/rpc/protobuf/plugin/generator.h"
 
-#include <google/protobuf/compiler/cpp/generator.h>
 #include <google/protobuf/compiler/cpp/names.h>
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/io/zero_copy_stream.h>
 
-#include <map>
 #include <memory>
 
-#include "flit/rpc/protobuf/plugin/keywords.h"
 #include "flit/rpc/protobuf/plugin/service_header.h"
 
 namespace flit::plugin {
 namespace {
 
 namespace pb = google::protobuf;
-
-struct FilesInMemory : pb::compiler::GeneratorContext {
-  pb::io::ZeroCopyOutputStream* Open(const std::string& name) override {
-    return new pb::io::StringOutputStream(&texts[name]);
-  }
-
-  std::map<std::string, std::string> texts;
-};
 
 void Write(pb::compiler::GeneratorContext& context, const std::string& name,
            const std::string& text) {
@@ -50,19 +39,12 @@ bool Generator::Generate(const pb::FileDescriptor* file, const std::string& opti
     return false;
   }
   if (const pb::MethodDescriptor* method = FindStreamingMethod(*file)) {
-    *error = method->full_name() +
+    *error = std::string(method->full_name()) +
              " is a streaming method, but a Flit call has one request and one response; remove "
              "\"stream\", and use a repeated field or several calls";
     return false;
   }
-  if (option == "messages") {
-    FilesInMemory messages;
-    if (!pb::compiler::cpp::CppGenerator().Generate(file, "", &messages, error)) return false;
-    for (const auto& [name, text] : messages.texts) {
-      // Linters take what lies in a project's folders for its own code.
-      Write(*context, name, "// NOLINTBEGIN\n" + RepairKeywords(text) + "// NOLINTEND\n");
-    }
-  }
+  if (option == "messages" && !messages_.Generate(file, "", context, error)) return false;
   Write(*context, pb::compiler::cpp::StripProto(file->name()) + ".flit.h", ServiceHeader(*file));
   return true;
 }

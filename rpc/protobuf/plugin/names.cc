@@ -8,7 +8,9 @@
 #include <set>
 #include <utility>
 
-#include "flit/rpc/protobuf/plugin/keywords.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace flit::plugin {
 namespace {
@@ -16,11 +18,23 @@ namespace {
 namespace pb = google::protobuf;
 using Names = std::set<std::string>;
 
+constexpr char kKeywords[] =
+    " NULL alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char "
+    "char16_t "
+    "char32_t char8_t class co_await co_return co_yield compl concept const const_cast consteval "
+    "constexpr constinit continue decltype default delete do double dynamic_cast else enum "
+    "explicit export extern false float for friend goto if inline int long mutable namespace new "
+    "noexcept not not_eq nullptr operator or or_eq private protected public register "
+    "reinterpret_cast requires return short signed sizeof static static_assert static_cast struct "
+    "switch template this thread_local throw true try typedef typeid typename union unsigned using "
+    "virtual void volatile wchar_t while xor xor_eq ";
+
+bool IsKeyword(const std::string& word) { return absl::StrContains(kKeywords, " " + word + " "); }
+
 // What generated code declares, and the standard macros that look most like names.
 Names Reserved() {
-  return {"Client",   "Service",     "Placement",  "Register", "FlitLink",
-          "FlitDone", "FlitMethods", "flit_link_", "EOF",      "assert",
-          "errno",    "offsetof",    "stdin",      "stdout",   "stderr"};
+  return {"Client",     "Service", "Placement", "Register", "FlitLink", "FlitDone", "FlitMethods",
+          "flit_link_", "EOF",     "errno",     "offsetof", "stdin",    "stdout",   "stderr"};
 }
 
 std::vector<std::string> Claim(std::vector<std::string> names, Names taken,
@@ -42,14 +56,14 @@ std::vector<std::string> Claim(std::vector<std::string> names, Names taken,
 
 // Nested types count, because Outer.Inner is the class Outer_Inner.
 void AddClasses(const pb::Descriptor& message, Names& names) {
-  names.insert(RepairKeywords(pb::compiler::cpp::ClassName(&message)));
+  names.insert(pb::compiler::cpp::ClassName(&message));
   for (int i = 0; i < message.enum_type_count(); ++i) {
     names.insert(pb::compiler::cpp::ClassName(message.enum_type(i)));
   }
   for (int i = 0; i < message.nested_type_count(); ++i) AddClasses(*message.nested_type(i), names);
 }
 
-void AddClassesInPackage(const pb::FileDescriptor& file, const std::string& package,
+void AddClassesInPackage(const pb::FileDescriptor& file, std::string_view package,
                          std::set<const pb::FileDescriptor*>& seen, Names& names) {
   if (!seen.insert(&file).second) return;
   for (int i = 0; i < file.dependency_count(); ++i) {
@@ -58,23 +72,18 @@ void AddClassesInPackage(const pb::FileDescriptor& file, const std::string& pack
   if (file.package() != package) return;
   for (int i = 0; i < file.message_type_count(); ++i) AddClasses(*file.message_type(i), names);
   for (int i = 0; i < file.enum_type_count(); ++i) {
-    names.insert(RepairKeywords(pb::compiler::cpp::ClassName(file.enum_type(i))));
+    names.insert(pb::compiler::cpp::ClassName(file.enum_type(i)));
   }
 }
 
 }  // namespace
 
 std::string NamespaceOf(const pb::FileDescriptor& file) {
-  std::string qualified = "::";
-  for (const char character : file.package()) {
-    qualified += character == '.' ? std::string("::") : std::string(1, character);
+  std::vector<std::string> parts = absl::StrSplit(file.package(), '.', absl::SkipEmpty());
+  for (std::string& part : parts) {
+    if (IsKeyword(part)) part += '_';
   }
-  qualified = RepairKeywords(qualified + "::");
-  return qualified.substr(2, qualified.size() - 4);
-}
-
-std::string ClassOf(const pb::Descriptor& message) {
-  return RepairKeywords(pb::compiler::cpp::QualifiedClassName(&message));
+  return absl::StrJoin(parts, "::");
 }
 
 std::vector<std::string> ServiceNames(const pb::FileDescriptor& file) {
@@ -83,7 +92,7 @@ std::vector<std::string> ServiceNames(const pb::FileDescriptor& file) {
   std::set<const pb::FileDescriptor*> seen;
   AddClassesInPackage(file, file.package(), seen, taken);
   std::vector<std::string> names;
-  for (int i = 0; i < file.service_count(); ++i) names.push_back(file.service(i)->name());
+  for (int i = 0; i < file.service_count(); ++i) names.emplace_back(file.service(i)->name());
   // With this option, Protobuf has a class of its own for each service.
   if (file.options().cc_generic_services()) taken.insert(names.begin(), names.end());
   return Claim(std::move(names), std::move(taken), {""});
@@ -91,7 +100,7 @@ std::vector<std::string> ServiceNames(const pb::FileDescriptor& file) {
 
 std::vector<std::string> MethodNames(const pb::ServiceDescriptor& service) {
   std::vector<std::string> names;
-  for (int i = 0; i < service.method_count(); ++i) names.push_back(service.method(i)->name());
+  for (int i = 0; i < service.method_count(); ++i) names.emplace_back(service.method(i)->name());
   return Claim(std::move(names), Reserved(), {"", "Blocking", "Async"});
 }
 

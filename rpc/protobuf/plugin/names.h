@@ -11,9 +11,6 @@ namespace flit::plugin {
 // Such as "a::b"; empty if the file has no package.
 std::string NamespaceOf(const google::protobuf::FileDescriptor& file);
 
-// The message's fully qualified class name.
-std::string ClassOf(const google::protobuf::Descriptor& message);
-
 // The class name of each service, in the file's order.
 std::vector<std::string> ServiceNames(const google::protobuf::FileDescriptor& file);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "flit/rpc/protobuf/plugin/comments.h"
 #include "flit/rpc/protobuf/plugin/names.h"
+#include "flit/rpc/protobuf/plugin/text_fields.h"
 
 namespace flit::plugin {
 namespace {
@@ -32,7 +33,8 @@ constexpr char kRuntime[] = R"(#include "flit/rpc/protobuf/calling.h"
 
 constexpr char kService[] = R"(
 $comment$class $service$ final {
-  struct FlitMethods {$descriptions$
+  struct FlitMethods {
+    [[maybe_unused]] static constexpr auto kServiceText = $text$;$descriptions$
   };
 
  public:
@@ -76,6 +78,8 @@ constexpr char kDescription[] = R"(
       using Output = $out$;
       static constexpr char kName[] = "$full_name$";
       static constexpr bool kIdempotent = $idempotent$;
+      static constexpr const auto& kText = kServiceText;
+      static constexpr int kInputType = $in_number$, kOutputType = $out_number$;
     };)";
 
 constexpr char kCalls[] = R"(
@@ -131,21 +135,25 @@ std::string CommentOn(const Descriptor& descriptor, std::string_view indent) {
          AsComment(location.trailing_comments, indent);
 }
 
-std::string ForEachMethod(const pb::ServiceDescriptor& service, const char* pattern) {
+std::string ForEachMethod(const pb::ServiceDescriptor& service, const TextFields& text_fields,
+                          const char* pattern) {
   const std::vector<std::string> names = MethodNames(service);
   std::string text;
   for (int i = 0; i < service.method_count(); ++i) {
     const pb::MethodDescriptor& method = *service.method(i);
     const bool is_idempotent =
         method.options().idempotency_level() != pb::MethodOptions::IDEMPOTENCY_UNKNOWN;
-    text += absl::StrReplaceAll(pattern, {{"$name$", names[i]},
-                                          {"$idempotent$", is_idempotent ? "true" : "false"},
-                                          {"$full_name$", method.full_name()},
-                                          {"$index$", std::to_string(i)},
-                                          {"$method$", "FlitMethods::M" + std::to_string(i)},
-                                          {"$in$", ClassOf(*method.input_type())},
-                                          {"$out$", ClassOf(*method.output_type())},
-                                          {"$comment$", CommentOn(method, "    ")}});
+    text += absl::StrReplaceAll(
+        pattern, {{"$name$", names[i]},
+                  {"$idempotent$", is_idempotent ? "true" : "false"},
+                  {"$full_name$", method.full_name()},
+                  {"$index$", std::to_string(i)},
+                  {"$method$", "FlitMethods::M" + std::to_string(i)},
+                  {"$in_number$", std::to_string(text_fields.NumberOf(method.input_type()))},
+                  {"$out_number$", std::to_string(text_fields.NumberOf(method.output_type()))},
+                  {"$in$", pb::compiler::cpp::QualifiedClassName(method.input_type())},
+                  {"$out$", pb::compiler::cpp::QualifiedClassName(method.output_type())},
+                  {"$comment$", CommentOn(method, "    ")}});
   }
   return text;
 }
@@ -155,13 +163,18 @@ std::string Services(const pb::FileDescriptor& file) {
   std::string text;
   for (int i = 0; i < file.service_count(); ++i) {
     const pb::ServiceDescriptor& service = *file.service(i);
+    const TextFields text_fields(service);
+    const auto each = [&](const char* pattern) {
+      return ForEachMethod(service, text_fields, pattern);
+    };
     text += absl::StrReplaceAll(kService, {{"$service$", names[i]},
                                            {"$comment$", CommentOn(service, "")},
-                                           {"$descriptions$", ForEachMethod(service, kDescription)},
-                                           {"$calls$", ForEachMethod(service, kCalls)},
-                                           {"$placements$", ForEachMethod(service, kPlacement)},
-                                           {"$definitions$", ForEachMethod(service, kDefinition)},
-                                           {"$handlers$", ForEachMethod(service, kHandlers)}});
+                                           {"$text$", text_fields.Table()},
+                                           {"$descriptions$", each(kDescription)},
+                                           {"$calls$", each(kCalls)},
+                                           {"$placements$", each(kPlacement)},
+                                           {"$definitions$", each(kDefinition)},
+                                           {"$handlers$", each(kHandlers)}});
   }
   const std::string space = NamespaceOf(file);
   if (space.empty()) return text;

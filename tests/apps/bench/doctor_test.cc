@@ -55,6 +55,12 @@ TEST_F(DoctorTest, LimitsMatterOnlyToUsersWhoCannotExceedThem) {
   EXPECT_THAT(Fixes(), IsEmpty());
 }
 
+TEST_F(DoctorTest, HugepagesAreCountedInTheKernelsDefaultSize) {
+  machine_.hugepages = {{2 << 20, 7, 0}, {512 << 20, 1, 0}};
+  machine_.default_hugepage_bytes = 512 << 20;
+  EXPECT_THAT(Fixes(), ElementsAre("sudo sysctl -w vm.nr_hugepages=3"));
+}
+
 TEST_F(DoctorTest, HugepagesAreAddedToThoseInUse) {
   machine_.hugepages = {{2 << 20, 1000, 3}};
   EXPECT_THAT(Fixes(), ElementsAre("sudo sysctl -w vm.nr_hugepages=1512"));

@@ -21,6 +21,7 @@ flit_test(
         "loopback.h",
         "names_test.cc",
         "replicas_test.cc",
+        "text_test.cc",
     ],
     tags = ["threaded"],
     deps = [

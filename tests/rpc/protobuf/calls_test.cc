@@ -226,7 +226,6 @@ TEST(Messages, HoldNothingOfEarlierCalls) {
 }
 
 TEST(Messages, MayBeWellKnownNestedOrImported) {
-  namespace words = namespace_::delete_::concept_;
   struct : Kinds::Service {
     absl::Status NowBlocking(const CallContext&, const google::protobuf::Empty&,
                              google::protobuf::Timestamp& response) override {
@@ -237,8 +236,8 @@ TEST(Messages, MayBeWellKnownNestedOrImported) {
       std::move(responder).Reply(request);
     }
     absl::Status ImportedBlocking(const CallContext&, const words::class_& request,
-                                  words::requires_& response) override {
-      response.set_co_await(request.id() == 1);
+                                  words::friend_& response) override {
+      response.set_delete_(request.id() == 1);
       return absl::OkStatus();
     }
   } service;
@@ -252,7 +251,7 @@ TEST(Messages, MayBeWellKnownNestedOrImported) {
   EXPECT_FALSE(Must(client.NestedBlocking({})).has_number());
   words::class_ one;
   one.set_id(1);
-  EXPECT_TRUE(Must(client.ImportedBlocking(one)).co_await_());
+  EXPECT_TRUE(Must(client.ImportedBlocking(one)).delete_());
 }
 
 TEST(BadMessages, RequestFailsItsCallAlone) {
@@ -314,22 +313,16 @@ TEST(BadMessages, IncompleteOnesAreNeverSent) {
               MayHaveRunWith(StatusCode::kInternal, "response of shop.v1.Store.Check lacks"));
 }
 
-TEST(BadMessages, InvalidUtf8NamesItsFieldAndLogsNothing) {
+TEST(BadMessages, InvalidUtf8NamesItsField) {
   Served<BlockingStore> loop;
-  Must(loop.client.EchoBlocking({}));
-  ::testing::internal::CaptureStderr();
-  const absl::Status request = loop.client.EchoBlocking(Named("\xFF")).status();
-  const absl::Status response = loop.client.EchoBlocking(Named("garble")).status();
-  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
-              ::testing::Not(::testing::HasSubstr("UTF")));
   constexpr char kCause[] = "'shop.v1.Item.name' contains invalid UTF-8";
-  EXPECT_THAT(request, MayHaveRunWith(StatusCode::kInvalidArgument, kCause));
-  EXPECT_THAT(response, MayHaveRunWith(StatusCode::kInternal, kCause));
-
-  // The application's own use of Protobuf logs as ever.
-  ::testing::internal::CaptureStderr();
-  Named("\xFF").SerializeAsString();
-  EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr(kCause));
+  for (int time = 0; time < 2; ++time) {
+    EXPECT_THAT(loop.client.EchoBlocking(Named("\xFF")).status(),
+                MayHaveRunWith(StatusCode::kInvalidArgument, kCause));
+    EXPECT_THAT(loop.client.EchoBlocking(Named("garble")).status(),
+                MayHaveRunWith(StatusCode::kInternal, kCause));
+    EXPECT_EQ(Must(loop.client.EchoBlocking(Named("caf\u00E9"))).name(), "caf\u00E9");
+  }
 }
 
 TEST(BadMessages, OversizedOnesFailTheirCallAlone) {

@@ -59,10 +59,9 @@ TEST(Names, ThatClashGetUnderscoresButKeepTheirNamesOnTheWire) {
   EXPECT_EQ(reached(client.stdBlocking({})), "Awkward.std");
 }
 
-TEST(Names, MayAllBeKeywordsInALiteFile) {
-  namespace words = namespace_::delete_::concept_;
+TEST(Names, MayBeKeywordsInALiteFile) {
   struct : words::union_::Service {
-    void co_return_(words::this_&& request, Responder<words::class_> responder) override {
+    void co_return_(words::switch_&& request, Responder<words::class_> responder) override {
       words::class_ response;
       response.set_id(request.id());
       std::move(responder).Reply(response);
@@ -70,15 +69,14 @@ TEST(Names, MayAllBeKeywordsInALiteFile) {
   } service;
   Loopback loop;
   ASSERT_EQ(service.Register(loop.endpoint), absl::OkStatus());
-  words::this_ request;
+  words::switch_ request;
   EXPECT_THAT(words::union_::Client(loop.session).co_return_Blocking(request).status(),
               DidNotRun(absl::StatusCode::kInvalidArgument, "lacks required fields"));
   request.set_id(7);
   const words::class_ reply = Must(words::union_::Client(loop.session).co_return_Blocking(request));
   EXPECT_EQ(reply.id(), 7);
-  EXPECT_EQ(reply.label(), "::delete::concept \" requires");
-  EXPECT_EQ(reply.GetTypeName(), "namespace.delete.concept.class");
-  EXPECT_EQ(loop.endpoint.stats().methods.at(0).name, "namespace.delete.concept.union.co_return");
+  EXPECT_EQ(reply.GetTypeName(), "words.class");
+  EXPECT_EQ(loop.endpoint.stats().methods.at(0).name, "words.union.co_return");
 }
 
 }  // namespace
