@@ -5,6 +5,12 @@ flit_library(
     hdrs = ["effort.h"],
 )
 
+flit_library(
+    name = "hex",
+    hdrs = ["hex.h"],
+    deps = ["@flit_system//:absl"],
+)
+
 sh_test(
     name = "layers_check_test",
     size = "small",

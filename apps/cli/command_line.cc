@@ -7,6 +7,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -24,14 +25,22 @@ absl::Status Refuse(std::string_view text, const std::string& why) {
   return absl::InvalidArgumentError(absl::StrCat("'", std::string(text), "' ", why));
 }
 
-CLI::callback_t StoreEach(const std::string& name, Command::Store store) {
-  return [name, store = std::move(store)](const CLI::results_t& values) {
-    for (const std::string& value : values) {
+// It stores the words as they were given. In those that CLI11 passes on, "{}" has a special
+// meaning.
+CLI::Option* AddOption(CLI::App* app, const std::string& name, const std::string& help,
+                       Command::Store store, bool only_last) {
+  const auto option = std::make_shared<CLI::Option*>();
+  const auto callback = [name, option, only_last, store = std::move(store)](const CLI::results_t&) {
+    const std::span<const std::string> values = (*option)->results();
+    for (const std::string& value : only_last ? values.last(1) : values) {
       const absl::Status status = store(value);
       if (!status.ok()) throw CLI::ValidationError(name, std::string(status.message()));
     }
     return true;
   };
+  *option = app->add_option(name, CLI::callback_t(callback), help);
+  return (*option)->multi_option_policy(only_last ? CLI::MultiOptionPolicy::TakeLast
+                                                  : CLI::MultiOptionPolicy::TakeAll);
 }
 
 // Opens /dev/null on any closed standard stream. Otherwise the next file or socket would take its
@@ -132,17 +141,14 @@ void Command::Probability(const std::string& name, double& value, const std::str
 
 void Command::Option(const std::string& name, const std::string& placeholder,
                      const std::string& shown_default, const std::string& help, Store store) {
-  app_->add_option(name, StoreEach(name, std::move(store)), help)
+  AddOption(app_, name, help, std::move(store), /*only_last=*/true)
       ->type_name(placeholder)
-      ->default_str(shown_default)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+      ->default_str(shown_default);
 }
 
 void Command::Repeatable(const std::string& name, const std::string& placeholder,
                          const std::string& help, Store store) {
-  app_->add_option(name, StoreEach(name, std::move(store)), help)
-      ->type_name(placeholder)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  AddOption(app_, name, help, std::move(store), /*only_last=*/false)->type_name(placeholder);
 }
 
 void Command::Require(const std::string& name) {

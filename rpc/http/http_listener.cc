@@ -2,7 +2,9 @@
 
 #include <microhttpd.h>
 #include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <utility>
@@ -53,6 +55,21 @@ MHD_Result Answer(void* source, MHD_Connection* connection, const char* path, co
              : Respond(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "text/plain", "not serving\n");
 }
 
+// libmicrohttpd could open the socket itself, but does not say why that failed.
+int Listen(const addrinfo& address, int& error) {
+  const int fd = socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const int on = 1, off = 0;
+  if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) == 0 &&
+      (address.ai_family != AF_INET6 ||
+       setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off)) == 0) &&
+      bind(fd, address.ai_addr, address.ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0) {
+    return fd;
+  }
+  error = errno;
+  if (fd >= 0) close(fd);
+  return -1;
+}
+
 }  // namespace
 
 class HttpListener::Daemon {
@@ -81,17 +98,21 @@ absl::StatusOr<HttpListener> HttpListener::Start(std::string_view address, const
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> addresses(found, freeaddrinfo);
 
-  const internal::SignalsBlocked for_its_thread;
-  MHD_Daemon* daemon = nullptr;
-  for (; found != nullptr && daemon == nullptr; found = found->ai_next) {
-    const unsigned family = found->ai_family == AF_INET6 ? MHD_USE_DUAL_STACK : MHD_NO_FLAG;
-    daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | family, local->port, nullptr, nullptr, Answer,
-        const_cast<Server*>(&server), MHD_OPTION_SOCK_ADDR, found->ai_addr,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes, MHD_OPTION_CONNECTION_LIMIT,
-        kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+  int listener = -1;  // The daemon closes it.
+  int error = 0;
+  for (; found != nullptr && listener < 0; found = found->ai_next) {
+    listener = Listen(*found, error);
   }
-  if (daemon == nullptr) return internal::SystemError(errno, action);
+  if (listener < 0) return internal::SystemError(error, action);
+
+  const internal::SignalsBlocked for_its_thread;
+  MHD_Daemon* const daemon = MHD_start_daemon(
+      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, Answer,
+      const_cast<Server*>(&server), MHD_OPTION_LISTEN_SOCKET, listener,
+      MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes, MHD_OPTION_CONNECTION_LIMIT,
+      kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+  if (daemon == nullptr)
+    return absl::ResourceExhaustedError(action + ": no memory, thread or descriptor is left");
   local->port = MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
   return HttpListener(std::make_unique<Daemon>(daemon), internal::FormatHostPort(*local));
 }

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
+#include <charconv>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -44,8 +44,10 @@ absl::StatusOr<NamedSecret> ParseKey(const std::vector<absl::string_view>& words
   }
   NamedSecret key{words.size() == 2 ? std::string(words[0]) : "default"};
   if (absl::Status status = CheckKeyName(key.name); !status.ok()) return status;
-  const WipedText bytes(absl::HexStringToBytes(hex));
-  std::memcpy(key.secret.data(), bytes.data(), key.secret.size());
+  auto* const secret = reinterpret_cast<uint8_t*>(key.secret.data());
+  for (size_t i = 0; i < key.secret.size(); ++i) {
+    std::from_chars(hex.data() + 2 * i, hex.data() + 2 * i + 2, secret[i], 16);
+  }
   return key;
 }
 

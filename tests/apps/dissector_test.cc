@@ -60,9 +60,20 @@ class Dissector : public ::testing::Test {
 
   // Gives the distinct lines that tshark prints.
   std::set<std::string> Show(const std::string& filter, const std::vector<std::string>& fields) {
-    std::vector<std::string> command = {"tshark", "-n",     "-X", "lua_script:tools/flit.lua",
-                                        "-r",     capture_, "-Y", filter,
-                                        "-T",     "fields"};
+    // Newer versions of tshark run no scripts for root.
+    std::vector<std::string> command = {"unshare",
+                                        "--map-user=1",
+                                        "--map-group=1",
+                                        "tshark",
+                                        "-n",
+                                        "-X",
+                                        "lua_script:tools/flit.lua",
+                                        "-r",
+                                        capture_,
+                                        "-Y",
+                                        filter,
+                                        "-T",
+                                        "fields"};
     for (const std::string& field : fields) command.insert(command.end(), {"-e", field});
     return absl::StrSplit(OutputOf(command), '\n', absl::SkipEmpty());
   }

@@ -8,6 +8,7 @@ flit_library(
     testonly = True,
     hdrs = ["hex_peer.h"],
     deps = [
+        "//tests:hex",
         "//tests/rpc:support",
         "//transport/sim",
     ],

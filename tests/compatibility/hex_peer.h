@@ -6,18 +6,13 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_replace.h"
 #include "flit/rpc/endpoint.h"
+#include "flit/tests/hex.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/transport/sim/network.h"
 
 namespace flit::testing {
 
-// Spaces are for the reader.
-inline std::string Unspaced(const std::string& hex) {
-  return absl::StrReplaceAll(hex, {{" ", ""}});
-}
-inline std::string FromHex(const std::string& hex) { return absl::HexStringToBytes(Unspaced(hex)); }
 inline std::string ToHex(std::span<const std::byte> bytes) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }

@@ -75,7 +75,10 @@ flit_vm_test(
 flit_test(
     name = "parts_test",
     srcs = glob(["*/parts_test.cc"]),
-    deps = ["//rpc:protocol"],
+    deps = [
+        "//rpc:protocol",
+        "//tests:hex",
+    ],
 )
 
 # Scripted stories on the simulated network, one for each rule of the protocol.

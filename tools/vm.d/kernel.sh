@@ -2,7 +2,8 @@
 # The guests' kernel and first file system.
 
 # Debian 12's default, 6.1, has no RDMA FLUSH.
-readonly KERNEL_PACKAGE=linux-image-6.12-amd64
+KERNEL_PACKAGE=linux-image-amd64
+! grep -qx VERSION_CODENAME=bookworm /etc/os-release || KERNEL_PACKAGE=linux-image-6.12-amd64
 readonly BOOT_MODULES=(9p 9pnet_virtio overlay crc32_generic rdma_rxe dummy virtio_net)
 kernel=${XDG_CACHE_HOME:-$HOME/.cache}/flit/vm/$KERNEL_PACKAGE
 
@@ -22,6 +23,7 @@ download_kernel_or_update() {
 unpack_kernel() {
   local release offset length module
   dpkg-deb --extract ./*.deb .
+  [[ -e lib ]] || ln --symbolic usr/lib lib
   release=$(ls lib/modules)
   depmod --basedir . "$release"
   mkdir -p kernel/boot-modules
@@ -55,7 +57,7 @@ fetch_kernel() {
     trap 'rm -rf "$kernel.partial"' EXIT
     cd "$kernel.partial" || exit
     step "Fetching $KERNEL_PACKAGE into $kernel" download_kernel_or_update ||
-      die 125 "cannot download $KERNEL_PACKAGE; apt needs Debian 12's security repository"
+      die 125 "cannot download $KERNEL_PACKAGE; apt needs Debian's repositories, the security one included"
     unpack_kernel
     sync --file-system kernel
     mv kernel "$kernel"

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/support/errors.h"
@@ -11,7 +12,7 @@ namespace flit::masstree::cli {
 void ConnectionFlags::AddTo(apps::Command& command) {
   AddForOneServerTo(
       command, kDefaultPort,
-      "Any dispatch thread of the server, if not 127.0.0.1:" + std::to_string(kDefaultPort));
+      absl::StrCat("Any dispatch thread of the server, if not 127.0.0.1:", kDefaultPort));
   AddJsonTo(command);
 }
 

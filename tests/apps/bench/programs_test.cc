@@ -373,11 +373,11 @@ TEST(Bench, MissingDeviceIsNamed) {
 
 TEST(Bench, HelpAndVersion) {
   for (const auto& [arguments, expected] : {std::pair{"--help", "bandwidth"},
-                                            {"rate --help", "--window N=64"},
+                                            {"rate --help", "--window N(=64| \\[64])"},
                                             {"--version", "flit-bench "}}) {
     const Process process = Finish(Start(arguments));
     EXPECT_EQ(process->exit_status(), 0);
-    EXPECT_THAT(process->output(), HasSubstr(expected));
+    EXPECT_THAT(process->output(), ::testing::ContainsRegex(expected));
   }
 }
 

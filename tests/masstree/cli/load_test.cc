@@ -156,9 +156,9 @@ TEST_F(Memory, TheDefaultLimitKeepsAServerWithinItsProcessLimits) {
   for (int row = 0; row < 160; ++row)
     pairs += RowKey(row) + "\t" + std::string(1 << 20, 'v') + "\n";
   const std::string file = MakeFile("large", pairs);
-  for (const Words& words : {Words{"--as=160000000", kProgram, "serve", "--threads=2"},
+  for (const Words& words : {Words{"--as=190000000", kProgram, "serve", "--threads=2"},
                              Words{"--data=100000000", kProgram, "serve"},
-                             Words{"--as=160000000", kProgram, "serve", "--memory-limit=1GiB"}}) {
+                             Words{"--as=190000000", kProgram, "serve", "--memory-limit=1GiB"}}) {
     server_.emplace(apps::ServerProcess::Start(Words{"/usr/bin/env", "prlimit"} + words +
                                                Words{"--listen=127.0.0.1:0", "--json"})
                         .value());

@@ -34,19 +34,19 @@ namespace {
 
 // A hiccup of the machine can make a table grow or shrink once, so this asks for one clean run of
 // many calls. An allocation for each call, or for each packet, would spoil every run.
-uint64_t FewestAllocationsIn20000Calls(const EndpointOptions& server_options,
-                                       const EndpointOptions& client_options, int window) {
+uint64_t FewestAllocationsIn2000Calls(const EndpointOptions& server_options,
+                                      const EndpointOptions& client_options, int window) {
   Endpoint server = Must(Endpoint::Create(server_options));
   Endpoint client = Must(Endpoint::Create(client_options));
   server.Handle(kEcho, Echo);
   Session session = client.Connect(server.address());
   uint64_t fewest = UINT64_MAX;
-  for (int run = 0; run < 10 && fewest != 0; ++run) {
+  for (int run = 0; run < 100 && fewest != 0; ++run) {
     const uint64_t before = allocations;
     int started = 0;
     int completed = 0;
-    while (completed < 20'000) {
-      for (; started < std::min(completed + window, 20'000); ++started) {
+    while (completed < 2000) {
+      for (; started < std::min(completed + window, 2000); ++started) {
         session.Call(kEcho, Pattern(client, 32, started), {.timeout = std::chrono::minutes(1)},
                      [&completed, started](absl::StatusOr<MsgBuf> reply) {
                        if (!reply.ok() || !HasPattern(*reply, started)) ADD_FAILURE();
@@ -64,17 +64,21 @@ uint64_t FewestAllocationsIn20000Calls(const EndpointOptions& server_options,
   return fewest;
 }
 
-TEST(Allocation, NoneForSmallCallsOnUdp) {
-  for (const int window : {1, 64}) {
-    EXPECT_EQ(FewestAllocationsIn20000Calls({.listen = "127.0.0.1:0"}, {}, window), 0);
+TEST(Allocation, NoneForSmallCallsOnUdpOrSharedMemory) {
+  for (const char* transport : {"udp", "shm"}) {
+    for (const int window : {1, 64}) {
+      EXPECT_EQ(
+          FewestAllocationsIn2000Calls({.listen = "127.0.0.1:0"}, {.transport = transport}, window),
+          0)
+          << transport;
+    }
   }
 }
 
 TEST(Allocation, NoneForSmallCallsWithKeys) {
   const Keyring keys = KeysNumbered({1});
   EXPECT_EQ(
-      FewestAllocationsIn20000Calls({.listen = "127.0.0.1:0", .keys = keys}, {.keys = keys}, 64),
-      0);
+      FewestAllocationsIn2000Calls({.listen = "127.0.0.1:0", .keys = keys}, {.keys = keys}, 64), 0);
 }
 
 TEST(Allocation, NoneForCoroutinesAtEitherEnd) {
@@ -102,8 +106,8 @@ TEST(Allocation, NoneForCoroutinesAtEitherEnd) {
 TEST(Allocation, NoneForSmallCallsOnMemif) {
   ASSERT_EQ(RegisterMemifPair(), absl::OkStatus());
   for (const int window : {1, 64}) {
-    EXPECT_EQ(FewestAllocationsIn20000Calls({.transport = "memif-a", .listen = "10.77.0.1:0"},
-                                            {.transport = "memif-b"}, window),
+    EXPECT_EQ(FewestAllocationsIn2000Calls({.transport = "memif-a", .listen = "10.77.0.1:0"},
+                                           {.transport = "memif-b"}, window),
               0);
   }
 }

@@ -21,6 +21,7 @@ flit_test(
     srcs = glob(["*_test.cc"], exclude = ["rotation_test.cc"]) + ["keyed_pair.h"],
     deps = [
         ":test_keys",
+        "//tests:hex",
         "//tests/sim:support",
     ],
 )

@@ -7,18 +7,18 @@
 #include <random>
 #include <string>
 
-#include "absl/strings/escaping.h"
 #include "flit/rpc/security/endpoint_crypto.h"
 #include "flit/rpc/security/ipsec_gcm.h"
 #include "flit/rpc/security/noise.h"
 #include "flit/rpc/security/session_cipher.h"
+#include "flit/tests/hex.h"
 
 namespace flit::internal::security {
 namespace {
 
+using flit::testing::FromHex;
 using Text = std::string;
 
-Text FromHex(const char* hex) { return absl::HexStringToBytes(hex); }
 Bytes BytesOf(const Text& text) { return std::as_bytes(std::span(text)); }
 std::byte* Into(Text& text) { return reinterpret_cast<std::byte*>(text.data()); }
 

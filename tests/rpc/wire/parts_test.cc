@@ -2,10 +2,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_replace.h"
 #include "flit/rpc/handshake/secrets.h"
 #include "flit/rpc/wire/packet.h"
+#include "flit/tests/hex.h"
 #include "gtest/gtest.h"
 
 namespace flit::internal::wire {
@@ -14,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 std::vector<std::byte> FromHex(const std::string& hex) {
-  const std::string bytes = absl::HexStringToBytes(absl::StrReplaceAll(hex, {{" ", ""}}));
+  const std::string bytes = flit::testing::FromHex(hex);
   const std::span view = std::as_bytes(std::span(bytes));
   return {view.begin(), view.end()};
 }
