@@ -1,6 +1,10 @@
 # Builds Flit's libraries inside another project, through FetchContent or add_subdirectory. It gives
 # the targets of the installed package, and builds only those that are used. See docs/install.md.
 cmake_minimum_required(VERSION 3.21...3.31)
+# Two of a project's dependencies may each bring a copy.
+if(TARGET flit::flit)
+  return()
+endif()
 project(flit CXX)
 
 find_package(PkgConfig REQUIRED)
@@ -23,7 +27,8 @@ function(_flit_set_up target)
   # The project's own warnings, which may be errors, are not meant for Flit.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -w)
   # With no build type, CMake would not optimise at all.
-  if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+  get_directory_property(options COMPILE_OPTIONS)
+  if(NOT "${CMAKE_CXX_FLAGS};${options}" MATCHES "(^|[ ;:])-O")
     target_compile_options(${target} PRIVATE "$<$<CONFIG:>:-O2;-DNDEBUG>")
   endif()
   set_target_properties(${target} PROPERTIES
@@ -72,6 +77,15 @@ elseif(TARGET protobuf::libprotoc OR (protobuf_libdir AND FLIT_LIBPROTOC))
   _flit_find_links(links plugin "absl_strings;protobuf")
   target_link_libraries(flit_protoc-gen-flit PRIVATE
     $<IF:$<TARGET_EXISTS:protobuf::libprotoc>,protobuf::libprotoc,${FLIT_LIBPROTOC}> ${links})
+endif()
+
+# An imported target may be invisible in the directory that calls flit_proto_library.
+if(TARGET protobuf::protoc AND NOT CMAKE_CROSSCOMPILING)
+  get_target_property(is_imported protobuf::protoc IMPORTED)
+  if(is_imported)
+    get_target_property(protoc protobuf::protoc LOCATION)
+    set(FLIT_PROTOC "${protoc}" CACHE FILEPATH "The protoc of the Protobuf that Flit uses")
+  endif()
 endif()
 
 include(packaging/components.cmake)

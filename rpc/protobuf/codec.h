@@ -15,6 +15,14 @@
 
 namespace flit::internal {
 
+// In a debug build, Protobuf 3.21 logs each proto2 string that is not UTF-8, and accepts it.
+// TextCheck cannot refuse those, so it could not keep a peer from filling stderr.
+#if GOOGLE_PROTOBUF_VERSION < 4'000'000 && !defined(NDEBUG)
+using QuietIfDebugging = google::protobuf::LogSilencer;
+#else
+struct QuietIfDebugging {};
+#endif
+
 // Names a message in errors, and decides their codes.
 struct Subject {
   enum Role : uint8_t { kRequest, kResponse };
@@ -48,6 +56,7 @@ template <typename Proto, typename Buffers>
     encoded = *std::move(buffer);
   }
   // Protobuf only logs a string that is not UTF-8. The receiver refuses it.
+  [[maybe_unused]] const QuietIfDebugging quiet{};
   static_cast<void>(
       message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(encoded.data())));
   return absl::OkStatus();
@@ -60,6 +69,7 @@ template <typename Proto>
   if (text.is_on()) [[unlikely]] {
     if (const char* field = text.FindBadField(bytes)) return Unparsable(subject, message, field);
   }
+  [[maybe_unused]] const QuietIfDebugging quiet{};
   if (!message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size()))) [[unlikely]]
     return Unparsable(subject, message, text.FindBadField(bytes));
   if (!message.IsInitialized()) [[unlikely]]

@@ -20,14 +20,13 @@ using Names = std::set<std::string>;
 
 constexpr char kKeywords[] =
     " NULL alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char "
-    "char16_t "
-    "char32_t char8_t class co_await co_return co_yield compl concept const const_cast consteval "
-    "constexpr constinit continue decltype default delete do double dynamic_cast else enum "
-    "explicit export extern false float for friend goto if inline int long mutable namespace new "
-    "noexcept not not_eq nullptr operator or or_eq private protected public register "
-    "reinterpret_cast requires return short signed sizeof static static_assert static_cast struct "
-    "switch template this thread_local throw true try typedef typeid typename union unsigned using "
-    "virtual void volatile wchar_t while xor xor_eq ";
+    "char16_t char32_t char8_t class co_await co_return co_yield compl concept const const_cast "
+    "consteval constexpr constinit continue decltype default delete do double dynamic_cast else "
+    "enum explicit export extern false float for friend goto if inline int long mutable "
+    "namespace new noexcept not not_eq nullptr operator or or_eq private protected public "
+    "register reinterpret_cast requires return short signed sizeof static static_assert "
+    "static_cast struct switch template this thread_local throw true try typedef typeid "
+    "typename union unsigned using virtual void volatile wchar_t while xor xor_eq ";
 
 bool IsKeyword(const std::string& word) { return absl::StrContains(kKeywords, " " + word + " "); }
 

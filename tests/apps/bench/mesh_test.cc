@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -126,22 +128,25 @@ TEST_F(Mesh, WaitsForRankZeroToStart) {
 }
 
 TEST_F(Mesh, RunsUnderOpenMpi) {
-  const Words mpirun = {"TMPDIR=/tmp",
-                        "HOME=" + PathOf(""),
-                        "mpirun.openmpi",
-                        "--allow-run-as-root",
-                        "--oversubscribe",
-                        "--mca",
-                        "plm_rsh_agent",
-                        "false",
-                        "--mca",
-                        "oob_tcp_if_include",
-                        "lo",
-                        "-np"};
+  // The test's own directory has too long a path for a socket.
+  std::string sockets = "/tmp/flit-mpi.XXXXXX";
+  ASSERT_NE(mkdtemp(sockets.data()), nullptr);
+  // Open MPI 5 uses loopback only where there is no other interface.
+  const Words alone = {
+      "unshare", "--map-root-user", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"};
+  const Words mpirun = Words{"TMPDIR=" + sockets, "HOME=" + PathOf("")} + alone +
+                       Words{"mpirun.openmpi",
+                             "--allow-run-as-root",
+                             "--oversubscribe",
+                             "--mca",
+                             "plm_rsh_agent",
+                             "false",
+                             "-np"};
   ExpectEveryCallServedOnce(Succeeds(StartProgram(mpirun + Words{"3"} + Command({}))));
   const Process too_few = Finish(StartProgram(mpirun + Words{"2"} + Command({})));
   EXPECT_EQ(too_few->exit_status(), 2);
   EXPECT_THAT(too_few->errors(), HasSubstr("started 2 ranks, and --hosts lists 3"));
+  std::filesystem::remove_all(sockets);
 }
 
 TEST_F(Mesh, TakesItsRankFromOtherLaunchers) {

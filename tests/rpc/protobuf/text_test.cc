@@ -24,11 +24,10 @@ class BadText : public ::testing::Test {
   }
 
   // The service has no handler, so a request that is parsed gives UNIMPLEMENTED.
-  absl::Status Send(const std::string& bytes) {
+  absl::Status Send(const std::string& bytes, const char* method = "shop.v1.Kinds.List") {
     CaptureStderr();
     const absl::Status status =
-        loop_.session.CallBlocking(MethodIdOf("shop.v1.Kinds.List"), loop_.session.Copy(bytes))
-            .status();
+        loop_.session.CallBlocking(MethodIdOf(method), loop_.session.Copy(bytes)).status();
     logged_ = GetCapturedStderr();
     return status;
   }
@@ -81,6 +80,12 @@ TEST_F(BadText, IsFoundInDamagedMessagesExactlyWhereProtobufFindsIt) {
   }
   EXPECT_GT(bad_strings, 100);
   EXPECT_GT(parsed, 700);
+}
+
+TEST_F(BadText, OfProto2IsAcceptedWithoutALine) {
+  // words.class, with an id and a label.
+  EXPECT_TRUE(absl::IsUnimplemented(Send("\x08\x01\x12\x01\xFF", "shop.v1.Kinds.Imported")));
+  EXPECT_EQ(logged_, "");
 }
 
 TEST(TextCheck, GoesOffAMinuteAfterTheLastBadString) {
