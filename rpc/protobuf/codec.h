@@ -2,6 +2,7 @@
 #pragma once
 
 #include <google/protobuf/message_lite.h>
+#include <google/protobuf/stubs/common.h>
 
 #include <cstddef>
 #include <cstdint>
