@@ -10,7 +10,7 @@ def _sources(target, ctx):
     for source in getattr(ctx.rule.attr, "srcs", []):
         files += source[SourcesInfo].files if SourcesInfo in source else source.files.to_list()
     files = [file for file in files if file.extension == "cc"]
-    flags = [flag for flag in getattr(ctx.rule.attr, "copts", []) if flag.startswith("-f")]
+    flags = [flag for flag in getattr(ctx.rule.attr, "copts", []) if flag.startswith("-f") and "pch" not in flag]
     name = "%s_%s" % (target.label.package.replace("/", "_"), target.label.name.replace("-", "_"))
     own = [(name, tuple(flags), tuple([file.short_path for file in files]))] if files else []
     below = [dep[SourcesInfo].units for dep in getattr(ctx.rule.attr, "deps", [])]

@@ -1,8 +1,12 @@
 load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
 
+# Another workspace's --cxxopt does not reach the tools of its build.
+STANDARD = ["-std=c++20"]
+
 flit_binary(
     name = "protoc-gen-flit",
     srcs = ["main.cc"],
+    copts = STANDARD,
     visibility = ["//visibility:public"],
     deps = [":generator"],
 )
@@ -15,8 +19,7 @@ flit_library(
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
-    # Another workspace's --cxxopt does not reach the tools of its build.
-    copts = ["-std=c++20"],
+    copts = STANDARD,
     deps = [
         "@flit_system//:absl",
         "@flit_system//:libprotoc",
