@@ -68,11 +68,12 @@ template <typename Proto>
 [[gnu::always_inline]] inline absl::Status Decode(Subject subject, std::span<const std::byte> bytes,
                                                   Proto& message, TextCheck& text) {
   if (text.is_on()) [[unlikely]] {
-    if (const char* field = text.FindBadField(bytes)) return Unparsable(subject, message, field);
+    const TextCheck::Finding finding = text.Scan(bytes);
+    if (!finding.is_valid) return Unparsable(subject, message, finding.bad_field);
   }
   [[maybe_unused]] const QuietIfDebugging quiet{};
   if (!message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size()))) [[unlikely]]
-    return Unparsable(subject, message, text.FindBadField(bytes));
+    return Unparsable(subject, message, text.Scan(bytes).bad_field);
   if (!message.IsInitialized()) [[unlikely]]
     return LacksFields(subject, message);
   return absl::OkStatus();

@@ -14,7 +14,6 @@ constexpr Duration kTimeOn = std::chrono::minutes(1);
 // Protobuf's encoding puts these in the low three bits of a field's tag.
 enum WireType : uint8_t { kVarint, kFixed64, kSized, kStartGroup, kEndGroup, kFixed32 };
 
-// It stops at anything malformed, which is for Protobuf to refuse.
 class TextScan {
  public:
   TextScan(std::span<const TextField> fields, std::span<const std::byte> message)
@@ -27,7 +26,7 @@ class TextScan {
 
   const char* bad_field() const { return bad_field_; }
 
-  // Reads to the end of a message or group. Returns whether the scan can go on.
+  // Reads to the end of a message or group. Returns false at the first fault.
   bool ScanMessage(int32_t type) {
     if (!input_.IncrementRecursionDepth()) return false;
     for (uint32_t tag; (tag = input_.ReadTag()) != 0 && (tag & 7) != kEndGroup;) {
@@ -66,17 +65,15 @@ class TextScan {
 
   bool ScanSized(const TextField* field) {
     int size = 0;
-    if (!input_.ReadVarintSizeAsInt(&size)) return false;
+    if (!input_.ReadVarintSizeAsInt(&size) || size > input_.BytesUntilLimit()) return false;
     if (field == nullptr) return input_.Skip(size);
     if (field->type != TextField::kString) {
       const int outer_limit = input_.PushLimit(size);
-      const bool may_go_on = ScanMessage(field->type) && input_.BytesUntilLimit() == 0;
+      const bool is_valid = ScanMessage(field->type) && input_.BytesUntilLimit() == 0;
       input_.PopLimit(outer_limit);
-      return may_go_on;
+      return is_valid;
     }
-    // Protobuf checks a string even if it runs past the end of its message.
-    const std::span<const uint8_t> rest = bytes_.subspan(input_.CurrentPosition());
-    const std::span<const uint8_t> text = rest.first(std::min<size_t>(size, rest.size()));
+    const std::span<const uint8_t> text = bytes_.subspan(input_.CurrentPosition(), size);
     if (utf8::is_valid(text.begin(), text.end())) return input_.Skip(size);
     bad_field_ = field->full_name;
     return false;
@@ -90,15 +87,15 @@ class TextScan {
 
 }  // namespace
 
-const char* TextCheck::FindBadField(std::span<const std::byte> message, Instant now) {
+TextCheck::Finding TextCheck::Scan(std::span<const std::byte> message, Instant now) {
   TextScan scan(fields_, message);
-  scan.ScanMessage(type_);
-  if (scan.bad_field() != nullptr) {
+  const bool is_valid = scan.ScanMessage(type_);
+  if (!is_valid) {
     on_until_.store(now + kTimeOn, std::memory_order_relaxed);
   } else if (Instant until = on_until_.load(std::memory_order_relaxed); until <= now) {
     on_until_.compare_exchange_strong(until, Instant(), std::memory_order_relaxed);
   }
-  return scan.bad_field();
+  return {is_valid, scan.bad_field()};
 }
 
 }  // namespace flit::internal

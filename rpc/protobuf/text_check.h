@@ -23,17 +23,22 @@ struct TextField {
   const char* full_name;
 };
 
-// There is one for each method's request and response. It is off until Protobuf has refused a
-// string, and stays on until a minute has passed without another.
+// There is one for each method's request and response. It is off until a message has been
+// refused, and stays on until a minute has passed without another.
 class TextCheck {
  public:
+  struct Finding {
+    bool is_valid;
+    const char* bad_field;  // Null unless the fault is a string.
+  };
+
   constexpr TextCheck(std::span<const TextField> fields, int32_t type)
       : fields_(fields), type_(type) {}
 
   bool is_on() const { return on_until_.load(std::memory_order_relaxed) != Instant(); }
 
-  // The name of the first bad field, or null. Thread-safe.
-  const char* FindBadField(std::span<const std::byte> message, Instant now = Instant::clock::now());
+  // Thread-safe. A malformed message is invalid too: Protobuf may read on, and log a string in it.
+  Finding Scan(std::span<const std::byte> message, Instant now = Instant::clock::now());
 
  private:
   const std::span<const TextField> fields_;

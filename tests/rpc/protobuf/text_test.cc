@@ -82,6 +82,11 @@ TEST_F(BadText, IsFoundInDamagedMessagesExactlyWhereProtobufFindsIt) {
   EXPECT_GT(parsed, 700);
 }
 
+TEST_F(BadText, IsNotLoggedWhereAPartClaimsMoreBytesThanItsOwnerHas) {
+  EXPECT_TRUE(absl::IsInvalidArgument(Send(std::string("\x1A\x02\x1A\x03") + kBadTitle)));
+  EXPECT_EQ(logged_, "");
+}
+
 TEST_F(BadText, OfProto2IsAcceptedWithoutALine) {
   // words.class, with an id and a label.
   EXPECT_TRUE(absl::IsUnimplemented(Send("\x08\x01\x12\x01\xFF", "shop.v1.Kinds.Imported")));
@@ -95,10 +100,10 @@ TEST(TextCheck, GoesOffAMinuteAfterTheLastBadString) {
   internal::TextCheck check(kFields, 0);
   const Instant start(1h);
   EXPECT_FALSE(check.is_on());
-  EXPECT_STREQ(check.FindBadField(std::as_bytes(std::span(kBadTitle, 3)), start), "a.B.c");
-  EXPECT_EQ(check.FindBadField({}, start + 59s), nullptr);
+  EXPECT_STREQ(check.Scan(std::as_bytes(std::span(kBadTitle, 3)), start).bad_field, "a.B.c");
+  EXPECT_TRUE(check.Scan({}, start + 59s).is_valid);
   EXPECT_TRUE(check.is_on());
-  EXPECT_EQ(check.FindBadField({}, start + 60s), nullptr);
+  EXPECT_TRUE(check.Scan({}, start + 60s).is_valid);
   EXPECT_FALSE(check.is_on());
 }
 
