@@ -21,12 +21,14 @@ namespace {
 
 constexpr uint64_t kBlock = 4096;
 
-// The whole pages of memory that hold `range`. A page may be larger than a block.
-Range PagesOf(Range range) {
-  const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  const uint64_t start = range.offset / page * page;
-  return {start, (range.end() - start + page - 1) / page * page};
+// The whole units of `unit` bytes that hold `range`.
+Range Widen(Range range, uint64_t unit) {
+  const uint64_t start = range.offset / unit * unit;
+  return {start, (range.end() - start + unit - 1) / unit * unit};
 }
+
+// A page of memory may be larger than a block.
+Range PagesOf(Range range) { return Widen(range, static_cast<uint64_t>(sysconf(_SC_PAGESIZE))); }
 
 // The file is written with system calls, which report a full or failing disk where a store into a
 // mapping would raise SIGBUS.
@@ -75,8 +77,7 @@ class FileMedium final : public Medium {
 
   absl::Status Scan(Range range, const Visitor& visit) override {
     if (range.length == 0) return absl::OkStatus();
-    const uint64_t start = range.offset / kBlock * kBlock;
-    const uint64_t length = (range.end() - start + kBlock - 1) / kBlock * kBlock;
+    const auto [start, length] = Widen(range, kBlock);
     const std::unique_ptr<void, decltype(&std::free)> buffer(std::aligned_alloc(kBlock, length),
                                                              std::free);
     if (buffer == nullptr) return absl::ResourceExhaustedError("the server is out of memory");

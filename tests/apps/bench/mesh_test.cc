@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
-#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +11,7 @@
 #include "flit/apps/bench/calls/methods.h"
 #include "flit/apps/bench/mesh/hosts.h"
 #include "flit/apps/cli/report.h"
+#include "flit/apps/disk/temporary_directory.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/tests/apps/program_checks.h"
 
@@ -129,12 +128,11 @@ TEST_F(Mesh, WaitsForRankZeroToStart) {
 
 TEST_F(Mesh, RunsUnderOpenMpi) {
   // The test's own directory has too long a path for a socket.
-  std::string sockets = "/tmp/flit-mpi.XXXXXX";
-  ASSERT_NE(mkdtemp(sockets.data()), nullptr);
+  const auto sockets = apps::TemporaryDirectory::Create("flit-mpi", "/tmp").value();
   // Open MPI 5 uses loopback only where there is no other interface.
   const Words alone = {
       "unshare", "--map-root-user", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "sh"};
-  const Words mpirun = Words{"TMPDIR=" + sockets, "HOME=" + PathOf("")} + alone +
+  const Words mpirun = Words{"TMPDIR=" + sockets.path(), "HOME=" + PathOf("")} + alone +
                        Words{"mpirun.openmpi",
                              "--allow-run-as-root",
                              "--oversubscribe",
@@ -146,7 +144,6 @@ TEST_F(Mesh, RunsUnderOpenMpi) {
   const Process too_few = Finish(StartProgram(mpirun + Words{"2"} + Command({})));
   EXPECT_EQ(too_few->exit_status(), 2);
   EXPECT_THAT(too_few->errors(), HasSubstr("started 2 ranks, and --hosts lists 3"));
-  std::filesystem::remove_all(sockets);
 }
 
 TEST_F(Mesh, TakesItsRankFromOtherLaunchers) {
