@@ -12,6 +12,7 @@ component(
         "rpc/cluster/replica_channel.h",
         "rpc/cluster/replica_set.h",
         "rpc/cluster/replicas.h",
+        "rpc/context/*.h",
         "transport/time.h",
         "version.h",
     ],

@@ -44,10 +44,26 @@ _flit_sources(flit rpc_core "-fno-tree-slp-vectorize"
   rpc/runtime/sleep.cc
   rpc/runtime/task.cc
   rpc/runtime/unseal.cc
-  rpc/runtime/worker_pool.cc)
+  rpc/runtime/worker_pool.cc
+  rpc/streams/carrier.cc
+  rpc/streams/client_carrier.cc
+  rpc/streams/client_end.cc
+  rpc/streams/client_streams.cc
+  rpc/streams/handler_threads.cc
+  rpc/streams/hub.cc
+  rpc/streams/inflow.cc
+  rpc/streams/outflow.cc
+  rpc/streams/server_carrier.cc
+  rpc/streams/server_end.cc
+  rpc/streams/server_streams.cc
+  rpc/streams/stream.cc
+  rpc/streams/stream_end.cc
+  rpc/streams/waiting.cc)
 _flit_sources(flit rpc_protocol "-fno-tree-slp-vectorize"
   rpc/client/client.cc
   rpc/client/client_calls.cc
+  rpc/client/client_context.cc
+  rpc/client/client_extras.cc
   rpc/client/client_session.cc
   rpc/client/client_transfers.cc
   rpc/client/connection.cc
@@ -57,6 +73,10 @@ _flit_sources(flit rpc_protocol "-fno-tree-slp-vectorize"
   rpc/client/session_states.cc
   rpc/client/small_calls.cc
   rpc/client/watchdog.cc
+  rpc/context/interceptor.cc
+  rpc/context/metadata.cc
+  rpc/context/parent.cc
+  rpc/context/tracing.cc
   rpc/handshake/client_handshake.cc
   rpc/handshake/handshake_setup.cc
   rpc/handshake/key_offers.cc
@@ -83,12 +103,14 @@ _flit_sources(flit rpc_protocol "-fno-tree-slp-vectorize"
   rpc/server/handler_table.cc
   rpc/server/kept_replies.cc
   rpc/server/orders.cc
+  rpc/server/reply_context.cc
   rpc/server/server_calls.cc
   rpc/server/server_session.cc
   rpc/server/server_transfers.cc
   rpc/server/session_table.cc
   rpc/server/verdict.cc
   rpc/transfer/bulk_layout.cc
+  rpc/transfer/context.cc
   rpc/transfer/manifest.cc
   rpc/transfer/reassembly.cc
   rpc/wire/packet.cc)
@@ -136,6 +158,7 @@ _flit_sources(protobuf rpc_protobuf_protobuf ""
   rpc/protobuf/calling.cc
   rpc/protobuf/codec.cc
   rpc/protobuf/serving.cc
+  rpc/protobuf/streaming.cc
   rpc/protobuf/text_check.cc)
 
 _flit_component(security lib/libflit-security.a include "flit" "libcrypto")
@@ -303,6 +326,7 @@ _flit_sources(erpc-verbs rpc_erpc_verbs ""
 _flit_sources(protoc-gen-flit rpc_protobuf_plugin_generator ""
   rpc/protobuf/plugin/comments.cc
   rpc/protobuf/plugin/generator.cc
+  rpc/protobuf/plugin/method_patterns.cc
   rpc/protobuf/plugin/names.cc
   rpc/protobuf/plugin/service_header.cc
   rpc/protobuf/plugin/text_fields.cc)

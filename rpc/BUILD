@@ -17,7 +17,7 @@ VOCABULARY = [name + ".h" for name in "bulk call function method msg_buf options
 # Joining neighbouring fields into one wide load stalls the processor when they were stored apart.
 SCALAR = ["-fno-tree-slp-vectorize"]
 
-PROTOCOL = "wire memory link handshake transfer rdma server client".split(" ")
+PROTOCOL = "context wire memory link handshake transfer rdma server client".split(" ")
 
 flit_library(
     name = "rpc",
@@ -30,9 +30,9 @@ flit_library(
 
 flit_library(
     name = "core",
-    srcs = glob(["api/*.cc", "runtime/*.cc"]),
+    srcs = glob(["api/*.cc", "runtime/*.cc", "streams/*.cc"]),
     copts = SCALAR,
-    hdrs = glob(["*.h", "api/*.h", "runtime/*.h"], exclude = VOCABULARY),
+    hdrs = glob(["*.h", "api/*.h", "runtime/*.h", "streams/*.h"], exclude = VOCABULARY),
     visibility = [":internal"],
     deps = [
         ":protocol",

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "flit/rpc/bulk.h"
+#include "flit/rpc/context/metadata.h"
+#include "flit/rpc/context/parent.h"
 #include "flit/rpc/function.h"
 #include "flit/rpc/msg_buf.h"
 #include "flit/transport/time.h"
@@ -63,6 +66,12 @@ struct CallOptions {
   bool idempotent = false;
   // A replica set sends the calls that have one key to one thread of one replica.
   std::optional<HashKey> hash_key = {};
+  // For the server's interceptors and handler. Past kMaxMetadataBytes the call is refused.
+  Metadata metadata = {};
+  // If set, it gets the server's metadata just before the callback runs, and must last until then.
+  Metadata* reply_metadata = nullptr;
+  // The request or stream that is being served, whose deadline, cancellation and trace it inherits.
+  Parent parent = {};
 };
 
 // CallOptions without the memory, for coroutines and typed calls. It must stay trivial to destroy:
@@ -73,12 +82,25 @@ struct CallLimits {
   bool wait_for_ready = false;
   bool idempotent = false;
   std::optional<HashKey> hash_key = {};
+  // These two are copied as the call begins.
+  const Metadata* metadata = nullptr;
+  std::span<const Bulk> bulk = {};
+  Metadata* reply_metadata = nullptr;
+  ParentRef parent = {};
 };
 
 namespace internal {
-inline CallOptions OptionsOf(const CallLimits& limits, MsgBuf reply_buffer = {}) {
-  return {limits.timeout,        limits.deadline,   std::move(reply_buffer), {},
-          limits.wait_for_ready, limits.idempotent, limits.hash_key};
+[[gnu::cold]] void CopyContext(const CallLimits& from, CallOptions& to);
+
+[[gnu::always_inline]] inline CallOptions OptionsOf(const CallLimits& limits,
+                                                    MsgBuf reply_buffer = {}) {
+  CallOptions options = {limits.timeout,        limits.deadline,   std::move(reply_buffer), {},
+                         limits.wait_for_ready, limits.idempotent, limits.hash_key,         {},
+                         limits.reply_metadata};
+  if (limits.metadata != nullptr || !limits.bulk.empty() || limits.parent.lineage() != nullptr)
+      [[unlikely]]
+    CopyContext(limits, options);
+  return options;
 }
 }  // namespace internal
 

@@ -50,6 +50,9 @@ class Channel {
   absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request,
                                       CallOptions options = {}) const;
 
+  // Like Session::OpenStream. Use the stream's callbacks or blocking forms.
+  ClientStream OpenStream(MethodId method, StreamOptions options = {}) const;
+
   // Completes the call with CANCELLED, unless its outcome is settled before the channel's thread
   // gets to that.
   void Cancel(CallId call) const;

@@ -20,6 +20,7 @@
 #include "flit/rpc/request.h"
 #include "flit/rpc/session.h"
 #include "flit/rpc/stats.h"
+#include "flit/rpc/stream.h"
 #include "flit/rpc/task.h"
 #include "flit/transport/time.h"
 
@@ -68,6 +69,15 @@ class Endpoint {
     requires std::same_as<std::invoke_result_t<Coroutine&, Request>, Task<>>
   void Handle(MethodId method, Coroutine handler) {
     Handle(method, AsHandler(std::move(handler)));
+  }
+
+  // The same for a method that streams. A kOnWorker handler gets a thread for each stream.
+  void HandleStream(MethodId method, StreamHandler handler);
+  void HandleStream(MethodId method, RunOn where, StreamHandler handler);
+  template <typename Coroutine>
+    requires std::same_as<std::invoke_result_t<Coroutine&, ServerStream>, Task<>>
+  void HandleStream(MethodId method, Coroutine handler) {
+    HandleStream(method, AsStreamHandler(std::move(handler)));
   }
 
   // Serves all of `methods`, or else none. ALREADY_EXISTS names both methods that have one id.
@@ -140,7 +150,8 @@ class Endpoint {
 
   // Refuses new sessions and calls from now on, as "did not run". Those accepted go on.
   void BeginShutdown();
-  // Whether every accepted call is answered, and its client has the answer or has gone quiet.
+  // Whether every accepted call is answered and every stream has ended, and their clients know
+  // that or have gone quiet.
   bool IsDrained();
 
   // Gives up this thread's claim, so that the next thread to use the endpoint owns it. The caller

@@ -12,6 +12,7 @@
 namespace flit {
 
 class Request;
+class ServerStream;
 
 // The client of a request. Later releases may add fields.
 struct Peer {
@@ -21,6 +22,7 @@ struct Peer {
 };
 
 using Handler = Function<void(Request)>;
+using StreamHandler = Function<void(ServerStream)>;
 
 enum class RunOn : uint8_t { kDispatchThread, kWorker };
 inline constexpr RunOn kOnDispatchThread = RunOn::kDispatchThread;
@@ -33,8 +35,11 @@ struct MethodDefinition {
   RunOn run_on = kOnDispatchThread;
   Handler handler = {};
   // The most calls of it that may be queued or unanswered on one endpoint; more are refused. Zero:
-  // seven eighths of Limits::max_active_handlers.
+  // seven eighths of Limits::max_active_handlers. For a method that streams, it counts open
+  // streams, and zero sets no limit.
   uint32_t max_active = 0;
+  // In place of `handler`, for a method that streams.
+  StreamHandler stream_handler = {};
 };
 
 namespace internal {

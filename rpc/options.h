@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "flit/base/log_sink.h"
+#include "flit/rpc/context/interceptor.h"
 #include "flit/transport/time.h"
 
 namespace flit {
@@ -85,6 +86,13 @@ struct Limits {
   size_t pool_bytes = SIZE_MAX;
   // One session's part of `max_active_handlers`. It is also never more than two windows.
   uint32_t max_active_handlers_per_session = UINT32_MAX;
+  // Streams that others have open to this endpoint; and, separately, that it has open to others.
+  uint32_t max_streams = 262'144;
+  uint32_t max_streams_per_session = 131'072;
+  // Memory for the unread messages of fast streams, beyond the 16 KiB that every stream may hold.
+  size_t stream_bytes = size_t{256} << 20;
+  // Streams whose handlers are kOnWorker. Each has a thread to itself.
+  uint32_t max_stream_threads = 1024;
 };
 
 // docs/congestion.md explains these. A session's client paces it, in both directions.
@@ -192,6 +200,7 @@ struct EndpointOptions {
   // A session that has been idle this long pings its server before it sends a call, so that a
   // restart meanwhile loses none. That costs the call a round trip. kForever: never.
   SaturatingDuration check_after_idle = std::chrono::milliseconds(500);
+  Interceptors interceptors = {};
 };
 
 }  // namespace flit

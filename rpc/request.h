@@ -61,6 +61,14 @@ class Request {
   MethodId method() const { return view().method; }
   const Peer& peer() const;
 
+  // What the client and the interceptors have attached. It lasts until the request is answered.
+  const Metadata& metadata() const;
+  // Goes back with the reply or the failure. What fails Metadata::Check turns a reply into
+  // INTERNAL.
+  void AddReplyMetadata(std::string_view key, std::string_view value) const;
+  // For a nested call's `parent`, to which a Request also converts by itself.
+  Parent AsParent() const;
+
   // When the client stops waiting, on this endpoint's clock; kNever if it does not.
   Instant deadline() const { return view().deadline; }
 
@@ -86,7 +94,7 @@ class Request {
   void Reply(Message reply = {}) &&;
 
   // The client gets the code and the first 900 bytes of the message, or as many as fit a packet, in
-  // whole UTF-8 characters. OK is sent as INTERNAL.
+  // whole UTF-8 characters; and the payloads, up to kMaxMetadataBytes. OK is sent as INTERNAL.
   void Fail(const absl::Status& status) &&;
 
   // Like Fail, but tells the client that the call did not run, and so is safe to retry. Use it only

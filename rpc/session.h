@@ -12,6 +12,7 @@
 #include "flit/rpc/msg_buf.h"
 #include "flit/rpc/pending_call.h"
 #include "flit/rpc/stats.h"
+#include "flit/rpc/stream.h"
 
 namespace flit {
 
@@ -56,6 +57,10 @@ class Session {
   // FAILED_PRECONDITION.
   absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request, CallOptions options = {});
 
+  // Opens a stream, which leaves with the next poll, together with what is written before that. A
+  // failure to open shows as the stream's end.
+  ClientStream OpenStream(MethodId method, StreamOptions options = {});
+
   // Completes the call with CANCELLED, in this poll or the next, and tells its handler. Returns
   // false if the call's outcome was already settled.
   bool Cancel(CallId call);
@@ -82,12 +87,15 @@ class Session {
   SessionStats stats() const;
 
  private:
+  friend class Channel;
   friend class Endpoint;
   friend class internal::Membership;
   friend class ReplicaSet;
 
   Session(internal::Core* core, internal::ClientSession* session)
       : core_(core), session_(session) {}
+
+  ClientStream OpenFromAnyThread(MethodId method, StreamOptions options) const;
 
   internal::Core* core_ = nullptr;
   internal::ClientSession* session_ = nullptr;

@@ -97,6 +97,11 @@ struct EndpointStats {
   uint64_t congestion_marks = 0;     // ECN marks that this client has seen, or been told of.
   uint64_t packets_reordered = 0;    // Packets that waited for one that they had overtaken.
   uint64_t shared_memory_peers = 0;  // Now: pairs of rings, each shared with one other endpoint.
+  uint64_t client_streams = 0;       // Now.
+  uint64_t server_streams = 0;       // Now.
+  uint64_t stream_messages_written = 0;
+  uint64_t stream_messages_read = 0;
+  uint64_t stream_bytes = 0;  // Now: the part of Limits::stream_bytes that streams hold.
 };
 
 // One of the rails of a session's present connection.

@@ -46,6 +46,10 @@ absl::StatusOr<MsgBuf> Channel::CallBlocking(MethodId method, Message request,
   return existing().CallBlocking(method, std::move(request), std::move(options));
 }
 
+ClientStream Channel::OpenStream(MethodId method, StreamOptions options) const {
+  return existing().link().OpenFromAnyThread(method, std::move(options));
+}
+
 void Channel::Cancel(CallId call) const { existing().Cancel(call); }
 
 MsgBuf Channel::Allocate(size_t size) const {

@@ -29,6 +29,10 @@ bool Within(T value, std::type_identity_t<T> least, std::type_identity_t<T> most
 
 bool IsFraction(double value) { return value > 0 && value <= 1; }
 
+bool AreAllSet(const std::vector<Interceptor>& interceptors) {
+  return std::ranges::all_of(interceptors, [](const Interceptor& each) { return each != nullptr; });
+}
+
 }  // namespace
 
 absl::Status CheckOptions(const EndpointOptions& options) {
@@ -61,6 +65,11 @@ absl::Status CheckOptions(const EndpointOptions& options) {
       {limits.max_active_handlers_per_session > 0, "limits.max_active_handlers_per_session",
        "positive"},
       {limits.max_active_handlers > 0, "limits.max_active_handlers", "positive"},
+      {limits.max_streams > 0, "limits.max_streams", "positive"},
+      {limits.max_streams_per_session > 0, "limits.max_streams_per_session", "positive"},
+      {limits.max_stream_threads > 0, "limits.max_stream_threads", "positive"},
+      {AreAllSet(options.interceptors.client) && AreAllSet(options.interceptors.server),
+       "each of interceptors", "a function, not empty"},
       {limits.reassembly_bytes > 0, "limits.reassembly_bytes", "positive"},
       {limits.reassembly_bytes_per_session > 0, "limits.reassembly_bytes_per_session", "positive"},
       {limits.retained_bytes > 0, "limits.retained_bytes", "positive"},

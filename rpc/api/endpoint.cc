@@ -11,6 +11,7 @@
 #include "flit/rpc/runtime/inherited.h"
 #include "flit/rpc/runtime/registered_memory.h"
 #include "flit/rpc/runtime/sleep.h"
+#include "flit/rpc/streams/endpoint_streams.h"
 
 namespace flit {
 namespace {
@@ -29,6 +30,16 @@ Core& Owned(Core* core, const char* operation) {
 }
 
 absl::Status AddMethods(Core& core, std::vector<MethodDefinition> methods) {
+  for (MethodDefinition& method : methods) {
+    if (!method.stream_handler) continue;
+    if (method.handler) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("method ", method.id, " has both a handler and a stream_handler"));
+    }
+    method.handler = [&streams = internal::EndpointStreams::Of(core).server()](Request open) {
+      streams.OnOpen(std::move(open));
+    };
+  }
   return core.server_context().handlers.Add(std::move(methods), core.options());
 }
 
@@ -51,7 +62,9 @@ absl::StatusOr<Endpoint> Endpoint::Create(const EndpointOptions& options) {
 Endpoint::Endpoint(const EndpointOptions& options, internal::OpenedRails rails,
                    internal::Shard shard)
     : core_(new Core(options, std::move(rails.devices), std::move(rails.environment),
-                     std::move(shard))) {}
+                     std::move(shard))) {
+  core_->SetStreams(std::make_unique<internal::EndpointStreams>(*core_));
+}
 
 Endpoint::Endpoint(Endpoint&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}
 
@@ -82,9 +95,25 @@ void Endpoint::Handle(MethodId method, RunOn where, Handler handler) {
   if (where == kOnWorker) core.dispatcher().workers().Start().IgnoreError();
 }
 
+void Endpoint::HandleStream(MethodId method, StreamHandler handler) {
+  HandleStream(method, kOnDispatchThread, std::move(handler));
+}
+
+void Endpoint::HandleStream(MethodId method, RunOn where, StreamHandler handler) {
+  Core& core = Owned(core_, "Endpoint::HandleStream");
+  std::vector<MethodDefinition> methods;
+  methods.push_back({.id = method, .run_on = where, .stream_handler = std::move(handler)});
+  if (const absl::Status status = AddMethods(core, std::move(methods)); !status.ok()) {
+    internal::Die(absl::StrCat("Endpoint::HandleStream: ", status.message()));
+  }
+}
+
 absl::Status Endpoint::Register(std::vector<MethodDefinition> methods) {
   Core& core = Owned(core_, "Endpoint::Register");
-  if (std::ranges::count(methods, kOnWorker, &MethodDefinition::run_on) != 0) {
+  const auto needs_workers = [](const MethodDefinition& method) {
+    return method.run_on == kOnWorker && !method.stream_handler;
+  };
+  if (std::ranges::any_of(methods, needs_workers)) {
     if (absl::Status status = core.dispatcher().workers().Start(); !status.ok()) return status;
   }
   return AddMethods(core, std::move(methods));

@@ -8,6 +8,7 @@
 #include "flit/rpc/client/not_run.h"
 #include "flit/rpc/runtime/core.h"
 #include "flit/rpc/runtime/inherited.h"
+#include "flit/rpc/streams/endpoint_streams.h"
 
 namespace flit {
 namespace {
@@ -86,8 +87,8 @@ PendingCall Session::CallWithBulk(MethodId method, Message request, std::span<co
                                   CallLimits limits) {
   RequireNotEmpty(session_);
   if (!core_->TakeOwnership()) return PendingCall(WhyNotOwner(*core_));
+  limits.bulk = bulk;
   CallOptions options = internal::OptionsOf(limits);
-  options.bulk.assign(bulk.begin(), bulk.end());
   return {*core_, *session_, method, std::move(request), &options};
 }
 
@@ -105,6 +106,24 @@ absl::StatusOr<MsgBuf> Session::CallBlocking(MethodId method, Message request,
                      [&](absl::StatusOr<MsgBuf> reply) { outcome.emplace(std::move(reply)); });
   while (!outcome) core.RunOnce(kForever);
   return *std::move(outcome);
+}
+
+ClientStream Session::OpenStream(MethodId method, StreamOptions options) {
+  RequireNotEmpty(session_);
+  // A blocking wait polls only an endpoint that its thread has claimed.
+  core_->TakeOwnership();
+  return OpenFromAnyThread(method, std::move(options));
+}
+
+ClientStream Session::OpenFromAnyThread(MethodId method, StreamOptions options) const {
+  const uint64_t id = internal::ObjectPool<internal::ClientSession>::IdOf(session_);
+  return internal::EndpointStreams::Of(*core_).client().Open(
+      method, std::move(options),
+      [id](internal::Client& client, internal::ClientCall& call, const CallOptions&) {
+        internal::ClientSession* session = client.FindSession(id);
+        if (session != nullptr) return session->Start(call);
+        client.Fail(call, NotRun(absl::CancelledError("the session was destroyed")));
+      });
 }
 
 bool Session::Cancel(CallId call) {

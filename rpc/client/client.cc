@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/client/not_run.h"
+#include "flit/rpc/context/tracing.h"
 #include "flit/rpc/transfer/manifest.h"
 
 namespace flit::internal {
@@ -49,10 +50,63 @@ void Client::Succeed(ClientCall& call, MsgBuf reply) {
     call.reply.Resize(reply.size(), kUninitialized);
     CopyBytes(reply, call.reply.data());
   }
-  ++client_.calls_succeeded;
-  if (call.done)
-    client_.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
-  client_.calls.Delete(&call);
+  if (call.extras != nullptr) call.extras->reply_has_context = false;
+  client_.Succeed(call);
+}
+
+void ClientContext::OnPush(Sender& session, std::span<const std::byte> batch) const {
+  auto& pushed_to = static_cast<ClientSession&>(session);
+  if (pushed_to.state() != SessionState::kClosed) streams->OnPush(pushed_to, batch);
+}
+
+bool Client::AddContext(ClientCall& call, CallOptions* given) {
+  if (call.method >= kFirstReservedMethod) return true;
+  CallOptions none;
+  CallOptions& options = given != nullptr ? *given : none;
+  const Lineage* parent = options.parent.lineage();
+  if (parent != nullptr && parent->deadline != kNever) {
+    if (!options.timeout) call.timeout = kForever;
+    call.deadline = std::min(call.deadline, std::max(parent->deadline, Instant{}));
+  }
+  ClientExtras& extras = call.EnsureExtras();
+  extras.reply_metadata = options.reply_metadata;
+  extras.info.method = call.method;
+  if (client_.has_interceptors)
+    extras.info.deadline = std::min(call.deadline, After(client_.clock.Now(), call.timeout));
+  absl::Status refusal =
+      extras.Prepare(std::move(options.metadata), options.parent,
+                     client_.options.interceptors.client, client_.barrier, client_.clock);
+  if (!refusal.ok()) {
+    Fail(call, NotRun(std::move(refusal)));
+    return false;
+  }
+  if (parent != nullptr) {
+    const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
+    extras.parent_watch.emplace(parent->cancelled, [this, id] { client_.cancel_soon(id); });
+  }
+  const Metadata& metadata = extras.info.metadata;
+  if (metadata.empty()) return true;
+  extras.is_only_trace = std::ranges::all_of(metadata, IsTraceKey, &Metadata::Entry::key);
+  AddToRequest(call, {.metadata = metadata});
+  return true;
+}
+
+void Client::AddToRequest(ClientCall& call, const Context& context) {
+  const std::string encoded = context.Encode();
+  call.request = WithFront(encoded, call.request, client_.pool);
+  call.EnsureExtras().context_bytes = encoded.size();
+}
+
+ClientCall& Client::NewOwnCall(MethodId method, Message request, Instant deadline,
+                               ReplyCallback done) {
+  ++client_.calls_started;
+  ClientCall& call = *client_.calls.New(method, std::move(request), std::move(done), kForever);
+  call.deadline = deadline;
+  return call;
+}
+
+void Client::CancelIfThere(CallId id) {
+  if (client_.calls.Find(static_cast<uint64_t>(id)) != nullptr) Cancel(id);
 }
 
 void Client::Review(uint64_t session_id, Instant now) {
@@ -69,9 +123,12 @@ bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
   }
   const size_t most_inline = client_.options.inline_bulk_bytes;
   const size_t size = manifest::SizeOf(layouts, most_inline);
-  MsgBuf prefix = client_.pool.Allocate(size + call.request.prefix().size());
-  const size_t contents = manifest::Write(layouts, most_inline, prefix.data());
-  CopyBytes(call.request.prefix(), prefix.data() + size);
+  const std::span<const std::byte> front = call.request.prefix();
+  const size_t context_bytes = call.has_context() ? call.extras->context_bytes : 0;
+  MsgBuf prefix = client_.pool.Allocate(size + front.size());
+  CopyBytes(front.first(context_bytes), prefix.data());
+  const size_t contents = manifest::Write(layouts, most_inline, prefix.data() + context_bytes);
+  CopyBytes(front.subspan(context_bytes), prefix.data() + context_bytes + size);
   client_.stats.bulk_bytes += contents;
   client_.stats.tx_bytes_copied += contents + call.request.prefix().size();
   call.request = Message(std::move(prefix), call.request.body());
@@ -105,6 +162,7 @@ void Client::RunDeferredWork() {
     ClientCall* call = client_.failed.PopFront();
     if (call->is_routed && call->routing.router->Reroute(*call)) continue;
     ++client_.stats.calls_failed;
+    if (call->extras != nullptr) client_.Conclude(*call);
     if (call->done) {
       client_.barrier.Run("a call's callback", [&] { call->done(std::move(call->status)); });
     }

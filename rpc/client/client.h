@@ -10,6 +10,7 @@
 #include "flit/rpc/client/bounces.h"
 #include "flit/rpc/client/client_context.h"
 #include "flit/rpc/client/client_session.h"
+#include "flit/rpc/transfer/context.h"
 #include "flit/rpc/wire/packet.h"
 
 namespace flit::internal {
@@ -18,7 +19,7 @@ class Client {
  public:
   // The arguments are the first members of a ClientContext.
   template <typename... EndpointParts>
-  explicit Client(EndpointParts&... parts) : client_{parts...} {
+  explicit Client(EndpointParts&&... parts) : client_{std::forward<EndpointParts>(parts)...} {
     client_.recent.SetReview([this](uint64_t id, Instant now) { Review(id, now); });
   }
 
@@ -41,9 +42,13 @@ class Client {
       call.deadline = std::max(options->deadline, Instant{});
       call.waits_for_ready = options->wait_for_ready;
       call.reply = std::move(options->reply_buffer);
-      if (!options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
-        return id;
     }
+    if (Seldom(client_.has_interceptors) || (options != nullptr && HasContext(*options)))
+        [[unlikely]] {
+      if (!AddContext(call, options)) return id;
+    }
+    if (options != nullptr && !options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
+      return id;
     if constexpr (std::is_base_of_v<CallRouter, Target>) {
       target.Start(call, options);
     } else {
@@ -52,6 +57,12 @@ class Client {
     return id;
   }
 
+  // A call of Flit's own, which no interceptor sees. The caller starts it.
+  ClientCall& NewOwnCall(MethodId method, Message request, Instant deadline, ReplyCallback done);
+  void AddToRequest(ClientCall& call, const Context& context);
+  void SetStreamListener(ClientStreamListener& streams) { client_.streams = &streams; }
+
+  void CancelIfThere(CallId id);
   bool Cancel(ClientSession& session, CallId id) {
     ClientCall* call = client_.calls.Find(static_cast<uint64_t>(id));
     return call != nullptr && session.Cancel(*call);
@@ -66,7 +77,10 @@ class Client {
     return true;
   }
   void ReplaceCallback(CallId id, ReplyCallback done) {
-    client_.calls.Find(static_cast<uint64_t>(id))->done = std::move(done);
+    ClientCall& call = *client_.calls.Find(static_cast<uint64_t>(id));
+    // Whoever gives up the callback may also free the place for the reply's metadata.
+    if (!done && call.extras != nullptr) call.extras->reply_metadata = nullptr;
+    call.done = std::move(done);
   }
 
   // These are for routers, which CloseAll closes while they are added.
@@ -91,6 +105,7 @@ class Client {
   ClientSession* SessionAt(uint32_t index) const {
     return sessions_.AtIndex(index % wire::kMostClientSessions);
   }
+  ClientSession* FindSession(uint64_t id) const { return sessions_.Find(id); }
   void OnKeysChanged();
   void OnRoutesClosed() {
     sessions_.ForEach([](ClientSession& session) { session.OnRoutesClosed(); });
@@ -128,7 +143,13 @@ class Client {
       ++client_.stats.drops.unknown_session;
     return session;
   }
-  // Puts the manifest in front of the request. Returns false if it has failed the call instead.
+  [[gnu::always_inline]] static bool HasContext(const CallOptions& options) {
+    return !options.metadata.empty() || options.reply_metadata != nullptr ||
+           options.parent.lineage() != nullptr;
+  }
+  // These put the context and the manifest in front of the request. They return false if they have
+  // failed the call instead. `given` may be null.
+  bool AddContext(ClientCall& call, CallOptions* given);
   bool Expose(ClientCall& call, std::span<const Bulk> bulks);
 
   void Review(uint64_t session_id, Instant now);

@@ -10,6 +10,7 @@
 #include "flit/base/intrusive_list.h"
 #include "flit/rpc/call.h"
 #include "flit/rpc/client/call_router.h"
+#include "flit/rpc/client/client_extras.h"
 #include "flit/rpc/memory/memory_budget.h"
 #include "flit/rpc/transfer/transfer.h"
 #include "flit/rpc/wire/wire.h"
@@ -49,9 +50,14 @@ struct ClientCall : ListNode, CallMessages {
   // Whether it holds nothing but its request's body and its callback.
   bool is_bare() const {
     const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
-    return (bits(upload) | bits(download) | bits(exposure.get()) |
+    return (bits(upload) | bits(download) | bits(exposure.get()) | bits(extras.get()) |
             bits(BufferAccess::BlockOf(reply)) | bits(BufferAccess::BlockOf(request.prefix()))) ==
            0;
+  }
+  bool has_context() const { return extras != nullptr && extras->context_bytes != 0; }
+  ClientExtras& EnsureExtras() {
+    if (extras == nullptr) extras = std::make_unique<ClientExtras>();
+    return *extras;
   }
   bool has_transfers() const {
     return upload != nullptr || download != nullptr || exposure != nullptr;
@@ -72,6 +78,7 @@ struct ClientCall : ListNode, CallMessages {
   Transfer* upload = nullptr;
   Download* download = nullptr;
   std::unique_ptr<Exposure> exposure;
+  std::unique_ptr<ClientExtras> extras;
   union {
     Routing routing;  // Initialised only if `is_routed`.
   };

@@ -38,6 +38,18 @@ bool WaitsInSession(const ClientCall& call) { return call.waits_for_ready && !ca
                    " bytes is past the server's max_message_bytes of ", link.agreed().max_message));
 }
 
+[[gnu::cold]] absl::Status ServerLacksContexts(const ClientExtras& extras) {
+  return absl::UnimplementedError(absl::StrCat("the server is of release 0.1, which has no ",
+                                               extras.opens_stream ? "streams" : "metadata"));
+}
+
+void ExpectContext(ClientCall& call, size_t reply_bytes) {
+  ClientExtras& extras = call.EnsureExtras();
+  extras.reply_has_context = true;
+  if (call.reply.capacity() != 0 && call.reply.capacity() < reply_bytes)
+    extras.spare_reply = std::move(call.reply);
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline void ClientCalls::StartTimeout(ClientCall& call, Instant now) {
@@ -69,6 +81,14 @@ void ClientCalls::StartBacklogTimeouts(Instant now) {
 // If the call can no longer be sent, fails it and returns false.
 [[gnu::always_inline]] inline bool ClientCalls::MayStart(ClientCall& call, const ClientLink& link,
                                                          Instant now) {
+  if (call.has_context() && (link.agreed().features & wire::kUsesContext) == 0) [[unlikely]] {
+    if (!call.extras->is_only_trace) {
+      Fail(call, ServerLacksContexts(*call.extras));
+      return false;
+    }
+    SharedBuf& prefix = BufferAccess::PrefixOf(call.request);
+    prefix = prefix.Slice(std::exchange(call.extras->context_bytes, 0));
+  }
   if (call.deadline > now && call.request.size() <= link.agreed().max_message) [[likely]]
     return true;
   Fail(call, WhyUnsendable(call, link, now));
@@ -252,10 +272,9 @@ void ClientCalls::Detach(ClientCall& call, bool tell_server) {
 
 void ClientCalls::Succeed(ClientCall& call, bool tell_server) {
   Detach(call, tell_server);
-  ++client_.calls_succeeded;
-  if (call.done) [[likely]]
-    client_.barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
-  client_.calls.Delete(&call);
+  if (call.extras != nullptr) [[unlikely]]
+    call.extras->answered_by = &session_;
+  client_.Succeed(call);
 }
 
 void ClientCalls::SucceedWithCopy(ClientCall& call, std::span<const std::byte> reply) {
@@ -279,10 +298,24 @@ void ClientCalls::OnOtherFrame(wire::Packet packet, wire::Packet::Iterator at, C
   } else if (frame.type == FrameType::kPermit) {
     ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
     if (call != nullptr) transfers_.OnPermit(*call, (frame.flags & wire::kResendEager) != 0);
+  } else if (frame.type == FrameType::kContextReply || frame.type == FrameType::kStreamPush) {
+    link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(), transfers_.has_pieces_to_pull());
+    frame.type == FrameType::kStreamPush ? client_.OnPush(session_, frame.body)
+                                         : OnContextReply(frame);
   } else if (frame.type <= FrameType::kLoan) {
     link.rail().OnPiece();
     OnPartFrame(frame, link, now);
   }
+}
+
+void ClientCalls::OnContextReply(const wire::Frame& frame) {
+  ClientCall* call = slots_.Find(frame.fields<wire::CallRef>());
+  if (call == nullptr) return;
+  const std::span<const std::byte> reply = frame.payload<wire::CallRef>();
+  latest_reply_bytes_ = reply.size();
+  largest_reply_bytes_ |= reply.size();
+  ExpectContext(*call, reply.size());
+  SucceedWithCopy(*call, reply);
 }
 
 void ClientCalls::OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now) {
@@ -309,6 +342,7 @@ void ClientCalls::OnReplyPiece(const wire::Frame& frame, ClientLink& link) {
   if (call->download == nullptr) {
     link.throttle().ChargeSmall(Lane::kReplies, frame.body.size(), /*contended=*/true);
     latest_reply_bytes_ = piece.total;
+    if ((frame.flags & wire::kHasContext) != 0) ExpectContext(*call, piece.total);
   }
   // The request has arrived and has been released, so it must not be sent again.
   slots_.slots()[piece.call.slot()].signal = Signal::kNone;
@@ -331,12 +365,9 @@ void ClientCalls::OnFailure(const wire::Frame& frame) {
   const auto failure = frame.fields<wire::Failure>();
   ClientCall* call = slots_.Find(failure.call);
   if (call == nullptr) return;
-  const bool known_code = failure.code != 0 &&
-                          failure.code <= static_cast<uint32_t>(absl::StatusCode::kUnauthenticated);
   const std::span<const std::byte> text = frame.payload<wire::Failure>();
-  absl::Status status(
-      known_code ? static_cast<absl::StatusCode>(failure.code) : absl::StatusCode::kUnknown,
-      {reinterpret_cast<const char*>(text.data()), text.size()});
+  absl::Status status(wire::ErrorCodeOf(failure.code),
+                      {reinterpret_cast<const char*>(text.data()), text.size()});
   Detach(*call, /*tell_server=*/false);
   // The server may be full of replies that this client already has, so tell it to drop them.
   if (absl::IsResourceExhausted(status) && (frame.flags & wire::kDidNotRun) != 0)

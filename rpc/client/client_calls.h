@@ -35,6 +35,17 @@ class ClientCalls final : public ClientTransfers::Listener {
     ++queued_;
   }
 
+  // An exchange serves streams that are under way, so it goes before new calls. It has no deadline.
+  void EnqueueExchange(ClientCall& call) {
+    call.owner = this;
+    call.timeout_started = true;
+    backlog_.PushFront(call);
+    ++queued_;
+  }
+  bool has_exchange_queued() const {
+    return queued_ != 0 && backlog_.First().method == wire::kExchangeMethod;
+  }
+
   // Sending.
 
   bool has_work() const {
@@ -145,6 +156,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   inline void OnReply(wire::CallRef ref, std::span<const std::byte> bytes);
   void OnOtherFrame(wire::Packet packet, wire::Packet::Iterator at, ClientLink& link, Instant now);
   void OnReplyPiece(const wire::Frame& frame, ClientLink& link);
+  void OnContextReply(const wire::Frame& frame);
   void OnPartFrame(const wire::Frame& frame, ClientLink& link, Instant now);
   void OnReplyRead(ClientCall& call) override;
   void OnFailure(const wire::Frame& frame);

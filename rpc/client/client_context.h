@@ -10,6 +10,7 @@
 #include "flit/cc/timing_wheel.h"
 #include "flit/rpc/client/client_call.h"
 #include "flit/rpc/client/recent_senders.h"
+#include "flit/rpc/client/stream_listener.h"
 #include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/link/resequencer.h"
 #include "flit/rpc/rdma/rdma_context.h"
@@ -53,6 +54,21 @@ struct ClientContext {
     ++stats.retransmits;
   }
 
+  // Runs the callback of a call that has a reply, and frees the call.
+  void Succeed(ClientCall& call) {
+    if (call.extras != nullptr && !TakeReplyContext(call)) [[unlikely]]
+      return failed.PushBack(call);
+    ++calls_succeeded;
+    if (call.done) [[likely]]
+      barrier.Run("a call's callback", [&] { call.done(std::move(call.reply)); });
+    calls.Delete(&call);
+  }
+  // Returns false, having set the call's status, if the reply turns out to be a failure.
+  bool TakeReplyContext(ClientCall& call);
+  void OnPush(Sender& session, std::span<const std::byte> batch) const;
+  // Call just before the callback of a call that has extras.
+  void Conclude(ClientCall& call);
+
   // These belong to the endpoint.
   const EndpointOptions& options;
   EndpointStats& stats;
@@ -64,6 +80,10 @@ struct ClientContext {
   Resequencer& resequencer;
   Rails& rails;
   HandshakeSetup& handshakes;
+  Environment& clock;
+  // Thread-safe. Has the endpoint's thread cancel the call, if it is still there.
+  std::function<void(CallId)> cancel_soon;
+  ClientStreamListener* streams = nullptr;
 
   // For replies that arrive in pieces.
   MemoryBudget memory{options.limits.reassembly_bytes, options.limits.reassembly_bytes_per_session};
@@ -86,6 +106,7 @@ struct ClientContext {
   const Duration default_timeout = options.default_timeout;
   const uint32_t max_queued_calls = options.limits.max_queued_calls;
   const size_t max_message_bytes = options.limits.max_message_bytes;
+  const bool has_interceptors = !options.interceptors.client.empty();
 };
 
 }  // namespace flit::internal

@@ -50,7 +50,8 @@ void ClientSession::StartOrRefuse(ClientCall& call) {
                      " bytes is past the max_message_bytes of ", limits.max_message_bytes));
   } else if (state_ == SessionState::kClosed) {
     call.status = closed_because_;
-  } else if (calls_.queued() < limits.max_queued_calls) {
+  } else if (calls_.queued() < limits.max_queued_calls ||
+             (call.extras != nullptr && call.extras->opens_stream)) {
     calls_.Enqueue(call);
     return client_.MarkReadyForCalls(*this);
   } else {
@@ -60,6 +61,19 @@ void ClientSession::StartOrRefuse(ClientCall& call) {
   }
   call.status = NotRun(std::move(call.status));
   client_.failed.PushBack(call);
+}
+
+void ClientSession::StartExchange(ClientCall& call) {
+  call.waits_for_ready = true;
+  calls_.EnqueueExchange(call);
+  client_.MarkReadyForCalls(*this);
+}
+
+void ClientSession::PingIfQuietSince(Instant then) {
+  if (!connected() || lead().server_heard_at() > then || lead().awaits_answer()) return;
+  lead().RestartLossTimer(client_.clock.Now());
+  lead().Ping();
+  client_.MarkReady(*this);
 }
 
 bool ClientSession::Cancel(ClientCall& call) {

@@ -69,6 +69,15 @@ class ClientSession final : public Sender, public Timer {
     return outage_ != nullptr ? outage_->cause() : closed_because_;
   }
 
+  // These are for streams. StartExchange requires a session that is not closed.
+  void StartExchange(ClientCall& call);
+  void PingIfQuietSince(Instant then);
+  // Null unless it has a connection.
+  const wire::Parameters* agreed() const { return connected() ? &lead().agreed() : nullptr; }
+  // The ClientStreamListener hears only of sessions that have streams.
+  void SetHasStreams(bool has_streams) { has_streams_ = has_streams; }
+  bool has_streams() const { return has_streams_; }
+
   bool Cancel(ClientCall& call);
   void SetRateCap(double bytes_per_s);
 
@@ -128,6 +137,7 @@ class ClientSession final : public Sender, public Timer {
   ClientCalls::Hold ConsiderReconnecting(Instant now);
   bool AwaitsIdleCheck(Instant now);
   void DropConnection(const absl::Status& status, uint64_t last_run = UINT64_MAX);
+  void EndStreams(const absl::Status& status);
   void Reconnect(const absl::Status& status, uint64_t last_run = UINT64_MAX);
   void GiveUp(const absl::Status& status, Evidence evidence, Instant now);
   void CheckOrFailNewCalls(Instant now);
@@ -153,6 +163,7 @@ class ClientSession final : public Sender, public Timer {
   Instant idle_check_began_ = kNever;
   bool server_is_draining_ = false;
   bool is_renewing_ = false;
+  bool has_streams_ = false;
   SessionState reported_state_ = SessionState::kConnecting;
   std::unique_ptr<Function<void(SessionState)>> observer_;
 };

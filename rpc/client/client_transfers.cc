@@ -257,7 +257,10 @@ ClientTransfers::Progress ClientTransfers::OnReplyPiece(ClientCall& call, const 
   const bool first = call.download == nullptr;
   if (first) {
     Stop(call);
-    if (!call.is_routed || !call.routing.is_idempotent) call.request = {};
+    // A reply with a context may be a refusal, after which a router sends the request elsewhere.
+    const bool may_be_retried =
+        call.is_routed && (call.routing.is_idempotent || (frame.flags & wire::kHasContext) != 0);
+    if (!may_be_retried) call.request = {};
     call.wholly_sent = true;
     const bool by_rdma = (frame.flags & wire::kByRdma) != 0 && link.agreed_on_rdma() &&
                          piece.total > client_.options.rdma.rendezvous_bytes;

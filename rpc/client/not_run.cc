@@ -2,13 +2,9 @@
 
 #include "absl/strings/cord.h"
 #include "flit/rpc/call.h"
+#include "flit/rpc/transfer/context.h"
 
 namespace flit {
-namespace {
-
-constexpr char kNotRunPayload[] = "flit.handler";
-
-}  // namespace
 
 absl::Status internal::NotRun(absl::Status error) {
   error.SetPayload(kNotRunPayload, absl::Cord("did not run"));
@@ -21,7 +17,7 @@ absl::Status internal::MaybeRun(absl::Status error) {
 }
 
 bool MayHaveRun(const absl::Status& status) {
-  return !status.GetPayload(kNotRunPayload).has_value();
+  return !status.GetPayload(internal::kNotRunPayload).has_value();
 }
 
 }  // namespace flit

@@ -60,6 +60,7 @@ void ClientSession::Close(const absl::Status& status) {
   Enter(SessionState::kClosed);
   connector_.End();
   calls_.FailAll(status);
+  EndStreams(status);
   CountStuckCalls();
   Unlink();
   client_.wheel.Remove(*this);
@@ -169,6 +170,7 @@ void ClientSession::OnWelcome(ClientHandshake& handshake, wire::Packet packet, I
   if (!agreement) return;
   if (connected()) {
     calls_.OnConnectionLost(SessionIsGone(address()));
+    EndStreams(SessionIsGone(address()));
     ++stats_.reconnects;
     Enter(SessionState::kConnecting);
   }
@@ -190,6 +192,7 @@ void ClientSession::OnWelcome(ClientHandshake& handshake, wire::Packet packet, I
   idle_check_began_ = kNever;
   Enter(SessionState::kConnected);
   is_renewing_ = false;
+  if (has_streams_) client_.streams->OnRenewed(*this);
   client_.MarkReady(*this);
 }
 
@@ -224,9 +227,10 @@ ClientCalls::Hold ClientSession::ConsiderHolding(Instant now) {
 }
 
 // A call that is sent to a server which has restarted or died has to fail as "may have run". So
-// after a long idleness, a ping goes first.
+// after a long idleness, a ping goes first. That would not help a stream, which is lost either way.
 bool ClientSession::AwaitsIdleCheck(Instant now) {
   if (calls_.in_flight() != 0 || calls_.queued() == 0 || !lead().HasBeenIdle(now)) return false;
+  if (calls_.has_exchange_queued()) return false;
   if (idle_check_began_ == kNever) {
     idle_check_began_ = now;
     lead().RestartLossTimer(now);
@@ -237,7 +241,7 @@ bool ClientSession::AwaitsIdleCheck(Instant now) {
 
 ClientCalls::Hold ClientSession::ConsiderReconnecting(Instant now) {
   if (calls_.in_flight() == 0 && (calls_.queued() != 0 || key_change_.requested())) {
-    lead().SendClose();
+    lead().SendClose(has_streams_ ? wire::kRenewing : 0);
     is_renewing_ = true;
     Reconnect(absl::OkStatus());
     return ClientCalls::Hold::kNothing;
@@ -263,11 +267,16 @@ void ClientSession::Connect(Instant now) {
 
 void ClientSession::DropConnection(const absl::Status& status, uint64_t last_run) {
   calls_.OnConnectionLost(status, last_run);
+  if (!is_renewing_) EndStreams(status);
   connection_.reset();
   connector_.Begin();
   state_ = SessionState::kConnecting;
   ++stats_.reconnects;
   client_.MarkReady(*this);
+}
+
+void ClientSession::EndStreams(const absl::Status& status) {
+  if (has_streams_) client_.streams->OnConnectionLost(*this, status);
 }
 
 void ClientSession::Reconnect(const absl::Status& status, uint64_t last_run) {
@@ -283,6 +292,7 @@ void ClientSession::GiveUp(const absl::Status& status, Evidence evidence, Instan
     outage_ = std::make_unique<Outage>();
   }
   is_renewing_ = false;
+  if (!connected()) EndStreams(status);
   outage_->SetCause(status);
   if (!calls_may_wait) return;
   outage_->EndCheck();

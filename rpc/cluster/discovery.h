@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "flit/rpc/cluster/alarm.h"
 #include "flit/rpc/cluster/replicas.h"
+#include "flit/rpc/runtime/alarm.h"
 #include "flit/rpc/runtime/core.h"
 #include "flit/transport/address.h"
 #include "flit/transport/names/name_query.h"

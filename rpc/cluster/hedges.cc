@@ -10,16 +10,23 @@ void Hedges::Start(ClientCall& call, ReplicaThread& thread) {
   ++routing.copies;
   ++thread.started;
   const uint64_t number = started_++;
-  const CallId id = thread.session.Call(
-      call.method, call.request, {.timeout = kForever, .deadline = call.deadline},
-      [this, number](absl::StatusOr<MsgBuf> outcome) {
+  ClientCall& hedge = client_.NewOwnCall(
+      call.method, call.request, call.deadline, [this, number](absl::StatusOr<MsgBuf> outcome) {
         const Copy copy = copies_.extract(number).mapped();
         ClientCall* original = client_.context().calls.Find(copy.original);
         if (original == nullptr) return;
         --original->routing.copies;
         if (!copy.has_stalled) original->routing.is_hedged = false;
-        on_outcome_(*original, copy.thread, std::move(outcome));
+        const ClientCall& ended = *client_.context().calls.Find(static_cast<uint64_t>(copy.id));
+        on_outcome_(*original, copy.thread, std::move(outcome),
+                    ended.extras != nullptr ? ended.extras->info.reply_metadata : Metadata());
       });
+  if (call.has_context()) {
+    hedge.EnsureExtras().context_bytes = call.extras->context_bytes;
+    hedge.extras->is_only_trace = call.extras->is_only_trace;
+  }
+  thread.inner->Start(hedge);
+  const CallId id{ObjectPool<ClientCall>::IdOf(&hedge)};
   copies_.emplace(number, Copy{ObjectPool<ClientCall>::IdOf(&call), thread.id, id});
 }
 

@@ -14,7 +14,7 @@ namespace flit::internal {
 class Hedges {
  public:
   // It gets a call that has not completed, and how a copy of it ended, at the thread of that id.
-  using OnOutcome = Function<void(ClientCall&, uint64_t thread, absl::StatusOr<MsgBuf>)>;
+  using OnOutcome = Function<void(ClientCall&, uint64_t thread, absl::StatusOr<MsgBuf>, Metadata)>;
 
   Hedges(Client& client, const Membership& members, OnOutcome on_outcome)
       : client_(client), members_(members), on_outcome_(std::move(on_outcome)) {}

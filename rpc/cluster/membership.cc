@@ -189,7 +189,8 @@ void Membership::Maintain(Instant now) {
   alarm_.RingBy(next_check_of_all_);
   threads_.ForEach([&](ReplicaThread& thread) {
     if (thread.replica == nullptr) {
-      if (!thread.takes_calls && thread.inner->load() == 0) threads_.Delete(&thread);
+      if (!thread.takes_calls && thread.inner->load() == 0 && !thread.inner->has_streams())
+        threads_.Delete(&thread);
       return;
     }
     // A session that is down tries to connect by itself.

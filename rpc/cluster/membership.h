@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "flit/base/object_pool.h"
-#include "flit/rpc/cluster/alarm.h"
 #include "flit/rpc/cluster/replica_thread.h"
 #include "flit/rpc/health.h"
+#include "flit/rpc/runtime/alarm.h"
 #include "flit/rpc/runtime/core.h"
 
 namespace flit::internal {

@@ -51,6 +51,10 @@ absl::StatusOr<MsgBuf> ReplicaChannel::CallBlocking(MethodId method, Message req
 
 void ReplicaChannel::Cancel(CallId call) const { existing().Cancel(call); }
 
+ClientStream ReplicaChannel::OpenStream(MethodId method, StreamOptions options) const {
+  return set().OpenFromAnyThread(method, std::move(options));
+}
+
 absl::StatusOr<MemoryRegion> ReplicaChannel::RegisterMemory(std::span<std::byte> memory,
                                                             Pinning pinning) const {
   return existing().endpoint().RegisterMemory(memory, pinning);

@@ -32,6 +32,7 @@ class ReplicaChannel {
   absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request,
                                       CallOptions options = {}) const;
   void Cancel(CallId call) const;
+  ClientStream OpenStream(MethodId method, StreamOptions options = {}) const;
 
   MsgBuf Allocate(size_t size) const { return set().Allocate(size); }
   MsgBuf Allocate(size_t size, Uninitialized) const { return set().Allocate(size, kUninitialized); }

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "flit/rpc/api/start_pending_call.h"
+#include "flit/rpc/client/not_run.h"
 #include "flit/rpc/cluster/router.h"
+#include "flit/rpc/streams/endpoint_streams.h"
 
 namespace flit {
 namespace {
@@ -121,8 +123,8 @@ PendingCall ReplicaSet::CallAsync(MethodId method, Message request) {
 PendingCall ReplicaSet::CallWithBulk(MethodId method, Message request, std::span<const Bulk> bulk,
                                      CallLimits limits) {
   if (!MayCall()) return anchor_.CallAsync(method, {});
+  limits.bulk = bulk;
   CallOptions options = internal::OptionsOf(limits);
-  options.bulk.assign(bulk.begin(), bulk.end());
   return {*anchor_.core_, *router_, method, std::move(request), &options};
 }
 
@@ -135,6 +137,24 @@ absl::StatusOr<MsgBuf> ReplicaSet::CallBlocking(MethodId method, Message request
        [&](absl::StatusOr<MsgBuf> reply) { outcome.emplace(std::move(reply)); });
   while (!outcome) core.RunOnce(kForever);
   return *std::move(outcome);
+}
+
+ClientStream ReplicaSet::OpenStream(MethodId method, StreamOptions options) {
+  MayCall();
+  return OpenFromAnyThread(method, std::move(options));
+}
+
+ClientStream ReplicaSet::OpenFromAnyThread(MethodId method, StreamOptions options) const {
+  return internal::EndpointStreams::Of(*anchor_.core_)
+      .client()
+      .Open(method, std::move(options),
+            [weak = std::weak_ptr(router_)](internal::Client& client, internal::ClientCall& call,
+                                            const CallOptions& routing) {
+              if (const std::shared_ptr<Router> router = weak.lock())
+                return router->Start(call, &routing);
+              client.Fail(call,
+                          internal::NotRun(absl::CancelledError("the replica set was destroyed")));
+            });
 }
 
 bool ReplicaSet::Cancel(CallId call) {

@@ -43,6 +43,8 @@ class ReplicaSet {
                            CallLimits limits = {});
   absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request, CallOptions options = {});
   bool Cancel(CallId call);
+  // An open that did not run is tried on another replica. Once open, a stream stays with its own.
+  ClientStream OpenStream(MethodId method, StreamOptions options = {});
 
   // Thread-safe.
   MsgBuf Allocate(size_t size) const { return anchor_.Allocate(size); }
@@ -66,8 +68,11 @@ class ReplicaSet {
   ReplicaSetStats stats() const;
 
  private:
+  friend class ReplicaChannel;
+
   ReplicaSet(Session anchor, std::shared_ptr<internal::Router> router);
   bool MayCall();
+  ClientStream OpenFromAnyThread(MethodId method, StreamOptions options) const;
   // Null once the endpoint is gone.
   internal::Router* OwnedRouter(const char* operation) const;
 

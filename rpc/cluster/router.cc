@@ -49,6 +49,7 @@ void Router::SendToBest(ClientCall& call) {
   Routing& routing = call.routing;
   call.status = absl::OkStatus();
   call.timeout_started = false;
+  if (call.extras != nullptr) call.extras->ForgetReply(call.reply);
   routing.time = {};
   if (routing.tried != 0) {
     if (ReplicaThread* untried = picker_.Untried(routing)) return Send(call, *untried);
@@ -144,7 +145,8 @@ bool Router::Cancel(ClientCall& call) {
   return true;
 }
 
-void Router::OnHedgeEnded(ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome) {
+void Router::OnHedgeEnded(ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome,
+                          Metadata reply_metadata) {
   const absl::Status& status = outcome.status();
   if (!status.ok()) NoteFailure(thread, status, core_.Now());
   const bool is_answer = MayHaveRun(status) && !absl::IsUnavailable(status) &&
@@ -152,6 +154,7 @@ void Router::OnHedgeEnded(ClientCall& call, uint64_t thread, absl::StatusOr<MsgB
   const bool was_last_hope =
       call.routing.is_waiting && call.routing.time == kNever && call.routing.copies == 0;
   if ((!is_answer && !was_last_hope) || !TakeBack(call)) return;
+  if (call.extras != nullptr) call.extras->info.reply_metadata = std::move(reply_metadata);
   outcome.ok() ? client_.Succeed(call, *std::move(outcome)) : Finish(call, status);
 }
 

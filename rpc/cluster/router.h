@@ -65,7 +65,8 @@ class Router final : public CallRouter {
   // Takes an unfinished call from its session or from the waiting calls. Returns false if it is in
   // neither, since it has failed or is in its callback.
   bool TakeBack(ClientCall& call);
-  void OnHedgeEnded(ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome);
+  void OnHedgeEnded(ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome,
+                    Metadata reply_metadata);
 
   void OnChange();
   void ChooseThreads(Instant now);

@@ -31,8 +31,9 @@ Router::Router(Core& core, const ReplicaSetOptions& options)
       outliers_(members_, client_.context()),
       budget_(options.retry_ratio, core.Now()),
       hedges_(client_, members_,
-              [this](ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome) {
-                OnHedgeEnded(call, thread, std::move(outcome));
+              [this](ClientCall& call, uint64_t thread, absl::StatusOr<MsgBuf> outcome,
+                     Metadata reply_metadata) {
+                OnHedgeEnded(call, thread, std::move(outcome), std::move(reply_metadata));
               }),
       alarm_(client_.context().timers, [this](Instant now) { OnAlarm(now); }) {
   client_.AddRouter(*this);

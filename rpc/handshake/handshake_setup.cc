@@ -7,7 +7,8 @@ namespace {
 
 wire::Parameters OwnParameters(const EndpointOptions& options, Rails& rails) {
   wire::Parameters own = {.features = wire::kProvesAddress | wire::kSaysFarewell |
-                                      wire::kSharesPort | (options.keys ? wire::kUsesKeys : 0),
+                                      wire::kSharesPort | wire::kUsesContext |
+                                      (options.keys ? wire::kUsesKeys : 0),
                           .window = options.limits.window,
                           .max_message = static_cast<uint32_t>(options.limits.max_message_bytes),
                           .max_packet = wire::kLargestPacket};

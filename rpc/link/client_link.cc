@@ -168,9 +168,10 @@ void ClientLink::SendPathProbeAndPing() {
   }
 }
 
-void ClientLink::SendClose() {
+void ClientLink::SendClose(uint8_t flags) {
   rail_.writer.Open(route_,
                     wire::Header{.type = wire::PacketType::kClientClose,
+                                 .flags = flags,
                                  .session = agreed_.session,
                                  .token = agreed_.token,
                                  .number = log_.latest() + 1},

@@ -169,7 +169,7 @@ class ClientLink {
     ping_due_ = true;
   }
 
-  void SendClose();
+  void SendClose(uint8_t flags = 0);
   // Starts the search for a larger MTU, unless that has been done.
   void WantLargerPackets();
   void SendPathProbeIfDue();

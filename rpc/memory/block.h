@@ -48,6 +48,7 @@ struct BufferAccess {
     return block;
   }
   static SharedBuf& BodyOf(Message& message) { return message.body_; }
+  static SharedBuf& PrefixOf(Message& message) { return message.prefix_; }
   // Keeps the bytes alive for a device.
   static SharedBuf Alias(const MsgBuf& buffer) { return buffer.bytes_; }
   static std::span<std::byte> BytesOf(const SharedBuf& buffer) {

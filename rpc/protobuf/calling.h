@@ -92,8 +92,8 @@ CallId CallTyped(Link& link, const typename Method::Input& request, const CallLi
     Complete(done, std::move(*outcome));
   };
   if (limits == nullptr && !kSaysIdempotent<Method, Link>)
-    return link.Call(kIdOf<Method>, std::move(encoded), std::move(on_reply));
-  return link.Call(kIdOf<Method>, std::move(encoded),
+    return link.Call(IdToCall<Method>(), std::move(encoded), std::move(on_reply));
+  return link.Call(IdToCall<Method>(), std::move(encoded),
                    OptionsOf(LimitsFor<Method>(limits != nullptr ? *limits : CallLimits())),
                    std::move(on_reply));
 }
@@ -105,9 +105,9 @@ OutcomeOf<Method> CallTypedBlocking(Link& link, const typename Method::Input& re
   if (const absl::Status status = Encode(kRequestOf<Method>, request, link, encoded); !status.ok())
     return Unsent(status);
   OutcomeOf<Method> outcome;
-  DecodeReply<Method>(
-      link.CallBlocking(kIdOf<Method>, std::move(encoded), OptionsOf(LimitsFor<Method>(limits))),
-      outcome);
+  DecodeReply<Method>(link.CallBlocking(IdToCall<Method>(), std::move(encoded),
+                                        OptionsOf(LimitsFor<Method>(limits))),
+                      outcome);
   return outcome;
 }
 
@@ -122,7 +122,7 @@ Task<OutcomeOf<Method>> CallTypedAsync(Link& session, const typename Method::Inp
   const absl::Status status = Encode(kRequestOf<Method>, request, session, encoded);
   if (!status.ok()) co_return Unsent(status);
   PendingCall call =
-      session.CallAsync(kIdOf<Method>, std::move(encoded), LimitsFor<Method>(limits));
+      session.CallAsync(IdToCall<Method>(), std::move(encoded), LimitsFor<Method>(limits));
   const absl::StatusOr<MsgBuf> reply = co_await call;
   OutcomeOf<Method> outcome;
   DecodeReply<Method>(reply, outcome);

@@ -20,6 +20,17 @@ class CallContext {
   bool cancelled() const { return request_.cancelled(); }
   void OnCancel(Function<void()> callback) const { request_.OnCancel(std::move(callback)); }
   const Peer& peer() const { return request_.peer(); }
+  const Metadata& metadata() const { return request_.metadata(); }
+  void AddReplyMetadata(std::string_view key, std::string_view value) const {
+    request_.AddReplyMetadata(key, value);
+  }
+  Parent AsParent() const { return request_.AsParent(); }
+  size_t bulk_count() const { return request_.bulk_count(); }
+  BulkHandle bulk(size_t index = 0) const { return request_.bulk(index); }
+  // For what is pushed through a bulk handle.
+  MsgBuf Allocate(size_t size) const { return request_.Allocate(size); }
+  MsgBuf Copy(std::span<const std::byte> bytes) const { return request_.Copy(bytes); }
+  MsgBuf Copy(std::string_view text) const { return request_.Copy(text); }
 
  private:
   template <typename Response>

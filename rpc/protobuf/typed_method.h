@@ -5,6 +5,7 @@
 #include <array>
 
 #include "flit/rpc/call.h"
+#include "flit/rpc/context/interceptor.h"
 #include "flit/rpc/protobuf/codec.h"
 #include "flit/rpc/protobuf/method_id.h"
 
@@ -12,6 +13,14 @@ namespace flit::internal {
 
 template <typename Method>
 inline constexpr MethodId kIdOf = MethodIdOf(Method::kName);
+// Its initialiser tells interceptors the method's name, before main() starts.
+template <typename Method>
+inline const bool kIsNamed = NameMethod(kIdOf<Method>, Method::kName);
+template <typename Method>
+constexpr MethodId IdToCall() {
+  static_cast<void>(&kIsNamed<Method>);
+  return kIdOf<Method>;
+}
 template <typename Method>
 inline constexpr Subject kRequestOf = {Subject::kRequest, Method::kName};
 template <typename Method>

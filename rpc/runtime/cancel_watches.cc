@@ -9,10 +9,19 @@ namespace flit::internal {
 // Callbacks are destroyed outside the lock, since their captures may hold other requests.
 
 void CancelWatches::Add(ServerCall& call, Function<void()> callback) {
+  Set(call, &Watch::callback, callback);
+}
+
+void CancelWatches::Add(ServerCall& call, std::stop_source children) {
+  Set(call, &Watch::children, children);
+}
+
+template <typename Part>
+void CancelWatches::Set(ServerCall& call, Part Watch::* part, Part& value) {
   if (inbox_.inherited()) return;
   {
     const std::lock_guard lock(mutex_);
-    std::swap(callbacks_[&call], callback);
+    std::swap(watches_[&call].*part, value);
   }
   // The dispatch thread sets and reads these two in the other order, so one of us sees both.
   call.is_watched = true;
@@ -21,10 +30,13 @@ void CancelWatches::Add(ServerCall& call, Function<void()> callback) {
 
 void CancelWatches::Remove(const ServerCall& call) {
   if (inbox_.inherited()) return;
-  decltype(callbacks_)::node_type removed;
+  decltype(watches_)::node_type removed;
   std::unique_lock lock(mutex_);
   if (!inbox_.IsRunByThisThread()) finished_.wait(lock, [&] { return running_ != &call; });
-  removed = callbacks_.extract(&call);
+  removed = watches_.extract(&call);
+  lock.unlock();
+  // The handler may have seen the cancellation, and answered, before the inbox got to it.
+  if (removed && call.cancelled) removed.mapped().children.request_stop();
 }
 
 void CancelWatches::OnCancelled(const ServerCall& call) {
@@ -34,17 +46,18 @@ void CancelWatches::OnCancelled(const ServerCall& call) {
 // By now the call may have been answered, and another may lie at its address.
 void CancelWatches::RunIfCancelled(const ServerCall* call) {
   std::unique_lock lock(mutex_);
-  const auto found = callbacks_.find(call);
-  if (found == callbacks_.end() || !call->cancelled) return;
+  const auto found = watches_.find(call);
+  if (found == watches_.end() || !call->cancelled) return;
   running_ = call;
   const absl::Cleanup finish = [&] {
     lock.lock();
     running_ = nullptr;
     finished_.notify_all();
   };
-  Function<void()> callback = std::move(callbacks_.extract(found).mapped());
+  Watch watch = std::move(watches_.extract(found).mapped());
   lock.unlock();
-  if (callback) callback();
+  watch.children.request_stop();
+  if (watch.callback) watch.callback();
 }
 
 }  // namespace flit::internal

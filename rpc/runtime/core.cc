@@ -63,7 +63,10 @@ Core::Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
                       barrier_, *pool_, rdma_,         resequencer_, dispatcher_},
       server_(server_context_, handshakes_, transport_->LocalAddress()),
       client_(options_, stats_, timers_, log_, barrier_, *pool_, rdma_, resequencer_, rails_,
-              handshakes_),
+              handshakes_, *environment_,
+              [this](CallId call) {
+                inbox_->Post([this, call] { client_.CancelIfThere(call); }, Inbox::Sender::kFlit);
+              }),
       task_timers_(timers_, barrier_),
       spawned_tasks_(barrier_),
       address_(devices_->LocalAddress()),
@@ -353,6 +356,7 @@ EndpointStats Core::Stats() const {
   stats.registrations = registrations_.stats();
   if (rails_.first.near != nullptr) stats.shared_memory_peers = rails_.first.near->peer_count();
   stats.methods = server.handlers.Stats();
+  streams_->AddStats(stats);
   return stats;
 }
 
@@ -393,15 +397,18 @@ void Core::Close() {
   closing_ = true;
   client_.CloseAll(EndpointDestroyed());
   server_.CloseAll();
+  streams_->Close();
   dispatcher_.DropBacklog();
   rdma_.connections.CloseAll(Now());
   rails_.ForEach([](Rail& rail) { rail.writer.Flush(); });
 
   // A worker may be waiting for one of the callbacks.
   dispatcher_.workers().DropQueuedJobs(&dispatcher_);
+  constexpr Duration kPatience = std::chrono::milliseconds(1);
   do {
     FinishCallbacks();
-  } while (!dispatcher_.workers().AwaitRunningJobs(&dispatcher_, std::chrono::milliseconds(1)));
+  } while (!dispatcher_.workers().AwaitRunningJobs(&dispatcher_, kPatience) ||
+           !streams_->AwaitHandlers(kPatience));
   // Coroutines go before the handlers, whose captures they may use.
   FinishCoroutines();
   server_context_.handlers.Clear();
@@ -411,6 +418,7 @@ void Core::Close() {
   } while (!inbox_->CloseIfEmpty());
 
   timers_.DisarmAll();
+  streams_->OnEndpointGone();
   guard_.Close();
   dispatcher_.ReleaseWorkers();
   SetOwner(nullptr);

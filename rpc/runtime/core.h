@@ -14,6 +14,7 @@
 #include "flit/rpc/runtime/poll_clock.h"
 #include "flit/rpc/runtime/shard.h"
 #include "flit/rpc/runtime/spawned_tasks.h"
+#include "flit/rpc/runtime/stream_service.h"
 #include "flit/rpc/runtime/task_timers.h"
 #include "flit/rpc/runtime/thread_guard.h"
 #include "flit/rpc/server/session_table.h"
@@ -25,6 +26,9 @@ class Core {
  public:
   Core(const EndpointOptions& options, std::unique_ptr<RailSet> devices,
        std::unique_ptr<Environment> environment, Shard shard);
+
+  // Call before anything else.
+  void SetStreams(std::unique_ptr<StreamService> streams) { streams_ = std::move(streams); }
 
   void Close();
   // Thread-safe. Call when a Session or Request that outlived Close is destroyed.
@@ -73,6 +77,7 @@ class Core {
   Dispatcher& dispatcher() { return dispatcher_; }
   TaskTimers& task_timers() { return task_timers_; }
   SpawnedTasks& spawned_tasks() { return spawned_tasks_; }
+  StreamService& streams() { return *streams_; }
 
  private:
   ~Core() = default;
@@ -136,6 +141,7 @@ class Core {
   Client client_;
   TaskTimers task_timers_;
   SpawnedTasks spawned_tasks_;
+  std::unique_ptr<StreamService> streams_;
   const std::string address_;
   const std::shared_ptr<ServerStanding> standing_;
   std::atomic<size_t> handles_ = 0;

@@ -33,6 +33,10 @@ class Dispatcher final : public CallSink, public WorkerPool::Client {
 
   static Dispatcher& Of(const ServerCall& call) { return *static_cast<Dispatcher*>(call.sink); }
 
+  static ServerCall& CallOf(const Request& request) {
+    return *static_cast<ServerCall*>(request.call_);
+  }
+
   Core& core() const { return core_; }
   WorkerPool& workers() const { return *workers_; }
   void ReleaseWorkers() { workers_.reset(); }
@@ -42,6 +46,10 @@ class Dispatcher final : public CallSink, public WorkerPool::Client {
   void OnCancelled(const ServerCall& call) override { watches_.OnCancelled(call); }
   // Thread-safe. Implements Request::OnCancel.
   void Watch(ServerCall& call, Function<void()> callback);
+  // The same for the source that cancels the call's nested calls. The call must have extras.
+  void Watch(ServerCall& call, std::stop_source children) {
+    watches_.Add(call, std::move(children));
+  }
 
   // Call when the thread has not read packets for this long.
   void OnGap(Duration gap);

@@ -61,6 +61,29 @@ BulkHandle Request::bulk(size_t index) const {
 
 const Peer& Request::peer() const { return CallOf(call_).owner->peer(); }
 
+const Metadata& Request::metadata() const {
+  static const Metadata* const kNone = new Metadata();
+  const ServerCall& call = CallOf(call_);
+  return call.extras == nullptr ? *kNone : call.extras->info.metadata;
+}
+
+void Request::AddReplyMetadata(std::string_view key, std::string_view value) const {
+  CallOf(call_).EnsureExtras().info.reply_metadata.Add(key, value);
+}
+
+Parent Request::AsParent() const {
+  ServerCall& call = CallOf(call_);
+  internal::ServerExtras& extras = call.EnsureExtras();
+  if (extras.lineage == nullptr) {
+    std::stop_source source;
+    if (call.cancelled) source.request_stop();
+    extras.lineage =
+        std::make_shared<internal::Lineage>(deadline(), source.get_token(), extras.info.metadata);
+    Dispatcher::Of(call).Watch(call, std::move(source));
+  }
+  return Parent(extras.lineage.get());
+}
+
 bool Request::cancelled() const {
   return CallOf(call_).cancelled.load(std::memory_order_relaxed) ||
          deadline() <= CoreOf(call_).latest_poll();
@@ -101,11 +124,8 @@ void Request::Reply(Message reply) && {
 
 void Request::Fail(const absl::Status& status) && {
   ServerCall& call = CallOf(std::exchange(call_, nullptr));
-  // Drop the status's payloads: a nested call's "did not run" mark is not true of this call.
-  call.failure = status.ok()
-                     ? absl::InternalError("the handler failed the call with OK")
-                     : absl::Status(status.code(),
-                                    internal::FailureText(status, internal::wire::kMaxFailureText));
+  call.failure = status.ok() ? absl::InternalError("the handler failed the call with OK")
+                             : internal::Sendable(status);
   Answer(call);
 }
 

@@ -8,12 +8,12 @@ namespace flit::internal {
 namespace {
 
 // Resumes a coroutine from a timer. Either of the two may be destroyed first.
-class Alarm : public std::suspend_always {
+class SleepAlarm : public std::suspend_always {
  public:
-  Alarm(Core& core, Instant when) : core_(core), when_(when) {}
-  Alarm(const Alarm&) = delete;
-  Alarm& operator=(const Alarm&) = delete;
-  ~Alarm() {
+  SleepAlarm(Core& core, Instant when) : core_(core), when_(when) {}
+  SleepAlarm(const SleepAlarm&) = delete;
+  SleepAlarm& operator=(const SleepAlarm&) = delete;
+  ~SleepAlarm() {
     if (!set_ || core_.inherited()) return;
     core_.RequireOwnership("the destructor of a sleeping Task");
     core_.task_timers().Cancel(timer_);
@@ -29,9 +29,9 @@ class Alarm : public std::suspend_always {
 
  private:
   struct Unset {
-    void operator()(Alarm* alarm) const { alarm->set_ = false; }
+    void operator()(SleepAlarm* alarm) const { alarm->set_ = false; }
   };
-  using Link = std::unique_ptr<Alarm, Unset>;
+  using Link = std::unique_ptr<SleepAlarm, Unset>;
 
   Core& core_;
   const Instant when_;
@@ -42,7 +42,7 @@ class Alarm : public std::suspend_always {
 }  // namespace
 
 Task<> SleepUntil(Core& core, Instant when) {
-  Alarm alarm(core, when);
+  SleepAlarm alarm(core, when);
   co_await alarm;
 }
 

@@ -28,18 +28,18 @@ struct FramePool {
   std::array<FreeFrameLink*, kLargestPooledFrame / kFrameStep + 1> by_class;
   size_t room;  // Zero before the thread's first frame, and after its end.
 };
-constinit thread_local FramePool pool = {};
+constinit thread_local FramePool frame_pool = {};
 
 size_t ClassOf(size_t size) { return (size + kFrameStep - 1) / kFrameStep; }
 
 struct PoolLifetime {
   // The pool can be turned off, since Valgrind cannot tell a pooled frame from a live one.
-  PoolLifetime() { pool.room = secure_getenv("FLIT_NO_FRAME_POOL") ? 0 : kMostPooledBytes; }
+  PoolLifetime() { frame_pool.room = secure_getenv("FLIT_NO_FRAME_POOL") ? 0 : kMostPooledBytes; }
   ~PoolLifetime() {
-    for (FreeFrameLink*& list : pool.by_class) {
+    for (FreeFrameLink*& list : frame_pool.by_class) {
       while (list != nullptr) operator delete(std::exchange(list, list->next));
     }
-    pool.room = 0;
+    frame_pool.room = 0;
   }
 };
 
@@ -48,22 +48,22 @@ struct PoolLifetime {
 void* AllocateFrame(size_t size) {
   if (size > kLargestPooledFrame) return operator new(size);
   const size_t bytes = ClassOf(size) * kFrameStep;
-  FreeFrameLink*& list = pool.by_class[ClassOf(size)];
+  FreeFrameLink*& list = frame_pool.by_class[ClassOf(size)];
   if (list == nullptr) [[unlikely]] {
     thread_local const PoolLifetime lifetime;
     return operator new(bytes);
   }
   Unpoison(list, bytes);
-  pool.room += bytes;
+  frame_pool.room += bytes;
   return std::exchange(list, list->next);
 }
 
 void FreeFrame(void* frame, size_t size) {
   const size_t bytes = ClassOf(size) * kFrameStep;
-  if (size > kLargestPooledFrame || bytes > pool.room) return operator delete(frame);
-  FreeFrameLink*& list = pool.by_class[ClassOf(size)];
+  if (size > kLargestPooledFrame || bytes > frame_pool.room) return operator delete(frame);
+  FreeFrameLink*& list = frame_pool.by_class[ClassOf(size)];
   list = new (frame) FreeFrameLink{list};
-  pool.room -= bytes;
+  frame_pool.room -= bytes;
   // The link stays readable, for LeakSanitizer to follow.
   Poison(list + 1, bytes - sizeof(*list));
 }

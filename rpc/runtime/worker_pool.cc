@@ -81,9 +81,13 @@ bool WorkerPool::AwaitRunningJobs(const Client* endpoint, Duration patience) {
                             [&] { return std::ranges::count(serving_, endpoint) == 0; });
 }
 
-void WorkerPool::Work(size_t worker) {
+void WorkerPool::AdoptThisThread() {
   pool_of_this_thread = this;
   sched_setaffinity(0, sizeof(cpus_), &cpus_);
+}
+
+void WorkerPool::Work(size_t worker) {
+  AdoptThisThread();
   std::unique_lock lock(mutex_);
   while (true) {
     job_queued_.wait(lock, [&] { return stopping_ || !queue_.empty(); });

@@ -37,6 +37,8 @@ class WorkerPool {
   // Why the latest Start failed, if it did.
   absl::Status start_failure();
   bool IsWorkerThread() const;
+  // Gives a thread that runs a stream's handler the CPUs and the standing of a worker.
+  void AdoptThisThread();
 
   // Takes `request` unless it gives an error: the call would miss its deadline, or no thread is
   // running and none can start.

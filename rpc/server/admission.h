@@ -6,6 +6,7 @@
 
 #include "flit/rpc/server/server_context.h"
 #include "flit/rpc/server/verdict.h"
+#include "flit/rpc/wire/stream_records.h"
 
 namespace flit::internal {
 
@@ -22,10 +23,16 @@ class Admission {
 
   // Why a call of `size` bytes has to be refused, or kNone.
   [[gnu::always_inline]] Verdict Check(ServerContext& server, MethodId method, size_t size) const {
-    if (server.draining) return Verdict::kShuttingDown;
+    // An exchange serves streams that were accepted earlier.
+    const bool is_exchange = method == wire::kExchangeMethod;
+    if (server.draining && !is_exchange) return Verdict::kShuttingDown;
     const Method* const found = server.handlers.Find(method);
     if (found == nullptr) return server.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
     const Verdict verdict = CheckLimits(server, size);
+    if (verdict == Verdict::kEndpointHandlersFull && server.draining &&
+        server.active_calls < server.limits.max_active_handlers) {
+      return Verdict::kNone;
+    }
     return verdict == Verdict::kNone && found->is_full() ? Verdict::kMethodFull : verdict;
   }
   [[gnu::always_inline]] Verdict CheckLimits(const ServerContext& server, size_t size) const {

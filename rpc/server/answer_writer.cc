@@ -15,7 +15,8 @@ bool SendPiece(const ServerCall& call, Range range, ServerLink& link, uint8_t fl
   if (packet == nullptr) return false;
   const wire::ReplyPiece piece{call.ref, static_cast<uint32_t>(call.reply.size()), range.begin};
   link.writer().AddPayloadFrame(*packet, FrameType::kReplyPiece, piece, call.reply, range.begin,
-                                range.size(), flags);
+                                range.size(),
+                                flags | (call.reply_has_context ? wire::kHasContext : 0));
   return true;
 }
 

@@ -16,12 +16,14 @@ class AnswerWriter {
   static constexpr uint32_t kNoRdma = UINT32_MAX;
 
   // A message above `rendezvous_bytes` goes by RDMA.
-  AnswerWriter(ServerLink& lead, uint32_t rendezvous_bytes)
-      : lead_(&lead), rendezvous_bytes_(rendezvous_bytes) {}
+  AnswerWriter(ServerLink& lead, uint32_t rendezvous_bytes, bool may_send_context)
+      : lead_(&lead), rendezvous_bytes_(rendezvous_bytes), may_send_context_(may_send_context) {}
 
   ServerLink& lead() const { return *lead_; }
   void SetLead(ServerLink& link) { lead_ = &link; }
   uint32_t rendezvous_bytes() const { return rendezvous_bytes_; }
+
+  bool may_send_context() const { return may_send_context_; }
 
   // The handler's failure, or its reply, or the first piece of a reply that the client must pull.
   [[gnu::always_inline]] void SendAnswer(const ServerCall& call) {
@@ -33,8 +35,9 @@ class AnswerWriter {
         [[unlikely]] {
       SendFirstPiece(call);
     } else if (TxPacket* packet = lead_->Room(frame)) [[likely]] {
-      lead_->writer().AddPayloadFrame(*packet, wire::FrameType::kReply, call.ref, call.reply, 0,
-                                      size);
+      const wire::FrameType type =
+          call.reply_has_context ? wire::FrameType::kContextReply : wire::FrameType::kReply;
+      lead_->writer().AddPayloadFrame(*packet, type, call.ref, call.reply, 0, size);
     }
   }
 
@@ -65,6 +68,7 @@ class AnswerWriter {
 
   ServerLink* lead_;
   const uint32_t rendezvous_bytes_;
+  const bool may_send_context_;
 };
 
 }  // namespace flit::internal

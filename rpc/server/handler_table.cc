@@ -19,7 +19,8 @@ std::string DescribeMethod(MethodId id, const std::string& name) {
 uint32_t MostActive(const MethodDefinition& method, const Limits& limits) {
   constexpr uint32_t kSmallLimit = 1024;
   const uint32_t all = limits.max_active_handlers;
-  return method.max_active != 0 ? method.max_active : all - (all < kSmallLimit ? 0 : all / 8);
+  if (method.max_active != 0) return method.max_active;
+  return method.stream_handler ? UINT32_MAX : all - (all < kSmallLimit ? 0 : all / 8);
 }
 
 }  // namespace
@@ -44,10 +45,16 @@ absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods,
   }
   for (MethodDefinition& method : methods) {
     if (keep_stats) stats_.push_back({.id = method.id, .name = method.name});
-    methods_.emplace(
-        method.id,
-        new Method{std::move(method.handler), method.run_on, keep_stats ? &stats_.back() : nullptr,
-                   std::move(method.name), MostActive(method, options.limits)});
+    const uint32_t most_active = MostActive(method, options.limits);
+    const RunOn where = method.stream_handler ? kOnDispatchThread : method.run_on;
+    methods_.emplace(method.id, new Method{.handler = std::move(method.handler),
+                                           .where = where,
+                                           .stats = keep_stats ? &stats_.back() : nullptr,
+                                           .name = std::move(method.name),
+                                           .most_active = most_active,
+                                           .stream_handler = std::move(method.stream_handler),
+                                           .stream_where = method.run_on,
+                                           .is_intercepted = !options.interceptors.server.empty()});
   }
   return absl::OkStatus();
 }

@@ -20,11 +20,17 @@ namespace flit::internal {
 struct Method {
   bool is_full() const { return active >= most_active; }
 
+  bool needs_extras() const { return is_intercepted || stream_handler; }
+
   Handler handler;
   RunOn where;
   MethodStats* stats;  // Null unless per-method statistics are kept.
   std::string name;
   uint32_t most_active;
+  // For a method that streams, `handler` takes the open, and gives the stream to this one.
+  StreamHandler stream_handler = {};
+  RunOn stream_where = kOnDispatchThread;
+  bool is_intercepted = false;
   uint32_t active = 0;  // Calls that are queued, or in a handler that did not answer at once.
   // The rest is the Dispatcher's.
   bool is_quick = false;  // It runs on the dispatch thread, and has lately been too quick to time.
@@ -48,12 +54,13 @@ class HandlerTable {
     if (Method* method = IfRecent(id)) return method;
     const auto found = methods_.find(id);
     if (found == methods_.end()) return nullptr;
-    if (found->second->stats == nullptr && !found->second->is_full())
+    if (found->second->stats == nullptr && !found->second->needs_extras() &&
+        !found->second->is_full())
       recent_[id % recent_.size()] = {id, found->second.get()};
     return found->second.get();
   }
-  // A quicker Find, which gives null unless the method was found lately, keeps no statistics, and
-  // is below its limit.
+  // A quicker Find, which gives null unless the method was found lately, needs neither statistics
+  // nor extras, and is below its limit.
   Method* IfRecent(MethodId id) const {
     const Recent& recent = recent_[id % recent_.size()];
     return Usually(recent.id == id) ? recent.method : nullptr;

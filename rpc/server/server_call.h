@@ -11,6 +11,7 @@
 #include "flit/rpc/memory/memory_budget.h"
 #include "flit/rpc/method.h"
 #include "flit/rpc/server/handler_table.h"
+#include "flit/rpc/transfer/interception.h"
 #include "flit/rpc/transfer/reassembly.h"
 #include "flit/rpc/wire/wire.h"
 #include "flit/transport/transport.h"
@@ -42,6 +43,12 @@ struct InboundTransfer : MemoryBudget::Reservation {
   Reassembly reassembly;
 };
 
+// What only a call with metadata, interceptors or nested calls needs.
+struct ServerExtras : Interception {
+  bool opens_stream = false;
+  std::shared_ptr<const Lineage> lineage;
+};
+
 // One accepted call, from its first packet until both its client and its handler are done.
 struct ServerCall : RequestView, ListNode {
   enum class Phase : uint8_t { kArriving, kRunning, kAnswered };
@@ -50,6 +57,11 @@ struct ServerCall : RequestView, ListNode {
   void DropBody() {
     if (BufferAccess::BlockOf(storage) != nullptr) storage = {};
     if (pin != nullptr) pin.reset();
+  }
+
+  ServerExtras& EnsureExtras() {
+    if (extras == nullptr) extras = std::make_unique<ServerExtras>();
+    return *extras;
   }
 
   CallSink* sink = nullptr;
@@ -63,12 +75,15 @@ struct ServerCall : RequestView, ListNode {
   std::atomic<bool> is_watched = false;  // Its handler wants to hear of that.
   bool counts_for_method = false;        // It is among its Method's active calls.
   bool has_manifest = false;
+  bool has_context = false;
+  bool reply_has_context = false;
   // Its handler is running on the request in the receive buffer, and it holds nothing below.
   bool is_bare = false;
   bool has_lent = false;  // The client has asked to borrow some part.
   InboundTransfer* transfer = nullptr;
   // Set while the call runs. Without a manifest, the Request makes it if asked for a handle.
   std::shared_ptr<CallBulks> bulks;
+  std::unique_ptr<ServerExtras> extras;  // While the call runs, it belongs to the Request's holder.
   MethodStats* stats = nullptr;
 
   // Where `body` lies: in a buffer of its own, or else in a receive buffer.

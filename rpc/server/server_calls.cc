@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "flit/rpc/server/reply_context.h"
 
 namespace flit::internal {
 namespace {
@@ -22,13 +22,6 @@ uint32_t RendezvousBytes(const EndpointOptions& options, const wire::Parameters&
   return call;
 }
 
-[[gnu::cold]] void RefuseOversizeReply(ServerCall& call, uint32_t limit) {
-  call.failure = absl::ResourceExhaustedError(
-      absl::StrCat("the handler's reply of ", call.reply.size(),
-                   " bytes is past the session's max_message_bytes of ", limit));
-  call.reply = {};
-}
-
 }  // namespace
 
 ServerCalls::ServerCalls(ServerContext& server, ServerLink& link, const wire::Parameters& agreed,
@@ -36,7 +29,8 @@ ServerCalls::ServerCalls(ServerContext& server, ServerLink& link, const wire::Pa
     : server_(server),
       slots_(agreed.window),
       admission_(agreed, server.limits),
-      answers_(link, RendezvousBytes(server.options, agreed)),
+      answers_(link, RendezvousBytes(server.options, agreed),
+               (agreed.features & wire::kUsesContext) != 0),
       peer_(std::move(peer)) {}
 
 void ServerCalls::OnFrames(wire::Packet packet, const Arrival& arrival) {
@@ -149,19 +143,25 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   call->ref = head.call;
   call->reply_grant = arrival.reply_grant;
   call->has_manifest = (flags & wire::kHasManifest) != 0;
+  call->has_context = (flags & wire::kHasContext) != 0;
   admission_.Activate(server_);
   return call;
 }
 
 [[gnu::always_inline]] inline void ServerCalls::Run(ServerCall& call) {
+  if (call.has_context && !OpenContext(call)) [[unlikely]]
+    return;
   if (call.has_manifest && !OpenManifest(call)) [[unlikely]]
     return;
   Method& method = *server_.handlers.Find(call.method);
+  const bool opens_stream = call.extras != nullptr && call.extras->opens_stream;
+  if (opens_stream != static_cast<bool>(method.stream_handler)) [[unlikely]]
+    return EndWithVerdict(call.ref,
+                          opens_stream ? Verdict::kMethodDoesNotStream : Verdict::kMethodStreams);
   // The method may have filled up while the request was arriving.
   if (method.is_full()) [[unlikely]]
     return EndWithVerdict(call.ref, Verdict::kMethodFull);
   call.phase = Phase::kRunning;
-  ++server_.handler_runs;
   if (!call.is_bare) CountForMethod(call);
   if (method.stats != nullptr) [[unlikely]] {
     call.is_bare = false;
@@ -169,7 +169,28 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
     call.started = server_.clock.Now();
     ++method.stats->started;
   }
+  if (method.is_intercepted && !Intercept(method, call)) [[unlikely]]
+    return;
+  ++server_.handler_runs;
   server_.sink.Run(method, call);
+}
+
+bool ServerCalls::Intercept(const Method& method, ServerCall& call) {
+  call.is_bare = false;
+  ServerExtras& extras = call.EnsureExtras();
+  extras.info.method = call.method;
+  extras.info.method_name = method.name;
+  extras.info.is_stream = extras.opens_stream;
+  extras.info.peer = &peer_;
+  extras.info.deadline = call.deadline;
+  const absl::Status refusal =
+      extras.Begin(server_.options.interceptors.server, server_.barrier, server_.clock);
+  if (refusal.ok()) return true;
+  call.failure = Sendable(refusal);
+  call.is_refused = true;
+  call.bulks != nullptr ? AnswerWithBulk(call, server_.clock.Now())
+                        : Answer(call, server_.clock.Now());
+  return false;
 }
 
 // Takes a new call that is nothing out of the ordinary: its slot holds at most a small reply, no
@@ -222,7 +243,7 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   if (call == nullptr) return;
   if (!arrival.pinnable) return RunOnCopy(*call, body);
   call->body = body;
-  call->is_bare = !call->has_manifest;
+  call->is_bare = !call->has_manifest && !call->has_context;
   Run(*call);
   // No packet is handled during a handler, so nothing else has taken the slot.
   if (slot->call != nullptr) PinIfRunning(*call, arrival);
@@ -324,14 +345,16 @@ void ServerCalls::Settle(uint64_t floor, Lender::Ending ending) {
 
 void ServerCalls::Answer(ServerCall& call, Instant now) {
   const Block* request = BufferAccess::BlockOf(call.storage);
+  if (call.reply.size() > admission_.max_message()) [[unlikely]]
+    RefuseOversizeReply(call, call.reply.size(), admission_.max_message());
+  absl::StatusCode code = call.failure.code();
+  if (call.extras != nullptr || !call.failure.ok()) [[unlikely]]
+    code = AddReplyContext(server_, call, answers_.may_send_context(), admission_.max_message());
   admission_.Deactivate(server_, call);
-  if (call.reply.size() > admission_.max_message()) [[unlikely]] {
-    RefuseOversizeReply(call, admission_.max_message());
-  }
   server_.stats.calls_refused += call.is_refused ? 1 : 0;
   const bool cancelled = call.cancelled.load(std::memory_order_relaxed);
   if (call.stats != nullptr) [[unlikely]] {
-    CountAnswer(*call.stats, cancelled ? absl::StatusCode::kCancelled : call.failure.code(),
+    CountAnswer(*call.stats, cancelled ? absl::StatusCode::kCancelled : code,
                 server_.clock.Now() - call.started);
   }
   if (cancelled) [[unlikely]] {
@@ -428,6 +451,20 @@ ServerTransfers& ServerCalls::transfers() {
   if (transfers_ == nullptr)
     transfers_ = std::make_unique<ServerTransfers>(server_, slots_, answers_, *this);
   return *transfers_;
+}
+
+bool ServerCalls::OpenContext(ServerCall& call) {
+  const size_t size = call.body.size();
+  std::optional<Context> context = Context::Read(call.body);
+  if (!context) {
+    EndWithVerdict(call.ref, Verdict::kBadContext);
+    return false;
+  }
+  call.storage = call.storage.Slice(size - call.body.size());
+  ServerExtras& extras = call.EnsureExtras();
+  extras.info.metadata = std::move(context->metadata);
+  extras.opens_stream = (context->flags & wire::kOpensStream) != 0;
+  return true;
 }
 
 bool ServerCalls::OpenManifest(ServerCall& call) {

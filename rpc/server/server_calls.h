@@ -42,7 +42,8 @@ class ServerCalls final : public ServerTransfers::Owner {
   // Answers a bare call with a small reply, which it takes. Returns false, having done nothing, if
   // either is more than that.
   [[gnu::always_inline]] bool AnswerIfBare(ServerCall& call, Message& reply) {
-    if (!call.is_bare || Seldom(call.bulks != nullptr) || !AnswerFromSlot(call, reply)) [[unlikely]]
+    if (!call.is_bare || Seldom(call.bulks != nullptr) || Seldom(call.extras != nullptr) ||
+        !AnswerFromSlot(call, reply)) [[unlikely]]
       return false;
     admission_.Deactivate(server_);
     // This call took the spare one, if there was one, and no other handler has run since.
@@ -116,7 +117,10 @@ class ServerCalls final : public ServerTransfers::Owner {
   Verdict CheckRoomForReply(Instant now);
   void EvictReplies(size_t most_bytes, Instant now);
   void Run(ServerCall& call);
+  // These three return false if they have ended the call.
+  bool OpenContext(ServerCall& call);
   bool OpenManifest(ServerCall& call);
+  bool Intercept(const Method& method, ServerCall& call);
   void EndWithVerdict(wire::CallRef ref, Verdict verdict);
   void Vacate(Slot& slot, Lender::Ending ending = Lender::Ending::kAgreed);
   void EndCall(ServerCall& call, Lender::Ending ending);

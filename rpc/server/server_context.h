@@ -18,6 +18,19 @@
 
 namespace flit::internal {
 
+// What the streams of an endpoint hear from its server sessions.
+class ServerStreamListener {
+ public:
+  // With `is_renewing`, the client will come back in a new session. It must run no application
+  // code.
+  virtual void OnSessionClosed(const ServerCalls& session, bool is_renewing) = 0;
+  // Whether no stream is open, and clients have all that was sent on those that have ended.
+  virtual bool IsDrained() = 0;
+
+ protected:
+  ~ServerStreamListener() = default;
+};
+
 struct ServerContext {
   // These belong to the endpoint.
   const EndpointOptions& options;
@@ -51,6 +64,7 @@ struct ServerContext {
   std::deque<std::unique_ptr<Order>> finished_orders = {};  // Their callbacks have yet to run.
   // Closed sessions whose last handler has answered, by index.
   std::vector<uint32_t> ended_sessions = {};
+  ServerStreamListener* streams = nullptr;
   bool starting = false;  // A Server is still adding methods.
   bool draining = false;  // The server is shutting down, and takes no new calls.
 };

@@ -188,8 +188,9 @@ void SessionTable::RefuseKey(const Hello& hello, Instant now) {
   Refuse(hello.header, hello.from, wire::Refusal::kWrongKey, hello.key_id);
 }
 
-void SessionTable::Close(ServerSession& session, bool tell_client) {
+void SessionTable::Close(ServerSession& session, bool tell_client, bool is_renewing) {
   if (session.closed()) return;
+  server_.streams->OnSessionClosed(session.calls(), is_renewing);
   session.Close(tell_client, ObjectPool<ServerSession>::IndexOf(&session));
   by_handshake_.erase(session.handshake());
   near_sessions_.erase(&session);
@@ -198,7 +199,7 @@ void SessionTable::Close(ServerSession& session, bool tell_client) {
 
 void SessionTable::OnClose(const wire::Header& header) {
   if (ServerSession* session = Find(header.session, header.token)) {
-    Close(*session, /*tell_client=*/false);
+    Close(*session, /*tell_client=*/false, (header.flags & wire::kRenewing) != 0);
   } else {
     ++server_.stats.drops.unknown_session;
   }
@@ -233,7 +234,7 @@ void SessionTable::RunDeferredWork(Instant now) {
 }
 
 bool SessionTable::IsDrained(Instant now) const {
-  return server_.active_calls == 0 &&
+  return server_.active_calls == 0 && server_.streams->IsDrained() &&
          (server_.retained_bytes == 0 || now - server_.replies_wanted_at >= kQuietClient);
 }
 

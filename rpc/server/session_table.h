@@ -78,7 +78,7 @@ class SessionTable {
   };
 
   void Prefetch(std::span<const RxPacket> packets) const;
-  void Close(ServerSession& session, bool tell_client);
+  void Close(ServerSession& session, bool tell_client, bool is_renewing = false);
   void Refuse(const wire::Header& hello, Source from, wire::Refusal reason, uint64_t key_id = 0);
   void RefuseKey(const Hello& hello, Instant now);
   const ServerSession* Admit(const Hello& hello, Instant now);

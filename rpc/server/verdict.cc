@@ -35,6 +35,12 @@ absl::Status Explain(Verdict verdict, MethodId method) {
       return absl::AbortedError("the request stalled in transfer, and the server gave it up");
     case Verdict::kBadManifest:
       return absl::InvalidArgumentError("the request's list of bulk handles is malformed");
+    case Verdict::kBadContext:
+      return absl::InvalidArgumentError("the request's metadata is malformed");
+    case Verdict::kMethodStreams:
+      return absl::UnimplementedError(absl::StrCat("method ", method, " takes streams, not calls"));
+    case Verdict::kMethodDoesNotStream:
+      return absl::UnimplementedError(absl::StrCat("method ", method, " takes calls, not streams"));
     case Verdict::kEvicted:
       return absl::DataLossError(
           "the handler ran, but the server dropped its reply to stay within retained_bytes");

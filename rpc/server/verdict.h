@@ -24,6 +24,9 @@ enum class Verdict : uint8_t {
   kNoMemory,
   kStalled,
   kBadManifest,
+  kBadContext,
+  kMethodStreams,
+  kMethodDoesNotStream,
   kEvicted,  // The only one after which the handler has run.
 };
 

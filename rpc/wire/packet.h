@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "flit/rpc/wire/stream_records.h"
 #include "flit/rpc/wire/wire.h"
 
 namespace flit::internal::wire {
@@ -57,6 +58,8 @@ inline constexpr FrameLengths kFromServer = Allow({{FrameType::kReply, sizeof(Ca
                                                    {FrameType::kOrder, sizeof(Order)},
                                                    {FrameType::kOrderPiece, sizeof(OrderPiece)},
                                                    {FrameType::kLoan, sizeof(Loan)},
+                                                   {FrameType::kStreamPush, sizeof(BatchHead)},
+                                                   {FrameType::kContextReply, sizeof(CallRef)},
                                                    {FrameType::kPathProbe, 0}});
 
 [[gnu::always_inline]] inline FrameHeader FrameHeaderAt(const std::byte* at) {

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "absl/status/status.h"
 #include "flit/transport/time.h"
 
 namespace flit::internal::wire {
@@ -74,6 +75,8 @@ inline constexpr uint8_t kPatienceBits = 15 << kPatienceShift;
 inline constexpr uint8_t kAckIsPartial = 1;  // More answers to the packet `ack` will follow.
 inline constexpr uint8_t kDraining = 2;
 inline constexpr uint8_t kSawMark = 4;  // The packet `ack` came with a congestion mark.
+// Header::flags of kClientClose: a new session will follow, and take over the streams.
+inline constexpr uint8_t kRenewing = 1;
 // Header::flags of kRefuse.
 enum class Refusal : uint8_t {
   kOtherVersion = 1,
@@ -99,6 +102,7 @@ inline constexpr uint64_t kSaysFarewell = 16;  // A server that ends a session s
 // The server's threads share a port, and the token names the session's. Every client offers this.
 inline constexpr uint64_t kSharesPort = 32;
 inline constexpr uint64_t kSharesMemory = 64;  // The client would take up a kNearOffer.
+inline constexpr uint64_t kUsesContext = 128;  // Contexts and streams.
 
 // On a shared port, the top byte of a token names the thread that a packet to a server is for,
 // modulo the number of threads. So does the top byte of the index in a packet to a client.
@@ -171,10 +175,12 @@ enum class FrameType : uint8_t {
   kOrderPull = 17,   // These three from a client.
   kMoved = 18,
   kBorrow = 19,
-  kLoan = 20,       // From a server.
-  kProof = 21,      // From a client: the number of a kChallenge.
-  kFarewell = 22,   // In kReset: a call number. No call with a higher one has run, or ever will.
-  kNearOffer = 23,  // In kCookie.
+  kLoan = 20,          // From a server.
+  kProof = 21,         // From a client: the number of a kChallenge.
+  kFarewell = 22,      // In kReset: a call number. No call with a higher one has run, or ever will.
+  kNearOffer = 23,     // In kCookie.
+  kStreamPush = 24,    // From a server: a batch of stream records that nobody has asked for.
+  kContextReply = 25,  // A kReply that starts with a context.
 };
 // A receiver skips a frame of unknown type from here up, and drops a packet with any other.
 inline constexpr uint8_t kFirstSkippableFrame = 128;
@@ -184,6 +190,9 @@ inline constexpr uint8_t kDidNotRun = 1;
 inline constexpr uint8_t kResendEager = 1;
 // A flag of kCall and kCallPiece: the request starts with ManifestEntries.
 inline constexpr uint8_t kHasManifest = 1;
+// A flag of kCall, kCallPiece and kReplyPiece: the message starts with a context, which goes before
+// any manifest.
+inline constexpr uint8_t kHasContext = 2;
 // A flag of kReplyPiece: the client may read the reply by RDMA.
 inline constexpr uint8_t kByRdma = 1;
 // Flags of kOrder.
@@ -288,6 +297,20 @@ inline constexpr uint32_t kContentsFollow = 1;
 inline constexpr uint32_t kMoreEntries = 2;
 static_assert(sizeof(Order) == 32 && sizeof(OrderPiece) == 16 && sizeof(PartRange) == 24 &&
               sizeof(Borrow) == 16 && sizeof(Loan) == 40 && sizeof(ManifestEntry) == 16);
+// A context is this head, the metadata's entries, the status's payloads as entries, and its text.
+struct ContextHead {
+  uint16_t metadata_bytes = 0;
+  uint16_t payload_bytes = 0;
+  uint16_t text_bytes = 0;
+  uint8_t code = 0;
+  uint8_t flags = 0;  // In a reply, kDidNotRun. In a request, kOpensStream.
+};
+inline constexpr uint8_t kOpensStream = 2;
+// The key and the value follow.
+struct ContextEntry {
+  uint16_t key_bytes = 0;
+  uint16_t value_bytes = 0;
+};
 // The reply to kHealthMethod. Later versions may append fields.
 struct Health {
   uint64_t instance = 0;
@@ -390,6 +413,13 @@ void Store(std::byte* to, const T& value) {
   Store(to + offsetof(Call, call), call.call);
   Store(to + offsetof(Call, method), call.method);
   Store(to + offsetof(Call, timeout), call.timeout);
+}
+
+// The code of an error that a peer has sent.
+inline absl::StatusCode ErrorCodeOf(uint32_t code) {
+  const bool is_known =
+      code != 0 && code <= static_cast<uint32_t>(absl::StatusCode::kUnauthenticated);
+  return is_known ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown;
 }
 
 inline bool InRange(const Parameters& parameters) {

@@ -28,6 +28,7 @@ flit_library(
         "ledger.cc",
         "node.cc",
         "scenario.cc",
+        "stream_play.cc",
     ],
     hdrs = [
         "bulk_play.h",
@@ -35,6 +36,7 @@ flit_library(
         "node.h",
         "nonce_watch.h",
         "scenario.h",
+        "stream_play.h",
     ],
     deps = [
         ":support",

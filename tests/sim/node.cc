@@ -12,6 +12,12 @@ using namespace std::chrono_literals;
 constexpr MethodId kMethod = 1;
 constexpr Duration kDeadlineSlack = 1ms;
 
+// Some calls have this both ways.
+Metadata MetadataOf(uint64_t id) {
+  if (id % 7 != 0) return {};
+  return {{"id", std::to_string(id)}, {"pad", std::string(id % 49 == 0 ? 9000 : id % 50, 'm')}};
+}
+
 }  // namespace
 
 Node::Node(Stage& stage, std::vector<sim::Host> hosts, EndpointOptions options)
@@ -26,6 +32,9 @@ void Node::Boot() {
   endpoint_ = Endpoint::Create(options_).value();
   ledger_.Require(stage_.network.Drive(*endpoint_).ok(), "the network cannot drive an endpoint");
   endpoint_->Handle(kMethod, [this](Request request) { Serve(std::move(request)); });
+  endpoint_->HandleStream(StreamPlay::kMethod, [this, &endpoint = *endpoint_](ServerStream stream) {
+    stage_.streams.Serve(endpoint, std::move(stream));
+  });
   sessions_.clear();
   for (const std::string& address : stage_.addresses) {
     sessions_.push_back(endpoint_->Connect(address));
@@ -51,6 +60,11 @@ void Node::ReplaceSession(size_t peer) {
 
 void Node::StartCalls(uint64_t count) {
   for (uint64_t i = 0; i < count; ++i) StartRandomCall();
+}
+
+void Node::OpenStream() {
+  stage_.streams.Open(*endpoint_, sessions_[dice_.Below(sessions_.size())], stage_.largest_message,
+                      stage_.mild);
 }
 
 void Node::CallEveryone() {
@@ -117,13 +131,18 @@ CallId Node::Start(size_t peer, Ledger::Entry entry, CallOptions options,
 
   auto exposed =
       entry.behaviour == Behaviour::kBulk ? stage_.bulk.Expose(id, *endpoint_, options) : nullptr;
+  options.metadata = MetadataOf(id);
+  auto echoed = options.metadata.empty() ? nullptr : std::make_unique<Metadata>();
+  options.reply_metadata = echoed.get();
   const CallId call = sessions_[peer].Call(
       entry.behaviour == Behaviour::kUnknownMethod ? kMethod + 1 : kMethod,
       prefixed ? Message(std::move(head), std::move(payload).Share()) : Message(std::move(head)),
       std::move(options),
-      [this, id, then = std::move(then),
+      [this, id, then = std::move(then), echoed = std::move(echoed),
        exposed = std::move(exposed)](absl::StatusOr<MsgBuf> reply) mutable {
         if (exposed != nullptr) stage_.bulk.OnCompleted(id, std::move(exposed), reply.ok());
+        ledger_.Require(echoed == nullptr || !reply.ok() || *echoed == MetadataOf(id),
+                        "a reply's metadata is wrong", id);
         ledger_.OnCompleted(id, reply, stage_.network.Now());
         if (then) then(reply.status());
       });
@@ -153,6 +172,8 @@ void Node::Serve(Request request) {
   const std::optional<uint64_t> id = ledger_.CheckBody(request.body());
   if (!id) return;
   ledger_.OnHandlerRun(*id);
+  ledger_.Require(request.metadata() == MetadataOf(*id), "a request's metadata is wrong", id);
+  for (const auto& [key, value] : MetadataOf(*id)) request.AddReplyMetadata(key, value);
   switch (ledger_[*id].behaviour) {
     case Behaviour::kReply:
       return Reply(std::move(request));
@@ -167,9 +188,9 @@ void Node::Serve(Request request) {
       return std::move(request).Fail(absl::AbortedError(std::string(dice_.Scale(2000), 'x')));
     case Behaviour::kNested: {
       if (sessions_.empty()) return;
-      const Instant deadline = request.deadline();
-      Start(dice_.Below(sessions_.size()), RandomCall(/*nested=*/true),
-            {.timeout = 2s, .deadline = deadline},
+      CallOptions options = {.timeout = 2s, .deadline = request.deadline()};
+      if (dice_.Chance(0.5)) options = {.timeout = 2s, .parent = request};
+      Start(dice_.Below(sessions_.size()), RandomCall(/*nested=*/true), std::move(options),
             [this, request = std::move(request)](const absl::Status& status) mutable {
               if (!status.ok()) return std::move(request).Fail(status);
               Reply(std::move(request));
@@ -207,6 +228,7 @@ void Node::CheckBounds() {
   const size_t reassembly = 2 * (limits.reassembly_bytes + 2 * limits.max_message_bytes);
   ledger_.Require(stats.reassembly_bytes <= reassembly, "reassembly memory is past its budget");
   ledger_.Require(stats.active_handlers <= limits.max_active_handlers, "too many active handlers");
+  ledger_.Require(stats.server_streams <= limits.max_streams, "too many streams");
   ledger_.Require(stats.server_sessions <= limits.max_sessions, "too many sessions");
   ledger_.Require(stats.rdma.connections <= options_.rdma.max_connections, "too many connections");
   ledger_.Require(stats.registrations.entries <= options_.rdma.cache_entries &&
@@ -222,6 +244,8 @@ void Node::CheckNothingIsHeld() {
   ledger_.Require(stats.calls_started == stats.calls_succeeded + stats.calls_failed,
                   "the counts of calls do not add up");
   ledger_.Require(stats.active_handlers == 0, "a server still has active calls");
+  ledger_.Require(stats.client_streams + stats.server_streams == 0, "streams are still open");
+  ledger_.Require(stats.stream_bytes == 0, "memory is still set aside for streams");
   ledger_.Require(stats.retained_bytes == 0, "a server still retains replies");
   ledger_.Require(stats.reassembly_bytes == 0, "reassembly memory is still reserved");
   ledger_.Require(stats.buffers_in_use == 0, "buffers are still in use");

@@ -9,6 +9,7 @@
 #include "flit/tests/sim/bulk_play.h"
 #include "flit/tests/sim/dice.h"
 #include "flit/tests/sim/ledger.h"
+#include "flit/tests/sim/stream_play.h"
 #include "flit/transport/sim/network.h"
 
 namespace flit::testing {
@@ -19,6 +20,7 @@ struct Stage {
   Dice dice;
   Ledger ledger = {};
   BulkPlay bulk = {dice, ledger};
+  StreamPlay streams = {dice, ledger};
   std::vector<std::string> addresses = {};
   // Only packets suffer: no pause, restart or tight limit, and no partition that leaves no rail.
   // Calls then have to succeed.
@@ -26,6 +28,7 @@ struct Stage {
   uint32_t largest_message = 0;
   uint64_t calls_left = 0;
   int64_t wrapped_buffers = 0;  // Not yet released.
+  int64_t intercepted = 0;      // Calls and streams whose end an interceptor awaits.
 };
 
 // One simulated process: a client of every node, itself included, and a server for them.
@@ -42,6 +45,7 @@ class Node {
   void Stop();
   void ReplaceSession(size_t peer);
   void StartCalls(uint64_t count);
+  void OpenStream();
   void ReleaseSilentRequests() { silent_.clear(); }
   void DropSessions() { sessions_.clear(); }
 

@@ -17,40 +17,45 @@ constexpr Duration kLongestLease = 20s;
 
 class Scenario {
  public:
-  explicit Scenario(uint64_t seed)
+  Scenario(uint64_t seed, Story story)
       : stage_{.network = MakeNetwork(seed), .dice = Dice(seed)},
         network_(stage_.network),
         dice_(stage_.dice),
-        ledger_(stage_.ledger) {
+        ledger_(stage_.ledger),
+        is_short_(story == Story::kShort) {
     if (seed % 4 == 0) AddKey(keys_.emplace(), ++newest_key_);
     Watch(/*capture=*/false);
     stage_.mild = dice_.Chance(0.35);
-    stage_.largest_message = dice_.OneOf({20'000, 100'000, 100'000, 400'000});
-    stage_.calls_left = 1000;
+    stage_.largest_message = is_short_ ? dice_.OneOf({20'000, 20'000, 100'000})
+                                       : dice_.OneOf({20'000, 100'000, 100'000, 400'000});
+    stage_.calls_left = is_short_ ? 8 : 1000;
     rdma_ = dice_.Chance(0.5);
     least_rails_ = dice_.OneOf({1, 1, 2});
     most_rails_ = dice_.OneOf({least_rails_, least_rails_, size_t{3}});
-    const uint64_t count = 2 + dice_.Below(dice_.Chance(0.9) ? 4 : 11);
+    const uint64_t count = is_short_ ? 2 : 2 + dice_.Below(dice_.Chance(0.9) ? 4 : 11);
     for (uint64_t i = 0; i < count; ++i) AddNode("n" + std::to_string(i));
     for (Node& node : nodes_) node.Boot();
   }
 
   ScenarioResult Run() {
+    if (is_short_) ChangeFaults();
     while (stage_.calls_left != 0 && !ledger_.violated()) {
       if (dice_.Chance(0.15)) ChangeFaults();
       if (dice_.Chance(0.2)) SendStrayPackets();
       if (!stage_.mild && dice_.Chance(0.25)) Disrupt();
       if (least_rails_ > 1 && dice_.Chance(0.1)) CutOneRail();
-      if (keys_ && dice_.Chance(0.02)) RotateKeys();
-      AnyNode().StartCalls(dice_.Scale(60));
+      if (keys_ && dice_.Chance(is_short_ ? 0.3 : 0.02)) RotateKeys();
+      AnyNode().StartCalls(is_short_ ? 1 : dice_.Scale(60));
+      if (is_short_ || dice_.Chance(0.5)) AnyNode().OpenStream();
       network_.RunFor(dice_.Time(dice_.Chance(0.97) ? Duration(3ms) : Duration(3s)));
       for (Node& node : nodes_) node.CheckBounds();
     }
-    if (stage_.mild) AwaitCalls("a call hangs under packet faults alone");
+    if (stage_.mild) AwaitCalls("a call or stream hangs under packet faults alone");
     Recover();
     network_.SetFilter(nullptr);
     for (Node& node : nodes_) node.Stop();
     stage_.bulk.CheckReturnedMemory();
+    ledger_.Require(stage_.intercepted == 0, "an interceptor never learnt of an outcome");
     ledger_.Require(stage_.wrapped_buffers == 0, "application memory was never released");
     ledger_.Require(network_.stats().payloads_changed_early == 0,
                     "a buffer was released while the NIC still needed it");
@@ -118,7 +123,10 @@ class Scenario {
     options.congestion.enabled = dice_.Chance(0.9);
     const auto mostly = [&] { return dice_.Chance(0.95); };
     options.shortcuts = {mostly(), mostly(), mostly(), mostly(), mostly(), mostly()};
+    limits.stream_bytes = dice_.OneOf({0, 100'000, 1 << 28});
+    if (dice_.Chance(0.3)) options.interceptors.client = {CountIntercepted()};
     if (!stage_.mild) {
+      if (dice_.Chance(0.1)) limits.max_streams = 2;
       options.peer_timeout = dice_.OneOf<Duration>({50ms, 500ms, 5s});
       options.session_lease = dice_.OneOf<Duration>({1s, 4s, kLongestLease});
       limits.window = dice_.OneOf({1, 4, 32, 1024, 1024});
@@ -131,6 +139,14 @@ class Scenario {
     }
     stage_.addresses.push_back(address);
     nodes_.emplace_back(stage_, std::move(hosts), std::move(options));
+  }
+
+  Interceptor CountIntercepted() {
+    return [this](CallInfo& call) {
+      ++stage_.intercepted;
+      call.OnEnd([this](CallInfo&, const absl::Status&, Duration) { --stage_.intercepted; });
+      return absl::OkStatus();
+    };
   }
 
   // Every session still has the other of its first two rails.
@@ -249,21 +265,26 @@ class Scenario {
 
   void AwaitCalls(const char* otherwise) {
     // A request that is held keeps its share of the memory budget, for which others may be waiting.
-    for (int round = 0; round < 600 && ledger_.pending() != 0; ++round) {
+    const auto are_done = [&] { return ledger_.pending() + stage_.streams.open_clients() == 0; };
+    for (int round = 0; round < 600 && !are_done(); ++round) {
       for (Node& node : nodes_) node.ReleaseSilentRequests();
-      if (network_.RunUntil([&] { return ledger_.pending() == 0; }, 500ms)) return;
+      if (network_.RunUntil(are_done, 500ms)) return;
     }
-    ledger_.Require(ledger_.pending() == 0, otherwise);
+    ledger_.Require(are_done(), otherwise);
   }
 
   void Recover() {
     network_.Heal();
-    AwaitCalls("a call hangs although the network has healed");
+    AwaitCalls("a call or stream hangs although the network has healed");
     network_.RunFor(1s + kLongestLease / 16);  // A client settles at most 16 times in a lease.
     for (Node& node : nodes_) node.ReleaseSilentRequests();
     // No client has vanished in a mild run, so nothing may be left for a lease to clear away.
     // But a session that moves to a new key says so only once, in a packet that may be lost.
     if (stage_.mild && newest_key_ <= 1) {
+      // Readers may still be pausing over the messages of streams that have ended.
+      ledger_.Require(network_.RunUntil([&] { return stage_.streams.actors() == 0; }, 1min),
+                      "a stream's reader or writer hangs");
+      network_.RunFor(1s + kLongestLease / 16);
       for (Node& node : nodes_) node.CheckNothingIsHeld();
     }
     network_.RunFor(30s + 2 * kLongestLease);  // Past every long delay and lease.
@@ -273,6 +294,8 @@ class Scenario {
       AwaitCalls("a session does not work again");
       network_.RunFor(100ms);
     }
+    ledger_.Require(stage_.streams.open_servers() == 0,
+                    "a handler never learnt of its stream's end");
     // Well within the shortest lease: this has to be the protocol's doing, not expiry's.
     network_.RunFor(300ms);
     for (Node& node : nodes_) node.CheckNothingIsHeld();
@@ -288,6 +311,7 @@ class Scenario {
   sim::Network& network_;
   Dice& dice_;
   Ledger& ledger_;
+  const bool is_short_;
   std::vector<Captured> captured_;
   std::optional<Keyring> keys_;
   int newest_key_ = 0;
@@ -300,6 +324,6 @@ class Scenario {
 
 }  // namespace
 
-ScenarioResult RunScenario(uint64_t seed) { return Scenario(seed).Run(); }
+ScenarioResult RunScenario(uint64_t seed, Story story) { return Scenario(seed, story).Run(); }
 
 }  // namespace flit::testing

@@ -13,6 +13,9 @@ struct ScenarioResult {
   uint64_t did_not_run = 0;
   uint64_t retransmits = 0;
   uint64_t bulk_calls = 0;  // That succeeded.
+  uint64_t streams = 0;
+  uint64_t streams_finished = 0;  // With the status that their handlers gave.
+  uint64_t stream_messages = 0;   // That were read.
   uint64_t rdma_bytes = 0;
   uint64_t rdma_evictions = 0;
   uint64_t rdma_failures = 0;
@@ -21,9 +24,13 @@ struct ScenarioResult {
   uint64_t history = 0;  // A hash of every outcome and its time.
 };
 
-// Runs about a thousand random calls among a few endpoints under random faults, and checks the
+// A long story has about a thousand calls and some dozens of streams. A short one has a few streams
+// and calls between two endpoints.
+enum class Story : uint8_t { kLong, kShort };
+
+// Runs random calls and streams among a few endpoints under random faults, and checks the
 // guarantees throughout. Then it heals the network, and checks that everything finishes and is
 // given back. The seed decides everything.
-ScenarioResult RunScenario(uint64_t seed);
+ScenarioResult RunScenario(uint64_t seed, Story story = Story::kLong);
 
 }  // namespace flit::testing

@@ -21,6 +21,7 @@ TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
     total.succeeded += result.succeeded;
     total.did_not_run += result.did_not_run;
     total.retransmits += result.retransmits;
+    total.streams_finished += result.streams_finished;
     total.nonces += result.nonces;
     total.bulk_calls += result.bulk_calls;
     total.rdma_bytes += result.rdma_bytes;
@@ -33,12 +34,31 @@ TEST(Scenario, GuaranteesHoldUnderRandomFaults) {
   EXPECT_GT(total.succeeded, total.calls / 2);
   EXPECT_GT(total.did_not_run, total.calls / 50);
   EXPECT_GT(total.retransmits, total.calls / 50);
+  EXPECT_GT(total.streams_finished, kSeeds * 5);
   EXPECT_GT(total.nonces, total.calls / 4);
   EXPECT_GT(total.bulk_calls, total.calls / 200);
   EXPECT_GT(total.rdma_bytes, total.calls * 50);
   EXPECT_GT(total.rdma_evictions, kSeeds / 4);
   EXPECT_GT(total.rdma_failures, kSeeds / 4);
   EXPECT_GT(total.rail_failures, kSeeds);
+}
+
+TEST(Scenario, StreamsKeepTheirGuaranteesUnderRandomFaults) {
+  constexpr uint64_t kShortSeeds = kSanitized ? 500 : 5000;
+  std::printf("seeds 1 to %d; replay one with: tools/soak streams SEED 1\n",
+              static_cast<int>(kShortSeeds));
+  ScenarioResult total;
+  for (uint64_t seed = 1; seed <= kShortSeeds; ++seed) {
+    const ScenarioResult result = RunScenario(seed, Story::kShort);
+    ASSERT_EQ(result.violation, "") << "seed " << seed;
+    total.streams += result.streams;
+    total.streams_finished += result.streams_finished;
+    total.stream_messages += result.stream_messages;
+  }
+  EXPECT_GT(total.streams, kShortSeeds * 3);
+  EXPECT_GT(total.streams_finished, total.streams / 3);
+  EXPECT_LT(total.streams_finished, total.streams * 9 / 10);
+  EXPECT_GT(total.stream_messages, total.streams * 10);
 }
 
 TEST(Scenario, ASeedReplaysExactly) {

@@ -1,7 +1,8 @@
-// Runs many scenarios, or replays one: soak FIRST_SEED COUNT.
+// Runs many scenarios, or replays one: soak long|short FIRST_SEED COUNT.
 #include <cinttypes>
 #include <csignal>
 #include <cstdio>
+#include <string_view>
 
 #include "absl/strings/numbers.h"
 #include "flit/tests/sim/scenario.h"
@@ -22,8 +23,10 @@ void OnCrash(int signal) {
 int main(int argc, char** argv) {
   uint64_t first = 0;
   uint64_t count = 0;
-  if (argc != 3 || !absl::SimpleAtoi(argv[1], &first) || !absl::SimpleAtoi(argv[2], &count)) {
-    std::fprintf(stderr, "usage: soak FIRST_SEED COUNT\n");
+  const std::string_view length = argc == 4 ? argv[1] : "";
+  if ((length != "long" && length != "short") || !absl::SimpleAtoi(argv[2], &first) ||
+      !absl::SimpleAtoi(argv[3], &count)) {
+    std::fprintf(stderr, "usage: soak long|short FIRST_SEED COUNT\n");
     return 2;
   }
   std::signal(SIGABRT, OnCrash);
@@ -31,19 +34,25 @@ int main(int argc, char** argv) {
   flit::testing::ScenarioResult total;
   uint64_t failures = 0;
   for (current_seed = first; current_seed - first < count && failures < 10; ++current_seed) {
-    const flit::testing::ScenarioResult result = flit::testing::RunScenario(current_seed);
+    const flit::testing::ScenarioResult result =
+        flit::testing::RunScenario(current_seed, length == "long" ? flit::testing::Story::kLong
+                                                                  : flit::testing::Story::kShort);
     total.calls += result.calls;
     total.succeeded += result.succeeded;
     total.did_not_run += result.did_not_run;
     total.retransmits += result.retransmits;
+    total.streams += result.streams;
+    total.streams_finished += result.streams_finished;
+    total.stream_messages += result.stream_messages;
     if (result.violation.empty()) continue;
     ++failures;
     std::printf("seed %" PRIu64 ": %s\n", current_seed, result.violation.c_str());
     std::fflush(stdout);
   }
   std::printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " failed; %" PRIu64 " calls, %" PRIu64
-              " succeeded, %" PRIu64 " did not run, %" PRIu64 " retransmits\n",
+              " succeeded, %" PRIu64 " did not run, %" PRIu64 " retransmits; %" PRIu64
+              " streams, %" PRIu64 " finished, %" PRIu64 " messages\n",
               first, current_seed - 1, failures, total.calls, total.succeeded, total.did_not_run,
-              total.retransmits);
+              total.retransmits, total.streams, total.streams_finished, total.stream_messages);
   return failures == 0 ? 0 : 1;
 }

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "flit/rpc/protobuf/plugin/comments.h"
+#include "flit/rpc/protobuf/plugin/method_patterns.h"
 #include "flit/rpc/protobuf/plugin/names.h"
 #include "flit/rpc/protobuf/plugin/text_fields.h"
 
@@ -29,6 +30,7 @@ $body$
 
 constexpr char kRuntime[] = R"(#include "flit/rpc/protobuf/calling.h"
 #include "flit/rpc/protobuf/serving.h"
+#include "flit/rpc/protobuf/streaming.h"
 )";
 
 constexpr char kService[] = R"(
@@ -82,50 +84,8 @@ constexpr char kDescription[] = R"(
       static constexpr int kInputType = $in_number$, kOutputType = $out_number$;
     };)";
 
-constexpr char kCalls[] = R"(
-$comment$    template <::flit::internal::CallbackFor<$out$> FlitDone>
-    ::flit::CallId $name$(const $in$& request, FlitDone&& done) const {
-      return ::flit::internal::CallTyped<$method$>(
-          *flit_link_, request, nullptr, ::std::forward<FlitDone>(done));
-    }
-    template <::flit::internal::CallbackFor<$out$> FlitDone>
-    ::flit::CallId $name$(
-        const $in$& request, ::flit::CallLimits limits, FlitDone&& done) const {
-      return ::flit::internal::CallTyped<$method$>(
-          *flit_link_, request, &limits, ::std::forward<FlitDone>(done));
-    }
-    ::absl::StatusOr<$out$> $name$Blocking(
-        const $in$& request, ::flit::CallLimits limits = {}) const {
-      return ::flit::internal::CallTypedBlocking<$method$>(*flit_link_, request, limits);
-    }
-    ::flit::Task<::absl::StatusOr<$out$>> $name$Async(
-        const $in$& request, ::flit::CallLimits limits = {}) const {
-      return ::flit::internal::CallTypedAsync<$method$>(*flit_link_, request, limits);
-    }
-)";
-
 constexpr char kPlacement[] = R"(
     ::flit::RunOn $name$ = ::flit::kOnDispatchThread;)";
-
-constexpr char kDefinition[] = R"(
-      methods.push_back(::flit::internal::Serving::Define<$method$, &Service::$name$>(
-          *this, placement.$name$));)";
-
-constexpr char kHandlers[] = R"(
-$comment$    virtual void $name$($in$&& request, ::flit::Responder<$out$> responder) {
-      ::flit::internal::Serving::DefaultCallbackForm<
-          $method$, &Service::$name$Blocking, &Service::$name$Async>(
-          *this, request, responder);
-    }
-    virtual ::absl::Status $name$Blocking(
-        const ::flit::CallContext& context, const $in$& /*request*/, $out$& /*response*/) {
-      return ::flit::internal::Serving::DefaultBlockingForm(context);
-    }
-    virtual ::flit::Task<::absl::StatusOr<$out$>> $name$Async(
-        const ::flit::CallContext& /*context*/, const $in$& /*request*/) {
-      return ::flit::internal::Serving::DefaultCoroutineForm<$method$>();
-    }
-)";
 
 template <typename Descriptor>
 std::string CommentOn(const Descriptor& descriptor, std::string_view indent) {
@@ -135,8 +95,16 @@ std::string CommentOn(const Descriptor& descriptor, std::string_view indent) {
          AsComment(location.trailing_comments, indent);
 }
 
+const char* PatternOf(const pb::MethodDescriptor& /*method*/, const char* for_all) {
+  return for_all;
+}
+const char* PatternOf(const pb::MethodDescriptor& method, const char* MethodPatterns::* part) {
+  return PatternsFor(method).*part;
+}
+
+template <typename Pattern>
 std::string ForEachMethod(const pb::ServiceDescriptor& service, const TextFields& text_fields,
-                          const char* pattern) {
+                          Pattern pattern) {
   const std::vector<std::string> names = MethodNames(service);
   std::string text;
   for (int i = 0; i < service.method_count(); ++i) {
@@ -144,16 +112,17 @@ std::string ForEachMethod(const pb::ServiceDescriptor& service, const TextFields
     const bool is_idempotent =
         method.options().idempotency_level() != pb::MethodOptions::IDEMPOTENCY_UNKNOWN;
     text += absl::StrReplaceAll(
-        pattern, {{"$name$", names[i]},
-                  {"$idempotent$", is_idempotent ? "true" : "false"},
-                  {"$full_name$", method.full_name()},
-                  {"$index$", std::to_string(i)},
-                  {"$method$", "FlitMethods::M" + std::to_string(i)},
-                  {"$in_number$", std::to_string(text_fields.NumberOf(method.input_type()))},
-                  {"$out_number$", std::to_string(text_fields.NumberOf(method.output_type()))},
-                  {"$in$", pb::compiler::cpp::QualifiedClassName(method.input_type())},
-                  {"$out$", pb::compiler::cpp::QualifiedClassName(method.output_type())},
-                  {"$comment$", CommentOn(method, "    ")}});
+        PatternOf(method, pattern),
+        {{"$name$", names[i]},
+         {"$idempotent$", is_idempotent ? "true" : "false"},
+         {"$full_name$", method.full_name()},
+         {"$index$", std::to_string(i)},
+         {"$method$", "FlitMethods::M" + std::to_string(i)},
+         {"$in_number$", std::to_string(text_fields.NumberOf(method.input_type()))},
+         {"$out_number$", std::to_string(text_fields.NumberOf(method.output_type()))},
+         {"$in$", pb::compiler::cpp::QualifiedClassName(method.input_type())},
+         {"$out$", pb::compiler::cpp::QualifiedClassName(method.output_type())},
+         {"$comment$", CommentOn(method, "    ")}});
   }
   return text;
 }
@@ -164,17 +133,15 @@ std::string Services(const pb::FileDescriptor& file) {
   for (int i = 0; i < file.service_count(); ++i) {
     const pb::ServiceDescriptor& service = *file.service(i);
     const TextFields text_fields(service);
-    const auto each = [&](const char* pattern) {
-      return ForEachMethod(service, text_fields, pattern);
-    };
+    const auto each = [&](auto pattern) { return ForEachMethod(service, text_fields, pattern); };
     text += absl::StrReplaceAll(kService, {{"$service$", names[i]},
                                            {"$comment$", CommentOn(service, "")},
                                            {"$text$", text_fields.Table()},
                                            {"$descriptions$", each(kDescription)},
-                                           {"$calls$", each(kCalls)},
+                                           {"$calls$", each(&MethodPatterns::calls)},
                                            {"$placements$", each(kPlacement)},
-                                           {"$definitions$", each(kDefinition)},
-                                           {"$handlers$", each(kHandlers)}});
+                                           {"$definitions$", each(&MethodPatterns::definition)},
+                                           {"$handlers$", each(&MethodPatterns::handlers)}});
   }
   const std::string space = NamespaceOf(file);
   if (space.empty()) return text;

@@ -4,7 +4,6 @@ find_package(GTest REQUIRED)
 
 file(GLOB protos "${root}/tests/rpc/protobuf/*.proto" "${root}/tests/rpc/protobuf/*/*.proto"
   "${root}/tests/outside/newest/*.proto")
-list(FILTER protos EXCLUDE REGEX streaming)
 flit_proto_library(protos SOURCES ${protos} ROOT "${root}")
 
 file(GLOB tests "${root}/tests/rpc/protobuf/*_test.cc" "${root}/tests/outside/newest/*_test.cc")

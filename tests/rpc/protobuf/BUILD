@@ -9,6 +9,7 @@ flit_proto_library(
         "keywords.proto",
         "no_package.proto",
         "store.proto",
+        "streaming.proto",
     ],
     deps = ["//tests/rpc/protobuf/imported"],
 )
@@ -21,6 +22,7 @@ flit_test(
         "loopback.h",
         "names_test.cc",
         "replicas_test.cc",
+        "streams_test.cc",
         "text_test.cc",
     ],
     tags = ["threaded"],

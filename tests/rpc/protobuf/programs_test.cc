@@ -18,10 +18,6 @@ std::string ErrorsOfPlugin(const std::string& option) {
   return protoc->errors();
 }
 
-TEST(Plugin, RefusesAStreamingMethod) {
-  EXPECT_THAT(ErrorsOfPlugin(""), HasSubstr("news.Feed.Follow is a streaming method"));
-}
-
 TEST(Plugin, RefusesAnUnknownOption) {
   EXPECT_THAT(ErrorsOfPlugin("mesages"), HasSubstr("unknown option \"mesages\""));
 }

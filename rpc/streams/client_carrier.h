@@ -1,0 +1,61 @@
+// A client's carrier: it makes the exchanges that move its streams' records, both ways.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <list>
+
+#include "flit/rpc/client/client_session.h"
+#include "flit/rpc/streams/carrier.h"
+
+namespace flit::internal {
+
+// It makes an exchange when it has something to send, and when the server has said that it has.
+// While its streams are idle it only pings now and then, which keeps the session's lease and finds
+// a dead server.
+class ClientCarrier final : public Carrier {
+ public:
+  // `forget` runs once, when the carrier has no more use or its connection is lost.
+  ClientCarrier(Hub& hub, ClientSession& session, uint64_t id, Function<void()> forget);
+
+  // Takes a batch from the server, after its head.
+  void Receive(const wire::BatchHead& head, std::span<const std::byte> records,
+               const SharedBuf& batch, int exchanges_if_more);
+  // Makes an exchange, from which the server learns which session has the carrier now.
+  void Rebind();
+  // Ends its streams without a word to the server.
+  void Close(const absl::Status& error);
+
+  void Run(StreamLock& lock) override;
+
+ private:
+  enum Lane : uint8_t { kSmall, kLarge };
+
+  struct Exchange {
+    Lane lane;
+    Message request;   // Kept, since sending records twice does no harm.
+    CallId call = {};  // None while it waits to be tried again.
+  };
+  using Exchanges = std::list<Exchange>;
+
+  bool OnClientRecord(const wire::RecordHead&, StreamEnd*) override { return false; }
+  Message Pack(Lane lane);
+  void Send(Exchanges::iterator exchange);
+  void OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf> answer);
+  void OnFailure(const absl::Status& error);
+  void Retry();
+  void KeepAlive(Instant now);
+
+  ClientSession* session_;  // Null once closed.
+  Function<void()> forget_;
+  Exchanges exchanges_;
+  std::array<int, 2> under_way_ = {};  // By lane.
+  std::array<int, 2> asked_for_ = {};
+  bool server_has_forgotten_ = false;
+  const Duration ping_interval_;
+  Duration backoff_;
+  Alarm retry_alarm_;
+  Alarm ping_alarm_;
+};
+
+}  // namespace flit::internal
