@@ -3,6 +3,7 @@
 
 #include <coroutine>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -37,6 +38,7 @@ void DestroyAfterException(PromiseBase& promise, std::coroutine_handle<> frame);
 [[noreturn]] void DieOfUnfinishedResult();
 [[noreturn]] void DieOfSecondWaiter();
 [[noreturn]] void DieOfLeavingAWaiter();
+[[noreturn]] void DieOfMiscompiledFrame();
 
 // Holds the one coroutine that waits for a Task or a PendingCall.
 class WaiterSlot {
@@ -201,7 +203,14 @@ class [[nodiscard]] Task {
   friend internal::Awaiting;
   friend internal::SpawnedTasks;
 
-  explicit Task(promise_type& promise) : frame_(decltype(frame_)::from_promise(promise)) {}
+  explicit Task(promise_type& promise) : frame_(decltype(frame_)::from_promise(promise)) {
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ * 100 + __GNUC_MINOR__ < 1203
+    // GCC's bug 106188 puts a condition's value in front of the frame, which would crash later.
+    if (reinterpret_cast<uintptr_t>(frame_.address()) % __STDCPP_DEFAULT_NEW_ALIGNMENT__ != 0)
+        [[unlikely]]
+      internal::DieOfMiscompiledFrame();
+#endif
+  }
   internal::WaiterSlot& waiter() { return frame_.promise().waiter; }
 
   std::coroutine_handle<promise_type> frame_;

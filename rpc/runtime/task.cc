@@ -103,6 +103,11 @@ void DieOfUnfinishedResult() {
   Die("the result of an empty or unfinished Task or PendingCall was asked for");
 }
 
+void DieOfMiscompiledFrame() {
+  Die("GCC before 12.3 miscompiles a coroutine that has co_await in a condition and no local "
+      "variable; give the result a name");
+}
+
 void DieOfSecondWaiter() { Die("two coroutines waited for one Task or PendingCall"); }
 
 void DieOfLeavingAWaiter() {

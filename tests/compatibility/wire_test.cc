@@ -1,6 +1,7 @@
 // Conversations with peers of version 0.1, written out from docs/protocol.md. Add to them, but do
 // not change what the old peer sends or needs.
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_format.h"
 #include "flit/tests/compatibility/hex_peer.h"
 
@@ -71,6 +72,19 @@ TEST_F(OldClient, FailuresSayWhetherTheHandlerRan) {
   endpoint_->Handle(kMethod,
                     [](Request request) { std::move(request).Fail(absl::NotFoundError("no")); });
   EXPECT_THAT(Say("01 00 1000 0000 020000000000" + method_and_no_timeout),
+              ElementsAre(Unspaced("09 00 1200 0000 020000000000 05000000 00000000 6e6f")));
+}
+
+TEST_F(OldClient, GetsAnswersWithoutTheirMetadataAndPayloads) {
+  endpoint_->Handle(kMethod, [](Request request) {
+    request.AddReplyMetadata("k", "v");
+    absl::Status rich = absl::NotFoundError("no");
+    rich.SetPayload("type", absl::Cord("detail"));
+    request.body().empty() ? std::move(request).Fail(rich) : Echo(std::move(request));
+  });
+  EXPECT_THAT(Say("01 00 1200 0000 010000000000 01020304 ffffffff 6869"),
+              ElementsAre(Unspaced("07 00 0a00 0000 010000000000 6869")));
+  EXPECT_THAT(Say("01 00 1000 0000 020000000000 01020304 ffffffff"),
               ElementsAre(Unspaced("09 00 1200 0000 020000000000 05000000 00000000 6e6f")));
 }
 
@@ -189,6 +203,23 @@ class OldServer : public HexPeer {
 TEST_F(OldServer, Replies) {
   Say("07 00 0a00" + Call() + "6f6b");
   EXPECT_EQ(outcome_.text(), "ok");
+}
+
+TEST_F(OldServer, IsSentNeitherMetadataNorStreams) {
+  const Outcome call = Start(session_, kMethod, {}, {.metadata = {{"tenant", "blue"}}});
+  const ClientStream stream = session_.OpenStream(kMethod);
+  EXPECT_THAT(FramesIn(Listen()), ElementsAre());
+  EXPECT_THAT(call.status(),
+              DidNotRun(absl::StatusCode::kUnimplemented, "0.1, which has no metadata"));
+  EXPECT_THAT(stream.status(),
+              DidNotRun(absl::StatusCode::kUnimplemented, "0.1, which has no streams"));
+}
+
+TEST_F(OldServer, GetsATracedCallWithoutItsTrace) {
+  Start(session_, kMethod, endpoint_->Copy("hi"),
+        {.timeout = 1024us, .metadata = {{"traceparent", "x"}}});
+  EXPECT_THAT(FramesIn(Listen()),
+              ElementsAre(StartsAs("01 00 1200 ................ 01020304 e8030000 6869")));
 }
 
 TEST_F(OldServer, Refuses) {

@@ -4,7 +4,7 @@ load("//tools/bazel:vm.bzl", "flit_vm_test")
 flit_library(
     name = "support",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(["*.h"]) + ["streams/watched.h"],
     deps = [
         "//rpc",
         "@flit_system//:gtest",
@@ -28,6 +28,7 @@ flit_test_library(
     srcs = [
         "conformance/bulk.cc",
         "conformance/inside.cc",
+        "conformance/streams.cc",
     ],
     deps = [":conformance_outside"],
     alwayslink = True,
@@ -96,6 +97,16 @@ flit_test(
 )
 
 flit_test(
+    name = "streams_test",
+    size = "medium",
+    srcs = glob(["*/stories_test.cc"]),
+    deps = [
+        "//tests/rpc/security:test_keys",
+        "//tests/sim:support",
+    ],
+)
+
+flit_test(
     name = "coroutine_test",
     srcs = ["runtime/coroutine_test.cc"],
     deps = ["//tests/sim:support"],
@@ -108,6 +119,7 @@ flit_test(
         "api/channel_test.cc",
         "api/setup_test.cc",
         "api/threads_test.cc",
+        "streams/threads_test.cc",
     ],
     tags = ["threaded"],
     deps = [":support"],

@@ -5,6 +5,7 @@ flit_test(
     size = "medium",
     srcs = [
         "balancing_test.cc",
+        "context_test.cc",
         "random_faults_test.cc",
         "retries_test.cc",
         "sim_replicas.h",

@@ -201,5 +201,17 @@ TEST_F(Coroutines, WrongUseIsReported) {
   EXPECT_DEATH(naps[0] = {}, "while a coroutine waited");
 }
 
+#if !defined(__clang__) && __GNUC__ * 100 + __GNUC_MINOR__ < 1203
+Task<bool> AlwaysTrue() { co_return true; }
+
+Task<> AwaitInCondition() {
+  if (co_await AlwaysTrue()) co_return;
+}
+
+TEST(TaskDeathTest, SaysThatTheCompilerHasLaidOutItsFrameWrongly) {
+  EXPECT_DEATH(std::ignore = AwaitInCondition(), "GCC before 12.3 miscompiles");
+}
+#endif
+
 }  // namespace
 }  // namespace flit::testing
