@@ -64,11 +64,14 @@ class Stream {
   [[nodiscard]] bool TryWrite(std::string_view bytes) const;
   // Runs `ready` once: with true when there is room, or false when this end can write no more.
   void OnWritable(Function<void(bool)> ready) const;
-  // These wait for room. They give false if this end can write no more.
-  Task<bool> WriteAsync(Message message) const;
-  Task<bool> WriteAsync(std::string_view bytes) const { return WriteAsync(Copy(bytes)); }
+  // These wait for room. They give false if this end can write no more. The argument of WriteAsync
+  // need last only until it returns.
+  Task<bool> WriteAsync(const Message& message) const;
+  Task<bool> WriteAsync(std::string_view bytes) const;
   bool WriteBlocking(const Message& message) const;
-  bool WriteBlocking(std::string_view bytes) const { return WriteBlocking(Copy(bytes)); }
+  bool WriteBlocking(std::string_view bytes) const {
+    return TryWrite(bytes) || WriteBlocking(Copy(bytes));
+  }
 
   // These give the status once the stream has ended, after any read that is waiting. Messages that
   // came before the end can still be read.

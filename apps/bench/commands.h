@@ -18,6 +18,8 @@ void AddSessionsCommand(apps::Program& program);
 void AddSessionsServerCommand(apps::Program& program);
 void AddOverloadCommand(apps::Program& program);
 void AddOverloadServerCommand(apps::Program& program);
+void AddStreamCommand(apps::Program& program);
+void AddStreamServerCommand(apps::Program& program);
 void AddApiCommands(apps::Program& program);
 void AddErpcCommands(apps::Program& program);
 void AddTourCommand(apps::Program& program);

@@ -19,6 +19,8 @@ int main(int argc, char** argv) {
   flit::bench::AddSessionsServerCommand(program);
   flit::bench::AddOverloadCommand(program);
   flit::bench::AddOverloadServerCommand(program);
+  flit::bench::AddStreamCommand(program);
+  flit::bench::AddStreamServerCommand(program);
   flit::bench::AddApiCommands(program);
   flit::bench::AddErpcCommands(program);
   flit::bench::AddTourCommand(program);

@@ -17,10 +17,12 @@ flit_library(
     name = "service",
     srcs = [
         "memory_limit.cc",
+        "scan_service.cc",
         "service.cc",
     ],
     hdrs = [
         "memory_limit.h",
+        "scan_service.h",
         "service.h",
     ],
     deps = [
@@ -33,10 +35,12 @@ flit_library(
     name = "client",
     srcs = [
         "client.cc",
+        "scanner.cc",
         "wire.cc",
     ],
     hdrs = [
         "client.h",
+        "scanner.h",
         "wire.h",
     ],
     deps = ["//apps/support"],

@@ -2,49 +2,12 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "flit/apps/masstree/scanner.h"
 #include "flit/apps/support/bytes.h"
 #include "flit/apps/support/later.h"
 #include "flit/base/copy_bytes.h"
 
 namespace flit::masstree {
-namespace {
-
-absl::Status Malformed() { return absl::DataLossError("the server's reply is malformed"); }
-
-struct ScanState {
-  std::weak_ptr<Session> session;
-  std::optional<Duration> timeout;
-  ScanRequest request;
-  Client::PageReader read;
-  Function<void(absl::Status)> done;
-};
-
-void AskForPage(std::unique_ptr<ScanState> scan);
-
-void TakePage(std::unique_ptr<ScanState> scan, const absl::StatusOr<MsgBuf>& reply) {
-  if (!reply.ok()) return scan->done(reply.status());
-  const std::optional<Page> page = DecodePage(reply->text());
-  if (!page || page->pairs.size() > scan->request.count) return scan->done(Malformed());
-  const bool wanted = page->pairs.empty() || scan->read(page->pairs);
-  if (!wanted || !page->cut_short) return scan->done(absl::OkStatus());
-  scan->request.start = page->pairs.back().key;
-  scan->request.inclusive = false;
-  scan->request.count -= page->pairs.size();
-  AskForPage(std::move(scan));
-}
-
-void AskForPage(std::unique_ptr<ScanState> scan) {
-  const std::shared_ptr<Session> session = scan->session.lock();
-  if (session == nullptr) return scan->done(absl::CancelledError("the client was destroyed"));
-  MsgBuf request = session->Copy(Encode(scan->request));
-  CallOptions options = {.timeout = scan->timeout};
-  session->Call(kScan, std::move(request), std::move(options),
-                [scan = std::move(scan)](const absl::StatusOr<MsgBuf>& reply) mutable {
-                  TakePage(std::move(scan), reply);
-                });
-}
-
-}  // namespace
 
 Client::Client(Endpoint& endpoint, std::string_view address, std::optional<Duration> timeout)
     : mailbox_(endpoint.mailbox()),
@@ -54,7 +17,7 @@ Client::Client(Endpoint& endpoint, std::string_view address, std::optional<Durat
 absl::StatusOr<std::optional<std::string_view>> Client::ValueIn(
     const absl::StatusOr<MsgBuf>& reply) {
   if (!reply.ok()) return reply.status();
-  if (reply->empty()) return Malformed();
+  if (reply->empty()) return MalformedReply();
   if (reply->text().front() == 0) return std::optional<std::string_view>();
   return std::optional(reply->text().substr(1));
 }
@@ -75,8 +38,7 @@ void Client::Send(MethodId method, std::string_view key, std::string_view value,
 void Client::Scan(ScanRequest request, PageReader read, Function<void(absl::Status)> done) {
   absl::Status size = CheckSizes(request.start ? request.start->size() : 0);
   if (!size.ok()) return apps::DeferResult(mailbox_, std::move(done), std::move(size));
-  AskForPage(std::make_unique<ScanState>(
-      ScanState{session_, timeout_, std::move(request), std::move(read), std::move(done)}));
+  StartScan(session_, timeout_, std::move(request), std::move(read), std::move(done));
 }
 
 void Client::Describe(Function<void(absl::StatusOr<ServerShape>)> done) {
@@ -84,7 +46,7 @@ void Client::Describe(Function<void(absl::StatusOr<ServerShape>)> done) {
                  [done = std::move(done)](const absl::StatusOr<MsgBuf>& reply) mutable {
                    if (!reply.ok()) return done(reply.status());
                    const std::optional<ServerShape> shape = DecodeServerShape(reply->text());
-                   done(shape ? absl::StatusOr<ServerShape>(*shape) : Malformed());
+                   done(shape ? absl::StatusOr<ServerShape>(*shape) : MalformedReply());
                  });
 }
 

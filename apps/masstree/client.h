@@ -46,8 +46,8 @@ class Client {
     Send(kDelete, key, {}, Finding(std::move(done)));
   }
 
-  // Asks for one page after another. Keys come in order and none twice, and every key that is there
-  // throughout is among them.
+  // The first page comes by a call, and any others as a stream. Keys come in order and none twice,
+  // and every key that is there throughout is among them.
   void Scan(ScanRequest request, PageReader read, Function<void(absl::Status)> done);
 
   void Describe(Function<void(absl::StatusOr<ServerShape>)> done);

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "flit/apps/masstree/scan_service.h"
 #include "flit/apps/support/bytes.h"
 #include "flit/apps/support/later.h"
 #include "flit/base/copy_bytes.h"
@@ -105,25 +106,6 @@ void Delete(Tree& tree, Request request) {
   std::move(request).Reply(std::move(reply));
 }
 
-void Scan(const Tree& tree, Request request) {
-  const std::optional<ScanRequest> scan = DecodeScanRequest(request.text());
-  if (!scan) return std::move(request).Fail(absl::InvalidArgumentError("a malformed scan"));
-  if (RefuseSizes(request, scan->start ? scan->start->size() : 0)) return;
-  thread_local std::string bytes;
-  PageWriter page(bytes);
-  const auto add = [&](std::string_view key, std::string_view value) {
-    page.Add({key, value});
-    if (page.pairs() == scan->count) return false;
-    if (page.full()) page.MarkCutShort();
-    return !page.full();
-  };
-  if (scan->count > 0) {
-    tree.Scan({.start = scan->start, .inclusive = scan->inclusive, .reverse = scan->reverse}, add);
-  }
-  MsgBuf reply = request.Copy(bytes);
-  std::move(request).Reply(std::move(reply));
-}
-
 // Frees removed objects periodically. Otherwise the last of them would stay until the next write.
 void KeepCollecting(Endpoint& endpoint, Tree& tree) {
   tree.Collect();
@@ -138,8 +120,7 @@ void Serve(Endpoint& endpoint, Tree& tree, const ServerShape& shape, MemoryLimit
   });
   endpoint.Handle(kPut, [&tree, limit](Request request) { Put(tree, limit, std::move(request)); });
   endpoint.Handle(kDelete, [&tree](Request request) { Delete(tree, std::move(request)); });
-  endpoint.Handle(kScan, shape.workers > 0 ? kOnWorker : kOnDispatchThread,
-                  [&tree](Request request) { Scan(tree, std::move(request)); });
+  ServeScans(endpoint, tree, shape.workers);
   endpoint.Handle(kDescribe, [shape](Request request) {
     MsgBuf reply = request.Copy(Encode(shape));
     std::move(request).Reply(std::move(reply));

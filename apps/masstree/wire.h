@@ -18,6 +18,7 @@ inline constexpr MethodId kPut = 0x4D54'0002;
 inline constexpr MethodId kDelete = 0x4D54'0003;
 inline constexpr MethodId kScan = 0x4D54'0004;
 inline constexpr MethodId kDescribe = 0x4D54'0005;
+inline constexpr MethodId kStreamScan = 0x4D54'0006;
 
 inline constexpr size_t kMaxKeyBytes = 4096;
 inline constexpr size_t kMaxValueBytes = size_t{1} << 20;
@@ -28,6 +29,10 @@ inline constexpr size_t kPageBytes = size_t{256} << 10;
 
 // INVALID_ARGUMENT says which is too long, and what the limit is.
 absl::Status CheckSizes(size_t key_bytes, size_t value_bytes = 0);
+
+inline absl::Status MalformedReply() {
+  return absl::DataLossError("the server's reply is malformed");
+}
 
 struct Pair {
   std::string_view key;

@@ -49,6 +49,13 @@ struct BufferAccess {
   }
   static SharedBuf& BodyOf(Message& message) { return message.body_; }
   static SharedBuf& PrefixOf(Message& message) { return message.prefix_; }
+  // Resize to a size that is larger by `bytes`, without a function call while it fits.
+  static void Extend(MsgBuf& buffer, size_t bytes) {
+    const size_t size = buffer.size() + bytes;
+    if (size > buffer.bytes_.block_->capacity) [[unlikely]]
+      return buffer.Resize(size, kUninitialized);
+    buffer.bytes_.size_ = size;
+  }
   // Keeps the bytes alive for a device.
   static SharedBuf Alias(const MsgBuf& buffer) { return buffer.bytes_; }
   static std::span<std::byte> BytesOf(const SharedBuf& buffer) {

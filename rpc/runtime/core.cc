@@ -245,6 +245,8 @@ void Core::FollowKeys() {
       [[unlikely]] {
     polls_without_timers_ = 0;
     timers_.Fire(now, kTimersPerPoll);
+    // What the timers have written to streams then leaves with this poll.
+    if (inbox_->has_tasks()) inbox_->Run(barrier_);
     worked = true;
   }
   if (client_.has_deferred_work() || server_.has_deferred_work()) [[unlikely]] {

@@ -1,9 +1,11 @@
 // Gathers small records into a batch.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "flit/rpc/memory/buffer_pool.h"
 #include "flit/rpc/wire/stream_records.h"
@@ -25,15 +27,15 @@ class BatchWriter {
   std::span<const std::byte> records() const { return std::as_bytes(std::span(records_)); }
 
   void Add(const wire::RecordHead& head, std::span<const std::byte> payload = {}) {
+    Reserve(sizeof(head) + payload.size());
     AddRecords(std::as_bytes(std::span(&head, 1)));
     AddRecords(payload);
   }
   void AddRecords(std::span<const std::byte> bytes) {
-    // A busy stream fills the batch, so one step saves many.
-    if (bytes.size() > kMostBytes / 8) records_.reserve(most_bytes_);
     records_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   }
 
+  std::string TakeRecords() && { return std::move(records_); }
   MsgBuf Finish(const wire::BatchHead& head, BufferPool& pool) const {
     MsgBuf batch = pool.Allocate(sizeof(head) + records_.size());
     wire::Store(batch.data(), head);
@@ -42,6 +44,13 @@ class BatchWriter {
   }
 
  private:
+  // A busy stream fills the batch, so one step saves many.
+  void Reserve(size_t more) {
+    const size_t needed = records_.size() + more;
+    if (needed > records_.capacity())
+      records_.reserve(needed > kMostBytes / 8 ? most_bytes_ : 2 * needed);
+  }
+
   const size_t most_bytes_;
   std::string records_;
 };

@@ -8,7 +8,10 @@
 namespace flit::internal {
 namespace {
 
-constexpr std::array<int, 2> kMostUnderWay = {8, 8};
+constexpr int kMostSmallExchanges = 8;
+// More than this in the large lane would only push the messages out of the caches.
+constexpr size_t kLargeLaneBytes = 3 << 20;
+constexpr size_t kLargeHeads = sizeof(wire::BatchHead) + sizeof(wire::RecordHead);
 constexpr Duration kFirstExchangeBackoff = std::chrono::milliseconds(1);
 constexpr Duration kLongestExchangeBackoff = std::chrono::milliseconds(200);
 
@@ -77,7 +80,7 @@ void ClientCarrier::Run(StreamLock& /*lock*/) {
     return Close(absl::UnavailableError(session_->address() + " no longer has the stream"));
   }
   for (const Lane lane : {kSmall, kLarge}) {
-    while (under_way_[lane] < kMostUnderWay[lane] &&
+    while (under_way_[lane] < MostUnderWay(lane) &&
            (asked_for_[lane] != 0 || (lane == kSmall ? has_small() : has_large()))) {
       asked_for_[lane] = std::max(asked_for_[lane] - 1, 0);
       ++under_way_[lane];
@@ -87,9 +90,18 @@ void ClientCarrier::Run(StreamLock& /*lock*/) {
   if (stream_count() == 0 && exchanges_.empty()) Close(absl::OkStatus());
 }
 
+int ClientCarrier::MostUnderWay(Lane lane) const {
+  if (lane == kSmall) return kMostSmallExchanges;
+  return static_cast<int>(std::clamp<size_t>(kLargeLaneBytes / latest_large_bytes_, 2, 64));
+}
+
 Message ClientCarrier::Pack(Lane lane) {
   const wire::BatchHead head = {.carrier = id_, .flags = lane == kLarge ? wire::kLargeLane : 0};
-  if (lane == kLarge && has_large()) return PackLarge(head);
+  if (lane == kLarge && has_large()) {
+    Message batch = PackLarge(head);
+    latest_large_bytes_ = batch.size() - kLargeHeads;
+    return batch;
+  }
   BatchWriter batch(max_message_);
   if (lane == kSmall) PackSmall(batch);
   return batch.Finish(head, hub_.pool());
@@ -113,6 +125,8 @@ void ClientCarrier::OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf
   if (!answer.ok()) return OnFailure(answer.status());
   backoff_ = kFirstExchangeBackoff;
   --under_way_[exchange->lane];
+  if (exchange->lane == kLarge && answer->size() > Outflow::kLargestCopied)
+    latest_large_bytes_ = answer->size() - kLargeHeads;
   exchanges_.erase(exchange);
   const SharedBuf batch = std::move(*answer).Share();
   // Two for one, so that a server that has much to send soon has the whole lane.

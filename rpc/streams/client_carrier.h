@@ -39,6 +39,7 @@ class ClientCarrier final : public Carrier {
   using Exchanges = std::list<Exchange>;
 
   bool OnClientRecord(const wire::RecordHead&, StreamEnd*) override { return false; }
+  int MostUnderWay(Lane lane) const;
   Message Pack(Lane lane);
   void Send(Exchanges::iterator exchange);
   void OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf> answer);
@@ -51,6 +52,7 @@ class ClientCarrier final : public Carrier {
   Exchanges exchanges_;
   std::array<int, 2> under_way_ = {};  // By lane.
   std::array<int, 2> asked_for_ = {};
+  size_t latest_large_bytes_ = 1 << 20;
   bool server_has_forgotten_ = false;
   const Duration ping_interval_;
   Duration backoff_;

@@ -178,14 +178,16 @@ std::vector<std::shared_ptr<ClientCarrier>> ClientStreams::CarriersOf(
 void ClientStreams::OnPush(ClientSession& session, std::span<const std::byte> batch) {
   constexpr size_t kMostCarriersMadeByPushes = 16;
   const auto head = wire::Load<wire::BatchHead>(batch.data());
-  const StreamLock lock = hub_->Lock();
+  StreamLock lock = hub_->Lock();
   // A carrier that has been forgotten here is made again, to acknowledge the push.
   if (!carriers_.contains({&session, head.carrier}) &&
       CarriersOf(session).size() >= kMostCarriersMadeByPushes) {
     return;
   }
-  CarrierFor(session, head.carrier)
-      .Receive(head, batch.subspan(sizeof(head)), {}, /*exchanges_if_more=*/1);
+  ClientCarrier& carrier = CarrierFor(session, head.carrier);
+  hub_->RunStreamsAfter(
+      [&] { carrier.Receive(head, batch.subspan(sizeof(head)), {}, /*exchanges_if_more=*/1); },
+      lock);
 }
 
 void ClientStreams::OnRenewed(ClientSession& session) {

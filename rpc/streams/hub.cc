@@ -42,6 +42,10 @@ void Hub::Run() {
   StreamLock lock = Lock();
   RunStreams(lock);
   for (size_t left = carriers_.size(); left != 0; --left) RunFirst(carriers_, lock);
+  ScheduleWhatIsLeft();
+}
+
+void Hub::ScheduleWhatIsLeft() {
   is_scheduled_ = false;
   if (!streams_.empty() || !carriers_.empty()) Schedule();
 }
@@ -53,7 +57,7 @@ void Hub::RunStreams(StreamLock& lock) {
     last_look_ = turn_began_;
     messages_between_looks_ = messages_to_next_look_ = 1;
     RunFirst(streams_, lock);
-    turn_began_ = core_->Now();
+    if (left != 1) turn_began_ = core_->Now();
   }
 }
 

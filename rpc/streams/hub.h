@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "flit/rpc/runtime/core.h"
 
@@ -62,6 +63,14 @@ class Hub {
   bool has_queued_streams() const { return !streams_.empty(); }
   // Runs the streams that are queued now, for about one turn.
   void RunStreams(StreamLock& lock);
+  // Runs `news` and then the streams, and only then posts a task for what is left.
+  template <typename News>
+  void RunStreamsAfter(News news, StreamLock& lock) {
+    const bool was_scheduled = std::exchange(is_scheduled_, true);
+    news();
+    RunStreams(lock);
+    if (!was_scheduled) ScheduleWhatIsLeft();
+  }
   // Whether the endpoint has run its last task, so that nothing can be queued.
   bool is_gone() const { return is_gone_; }
   void OnEndpointGone();
@@ -80,6 +89,7 @@ class Hub {
   }
   void QueueAnew(Jobs& jobs, Job& job);
   void Schedule();
+  void ScheduleWhatIsLeft();
   void Run();
   static void RunFirst(Jobs& jobs, StreamLock& lock);
   bool LookAtClock();

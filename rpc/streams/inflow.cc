@@ -13,6 +13,10 @@ uint64_t CostOf(const wire::RecordHead& head) {
   return head.type == RecordType::kForfeit ? head.size : uint64_t{wire::kRecordCost} + head.size;
 }
 
+bool HoldsMessages(const Inflow::Piece& piece) {
+  return piece.type == RecordType::kMessages || piece.type == RecordType::kMessage;
+}
+
 // A small payload is copied, so that it does not keep a large batch in memory.
 SharedBuf KeepPayload(std::span<const std::byte> payload, const SharedBuf& batch,
                       BufferPool& pool) {
@@ -34,9 +38,15 @@ bool Inflow::Add(const wire::Record& record, const SharedBuf& batch, BufferPool&
           : cost >= wire::kRecordCost && offset <= limit_ && cost <= limit_ - offset &&
                 early_cost_ + cost <= limit_ - received_;
   if (!is_allowed) return false;
-  early_cost_ += cost;
-  early_.emplace(offset, Piece{record.head.type, static_cast<uint32_t>(cost),
-                               KeepPayload(record.payload, batch, pool)});
+  Piece piece = {record.head.type, static_cast<uint32_t>(cost),
+                 KeepPayload(record.payload, batch, pool)};
+  if (offset == received_ && HoldsMessages(piece)) [[likely]] {
+    received_ += cost;
+    unread_.push_back(std::move(piece));
+  } else {
+    early_cost_ += cost;
+    early_.emplace(offset, std::move(piece));
+  }
   return true;
 }
 
@@ -45,7 +55,7 @@ std::optional<Inflow::Piece> Inflow::Advance() {
     Piece piece = std::move(early_.extract(early_.begin()).mapped());
     early_cost_ -= piece.cost;
     received_ += piece.cost;
-    if (piece.type == RecordType::kMessages || piece.type == RecordType::kMessage) {
+    if (HoldsMessages(piece)) {
       unread_.push_back(std::move(piece));
       continue;
     }

@@ -24,7 +24,7 @@ bool Outflow::AddSmall(std::span<const std::byte> front, std::span<const std::by
     items_.back().bytes.Resize(0, kUninitialized);
   }
   MsgBuf& run = items_.back().bytes;
-  run.Resize(run.size() + bytes, kUninitialized);
+  BufferAccess::Extend(run, bytes);
   std::byte* const at = run.end() - bytes;
   wire::Store(at, length);
   if (!front.empty()) CopyBytes(front, at + sizeof(length));

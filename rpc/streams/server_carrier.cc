@@ -95,10 +95,9 @@ void ServerCarrier::Run(StreamLock& /*lock*/) {
     if ((announced_ & wire::kMoreSmall) == 0) PackSmall(batch);
     latest_push_ = std::max(latest_push_ + 1, 1U);
     const wire::BatchHead head = {.carrier = id_, .push = latest_push_, .flags = AnnounceMore()};
-    const std::span<const std::byte> records = batch.records();
+    SendPush(head, batch.records());
     const Instant due = hub_.core().latest_poll() + kPushPatience;
-    pushes_.push_back({head, {reinterpret_cast<const char*>(records.data()), records.size()}, due});
-    SendPush(head, records);
+    pushes_.push_back({head, std::move(batch).TakeRecords(), due});
     if (reminder_due_ != kNever) continue;
     reminder_wait_ = kPushPatience;
     alarm_.RingBy(reminder_due_ = due);

@@ -33,6 +33,14 @@ Attempt AttemptWrite(StreamEnd& stream, const Message& message) {
   return stream.TryWrite({}, &message);
 }
 
+Attempt AttemptWrite(StreamEnd& stream, std::string_view text) {
+  const std::span<const std::byte> bytes = std::as_bytes(std::span(text));
+  if (bytes.size() > internal::Outflow::kLargestCopied) [[unlikely]]
+    return AttemptWrite(stream, stream.hub().pool().Copy(bytes));
+  const StreamLock lock = stream.hub().Lock();
+  return stream.TryWrite(bytes, nullptr);
+}
+
 absl::Status StatusOf(StreamEnd& stream) {
   const StreamLock lock = stream.hub().Lock();
   return stream.status();
@@ -44,22 +52,36 @@ void Tell(StreamEnd& stream, Callback& callback, Argument&& argument) {
     stream.hub().RunApplicationCode([&] { callback(std::forward<Argument>(argument)); });
 }
 
-// The coroutines hold the stream, since its handle may be moved or destroyed while they wait.
+// A Task starts at once, so these may use their references until they first wait. From then on
+// they hold the stream, since its handle may be moved or destroyed.
 
-Task<std::optional<SharedBuf>> AwaitMessage(SharedEnd stream) {
+Task<std::optional<SharedBuf>> AwaitMessage(const SharedEnd& of) {
   std::optional<SharedBuf> message;
-  if (stream->hub().TurnIsOver()) co_await NeedAwaiter(*stream, Need::kMessage);
-  while (AttemptRead(*stream, message) == Attempt::kMustWait)
+  if (!of->hub().TurnIsOver() && AttemptRead(*of, message) != Attempt::kMustWait) co_return message;
+  const SharedEnd stream = of;
+  do {
     co_await NeedAwaiter(*stream, Need::kMessage);
+  } while (AttemptRead(*stream, message) == Attempt::kMustWait);
   co_return message;
 }
 
-Task<bool> AwaitWrite(SharedEnd stream, Message message) {
-  Attempt attempt = AttemptWrite(*stream, message);
+Message Keep(StreamEnd& /*stream*/, const Message& message) { return message; }
+Message Keep(StreamEnd& stream, std::string_view bytes) {
+  return stream.hub().pool().Copy(std::as_bytes(std::span(bytes)));
+}
+
+template <typename Bytes>
+Task<bool> AwaitWrite(const SharedEnd& to, const Bytes& bytes) {
+  Attempt attempt = AttemptWrite(*to, bytes);
+  if (attempt != Attempt::kMustWait && !to->hub().TurnIsOver()) co_return attempt == Attempt::kDone;
+  const SharedEnd stream = to;
+  if (attempt != Attempt::kMustWait) {
+    co_await NeedAwaiter(*stream, Need::kTurn);
+    co_return attempt == Attempt::kDone;
+  }
+  const Message message = Keep(*stream, bytes);
   for (; attempt == Attempt::kMustWait; attempt = AttemptWrite(*stream, message))
     co_await NeedAwaiter(*stream, Need::kRoom);
-  message = {};
-  if (stream->hub().TurnIsOver()) co_await NeedAwaiter(*stream, Need::kTurn);
   co_return attempt == Attempt::kDone;
 }
 
@@ -141,9 +163,7 @@ bool Stream::TryWrite(const Message& message) const {
 }
 
 bool Stream::TryWrite(std::string_view bytes) const {
-  if (bytes.size() > internal::Outflow::kLargestCopied) return TryWrite(Copy(bytes));
-  const StreamLock lock = end().hub().Lock();
-  return end_->TryWrite(std::as_bytes(std::span(bytes)), nullptr) == Attempt::kDone;
+  return AttemptWrite(end(), bytes) == Attempt::kDone;
 }
 
 void Stream::OnWritable(Function<void(bool)> ready) const {
@@ -157,9 +177,11 @@ void Stream::OnWritable(Function<void(bool)> ready) const {
   });
 }
 
-Task<bool> Stream::WriteAsync(Message message) const {
-  return AwaitWrite(shared(), std::move(message));
+Task<bool> Stream::WriteAsync(const Message& message) const {
+  return AwaitWrite(shared(), message);
 }
+
+Task<bool> Stream::WriteAsync(std::string_view bytes) const { return AwaitWrite(shared(), bytes); }
 
 bool Stream::WriteBlocking(const Message& message) const {
   const SharedEnd stream = shared();

@@ -111,6 +111,7 @@ TEST_F(Service, ScansInPagesOfBoundedCountUnderLoss) {
   ASSERT_TRUE(Scan({}).ok());
   EXPECT_EQ(keys_, keys);
   EXPECT_THAT(pages_, ElementsAre(kPagePairs, kPagePairs, 5));
+  EXPECT_EQ(server_->stats().stream_messages_written, 2);
   std::ranges::reverse(keys);
   ASSERT_TRUE(Scan({.start = keys[2], .reverse = true, .count = kPagePairs + 1}).ok());
   EXPECT_EQ(keys_, Keys(keys.begin() + 2, keys.begin() + kPagePairs + 3));
@@ -118,6 +119,22 @@ TEST_F(Service, ScansInPagesOfBoundedCountUnderLoss) {
   EXPECT_THAT(pages_, ElementsAre(kPagePairs));
   ASSERT_TRUE(Scan({.count = 0}).ok());
   EXPECT_THAT(pages_, ElementsAre());
+}
+
+TEST_F(Service, ScansByCallsWhileTheServerHasNoStreamToSpare) {
+  const Keys keys = StoreNumbers(2 * kPagePairs + 5);
+  const ClientStream hog = client_->session().OpenStream(kStreamScan);
+  ASSERT_TRUE(Scan({}).ok());
+  EXPECT_EQ(keys_, keys);
+  EXPECT_EQ(server_->stats().stream_messages_written, 0);
+}
+
+TEST_F(Service, StopsStreamingAScanWhoseReaderHasHadEnough) {
+  StoreNumbers(20 * kPagePairs);
+  ASSERT_TRUE(Scan({}, [&] { return pages_.size() < 2; }).ok());
+  EXPECT_THAT(pages_, ElementsAre(kPagePairs, kPagePairs));
+  network_.RunFor(std::chrono::milliseconds(10));
+  EXPECT_EQ(server_->stats().server_streams, 0);
 }
 
 TEST_F(Service, ScansInPagesOfBoundedSize) {
