@@ -85,6 +85,7 @@ declare -A PACKAGES=(
   ["example-replicas"]=apps/examples
   ["example-shards"]=apps/examples
   ["example-typed"]=apps/examples/typed
+  ["example-watch"]=apps/examples/watch
   ["flit-bench"]=apps/bench
   ["flit-masstree"]=apps/masstree/cli
   ["flit-pm"]=apps/pm/cli
@@ -95,6 +96,7 @@ declare -A PACKAGES=(
 # The job whose needs a program has, if that is not "build".
 declare -A JOBS=(
   ["example-typed"]=protobuf
+  ["example-watch"]=protobuf
   ["flit-bench"]=protobuf # Its api command measures typed calls.
 )
 

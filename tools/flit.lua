@@ -6,7 +6,7 @@ local flit = Proto("flit", "Flit RPC")
 local MAGIC, VERSION, HEADER_BYTES, FRAME_HEADER_BYTES = 0xF7, 1, 24, 4
 local USUAL_PORT = 31850
 local FIRST_SKIPPABLE_FRAME, SEALED = 128, 128
-local CLIENT_DATA, REFUSE, SERVER_DATA = 2, 18, 19
+local CLIENT_DATA, CLIENT_CLOSE, REFUSE, SERVER_DATA = 2, 3, 18, 19
 
 local packet_types = {
   [1] = "Hello", [2] = "ClientData", [3] = "ClientClose", [16] = "Cookie", [17] = "Welcome",
@@ -47,7 +47,14 @@ local frames = {
   { "Proof", { "challenge" } },
   { "Farewell", { "last_run" } },
   { "NearOffer", {}, "near_offer" },
+  { "StreamPush", {}, "payload" },
+  { "ContextReply", { "slot", "call" }, "payload" },
 }
+local CALL, CALL_PIECE, REPLY, REPLY_PIECE, STREAM_PUSH, CONTEXT_REPLY = 1, 2, 7, 8, 24, 25
+local EXCHANGE_METHOD = 0xFFFFFF02
+local record_types = { "Messages", "Message", "Headers", "End", "Forfeit", "Window", "Wants",
+  "Reset", "Attach", "GotPush", "Open" }
+local MESSAGES, MESSAGE, END = 1, 2, 4
 local frame_types = {}
 for number, frame in ipairs(frames) do frame_types[number] = frame[1] end
 
@@ -125,6 +132,26 @@ define("pace", 4, "uint32", "Pace")
 define("loan_answer", 1, "uint8", "Answer", base.DEC,
   { [0] = "lent", "refused", "not now", "reconnect" })
 define("challenge", 8, "uint64", "Challenge")
+define("renewing", 1, "bool", "A new session follows", 8, nil, 1)
+define("has_context", 1, "bool", "Starts with a context", 8, nil, 2)
+define("metadata_bytes", 2, "uint16", "Bytes of metadata")
+define("payloads_bytes", 2, "uint16", "Bytes of status payloads")
+define("text_bytes", 2, "uint16", "Bytes of status text")
+define("status", 1, "uint8", "Status", base.DEC, status_codes)
+define("opens_stream", 1, "bool", "Opens a stream", 8, nil, 2)
+define("key", 0, "string", "Key", base.UNICODE)
+define("value", 0, "bytes", "Value")
+define("carrier", 8, "uint64", "Carrier", base.HEX)
+define("push_number", 4, "uint32", "Push")
+define("large_lane", 1, "bool", "Large lane", 8, nil, 1)
+define("more_small", 1, "bool", "More small records", 8, nil, 2)
+define("more_large", 1, "bool", "More large messages", 8, nil, 4)
+define("no_such_carrier", 1, "bool", "No such carrier", 8, nil, 8)
+define("record", 1, "uint8", "Record", base.DEC, record_types)
+define("record_size", 4, "uint32", "Size or value")
+define("stream", 8, "uint64", "Stream")
+define("stream_offset", 8, "uint64", "Offset in the stream")
+define("stream_message", 0, "bytes", "Stream's message")
 define("queues", 0, "bytes", "Queue addresses")
 define("near_offer", 0, "bytes", "Offer of shared memory")
 define("noise", 0, "bytes", "Noise message")
@@ -153,7 +180,92 @@ local function add_fields(tree, bytes, at, stop, names)
   return at
 end
 
-local function add_frame(tree, bytes, at, counts)
+local function has_bit(range, bit) return math.floor(range:uint() / bit) % 2 == 1 end
+
+-- The functions for contexts and batches show as much as lies before `stop`, since the rest of a
+-- large message is in other packets.
+
+local function add_entries(tree, bytes, at, stop)
+  while at + 4 <= stop do
+    local key_end = at + 4 + bytes(at, 2):le_uint()
+    local value_end = key_end + bytes(at + 2, 2):le_uint()
+    if key_end == at + 4 or value_end > stop then return end
+    local item = tree:add_packet_field(fields.key, bytes(at + 4, key_end - at - 4), ENC_UTF_8)
+    if value_end > key_end then item:add(fields.value, bytes(key_end, value_end - key_end)) end
+    at = value_end
+  end
+end
+
+-- Returns the offset after the context, and whether it opens a stream.
+local function add_context(tree, bytes, at, stop)
+  if at + 8 > stop then return stop, false end
+  add_fields(tree, bytes, at, stop, { "metadata_bytes", "payloads_bytes", "text_bytes", "status" })
+  local flags = bytes(at + 7, 1)
+  tree:add(fields.did_not_run, flags)
+  tree:add(fields.opens_stream, flags)
+  local text = at + 8 + bytes(at, 2):le_uint() + bytes(at + 2, 2):le_uint()
+  local after = math.min(text + bytes(at + 4, 2):le_uint(), stop)
+  add_entries(tree, bytes, at + 8, math.min(text, stop))
+  if text < after then tree:add_packet_field(fields.message, bytes(text, after - text), ENC_UTF_8) end
+  return after, has_bit(flags, 2)
+end
+
+local function add_messages(tree, bytes, at, stop)
+  while at + 4 <= stop do
+    local after = math.min(at + 4 + bytes(at, 4):le_uint(), stop)
+    if after > at + 4 then tree:add(fields.stream_message, bytes(at + 4, after - at - 4)) end
+    at = after
+  end
+end
+
+local function add_batch(tree, bytes, at, stop)
+  if at + 16 > stop then return end
+  add_fields(tree, bytes, at, stop, { "carrier", "push_number" })
+  for _, flag in ipairs({ "large_lane", "more_small", "more_large", "no_such_carrier" }) do
+    tree:add(fields[flag], bytes(at + 12, 1))
+  end
+  at = at + 16
+  while at + 24 <= stop do
+    local kind = bytes(at, 1):uint()
+    local after = math.min(at + 24 + (kind <= END and bytes(at + 4, 4):le_uint() or 0), stop)
+    local item = tree:add(fields.record, bytes(at, 1)):set_len(after - at)
+    add_fields(item, bytes, at + 4, stop, { "record_size", "stream", "stream_offset" })
+    if kind == MESSAGES then
+      add_messages(item, bytes, at + 24, after)
+    elseif kind == MESSAGE and after > at + 24 then
+      item:add(fields.stream_message, bytes(at + 24, after - at - 24))
+    else
+      add_context(item, bytes, at + 24, after)
+    end
+    at = after
+  end
+end
+
+-- Only its call shows that a reply is a batch. The keys are a session's token and a call's name.
+local calls_with_batches = {}
+function flit.init() calls_with_batches = {} end
+
+-- Shows the context and the batch with which a message may start. `frame` is the frame's offset.
+local function add_start_of_message(tree, bytes, frame, at, stop, token)
+  local number, flags = bytes(frame, 1):uint(), bytes(frame + 1, 1)
+  if number == STREAM_PUSH then return add_batch(tree, bytes, at, stop) end
+  local is_call = number == CALL or number == CALL_PIECE
+  local is_piece = number == CALL_PIECE or number == REPLY_PIECE
+  if not (is_call or is_piece or number == REPLY or number == CONTEXT_REPLY) then return end
+  if is_call or is_piece then tree:add(fields.has_context, flags) end
+  if is_piece and bytes(at - 4, 4):le_uint() ~= 0 then return end
+  local opens_stream = false
+  if number == CONTEXT_REPLY or has_bit(flags, 2) then
+    at, opens_stream = add_context(tree, bytes, at, stop)
+  end
+  local call = token .. bytes:raw(frame + FRAME_HEADER_BYTES, 8)
+  if is_call and (opens_stream or bytes(frame + 12, 4):le_uint() == EXCHANGE_METHOD) then
+    calls_with_batches[call] = true
+  end
+  if calls_with_batches[call] then add_batch(tree, bytes, at, stop) end
+end
+
+local function add_frame(tree, bytes, at, counts, token)
   if at + FRAME_HEADER_BYTES > bytes:len() then return nil end
   local number = bytes(at, 1):uint()
   local stop = at + FRAME_HEADER_BYTES + bytes(at + 2, 2):le_uint()
@@ -168,6 +280,7 @@ local function add_frame(tree, bytes, at, counts)
   if rest and frame[3] and rest < shown then
     item:add_packet_field(fields[frame[3]], bytes(rest, shown - rest),
       frame[3] == "message" and ENC_UTF_8 or ENC_NA)
+    add_start_of_message(item, bytes, at, rest, shown, token)
   end
   return rest and stop
 end
@@ -177,6 +290,7 @@ local function add_header(tree, bytes, at)
   at = add_fields(tree, bytes, at, bytes:len(),
     { "magic", "version", "type", "flags", "session", "token", "number" })
   if kind == REFUSE then tree:add(fields.refusal, flags) end
+  if kind == CLIENT_CLOSE then tree:add(fields.renewing, flags) end
   if kind == CLIENT_DATA then
     tree:add(fields.wants_credit, flags)
     tree:add(fields.spare_rail, flags)
@@ -210,7 +324,7 @@ local function add_packet(root, bytes, start, counts)
     at = stop
   end
   while at and at < bytes:len() and not starts_packet(bytes, at) do
-    at = add_frame(tree, bytes, at, counts)
+    at = add_frame(tree, bytes, at, counts, bytes:raw(start + 8, 8))
   end
   tree:set_len(math.min(at or bytes:len(), bytes:len()) - start)
   local cut_by_capture = bytes:len() < bytes:reported_len()

@@ -5,8 +5,14 @@ load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
 
 flit_library(
     name = "grpc_calls",
-    srcs = ["grpc_calls.cc"],
-    hdrs = ["grpc_calls.h"],
+    srcs = [
+        "grpc_calls.cc",
+        "grpc_streams.cc",
+    ],
+    hdrs = [
+        "grpc_calls.h",
+        "grpc_streams.h",
+    ],
     tags = ["manual"],
     deps = [
         "//apps/harness",

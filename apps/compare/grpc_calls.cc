@@ -12,19 +12,6 @@ namespace {
 // A deadline on each call would cost both sides a timer.
 constexpr Duration kLongestSilence = std::chrono::seconds(30);
 
-grpc::GenericStub Connect(const GrpcLoad& load) {
-  grpc::ChannelArguments arguments = load.arguments;
-  // Otherwise channels to one address share a connection.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Retries are off, so that the client does no extra work.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
-  return grpc::GenericStub(
-      grpc::CreateCustomChannel(load.address, grpc::InsecureChannelCredentials(), arguments));
-}
-
 // One place in the window.
 struct Slot {
   void Start(const GrpcLoad& load, grpc::CompletionQueue& queue) {
@@ -50,6 +37,18 @@ struct Slot {
 
 }  // namespace
 
+std::shared_ptr<grpc::Channel> OpenGrpcChannel(const GrpcLoad& load) {
+  grpc::ChannelArguments arguments = load.arguments;
+  // Otherwise channels to one address share a connection.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Retries are off, so that the client does no extra work.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
+  return grpc::CreateCustomChannel(load.address, grpc::InsecureChannelCredentials(), arguments);
+}
+
 void* NextEvent(grpc::CompletionQueue& queue, bool spin, Duration patience, bool& ok) {
   using Clock = std::chrono::system_clock;
   const Clock::time_point give_up = Clock::now() + patience;
@@ -65,7 +64,7 @@ absl::StatusOr<Histogram> RunGrpcLoad(const GrpcLoad& load) {
   grpc::CompletionQueue queue;
   std::vector<grpc::GenericStub> stubs;
   stubs.reserve(load.connections);
-  while (stubs.size() < load.connections) stubs.push_back(Connect(load));
+  while (stubs.size() < load.connections) stubs.emplace_back(OpenGrpcChannel(load));
   std::vector<Slot> slots(load.window);
   for (size_t i = 0; i < slots.size(); ++i) {
     slots[i].stub = &stubs[i % stubs.size()];

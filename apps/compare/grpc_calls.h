@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -26,6 +27,8 @@ struct GrpcLoad {
   std::function<grpc::ByteBuffer()> make_request;
   std::function<bool(const grpc::ByteBuffer&)> is_right_reply = [](const auto&) { return true; };
 };
+
+std::shared_ptr<grpc::Channel> OpenGrpcChannel(const GrpcLoad& load);
 
 // Gives the times of the calls that completed in the `duration` after the warm-up.
 absl::StatusOr<Histogram> RunGrpcLoad(const GrpcLoad& load);

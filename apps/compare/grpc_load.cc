@@ -1,4 +1,5 @@
-// Both ends of flit-bench's calls, made with gRPC instead: unary, asynchronous and on one thread.
+// Both ends of flit-bench's calls, made with gRPC instead: unary, asynchronous and on one thread;
+// or as one stream.
 // Messages are raw bytes, so that neither end pays for Protobuf.
 
 #include <grpcpp/impl/rpc_service_method.h>
@@ -13,6 +14,7 @@
 #include "flit/apps/cli/command_line.h"
 #include "flit/apps/cli/report.h"
 #include "flit/apps/compare/grpc_calls.h"
+#include "flit/apps/compare/grpc_streams.h"
 #include "flit/apps/harness/listening.h"
 
 namespace flit::apps {
@@ -30,6 +32,8 @@ struct Flags {
   uint64_t reply = 32;
   std::string unix_socket;
   bool large_buffers = false;
+  bool stream = false;
+  bool coalesce = false;
 };
 
 // Copies of the result share its bytes.
@@ -97,7 +101,8 @@ absl::Status Serve(const Flags& flags) {
   int port = 0;
   builder.AddListeningPort(flags.unix_socket.empty() ? "127.0.0.1:0" : "unix:" + flags.unix_socket,
                            grpc::InsecureServerCredentials(), &port);
-  builder.RegisterService(&service);
+  GrpcStreamService streams(Payload(flags.reply), flags.coalesce);
+  builder.RegisterService(flags.stream ? static_cast<grpc::Service*>(&streams) : &service);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddChannelArgument(GRPC_ARG_MINIMAL_STACK, 1);
   Tune(flags, [&](const char* name, int value) { builder.AddChannelArgument(name, value); });
@@ -107,7 +112,8 @@ absl::Status Serve(const Flags& flags) {
 
   // Twice the window, so that a call never waits for the answer before it to be sent.
   std::deque<Responder> responders;
-  while (responders.size() < 2 * flags.load.window) responders.emplace_back(service, *queue);
+  while (!flags.stream && responders.size() < 2 * flags.load.window)
+    responders.emplace_back(service, *queue);
   const grpc::ByteBuffer reply = Payload(flags.reply);
   AnnounceListening("127.0.0.1:" + std::to_string(port));
   while (true) {
@@ -126,15 +132,23 @@ absl::Status Call(Flags flags) {
     return reply.Length() == flags.reply;
   };
   Tune(flags, [&](const char* name, int value) { load.arguments.SetInt(name, value); });
+  const double gigabits = static_cast<double>(std::max(flags.request, flags.reply)) * 8e-9;
+  Report report;
+  if (flags.stream) {
+    const absl::StatusOr<double> rate = RunGrpcStream(load, Payload(flags.request), flags.coalesce);
+    if (!rate.ok()) return rate.status();
+    report.Set("messages_per_s", *rate);
+    report.Set("gbps", *rate * gigabits);
+    report.Print(/*json=*/true);
+    return absl::OkStatus();
+  }
   const absl::StatusOr<Histogram> times = RunGrpcLoad(load);
   if (!times.ok()) return times.status();
   const double calls_per_s =
       static_cast<double>(times->count()) / std::chrono::duration<double>(load.duration).count();
-  Report report;
   report.Set("p50_us", std::chrono::duration<double, std::micro>(times->Percentile(0.5)).count());
   report.Set("calls_per_s", calls_per_s);
-  report.Set("gbps",
-             calls_per_s * static_cast<double>(std::max(flags.request, flags.reply)) * 8e-9);
+  report.Set("gbps", calls_per_s * gigabits);
   report.Print(/*json=*/true);
   return absl::OkStatus();
 }
@@ -144,6 +158,9 @@ void AddSharedFlags(Command& command, Flags& flags) {
   command.Count("--window", flags.load.window, 1, kMostInFlight, "Calls in flight");
   command.Text("--unix-socket", "PATH", flags.unix_socket, "Use this in place of TCP");
   command.Flag("--spin", flags.load.spin, "Poll without sleeping");
+  command.Flag("--stream", flags.stream,
+               "Stream the requests or the replies, whichever is not 0 bytes");
+  command.Flag("--coalesce", flags.coalesce, "Let a stream's messages wait for each other");
   command.Flag("--large-buffers", flags.large_buffers, "Fix HTTP/2's frames and windows at 16 MiB");
 }
 

@@ -10,7 +10,7 @@
 #include "flit/tests/apps/program_checks.h"
 #include "flit/tests/process/namespaces.h"
 #include "flit/tests/rpc/security/test_keys.h"
-#include "flit/tests/rpc/support.h"
+#include "flit/tests/rpc/streams/watched.h"
 
 namespace flit::testing {
 namespace {
@@ -171,6 +171,47 @@ TEST_F(Dissector, ShowsEveryPacketAndFrameOfRealCalls) {
               ElementsAre("31851"));
 
   EXPECT_EQ(CountPackets(), packets);
+}
+
+TEST_F(Dissector, ShowsMetadataAndTheRecordsOfStreams) {
+  Endpoint server = Must(Endpoint::Create({.transport = "udp", .listen = "127.0.0.1:31850"}));
+  Endpoint client = Must(Endpoint::Create({.listen = kClient}));
+  const auto run_until = [&](const auto& condition) {
+    while (!condition()) client.Poll(), server.Poll();
+  };
+  server.Handle(kGreet, [](Request request) {
+    request.AddReplyMetadata("shard", "7");
+    std::move(request).Fail(absl::NotFoundError("no such key"));
+  });
+  std::vector<ServerStream> served;
+  server.HandleStream(kEcho, [&](ServerStream stream) { served.push_back(std::move(stream)); });
+  Session session = client.Connect(server.address());
+  const Outcome call =
+      Start(session, kGreet, {}, {.timeout = 1000s, .metadata = {{"tenant", "b"}}});
+  run_until([&] { return call.done(); });
+
+  const ClientStream stream = session.OpenStream(kEcho), cancelled = session.OpenStream(kEcho);
+  const Watched watched(stream);
+  run_until([&] {
+    return served.size() == 2 && session.stats().calls_in_flight + session.stats().backlog == 0;
+  });
+  served[0].AddReplyMetadata("head", "");
+  ASSERT_TRUE(served[0].TryWrite("news") && served[0].TryWrite(Pattern(server, kLarge, 1)));
+  run_until([&] { return watched.messages().size() == 2; });
+  run_until([&] { return client.stats().stream_bytes == 0; });
+  cancelled.Cancel();
+  served[0].Finish(absl::AbortedError("it is over"));
+  run_until([&] { return watched.ended() && served[1].ended(); });
+  ASSERT_NO_FATAL_FAILURE(EndCaptureWith("the end"));
+
+  EXPECT_THAT(Numbers("flit", "flit.frame"), IsSupersetOf({24, 25}));
+  EXPECT_THAT(Numbers("flit", "flit.record"), ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11));
+  EXPECT_THAT(Show(R"(flit.key == "tenant")", {"flit.value"}), ElementsAre("62"));
+  EXPECT_THAT(Show("flit.frame == 25", {"flit.key", "flit.status", "flit.message"}),
+              ElementsAre("shard\t5\tno such key"));
+  EXPECT_THAT(Show("flit.record == 4", {"flit.message"}), ElementsAre("it is over"));
+  EXPECT_THAT(Show(R"(flit.stream_message == "news")", {"flit.key"}), ElementsAre("head"));
+  EXPECT_THAT(Show("flit.malformed || _ws.lua.error", {"frame.number"}), ElementsAre());
 }
 
 }  // namespace

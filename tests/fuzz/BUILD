@@ -3,10 +3,14 @@ load(":fuzzer.bzl", "flit_fuzzer")
 
 flit_library(
     name = "support",
-    srcs = ["forger.cc"],
+    srcs = [
+        "forger.cc",
+        "stream_forger.cc",
+    ],
     hdrs = [
         "forger.h",
         "input.h",
+        "stream_forger.h",
     ],
     deps = [
         "//rpc:protocol",

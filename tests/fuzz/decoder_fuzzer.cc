@@ -1,6 +1,8 @@
 // Whatever the decoder accepts can be read to its last byte, and no further. The same bytes are
-// tried as a key file.
+// tried as a key file, a context, the records of streams and a "traceparent".
+#include "flit/rpc/context/tracing.h"
 #include "flit/rpc/security/key_file.h"
+#include "flit/rpc/transfer/context.h"
 #include "flit/rpc/wire/packet.h"
 #include "flit/tests/fuzz/input.h"
 
@@ -19,6 +21,7 @@ size_t FieldBytes(wire::FrameType type) {
     case kFailure:
     case kOrderPiece:
     case kBorrow:
+    case kStreamPush:
       return 16;
     case kCallPiece:
     case kOrderPull:
@@ -34,6 +37,7 @@ size_t FieldBytes(wire::FrameType type) {
     case kPermit:
     case kProof:
     case kFarewell:
+    case kContextReply:
       return 8;
     case kParameters:
     case kLoan:
@@ -49,6 +53,39 @@ size_t FieldBytes(wire::FrameType type) {
   return 0;
 }
 
+void TryAsContext(std::span<const std::byte> bytes) {
+  using flit::internal::Context;
+  const std::optional<Context> context = Context::Read(bytes);
+  if (!context) return;
+  Require(context->metadata.Check().ok(), "unusable metadata was accepted");
+  Require(flit::MayHaveRun(context->status), "a payload has forged a did-not-run");
+  const std::string encoded = context->Encode();
+  std::span<const std::byte> again = std::as_bytes(std::span(encoded));
+  const std::optional<Context> copy = Context::Read(again);
+  Require(copy && again.empty() && copy->metadata == context->metadata &&
+              copy->status == context->status,
+          "a context does not survive being sent on");
+}
+
+void TryAsRecords(std::span<const std::byte> bytes) {
+  while (const std::optional<wire::Record> record = wire::TakeRecord(bytes)) {
+    Require(record->payload.data() + record->payload.size() == bytes.data(),
+            "records do not follow each other");
+    if (record->head.type != wire::RecordType::kMessages) continue;
+    for (std::span<const std::byte> left = record->payload; !left.empty();) {
+      Require(left.size() >= 4 && wire::Load<uint32_t>(left.data()) <= left.size() - 4,
+              "a message runs past its record");
+      left = left.subspan(4 + wire::Load<uint32_t>(left.data()));
+    }
+  }
+}
+
+void TryAsTraceParent(std::string_view text) {
+  const std::optional<flit::TraceParent> parent = flit::TraceParent::Parse(text);
+  Require(!parent || parent->ToString().substr(2, 51) == text.substr(2, 51),
+          "a trace's ids have changed");
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -58,6 +95,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Require(keys->size() * 64 <= size, "keys were made up");
   }
   const std::span<const std::byte> bytes = std::as_bytes(std::span(data, size));
+  TryAsContext(bytes);
+  TryAsRecords(bytes);
+  TryAsTraceParent({reinterpret_cast<const char*>(data), size});
   const std::optional<wire::Packet> packet = wire::Packet::Parse(bytes);
   if (!packet) return 0;
 

@@ -1,11 +1,14 @@
 // A live client and a live server, whose session the fuzzer both uses and forges packets into.
-// Whatever either is told, each call completes once, memory stays bounded, and all of it returns.
-// A quarter of the inputs run with a key, and then nothing forged may have any effect on a call.
+// Whatever either is told, each call and stream ends once, memory stays bounded, and all of it
+// returns. A quarter of the inputs run with a key, and then nothing forged may have any effect on a
+// call.
 #include <algorithm>
+#include <deque>
 #include <vector>
 
 #include "flit/rpc/endpoint.h"
 #include "flit/tests/fuzz/forger.h"
+#include "flit/tests/fuzz/stream_forger.h"
 #include "flit/tests/rpc/security/test_keys.h"
 
 namespace flit::testing {
@@ -21,7 +24,9 @@ constexpr Limits kLimits = {.max_message_bytes = 200'000,
                             .reassembly_bytes = 300'000,
                             .reassembly_bytes_per_session = 150'000,
                             .retained_bytes = 200'000,
-                            .retained_bytes_per_session = 300'000};
+                            .retained_bytes_per_session = 300'000,
+                            .max_streams = 4,
+                            .stream_bytes = 100'000};
 
 constexpr MethodId kCopyBulk = 4;
 constexpr size_t kExposedBytes = 9000;
@@ -45,12 +50,18 @@ class Harness {
       request.bulk(1).Push(0, Bytes(kExposedBytes));
       std::move(request).Reply();
     });
+    server_.HandleStream(kEchoStream, [](ServerStream stream) -> Task<> {
+      for (const auto& [key, value] : stream.metadata()) stream.AddReplyMetadata(key, value);
+      while (const std::optional<SharedBuf> message = co_await stream.ReadAsync())
+        co_await stream.WriteAsync(*message);
+      stream.Finish();
+    });
   }
 
   void Step(FuzzInput& input) {
     bool to_server = true;
     std::vector<std::byte> forged;
-    switch (input.Take() % 12) {
+    switch (input.Take() % 15) {
       case 0:
       case 1:
         return Call(input);
@@ -69,6 +80,10 @@ class Harness {
         if (input.Take() == 0) session_ = client_.Connect("server:1");
         forged = forger_.Mutation(input, to_server);
         break;
+      case 12:
+      case 13:
+      case 14:
+        return UseStream(input);
       case 8:
       case 9:
         forged = forger_.ToServer(input);
@@ -84,11 +99,17 @@ class Harness {
   }
 
   void CheckBounds() {
-    Require(!keys_ || server_.stats().handler_runs <= calls_.size(), "only real calls run");
+    Require(!keys_ || server_.stats().handler_runs <= client_.stats().calls_started,
+            "only real calls run");
     for (const EndpointStats& stats : {server_.stats(), client_.stats()}) {
       Require(stats.pool_bytes <= 16 << 20, "the pool is bounded");
       Require(stats.reassembly_bytes <= 500'000, "reassembly is bounded");
       Require(stats.active_handlers <= kLimits.max_active_handlers, "handlers are bounded");
+      Require(stats.server_streams <= kLimits.max_streams, "streams are bounded");
+      // A waiting reader may also be sent one message of any size.
+      Require(stats.stream_bytes <=
+                  kLimits.stream_bytes + kLimits.max_streams * kLimits.max_message_bytes,
+              "the windows of streams are bounded");
       Require(stats.server_sessions <= kLimits.max_sessions, "sessions are bounded");
     }
   }
@@ -97,21 +118,35 @@ class Harness {
     network_.RunFor(110ms);
     Require(std::ranges::count(completions_, 1) == std::ssize(completions_),
             "each call completes once, by its deadline");
+    for (const Followed& followed : streams_)
+      Require(followed.ends == 1, "each stream ends once, by its deadline");
+    streams_.clear();
     session_ = {};
     network_.RunFor(3s);
     held_.clear();
     network_.RunFor(1ms);
     for (const EndpointStats& stats : {server_.stats(), client_.stats()}) {
-      Require(stats.buffers_in_use + stats.reassembly_bytes + stats.retained_bytes == 0,
+      Require(stats.buffers_in_use + stats.reassembly_bytes + stats.retained_bytes +
+                      stats.stream_bytes ==
+                  0,
               "all memory returns");
-      Require(stats.active_handlers + stats.server_sessions + stats.client_sessions == 0,
-              "all calls and sessions end");
+      Require(stats.active_handlers + stats.server_sessions + stats.client_sessions +
+                      stats.server_streams + stats.client_streams ==
+                  0,
+              "all calls, streams and sessions end");
     }
     Require(network_.stats().payloads_changed_early == 0, "no buffer is released early");
     network_.SetFilter(nullptr);
   }
 
  private:
+  // A stream of the client's, and the sizes of its messages that have yet to come back.
+  struct Followed {
+    ClientStream stream;
+    std::deque<size_t> awaited = {};
+    int ends = 0;
+  };
+
   // Mapping memory for every payload would take most of the fuzzer's time.
   static SharedBuf Bytes(size_t size) {
     static const SharedBuf kZeros = [] {
@@ -141,6 +176,7 @@ class Harness {
     const uint8_t choice = input.Take();
     CallOptions options;
     if (choice >= 200) options.reply_buffer.Resize(input.Number() % 200'000);
+    if (choice % 5 == 4) options.metadata.Add("key", std::string(input.Number() % 20'000, 'v'));
     completions_.push_back(0);
     if (choice % 8 == 7) return CallWithBulk(std::move(options));
     const SharedBuf request = Bytes(input.Number());
@@ -170,6 +206,33 @@ class Harness {
                                    }));
   }
 
+  void UseStream(FuzzInput& input) {
+    const uint8_t choice = input.Take();
+    if (streams_.empty() || choice >= 230) return OpenStream(/*reads=*/choice % 4 != 3);
+    Followed& followed = streams_[input.Take() % streams_.size()];
+    if (choice >= 220) return followed.stream.Cancel();
+    if (choice >= 200) return followed.stream.CloseWrites();
+    const SharedBuf message = Bytes(input.Number());
+    if (followed.stream.TryWrite(message)) followed.awaited.push_back(message.size());
+  }
+
+  void OpenStream(bool reads) {
+    Followed& followed = streams_.emplace_back(Followed{
+        session_.OpenStream(kEchoStream, {.timeout = 100ms, .metadata = {{"key", "value"}}})});
+    followed.stream.OnEnd([&followed](const absl::Status&) { ++followed.ends; });
+    if (!reads) return;
+    followed.stream.ReadAll([this, &followed](const std::optional<SharedBuf>& message) {
+      if (!keys_) return;
+      if (!message)
+        return Require(!followed.stream.status().ok() || followed.awaited.empty(),
+                       "no message is lost");
+      Require(
+          !followed.awaited.empty() && message->text() == Bytes(followed.awaited.front()).text(),
+          "only real messages arrive, in order");
+      followed.awaited.pop_front();
+    });
+  }
+
   void AnswerHeld(FuzzInput& input) {
     if (held_.empty()) return;
     std::swap(held_[input.Take() % held_.size()], held_.back());
@@ -185,6 +248,7 @@ class Harness {
   std::vector<int> completions_;
   std::vector<CallId> calls_;
   std::vector<Request> held_;
+  std::deque<Followed> streams_;
   Endpoint server_ = Open("server");
   Endpoint client_ = Open("client");
   Session session_ = client_.Connect("server:1");

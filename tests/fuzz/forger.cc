@@ -1,6 +1,7 @@
 #include "flit/tests/fuzz/forger.h"
 
 #include "flit/rpc/wire/packet.h"
+#include "flit/tests/fuzz/stream_forger.h"
 
 namespace flit::testing {
 namespace {
@@ -110,6 +111,45 @@ void AppendServerFrame(std::vector<std::byte>& packet, FuzzInput& input) {
   }
 }
 
+template <typename Fields>
+void AppendWith(std::vector<std::byte>& packet, FrameType type, uint8_t flags, const Fields& fields,
+                const std::string& payload) {
+  Append(packet,
+         wire::FrameHeader{type, flags, static_cast<uint16_t>(sizeof(Fields) + payload.size())});
+  Append(packet, fields);
+  for (const char byte : payload) packet.push_back(std::byte(byte));
+}
+
+// An exchange, an open, or a call with a context.
+void AppendClientStreamFrame(std::vector<std::byte>& packet, uint64_t carrier, FuzzInput& input) {
+  const uint8_t choice = input.Take() % 4;
+  const wire::CallRef call = AnyCall(input);
+  if (choice >= 2) {
+    return AppendWith(packet, FrameType::kCall, 0,
+                      wire::Call{call, wire::kExchangeMethod, wire::kNoTimeout},
+                      ForgeBatch(input, carrier, /*opens=*/false));
+  }
+  std::string request = ForgeContext(input, choice == 0 ? wire::kOpensStream : 0);
+  request += ForgeBatch(input, 0, /*opens=*/true);
+  AppendWith(packet, FrameType::kCall, wire::kHasContext,
+             wire::Call{call, choice == 0 ? kEchoStream : input.Take() % 6U, wire::kNoTimeout},
+             request);
+}
+
+// A push, the answer to an exchange or an open, or a reply with a context.
+void AppendServerStreamFrame(std::vector<std::byte>& packet, uint64_t carrier, FuzzInput& input) {
+  const uint8_t choice = input.Take() % 4;
+  const std::string batch = ForgeBatch(input, carrier, /*opens=*/false);
+  if (choice >= 2) {
+    const auto head = wire::Load<wire::BatchHead>(reinterpret_cast<const std::byte*>(batch.data()));
+    return AppendWith(packet, FrameType::kStreamPush, 0, head, batch.substr(sizeof(head)));
+  }
+  const wire::CallRef call = AnyCall(input);
+  if (choice == 0) return AppendWith(packet, FrameType::kReply, 0, call, batch);
+  AppendWith(packet, FrameType::kContextReply, 0, call,
+             ForgeContext(input, input.Take() % 4) + batch);
+}
+
 }  // namespace
 
 void Forger::Observe(const sim::Datagram& datagram) {
@@ -120,6 +160,14 @@ void Forger::Observe(const sim::Datagram& datagram) {
           "an endpoint sent a malformed packet");
   if (type == wire::PacketType::kClientData) from_client_ = wire::Load<wire::ClientHeader>(start);
   if (type == wire::PacketType::kServerData) from_server_ = wire::Load<wire::ServerHeader>(start);
+  if (type == wire::PacketType::kClientData && (header.flags & wire::kSealed) == 0) {
+    for (const wire::Packet packet = *wire::Packet::Parse(datagram.bytes);
+         const wire::Frame frame : packet) {
+      if (frame.type == FrameType::kCall &&
+          frame.fields<wire::Call>().method == wire::kExchangeMethod)
+        carrier_ = wire::Load<wire::BatchHead>(frame.payload<wire::Call>().data()).carrier;
+    }
+  }
   latest_by_type_[static_cast<size_t>(type)].assign(datagram.bytes.begin(), datagram.bytes.end());
 }
 
@@ -134,7 +182,9 @@ std::vector<std::byte> Forger::ToServer(FuzzInput& input) {
   }
   std::vector<std::byte> packet;
   Append(packet, header);
-  for (int frames = input.Take() % 6; frames > 0; --frames) AppendClientFrame(packet, input);
+  for (int frames = input.Take() % 6; frames > 0; --frames)
+    input.Take() % 3 == 1 ? AppendClientStreamFrame(packet, carrier_, input)
+                          : AppendClientFrame(packet, input);
   return packet;
 }
 
@@ -150,7 +200,9 @@ std::vector<std::byte> Forger::ToClient(FuzzInput& input) {
   }
   std::vector<std::byte> packet;
   Append(packet, header);
-  for (int frames = input.Take() % 6; frames > 0; --frames) AppendServerFrame(packet, input);
+  for (int frames = input.Take() % 6; frames > 0; --frames)
+    input.Take() % 3 == 1 ? AppendServerStreamFrame(packet, carrier_, input)
+                          : AppendServerFrame(packet, input);
   return packet;
 }
 

@@ -24,6 +24,7 @@ class Forger {
  private:
   internal::wire::ClientHeader from_client_;
   internal::wire::ServerHeader from_server_;
+  uint64_t carrier_ = 0;  // Of the latest exchange.
   std::array<std::vector<std::byte>, 32> latest_by_type_;
 };
 

@@ -7,7 +7,7 @@ source "$FLIT_ROOT/tools/compare.d/grpc.sh"
 source "$FLIT_ROOT/tools/compare.d/ucx.sh"
 
 NEWER_UCX=${FLIT_NEWER_UCX:-${XDG_CACHE_HOME:-$HOME/.cache}/flit/peers/ucx}
-usage="usage: tools/compare all|grpc|ucx|shm [OPTIONS]
+usage="usage: tools/compare all|grpc|ucx|shm|streams [OPTIONS]
   --rounds COUNT        5
   --seconds COUNT       of each measurement; 1
   --memif-peer PROGRAM  another system to run beside Flit on memif. It is given the words
@@ -29,6 +29,26 @@ MEMIF_ROWS=(
   "8 MiB requests, 1 KB packets|gbps|$LARGE 0 1 1|bandwidth --mtu 1100"
   "8 MiB replies, 1 KB packets|gbps|0 $LARGE 1 1|bandwidth --direction response --mtu 1100"
 )
+STREAM_ROWS=(
+  "a stream of 32 B requests|messages_per_s|32 0|--size 32"
+  "a stream of 32 B replies|messages_per_s|0 32|--size 32 --direction response"
+  "a stream of 1 MiB requests|gbps|$((1 << 20)) 0|--size 1MiB"
+  "a stream of 1 MiB replies|gbps|0 $((1 << 20))|--size 1MiB --direction response"
+)
+
+# measure_stream_row DEVICE ROW: as measure_row, beside gRPC alone.
+measure_stream_row() {
+  local device=$1 name key work words
+  IFS='|' read -r name key work words <<<"$2"
+  read -ra work <<<"$work"
+  read -ra words <<<"$words"
+  taskset --cpu-list "${cpus[0]},${cpus[1]}" "$flit" stream "${words[@]}" --transport "${1,,}" \
+    --duration $((2 * seconds))s --json >"$DISK/flit"
+  measure_grpc_stream "${work[@]}" >"$DISK/gRPC"
+  jq --compact-output --arg row "$1, $name: $key" --arg key "$key" --null-input \
+    --from-file "$FLIT_ROOT/tools/compare.d/calls_round.jq" --slurpfile flit "$DISK/flit" \
+    --slurpfile gRPC "$DISK/gRPC" >>"$DISK/figures"
+}
 
 # measure_row DEVICE ROW: adds a line to $DISK/figures for each thing that it measures.
 measure_row() {
@@ -59,6 +79,11 @@ run_rounds() {
   local round row
   for ((round = 1; round <= rounds; ++round)); do
     echo "Round $round of $rounds" >&2
+    if [[ $1 == all || $1 == grpc || $1 == streams ]]; then
+      for row in "${STREAM_ROWS[@]}"; do measure_stream_row shm "$row"; done
+      for row in "${STREAM_ROWS[@]}"; do measure_stream_row UDP "$row"; done
+    fi
+    [[ $1 != streams ]] || continue
     if [[ $1 == all || -n $memif_peer ]]; then
       for row in "${MEMIF_ROWS[@]}"; do measure_row memif "$row"; done
     fi
@@ -70,15 +95,15 @@ run_rounds() {
   jq --slurp --raw-output --from-file "$FLIT_ROOT/tools/compare.d/calls_summary.jq" "$DISK/figures"
 }
 
-# compare_calls all|grpc|ucx|shm [OPTIONS]
+# compare_calls all|grpc|ucx|shm|streams [OPTIONS]
 compare_calls() {
   local which=$1 rounds=5 seconds=1 memif_peer='' peers=() peer cpus flit
   read_options "rounds seconds memif-peer" "${@:2}"
   [[ -z $memif_peer ]] || command -v -- "$memif_peer" >/dev/null || die 2 "cannot run '$memif_peer'"
   [[ "$rounds $seconds" =~ ^$NUMBER\ $NUMBER$ ]] || die 2 "$usage"
   [[ $which == ucx ]] || peers+=(gRPC)
-  [[ $which == grpc ]] || peers+=(UCX)
-  [[ $which == grpc || ! -x $NEWER_UCX/bin/ucx_perftest ]] || peers+=(newer-UCX)
+  [[ $which == grpc || $which == streams ]] || peers+=(UCX)
+  [[ $which == grpc || $which == streams || ! -x $NEWER_UCX/bin/ucx_perftest ]] || peers+=(newer-UCX)
   mapfile -t cpus < <(one_cpu_a_core)
   ((${#cpus[@]} >= 2)) || die 1 "this needs two cores"
   use_disk /var/tmp

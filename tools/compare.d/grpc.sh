@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# gRPC as a peer of calls.sh: unary calls over TCP or a Unix socket, with one thread at each end.
+# gRPC as a peer of calls.sh: calls and streams over TCP or a Unix socket, with a core for each end.
 # shellcheck disable=SC2154  # calls.sh sets cpus, seconds and device.
 
 prepare_grpc() {
@@ -31,5 +31,13 @@ measure_grpc() {
     elif (($1 + $2 > 65536)); then
       try_grpc "$@" 1 $waiting --large-buffers
     fi
+  done
+}
+
+# measure_grpc_stream REQUEST REPLY: the same for one stream, in the direction whose size is not 0.
+measure_grpc_stream() {
+  local coalescing buffers
+  for coalescing in --coalesce ''; do
+    for buffers in --large-buffers ''; do try_grpc "$@" 1 1 --stream $coalescing $buffers; done
   done
 }

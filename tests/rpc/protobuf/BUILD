@@ -46,8 +46,12 @@ flit_test(
         ":plugin",
         "//apps/bench:flit-bench",
         "//apps/examples/typed:example-typed",
+        "//apps/examples/watch:example-watch",
     ],
     # Both ends of the benchmark poll without pause.
     tags = ["cpu:2"],
-    deps = ["//tests/apps:program_checks"],
+    deps = [
+        "//tests:effort",
+        "//tests/apps:program_checks",
+    ],
 )

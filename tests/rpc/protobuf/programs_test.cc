@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "flit/tests/apps/program_checks.h"
+#include "flit/tests/effort.h"
 
 namespace flit::testing {
 namespace {
@@ -25,6 +26,34 @@ TEST(Plugin, RefusesAnUnknownOption) {
 TEST(Example, GreetsInEachForm) {
   EXPECT_EQ(OutputOf({"apps/examples/typed/example-typed"}),
             "Hello, channel\nINVALID_ARGUMENT: who is there?\nHello, callback\nHello, coroutine\n");
+}
+
+TEST(Example, WatchesBehindATenantCheckAndLogsLatencies) {
+  const auto example = StartProgram({"apps/examples/watch/example-watch"});
+  ASSERT_EQ(example->Wait(kProgramPatience), absl::OkStatus());
+  EXPECT_EQ(example->output(),
+            "the call names no tenant\nimported 2\nwatched colour = navy\nwatched size = 12\n"
+            "looked up size = 12\n");
+  for (const char* line : {"Watch: UNAUTHENTICATED", "Import: OK after", "Watch: CANCELLED"})
+    EXPECT_THAT(example->errors(), HasSubstr(std::string("demo.Settings.") + line));
+}
+
+TEST(StreamBench, MeasuresFlowsPushesAndIdleStreams) {
+  const auto run = [](std::vector<std::string> words) {
+    words.insert(words.begin(), {"apps/bench/flit-bench", "stream", "--duration=60ms", "--json"});
+    return apps::Report::FromJson(OutputOf(words)).value();
+  };
+  for (const char* size : {"--size=32", "--size=1MiB"}) {
+    for (const char* direction : {"--direction=request", "--direction=response"})
+      EXPECT_GT(run({size, direction}).Number("ratio_to_calls").value_or(0), 0);
+  }
+  EXPECT_GT(run({"--measure=push"}).Number("round_trip_us").value_or(0), 0);
+  const apps::Report idle = run({"--measure=idle"});
+  EXPECT_EQ(idle.Count("streams"), 100'000);
+  // The sanitizers' allocators add to every object.
+  if (kSanitized) return;
+  EXPECT_LT(idle.Number("client_bytes_each").value(), 1024);
+  EXPECT_LT(idle.Number("server_bytes_each").value(), 1024);
 }
 
 TEST(ApiBench, ReportsBothRatios) {
