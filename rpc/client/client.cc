@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/client/not_run.h"
-#include "flit/rpc/context/tracing.h"
 #include "flit/rpc/transfer/manifest.h"
 
 namespace flit::internal {
@@ -59,44 +58,6 @@ void ClientContext::OnPush(Sender& session, std::span<const std::byte> batch) co
   if (pushed_to.state() != SessionState::kClosed) streams->OnPush(pushed_to, batch);
 }
 
-bool Client::AddContext(ClientCall& call, CallOptions* given) {
-  if (call.method >= kFirstReservedMethod) return true;
-  CallOptions none;
-  CallOptions& options = given != nullptr ? *given : none;
-  const Lineage* parent = options.parent.lineage();
-  if (parent != nullptr && parent->deadline != kNever) {
-    if (!options.timeout) call.timeout = kForever;
-    call.deadline = std::min(call.deadline, std::max(parent->deadline, Instant{}));
-  }
-  ClientExtras& extras = call.EnsureExtras();
-  extras.reply_metadata = options.reply_metadata;
-  extras.info.method = call.method;
-  if (client_.has_interceptors)
-    extras.info.deadline = std::min(call.deadline, After(client_.clock.Now(), call.timeout));
-  absl::Status refusal =
-      extras.Prepare(std::move(options.metadata), options.parent,
-                     client_.options.interceptors.client, client_.barrier, client_.clock);
-  if (!refusal.ok()) {
-    Fail(call, NotRun(std::move(refusal)));
-    return false;
-  }
-  if (parent != nullptr) {
-    const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
-    extras.parent_watch.emplace(parent->cancelled, [this, id] { client_.cancel_soon(id); });
-  }
-  const Metadata& metadata = extras.info.metadata;
-  if (metadata.empty()) return true;
-  extras.is_only_trace = std::ranges::all_of(metadata, IsTraceKey, &Metadata::Entry::key);
-  AddToRequest(call, {.metadata = metadata});
-  return true;
-}
-
-void Client::AddToRequest(ClientCall& call, const Context& context) {
-  const std::string encoded = context.Encode();
-  call.request = WithFront(encoded, call.request, client_.pool);
-  call.EnsureExtras().context_bytes = encoded.size();
-}
-
 ClientCall& Client::NewOwnCall(MethodId method, Message request, Instant deadline,
                                ReplyCallback done) {
   ++client_.calls_started;
@@ -114,8 +75,8 @@ void Client::Review(uint64_t session_id, Instant now) {
 }
 
 bool Client::Expose(ClientCall& call, std::span<const Bulk> bulks) {
-  call.exposure = std::make_unique<Exposure>();
-  std::vector<BulkLayout>& layouts = call.exposure->bulks;
+  call.EnsureExtras().exposure = std::make_unique<Exposure>();
+  std::vector<BulkLayout>& layouts = call.exposure()->bulks;
   if (absl::Status status = LayOut(bulks, layouts); !status.ok()) {
     call.status = NotRun(std::move(status));
     client_.failed.PushBack(call);

@@ -43,13 +43,15 @@ class Client {
       call.waits_for_ready = options->wait_for_ready;
       call.reply = std::move(options->reply_buffer);
     }
-    if (Seldom(client_.has_interceptors) || (options != nullptr && HasContext(*options)))
-        [[unlikely]] {
-      if (!AddContext(call, options)) return id;
+    // A session itself intercepts a call that has no options.
+    constexpr bool kIsRouted = std::is_base_of_v<CallRouter, Target>;
+    if (((kIsRouted || options != nullptr) && Seldom(client_.has_interceptors)) ||
+        (options != nullptr && HasContext(*options))) [[unlikely]] {
+      if (!client_.AddContext(call, options)) return id;
     }
     if (options != nullptr && !options->bulk.empty() && !Expose(call, options->bulk)) [[unlikely]]
       return id;
-    if constexpr (std::is_base_of_v<CallRouter, Target>) {
+    if constexpr (kIsRouted) {
       target.Start(call, options);
     } else {
       target.Start(call);
@@ -59,7 +61,9 @@ class Client {
 
   // A call of Flit's own, which no interceptor sees. The caller starts it.
   ClientCall& NewOwnCall(MethodId method, Message request, Instant deadline, ReplyCallback done);
-  void AddToRequest(ClientCall& call, const Context& context);
+  void AddToRequest(ClientCall& call, const Context& context) {
+    client_.AddToRequest(call, context);
+  }
   void SetStreamListener(ClientStreamListener& streams) { client_.streams = &streams; }
 
   void CancelIfThere(CallId id);
@@ -147,9 +151,7 @@ class Client {
     return !options.metadata.empty() || options.reply_metadata != nullptr ||
            options.parent.lineage() != nullptr;
   }
-  // These put the context and the manifest in front of the request. They return false if they have
-  // failed the call instead. `given` may be null.
-  bool AddContext(ClientCall& call, CallOptions* given);
+  // Puts the manifest in front of the request. Returns false if it has failed the call instead.
   bool Expose(ClientCall& call, std::span<const Bulk> bulks);
 
   void Review(uint64_t session_id, Instant now);

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "flit/base/intrusive_list.h"
@@ -30,14 +28,6 @@ struct Download : MemoryBudget::Reservation {
   bool started = false;   // The call's `reply` has room for it.
 };
 
-// The memory that a call has exposed as bulks, and the server's orders to pull or push it.
-struct Exposure {
-  std::vector<BulkLayout> bulks;
-  uint32_t floor = wire::kFirstOrderPart;  // The server has finished every order below it.
-  // Keyed by part. A finished order stays until the floor passes it, so that a repeat is ignored.
-  std::map<uint32_t, Transfer> orders;
-};
-
 // One call, from Session::Call until its callback has returned. It is in at most one list: its
 // session's backlog, its router's waiting calls, or the endpoint's failed calls.
 struct ClientCall : ListNode, CallMessages {
@@ -50,17 +40,19 @@ struct ClientCall : ListNode, CallMessages {
   // Whether it holds nothing but its request's body and its callback.
   bool is_bare() const {
     const auto bits = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
-    return (bits(upload) | bits(download) | bits(exposure.get()) | bits(extras.get()) |
+    return (bits(upload) | bits(download) | bits(extras.get()) |
             bits(BufferAccess::BlockOf(reply)) | bits(BufferAccess::BlockOf(request.prefix()))) ==
            0;
   }
+  // Null unless it has bulks.
+  Exposure* exposure() const { return extras == nullptr ? nullptr : extras->exposure.get(); }
   bool has_context() const { return extras != nullptr && extras->context_bytes != 0; }
   ClientExtras& EnsureExtras() {
     if (extras == nullptr) extras = std::make_unique<ClientExtras>();
     return *extras;
   }
   bool has_transfers() const {
-    return upload != nullptr || download != nullptr || exposure != nullptr;
+    return upload != nullptr || download != nullptr || exposure() != nullptr;
   }
 
   ReplyCallback done;
@@ -77,7 +69,6 @@ struct ClientCall : ListNode, CallMessages {
   bool is_routed = false;
   Transfer* upload = nullptr;
   Download* download = nullptr;
-  std::unique_ptr<Exposure> exposure;
   std::unique_ptr<ClientExtras> extras;
   union {
     Routing routing;  // Initialised only if `is_routed`.

@@ -14,6 +14,7 @@
 #include "flit/rpc/handshake/handshake_setup.h"
 #include "flit/rpc/link/resequencer.h"
 #include "flit/rpc/rdma/rdma_context.h"
+#include "flit/rpc/transfer/context.h"
 
 namespace flit::internal {
 
@@ -54,6 +55,10 @@ struct ClientContext {
     ++stats.retransmits;
   }
 
+  // Runs the interceptors, and puts the context in front of the request. Returns false if it has
+  // failed the call instead. `given` may be null.
+  bool AddContext(ClientCall& call, CallOptions* given);
+  void AddToRequest(ClientCall& call, const Context& context);
   // Runs the callback of a call that has a reply, and frees the call.
   void Succeed(ClientCall& call) {
     if (call.extras != nullptr && !TakeReplyContext(call)) [[unlikely]]
@@ -107,6 +112,9 @@ struct ClientContext {
   const uint32_t max_queued_calls = options.limits.max_queued_calls;
   const size_t max_message_bytes = options.limits.max_message_bytes;
   const bool has_interceptors = !options.interceptors.client.empty();
+  // A session looks closer at a call from this id up. So interceptors cost others no test of their
+  // own.
+  const MethodId first_unusual_method = has_interceptors ? 0 : kFirstReservedMethod;
 };
 
 }  // namespace flit::internal

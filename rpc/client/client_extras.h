@@ -1,17 +1,29 @@
-// What a client keeps of a call or stream that has metadata, a parent or interceptors.
+// What a client keeps of a call or stream that has bulks, metadata, a parent or interceptors.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <stop_token>
+#include <vector>
 
 #include "flit/rpc/call.h"
 #include "flit/rpc/transfer/interception.h"
+#include "flit/rpc/transfer/transfer.h"
 
 namespace flit::internal {
 
 class Sender;
+
+// The memory that a call has exposed as bulks, and the server's orders to pull or push it.
+struct Exposure {
+  std::vector<BulkLayout> bulks;
+  uint32_t floor = wire::kFirstOrderPart;  // The server has finished every order below it.
+  // Keyed by part. A finished order stays until the floor passes it, so that a repeat is ignored.
+  std::map<uint32_t, Transfer> orders;
+};
 
 inline absl::Status ParentWasCancelled() {
   return absl::CancelledError("the parent call was cancelled");
@@ -39,6 +51,7 @@ struct ClientExtras : Interception {
   bool reply_has_context = false;
   // The application's reply buffer, if it may have room for the reply but not for its context too.
   MsgBuf spare_reply;
+  std::unique_ptr<Exposure> exposure;
   Metadata* reply_metadata = nullptr;
   Sender* answered_by = nullptr;
   std::optional<std::stop_callback<std::function<void()>>> parent_watch;

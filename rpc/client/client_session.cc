@@ -41,6 +41,9 @@ SessionStats ClientSession::stats() const {
 }
 
 void ClientSession::StartOrRefuse(ClientCall& call) {
+  // Every call that has been through the interceptors has extras.
+  if (client_.has_interceptors && call.extras == nullptr && !client_.AddContext(call, nullptr))
+    return;
   const Limits& limits = client_.options.limits;
   if (call.method >= kFirstReservedMethod && call.method != kHealthMethod) {
     call.status = absl::InvalidArgumentError(absl::StrCat("method ", call.method, " is reserved"));

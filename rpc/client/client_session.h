@@ -47,8 +47,8 @@ class ClientSession final : public Sender, public Timer {
       PrefetchLines<ClientLink::kBytesForSmallCall>(&connection_);
     }
     if (calls_.queued() >= client_.max_queued_calls ||
-        call.request.size() > client_.max_message_bytes || call.method >= kFirstReservedMethod)
-        [[unlikely]] {
+        call.request.size() > client_.max_message_bytes ||
+        call.method >= client_.first_unusual_method) [[unlikely]] {
       return StartOrRefuse(call);
     }
     calls_.Enqueue(call);

@@ -68,9 +68,9 @@ bool ClientTransfers::StartDownload(ClientCall& call) {
 
 bool ClientTransfers::OnOrder(ClientCall& call, const wire::Frame& frame, const ClientLink& link) {
   const auto order = frame.fields<wire::Order>();
-  if (call.exposure == nullptr) return false;
+  if (call.exposure() == nullptr) return false;
   if (call.download != nullptr) return true;
-  Exposure& exposure = *call.exposure;
+  Exposure& exposure = *call.exposure();
   auto& orders = exposure.orders;
   if ((frame.flags & wire::kWithdrawn) != 0) {
     if (Transfer* transfer = order.part < wire::kFirstOrderPart ? nullptr : Find(call, order.part))
@@ -338,9 +338,9 @@ Transfer* ClientTransfers::Find(ClientCall& call, uint32_t part) {
   if (part == wire::kRequestPart) return call.upload;
   if (part == wire::kReplyPart)
     return call.download == nullptr ? nullptr : &call.download->transfer;
-  if (call.exposure == nullptr) return nullptr;
-  const auto found = call.exposure->orders.find(part);
-  if (found == call.exposure->orders.end() || found->second.bulk == nullptr) return nullptr;
+  if (call.exposure() == nullptr) return nullptr;
+  const auto found = call.exposure()->orders.find(part);
+  if (found == call.exposure()->orders.end() || found->second.bulk == nullptr) return nullptr;
   return &found->second;
 }
 
@@ -385,10 +385,10 @@ void ClientTransfers::Stop(ClientCall& call) {
     client_.memory.Release(*call.download);
     client_.downloads.Delete(std::exchange(call.download, nullptr));
   }
-  if (call.exposure != nullptr) {
-    for (auto& [part, transfer] : call.exposure->orders) Stop(transfer);
-    call.exposure->orders.clear();
-    call.exposure->floor = wire::kFirstOrderPart;
+  if (call.exposure() != nullptr) {
+    for (auto& [part, transfer] : call.exposure()->orders) Stop(transfer);
+    call.exposure()->orders.clear();
+    call.exposure()->floor = wire::kFirstOrderPart;
   }
 }
 

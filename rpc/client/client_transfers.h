@@ -120,7 +120,7 @@ inline wire::Call HeadOf(const ClientCall& call, Instant now) {
 }
 
 inline uint8_t FlagsOf(const ClientCall& call) {
-  return (call.exposure == nullptr ? 0 : wire::kHasManifest) |
+  return (call.exposure() == nullptr ? 0 : wire::kHasManifest) |
          (call.has_context() ? wire::kHasContext : 0);
 }
 

@@ -21,7 +21,7 @@ void Hedges::Start(ClientCall& call, ReplicaThread& thread) {
         on_outcome_(*original, copy.thread, std::move(outcome),
                     ended.extras != nullptr ? ended.extras->info.reply_metadata : Metadata());
       });
-  if (call.has_context()) {
+  if (call.extras != nullptr) {
     hedge.EnsureExtras().context_bytes = call.extras->context_bytes;
     hedge.extras->is_only_trace = call.extras->is_only_trace;
   }

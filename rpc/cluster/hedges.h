@@ -22,7 +22,7 @@ class Hedges {
   // Two servers must not use one call's bulk handles.
   static bool Allows(const ClientCall& call) {
     return call.is_routed && call.routing.is_idempotent && !call.routing.is_hedged &&
-           call.timeout_started && call.exposure == nullptr;
+           call.timeout_started && call.exposure() == nullptr;
   }
 
   void Start(ClientCall& call, ReplicaThread& thread);

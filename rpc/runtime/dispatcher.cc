@@ -111,8 +111,7 @@ void Dispatcher::RunOnWorker(Method& method, Request request, bool is_too_late) 
 }
 
 void Dispatcher::Watch(ServerCall& call, Function<void()> callback) {
-  // On any other thread, the call has stopped being bare by the time that it is answered.
-  if (guard_.IsOwner()) call.is_bare = false;
+  call.SetBare(false);
   watches_.Add(call, std::move(callback));
 }
 

@@ -55,6 +55,7 @@ size_t Request::bulk_count() const {
 BulkHandle Request::bulk(size_t index) const {
   ServerCall& call = CallOf(call_);
   // Make empty bulks, so that a push to a caller who exposed nothing fails the call as usual.
+  call.SetBare(false);
   if (call.bulks == nullptr) call.bulks = std::make_shared<internal::CallBulks>(call);
   return {CoreOf(call_).inbox(), call.bulks, index};
 }

@@ -59,7 +59,10 @@ struct ServerCall : RequestView, ListNode {
     if (pin != nullptr) pin.reset();
   }
 
+  // The dispatch thread and the Request's holder may clear it at the same time.
+  void SetBare(bool bare) { std::atomic_ref(is_bare).store(bare, std::memory_order_relaxed); }
   ServerExtras& EnsureExtras() {
+    SetBare(false);
     if (extras == nullptr) extras = std::make_unique<ServerExtras>();
     return *extras;
   }

@@ -107,7 +107,7 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   } else if (call.phase == Phase::kArriving) {
     admission_.Deactivate(server_, call);
   } else {
-    call.is_bare = false;
+    call.SetBare(false);
     call.cancelled = true;
     if (call.is_watched) server_.sink.OnCancelled(call);
     return;
@@ -136,7 +136,7 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
     call = NewCall(server_);
   slot.call = call;
   call->phase = Phase::kArriving;
-  call->is_bare = false;
+  call->SetBare(false);
   call->method = head.method;
   call->deadline = wire::DeadlineOf(head.timeout, arrival.now);
   call->owner = this;
@@ -164,7 +164,7 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   call.phase = Phase::kRunning;
   if (!call.is_bare) CountForMethod(call);
   if (method.stats != nullptr) [[unlikely]] {
-    call.is_bare = false;
+    call.SetBare(false);
     call.stats = method.stats;
     call.started = server_.clock.Now();
     ++method.stats->started;
@@ -176,7 +176,6 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
 }
 
 bool ServerCalls::Intercept(const Method& method, ServerCall& call) {
-  call.is_bare = false;
   ServerExtras& extras = call.EnsureExtras();
   extras.info.method = call.method;
   extras.info.method_name = method.name;
@@ -243,7 +242,7 @@ bool ServerCalls::Intercept(const Method& method, ServerCall& call) {
   if (call == nullptr) return;
   if (!arrival.pinnable) return RunOnCopy(*call, body);
   call->body = body;
-  call->is_bare = !call->has_manifest && !call->has_context;
+  call->SetBare(!call->has_manifest && !call->has_context);
   Run(*call);
   // No packet is handled during a handler, so nothing else has taken the slot.
   if (slot->call != nullptr) PinIfRunning(*call, arrival);
@@ -252,7 +251,7 @@ bool ServerCalls::Intercept(const Method& method, ServerCall& call) {
 // Keeps the request in place for a handler that has returned without answering.
 void ServerCalls::PinIfRunning(ServerCall& call, const Arrival& arrival) {
   if (call.phase != Phase::kRunning) return;
-  call.is_bare = false;
+  call.SetBare(false);
   call.pin = arrival.rail.transport.Pin(arrival.packet);
   CountForMethod(call);
 }

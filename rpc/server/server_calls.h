@@ -42,8 +42,7 @@ class ServerCalls final : public ServerTransfers::Owner {
   // Answers a bare call with a small reply, which it takes. Returns false, having done nothing, if
   // either is more than that.
   [[gnu::always_inline]] bool AnswerIfBare(ServerCall& call, Message& reply) {
-    if (!call.is_bare || Seldom(call.bulks != nullptr) || Seldom(call.extras != nullptr) ||
-        !AnswerFromSlot(call, reply)) [[unlikely]]
+    if (Seldom(!call.is_bare) || !AnswerFromSlot(call, reply)) [[unlikely]]
       return false;
     admission_.Deactivate(server_);
     // This call took the spare one, if there was one, and no other handler has run since.

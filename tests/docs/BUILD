@@ -3,6 +3,7 @@ load("//tools/bazel:defs.bzl", "flit_test")
 flit_test(
     name = "snippets_test",
     srcs = [
+        "context_test.cc",
         "snippets_test.cc",
         "typed_test.cc",
     ],
