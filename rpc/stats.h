@@ -101,7 +101,8 @@ struct EndpointStats {
   uint64_t server_streams = 0;       // Now.
   uint64_t stream_messages_written = 0;
   uint64_t stream_messages_read = 0;
-  uint64_t stream_bytes = 0;  // Now: the part of Limits::stream_bytes that streams hold.
+  uint64_t stream_bytes = 0;         // Now: the part of Limits::stream_bytes that streams hold.
+  uint64_t stream_queued_bytes = 0;  // Now: written to streams, and not yet sent.
 };
 
 // One of the rails of a session's present connection.

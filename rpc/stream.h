@@ -69,9 +69,7 @@ class Stream {
   Task<bool> WriteAsync(const Message& message) const;
   Task<bool> WriteAsync(std::string_view bytes) const;
   bool WriteBlocking(const Message& message) const;
-  bool WriteBlocking(std::string_view bytes) const {
-    return TryWrite(bytes) || WriteBlocking(Copy(bytes));
-  }
+  bool WriteBlocking(std::string_view bytes) const;
 
   // These give the status once the stream has ended, after any read that is waiting. Messages that
   // came before the end can still be read.
@@ -82,7 +80,8 @@ class Stream {
   bool ended() const;
   // OK until the stream has ended.
   absl::Status status() const;
-  // Ends it with CANCELLED at both ends, unless it has ended. Messages on their way are dropped.
+  // Ends it with CANCELLED at each end where it has not ended. Messages on their way are dropped,
+  // even those of a handler that has finished.
   void Cancel() const;
   // The same with another error, of which the peer gets only the code.
   void Abort(const absl::Status& error) const;

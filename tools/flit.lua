@@ -53,7 +53,7 @@ local frames = {
 local CALL, CALL_PIECE, REPLY, REPLY_PIECE, STREAM_PUSH, CONTEXT_REPLY = 1, 2, 7, 8, 24, 25
 local EXCHANGE_METHOD = 0xFFFFFF02
 local record_types = { "Messages", "Message", "Headers", "End", "Forfeit", "Window", "Wants",
-  "Reset", "Attach", "GotPush", "Open" }
+  "Reset", "Stop", "Attach", "GotPush", "Open" }
 local MESSAGES, MESSAGE, END = 1, 2, 4
 local frame_types = {}
 for number, frame in ipairs(frames) do frame_types[number] = frame[1] end

@@ -47,6 +47,7 @@ constexpr auto kFigures = std::to_array<Figure<S>>({
     {"stream_messages_written_total", &S::stream_messages_written, "Messages written to streams."},
     {"stream_messages_read_total", &S::stream_messages_read, "Messages read from streams."},
     {"stream_bytes", &S::stream_bytes, "Memory set aside for the windows of fast streams."},
+    {"stream_queued_bytes", &S::stream_queued_bytes, "Messages written to streams, not yet sent."},
     {"packets_sent_total", &S::packets_sent, "Packets sent."},
     {"packets_received_total", &S::packets_received, "Packets received."},
     {"retransmits_total", &S::retransmits, "Requests, replies and pieces sent or asked for again."},

@@ -135,7 +135,7 @@ void ClientCalls::FailHopelessCalls(const ClientLink& link, Instant now) {
 }
 
 uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
-  const uint32_t free_slots = link.agreed().window - std::min(in_flight(), link.agreed().window);
+  const uint32_t free_slots = CallWindow(link) - std::min(in_flight(), CallWindow(link));
   const uint32_t starts =
       CountWithCredit(link, std::min({queued_, free_slots, RoomForReplies(link)}));
   link.SetCallsHeldBack(queued_ - starts);
@@ -174,8 +174,17 @@ uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
   return true;
 }
 
+[[gnu::noinline]] bool ClientCalls::StartExchanges(ClientLink& link, Instant now) {
+  uint32_t most_in_flight = in_flight();
+  for (const ClientCall* call = backlog_.front();
+       call != nullptr && call->method == wire::kExchangeMethod; call = backlog_.After(*call)) {
+    ++most_in_flight;
+  }
+  return StartCalls(link, std::min(most_in_flight, link.agreed().window), now);
+}
+
 void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now, Hold hold) {
-  uint32_t most_in_flight = link.agreed().window;
+  uint32_t most_in_flight = CallWindow(link);
   link.SetCallsHeldBack(0);
   if (queued_ != 0 && backlog_.First().timeout_started) [[unlikely]]
     FailHopelessCalls(link, now);
@@ -192,6 +201,8 @@ void ClientCalls::Transmit(ClientLink& link, uint32_t usable_rails, Instant now,
     return;
 
   bool wants_credit = hold != Hold::kNewCalls && !StartCalls(link, most_in_flight, now);
+  if (reserved_slots_ != 0 && hold == Hold::kNothing && has_exchange_queued()) [[unlikely]]
+    wants_credit |= !StartExchanges(link, now);
   spares_have_other_work_ = transfers_.has_other_work();
   if (spares_have_other_work_) [[unlikely]]
     transfers_.SendOtherWork(link, usable_rails, now);
@@ -502,6 +513,7 @@ void ClientCalls::OnConnectionLost(const absl::Status& status, uint64_t last_run
     ++queued_;
   }
   slots_.Restart();
+  reserved_slots_ = 0;
   session_.routine = false;
   settled_ = 1;
   settle_due_ = stalled_ = false;

@@ -42,6 +42,8 @@ class ClientCalls final : public ClientTransfers::Listener {
     backlog_.PushFront(call);
     ++queued_;
   }
+  // Other calls then leave these slots free, so that they cannot stop the streams.
+  void ReserveSlotsForExchanges(uint32_t count) { reserved_slots_ = count; }
   bool has_exchange_queued() const {
     return queued_ != 0 && backlog_.First().method == wire::kExchangeMethod;
   }
@@ -136,6 +138,11 @@ class ClientCalls final : public ClientTransfers::Listener {
   // Up to this many calls in flight skip the reply-budget check in PlanStarts.
   static constexpr uint32_t kFewCalls = 64;
 
+  uint32_t CallWindow(const ClientLink& link) const {
+    return link.agreed().window - reserved_slots_;
+  }
+  // Returns false if an exchange is left waiting for credit.
+  bool StartExchanges(ClientLink& link, Instant now);
   void FailHopelessCalls(const ClientLink& link, Instant now);
   // These three require a queued call. PlanStarts returns how many calls may be in flight.
   uint32_t PlanStarts(ClientLink& link) const;
@@ -178,6 +185,7 @@ class ClientCalls final : public ClientTransfers::Listener {
   bool release_due_ = false;
   bool stalled_ = false;
   bool spares_have_other_work_ = false;
+  uint32_t reserved_slots_ = 0;
   Instant earliest_deadline_ = kNever;  // A lower bound. ExpireDeadlines recomputes it.
   uint64_t settled_ = 1;                // The floor that the server was last sent.
   Instant settled_at_ = Instant::min();

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "flit/rpc/client/not_run.h"
-#include "flit/rpc/context/tracing.h"
 
 namespace flit::internal {
 

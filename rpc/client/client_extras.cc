@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "flit/rpc/context/tracing.h"
-
 namespace flit::internal {
 
 void CopyContext(const CallLimits& from, CallOptions& to) {

@@ -72,6 +72,15 @@ void ClientSession::StartExchange(ClientCall& call) {
   client_.MarkReadyForCalls(*this);
 }
 
+void ClientSession::SetHasStreams(bool has_streams) {
+  constexpr uint32_t kSlotsForExchanges = 2;
+  has_streams_ = has_streams;
+  if (!connected()) return;
+  calls_.ReserveSlotsForExchanges(
+      has_streams ? std::min(kSlotsForExchanges, lead().agreed().window / 2) : 0);
+  if (!has_streams && calls_.queued() != 0) client_.MarkReady(*this);
+}
+
 void ClientSession::PingIfQuietSince(Instant then) {
   if (!connected() || lead().server_heard_at() > then || lead().awaits_answer()) return;
   lead().RestartLossTimer(client_.clock.Now());

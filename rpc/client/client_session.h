@@ -75,7 +75,7 @@ class ClientSession final : public Sender, public Timer {
   // Null unless it has a connection.
   const wire::Parameters* agreed() const { return connected() ? &lead().agreed() : nullptr; }
   // The ClientStreamListener hears only of sessions that have streams.
-  void SetHasStreams(bool has_streams) { has_streams_ = has_streams; }
+  void SetHasStreams(bool has_streams);
   bool has_streams() const { return has_streams_; }
 
   bool Cancel(ClientCall& call);

@@ -192,6 +192,7 @@ void ClientSession::OnWelcome(ClientHandshake& handshake, wire::Packet packet, I
   idle_check_began_ = kNever;
   Enter(SessionState::kConnected);
   is_renewing_ = false;
+  SetHasStreams(has_streams_);
   if (has_streams_) client_.streams->OnRenewed(*this);
   client_.MarkReady(*this);
 }

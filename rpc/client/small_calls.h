@@ -76,7 +76,7 @@ namespace flit::internal {
     return true;
   if (queued_ + in_flight() > kFewCalls) [[unlikely]]
     return false;
-  const uint32_t packed = PackCalls(link, link.agreed().window, reply_grant, now);
+  const uint32_t packed = PackCalls(link, CallWindow(link), reply_grant, now);
   if (queued_ == 0) [[likely]]
     return true;
   if (packed != 0) link.KeepPacketOpen(packed);

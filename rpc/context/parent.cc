@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "flit/rpc/context/tracing.h"
-
 namespace flit::internal {
 
 Lineage::Lineage(Instant ends, std::stop_token token, const Metadata& of_parent)

@@ -4,15 +4,22 @@
 #include <concepts>
 #include <memory>
 #include <stop_token>
+#include <string_view>
 
 #include "flit/rpc/context/metadata.h"
 #include "flit/transport/time.h"
 
 namespace flit {
 
+// The metadata keys of W3C Trace Context.
+inline constexpr std::string_view kTraceParent = "traceparent";
+inline constexpr std::string_view kTraceState = "tracestate";
+
 class Parent;
 
 namespace internal {
+
+inline bool IsTraceKey(std::string_view key) { return key == kTraceParent || key == kTraceState; }
 
 struct Lineage : std::enable_shared_from_this<Lineage> {
   Lineage(Instant ends, std::stop_token token, const Metadata& of_parent);

@@ -11,11 +11,9 @@
 
 #include "absl/status/status.h"
 #include "flit/rpc/context/interceptor.h"
+#include "flit/rpc/context/parent.h"
 
 namespace flit {
-
-inline constexpr std::string_view kTraceParent = "traceparent";
-inline constexpr std::string_view kTraceState = "tracestate";
 
 // The value of a "traceparent".
 struct TraceParent {
@@ -53,9 +51,5 @@ struct TracingOptions {
 // An interceptor, for either end, that makes a span of each traced call. It puts that span in the
 // call's "traceparent", where the server, the handler and its nested calls find it.
 Interceptor Tracing(TracingOptions options);
-
-namespace internal {
-inline bool IsTraceKey(std::string_view key) { return key == kTraceParent || key == kTraceState; }
-}  // namespace internal
 
 }  // namespace flit

@@ -346,7 +346,7 @@ EndpointStats Core::Stats() const {
   stats.calls_started = client_.context().calls_started;
   stats.calls_succeeded = client_.context().calls_succeeded;
   stats.rx_bytes_copied += client_.context().reply_bytes_copied;
-  stats.active_handlers = server.active_calls;
+  stats.active_handlers = server.active_calls - server.active_exchanges;
   stats.retained_bytes = server.retained_bytes;
   stats.tx_bytes_copied += device.tail_bytes_copied;
   stats.reassembly_bytes = server.memory.reserved_bytes() + client_.reserved_bytes();

@@ -23,16 +23,11 @@ class Admission {
 
   // Why a call of `size` bytes has to be refused, or kNone.
   [[gnu::always_inline]] Verdict Check(ServerContext& server, MethodId method, size_t size) const {
-    // An exchange serves streams that were accepted earlier.
-    const bool is_exchange = method == wire::kExchangeMethod;
-    if (server.draining && !is_exchange) return Verdict::kShuttingDown;
+    if (method == wire::kExchangeMethod) return CheckExchange(server, size);
+    if (server.draining) return Verdict::kShuttingDown;
     const Method* const found = server.handlers.Find(method);
     if (found == nullptr) return server.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
     const Verdict verdict = CheckLimits(server, size);
-    if (verdict == Verdict::kEndpointHandlersFull && server.draining &&
-        server.active_calls < server.limits.max_active_handlers) {
-      return Verdict::kNone;
-    }
     return verdict == Verdict::kNone && found->is_full() ? Verdict::kMethodFull : verdict;
   }
   [[gnu::always_inline]] Verdict CheckLimits(const ServerContext& server, size_t size) const {
@@ -56,6 +51,7 @@ class Admission {
   // The same, and frees the request's memory.
   [[gnu::always_inline]] void Deactivate(ServerContext& server, ServerCall& call) {
     Deactivate(server);
+    server.active_exchanges -= call.method == wire::kExchangeMethod ? 1 : 0;
     call.DropBody();
     if (call.counts_for_method) server.handlers.Deactivate(call.method);
     if (call.transfer != nullptr) [[unlikely]] {
@@ -65,6 +61,15 @@ class Admission {
   }
 
  private:
+  // An exchange serves streams that were accepted earlier, and is answered at once. So neither a
+  // shutdown nor other calls keep it out.
+  Verdict CheckExchange(const ServerContext& server, size_t size) const {
+    constexpr size_t kMostExchanges = 65'536;
+    if (size > max_message_) return Verdict::kTooLarge;
+    return server.active_exchanges < kMostExchanges ? Verdict::kNone
+                                                    : Verdict::kEndpointHandlersFull;
+  }
+
   const uint32_t max_message_;
   const uint32_t most_active_;
   uint32_t active_ = 0;

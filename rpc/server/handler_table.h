@@ -14,6 +14,7 @@
 #include "flit/rpc/options.h"
 #include "flit/rpc/server/service_time.h"
 #include "flit/rpc/stats.h"
+#include "flit/rpc/wire/stream_records.h"
 
 namespace flit::internal {
 
@@ -54,8 +55,8 @@ class HandlerTable {
     if (Method* method = IfRecent(id)) return method;
     const auto found = methods_.find(id);
     if (found == methods_.end()) return nullptr;
-    if (found->second->stats == nullptr && !found->second->needs_extras() &&
-        !found->second->is_full())
+    if (id != wire::kExchangeMethod && found->second->stats == nullptr &&
+        !found->second->needs_extras() && !found->second->is_full())
       recent_[id % recent_.size()] = {id, found->second.get()};
     return found->second.get();
   }

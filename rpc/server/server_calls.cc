@@ -145,6 +145,7 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   call->has_manifest = (flags & wire::kHasManifest) != 0;
   call->has_context = (flags & wire::kHasContext) != 0;
   admission_.Activate(server_);
+  server_.active_exchanges += head.method == wire::kExchangeMethod ? 1 : 0;
   return call;
 }
 
@@ -242,7 +243,7 @@ bool ServerCalls::Intercept(const Method& method, ServerCall& call) {
   if (call == nullptr) return;
   if (!arrival.pinnable) return RunOnCopy(*call, body);
   call->body = body;
-  call->SetBare(!call->has_manifest && !call->has_context);
+  call->SetBare(!call->has_manifest && !call->has_context && call->method != wire::kExchangeMethod);
   Run(*call);
   // No packet is handled during a handler, so nothing else has taken the slot.
   if (slot->call != nullptr) PinIfRunning(*call, arrival);

@@ -26,6 +26,8 @@ class ServerStreamListener {
   virtual void OnSessionClosed(const ServerCalls& session, bool is_renewing) = 0;
   // Whether no stream is open, and clients have all that was sent on those that have ended.
   virtual bool IsDrained() = 0;
+  // Whether some client has yet to come back for its streams.
+  virtual bool AwaitsRenewal() = 0;
 
  protected:
   ~ServerStreamListener() = default;
@@ -54,7 +56,8 @@ struct ServerContext {
   // it is still bare, in the running phase and without a manifest.
   ServerCall* spare_call = nullptr;
 
-  size_t active_calls = 0;  // Arriving or running.
+  size_t active_calls = 0;      // Arriving or running.
+  size_t active_exchanges = 0;  // Those among them that move the records of streams.
   // Zero while draining, so that the usual call needs no test of its own for that.
   size_t most_active_calls = limits.max_active_handlers;
   uint64_t handler_runs = 0;

@@ -70,7 +70,8 @@ void SessionTable::OnHello(wire::Packet packet, Source from, Instant now) {
     return;
   }
   if (server_.options.listen.empty()) return Refuse(header, from, wire::Refusal::kNotListening);
-  if (server_.draining) return Refuse(header, from, wire::Refusal::kShuttingDown);
+  if (server_.draining && !server_.streams->AwaitsRenewal())
+    return Refuse(header, from, wire::Refusal::kShuttingDown);
   if (const bool uses_keys = (offer->features & wire::kUsesKeys) != 0;
       uses_keys != (handshakes_.crypto != nullptr)) {
     ++server_.stats.drops.unauthenticated;

@@ -106,6 +106,11 @@ Message Carrier::PackLarge(const wire::BatchHead& head) {
   return batch;
 }
 
+StreamEnd* Carrier::Find(uint64_t stream) const {
+  const auto found = streams_.find(stream);
+  return found == streams_.end() ? nullptr : found->second.get();
+}
+
 void Carrier::BreakAll(const absl::Status& error, bool tell_peer) {
   std::vector<std::shared_ptr<StreamEnd>> all;
   all.reserve(streams_.size());

@@ -41,7 +41,9 @@ class Carrier : public Hub::Job, public StreamEnd::Path {
   // Returns whether it packed anything of a stream's sequence.
   bool PackSmall(BatchWriter& batch);
   // Requires has_large().
+  uint64_t next_large_stream() const { return large_.First().id(); }
   Message PackLarge(const wire::BatchHead& head);
+  StreamEnd* Find(uint64_t stream) const;
   void BreakAll(const absl::Status& error, bool tell_peer);
   // Call on the endpoint's thread, before it is destroyed.
   void StopTimers() { forfeit_alarm_.Stop(); }

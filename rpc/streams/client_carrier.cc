@@ -12,6 +12,7 @@ constexpr int kMostSmallExchanges = 8;
 // More than this in the large lane would only push the messages out of the caches.
 constexpr size_t kLargeLaneBytes = 3 << 20;
 constexpr size_t kLargeHeads = sizeof(wire::BatchHead) + sizeof(wire::RecordHead);
+constexpr Duration kPatienceWithRefusals = std::chrono::seconds(1);
 constexpr Duration kFirstExchangeBackoff = std::chrono::milliseconds(1);
 constexpr Duration kLongestExchangeBackoff = std::chrono::milliseconds(200);
 
@@ -84,7 +85,9 @@ void ClientCarrier::Run(StreamLock& /*lock*/) {
            (asked_for_[lane] != 0 || (lane == kSmall ? has_small() : has_large()))) {
       asked_for_[lane] = std::max(asked_for_[lane] - 1, 0);
       ++under_way_[lane];
-      Send(exchanges_.insert(exchanges_.end(), {lane, Pack(lane)}));
+      const uint64_t stream = lane == kLarge && has_large() ? next_large_stream() : 0;
+      Send(exchanges_.insert(exchanges_.end(),
+                             {.lane = lane, .request = Pack(lane), .stream = stream}));
     }
   }
   if (stream_count() == 0 && exchanges_.empty()) Close(absl::OkStatus());
@@ -122,7 +125,7 @@ void ClientCarrier::OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf
   if (session_ == nullptr) return;
   if (answer.ok() && answer->size() < sizeof(wire::BatchHead))
     answer = absl::InternalError("the server broke the protocol of streams");
-  if (!answer.ok()) return OnFailure(answer.status());
+  if (!answer.ok()) return OnFailure(*exchange, answer.status());
   backoff_ = kFirstExchangeBackoff;
   --under_way_[exchange->lane];
   if (exchange->lane == kLarge && answer->size() > Outflow::kLargestCopied)
@@ -134,14 +137,23 @@ void ClientCarrier::OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf
           std::span(batch).subspan(sizeof(wire::BatchHead)), batch, /*exchanges_if_more=*/2);
 }
 
-void ClientCarrier::OnFailure(const absl::Status& error) {
+void ClientCarrier::OnFailure(Exchange& exchange, const absl::Status& error) {
   if (MayHaveRun(error)) {
     // Its answer may have held records of any of the streams.
     BreakAll(error, /*tell_peer=*/true);
   } else if (!absl::IsResourceExhausted(error) && !absl::IsAborted(error)) {
     return Close(error);
   }
-  retry_alarm_.RingBy(hub_.core().latest_poll() + backoff_);
+  const Instant now = hub_.core().latest_poll();
+  exchange.give_up_at = std::min(exchange.give_up_at, now + kPatienceWithRefusals);
+  if (StreamEnd* stream = Find(exchange.stream); stream != nullptr && now >= exchange.give_up_at)
+    stream->Break(MaybeRun(error), /*tell_peer=*/true);
+  // The server may be counting on the exchange, but not on a message whose stream has ended.
+  if (exchange.stream != 0 && !Has(exchange.stream)) {
+    exchange.request =
+        BatchWriter(max_message_).Finish({.carrier = id_, .flags = wire::kLargeLane}, hub_.pool());
+  }
+  retry_alarm_.RingBy(now + backoff_);
   backoff_ = std::min(2 * backoff_, kLongestExchangeBackoff);
 }
 

@@ -33,8 +33,10 @@ class ClientCarrier final : public Carrier {
 
   struct Exchange {
     Lane lane;
-    Message request;   // Kept, since sending records twice does no harm.
-    CallId call = {};  // None while it waits to be tried again.
+    Message request;              // Kept, since sending records twice does no harm.
+    CallId call = {};             // None while it waits to be tried again.
+    uint64_t stream = 0;          // Whose large message it has, if any.
+    Instant give_up_at = kNever;  // On that message, if the server keeps refusing it.
   };
   using Exchanges = std::list<Exchange>;
 
@@ -43,7 +45,7 @@ class ClientCarrier final : public Carrier {
   Message Pack(Lane lane);
   void Send(Exchanges::iterator exchange);
   void OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf> answer);
-  void OnFailure(const absl::Status& error);
+  void OnFailure(Exchange& exchange, const absl::Status& error);
   void Retry();
   void KeepAlive(Instant now);
 

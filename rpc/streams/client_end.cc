@@ -32,7 +32,10 @@ void ClientEnd::Reject(const absl::Status& error) {
 }
 
 void ClientEnd::OnHandleDestroyed() {
-  Abort(absl::CancelledError("the stream was destroyed"));
+  const absl::Status destroyed = absl::CancelledError("the stream was destroyed");
+  Abort(destroyed);
+  // A reader that is cut short must not be told that all is well.
+  if (inflow_.has_message()) status_.Update(destroyed);
   DropUnread();
 }
 
@@ -64,6 +67,12 @@ bool ClientEnd::OnMarker(const Inflow::Piece& marker) {
   return true;
 }
 
+bool ClientEnd::OnStop() {
+  has_closed_writes_ = true;
+  DropUnsent();
+  return true;
+}
+
 void ClientEnd::OnOversizeMessage(size_t bytes) {
   Abort(absl::InvalidArgumentError(DescribeOversize(bytes)));
 }
@@ -77,9 +86,12 @@ absl::Status ClientEnd::ExplainReset(absl::StatusCode code) const {
 void ClientEnd::Conclude(StreamLock& lock) {
   --hub_->counts.client_streams;
   Client& client = hub_->core().client();
-  // An open that has been sent goes on, since only its reply says where to send the reset.
-  const ClientCall* open = client.context().calls.Find(static_cast<uint64_t>(open_call_));
-  if (open != nullptr && !open->wholly_sent) client.Cancel(open_call_);
+  if (ClientCall* open = client.context().calls.Find(static_cast<uint64_t>(open_call_))) {
+    const bool ran_earlier = open->is_routed && open->routing.may_have_run;
+    if (open->is_routed) open->routing.is_final = true;
+    // An open that has been sent goes on, since only its reply says where to send the reset.
+    if (!open->wholly_sent && client.Cancel(open_call_) && !ran_earlier) status_ = NotRun(status_);
+  }
   if (extras_ == nullptr) return;
   std::unique_ptr<ClientExtras> extras = std::move(extras_);
   extras->info.reply_metadata = reply_metadata_;

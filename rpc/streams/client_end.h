@@ -28,6 +28,7 @@ class ClientEnd final : public StreamEnd {
 
  private:
   bool OnMarker(const Inflow::Piece& marker) override;
+  bool OnStop() override;
   void OnOversizeMessage(size_t bytes) override;
   void Conclude(StreamLock& lock) override;
   bool ReadsEndEarly() const override { return false; }

@@ -13,18 +13,20 @@ namespace flit::internal {
 class ClientStreams::Opening final : public Hub::Job {
  public:
   Opening(ClientStreams& streams, std::shared_ptr<ClientEnd> stream, MethodId method,
-          StreamOptions options, Starter starter)
+          StreamOptions options, Starter starter, absl::Status refusal)
       : streams_(streams),
         stream_(std::move(stream)),
         method_(method),
         options_(std::move(options)),
-        starter_(std::move(starter)) {}
+        starter_(std::move(starter)),
+        refusal_(std::move(refusal)) {}
 
   void Run(StreamLock& lock) override {
     if (stream_->has_ended()) return;
     auto extras = std::make_unique<ClientExtras>();
     lock.unlock();
-    const absl::Status refusal = Prepare(*extras);
+    absl::Status refusal = Prepare(*extras);
+    refusal.Update(refusal_);
     const Context context = {.metadata = extras->info.metadata, .flags = wire::kOpensStream};
     if (!extras->awaits_end() && !extras->parent_watch) extras.reset();
     lock.lock();
@@ -110,6 +112,7 @@ class ClientStreams::Opening final : public Hub::Job {
   const MethodId method_;
   StreamOptions options_;
   Starter starter_;
+  const absl::Status refusal_;  // Given only after the interceptors have seen the stream.
   Instant deadline_ = kNever;
   const ClientCall* call_ = nullptr;
 };
@@ -120,10 +123,8 @@ ClientStream ClientStreams::Refused(const absl::Status& why) {
   return ClientStream(std::move(stream));
 }
 
-absl::Status ClientStreams::WhyNotOpen(MethodId method) const {
+absl::Status ClientStreams::CheckLimit() const {
   const Limits& limits = hub_->core().options().limits;
-  if (method >= kFirstReservedMethod)
-    return absl::InvalidArgumentError(absl::StrCat("method ", method, " is reserved"));
   if (hub_->counts.client_streams > limits.max_streams) {
     return absl::ResourceExhaustedError(
         absl::StrCat("this endpoint is at its max_streams of ", limits.max_streams));
@@ -138,13 +139,14 @@ ClientStream ClientStreams::Open(MethodId method, StreamOptions options, Starter
   if (is_closed_) return Refused(absl::CancelledError("the endpoint was destroyed"));
   auto stream =
       std::make_shared<ClientEnd>(hub_, ++opened_, hub_->core().options().limits.max_message_bytes);
-  if (const absl::Status refusal = WhyNotOpen(method); !refusal.ok()) stream->Abort(refusal);
+  if (method >= kFirstReservedMethod)
+    stream->Abort(absl::InvalidArgumentError(absl::StrCat("method ", method, " is reserved")));
   if (request) {
     stream->TryWrite({}, &*request);
     stream->CloseWrites();
   }
-  hub_->QueueStream(
-      *std::make_shared<Opening>(*this, stream, method, std::move(options), std::move(starter)));
+  hub_->QueueStream(*std::make_shared<Opening>(*this, stream, method, std::move(options),
+                                               std::move(starter), CheckLimit()));
   return ClientStream(std::move(stream));
 }
 

@@ -35,7 +35,7 @@ class ClientStreams final : public ClientStreamListener {
   using Key = std::pair<const ClientSession*, uint64_t>;
 
   static ClientStream Refused(const absl::Status& why);
-  absl::Status WhyNotOpen(MethodId method) const;
+  absl::Status CheckLimit() const;
   ClientCarrier& CarrierFor(ClientSession& session, uint64_t id);
   std::vector<std::shared_ptr<ClientCarrier>> CarriersOf(const ClientSession& session) const;
 

@@ -40,6 +40,7 @@ class EndpointStreams final : public StreamService {
     stats.server_streams = hub_->counts.server_streams;
     stats.stream_messages_written = hub_->counts.messages_written;
     stats.stream_messages_read = hub_->counts.messages_read;
+    stats.stream_queued_bytes = hub_->counts.queued_bytes;
     stats.stream_bytes = hub_->counts.window_bytes;
   }
 

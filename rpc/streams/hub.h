@@ -33,6 +33,7 @@ class Hub {
     uint64_t server_streams = 0;
     uint64_t messages_written = 0;
     uint64_t messages_read = 0;
+    uint64_t queued_bytes = 0;
     uint64_t window_bytes = 0;  // Taken from Limits::stream_bytes.
   };
 

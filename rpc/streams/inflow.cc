@@ -100,8 +100,8 @@ std::optional<uint64_t> Inflow::Grant(bool reader_waits, uint64_t spare_bytes) {
   if (is_starved && std::exchange(writer_has_waited_, false))
     window_ = std::min<uint64_t>(
         std::max(4 * uint64_t{window_}, 2 * (wanted_until_ - wanted_from_)), kLargestWindow);
-  const uint64_t affordable =
-      std::min<uint64_t>(window_, wire::kFirstWindow + held_bytes() + spare_bytes);
+  const uint64_t affordable = std::min<uint64_t>(
+      window_, wire::kFirstWindow + (held_bytes() + spare_bytes) / kSharesOfSpareBytes);
   const uint64_t target = taken_ + affordable;
   const bool writer_waits = wanted_until_ > std::max(limit_, pass_until_);
   const bool is_enough = writer_waits && target >= wanted_until_;

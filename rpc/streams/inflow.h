@@ -35,7 +35,8 @@ class Inflow {
 
   // Whether Grant may have something to give, even with no reader waiting.
   bool is_grant_due() const { return taken_ + window_ / 2 >= limit_ || wanted_until_ > limit_; }
-  // A new limit to tell the writer, if there is one. The window may take `spare_bytes` more.
+  // A new limit to tell the writer, if there is one. `spare_bytes` is what all windows may yet
+  // take.
   std::optional<uint64_t> Grant(bool reader_waits, uint64_t spare_bytes);
   // What has arrived unread or may still arrive, beyond the first window.
   uint64_t held_bytes() const {
@@ -47,7 +48,9 @@ class Inflow {
   void DropMessages();
 
  private:
-  static constexpr uint32_t kLargestWindow = 16 << 20;
+  static constexpr uint32_t kLargestWindow = 8 << 20;
+  // A window takes only one, so that readers which have stalled leave memory for the others.
+  static constexpr uint32_t kSharesOfSpareBytes = 32;
 
   // These three count credit: what is in order, what has been read or passed over, and the limit.
   uint64_t received_ = 0;

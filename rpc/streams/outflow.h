@@ -22,6 +22,7 @@ class Outflow {
   bool has_room() const {
     return queued_ < std::clamp<uint64_t>(credit(), wire::kFirstWindow, kMostQueued);
   }
+  size_t queued_bytes() const { return queued_; }
   bool is_unused() const { return sent_ == 0 && items_.empty(); }
   bool is_end_next() const {
     return !items_.empty() && items_.front().type == wire::RecordType::kEnd;

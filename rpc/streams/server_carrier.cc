@@ -18,11 +18,11 @@ constexpr uint32_t kPushOverhead = sizeof(wire::ServerHeader) + sizeof(wire::Fra
 ServerCarrier::ServerCarrier(Hub& hub, Owner& owner, uint64_t id, const ServerCalls& first_session)
     : Carrier(hub, id, first_session.max_message()),
       owner_(owner),
-      peer_(std::make_shared<Peer>(first_session.peer())),
       alarm_(hub.timers(), [this](Instant now) { OnAlarm(now); }) {}
 
 void ServerCarrier::SetSession(ServerCalls* session) {
   session_ = session;
+  if (session != nullptr) peer_ = std::make_shared<Peer>(session->peer());
   session_due_ =
       session != nullptr ? kNever : hub_.core().latest_poll() + hub_.core().options().session_lease;
   alarm_.RingBy(std::min(session_due_, reminder_due_));

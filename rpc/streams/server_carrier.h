@@ -53,7 +53,7 @@ class ServerCarrier final : public Carrier {
   void OnAlarm(Instant now);
 
   Owner& owner_;
-  const std::shared_ptr<const Peer> peer_;
+  std::shared_ptr<const Peer> peer_;  // Of the latest session.
   ServerCalls* session_ = nullptr;
   Instant session_due_ = kNever;
   // The kinds of exchange that the client has been asked for, and has not made since.

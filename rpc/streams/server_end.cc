@@ -33,6 +33,29 @@ void ServerEnd::Finish(const absl::Status& status, bool is_refusal) {
   DropUnread();
 }
 
+void ServerEnd::Abort(const absl::Status& error) {
+  End(error);
+  DropUnread();
+  if (is_attached()) return Break(error, /*tell_peer=*/true);
+  held_reset_ = error.code();
+  DropUnsent();
+}
+
+void ServerEnd::OnAttached() {
+  if (held_reset_ != absl::StatusCode::kOk) return Break({held_reset_, ""}, /*tell_peer=*/true);
+  if (is_concluded_) StopClientIfEndWaits();
+}
+
+// A client that writes all before it reads would otherwise wait for ever.
+void ServerEnd::StopClientIfEndWaits() {
+  if (is_attached() && path_ != nullptr && outflow_.queued_bytes() != 0)
+    path_->Say({.type = wire::RecordType::kStop, .stream = id_});
+}
+
+void ServerEnd::Retire() {
+  if (!std::exchange(is_retired_, true)) hub_->core().server_context().handlers.Deactivate(method_);
+}
+
 void ServerEnd::Reject(const absl::Status& error) {
   Finish(error, /*is_refusal=*/false);
   DropUnread();
@@ -114,10 +137,9 @@ void ServerEnd::Conclude(StreamLock& lock) {
     lock.lock();
     drop_bad_metadata();
   }
-  server.handlers.Deactivate(method_);
   if (stats_ != nullptr) CountAnswer(*stats_, status_.code(), server.clock.Now() - started_);
   server.stats.calls_refused += is_refused_ ? 1 : 0;
-  if (path_ != nullptr) SendEnd();
+  if (path_ != nullptr && held_reset_ == absl::StatusCode::kOk) SendEnd();
 }
 
 void ServerEnd::SendEnd() {
@@ -133,6 +155,7 @@ void ServerEnd::SendEnd() {
   }
   outflow_.AddContext(wire::RecordType::kEnd, encoded, hub_->pool());
   if (is_refused_) refusal_ = std::make_unique<Context>(std::move(end));
+  StopClientIfEndWaits();
   ReviewPath();
 }
 

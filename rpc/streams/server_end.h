@@ -26,6 +26,8 @@ class ServerEnd final : public StreamEnd {
   void Finish(const absl::Status& status, bool is_refusal);
   void AddReplyMetadata(std::string_view key, std::string_view value);
   Parent AsParent();
+  // After Finish, it still drops what the client has yet to be sent.
+  void Abort(const absl::Status& error) override;
   void Reject(const absl::Status& error) override;
   void OnHandleDestroyed() override;
 
@@ -40,6 +42,8 @@ class ServerEnd final : public StreamEnd {
     std::shared_ptr<const Lineage> lineage;
   };
 
+  void OnAttached() override;
+  void Retire() override;
   void OnPathLeft() override { --hub_->counts.server_streams; }
   bool OnMarker(const Inflow::Piece& marker) override;
   void BeforeFirstMessage() override;
@@ -50,11 +54,16 @@ class ServerEnd final : public StreamEnd {
   // Why the reply metadata cannot be sent, if it cannot.
   absl::Status CheckReplyMetadata() const;
   void SendEnd();
+  void StopClientIfEndWaits();
 
   const MethodId method_;
   uint32_t header_bytes_ = 0;
   bool is_finished_ = false;  // By the handler.
   bool is_refused_ = false;
+  bool is_retired_ = false;
+  // The code of a reset that waits for the attach, before which the client might not know the
+  // stream.
+  absl::StatusCode held_reset_ = absl::StatusCode::kOk;
   const std::shared_ptr<const Peer> peer_;
   const Metadata metadata_;
   Metadata reply_metadata_;               // What has not been sent.

@@ -29,13 +29,20 @@ absl::Status ServerStreams::WhyNotAccept(const ServerCall& open, const Method& m
     return absl::ResourceExhaustedError("the server is at its max_streams");
   if (method.stream_where == kOnWorker && threads_.is_full())
     return absl::ResourceExhaustedError("the server is at its max_stream_threads");
+  if (hub_->counts.queued_bytes >= server_.limits.retained_bytes)
+    return absl::ResourceExhaustedError("the server's streams have its retained_bytes to send");
   const auto carriers = by_session_.find(open.owner);
   if (carriers == by_session_.end()) return absl::OkStatus();
   size_t count = 0;
+  uint64_t queued_bytes = 0;
   for (const ServerCarrier* carrier : carriers->second) {
     if (carrier->Has(stream)) return MalformedBatch();
     count += carrier->stream_count();
+    queued_bytes += carrier->queued_bytes;
   }
+  if (queued_bytes >= server_.limits.retained_bytes_per_session)
+    return absl::ResourceExhaustedError(
+        "the session's streams have its retained_bytes_per_session to send");
   if (count < server_.limits.max_streams_per_session) return absl::OkStatus();
   return absl::ResourceExhaustedError("the server is at its max_streams_per_session");
 }
@@ -80,13 +87,7 @@ void ServerStreams::OnOpen(Request request) {
     return std::move(request).Refuse(refused->status);
   }
   BatchWriter batch(open.owner->max_message());
-  if (stream->has_path()) {
-    Carrier::PackAlone(*stream, batch);
-  } else {
-    batch.Add({.type = wire::RecordType::kReset,
-               .size = static_cast<uint32_t>(stream->status().code()),
-               .stream = stream->id()});
-  }
+  Carrier::PackAlone(*stream, batch);
   lock.unlock();
   std::move(request).Reply(batch.Finish({.carrier = carrier->id()}, hub_->pool()));
 }
@@ -143,6 +144,7 @@ void ServerStreams::Bind(ServerCarrier& carrier, ServerCalls* session) {
     std::erase(former->second, &carrier);
     if (former->second.empty()) by_session_.erase(former);
   }
+  bound_ += (session != nullptr ? 1 : 0) - (carrier.session() != nullptr ? 1 : 0);
   if (session != nullptr) by_session_[session].push_back(&carrier);
   carrier.SetSession(session);
 }

@@ -25,6 +25,7 @@ class ServerStreams final : public ServerStreamListener, private ServerCarrier::
 
   void OnSessionClosed(const ServerCalls& session, bool is_renewing) override;
   bool IsDrained() override { return carriers_.empty(); }
+  bool AwaitsRenewal() override { return std::ssize(carriers_) > bound_; }
 
  private:
   void OnExchange(Request request);
@@ -41,6 +42,7 @@ class ServerStreams final : public ServerStreamListener, private ServerCarrier::
   absl::flat_hash_map<uint64_t, std::shared_ptr<ServerCarrier>> carriers_;
   // A session has a second carrier only if it opens a stream before it takes over an earlier one.
   absl::flat_hash_map<const ServerCalls*, std::vector<ServerCarrier*>> by_session_;
+  int64_t bound_ = 0;  // Carriers that have a session.
   HandlerThreads threads_;
 };
 

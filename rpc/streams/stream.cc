@@ -85,6 +85,21 @@ Task<bool> AwaitWrite(const SharedEnd& to, const Bytes& bytes) {
   co_return attempt == Attempt::kDone;
 }
 
+template <typename Bytes>
+bool BlockToWrite(const SharedEnd& to, const Bytes& bytes) {
+  // A callback that runs meanwhile may destroy the handle.
+  const SharedEnd stream = to;
+  Attempt attempt = AttemptWrite(*stream, bytes);
+  if (attempt == Attempt::kMustWait) {
+    const Message message = Keep(*stream, bytes);
+    StreamLock lock = stream->hub().Lock();
+    while (attempt == Attempt::kMustWait && WaitBlocking(*stream, Need::kRoom, lock))
+      attempt = stream->TryWrite({}, &message);
+  }
+  PollIfOwn(stream->hub(), Duration::zero());
+  return attempt == Attempt::kDone;
+}
+
 Task<absl::Status> AwaitEnd(SharedEnd stream) {
   co_await NeedAwaiter(*stream, Need::kEnd);
   co_return StatusOf(*stream);
@@ -148,7 +163,9 @@ void Stream::ReadAll(Reader each) const {
 Task<std::optional<SharedBuf>> Stream::ReadAsync() const { return AwaitMessage(shared()); }
 
 std::optional<SharedBuf> Stream::ReadBlocking() const {
+  constexpr Duration kBetweenPolls = std::chrono::microseconds(100);
   const SharedEnd stream = shared();
+  PollIfOwn(stream->hub(), kBetweenPolls);
   SharedBuf message;
   StreamLock lock = stream->hub().Lock();
   Attempt attempt = stream->TryRead(message);
@@ -183,14 +200,9 @@ Task<bool> Stream::WriteAsync(const Message& message) const {
 
 Task<bool> Stream::WriteAsync(std::string_view bytes) const { return AwaitWrite(shared(), bytes); }
 
-bool Stream::WriteBlocking(const Message& message) const {
-  const SharedEnd stream = shared();
-  StreamLock lock = stream->hub().Lock();
-  Attempt attempt = stream->TryWrite({}, &message);
-  while (attempt == Attempt::kMustWait && WaitBlocking(*stream, Need::kRoom, lock))
-    attempt = stream->TryWrite({}, &message);
-  return attempt == Attempt::kDone;
-}
+bool Stream::WriteBlocking(const Message& message) const { return BlockToWrite(shared(), message); }
+
+bool Stream::WriteBlocking(std::string_view bytes) const { return BlockToWrite(shared(), bytes); }
 
 void Stream::OnEnd(Function<void(absl::Status)> done) const {
   WaitByCallback(shared(), Need::kEnd, [done = std::move(done)](StreamEnd& stream) mutable {

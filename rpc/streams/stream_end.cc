@@ -58,7 +58,22 @@ StreamEnd::Attempt StreamEnd::TryWrite(std::span<const std::byte> bytes, const M
                  : outflow_.AddSmall({}, bytes, hub_->pool())) {
     ReviewPath();
   }
+  RecountQueue();
   return Attempt::kDone;
+}
+
+void StreamEnd::RecountQueue() {
+  if (path_ == nullptr) return;
+  const uint64_t change =
+      outflow_.queued_bytes() - std::exchange(counted_queue_, outflow_.queued_bytes());
+  path_->queued_bytes += change;
+  hub_->counts.queued_bytes += change;
+}
+
+void StreamEnd::DropUnsent() {
+  outflow_.Clear();
+  RecountQueue();
+  ReviewPath();
 }
 
 std::string StreamEnd::DescribeOversize(size_t bytes) const {
@@ -93,8 +108,12 @@ void StreamEnd::Wait(Waiter& waiter, StreamLock& lock) {
   if (!IsMet(waiter.need)) return;
   hub_->QueueStream(*this);
   if (!hub_->is_gone()) return;
+  // A callback that waits again must not recurse.
+  has_inline_work_ = true;
+  if (std::exchange(is_running_inline_, true)) return;
   const std::shared_ptr<Job> keep = shared_from_this();
-  Run(lock);
+  while (std::exchange(has_inline_work_, false)) Run(lock);
+  is_running_inline_ = false;
 }
 
 void StreamEnd::QueueIfAwaited() {
@@ -109,6 +128,7 @@ void StreamEnd::Run(StreamLock& lock) {
     is_concluded_ = true;
   }
   if (path_ == nullptr && due() != kNever) hub_->timers().Disarm(*this);
+  if (path_ == nullptr && is_concluded_) Retire();
   WakeWaiters(/*for_end=*/false, lock);
   if (is_concluded_ && !HasWaiterFor(Need::kMessage)) WakeWaiters(/*for_end=*/true, lock);
 }
@@ -139,6 +159,7 @@ void StreamEnd::Grant() {
 void StreamEnd::SetPath(Path& path, size_t max_message) {
   path_ = &path;
   max_message_ = max_message;
+  RecountQueue();
 }
 
 void StreamEnd::Attach() {
@@ -147,6 +168,7 @@ void StreamEnd::Attach() {
   if (largest + wire::kBatchOverhead > max_message_) return OnOversizeMessage(largest);
   Grant();
   ReviewPath();
+  OnAttached();
 }
 
 bool StreamEnd::OnRecord(const wire::Record& record, const SharedBuf& batch) {
@@ -156,7 +178,9 @@ bool StreamEnd::OnRecord(const wire::Record& record, const SharedBuf& batch) {
     Break(why, /*tell_peer=*/false);
     return true;
   }
-  if (head.type == wire::RecordType::kWindow) {
+  if (head.type == wire::RecordType::kStop) {
+    if (!OnStop()) return false;
+  } else if (head.type == wire::RecordType::kWindow) {
     outflow_.OnWindow(head.offset);
     ReviewPath();
   } else if (head.type == wire::RecordType::kWants) {
@@ -180,6 +204,7 @@ bool StreamEnd::OnRecord(const wire::Record& record, const SharedBuf& batch) {
 }
 
 void StreamEnd::OnSent() {
+  RecountQueue();
   if (has_ended_ && outflow_.has_sent_end()) return LeavePath();
   ReviewPath();
   QueueIfAwaited();
@@ -194,7 +219,7 @@ void StreamEnd::End(const absl::Status& status) {
 }
 
 void StreamEnd::LeavePath() {
-  outflow_.Clear();
+  DropUnsent();
   if (path_ == nullptr) return;
   // The queue keeps this alive, and its run disarms the timer.
   hub_->QueueStream(*this);

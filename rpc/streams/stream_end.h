@@ -27,6 +27,8 @@ class StreamEnd : public Hub::Job, public ListNode, private Timer {
     virtual void Say(const wire::RecordHead& record) = 0;
     virtual void Remove(StreamEnd& stream) = 0;
 
+    uint64_t queued_bytes = 0;  // What its streams have yet to send.
+
    protected:
     ~Path() = default;
   };
@@ -73,7 +75,6 @@ class StreamEnd : public Hub::Job, public ListNode, private Timer {
   Outflow& outflow() { return outflow_; }
   // Whether both ends know of it, so that it may send more than its open or the open's reply holds.
   bool is_attached() const { return is_attached_; }
-  bool has_path() const { return path_ != nullptr; }
   void SetPath(Path& path, size_t max_message);
   void Attach();
   // Returns false if the record breaks the protocol. `batch` is as for Inflow::Add.
@@ -87,7 +88,12 @@ class StreamEnd : public Hub::Job, public ListNode, private Timer {
   bool is_in_large_lane = false;  // The carrier's, while the stream is in one of its lists.
 
  protected:
+  virtual void OnAttached() {}
+  // Takes a kStop. Returns false if this end should get none.
+  virtual bool OnStop() { return false; }
   virtual void OnPathLeft() {}
+  // Runs on the endpoint's thread, once or more, when it has concluded and has left its path.
+  virtual void Retire() {}
   // Takes a kHeaders or a kEnd. Returns false if it is malformed.
   virtual bool OnMarker(const Inflow::Piece& marker) = 0;
   virtual void BeforeFirstMessage() {}
@@ -102,6 +108,7 @@ class StreamEnd : public Hub::Job, public ListNode, private Timer {
   void End(const absl::Status& status);
   void LeavePath();
   void DropUnread();
+  void DropUnsent();
   void ReviewPath() {
     if (path_ != nullptr) path_->Review(*this);
   }
@@ -123,12 +130,17 @@ class StreamEnd : public Hub::Job, public ListNode, private Timer {
  private:
   void OnTimer(Instant now) final;
   void Grant();
+  void RecountQueue();
   bool HasWaiterFor(Need need) const;
   void QueueIfAwaited();
   void WakeWaiters(bool for_end, StreamLock& lock);
 
   bool has_ended_ = false;
   bool is_attached_ = false;
+  // Once the endpoint is gone: whether Wait is running it, and has to do so again.
+  bool is_running_inline_ = false;
+  bool has_inline_work_ = false;
+  uint64_t counted_queue_ = 0;
   IntrusiveList<Waiter> waiters_;
 };
 

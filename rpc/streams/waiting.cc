@@ -21,6 +21,12 @@ struct Sleeper final : StreamEnd::Waiter {
 
 }  // namespace
 
+void PollIfOwn(Hub& hub, Duration interval) {
+  if (!hub.OnEndpointThread()) return;
+  Core& core = hub.core();
+  if (!core.in_poll() && core.Now() - core.latest_poll() >= interval) core.Poll();
+}
+
 bool WaitBlocking(StreamEnd& stream, StreamEnd::Need need, StreamLock& lock) {
   Hub& hub = stream.hub();
   const bool must_poll = hub.OnEndpointThread();

@@ -65,6 +65,10 @@ class NeedAwaiter final : private StreamEnd::Waiter {
   std::coroutine_handle<> coroutine_;
 };
 
+// A thread that only blocks on streams must still run its endpoint when it need not wait. This
+// polls it, if this thread owns it and has not polled for `interval`. It needs the lock released.
+void PollIfOwn(Hub& hub, Duration interval);
+
 // Returns once the need has been met. Inside a poll it ends the stream instead, and returns false.
 bool WaitBlocking(StreamEnd& stream, StreamEnd::Need need, StreamLock& lock);
 

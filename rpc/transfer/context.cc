@@ -69,7 +69,8 @@ std::optional<Context> Context::Read(std::span<const std::byte>& bytes) {
   };
   const auto add_payload = [&](std::string_view type, std::string_view payload) {
     if (type != kNotRunPayload)
-      context.status.SetPayload(std::string(type), absl::Cord(std::string(payload)));
+      context.status.SetPayload(std::string(type),
+                                absl::Cord(absl::string_view(payload.data(), payload.size())));
   };
   if (!ReadEntries(metadata, add_metadata) || !ReadEntries(payloads, add_payload) ||
       !context.metadata.Check().ok()) {

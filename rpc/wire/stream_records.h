@@ -49,9 +49,10 @@ enum class RecordType : uint8_t {
   kWindow = 6,    // The receiver of this record may send up to `offset`.
   kWants = 7,     // The record at `offset` waits for `size` bytes of credit.
   kReset = 8,     // The stream is over, with the status code `size`.
-  kAttach = 9,    // From a client: it has the open's reply, so the server may send more.
-  kGotPush = 10,  // From a client: the push numbered `size` has come. It names no stream.
-  kOpen = 11,     // The first record of the call that opens a stream, and in no other place.
+  kStop = 9,      // From a server that has finished, but whose kEnd must wait: it reads no more.
+  kAttach = 10,   // From a client: it has the open's reply, so the server may send more.
+  kGotPush = 11,  // From a client: the push numbered `size` has come. It names no stream.
+  kOpen = 12,     // The first record of the call that opens a stream, and in no other place.
 };
 
 struct RecordHead {

@@ -200,12 +200,13 @@ TEST_F(Dissector, ShowsMetadataAndTheRecordsOfStreams) {
   run_until([&] { return watched.messages().size() == 2; });
   run_until([&] { return client.stats().stream_bytes == 0; });
   cancelled.Cancel();
+  ASSERT_TRUE(served[0].TryWrite(Pattern(server, kLarge, 2)));
   served[0].Finish(absl::AbortedError("it is over"));
   run_until([&] { return watched.ended() && served[1].ended(); });
   ASSERT_NO_FATAL_FAILURE(EndCaptureWith("the end"));
 
   EXPECT_THAT(Numbers("flit", "flit.frame"), IsSupersetOf({24, 25}));
-  EXPECT_THAT(Numbers("flit", "flit.record"), ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11));
+  EXPECT_THAT(Numbers("flit", "flit.record"), ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12));
   EXPECT_THAT(Show(R"(flit.key == "tenant")", {"flit.value"}), ElementsAre("62"));
   EXPECT_THAT(Show("flit.frame == 25", {"flit.key", "flit.status", "flit.message"}),
               ElementsAre("shard\t5\tno such key"));

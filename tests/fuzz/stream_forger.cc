@@ -53,7 +53,7 @@ std::string ForgeBatch(FuzzInput& input, uint64_t carrier, bool opens) {
   // Each record starts where the last has ended, unless the fuzzer moves it.
   uint64_t offset = 0;
   for (int count = input.Take() % 5; count != 0; --count) {
-    const auto type = static_cast<RecordType>(1 + input.Take() % 11);
+    const auto type = static_cast<RecordType>(1 + input.Take() % 12);
     const std::string payload = PayloadOf(type, input);
     const uint32_t size = type <= RecordType::kEnd ? payload.size() : input.Number();
     if (const uint8_t move = input.Take(); move >= 160)

@@ -99,7 +99,10 @@ flit_test(
 flit_test(
     name = "streams_test",
     size = "medium",
-    srcs = glob(["*/stories_test.cc"]),
+    srcs = glob(["*/stories_test.cc"]) + [
+        "streams/pressure_test.cc",
+        "streams/sim_streams.h",
+    ],
     deps = [
         "//tests/rpc/security:test_keys",
         "//tests/sim:support",

@@ -245,7 +245,8 @@ void Node::CheckNothingIsHeld() {
                   "the counts of calls do not add up");
   ledger_.Require(stats.active_handlers == 0, "a server still has active calls");
   ledger_.Require(stats.client_streams + stats.server_streams == 0, "streams are still open");
-  ledger_.Require(stats.stream_bytes == 0, "memory is still set aside for streams");
+  ledger_.Require(stats.stream_bytes + stats.stream_queued_bytes == 0,
+                  "memory is still set aside for streams");
   ledger_.Require(stats.retained_bytes == 0, "a server still retains replies");
   ledger_.Require(stats.reassembly_bytes == 0, "reassembly memory is still reserved");
   ledger_.Require(stats.buffers_in_use == 0, "buffers are still in use");

@@ -187,7 +187,7 @@ void StreamPlay::FinishIfDue(Actor& actor) {
   absl::Status status;
   if (script.twist == Twist::kFail) {
     status = absl::NotFoundError("as planned");
-    status.SetPayload(kPlannedPayload, absl::Cord(std::to_string(script.id)));
+    status.SetPayload(kPlannedPayload, absl::Cord(absl::string_view(std::to_string(script.id))));
   }
   actor.server.AddReplyMetadata("last", "");
   actor.server.Finish(status);

@@ -22,6 +22,21 @@ TEST_F(ThreeReplicas, AnOpenThatIsRefusedGoesToAnotherReplica) {
   }
 }
 
+TEST_F(ThreeReplicas, AnOpenThatIsCancelledOnItsWayIsNotTriedElsewhere) {
+  ClientStream stream;
+  int opens = 0;
+  for (SimReplica& replica : replicas) {
+    replica.endpoint->HandleStream(kFeed, [&](const ServerStream& served) {
+      ++opens;
+      stream.Cancel();
+      served.Refuse(absl::UnavailableError("not me"));
+    });
+  }
+  stream = set_.OpenStream(kFeed);
+  network.RunFor(5s);
+  EXPECT_EQ(opens, 1);
+}
+
 TEST_F(ThreeReplicas, AStreamEndsWithItsReplicaAndTheNextGoesToAnother) {
   for (SimReplica& replica : replicas) replica.endpoint->HandleStream(kFeed, EchoEach);
   for (int left = 3; left != 0; --left) {

@@ -93,7 +93,7 @@ TEST_F(Contexts, AStatusKeepsItsPayloadsButNotAnotherCallsDidNotRun) {
   absl::Status rich = session_.CallBlocking(99, {}).status();
   ASSERT_FALSE(MayHaveRun(rich));
   rich.SetPayload("type.googleapis.com/google.rpc.RetryInfo",
-                  absl::Cord(std::string(9000, '\xFE')));
+                  absl::Cord(absl::string_view(std::string(9000, '\xFE'))));
   FailWith(60, rich);
   Lose(wire::FrameType::kReplyPiece);
   const absl::Status status = session_.CallBlocking(60, {}).status();
@@ -101,7 +101,7 @@ TEST_F(Contexts, AStatusKeepsItsPayloadsButNotAnotherCallsDidNotRun) {
   EXPECT_EQ(status.GetPayload("type.googleapis.com/google.rpc.RetryInfo"),
             std::string(9000, '\xFE'));
 
-  rich.SetPayload("more", absl::Cord(std::string(9000, 'x')));
+  rich.SetPayload("more", absl::Cord(absl::string_view(std::string(9000, 'x'))));
   FailWith(61, rich);
   EXPECT_THAT(
       session_.CallBlocking(61, {}).status(),

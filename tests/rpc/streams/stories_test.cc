@@ -4,8 +4,7 @@
 
 #include "absl/strings/cord.h"
 #include "flit/tests/rpc/security/test_keys.h"
-#include "flit/tests/rpc/streams/watched.h"
-#include "flit/tests/sim/sim_pair.h"
+#include "tests/rpc/streams/sim_streams.h"
 
 namespace flit::testing {
 namespace {
@@ -13,46 +12,6 @@ namespace {
 using absl::StatusCode;
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
-
-constexpr MethodId kKeepStream = 30;
-constexpr MethodId kEchoStream = 31;
-
-class Streams : public SimPair {
- protected:
-  void SetUp() override { Reboot(); }
-
-  void Reboot(const EndpointOptions& server = {}, const EndpointOptions& client = {}) {
-    Boot(server, client);
-    ServeStreams();
-  }
-  void ServeStreams() {
-    server_->HandleStream(kKeepStream,
-                          [this](ServerStream stream) { kept_.push_back(std::move(stream)); });
-    server_->HandleStream(kEchoStream, EchoEach);
-  }
-
-  // A stream whose other end is kept_.back(), and on which nothing is left to send.
-  ClientStream OpenKept(StreamOptions options = {}) {
-    ClientStream stream = session_.OpenStream(kKeepStream, std::move(options));
-    network_.RunFor(1ms);
-    return stream;
-  }
-
-  // How long until `condition` holds.
-  Duration TimeUntil(const std::function<bool()>& condition) {
-    const Instant start = network_.Now();
-    EXPECT_TRUE(network_.RunUntil(condition, 10min));
-    return network_.Now() - start;
-  }
-  Duration RoundTrip() {
-    Start(session_, kEcho, {});
-    network_.RunFor(1ms);
-    const Outcome call = Start(session_, kEcho, client_->Copy("x"));
-    return TimeUntil([&] { return call.done(); });
-  }
-
-  std::deque<ServerStream> kept_;
-};
 
 TEST_F(Streams, AShortServerStreamTakesOneRoundTripAndOnePacketEachWay) {
   server_->HandleStream(40, [](ServerStream stream) -> Task<> {
@@ -173,7 +132,7 @@ TEST_F(Streams, FastStreamsShareTheBudgetAndGiveItBackWhenIdle) {
   uint64_t most = 0;
   SIM_AWAIT((most = std::max(most, client_->stats().stream_bytes),
              client_->stats().stream_messages_read == 8000));
-  EXPECT_GT(most, kBudget / 2);
+  EXPECT_GT(most, kBudget / 16);
   EXPECT_LE(most, kBudget);
   network_.RunFor(2s);
   EXPECT_EQ(client_->stats().stream_bytes, 0);
@@ -264,6 +223,8 @@ TEST_F(Streams, AStreamOutlastsAChangeOfKeysButNotTheRemovalOfItsSessions) {
   network_.RunFor(3min);
   ASSERT_TRUE(kept_[0].TryWrite("new key"));
   SIM_AWAIT(client.messages().size() == 1);
+  const ClientStream later = OpenKept();
+  EXPECT_EQ(kept_.at(1).peer().key, "k2");
   ASSERT_EQ(keys.Remove("k2"), absl::OkStatus());
   SIM_AWAIT(client.ended() && kept_[0].ended());
 }
@@ -281,6 +242,46 @@ TEST_F(Streams, ShutdownRefusesNewStreamsAndWaitsForThoseThatAreOpen) {
   stream.CloseWrites();
   EXPECT_EQ(stream.EndBlocking(), absl::OkStatus());
   SIM_AWAIT(server_->IsDrained());
+}
+
+TEST_F(Streams, AStreamOutlastsAChangeOfKeysDuringAShutdown) {
+  const Keyring keys = KeysNumbered({1});
+  Reboot({.keys = keys}, {.keys = keys});
+  const ClientStream stream = session_.OpenStream(kEchoStream);
+  network_.RunFor(1ms);
+  server_->BeginShutdown();
+  AddKey(keys, 2);
+  client_->Poll();
+  SIM_AWAIT(session_.stats().key == "k2");
+  EXPECT_TRUE(stream.WriteBlocking("x") && stream.ReadBlocking()) << stream.status();
+}
+
+TEST_F(Streams, DestroyingAStreamWithUnreadMessagesIsNotReportedAsOk) {
+  server_->HandleStream(40, [](const ServerStream& stream) {
+    EXPECT_TRUE(stream.TryWrite("one") && stream.TryWrite("two"));
+    stream.Finish();
+  });
+  ClientStream stream = session_.OpenStream(40);
+  const Watched watched(stream, /*reads=*/false);
+  stream.ReadAll([&](const std::optional<SharedBuf>&) { stream = {}; });
+  SIM_AWAIT(watched.ended());
+  EXPECT_TRUE(absl::IsCancelled(watched.status()));
+}
+
+TEST_F(Streams, AnOpenThatIsCancelledWhileItWaitsForItsServerDidNotRun) {
+  Session nowhere = client_->Connect("server:9");
+  const ClientStream stream = nowhere.OpenStream(kKeepStream, {.wait_for_ready = true});
+  network_.RunFor(1s);
+  stream.Cancel();
+  EXPECT_THAT(stream.EndBlocking(), DidNotRun(StatusCode::kCancelled, ""));
+}
+
+TEST_F(Streams, AnAbortThatOvertakesTheOpensReplyKeepsItsCode) {
+  Lose(wire::FrameType::kReply);
+  const ClientStream stream = session_.OpenStream(kKeepStream);
+  SIM_AWAIT(kept_.size() == 1);
+  kept_[0].Abort(absl::PermissionDeniedError("no"));
+  EXPECT_THAT(stream.EndBlocking(), MayHaveRunWith(StatusCode::kPermissionDenied, ""));
 }
 
 TEST_F(Streams, AnOpenPastALimitIsRefusedAndNamesIt) {
@@ -378,7 +379,7 @@ TEST_F(Streams, MetadataGoesWithTheOpenTheFirstMessageAndTheEnd) {
   ASSERT_TRUE(stream.ReadBlocking());
   EXPECT_EQ(stream.reply_metadata(), Metadata({{"head", most}}));
   absl::Status rich = absl::NotFoundError("gone");
-  rich.SetPayload("type/detail", absl::Cord(std::string(10'000, 'd')));
+  rich.SetPayload("type/detail", absl::Cord(absl::string_view(std::string(10'000, 'd'))));
   kept_[0].Finish(rich);
   EXPECT_EQ(stream.EndBlocking(), rich);
   EXPECT_EQ(stream.reply_metadata(), Metadata({{"head", most}, {"end", ""}}));

@@ -109,6 +109,31 @@ TEST(StreamThreads, AWorkersCallOverAChannelIsCancelledWithItsParent) {
   EXPECT_TRUE(absl::IsCancelled(nested.get_future().get()));
 }
 
+TEST(StreamThreads, BlockingFormsRunTheirOwnEndpointEvenWhenTheyNeedNotWait) {
+  std::promise<void> has_read;
+  const Server server = Must(Server::Start({.endpoint = kUnhurried}, [&](Endpoint& endpoint, int) {
+    endpoint.HandleStream(1, [&](ServerStream stream) -> Task<> {
+      EXPECT_TRUE(stream.TryWrite("first") && stream.TryWrite("second"));
+      const std::optional<SharedBuf> message = co_await stream.ReadAsync();
+      has_read.set_value();
+      co_await stream.EndAsync();
+    });
+  }));
+  EndpointOptions options = kUnhurried;
+  options.congestion.enabled = false;
+  Endpoint endpoint = Must(Endpoint::Create(options));
+  Session session = endpoint.Connect(server.address());
+  const ClientStream stream = session.OpenStream(1);
+  ASSERT_TRUE(stream.ReadBlocking());
+  bool has_polled = false;
+  std::this_thread::sleep_for(1ms);
+  ASSERT_EQ(endpoint.mailbox().Post([&] { has_polled = true; }), absl::OkStatus());
+  ASSERT_TRUE(stream.ReadBlocking());
+  EXPECT_TRUE(has_polled);
+  ASSERT_TRUE(stream.WriteBlocking("sent without another poll"));
+  EXPECT_EQ(has_read.get_future().wait_for(4min), std::future_status::ready);
+}
+
 // Each message takes its reader longer than a turn, so a poll must give it no more than a few.
 TEST(StreamThreads, AReaderThatIsSlowOnTheEndpointsThreadTakesTurns) {
   EndpointOptions options = kUnhurried;
