@@ -52,13 +52,15 @@ void Tell(StreamEnd& stream, Callback& callback, Argument&& argument) {
     stream.hub().RunApplicationCode([&] { callback(std::forward<Argument>(argument)); });
 }
 
-// A Task starts at once, so these may use their references until they first wait. From then on
-// they hold the stream, since its handle may be moved or destroyed.
+// Whoever waits holds the stream, since its handle may be moved or destroyed meanwhile.
+SharedEnd Hold(const SharedEnd& stream) { return stream; }
+
+// A Task starts at once, so these may use their references until they first wait.
 
 Task<std::optional<SharedBuf>> AwaitMessage(const SharedEnd& of) {
   std::optional<SharedBuf> message;
   if (!of->hub().TurnIsOver() && AttemptRead(*of, message) != Attempt::kMustWait) co_return message;
-  const SharedEnd stream = of;
+  const SharedEnd stream = Hold(of);
   do {
     co_await NeedAwaiter(*stream, Need::kMessage);
   } while (AttemptRead(*stream, message) == Attempt::kMustWait);
@@ -74,7 +76,7 @@ template <typename Bytes>
 Task<bool> AwaitWrite(const SharedEnd& to, const Bytes& bytes) {
   Attempt attempt = AttemptWrite(*to, bytes);
   if (attempt != Attempt::kMustWait && !to->hub().TurnIsOver()) co_return attempt == Attempt::kDone;
-  const SharedEnd stream = to;
+  const SharedEnd stream = Hold(to);
   if (attempt != Attempt::kMustWait) {
     co_await NeedAwaiter(*stream, Need::kTurn);
     co_return attempt == Attempt::kDone;
@@ -87,8 +89,7 @@ Task<bool> AwaitWrite(const SharedEnd& to, const Bytes& bytes) {
 
 template <typename Bytes>
 bool BlockToWrite(const SharedEnd& to, const Bytes& bytes) {
-  // A callback that runs meanwhile may destroy the handle.
-  const SharedEnd stream = to;
+  const SharedEnd stream = Hold(to);
   Attempt attempt = AttemptWrite(*stream, bytes);
   if (attempt == Attempt::kMustWait) {
     const Message message = Keep(*stream, bytes);
