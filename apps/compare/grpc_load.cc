@@ -103,6 +103,8 @@ absl::Status Serve(const Flags& flags) {
                            grpc::InsecureServerCredentials(), &port);
   GrpcStreamService streams(Payload(flags.reply), flags.coalesce);
   builder.RegisterService(flags.stream ? static_cast<grpc::Service*>(&streams) : &service);
+  // A fast stream makes the client ping often to size its window, for which it would be cut off.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddChannelArgument(GRPC_ARG_MINIMAL_STACK, 1);
   Tune(flags, [&](const char* name, int value) { builder.AddChannelArgument(name, value); });

@@ -22,6 +22,8 @@ grpc::WriteOptions WriteOptionsFor(bool coalesce) {
 GrpcStreamService::GrpcStreamService(const ByteBuffer& reply, bool coalesce) {
   const auto serve = [reply, coalesce](GrpcStreamService*, grpc::ServerContext*,
                                        grpc::ServerReaderWriter<ByteBuffer, ByteBuffer>* stream) {
+    // A first write that may wait would hold these back, and never finish.
+    stream->SendInitialMetadata();
     ByteBuffer message;
     while (reply.Length() == 0 ? stream->Read(&message)
                                : stream->Write(reply, WriteOptionsFor(coalesce))) {
@@ -38,8 +40,6 @@ absl::StatusOr<double> RunGrpcStream(const GrpcLoad& load, const ByteBuffer& req
                                      bool coalesce) {
   const std::shared_ptr<grpc::Channel> channel = OpenGrpcChannel(load);
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + load.warm_up + load.duration +
-                       std::chrono::seconds(30));
   const std::unique_ptr<grpc::ClientReaderWriter<ByteBuffer, ByteBuffer>> stream(
       grpc::internal::ClientReaderWriterFactory<ByteBuffer, ByteBuffer>::Create(
           channel.get(), RpcMethod(kStreamMethod, RpcMethod::BIDI_STREAMING), &context));
@@ -50,7 +50,11 @@ absl::StatusOr<double> RunGrpcStream(const GrpcLoad& load, const ByteBuffer& req
   for (Instant now = {}; now < end; count += now >= start ? 1 : 0) {
     const bool moved = request.Length() != 0 ? stream->Write(request, WriteOptionsFor(coalesce))
                                              : stream->Read(&reply) && load.is_right_reply(reply);
-    if (!moved) return absl::UnavailableError("the stream broke, or a message was wrong");
+    if (!moved) {
+      context.TryCancel();
+      return absl::UnavailableError("the stream broke, or a message was wrong: " +
+                                    stream->Finish().error_message());
+    }
     now = Instant::clock::now();
   }
   context.TryCancel();

@@ -72,6 +72,7 @@ class ClientSession final : public Sender, public Timer {
   // These are for streams. StartExchange requires a session that is not closed.
   void StartExchange(ClientCall& call);
   void PingIfQuietSince(Instant then);
+  Duration min_rtt() const { return connected() ? lead().rtt().minimum() : Duration(); }
   // Null unless it has a connection.
   const wire::Parameters* agreed() const { return connected() ? &lead().agreed() : nullptr; }
   // The ClientStreamListener hears only of sessions that have streams.

@@ -9,8 +9,10 @@ namespace flit::internal {
 namespace {
 
 constexpr int kMostSmallExchanges = 8;
-// More than this in the large lane would only push the messages out of the caches.
-constexpr size_t kLargeLaneBytes = 3 << 20;
+// On a short path, more than this in the large lane would only push the messages out of the caches.
+constexpr size_t kLargeLaneBytes = 2 << 20;
+// A message spends about three round trips in the lane, and this is enough for 100 Gb/s.
+constexpr size_t kLargeLaneBytesPerNanosecond = 40;
 constexpr size_t kLargeHeads = sizeof(wire::BatchHead) + sizeof(wire::RecordHead);
 constexpr Duration kPatienceWithRefusals = std::chrono::seconds(1);
 constexpr Duration kFirstExchangeBackoff = std::chrono::milliseconds(1);
@@ -95,7 +97,9 @@ void ClientCarrier::Run(StreamLock& /*lock*/) {
 
 int ClientCarrier::MostUnderWay(Lane lane) const {
   if (lane == kSmall) return kMostSmallExchanges;
-  return static_cast<int>(std::clamp<size_t>(kLargeLaneBytes / latest_large_bytes_, 2, 64));
+  const size_t bytes =
+      std::max<size_t>(kLargeLaneBytes, kLargeLaneBytesPerNanosecond * session_->min_rtt().count());
+  return static_cast<int>(std::clamp<size_t>(bytes / latest_large_bytes_, 2, 64));
 }
 
 Message ClientCarrier::Pack(Lane lane) {

@@ -6,7 +6,7 @@ prepare_grpc() {
   require_needs libgrpc++-dev=module:grpc++
   GRPC_LOAD=$(build_target //apps/compare:grpc-load)
   echo "gRPC $(pkg-config --modversion grpc++): the best in each round of spinning or sleeping, one" \
-    "connection or four, and default or large buffers; beside shm, over a Unix socket"
+    "connection or four, and default or large buffers, or for a stream of holding messages back or not; beside shm, over a Unix socket"
 }
 
 # try_grpc REQUEST REPLY WINDOW CONNECTIONS [FLAG...]
@@ -15,7 +15,7 @@ try_grpc() {
   [[ $device != shm ]] || shared+=(--unix-socket "$DISK/socket")
   start_server "$DISK/log" taskset --cpu-list "${cpus[0]}" "$GRPC_LOAD" server "${shared[@]}"
   await_log "${SERVERS[0]}" "$DISK/log" "listening on "
-  taskset --cpu-list "${cpus[1]}" "$GRPC_LOAD" call "${shared[@]}" --request "$1" \
+  timeout $((seconds + 60)) taskset --cpu-list "${cpus[1]}" "$GRPC_LOAD" call "${shared[@]}" --request "$1" \
     --connect "$(sed -n 's/^listening on //p' "$DISK/log")" --connections "$4" --warm-up 300ms \
     --duration "${seconds}s"
   stop_servers

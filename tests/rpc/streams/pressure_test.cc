@@ -1,6 +1,7 @@
 // Streams when memory, slots or readers run short, on the simulated network.
 #include <deque>
 
+#include "flit/rpc/streams/inflow.h"
 #include "tests/rpc/streams/sim_streams.h"
 
 namespace flit::testing {
@@ -113,6 +114,15 @@ TEST_F(Streams, ReadersThatHaveStalledLeaveAWindowForAnother) {
   for (int i = 0; i < 40; ++i) read_and_stall(50);
   EXPECT_GT(client_->stats().stream_bytes, 16 << 20);
   EXPECT_LT(read_and_stall(200), alone * 1.2);
+}
+
+TEST(Inflow, LetsAMessagePassThatItsGrownWindowStillCannotHold) {
+  constexpr uint32_t kCost = 1 << 20;
+  internal::Inflow inflow;
+  inflow.OnWants(0, kCost);
+  EXPECT_EQ(inflow.Grant(/*reader_waits=*/false, 2 * kCost), std::nullopt);
+  EXPECT_EQ(inflow.Grant(/*reader_waits=*/true, 2 * kCost), kCost);
+  EXPECT_GT(inflow.held_bytes(), 0);
 }
 
 TEST_F(Streams, ChainedReadsDoNotRecurseOnceTheEndpointIsGone) {
