@@ -58,8 +58,8 @@ class Stream {
   // Gives `each` every message, and then nullopt.
   void ReadAll(Reader each) const;
 
-  // Queues the message. Returns false, and sends nothing, if the reader is too far behind or this
-  // end can write no more. A message past the session's size limit ends the stream.
+  // Queues the message. Returns false, and sends nothing, if the queue is full or this end can
+  // write no more. A message past the session's size limit ends the stream.
   [[nodiscard]] bool TryWrite(const Message& message) const;
   [[nodiscard]] bool TryWrite(std::string_view bytes) const;
   // Runs `ready` once: with true when there is room, or false when this end can write no more.
@@ -71,8 +71,8 @@ class Stream {
   bool WriteBlocking(const Message& message) const;
   bool WriteBlocking(std::string_view bytes) const;
 
-  // These give the status once the stream has ended, after any read that is waiting. Messages that
-  // came before the end can still be read.
+  // These give the status once the stream has ended, after any read that is waiting. The end comes
+  // after the peer's messages, so read them all, or cancel, before you wait for it.
   void OnEnd(Function<void(absl::Status)> done) const;
   Task<absl::Status> EndAsync() const;
   absl::Status EndBlocking() const;

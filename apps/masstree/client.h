@@ -24,7 +24,8 @@ class Client {
   // Is given each page in turn, and says whether to go on.
   using PageReader = Function<bool(std::span<const Pair>)>;
 
-  // Each call has the endpoint's default timeout, unless another is given.
+  // Each call has the endpoint's default timeout, unless another is given. The stream of a long
+  // scan has none, and fails if its server stops answering.
   Client(Endpoint& endpoint, std::string_view address, std::optional<Duration> timeout = {});
 
   // `done` takes an absl::StatusOr<std::optional<std::string_view>>, empty for an absent key. It is

@@ -174,6 +174,16 @@ uint32_t ClientCalls::PlanStarts(ClientLink& link) const {
   return true;
 }
 
+void ClientCalls::EnqueueExchange(ClientCall& call) {
+  IntrusiveList<ClientCall> earlier;
+  while (has_exchange_queued()) earlier.PushFront(*backlog_.PopFront());
+  call.owner = this;
+  call.timeout_started = true;
+  backlog_.PushFront(call);
+  ++queued_;
+  while (ClientCall* exchange = earlier.PopFront()) backlog_.PushFront(*exchange);
+}
+
 [[gnu::noinline]] bool ClientCalls::StartExchanges(ClientLink& link, Instant now) {
   uint32_t most_in_flight = in_flight();
   for (const ClientCall* call = backlog_.front();

@@ -36,16 +36,11 @@ class ClientCalls final : public ClientTransfers::Listener {
   }
 
   // An exchange serves streams that are under way, so it goes before new calls. It has no deadline.
-  void EnqueueExchange(ClientCall& call) {
-    call.owner = this;
-    call.timeout_started = true;
-    backlog_.PushFront(call);
-    ++queued_;
-  }
+  void EnqueueExchange(ClientCall& call);
   // Other calls then leave these slots free, so that they cannot stop the streams.
   void ReserveSlotsForExchanges(uint32_t count) { reserved_slots_ = count; }
   bool has_exchange_queued() const {
-    return queued_ != 0 && backlog_.First().method == wire::kExchangeMethod;
+    return !backlog_.empty() && backlog_.First().method == wire::kExchangeMethod;
   }
 
   // Sending.

@@ -43,7 +43,7 @@ class ReplicaSet {
                            CallLimits limits = {});
   absl::StatusOr<MsgBuf> CallBlocking(MethodId method, Message request, CallOptions options = {});
   bool Cancel(CallId call);
-  // The open is retried like a call. Once a handler has the stream and has returned or waited
+  // An open that did not run is retried. Once a handler has the stream, and has returned or waited
   // without refusing it, the stream stays with that replica.
   ClientStream OpenStream(MethodId method, StreamOptions options = {});
 

@@ -27,21 +27,27 @@ class Admission {
     if (server.draining) return Verdict::kShuttingDown;
     const Method* const found = server.handlers.Find(method);
     if (found == nullptr) return server.starting ? Verdict::kStarting : Verdict::kUnknownMethod;
-    const Verdict verdict = CheckLimits(server, size);
-    return verdict == Verdict::kNone && found->is_full() ? Verdict::kMethodFull : verdict;
-  }
-  [[gnu::always_inline]] Verdict CheckLimits(const ServerContext& server, size_t size) const {
     if (size > max_message_) return Verdict::kTooLarge;
-    if (active_ >= most_active_) return Verdict::kSessionHandlersFull;
-    if (server.active_calls >= server.most_active_calls) {
+    if (active_ - exchanges_ >= most_active_) return Verdict::kSessionHandlersFull;
+    if (server.active_calls - server.active_exchanges >= server.most_active_calls)
       return Verdict::kEndpointHandlersFull;
-    }
-    return Verdict::kNone;
+    return found->is_full() ? Verdict::kMethodFull : Verdict::kNone;
+  }
+  // False only if Check would find the call within the session's and the endpoint's limits.
+  [[gnu::always_inline]] bool MayBeAtLimit(const ServerContext& server, size_t size) const {
+    return Seldom(size > max_message_) || Seldom(active_ >= most_active_) ||
+           Seldom(server.active_calls >= server.most_active_calls);
   }
 
   void Activate(ServerContext& server) {
     ++active_;
     ++server.active_calls;
+  }
+
+  // Call after Activate, for an exchange.
+  void CountExchange(ServerContext& server) {
+    ++exchanges_;
+    ++server.active_exchanges;
   }
 
   void Deactivate(ServerContext& server) {
@@ -51,7 +57,10 @@ class Admission {
   // The same, and frees the request's memory.
   [[gnu::always_inline]] void Deactivate(ServerContext& server, ServerCall& call) {
     Deactivate(server);
-    server.active_exchanges -= call.method == wire::kExchangeMethod ? 1 : 0;
+    if (call.method == wire::kExchangeMethod) {
+      --exchanges_;
+      --server.active_exchanges;
+    }
     call.DropBody();
     if (call.counts_for_method) server.handlers.Deactivate(call.method);
     if (call.transfer != nullptr) [[unlikely]] {
@@ -66,13 +75,15 @@ class Admission {
   Verdict CheckExchange(const ServerContext& server, size_t size) const {
     constexpr size_t kMostExchanges = 65'536;
     if (size > max_message_) return Verdict::kTooLarge;
+    if (exchanges_ >= wire::kMaxWindow) return Verdict::kSessionHandlersFull;
     return server.active_exchanges < kMostExchanges ? Verdict::kNone
                                                     : Verdict::kEndpointHandlersFull;
   }
 
   const uint32_t max_message_;
-  const uint32_t most_active_;
-  uint32_t active_ = 0;
+  const uint16_t most_active_;
+  uint16_t active_ = 0;     // At most three of the largest window.
+  uint16_t exchanges_ = 0;  // Those of the active calls that no limit on handlers counts.
 };
 
 }  // namespace flit::internal

@@ -145,7 +145,7 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
   call->has_manifest = (flags & wire::kHasManifest) != 0;
   call->has_context = (flags & wire::kHasContext) != 0;
   admission_.Activate(server_);
-  server_.active_exchanges += head.method == wire::kExchangeMethod ? 1 : 0;
+  if (head.method == wire::kExchangeMethod) admission_.CountExchange(server_);
   return call;
 }
 
@@ -207,8 +207,8 @@ bool ServerCalls::Intercept(const Method& method, ServerCall& call) {
   ServerCall* const call = server.spare_call;
   if (Seldom(slot == nullptr) || Seldom(slot->call != nullptr) || Seldom(method == nullptr) ||
       Seldom(call == nullptr) || Seldom(frame.flags != 0) || !arrival.pinnable ||
-      admission_.CheckLimits(server, body.size()) != Verdict::kNone ||
-      kept_.IsSessionFull(server) || KeptReplies::IsEndpointFull(server)) [[unlikely]] {
+      admission_.MayBeAtLimit(server, body.size()) || kept_.IsSessionFull(server) ||
+      KeptReplies::IsEndpointFull(server)) [[unlikely]] {
     return OnAnyCall(at, arrival);
   }
   server.spare_call = nullptr;

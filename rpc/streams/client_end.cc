@@ -87,10 +87,9 @@ void ClientEnd::Conclude(StreamLock& lock) {
   --hub_->counts.client_streams;
   Client& client = hub_->core().client();
   if (ClientCall* open = client.context().calls.Find(static_cast<uint64_t>(open_call_))) {
-    const bool ran_earlier = open->is_routed && open->routing.may_have_run;
     if (open->is_routed) open->routing.is_final = true;
     // An open that has been sent goes on, since only its reply says where to send the reset.
-    if (!open->wholly_sent && client.Cancel(open_call_) && !ran_earlier) status_ = NotRun(status_);
+    if (!open->wholly_sent && client.Cancel(open_call_)) status_ = NotRun(status_);
   }
   if (extras_ == nullptr) return;
   std::unique_ptr<ClientExtras> extras = std::move(extras_);

@@ -1,9 +1,10 @@
 // A service with each kind of stream, behind a tenant check and a latency log.
 
 #include <iostream>
-#include <list>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,25 +31,41 @@ absl::Status LogLatency(flit::CallInfo& call) {
 
 // It runs on one dispatch thread, and so needs no lock.
 class SettingsService final : public Settings::Service {
+  // It keeps keys and not changes, so a slow reader costs bounded memory, and gets the latest
+  // value.
+  struct Watcher {
+    flit::ServerWriter<Setting> stream;
+    std::set<std::string> unsent;
+  };
   struct Tenant {
     std::map<std::string, Setting> settings;
-    std::list<flit::ServerWriter<Setting>> watchers;
+    std::set<std::shared_ptr<Watcher>> watchers;
   };
 
   Tenant& TenantOf(const flit::Metadata& metadata) {
     return tenants_[std::string(metadata.Get("tenant").value_or(""))];
   }
 
-  // A watcher that has fallen too far behind is told so, rather than miss a change.
-  static void Tell(const flit::ServerWriter<Setting>& watcher, const Setting& setting) {
-    if (!watcher.TryWrite(setting)) watcher.Finish(absl::ResourceExhaustedError("watch again"));
-  }
-
   void Watch(demo::Empty&&, flit::ServerWriter<Setting> stream) override {
     Tenant& tenant = TenantOf(stream.metadata());
-    const auto watcher = tenant.watchers.insert(tenant.watchers.end(), std::move(stream));
-    watcher->OnEnd([&tenant, watcher](const absl::Status&) { tenant.watchers.erase(watcher); });
-    for (const auto& [key, setting] : tenant.settings) Tell(*watcher, setting);
+    const auto watcher = std::make_shared<Watcher>(Watcher{std::move(stream), {}});
+    tenant.watchers.insert(watcher);
+    watcher->stream.OnEnd([&tenant, watcher](absl::Status) { tenant.watchers.erase(watcher); });
+    for (const auto& [key, setting] : tenant.settings) Tell(tenant, watcher, key);
+  }
+
+  static void Tell(Tenant& tenant, std::shared_ptr<Watcher> watcher, const std::string& key) {
+    if (watcher->unsent.empty()) SendWhenWritable(tenant, watcher);
+    watcher->unsent.insert(key);
+  }
+
+  static void SendWhenWritable(Tenant& tenant, std::shared_ptr<Watcher> watcher) {
+    watcher->stream.OnWritable([&tenant, watcher](bool is_open) {
+      std::set<std::string>& unsent = watcher->unsent;
+      while (!unsent.empty() && watcher->stream.TryWrite(tenant.settings[*unsent.begin()]))
+        unsent.erase(unsent.begin());
+      if (is_open && !unsent.empty()) SendWhenWritable(tenant, watcher);
+    });
   }
 
   flit::Task<absl::StatusOr<demo::Summary>> ImportAsync(
@@ -63,7 +80,7 @@ class SettingsService final : public Settings::Service {
   static demo::Summary Apply(Tenant& tenant, const std::vector<Setting>& batch) {
     for (const Setting& setting : batch) {
       tenant.settings[setting.key()] = setting;
-      for (const auto& watcher : tenant.watchers) Tell(watcher, setting);
+      for (const auto& watcher : tenant.watchers) Tell(tenant, watcher, setting.key());
     }
     demo::Summary summary;
     summary.set_count(batch.size());

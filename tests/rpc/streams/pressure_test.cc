@@ -66,6 +66,19 @@ TEST_F(Streams, LongCallsThatFillTheWindowOrTheServerDoNotStopAStream) {
   }
 }
 
+TEST_F(Streams, ABusyStreamTakesNothingOfTheLimitsOnHandlers) {
+  for (const Limits& limits :
+       {Limits{.max_active_handlers = 1}, Limits{.max_active_handlers_per_session = 1}}) {
+    Reboot({.limits = limits});
+    const ClientStream stream = OpenKept();
+    const Watched reader(kept_.back());
+    uint64_t written = 0;
+    const Task<> writer = WriteMany(stream, client_->Allocate(100'000).Share(), 200, written);
+    while (!writer.done()) ASSERT_EQ(session_.CallBlocking(kEcho, {}).status(), absl::OkStatus());
+    EXPECT_EQ(written, 200);
+  }
+}
+
 TEST_F(Streams, FinishedStreamsThatAreNotReadCountTowardsTheLimitsUntilTheyAreCancelled) {
   const auto open_until_refused = [&](uint32_t max_active, const Limits& limits,
                                       const char* named) {
