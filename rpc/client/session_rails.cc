@@ -147,9 +147,11 @@ void SessionRails::OnAnswer(ClientLink& link, Instant now) {
 }
 
 bool SessionRails::IsProven(uint32_t rail, Instant now) {
-  if (rail >= links_.size()) return false;
+  if (rail >= links_.size() || links_[rail] == nullptr) return false;
   const uint32_t bit = 1U << rail;
   if ((proven_ & bit) != 0) return true;
+  latest_reset_at_ = now;
+  misses_at_reset_ = links_[rail]->misses();
   if ((std::exchange(misdirected_, misdirected_ | bit) & bit) == 0) {
     misdirected_at_ = now;
     client_.log.Write(
@@ -163,11 +165,14 @@ bool SessionRails::IsProven(uint32_t rail, Instant now) {
 
 absl::StatusOr<bool> SessionRails::CheckAddresses(Instant now) const {
   const uint32_t foreign = misdirected_ & ~proven_;
-  if (foreign == 0 || misdirected_at_ > opened_at_ + kTimeToFindMistake)
+  // Another endpoint answers every ping with a Reset. A rail that has gone quiet is only down.
+  if (foreign == 0 || misdirected_at_ > opened_at_ + kTimeToFindMistake ||
+      links_[std::countr_zero(foreign)]->misses() > misses_at_reset_ + kMissesToGoDown)
     return has_checked_addresses(now) || now >= opened_at_ + kTimeToAnswer;
   // The Reset may be forged, or be from a server that has just restarted. So the rail gets time to
-  // answer after all, and the lead must have been answered since.
-  if (now < misdirected_at_ + kSilenceToGoDown || lead_->server_heard_at() < misdirected_at_)
+  // answer after all, and must bring another, and the lead must have been answered since.
+  if (latest_reset_at_ < misdirected_at_ + kSilenceToGoDown ||
+      lead_->server_heard_at() < misdirected_at_)
     return false;
   return absl::InvalidArgumentError(absl::StrCat(
       addresses_[lead_->session_rail()], " and ", addresses_[std::countr_zero(foreign)],

@@ -69,6 +69,9 @@ class SessionRails {
   uint32_t misdirected_ = 0;
   const Instant opened_at_;
   Instant misdirected_at_{};
+  // When a rail that was never up last brought a Reset, and how many pings it had missed by then.
+  Instant latest_reset_at_{};
+  int misses_at_reset_ = 0;
   std::array<uint64_t, kMostRails> failures_ = {};
   Instant resolve_at_{};
   Duration resolve_interval_ = std::chrono::milliseconds(1);

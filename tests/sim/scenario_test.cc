@@ -61,6 +61,11 @@ TEST(Scenario, StreamsKeepTheirGuaranteesUnderRandomFaults) {
   EXPECT_GT(total.stream_messages, total.streams * 10);
 }
 
+// One forged Reset comes on a rail that is cut, just after its session has opened.
+TEST(Scenario, AForgedResetDoesNotMakeARailSeemToBeAnotherEndpoints) {
+  EXPECT_EQ(RunScenario(571'464, Story::kShort).violation, "");
+}
+
 TEST(Scenario, ASeedReplaysExactly) {
   for (uint64_t seed = 1; seed <= 10; ++seed) {
     const uint64_t history = RunScenario(seed).history;
