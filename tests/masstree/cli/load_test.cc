@@ -271,10 +271,9 @@ TEST_F(HaltedLoad, SaysHowFarItGotWhenTheServerGoes) {
 TEST_F(HaltedLoad, AScanThatFailsLeavesADumpThatIsRefused) {
   while (load_->Poll()) endpoint_->RunOnce(std::chrono::milliseconds(10));
   const Process scan = Start({"scan"});
-  while (scan->Poll()) {
-    if (!scan->output().empty()) endpoint_->BeginShutdown();
-    endpoint_->RunOnce(std::chrono::milliseconds(10));
-  }
+  while (scan->Poll() && scan->output().empty()) endpoint_->RunOnce(std::chrono::milliseconds(10));
+  endpoint_.reset();
+  EXPECT_FALSE(scan->Wait(kProgramPatience).ok());
   EXPECT_EQ(scan->exit_status(), 1);
   Fails(StartLoad(scan->output()), 1, "pairs are missing");
 }
