@@ -90,7 +90,7 @@ class TypedServerStream : public TypedStream<ServerStream> {
   }
   Parent AsParent() const { return raw_.AsParent(); }
 
- private:
+ protected:
   friend Streaming;
   RunOn run_on_ = kOnDispatchThread;
 };

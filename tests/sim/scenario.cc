@@ -43,7 +43,7 @@ class Scenario {
       if (dice_.Chance(0.15)) ChangeFaults();
       if (dice_.Chance(0.2)) SendStrayPackets();
       if (!stage_.mild && dice_.Chance(0.25)) Disrupt();
-      if (least_rails_ > 1 && dice_.Chance(0.1)) CutOneRail();
+      if (least_rails_ > 1 && dice_.Chance(is_short_ ? 0.1 : 0.2)) CutOneRail();
       if (keys_ && dice_.Chance(is_short_ ? 0.3 : 0.02)) RotateKeys();
       AnyNode().StartCalls(is_short_ ? 1 : dice_.Scale(60));
       if (is_short_ || dice_.Chance(0.5)) AnyNode().OpenStream();

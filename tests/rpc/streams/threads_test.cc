@@ -116,7 +116,7 @@ TEST(StreamThreads, BlockingFormsRunTheirOwnEndpointEvenWhenTheyNeedNotWait) {
       EXPECT_TRUE(stream.TryWrite("first") && stream.TryWrite("second"));
       const std::optional<SharedBuf> message = co_await stream.ReadAsync();
       has_read.set_value();
-      co_await stream.EndAsync();
+      (co_await stream.EndAsync()).IgnoreError();
     });
   }));
   EndpointOptions options = kUnhurried;
