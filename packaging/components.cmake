@@ -104,6 +104,7 @@ _flit_sources(flit rpc_protocol "-fno-tree-slp-vectorize"
   rpc/server/kept_replies.cc
   rpc/server/orders.cc
   rpc/server/reply_context.cc
+  rpc/server/request_context.cc
   rpc/server/server_calls.cc
   rpc/server/server_session.cc
   rpc/server/server_transfers.cc

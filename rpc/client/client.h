@@ -34,7 +34,7 @@ class Client {
     ++client_.calls_started;
     ClientCall& call =
         *client_.calls.New(method, std::move(request), std::move(done), client_.default_timeout);
-    const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
+    const CallId id = IdOf(call);
     if (options != nullptr) {
       if (options->deadline != kNever) call.timeout = kForever;
       call.timeout = std::max<Duration>(options->timeout.value_or(call.timeout), Duration::zero());

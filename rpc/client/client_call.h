@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "flit/base/intrusive_list.h"
+#include "flit/base/object_pool.h"
 #include "flit/rpc/call.h"
 #include "flit/rpc/client/call_router.h"
 #include "flit/rpc/client/client_extras.h"
@@ -74,6 +75,8 @@ struct ClientCall : ListNode, CallMessages {
     Routing routing;  // Initialised only if `is_routed`.
   };
 };
+
+inline CallId IdOf(ClientCall& call) { return CallId{ObjectPool<ClientCall>::IdOf(&call)}; }
 
 inline ClientCall& CallOf(const Transfer& transfer) {
   return static_cast<ClientCall&>(transfer.call);

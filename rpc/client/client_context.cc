@@ -29,7 +29,7 @@ bool ClientContext::AddContext(ClientCall& call, CallOptions* given) {
     return false;
   }
   if (parent != nullptr) {
-    const CallId id{ObjectPool<ClientCall>::IdOf(&call)};
+    const CallId id = IdOf(call);
     extras.parent_watch.emplace(parent->cancelled, [this, id] { cancel_soon(id); });
   }
   const Metadata& metadata = extras.info.metadata;

@@ -26,7 +26,7 @@ void Hedges::Start(ClientCall& call, ReplicaThread& thread) {
     hedge.extras->is_only_trace = call.extras->is_only_trace;
   }
   thread.inner->Start(hedge);
-  const CallId id{ObjectPool<ClientCall>::IdOf(&hedge)};
+  const CallId id = IdOf(hedge);
   copies_.emplace(number, Copy{ObjectPool<ClientCall>::IdOf(&call), thread.id, id});
 }
 

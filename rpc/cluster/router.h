@@ -50,8 +50,7 @@ class Router final : public CallRouter {
   [[gnu::always_inline]] static void Send(ClientCall& call, ReplicaThread& thread) {
     call.routing.thread = thread.id;
     ++thread.started;
-    if (thread.conduct.timed_call == CallId{})
-      thread.conduct.timed_call = CallId{ObjectPool<ClientCall>::IdOf(&call)};
+    if (thread.conduct.timed_call == CallId{}) thread.conduct.timed_call = IdOf(call);
     thread.inner->Start(call);
   }
 

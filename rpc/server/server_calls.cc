@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "flit/rpc/server/reply_context.h"
+#include "flit/rpc/server/request_context.h"
 
 namespace flit::internal {
 namespace {
@@ -151,9 +152,9 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
 
 [[gnu::always_inline]] inline void ServerCalls::Run(ServerCall& call) {
   if (call.has_context && !OpenContext(call)) [[unlikely]]
-    return;
+    return EndWithVerdict(call.ref, Verdict::kBadContext);
   if (call.has_manifest && !OpenManifest(call)) [[unlikely]]
-    return;
+    return EndWithVerdict(call.ref, Verdict::kBadManifest);
   Method& method = *server_.handlers.Find(call.method);
   const bool opens_stream = call.extras != nullptr && call.extras->opens_stream;
   if (opens_stream != static_cast<bool>(method.stream_handler)) [[unlikely]]
@@ -170,27 +171,15 @@ void ServerCalls::EndCall(ServerCall& call, Lender::Ending ending) {
     call.started = server_.clock.Now();
     ++method.stats->started;
   }
-  if (method.is_intercepted && !Intercept(method, call)) [[unlikely]]
-    return;
+  if (method.is_intercepted && !Intercept(server_, method, peer_, call)) [[unlikely]]
+    return RefuseIntercepted(call);
   ++server_.handler_runs;
   server_.sink.Run(method, call);
 }
 
-bool ServerCalls::Intercept(const Method& method, ServerCall& call) {
-  ServerExtras& extras = call.EnsureExtras();
-  extras.info.method = call.method;
-  extras.info.method_name = method.name;
-  extras.info.is_stream = extras.opens_stream;
-  extras.info.peer = &peer_;
-  extras.info.deadline = call.deadline;
-  const absl::Status refusal =
-      extras.Begin(server_.options.interceptors.server, server_.barrier, server_.clock);
-  if (refusal.ok()) return true;
-  call.failure = Sendable(refusal);
-  call.is_refused = true;
-  call.bulks != nullptr ? AnswerWithBulk(call, server_.clock.Now())
-                        : Answer(call, server_.clock.Now());
-  return false;
+void ServerCalls::RefuseIntercepted(ServerCall& call) {
+  const Instant now = server_.clock.Now();
+  call.bulks != nullptr ? AnswerWithBulk(call, now) : Answer(call, now);
 }
 
 // Takes a new call that is nothing out of the ordinary: its slot holds at most a small reply, no
@@ -451,32 +440,6 @@ ServerTransfers& ServerCalls::transfers() {
   if (transfers_ == nullptr)
     transfers_ = std::make_unique<ServerTransfers>(server_, slots_, answers_, *this);
   return *transfers_;
-}
-
-bool ServerCalls::OpenContext(ServerCall& call) {
-  const size_t size = call.body.size();
-  std::optional<Context> context = Context::Read(call.body);
-  if (!context) {
-    EndWithVerdict(call.ref, Verdict::kBadContext);
-    return false;
-  }
-  call.storage = call.storage.Slice(size - call.body.size());
-  ServerExtras& extras = call.EnsureExtras();
-  extras.info.metadata = std::move(context->metadata);
-  extras.opens_stream = (context->flags & wire::kOpensStream) != 0;
-  return true;
-}
-
-bool ServerCalls::OpenManifest(ServerCall& call) {
-  const size_t size = call.body.size();
-  std::optional<std::vector<manifest::Entry>> entries = manifest::Read(call.body);
-  if (!entries) {
-    EndWithVerdict(call.ref, Verdict::kBadManifest);
-    return false;
-  }
-  call.storage = call.storage.Slice(size - call.body.size());
-  call.bulks = std::make_shared<CallBulks>(call, *std::move(entries));
-  return true;
 }
 
 void ServerCalls::AnswerWithBulk(ServerCall& call, Instant now) {

@@ -116,10 +116,7 @@ class ServerCalls final : public ServerTransfers::Owner {
   Verdict CheckRoomForReply(Instant now);
   void EvictReplies(size_t most_bytes, Instant now);
   void Run(ServerCall& call);
-  // These three return false if they have ended the call.
-  bool OpenContext(ServerCall& call);
-  bool OpenManifest(ServerCall& call);
-  bool Intercept(const Method& method, ServerCall& call);
+  void RefuseIntercepted(ServerCall& call);
   void EndWithVerdict(wire::CallRef ref, Verdict verdict);
   void Vacate(Slot& slot, Lender::Ending ending = Lender::Ending::kAgreed);
   void EndCall(ServerCall& call, Lender::Ending ending);

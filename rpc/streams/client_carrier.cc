@@ -51,8 +51,7 @@ void ClientCarrier::Receive(const wire::BatchHead& head, std::span<const std::by
   if ((head.flags & wire::kMoreSmall) != 0) asked_for_[kSmall] = exchanges_if_more;
   if ((head.flags & wire::kMoreLarge) != 0) asked_for_[kLarge] = exchanges_if_more;
   server_has_forgotten_ |= (head.flags & wire::kNoSuchCarrier) != 0;
-  if (!Unpack(records, batch))
-    BreakAll(absl::InternalError("the server broke the protocol of streams"), /*tell_peer=*/true);
+  if (!Unpack(records, batch)) BreakAll(MalformedAnswer(), /*tell_peer=*/true);
 }
 
 void ClientCarrier::Rebind() {
@@ -119,7 +118,7 @@ void ClientCarrier::Send(Exchanges::iterator exchange) {
       wire::kExchangeMethod, exchange->request, kNever,
       [self = std::static_pointer_cast<ClientCarrier>(shared_from_this()),
        exchange](absl::StatusOr<MsgBuf> answer) { self->OnAnswer(exchange, std::move(answer)); });
-  exchange->call = CallId{ObjectPool<ClientCall>::IdOf(&call)};
+  exchange->call = IdOf(call);
   session_->StartExchange(call);
 }
 
@@ -127,8 +126,7 @@ void ClientCarrier::OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf
   const StreamLock lock = hub_.Lock();
   exchange->call = {};
   if (session_ == nullptr) return;
-  if (answer.ok() && answer->size() < sizeof(wire::BatchHead))
-    answer = absl::InternalError("the server broke the protocol of streams");
+  if (answer.ok() && answer->size() < sizeof(wire::BatchHead)) answer = MalformedAnswer();
   if (!answer.ok()) return OnFailure(*exchange, answer.status());
   backoff_ = kFirstExchangeBackoff;
   --under_way_[exchange->lane];

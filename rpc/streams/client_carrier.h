@@ -10,6 +10,10 @@
 
 namespace flit::internal {
 
+inline absl::Status MalformedAnswer() {
+  return absl::InternalError("the server broke the protocol of streams");
+}
+
 // It makes an exchange when it has something to send, and when the server has said that it has.
 // While its streams are idle it only pings now and then, which keeps the session's lease and finds
 // a dead server.

@@ -80,7 +80,7 @@ class ClientStreams::Opening final : public Hub::Job {
     call.extras->opens_stream = true;
     call.waits_for_ready = options_.wait_for_ready;
     call_ = &call;
-    stream_->OnOpenStarted(CallId{ObjectPool<ClientCall>::IdOf(&call)});
+    stream_->OnOpenStarted(IdOf(call));
     starter_(client(), call, {.hash_key = options_.hash_key});
   }
 
@@ -89,16 +89,13 @@ class ClientStreams::Opening final : public Hub::Job {
     stream_->OnOpenEnded(call_->extras->info.reply_metadata);
     auto* session = static_cast<ClientSession*>(call_->extras->answered_by);
     if (reply.ok() && (reply->size() < sizeof(wire::BatchHead) || session->agreed() == nullptr))
-      reply = absl::InternalError("the server broke the protocol of streams");
+      reply = MalformedAnswer();
     if (!reply.ok()) return stream_->Break(reply.status(), /*tell_peer=*/false);
 
     const auto head = wire::Load<wire::BatchHead>(reply->data());
     ClientCarrier& carrier = streams_.CarrierFor(*session, head.carrier);
-    if (stream_->has_ended()) {
-      return carrier.Say({.type = wire::RecordType::kReset,
-                          .size = static_cast<uint32_t>(stream_->status().code()),
-                          .stream = stream_->id()});
-    }
+    if (stream_->has_ended())
+      return carrier.Say(wire::ResetOf(stream_->id(), stream_->status().code()));
     carrier.Add(stream_);
     carrier.Receive(head, std::span(*reply).subspan(sizeof(head)), {}, /*exchanges_if_more=*/1);
     if (stream_->has_ended()) return;

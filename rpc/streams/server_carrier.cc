@@ -36,9 +36,7 @@ bool ServerCarrier::OnClientRecord(const wire::RecordHead& record, StreamEnd* st
   } else if (stream != nullptr) {
     stream->Attach();
   } else {
-    Say({.type = wire::RecordType::kReset,
-         .size = static_cast<uint32_t>(absl::StatusCode::kAborted),
-         .stream = record.stream});
+    Say(wire::ResetOf(record.stream, absl::StatusCode::kAborted));
   }
   return true;
 }

@@ -138,7 +138,7 @@ void ServerEnd::Conclude(StreamLock& lock) {
     drop_bad_metadata();
   }
   if (stats_ != nullptr) CountAnswer(*stats_, status_.code(), server.clock.Now() - started_);
-  server.stats.calls_refused += is_refused_ ? 1 : 0;
+  server.stats.calls_refused += is_refused_ && !is_opening_ ? 1 : 0;
   if (path_ != nullptr && held_reset_ == absl::StatusCode::kOk) SendEnd();
 }
 
@@ -154,7 +154,7 @@ void ServerEnd::SendEnd() {
     encoded = end.Encode();
   }
   outflow_.AddContext(wire::RecordType::kEnd, encoded, hub_->pool());
-  if (is_refused_) refusal_ = std::make_unique<Context>(std::move(end));
+  if (is_refused_ && is_opening_) refusal_ = std::make_unique<Context>(std::move(end));
   StopClientIfEndWaits();
   ReviewPath();
 }

@@ -33,8 +33,12 @@ class ServerEnd final : public StreamEnd {
 
   // Call once it has a path.
   void AwaitAttach(Instant by) { SetDeadline(deadline_, by); }
-  // The refusal that the handler has given, once the stream has concluded. Else null.
-  const Context* refusal() const { return refusal_.get(); }
+  // Call just before the open is answered. Gives the handler's refusal, if it has given one by now,
+  // for that answer to carry.
+  std::unique_ptr<Context> EndOpening() {
+    is_opening_ = false;
+    return std::move(refusal_);
+  }
 
  private:
   struct Children {
@@ -58,6 +62,7 @@ class ServerEnd final : public StreamEnd {
 
   const MethodId method_;
   uint32_t header_bytes_ = 0;
+  bool is_opening_ = true;
   bool is_finished_ = false;  // By the handler.
   bool is_refused_ = false;
   bool is_retired_ = false;

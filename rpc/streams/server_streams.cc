@@ -78,11 +78,10 @@ void ServerStreams::OnOpen(Request request) {
   // What the handler does with the first message can go back with the open's reply.
   stream->Run(lock);
   if (stream->has_ended()) stream->Run(lock);
-  if (const Context* refused = stream->refusal()) {
+  if (const std::unique_ptr<Context> refused = stream->EndOpening()) {
     // A replica set can then try another server.
     stream->Break(refused->status, /*tell_peer=*/false);
     open.EnsureExtras().info.reply_metadata = refused->metadata;
-    --server_.stats.calls_refused;
     lock.unlock();
     return std::move(request).Refuse(refused->status);
   }

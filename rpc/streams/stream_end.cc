@@ -229,11 +229,7 @@ void StreamEnd::LeavePath() {
 
 void StreamEnd::Break(const absl::Status& error, bool tell_peer) {
   End(error);
-  if (tell_peer && path_ != nullptr) {
-    path_->Say({.type = wire::RecordType::kReset,
-                .size = static_cast<uint32_t>(error.code()),
-                .stream = id_});
-  }
+  if (tell_peer && path_ != nullptr) path_->Say(wire::ResetOf(id_, error.code()));
   LeavePath();
 }
 

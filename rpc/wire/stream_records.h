@@ -64,6 +64,10 @@ struct RecordHead {
 };
 static_assert(sizeof(BatchHead) == 16 && sizeof(RecordHead) == 24);
 
+inline RecordHead ResetOf(uint64_t stream, absl::StatusCode code) {
+  return {.type = RecordType::kReset, .size = static_cast<uint32_t>(code), .stream = stream};
+}
+
 struct Record {
   RecordHead head;
   std::span<const std::byte> payload;
