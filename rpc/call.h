@@ -22,10 +22,13 @@ namespace flit {
 
 using MethodId = uint32_t;
 
-// Ids from here up belong to Flit. Applications cannot handle them, and can call only the one named
+// Ids from here up belong to Flit. Applications cannot handle them, and can call only those named
 // here.
 inline constexpr MethodId kFirstReservedMethod = 0xFFFF'FF00;
 inline constexpr MethodId kHealthMethod = kFirstReservedMethod + 1;  // See health.h.
+// These two take metadata and pass through interceptors. docs/protocol.md has their messages.
+inline constexpr MethodId kReflectionMethod = kFirstReservedMethod + 3;
+inline constexpr MethodId kStatsMethod = kFirstReservedMethod + 4;
 
 // Names a call for Session::Cancel. Harmless once the call has completed; CallId{} names none.
 enum class CallId : uint64_t {};

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "flit/rpc/call.h"
 #include "flit/rpc/function.h"
@@ -23,6 +24,9 @@ struct Peer {
 
 using Handler = Function<void(Request)>;
 using StreamHandler = Function<void(ServerStream)>;
+// Gives the serialised FileDescriptorProto of a method's file, and of all that it imports. It runs
+// on the endpoint's thread, and its result must last until the poll ends.
+using ProtoFiles = Function<std::span<const std::string_view>()>;
 
 enum class RunOn : uint8_t { kDispatchThread, kWorker };
 inline constexpr RunOn kOnDispatchThread = RunOn::kDispatchThread;
@@ -40,6 +44,9 @@ struct MethodDefinition {
   uint32_t max_active = 0;
   // In place of `handler`, for a method that streams.
   StreamHandler stream_handler = {};
+  // For the reflection of a typed method, whose `name` is then its full name. Generated code sets
+  // it.
+  ProtoFiles proto_files = {};
 };
 
 namespace internal {

@@ -201,6 +201,10 @@ struct EndpointOptions {
   // restart meanwhile loses none. That costs the call a round trip. kForever: never.
   SaturatingDuration check_after_idle = std::chrono::milliseconds(500);
   Interceptors interceptors = {};
+  // Whether clients may ask for the typed services and their .proto files.
+  bool reflection = true;
+  // Whether clients may ask for the statistics, the sessions and the names of the methods.
+  bool remote_stats = true;
 };
 
 }  // namespace flit

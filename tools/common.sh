@@ -30,8 +30,11 @@ PROTOBUF_NEEDS=(
   libprotoc-dev=file:/usr/include/google/protobuf/compiler/plugin.h
   protobuf-compiler=command:protoc
 )
+# Only for flit-gateway.
+GRPC_NEEDS=(libgrpc++-dev=module:grpc++)
 TEST_NEEDS=(
   "${PROTOBUF_NEEDS[@]}"
+  "${GRPC_NEEDS[@]}"
   libgmock-dev=module:gmock
   libgtest-dev=module:gtest_main
   curl=command:curl
@@ -39,7 +42,10 @@ TEST_NEEDS=(
   iproute2=command:ip
   nftables=command:nft
   openmpi-bin=command:mpirun.openmpi
+  openssl=command:openssl
   procps=command:sysctl
+  python3-grpcio=file:/usr/lib/python3/dist-packages/grpc
+  python3-protobuf=file:/usr/lib/python3/dist-packages/google/protobuf
   strace=command:strace
   tshark=command:tshark
   valgrind=command:valgrind
@@ -50,7 +56,7 @@ LINT_NEEDS=(
   clang-format-19=command:clang-format-19
   clang-tidy-19=command:clang-tidy-19
   libclang-19-dev=file:/usr/lib/llvm-19/include/clang/AST/ASTConsumer.h
-  libgrpc++-dev=module:grpc++
+  flake8=file:/usr/bin/flake8
   lld-19=command:ld.lld-19
   llvm-19-dev=file:/usr/lib/llvm-19/include/llvm/ADT/StringRef.h
   shellcheck=command:shellcheck
@@ -87,6 +93,8 @@ declare -A PACKAGES=(
   ["example-typed"]=apps/examples/typed
   ["example-watch"]=apps/examples/watch
   ["flit-bench"]=apps/bench
+  ["flit-cli"]=apps/shell
+  ["flit-gateway"]=apps/gateway
   ["flit-masstree"]=apps/masstree/cli
   ["flit-pm"]=apps/pm/cli
   ["flit-raft"]=apps/raft/cli
@@ -98,6 +106,8 @@ declare -A JOBS=(
   ["example-typed"]=protobuf
   ["example-watch"]=protobuf
   ["flit-bench"]=protobuf # Its api command measures typed calls.
+  ["flit-cli"]=protobuf
+  ["flit-gateway"]=grpc
 )
 
 # die STATUS MESSAGE
@@ -222,11 +232,12 @@ require_needs() {
   ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
 }
 
-# require build|protobuf|test|lint|vm: installs whatever that job lacks. Each of the first four
+# require build|protobuf|grpc|test|lint|vm: installs whatever that job lacks. Each of the first five
 # includes those before it.
 require() {
   local needs=("${BUILD_NEEDS[@]}")
   [[ $1 != protobuf ]] || needs+=("${PROTOBUF_NEEDS[@]}")
+  [[ $1 != grpc ]] || needs+=("${PROTOBUF_NEEDS[@]}" "${GRPC_NEEDS[@]}")
   [[ $1 != test && $1 != lint ]] || needs+=("${TEST_NEEDS[@]}")
   [[ $1 != lint ]] || needs+=("${LINT_NEEDS[@]}")
   [[ $1 != vm ]] || needs=("${VM_NEEDS[@]}")

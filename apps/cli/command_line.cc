@@ -156,7 +156,13 @@ void Command::Require(const std::string& name) {
 }
 
 void Command::Operand(const std::string& name, std::string& value, const std::string& help) {
-  app_->add_option(name, value, help)->type_name("")->required();
+  OptionalOperand(name, value, help);
+  app_->get_option(name)->required();
+}
+
+void Command::OptionalOperand(const std::string& name, std::string& value,
+                              const std::string& help) {
+  app_->add_option(name, value, help)->type_name("");
 }
 
 void Command::Exclusive(const std::string& first, const std::string& second) {
@@ -178,6 +184,11 @@ Command Program::Add(const std::string& name, const std::string& description,
   app->set_version_flag("--version", absl::StrCat(app_->get_name(), " ", kVersion));
   subcommands_.push_back({app, std::move(run)});
   return Command(app);
+}
+
+Command Program::AddOnly(std::function<absl::Status()> run) {
+  subcommands_.push_back({app_.get(), std::move(run)});
+  return Command(app_.get());
 }
 
 int Program::Main(int argc, const char* const* argv) {

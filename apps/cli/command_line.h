@@ -45,6 +45,7 @@ class Command {
 
   // A word that must be given, without a flag before it. After "--" it may start with a dash.
   void Operand(const std::string& name, std::string& value, const std::string& help);
+  void OptionalOperand(const std::string& name, std::string& value, const std::string& help);
 
   // Any other kind of value. An error from `store` is a usage error.
   void Option(const std::string& name, const std::string& placeholder,
@@ -82,6 +83,9 @@ class Program {
     const auto flags = std::make_shared<std::remove_cvref_t<Flags>>();
     return std::pair(Add(name, description, [flags, run] { return run(*flags); }), flags.get());
   }
+
+  // In place of Add, for a program that does one thing, and so has flags but no subcommands.
+  Command AddOnly(std::function<absl::Status()> run);
 
   // Returns the exit status. Any error has been printed by then, as one line on stderr.
   int Main(int argc, const char* const* argv);

@@ -27,6 +27,7 @@ flit_library(
     deps = [
         ":grpc_calls",
         "//apps/cli:command_line",
+        "//rpc/protobuf",
     ],
 ) for peer in ("etcd", "grpc")]
 

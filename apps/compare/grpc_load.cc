@@ -5,6 +5,7 @@
 #include <grpcpp/impl/rpc_service_method.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/support/async_unary_call.h>
+#include <unistd.h>
 
 #include <deque>
 #include <memory>
@@ -16,6 +17,8 @@
 #include "flit/apps/compare/grpc_calls.h"
 #include "flit/apps/compare/grpc_streams.h"
 #include "flit/apps/harness/listening.h"
+#include "flit/rpc/protobuf/method_id.h"
+#include "flit/rpc/server.h"
 
 namespace flit::apps {
 namespace {
@@ -125,6 +128,21 @@ absl::Status Serve(const Flags& flags) {
   }
 }
 
+// The same method as a Flit server, to stand behind flit-gateway.
+absl::Status ServeOnFlit(const Flags& flags) {
+  const ServerOptions options = {
+      .endpoint = {.transport = "udp", .spin = flags.load.spin ? kForever : Duration()}};
+  const absl::StatusOr<Server> server = Server::Start(options, [&](Endpoint& endpoint, int) {
+    endpoint.Handle(MethodIdOf("flit.Compare.Call"),
+                    [reply = endpoint.Allocate(flags.reply).Share()](Request request) {
+                      std::move(request).Reply(reply);
+                    });
+  });
+  if (!server.ok()) return server.status();
+  AnnounceListening(server->address());
+  while (true) pause();
+}
+
 absl::Status Call(Flags flags) {
   GrpcLoad& load = flags.load;
   if (!flags.unix_socket.empty()) load.address = "unix:" + flags.unix_socket;
@@ -172,6 +190,9 @@ int Main(int argc, char** argv) {
   Command server =
       program.Add("server", "Answers on loopback until it is killed", [&] { return Serve(flags); });
   AddSharedFlags(server, flags);
+  Command flit_server = program.Add("flit-server", "The same over Flit, for flit-gateway",
+                                    [&] { return ServeOnFlit(flags); });
+  AddSharedFlags(flit_server, flags);
   Command call = program.Add("call", "Keeps calls in flight", [&] { return Call(flags); });
   call.Address("--connect", flags.load.address, "The server");
   call.Require("--connect");

@@ -5,6 +5,13 @@ load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
 package(default_visibility = ["//visibility:public"])
 
 flit_library(
+    name = "listen",
+    hdrs = ["listen.h"],
+    visibility = ["//apps/examples:__subpackages__"],
+    deps = ["//rpc"],
+)
+
+flit_library(
     name = "or_exit",
     hdrs = ["or_exit.h"],
     visibility = ["//apps/examples:__subpackages__"],

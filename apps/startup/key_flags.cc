@@ -8,9 +8,6 @@
 #include "flit/transport/address.h"
 
 namespace flit::apps {
-namespace {
-
-// No host name but "localhost" counts, since any other could resolve to a different address later.
 bool IsLoopback(const std::string& host) {
   in_addr ipv4{};
   in6_addr ipv6{};
@@ -19,8 +16,6 @@ bool IsLoopback(const std::string& host) {
           ntohl(ipv4.s_addr) >> 24 == IN_LOOPBACKNET) ||
          (inet_pton(AF_INET6, host.c_str(), &ipv6) == 1 && IN6_IS_ADDR_LOOPBACK(&ipv6));
 }
-
-}  // namespace
 
 void KeyFlags::AddTo(Command& command) {
   command.Option("--key-file", "FILE", "", "Authenticate and encrypt, with the keys in this file",

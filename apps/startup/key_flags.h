@@ -11,6 +11,9 @@
 
 namespace flit::apps {
 
+// No host name but "localhost" counts, since any other could resolve to a different address later.
+bool IsLoopback(const std::string& host);
+
 // --key-file, which is read as the command line is, and --insecure.
 struct KeyFlags {
   void AddTo(Command& command);

@@ -1,5 +1,7 @@
 #include "flit/apps/support/errors.h"
 
+#include <utf8.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -13,6 +15,17 @@ namespace {
 
 constexpr char kUsageMark[] = "flit.apps/usage";
 constexpr char kPlainMark[] = "flit.apps/plain";
+
+// The two sets of control characters, and those that reverse the direction of what follows.
+bool SteersTerminal(uint32_t character) {
+  return character < 0x20 || (character >= 0x7F && character <= 0x9F) ||
+         (character >= 0x202A && character <= 0x202E) ||
+         (character >= 0x2066 && character <= 0x2069);
+}
+
+void AppendInHex(std::string_view bytes, std::string& text) {
+  for (const char byte : bytes) absl::StrAppendFormat(&text, "\\x%02x", static_cast<uint8_t>(byte));
+}
 
 }  // namespace
 
@@ -51,13 +64,18 @@ int ExitStatus(const absl::Status& status) {
 
 std::string OneLine(std::string_view text) {
   std::string line;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x20 || byte == 0x7F) {
-      absl::StrAppendFormat(&line, "\\x%02x", byte);
-    } else {
-      line += c;
+  for (auto at = text.begin(); at != text.end();) {
+    const auto invalid = utf8::find_invalid(at, text.end());
+    while (at != invalid) {
+      const auto start = at;
+      const uint32_t character = utf8::unchecked::next(at);
+      if (SteersTerminal(character)) {
+        AppendInHex({start, at}, line);
+      } else {
+        line.append(start, at);
+      }
     }
+    if (at != text.end()) AppendInHex({&*at++, 1}, line);
   }
   return line;
 }

@@ -25,8 +25,8 @@ absl::Status WithContext(std::string_view context, const absl::Status& status);
 // 0 for OK, 2 for a UsageError, and otherwise 1.
 int ExitStatus(const absl::Status& status);
 
-// Escapes control characters, so that text from a user or a peer stays on one line and cannot
-// steer the terminal.
+// Escapes control characters, and bytes that are not UTF-8, so that text from a user or a peer
+// stays on one line and cannot steer the terminal.
 std::string OneLine(std::string_view text);
 
 // Writes OneLine(text) and a newline to stderr.

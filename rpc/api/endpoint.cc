@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/rpc/api/check_options.h"
+#include "flit/rpc/api/inspection.h"
 #include "flit/rpc/api/open_rails.h"
 #include "flit/rpc/runtime/core.h"
 #include "flit/rpc/runtime/inherited.h"
@@ -64,6 +65,7 @@ Endpoint::Endpoint(const EndpointOptions& options, internal::OpenedRails rails,
     : core_(new Core(options, std::move(rails.devices), std::move(rails.environment),
                      std::move(shard))) {
   core_->SetStreams(std::make_unique<internal::EndpointStreams>(*core_));
+  if (!options.listen.empty()) internal::ServeInspection(*core_);
 }
 
 Endpoint::Endpoint(Endpoint&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}

@@ -136,6 +136,7 @@ class Client {
   // Closes every session that exists now. It may be called again for later ones.
   void CloseAll(const absl::Status& status);
 
+  const ObjectPool<ClientSession>& sessions() const { return sessions_; }
   size_t session_count() const { return sessions_.size(); }
   size_t CountSessionsWithHandles() const;
   size_t reserved_bytes() const { return client_.memory.reserved_bytes(); }

@@ -76,6 +76,11 @@ struct ClientCall : ListNode, CallMessages {
   };
 };
 
+// Whether calls of this method carry metadata, and pass through interceptors.
+inline bool TakesContext(MethodId method) {
+  return method < kFirstReservedMethod || method == kReflectionMethod || method == kStatsMethod;
+}
+
 inline CallId IdOf(ClientCall& call) { return CallId{ObjectPool<ClientCall>::IdOf(&call)}; }
 
 inline ClientCall& CallOf(const Transfer& transfer) {

@@ -8,7 +8,7 @@
 namespace flit::internal {
 
 bool ClientContext::AddContext(ClientCall& call, CallOptions* given) {
-  if (call.method >= kFirstReservedMethod) return true;
+  if (!TakesContext(call.method)) return true;
   CallOptions none;
   CallOptions& chosen = given != nullptr ? *given : none;
   const Lineage* parent = chosen.parent.lineage();

@@ -45,7 +45,7 @@ void ClientSession::StartOrRefuse(ClientCall& call) {
   if (client_.has_interceptors && call.extras == nullptr && !client_.AddContext(call, nullptr))
     return;
   const Limits& limits = client_.options.limits;
-  if (call.method >= kFirstReservedMethod && call.method != kHealthMethod) {
+  if (!TakesContext(call.method) && call.method != kHealthMethod) {
     call.status = absl::InvalidArgumentError(absl::StrCat("method ", call.method, " is reserved"));
   } else if (call.request.size() > limits.max_message_bytes) {
     call.status = absl::InvalidArgumentError(

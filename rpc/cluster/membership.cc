@@ -55,9 +55,12 @@ void Membership::SetAddresses(const std::vector<std::string>& addresses) {
   Relist();
 }
 
-ReplicaThread* Membership::FirstThreadAt(std::string_view address) const {
+ReplicaThread* Membership::ThreadAt(std::string_view address, int number) const {
   const auto found = replicas_.find(address);
-  return found == replicas_.end() ? nullptr : found->second.threads.front();
+  if (found == replicas_.end()) return nullptr;
+  const std::vector<ReplicaThread*>& threads = found->second.threads;
+  const auto thread = std::ranges::find(threads, number, &ReplicaThread::number);
+  return thread == threads.end() ? nullptr : *thread;
 }
 
 void Membership::AddThread(Replica& replica, const std::string& address, int number) {

@@ -26,7 +26,7 @@ class Membership {
 
   // Null if that thread is gone.
   ReplicaThread* Find(uint64_t id) const { return threads_.Find(id); }
-  ReplicaThread* FirstThreadAt(std::string_view address) const;
+  ReplicaThread* ThreadAt(std::string_view address, int number) const;
   // The listed servers' threads, in the order of their addresses.
   const std::vector<ReplicaThread*>& listed() const { return listed_; }
   template <typename Visit>

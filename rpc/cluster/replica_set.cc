@@ -166,9 +166,9 @@ void ReplicaSet::Pin(std::string_view address) {
   if (Router* router = OwnedRouter("ReplicaSet::Pin")) router->Pin(address);
 }
 
-Session* ReplicaSet::session(std::string_view address) {
+Session* ReplicaSet::session(std::string_view address, int thread) {
   Router* router = OwnedRouter("ReplicaSet::session");
-  return router == nullptr ? nullptr : router->SessionTo(address);
+  return router == nullptr ? nullptr : router->SessionTo(address, thread);
 }
 
 ReplicaSetStats ReplicaSet::stats() const {

@@ -63,8 +63,9 @@ class ReplicaSet {
   // and not shutting down, whatever its health. An empty address ends that.
   void Pin(std::string_view address);
   // The session to a listed address, for a call that must go there; null if it is not listed. Do
-  // not keep the pointer, or Watch the session.
-  Session* session(std::string_view address);
+  // not keep the pointer, or Watch the session. The threads after the first are known once that
+  // has answered a call.
+  Session* session(std::string_view address, int thread = 0);
 
   ReplicaSetStats stats() const;
 

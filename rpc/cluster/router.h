@@ -43,7 +43,7 @@ class Router final : public CallRouter {
   bool Cancel(CallId id);
 
   void Pin(std::string_view address);
-  Session* SessionTo(std::string_view address) const;
+  Session* SessionTo(std::string_view address, int number) const;
   ReplicaSetStats Stats() const;
 
  private:

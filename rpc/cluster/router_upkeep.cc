@@ -55,8 +55,8 @@ void Router::Pin(std::string_view address) {
   OnChange();
 }
 
-Session* Router::SessionTo(std::string_view address) const {
-  ReplicaThread* thread = members_.FirstThreadAt(address);
+Session* Router::SessionTo(std::string_view address, int number) const {
+  ReplicaThread* thread = members_.ThreadAt(address, number);
   return thread == nullptr ? nullptr : &thread->session;
 }
 
@@ -67,7 +67,7 @@ void Router::OnChange() {
 }
 
 std::vector<ReplicaThread*> Router::BestThreads(Instant now) {
-  ReplicaThread* pinned = members_.FirstThreadAt(pinned_);
+  ReplicaThread* pinned = members_.ThreadAt(pinned_, 0);
   if (pinned != nullptr && pinned->is_open()) return {pinned};
 
   std::vector<ReplicaThread*> best;

@@ -20,6 +20,7 @@ class Admission {
 
   uint32_t max_message() const { return max_message_; }
   bool has_active_calls() const { return active_ != 0; }
+  uint32_t active_handlers() const { return active_ - exchanges_; }
 
   // Why a call of `size` bytes has to be refused, or kNone.
   [[gnu::always_inline]] Verdict Check(ServerContext& server, MethodId method, size_t size) const {

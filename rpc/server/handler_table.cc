@@ -54,9 +54,18 @@ absl::Status HandlerTable::Add(std::vector<MethodDefinition> methods,
                                            .most_active = most_active,
                                            .stream_handler = std::move(method.stream_handler),
                                            .stream_where = method.run_on,
-                                           .is_intercepted = !options.interceptors.server.empty()});
+                                           .is_intercepted = !options.interceptors.server.empty(),
+                                           .proto_files = std::move(method.proto_files)});
   }
   return absl::OkStatus();
+}
+
+std::map<MethodId, Method*> HandlerTable::Served() const {
+  std::map<MethodId, Method*> served;
+  for (const auto& [id, method] : methods_) {
+    if (id < kFirstReservedMethod) served.emplace(id, method.get());
+  }
+  return served;
 }
 
 void CountAnswer(MethodStats& stats, absl::StatusCode code, Duration latency) {

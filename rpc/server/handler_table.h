@@ -3,6 +3,7 @@
 
 #include <array>
 #include <list>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -33,10 +34,12 @@ struct Method {
   RunOn stream_where = kOnDispatchThread;
   bool is_intercepted = false;
   uint32_t active = 0;  // Calls that are queued, or in a handler that did not answer at once.
-  // The rest is the Dispatcher's.
+  // These three are the Dispatcher's.
   bool is_quick = false;  // It runs on the dispatch thread, and has lately been too quick to time.
   uint32_t in_backlog = 0;
   ServiceTime service_time = {};
+
+  ProtoFiles proto_files = {};
 };
 
 // Each Method stays at one address, since a handler may register another while it runs.
@@ -45,10 +48,14 @@ class HandlerTable {
   // Implements Endpoint::Register.
   absl::Status Add(std::vector<MethodDefinition> methods, const EndpointOptions& options);
   // For a method of Flit's own, which has a reserved id and no statistics.
-  void AddBuiltIn(MethodId id, Handler handler) {
-    methods_.emplace(id,
-                     new Method{std::move(handler), kOnDispatchThread, nullptr, {}, UINT32_MAX});
+  Method& AddBuiltIn(MethodId id, Handler handler) {
+    return *methods_
+                .emplace(id,
+                         new Method{std::move(handler), kOnDispatchThread, nullptr, {}, UINT32_MAX})
+                .first->second;
   }
+  // The application's methods, by id.
+  std::map<MethodId, Method*> Served() const;
   std::vector<MethodStats> Stats() const { return {stats_.begin(), stats_.end()}; }
 
   Method* Find(MethodId id) {

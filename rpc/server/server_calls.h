@@ -73,6 +73,7 @@ class ServerCalls final : public ServerTransfers::Owner {
   uint32_t max_message() const { return admission_.max_message(); }
   const Peer& peer() const override { return peer_; }
   bool has_active_calls() const { return admission_.has_active_calls(); }
+  uint32_t active_handlers() const { return admission_.active_handlers(); }
   bool keeps_replies() const { return !kept_.empty(); }
 
  private:

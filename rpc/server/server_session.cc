@@ -135,4 +135,10 @@ void ServerSession::Close(bool tell_client, uint32_t index) {
   calls_.Close(index);
 }
 
+size_t ServerSession::CountLinks() const {
+  if (extras_ == nullptr) return 1;
+  return 1 + std::ranges::count_if(extras_->further_links,
+                                   [](const auto& link) { return link != nullptr; });
+}
+
 }  // namespace flit::internal

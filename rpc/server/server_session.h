@@ -31,6 +31,8 @@ class ServerSession {
     return Usually(token == link_.terms().token) && Usually(!closed());
   }
   const ServerCalls& calls() const { return calls_; }
+  const ServerLink& first_link() const { return link_; }
+  size_t CountLinks() const;
 
   // Installs the session's cipher. With keys, call this before any packet.
   void Secure(KeyResponder& responder, const wire::Parameters& welcome);

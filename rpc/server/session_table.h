@@ -27,6 +27,8 @@ class SessionTable {
   SessionTable(ServerContext& server, HandshakeSetup& handshakes, const std::string& local_address);
 
   size_t open_sessions() const { return by_handshake_.size(); }
+  // It also has closed sessions whose handlers are running.
+  const ObjectPool<ServerSession>& sessions() const { return sessions_; }
 
   ServerSession* Find(uint32_t index, uint64_t token) const {
     ServerSession* session = sessions_.AtIndex(index);

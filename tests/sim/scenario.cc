@@ -273,6 +273,21 @@ class Scenario {
     ledger_.Require(are_done(), otherwise);
   }
 
+  // A push that the network has long delayed makes its client start one more exchange.
+  void AwaitSettlement() {
+    const auto calls_started = [&] {
+      uint64_t count = 0;
+      for (Node& node : nodes_) count += node.endpoint().stats().calls_started;
+      return count;
+    };
+    for (int round = 0; round < 20; ++round) {
+      const uint64_t before = calls_started();
+      network_.RunFor(1s + kLongestLease / 16);
+      if (calls_started() == before) return;
+    }
+    ledger_.Require(false, "exchanges go on although every stream has ended");
+  }
+
   void Recover() {
     network_.Heal();
     AwaitCalls("a call or stream hangs although the network has healed");
@@ -284,7 +299,7 @@ class Scenario {
       // Readers may still be pausing over the messages of streams that have ended.
       ledger_.Require(network_.RunUntil([&] { return stage_.streams.actors() == 0; }, 1min),
                       "a stream's reader or writer hangs");
-      network_.RunFor(1s + kLongestLease / 16);
+      AwaitSettlement();
       for (Node& node : nodes_) node.CheckNothingIsHeld();
     }
     network_.RunFor(30s + 2 * kLongestLease);  // Past every long delay and lease.

@@ -66,6 +66,11 @@ TEST(Scenario, AForgedResetDoesNotMakeARailSeemToBeAnotherEndpoints) {
   EXPECT_EQ(RunScenario(571'464, Story::kShort).violation, "");
 }
 
+// The push comes four seconds after its stream has ended.
+TEST(Scenario, ALatePushLeavesNothingHeld) {
+  EXPECT_EQ(RunScenario(709'341, Story::kShort).violation, "");
+}
+
 TEST(Scenario, ASeedReplaysExactly) {
   for (uint64_t seed = 1; seed <= 10; ++seed) {
     const uint64_t history = RunScenario(seed).history;

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2154  # calls.sh sets cpus, seconds and device.
 
 prepare_grpc() {
-  require_needs libgrpc++-dev=module:grpc++
+  require grpc
   GRPC_LOAD=$(build_target //apps/compare:grpc-load)
   echo "gRPC $(pkg-config --modversion grpc++): the best in each round of spinning or sleeping, one" \
     "connection or four, and default or large buffers, or for a stream of holding messages back or not; beside shm, over a Unix socket"

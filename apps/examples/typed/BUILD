@@ -13,6 +13,7 @@ flit_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":greeter",
+        "//apps/examples:listen",
         "//apps/examples:or_exit",
         "//rpc",
     ],

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "apps/examples/listen.h"
 #include "apps/examples/or_exit.h"
 #include "apps/examples/typed/greeter.flit.h"
 #include "flit/rpc/server.h"
@@ -37,10 +38,12 @@ flit::Task<> Greet(Greeter::Client<flit::Session> client) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
   FriendlyGreeter greeter;  // Outlives the server.
   const flit::Server server = OrExit(flit::Server::Start(
-      {}, [&](flit::Endpoint& endpoint, int) { return greeter.Register(endpoint); }));
+      {.listen = ListenAddress(argc, argv)},
+      [&](flit::Endpoint& endpoint, int) { return greeter.Register(endpoint); }));
+  if (argc > 1) ServeUntilKilled(server);
 
   // A channel polls for itself, and any thread may use it.
   const flit::Channel channel = OrExit(flit::Channel::Create(server.address()));

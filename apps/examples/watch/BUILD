@@ -12,6 +12,7 @@ flit_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":settings",
+        "//apps/examples:listen",
         "//apps/examples:or_exit",
         "//rpc",
     ],

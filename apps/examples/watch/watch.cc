@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/examples/listen.h"
 #include "apps/examples/or_exit.h"
 #include "apps/examples/watch/settings.flit.h"
 #include "flit/rpc/server.h"
@@ -113,12 +114,14 @@ void Print(const char* label, const std::optional<Setting>& setting) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
   SettingsService service;
-  flit::ServerOptions options;
+  flit::ServerOptions options = {.listen = ListenAddress(argc, argv)};
   options.endpoint.interceptors.server = {LogLatency, CheckTenant};
   const flit::Server server = OrExit(flit::Server::Start(
       options, [&](flit::Endpoint& endpoint, int) { return service.Register(endpoint); }));
+  if (argc > 1) ServeUntilKilled(server);
+
   const flit::Channel channel = OrExit(flit::Channel::Create(server.address()));
   const Settings::Client client(channel);
 

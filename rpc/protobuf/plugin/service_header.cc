@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "flit/rpc/protobuf/plugin/comments.h"
+#include "flit/rpc/protobuf/plugin/embedded_files.h"
 #include "flit/rpc/protobuf/plugin/method_patterns.h"
 #include "flit/rpc/protobuf/plugin/names.h"
 #include "flit/rpc/protobuf/plugin/text_fields.h"
@@ -31,6 +32,17 @@ $body$
 constexpr char kRuntime[] = R"(#include "flit/rpc/protobuf/calling.h"
 #include "flit/rpc/protobuf/serving.h"
 #include "flit/rpc/protobuf/streaming.h"
+)";
+
+// All the services of a file share it, so it has the name of the first.
+constexpr char kFiles[] = R"(
+struct FlitFilesOf$first$ {
+  static ::std::span<const ::std::string_view> Get() {
+    static constexpr ::std::string_view kFiles[] = {$files$
+    };
+    return kFiles;
+  }
+};
 )";
 
 constexpr char kService[] = R"(
@@ -68,6 +80,7 @@ $calls$
     [[nodiscard]] ::absl::Status Register(::flit::Endpoint& endpoint,
                                           [[maybe_unused]] const Placement& placement) {
       ::std::vector<::flit::MethodDefinition> methods;$definitions$
+      for (auto& method : methods) method.proto_files = [] { return FlitFilesOf$first$::Get(); };
       return endpoint.Register(::std::move(methods));
     }
 $handlers$  };
@@ -129,12 +142,14 @@ std::string ForEachMethod(const pb::ServiceDescriptor& service, const TextFields
 
 std::string Services(const pb::FileDescriptor& file) {
   const std::vector<std::string> names = ServiceNames(file);
-  std::string text;
+  std::string text =
+      absl::StrReplaceAll(kFiles, {{"$first$", names.front()}, {"$files$", EmbeddedFiles(file)}});
   for (int i = 0; i < file.service_count(); ++i) {
     const pb::ServiceDescriptor& service = *file.service(i);
     const TextFields text_fields(service);
     const auto each = [&](auto pattern) { return ForEachMethod(service, text_fields, pattern); };
     text += absl::StrReplaceAll(kService, {{"$service$", names[i]},
+                                           {"$first$", names.front()},
                                            {"$comment$", CommentOn(service, "")},
                                            {"$text$", text_fields.Table()},
                                            {"$descriptions$", each(kDescription)},

@@ -1,0 +1,42 @@
+// One thread's share of the calls from gRPC clients.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "flit/apps/gateway/flags.h"
+#include "flit/apps/gateway/flit_backend.h"
+#include "flit/apps/gateway/pump.h"
+
+namespace flit::apps::gateway {
+
+class Lane {
+ public:
+  static absl::StatusOr<std::unique_ptr<Lane>> Create(const Flags& flags, const Replicas& replicas,
+                                                      std::shared_ptr<const Schema> files);
+  // Once it has started, shut the gRPC server down first. It waits for its calls to end.
+  ~Lane();
+
+  // The arguments must outlive this.
+  void Start(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue);
+  // From now on health checks say that it is not serving.
+  void BeginShutdown();
+
+ private:
+  Lane(Endpoint endpoint, size_t max_message)
+      : endpoint_(std::move(endpoint)), mailbox_(endpoint_.mailbox()), max_message_(max_message) {}
+
+  Task<> ServeNextCall(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue);
+  Task<> Route(GrpcCall& call);
+
+  Endpoint endpoint_;
+  const Mailbox mailbox_;
+  const size_t max_message_;
+  std::optional<FlitBackend> backend_;
+  size_t calls_ = 0;  // Those that have begun, and those that wait for a client.
+  std::optional<Pump> pump_;
+  std::thread thread_;
+};
+
+}  // namespace flit::apps::gateway
