@@ -27,7 +27,7 @@ flit_library(
     deps = [
         ":grpc_calls",
         "//apps/cli:command_line",
-        "//rpc/protobuf",
+        "//apps/gateway:headers",
     ],
 ) for peer in ("etcd", "grpc")]
 

@@ -16,6 +16,7 @@
 #include "flit/apps/cli/report.h"
 #include "flit/apps/compare/grpc_calls.h"
 #include "flit/apps/compare/grpc_streams.h"
+#include "flit/apps/gateway/tune_for_grpc.h"
 #include "flit/apps/harness/listening.h"
 #include "flit/rpc/protobuf/method_id.h"
 #include "flit/rpc/server.h"
@@ -130,8 +131,7 @@ absl::Status Serve(const Flags& flags) {
 
 // The same method as a Flit server, to stand behind flit-gateway.
 absl::Status ServeOnFlit(const Flags& flags) {
-  const ServerOptions options = {
-      .endpoint = {.transport = "udp", .spin = flags.load.spin ? kForever : Duration()}};
+  const ServerOptions options = {.endpoint = {.spin = flags.load.spin ? kForever : Duration()}};
   const absl::StatusOr<Server> server = Server::Start(options, [&](Endpoint& endpoint, int) {
     endpoint.Handle(MethodIdOf("flit.Compare.Call"),
                     [reply = endpoint.Allocate(flags.reply).Share()](Request request) {
@@ -185,6 +185,7 @@ void AddSharedFlags(Command& command, Flags& flags) {
 }
 
 int Main(int argc, char** argv) {
+  TuneProcessForGrpc();
   Flags flags;
   Program program("grpc-load", "Measures gRPC, for tools/compare.");
   Command server =

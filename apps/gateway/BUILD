@@ -1,4 +1,4 @@
-# flit-gateway, which joins gRPC and Flit. Nothing else may depend on it, since it links gRPC. See
+# flit-gateway, which joins gRPC and Flit. No library may depend on it, since it links gRPC. See
 # docs/flit-gateway.md.
 
 load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
@@ -12,6 +12,7 @@ flit_proto_library(
 flit_library(
     name = "headers",
     hdrs = glob(["*.h"]),
+    visibility = ["//apps/compare:__pkg__"],
     deps = [
         ":protos",
         "//apps/schema",

@@ -28,11 +28,10 @@ void Flags::AddTo(Command& command) {
                "Serve other hosts without TLS, or with --to-grpc without a key");
   tls.AddTo(command);
   files.AddTo(command);
-  command.Count("--threads", threads, 1, 256, "Pairs of threads, one for gRPC and one for Flit");
+  command.Count("--threads", threads, 1, 256, "Threads that pass calls on");
   command.Size("--max-message", max_message, kMaxMessageBytes, "The largest message, either way");
   command.Time("--grace", grace, Duration::zero(), "How long calls may go on after SIGTERM");
-  command.Time("--spin", spin, Duration::zero(),
-               "How long a thread for Flit polls before sleeping");
+  command.Time("--spin", spin, Duration::zero(), "How long a thread polls before sleeping");
   transport.AddTo(command);
 }
 

@@ -31,7 +31,7 @@ struct Flags {
   bool insecure = false;
   uint64_t threads = 1;
   uint64_t max_message = Limits().max_message_bytes;
-  // Polling for Flit's packets would take the processor from gRPC, which needs far more of it.
+  // A gateway often shares its host with the server, from which polling would take a processor.
   Duration spin = {};
   Duration grace = std::chrono::seconds(5);
   TlsFlags tls;

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "flit/apps/gateway/pump.h"
+#include "flit/apps/gateway/operation.h"
 #include "flit/apps/gateway/translate.h"
 #include "flit/rpc/pending_call.h"
 

@@ -17,10 +17,13 @@ absl::StatusOr<std::unique_ptr<Lane>> Lane::Create(const Flags& flags, const Rep
                                                    std::shared_ptr<const Schema> files) {
   absl::StatusOr<Endpoint> endpoint = Endpoint::Create(flags.FlitOptions());
   if (!endpoint.ok()) return endpoint.status();
-  std::unique_ptr<Lane> lane(new Lane(*std::move(endpoint), flags.max_message));
+  std::unique_ptr<Lane> lane(new Lane(*std::move(endpoint), flags));
   absl::StatusOr<ReplicaSet> set = ReplicaSet::Create(lane->endpoint_, replicas);
   if (!set.ok()) return set.status();
   lane->backend_.emplace(lane->endpoint_, *std::move(set), std::move(files));
+  absl::StatusOr<std::unique_ptr<JointLoop>> loop = JointLoop::Create(lane->endpoint_);
+  if (!loop.ok()) return loop.status();
+  lane->loop_ = *std::move(loop);
   return lane;
 }
 
@@ -29,11 +32,10 @@ Lane::~Lane() {
 }
 
 void Lane::Start(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue) {
-  pump_.emplace(queue, mailbox_);
   endpoint_.DetachThread();
   thread_ = std::thread([this, &service, &queue] {
     for (size_t i = 0; i < kWaitingCalls; ++i) endpoint_.Spawn(ServeNextCall(service, queue));
-    while (calls_ != 0) endpoint_.RunOnce();
+    loop_->Run(queue, flags_.spin, [this] { return calls_ == 0; });
     endpoint_.DetachThread();
   });
 }
@@ -44,7 +46,7 @@ void Lane::BeginShutdown() {
 
 Task<> Lane::ServeNextCall(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue) {
   ++calls_;
-  GrpcCall call(max_message_);
+  GrpcCall call(flags_.max_message);
   const bool has_come = co_await call.Accept(service, queue);
   if (has_come) {
     endpoint_.Spawn(ServeNextCall(service, queue));

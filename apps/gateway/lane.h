@@ -7,12 +7,13 @@
 
 #include "flit/apps/gateway/flags.h"
 #include "flit/apps/gateway/flit_backend.h"
-#include "flit/apps/gateway/pump.h"
+#include "flit/apps/gateway/joint_loop.h"
 
 namespace flit::apps::gateway {
 
 class Lane {
  public:
+  // `flags` must outlive it.
   static absl::StatusOr<std::unique_ptr<Lane>> Create(const Flags& flags, const Replicas& replicas,
                                                       std::shared_ptr<const Schema> files);
   // Once it has started, shut the gRPC server down first. It waits for its calls to end.
@@ -24,18 +25,18 @@ class Lane {
   void BeginShutdown();
 
  private:
-  Lane(Endpoint endpoint, size_t max_message)
-      : endpoint_(std::move(endpoint)), mailbox_(endpoint_.mailbox()), max_message_(max_message) {}
+  Lane(Endpoint endpoint, const Flags& flags)
+      : endpoint_(std::move(endpoint)), mailbox_(endpoint_.mailbox()), flags_(flags) {}
 
   Task<> ServeNextCall(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue);
   Task<> Route(GrpcCall& call);
 
   Endpoint endpoint_;
   const Mailbox mailbox_;
-  const size_t max_message_;
+  const Flags& flags_;
   std::optional<FlitBackend> backend_;
   size_t calls_ = 0;  // Those that have begun, and those that wait for a client.
-  std::optional<Pump> pump_;
+  std::unique_ptr<JointLoop> loop_;
   std::thread thread_;
 };
 

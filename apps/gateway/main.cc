@@ -5,6 +5,7 @@
 #include "flit/apps/cli/server_output.h"
 #include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/gateway/flags.h"
+#include "flit/apps/gateway/tune_for_grpc.h"
 #include "flit/apps/schema/protobuf_versions.h"
 #include "flit/apps/support/errors.h"
 
@@ -12,6 +13,7 @@ namespace flit::apps::gateway {
 namespace {
 
 absl::Status Serve(const Flags& flags) {
+  TuneProcessForGrpc();
   CatchStopSignals();
   if (absl::Status status = QueueOutput(); !status.ok()) return status;
   flags.transport.keys.ReloadOnHangup();

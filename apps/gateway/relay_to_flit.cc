@@ -49,9 +49,9 @@ Task<absl::StatusOr<grpc::ByteBuffer>> CallFlit(FlitBackend& backend, GrpcCall& 
                                     .idempotent = method.shape.idempotent,
                                     .metadata = metadata.empty() ? nullptr : &metadata,
                                     .reply_metadata = &reply_metadata});
-  const absl::StatusOr<MsgBuf> reply = co_await call.Await(std::move(pending));
+  absl::StatusOr<MsgBuf> reply = co_await call.Await(std::move(pending));
   if (!reply.ok()) co_return reply.status();
-  co_return ToGrpcBytes(reply->text());
+  co_return ShareWithGrpc(std::move(*reply).Share());
 }
 
 Task<> RelayUnary(FlitBackend& backend, GrpcCall& call, FlitBackend::Method method) {
@@ -82,7 +82,7 @@ Task<> PassResponsesToGrpc(const ClientStream& stream, GrpcCall& call) {
   bool has_written = false;
   while (const std::optional<SharedBuf> message = co_await stream.ReadAsync()) {
     if (!std::exchange(has_written, true)) call.AddHeaders(stream.reply_metadata());
-    const bool is_open = co_await call.Write(ToGrpcBytes(message->text()));
+    const bool is_open = co_await call.Write(ShareWithGrpc(*message));
     if (!is_open) stream.Cancel();
   }
   const absl::Status status = co_await stream.EndAsync();

@@ -38,7 +38,7 @@ Task<> PassRequestsToGrpc(const ServerStream& stream, grpc::GenericClientAsyncRe
   bool is_open = true;
   while (const std::optional<SharedBuf> message = co_await stream.ReadAsync()) {
     if (!is_open) continue;
-    call.Write(ToGrpcBytes(message->text()), &write);
+    call.Write(ShareWithGrpc(*message), &write);
     is_open = co_await write;
   }
   if (!is_open || stream.ended()) co_return;
@@ -123,7 +123,8 @@ Task<> GrpcRelay::RelayCall(std::string path, Request request) {
   ++calls_;
   grpc::ClientContext context;
   Inherit(request, context);
-  const auto call = stub_.PrepareUnaryCall(&context, path, ToGrpcBytes(request.text()), &queue_);
+  const auto call =
+      stub_.PrepareUnaryCall(&context, path, ShareWithGrpc(request.ShareBody()), &queue_);
   grpc::ByteBuffer reply;
   grpc::Status status;
   Operation finish;

@@ -39,6 +39,16 @@ grpc::ByteBuffer ToGrpcBytes(std::string_view bytes) {
   return {&slice, 1};
 }
 
+grpc::ByteBuffer ShareWithGrpc(SharedBuf bytes) {
+  constexpr size_t kLargestCopied = 8 << 10;
+  if (bytes.size() <= kLargestCopied) return ToGrpcBytes(bytes.text());
+  auto* const kept = new SharedBuf(std::move(bytes));
+  const grpc::Slice slice(
+      const_cast<std::byte*>(kept->data()), kept->size(),
+      [](void* buffer) { delete static_cast<SharedBuf*>(buffer); }, kept);
+  return {&slice, 1};
+}
+
 MsgBuf CopyBytesInto(const grpc::ByteBuffer& bytes, MsgBuf into) {
   auto* next = reinterpret_cast<uint8_t*>(into.data());
   for (const grpc::Slice& slice : SlicesOf(bytes))

@@ -22,6 +22,8 @@ using GrpcMetadata = std::multimap<grpc::string_ref, grpc::string_ref>;
 inline constexpr char kDidNotRunKey[] = "flit-did-not-run";
 
 grpc::ByteBuffer ToGrpcBytes(std::string_view bytes);
+// This one copies only a small message.
+grpc::ByteBuffer ShareWithGrpc(SharedBuf bytes);
 // `into` has the size of `bytes`.
 MsgBuf CopyBytesInto(const grpc::ByteBuffer& bytes, MsgBuf into);
 // `allocator` is an endpoint, or anything else that has its Allocate.
