@@ -168,6 +168,7 @@ prefix(
         "//apps/masstree/cli:flit-masstree",
         "//apps/pm/cli:flit-pm",
         "//apps/raft/cli:flit-raft",
+        "//apps/shell:flit-cli",
         "//rpc/protobuf/plugin:protoc-gen-flit",
     ],
 )

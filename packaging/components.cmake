@@ -27,6 +27,7 @@ _flit_sources(flit rpc_core "-fno-tree-slp-vectorize"
   rpc/api/dispatch_thread.cc
   rpc/api/endpoint.cc
   rpc/api/health.cc
+  rpc/api/inspection.cc
   rpc/api/mailbox.cc
   rpc/api/memory_region.cc
   rpc/api/metrics.cc
@@ -326,6 +327,7 @@ _flit_sources(erpc-verbs rpc_erpc_verbs ""
 
 _flit_sources(protoc-gen-flit rpc_protobuf_plugin_generator ""
   rpc/protobuf/plugin/comments.cc
+  rpc/protobuf/plugin/embedded_files.cc
   rpc/protobuf/plugin/generator.cc
   rpc/protobuf/plugin/method_patterns.cc
   rpc/protobuf/plugin/names.cc

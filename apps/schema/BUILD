@@ -5,8 +5,6 @@ load("//tools/bazel:proto.bzl", "flit_proto_library")
 
 package(default_visibility = ["//:__subpackages__"])
 
-exports_files(["inspection.proto"])
-
 flit_proto_library(
     name = "inspection",
     srcs = ["inspection.proto"],

@@ -17,7 +17,8 @@ namespace {
 // This bounds the reply, and the time that it takes from the dispatch thread.
 constexpr size_t kMostListedSessions = 1000;
 
-ProtoWriter Reflect(Core& core, std::string_view wanted) {
+ProtoWriter Reflect(Core& core, const Request& request) {
+  const std::string_view wanted = request.text();
   const std::string service = std::string(wanted) + ".";
   absl::flat_hash_set<const std::string_view*> seen_lists;
   absl::flat_hash_set<std::string_view> seen_files;
@@ -58,8 +59,7 @@ ProtoWriter DescribeIncoming(const ServerSession& session) {
       .Number(5, session.calls().active_handlers());
 }
 
-ProtoWriter DescribeOutgoing(const ClientSession& session) {
-  const SessionStats stats = session.stats();
+ProtoWriter DescribeOutgoing(const ClientSession& session, const SessionStats& stats) {
   const bool is_up = session.state() == SessionState::kConnected;
   return ProtoWriter()
       .Bytes(1, session.address())
@@ -99,15 +99,20 @@ void ListSessions(const ObjectPool<Session>& sessions, Write write) {
   }
 }
 
-ProtoWriter TellStats(Core& core, std::string_view /*request*/) {
+// Parties with different keys may distrust each other, so none sees another's sessions.
+ProtoWriter TellStats(Core& core, const Request& request) {
+  const std::string& key = request.peer().key;
   ProtoWriter reply;
   WriteFigures(core.Stats(), reply);
   ListSessions(core.server().sessions(), [&](const ServerSession& session) {
-    if (!session.closed()) reply.Nested(2, DescribeIncoming(session));
-    return !session.closed();
+    if (session.closed() || session.calls().peer().key != key) return false;
+    reply.Nested(2, DescribeIncoming(session));
+    return true;
   });
   ListSessions(core.client().sessions(), [&](const ClientSession& session) {
-    reply.Nested(3, DescribeOutgoing(session));
+    const SessionStats stats = session.stats();
+    if (!stats.key.empty() && stats.key != key) return false;
+    reply.Nested(3, DescribeOutgoing(session, stats));
     return true;
   });
   for (const auto& [id, method] : core.server_context().handlers.Served())
@@ -116,13 +121,13 @@ ProtoWriter TellStats(Core& core, std::string_view /*request*/) {
 }
 
 void AddInspection(Core& core, MethodId id, const char* name,
-                   ProtoWriter (*answer)(Core&, std::string_view)) {
+                   ProtoWriter (*answer)(Core&, const Request&)) {
   ServerContext& server = core.server_context();
   Method& method = server.handlers.AddBuiltIn(id, [&core, answer](Request request) {
     // Until the set-up is over, the list of methods would be incomplete.
     if (core.server_context().starting)
       return std::move(request).Refuse(Explain(Verdict::kStarting, request.method()));
-    MsgBuf reply = request.Copy(answer(core, request.text()).bytes());
+    MsgBuf reply = request.Copy(answer(core, request).bytes());
     std::move(request).Reply(std::move(reply));
   });
   method.name = name;

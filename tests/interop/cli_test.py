@@ -10,7 +10,7 @@ import signal
 import subprocess
 import unittest
 
-from support import (CLI, PATIENCE, PROBE_PROTO, ProgramTest, make_file, make_key_file, probe, run, wait_until)
+from support import CLI, PATIENCE, PROBE_PROTO, ProgramTest, make_file, make_key_file, probe, run, wait_until
 
 HOSTILE = "a\x1b[2Jb\x07\x7f\u009b31m\u202e\r\nc"
 CONTROLS = "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]"
@@ -35,14 +35,21 @@ class CliTest(ProgramTest):
         return result.stdout.decode()
 
     def call(self, method, *words, stdin=b""):
-        return [json.loads(line) for line in self.output("call", "probe.Probe/" + method, *words, stdin=stdin).splitlines()]
+        return [
+            json.loads(line) for line in self.output("call", "probe.Probe/" + method, *words, stdin=stdin).splitlines()
+        ]
 
     def count(self, name):
         return self.call("Inspect")[0].get("counts", {}).get(name, 0)
 
     def spawn(self, method, *words):
-        client = subprocess.Popen([CLI, "call", "--connect", self.server.address, "probe.Probe/" + method, *words],
-                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0)
+        client = subprocess.Popen(
+            [CLI, "call", "--connect", self.server.address, "probe.Probe/" + method, *words],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+        )
         self.addCleanup(client.__exit__, None, None, None)
         self.addCleanup(client.kill)
         return client
@@ -51,45 +58,69 @@ class CliTest(ProgramTest):
 class Describing(CliTest):
     def test_list(self):
         self.assertEqual(self.output("list"), "grpc.testing.TestService\nprobe.Probe\n")
-        self.assertEqual(self.output("list", "probe.Probe").split(),
-                         sorted(method.full_name for method in probe.DESCRIPTOR.services_by_name["Probe"].methods))
+        self.assertEqual(
+            self.output("list", "probe.Probe").split(),
+            sorted(method.full_name for method in probe.DESCRIPTOR.services_by_name["Probe"].methods),
+        )
         self.assert_exits(self.cli("list", "grpc.testing.UnimplementedService"), 1, "no service")
 
     def test_describe(self):
         self.assertIn("rpc Chat(stream .probe.Sample) returns (stream .probe.Sample);", self.output("describe"))
-        for symbol, text in (("probe.Probe/Echo", "is a method, with the id"), (".probe.Sample", "uint64 big_number = 4;"),
-                             ("probe.Sample.Colour", "NAVY = 1;"), ("probe.Sample.text", "is a field"),
-                             ("google.protobuf.Timestamp", "int64 seconds = 1;")):
+        for symbol, text in (
+            ("probe.Probe/Echo", "is a method, with the id"),
+            (".probe.Sample", "uint64 big_number = 4;"),
+            ("probe.Sample.Colour", "NAVY = 1;"),
+            ("probe.Sample.text", "is a field"),
+            ("google.protobuf.Timestamp", "int64 seconds = 1;"),
+        ):
             self.assertIn(text, self.output("describe", symbol))
         self.assert_exits(self.cli("describe", "probe.Absent"), 1, "no symbol 'probe.Absent'")
 
     def test_files_need_no_server(self):
         protoset = make_file("set", "")
         subprocess.run(["protoc", "--descriptor_set_out", protoset, PROBE_PROTO], check=True)
-        for flags in (["--proto", PROBE_PROTO], ["--proto", os.path.abspath(PROBE_PROTO)], ["--protoset", protoset],
-                      ["-I", "tests/interop/", "--proto", "probe.proto"], ["-I", "tests", "--proto", PROBE_PROTO]):
+        for flags in (
+            ["--proto", PROBE_PROTO],
+            ["--proto", os.path.abspath(PROBE_PROTO)],
+            ["--protoset", protoset],
+            ["-I", "tests/interop/", "--proto", "probe.proto"],
+            ["-I", "tests", "--proto", PROBE_PROTO],
+        ):
             self.assertEqual(run(CLI, "list", *flags).stdout, b"probe.Probe\n", flags)
         self.assert_exits(run(CLI, "list"), 2, "give --connect, --proto or --protoset")
 
     def test_bad_files(self):
         importer = make_file("a.proto", 'syntax = "proto3"; import "probe.proto"; message A { probe.Sample s = 1; }')
         partial = make_file("set", "")
-        subprocess.run(["protoc", "-Itests/interop", "-I", os.path.dirname(importer), "-o", partial, "a.proto"], check=True)
-        for flags, reason in ((["--proto", "absent.proto"], "absent.proto: File not found"),
-                              (["--proto", importer], "probe.proto: File not found"),
-                              (["--proto", make_file("b.proto", 'syntax = "proto3";\nmessage {')], "b.proto:2:9: "),
-                              (["--protoset", PROBE_PROTO], "not a descriptor set"),
-                              (["--protoset", partial], "probe.proto is imported.*--include_imports")):
+        subprocess.run(
+            ["protoc", "-Itests/interop", "-I", os.path.dirname(importer), "-o", partial, "a.proto"], check=True
+        )
+        for flags, reason in (
+            (["--proto", "absent.proto"], "absent.proto: File not found"),
+            (["--proto", importer], "probe.proto: File not found"),
+            (["--proto", make_file("b.proto", 'syntax = "proto3";\nmessage {')], "b.proto:2:9: "),
+            (["--protoset", PROBE_PROTO], "not a descriptor set"),
+            (["--protoset", partial], "probe.proto is imported.*--include_imports"),
+        ):
             self.assert_exits(run(CLI, "list", *flags), 2, reason)
 
 
 class Calling(CliTest):
     def test_json_comes_back_as_it_went(self):
-        sample = {"text": "caf\u00e9 \U0001f608 " + HOSTILE, "blob": "AP8=", "count": -1, "colour": "NAVY",
-                  "bigNumber": "18446744073709551615", "inner": {"values": [0.1, 1e300]}, "when": "2020-01-02T03:04:05Z",
-                  "extra": {"@type": "type.googleapis.com/grpc.testing.EchoStatus", "code": 5}}
+        sample = {
+            "text": "caf\u00e9 \U0001f608 " + HOSTILE,
+            "blob": "AP8=",
+            "count": -1,
+            "colour": "NAVY",
+            "bigNumber": "18446744073709551615",
+            "inner": {"values": [0.1, 1e300]},
+            "when": "2020-01-02T03:04:05Z",
+            "extra": {"@type": "type.googleapis.com/grpc.testing.EchoStatus", "code": 5},
+        }
         self.assertEqual(self.call("Echo", "-d", json.dumps(sample)), [sample])
-        self.assertEqual(self.call("Echo", "-d", '{"big_number": 18446744073709551615}'), [{"bigNumber": sample["bigNumber"]}])
+        self.assertEqual(
+            self.call("Echo", "-d", '{"big_number": 18446744073709551615}'), [{"bigNumber": sample["bigNumber"]}]
+        )
         self.assertEqual(self.call("Echo"), [{}])
         self.assertEqual(self.call("Echo", "--emit-defaults")[0]["count"], 0)
 
@@ -98,15 +129,28 @@ class Calling(CliTest):
         self.assertEqual(self.call("Chat", "-d", "@" + make_file("in.json", text)), [{"count": 1}, {"count": 2}])
 
     def test_bad_json_names_the_field_and_sends_nothing(self):
-        for text, reason in (('{"cont": 1}', "cont"), ('{"inner": {"count": "x"}}', r"inner\.count"),
-                             ('{"count": 1.5}', "count"), ('{"count": 2147483648}', "count"), ('{"colour": "RED"}', "colour"),
-                             ('{"text": 1}', "text"), ('{"blob": "*"}', "blob"), ('{"when": "now"}', "when"),
-                             ('{"inner": 3}', "inner"), ('{"count": [1]}', "count"),
-                             ('{"inner": {"text": oops}}', r"bad JSON at the field inner\.text"),
-                             ('{"count": 1, "count": 2}', "count: it is given twice"), ('{"text": "a"', "bad JSON"),
-                             ('{"inner":' * 200, "nested more than"), ("[]", "not a probe.Sample"),
-                             ("{} {}", "takes one request"), ("{} x", "request 2: bad JSON"), ("@absent", "cannot open absent"),
-                             ("@/", "cannot read"), ("@" + make_file("in", "{}".encode("utf-16")), "bad JSON")):
+        for text, reason in (
+            ('{"cont": 1}', "cont"),
+            ('{"inner": {"count": "x"}}', r"inner\.count"),
+            ('{"count": 1.5}', "count"),
+            ('{"count": 2147483648}', "count"),
+            ('{"colour": "RED"}', "colour"),
+            ('{"text": 1}', "text"),
+            ('{"blob": "*"}', "blob"),
+            ('{"when": "now"}', "when"),
+            ('{"inner": 3}', "inner"),
+            ('{"count": [1]}', "count"),
+            ('{"inner": {"text": oops}}', r"bad JSON at the field inner\.text"),
+            ('{"count": 1, "count": 2}', "count: it is given twice"),
+            ('{"text": "a"', "bad JSON"),
+            ('{"inner":' * 200, "nested more than"),
+            ("[]", "not a probe.Sample"),
+            ("{} {}", "takes one request"),
+            ("{} x", "request 2: bad JSON"),
+            ("@absent", "cannot open absent"),
+            ("@/", "cannot read"),
+            ("@" + make_file("in", "{}".encode("utf-16")), "bad JSON"),
+        ):
             with self.subTest(text):
                 self.assert_exits(self.cli("call", "probe.Probe/Echo", "-d", text), 2, reason)
         self.assertEqual(self.count("echoed"), 0)
@@ -114,7 +158,9 @@ class Calling(CliTest):
     def test_bad_line_cancels_an_upload(self):
         self.call("Release")
         self.assertEqual(self.call("Upload", "-d", "@", stdin=b"{}\n" * 30000), [{"count": 30000}])
-        self.assert_exits(self.cli("call", "probe.Probe/Upload", "-d", "@", stdin=b'{}\n{"x": 1}\n'), 2, "request 2: .*x")
+        self.assert_exits(
+            self.cli("call", "probe.Probe/Upload", "-d", "@", stdin=b'{}\n{"x": 1}\n'), 2, "request 2: .*x"
+        )
         self.assertEqual(self.count("uploads whole"), 1)
 
     def test_stream_answers_each_line_at_once_and_may_end_first(self):
@@ -126,7 +172,9 @@ class Calling(CliTest):
         self.assertEqual(client.wait(PATIENCE), 0)
 
     def test_interrupt_and_closed_pipe_reach_the_server(self):
-        for ended, end in enumerate((lambda client: client.send_signal(signal.SIGINT), lambda client: client.stdout.close()), 1):
+        for ended, end in enumerate(
+            (lambda client: client.send_signal(signal.SIGINT), lambda client: client.stdout.close()), 1
+        ):
             client = self.spawn("Flood")
             client.stdout.readline()
             end(client)
@@ -136,31 +184,69 @@ class Calling(CliTest):
             wait_until(lambda: self.count("floods ended") == ended)
 
     def test_metadata_and_deadline(self):
-        order = json.dumps({"replyMetadata": [{"key": "a", "value": in_base64("b")}, {"key": "c-bin", "value": "AP8="}]})
-        result = self.cli("call", "probe.Probe/Inspect", "-d", order, "-v", "--timeout", "1h",
-                          "-H", "Tenant: blue: dark", "-H", "id-bin: AP8=")
+        order = json.dumps(
+            {"replyMetadata": [{"key": "a", "value": in_base64("b")}, {"key": "c-bin", "value": "AP8="}]}
+        )
+        result = self.cli(
+            "call",
+            "probe.Probe/Inspect",
+            "-d",
+            order,
+            "-v",
+            "--timeout",
+            "1h",
+            "-H",
+            "Tenant: blue: dark",
+            "-H",
+            "id-bin: AP8=",
+        )
         seen = json.loads(result.stdout)
-        self.assertEqual(seen["metadata"], [{"key": "tenant", "value": in_base64("blue: dark")}, {"key": "id-bin", "value": "AP8="}])
+        self.assertEqual(
+            seen["metadata"], [{"key": "tenant", "value": in_base64("blue: dark")}, {"key": "id-bin", "value": "AP8="}]
+        )
         self.assertAlmostEqual(seen["secondsLeft"], 3600, delta=200)
         self.assertEqual(result.stderr, b"a: b\nc-bin: AP8=\n")
         for method, words in (("Hang", []), ("Upload", ["-d", "{}"])):
-            self.assert_exits(self.cli("call", "probe.Probe/" + method, "--proto", PROBE_PROTO, "--timeout", "50ms", *words),
-                              1, "DEADLINE_EXCEEDED")
+            self.assert_exits(
+                self.cli("call", "probe.Probe/" + method, "--proto", PROBE_PROTO, "--timeout", "50ms", *words),
+                1,
+                "DEADLINE_EXCEEDED",
+            )
         for header, reason in (("tenant", "not KEY: VALUE"), ("a b: c", "key"), ("a-bin: *", "base64")):
             self.assert_exits(self.cli("call", "probe.Probe/Echo", "-H", header), 2, reason)
 
     def test_error_with_details(self):
-        payloads = [{"key": "x/probe.Sample", "value": in_base64(probe.Sample(count=3).SerializeToString())},
-                    {"key": "x/unknown.Type", "value": "AP8="}]
-        result = self.cli("call", "probe.Probe/Fail", "-d", json.dumps({"code": 5, "text": in_base64("gone"), "payloads": payloads}))
-        self.assertEqual((result.returncode, result.stderr.decode().splitlines()), (1, [
-            'detail x/probe.Sample: {"count":3}', 'detail x/unknown.Type: {"@bytes":"AP8="}', "flit-cli: NOT_FOUND: gone"]))
-        self.assert_exits(self.cli("call", "probe.Probe/Fail", "-d", '{"code": 14, "refuse": true}'), 1, r"UNAVAILABLE \(did not run\)")
+        payloads = [
+            {"key": "x/probe.Sample", "value": in_base64(probe.Sample(count=3).SerializeToString())},
+            {"key": "x/unknown.Type", "value": "AP8="},
+        ]
+        result = self.cli(
+            "call", "probe.Probe/Fail", "-d", json.dumps({"code": 5, "text": in_base64("gone"), "payloads": payloads})
+        )
+        self.assertEqual(
+            (result.returncode, result.stderr.decode().splitlines()),
+            (
+                1,
+                [
+                    'detail x/probe.Sample: {"count":3}',
+                    'detail x/unknown.Type: {"@bytes":"AP8="}',
+                    "flit-cli: NOT_FOUND: gone",
+                ],
+            ),
+        )
+        self.assert_exits(
+            self.cli("call", "probe.Probe/Fail", "-d", '{"code": 14, "refuse": true}'),
+            1,
+            r"UNAVAILABLE \(did not run\)",
+        )
         self.assert_exits(self.cli("call", "probe.Probe/Absent"), 1, "no method 'probe.Probe.Absent'")
 
     def test_response_that_has_no_json_is_not_lost(self):
-        other = make_file("other.proto", """syntax = "proto3"; package probe; message In { bytes text = 2; }
-            message Out { In blob = 2; } service Probe { rpc Echo(In) returns (Out); }""")
+        other = make_file(
+            "other.proto",
+            """syntax = "proto3"; package probe; message In { bytes text = 2; }
+            message Out { In blob = 2; } service Probe { rpc Echo(In) returns (Out); }""",
+        )
         result = self.cli("call", "probe.Probe/Echo", "--proto", other, "-d", '{"text": "/w=="}')
         self.assertEqual((result.returncode, json.loads(result.stdout)), (1, {"@bytes": in_base64(b"\x12\x01\xff")}))
 
@@ -173,10 +259,19 @@ class Calling(CliTest):
 
     def test_servers_text_cannot_steer_the_terminal(self):
         hostile = in_base64(HOSTILE.encode() + b"\x9b")
-        order = {"code": 2, "text": hostile, "replyMetadata": [{"key": "a", "value": hostile}],
-                 "payloads": [{"key": HOSTILE, "value": hostile}]}
-        for words in (["call", "probe.Probe/Fail", "-v", "-d", json.dumps(order)], ["call", "7", "-d", HOSTILE], ["stats"],
-                      ["stats", "--json"], ["call", "probe.Probe/Echo", "-d", json.dumps({"text": HOSTILE})]):
+        order = {
+            "code": 2,
+            "text": hostile,
+            "replyMetadata": [{"key": "a", "value": hostile}],
+            "payloads": [{"key": HOSTILE, "value": hostile}],
+        }
+        for words in (
+            ["call", "probe.Probe/Fail", "-v", "-d", json.dumps(order)],
+            ["call", "7", "-d", HOSTILE],
+            ["stats"],
+            ["stats", "--json"],
+            ["call", "probe.Probe/Echo", "-d", json.dumps({"text": HOSTILE})],
+        ):
             screen, terminal = pty.openpty()
             with subprocess.Popen([CLI, *words, "--connect", self.server.address], stdout=terminal, stderr=terminal):
                 os.close(terminal)
@@ -215,9 +310,13 @@ class Inspecting(CliTest):
         wait_until(lambda: self.count("hanging"))
         [thread] = json.loads(self.output("stats", "--json"))["threads"]
         methods = {method["name"]: method for method in thread["methods"]}
-        self.assertEqual([[methods["probe.Probe." + name][key] for key in ("kind", "active", "started", "succeeded", "failed")]
-                          for name in ("Echo", "Fail", "Hang", "Chat")],
-                         [["call", 0, 1, 1, 0], ["call", 0, 1, 0, 1], ["call", 1, 1, 0, 0], ["stream", 0, 0, 0, 0]])
+        self.assertEqual(
+            [
+                [methods["probe.Probe." + name][key] for key in ("kind", "active", "started", "succeeded", "failed")]
+                for name in ("Echo", "Fail", "Hang", "Chat")
+            ],
+            [["call", 0, 1, 1, 0], ["call", 0, 1, 0, 1], ["call", 1, 1, 0, 0], ["stream", 0, 0, 0, 0]],
+        )
         self.assertEqual(len(thread["incoming"]), thread["figures"]["server_sessions"])
         self.assertGreaterEqual(sum(session["active_calls"] for session in thread["incoming"]), 2)
         self.assertRegex(self.output("stats"), r"probe\.Probe\.Hang +\d+ +call +1 +1 +0 +0")

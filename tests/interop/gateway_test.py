@@ -10,8 +10,24 @@ import grpc
 from google.protobuf import descriptor_pb2, empty_pb2
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from support import (CLI, GATEWAY, PROBE_PROTO, Feed, ProgramTest, Stub, await_standstill, frame, make_certificate,
-                     make_file, make_key_file, post, probe, read, run, wait_until)
+from support import (
+    CLI,
+    GATEWAY,
+    PROBE_PROTO,
+    Feed,
+    ProgramTest,
+    Stub,
+    await_standstill,
+    frame,
+    make_certificate,
+    make_file,
+    make_key_file,
+    post,
+    probe,
+    read,
+    run,
+    wait_until,
+)
 
 DID_NOT_RUN = ("flit-did-not-run", "true")
 SERVING, NOT_SERVING, SERVICE_UNKNOWN = b"\x08\x01", b"\x08\x02", b"\x08\x03"
@@ -66,20 +82,28 @@ class Carriage:
     def test_metadata_arrives_without_the_transports_own(self):
         sent = [("tenant", "blue"), ("tenant", "red"), ("trace-bin", b"\0\xff"), ("empty", "")]
         seen = self.stub.Inspect(probe.Order(), metadata=sent).metadata
-        self.assertCountEqual([(entry.key, entry.value) for entry in seen],
-                              [(key, value.encode() if isinstance(value, str) else value) for key, value in sent])
+        self.assertCountEqual(
+            [(entry.key, entry.value) for entry in seen],
+            [(key, value.encode() if isinstance(value, str) else value) for key, value in sent],
+        )
         self.assertEqual([entry.value for entry in seen if entry.key == "tenant"], [b"blue", b"red"])
         self.assertEqual(list(self.stub.Inspect(probe.Order()).metadata), [])
 
     def test_too_much_metadata_is_refused(self):
-        self.assert_rpc_fails("INVALID_ARGUMENT", "past the limit", self.stub.Echo, probe.Sample(),
-                              metadata=[("big", "x" * 20000)])
+        self.assert_rpc_fails(
+            "INVALID_ARGUMENT", "past the limit", self.stub.Echo, probe.Sample(), metadata=[("big", "x" * 20000)]
+        )
         self.assertEqual(self.count("echoed"), 0)
 
     def test_reply_metadata_that_grpc_cannot_carry_as_it_is(self):
-        order = probe.Order(reply_metadata=[
-            {"key": "name", "value": "caf\u00e9\n".encode()}, {"key": "grpc-status", "value": b"7"},
-            {"key": "content-type", "value": b"text/html"}, {"key": DID_NOT_RUN[0], "value": b"true"}])
+        order = probe.Order(
+            reply_metadata=[
+                {"key": "name", "value": "caf\u00e9\n".encode()},
+                {"key": "grpc-status", "value": b"7"},
+                {"key": "content-type", "value": b"text/html"},
+                {"key": DID_NOT_RUN[0], "value": b"true"},
+            ]
+        )
         _, call = self.stub.Inspect.with_call(order)
         self.assertEqual(list(call.trailing_metadata()), [("name-bin", "caf\u00e9\n".encode())])
 
@@ -100,8 +124,10 @@ class Carriage:
         trailers = self.assert_rpc_fails("FAILED_PRECONDITION", "^why$", self.stub.Fail, order).trailing_metadata()
         rich = dict(trailers)["grpc-status-details-bin"]
         self.assertEqual((fields(rich, 1), fields(rich, 2)), ([9], [b"why"]))
-        self.assertEqual([fields(detail, 1) + fields(detail, 2) for detail in fields(rich, 3)],
-                         [[url.encode(), value] for value in (b"first", b"second")])
+        self.assertEqual(
+            [fields(detail, 1) + fields(detail, 2) for detail in fields(rich, 3)],
+            [[url.encode(), value] for value in (b"first", b"second")],
+        )
         self.assertIn(("a", "b"), trailers)
         self.assertNotIn(DID_NOT_RUN, trailers)
 
@@ -130,6 +156,7 @@ class Carriage:
             for number in range(150):
                 taken.append(number)
                 yield MEBIBYTE
+
         call = self.stub.Upload.future(requests())
         self.assertLess(await_standstill(lambda: len(taken)), 100)
         self.stub.Release(probe.Nothing())
@@ -154,7 +181,9 @@ class OneGateway(Carriage, GatewayTest):
         self.open()
 
     def test_refusal_says_that_the_call_did_not_run(self):
-        error = self.assert_rpc_fails("PERMISSION_DENIED", "^no$", self.stub.Fail, probe.Order(code=7, text=b"no", refuse=True))
+        error = self.assert_rpc_fails(
+            "PERMISSION_DENIED", "^no$", self.stub.Fail, probe.Order(code=7, text=b"no", refuse=True)
+        )
         self.assertEqual(list(error.trailing_metadata()), [DID_NOT_RUN])
 
     def test_upload_that_cannot_be_decompressed_is_never_taken_for_whole(self):
@@ -179,7 +208,10 @@ class OneGateway(Carriage, GatewayTest):
         request = probe.Sample(blob=bytes(16 << 20))
         calls = [self.stub.Hang.future(request) for _ in range(18)]
         refused = wait_until(lambda: [call for call in calls if call.done()])[0]
-        self.assertIn(DID_NOT_RUN, self.assert_rpc_fails("RESOURCE_EXHAUSTED", "too many bytes", refused.result).trailing_metadata())
+        self.assertIn(
+            DID_NOT_RUN,
+            self.assert_rpc_fails("RESOURCE_EXHAUSTED", "too many bytes", refused.result).trailing_metadata(),
+        )
         ask(self.server, "Release")
         self.assertGreaterEqual([call.code() for call in calls].count(grpc.StatusCode.OK), 16)
         self.assertEqual(self.stub.Echo(request), request)
@@ -200,12 +232,24 @@ class OneGateway(Carriage, GatewayTest):
     def test_reflection_in_both_versions(self):
         for version in ("v1", "v1alpha"):
             reflect = self.channel.stream_stream(f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo")
-            listed, by_symbol, by_name, absent = reflect(iter([
-                field(7, ""), field(4, "probe.Probe.Echo"), field(3, "google/protobuf/any.proto"), field(4, "absent")]))
-            self.assertEqual([fields(service, 1)[0] for service in fields(fields(listed, 6)[0], 1)],
-                             [b"grpc.health.v1.Health", b"grpc.testing.TestService", b"probe.Probe"])
-            names = [[descriptor_pb2.FileDescriptorProto.FromString(file).name for file in fields(fields(answer, 4)[0], 1)]
-                     for answer in (by_symbol, by_name)]
+            listed, by_symbol, by_name, absent = reflect(
+                iter(
+                    [
+                        field(7, ""),
+                        field(4, "probe.Probe.Echo"),
+                        field(3, "google/protobuf/any.proto"),
+                        field(4, "absent"),
+                    ]
+                )
+            )
+            self.assertEqual(
+                [fields(service, 1)[0] for service in fields(fields(listed, 6)[0], 1)],
+                [b"grpc.health.v1.Health", b"grpc.testing.TestService", b"probe.Probe"],
+            )
+            names = [
+                [descriptor_pb2.FileDescriptorProto.FromString(file).name for file in fields(fields(answer, 4)[0], 1)]
+                for answer in (by_symbol, by_name)
+            ]
             self.assertEqual(names[0][0], PROBE_PROTO)
             self.assertCountEqual(names[0][1:], ["google/protobuf/any.proto", "google/protobuf/timestamp.proto"])
             self.assertEqual(names[1], ["google/protobuf/any.proto"])
@@ -225,7 +269,9 @@ class Deployment(GatewayTest):
         seen = set()
         wait_until(lambda: seen.add(self.stub.Inspect(probe.Order()).process) or len(seen) == 2)
         call = self.stub.HangSafely.future(probe.Sample())
-        [doomed] = wait_until(lambda: [each for each in servers if ask(each, "Inspect").get("counts", {}).get("hanging")])
+        [doomed] = wait_until(
+            lambda: [each for each in servers if ask(each, "Inspect").get("counts", {}).get("hanging")]
+        )
         servers.remove(doomed)
         ask(servers[0], "Release")
         doomed.kill()
@@ -238,7 +284,9 @@ class Deployment(GatewayTest):
         self.assert_rpc_fails("UNIMPLEMENTED", "probe.Probe/Echo", self.stub.Echo, probe.Sample())
         first.kill()
         wait_until(lambda: self.health() == NOT_SERVING)
-        self.assertIn(DID_NOT_RUN, self.assert_rpc_fails("UNAVAILABLE", ".", self.stub.Echo, probe.Sample()).trailing_metadata())
+        self.assertIn(
+            DID_NOT_RUN, self.assert_rpc_fails("UNAVAILABLE", ".", self.stub.Echo, probe.Sample()).trailing_metadata()
+        )
         self.start_server("--listen", first.address)
         wait_until(lambda: self.health() == SERVING)
         self.assertEqual(self.stub.Echo(probe.Sample(count=1)).count, 1)
@@ -261,7 +309,9 @@ class Deployment(GatewayTest):
         self.open(gateway_flags=["--max-message", "64KiB"])
         self.stub.Release(probe.Nothing())
         self.assert_rpc_fails("RESOURCE_EXHAUSTED", "limit of 65536", self.stub.Echo, MEBIBYTE)
-        self.assert_rpc_fails("RESOURCE_EXHAUSTED", "limit of 65536", self.stub.Upload, iter([probe.Sample(), MEBIBYTE]))
+        self.assert_rpc_fails(
+            "RESOURCE_EXHAUSTED", "limit of 65536", self.stub.Upload, iter([probe.Sample(), MEBIBYTE])
+        )
         self.assertEqual([self.count("echoed"), self.count("uploads whole")], [0, 0])
 
     def test_stop_lets_calls_finish(self):
@@ -281,8 +331,10 @@ class Deployment(GatewayTest):
         wait_until(lambda: self.count("hanging") and self.count("flooded") and self.count("uploads begun"))
         self.gateway.stop()
         self.assert_rpc_fails("UNAVAILABLE", ".", calls[0].result)
-        wait_until(lambda: {"cancelled": 1, "floods ended": 1, "uploads broken": 1}.items()
-                   <= ask(self.server, "Inspect")["counts"].items())
+        wait_until(
+            lambda: {"cancelled": 1, "floods ended": 1, "uploads broken": 1}.items()
+            <= ask(self.server, "Inspect")["counts"].items()
+        )
 
     def test_clients_need_a_certificate_with_tls_ca(self):
         own, trusted, stranger = (make_certificate() for _ in range(3))
@@ -291,6 +343,7 @@ class Deployment(GatewayTest):
         def echo(*identity):
             credentials = grpc.ssl_channel_credentials(read(own[0]), *map(read, reversed(identity)))
             return Stub(self.connect(self.gateway.address, credentials), probe, "Probe").Echo(probe.Sample(count=1))
+
         self.assertEqual(echo(*trusted).count, 1)
         self.assert_rpc_fails("UNAVAILABLE", ".", echo, *stranger)
         self.assert_rpc_fails("UNAVAILABLE", ".", echo)
@@ -300,15 +353,16 @@ class Deployment(GatewayTest):
         self.open()
         (certificate, key), (_, other_key) = make_certificate(), make_certificate()
         for flags, reason in (
-                (["--listen", "0.0.0.0:0"], "--tls-cert and --tls-key, or --insecure"),
-                (["--listen", "0.0.0.0:0", "--key-file", make_key_file()], "--tls-cert and --tls-key, or --insecure"),
-                (["--listen", "0.0.0.0:0", "--tls"], "to serve TLS"),
-                (["--listen", "0.0.0.0:0", "--to-grpc", "--tls"], "--key-file, or --insecure"),
-                (["--tls-cert", certificate], "go together"),
-                (["--tls-cert", key, "--tls-key", key], "does not hold a certificate"),
-                (["--tls-cert", certificate, "--tls-key", certificate], "does not hold an unencrypted private key"),
-                (["--tls-cert", certificate, "--tls-key", other_key], "is not the key of"),
-                (["--proto", make_file("none.proto", 'syntax = "proto3";')], "no service")):
+            (["--listen", "0.0.0.0:0"], "--tls-cert and --tls-key, or --insecure"),
+            (["--listen", "0.0.0.0:0", "--key-file", make_key_file()], "--tls-cert and --tls-key, or --insecure"),
+            (["--listen", "0.0.0.0:0", "--tls"], "to serve TLS"),
+            (["--listen", "0.0.0.0:0", "--to-grpc", "--tls"], "--key-file, or --insecure"),
+            (["--tls-cert", certificate], "go together"),
+            (["--tls-cert", key, "--tls-key", key], "does not hold a certificate"),
+            (["--tls-cert", certificate, "--tls-key", certificate], "does not hold an unencrypted private key"),
+            (["--tls-cert", certificate, "--tls-key", other_key], "is not the key of"),
+            (["--proto", make_file("none.proto", 'syntax = "proto3";')], "no service"),
+        ):
             self.assert_exits(run(GATEWAY, "--connect", self.server.address, *flags), 2, reason)
         taken = run(GATEWAY, "--connect", self.server.address, "--listen", self.gateway.address)
         self.assertEqual(taken.returncode, 1)

@@ -6,7 +6,7 @@ import unittest
 
 import grpc
 
-from support import (Feed, ProgramTest, Stub, frame, make_certificate, make_key_file, post, read, standard)
+from support import Feed, ProgramTest, Stub, frame, make_certificate, make_key_file, post, read, standard
 
 REQUEST_SIZES = (27182, 8, 1828, 45904)
 RESPONSE_SIZES = (31415, 9, 2653, 58979)
@@ -78,15 +78,18 @@ class Cases:
 
     def test_status_code_and_message(self):
         status = {"code": 2, "message": "test status message"}
-        self.assert_rpc_fails("UNKNOWN", "^test status message$", self.stub.UnaryCall,
-                              standard.SimpleRequest(response_status=status))
-        self.assert_rpc_fails("UNKNOWN", "^test status message$", list,
-                              self.stub.FullDuplexCall(iter([wish(response_status=status)])))
+        self.assert_rpc_fails(
+            "UNKNOWN", "^test status message$", self.stub.UnaryCall, standard.SimpleRequest(response_status=status)
+        )
+        self.assert_rpc_fails(
+            "UNKNOWN", "^test status message$", list, self.stub.FullDuplexCall(iter([wish(response_status=status)]))
+        )
 
     def test_special_status_message(self):
         text = "\t\ntest with whitespace\r\nand Unicode BMP \u263a and non-BMP \U0001f608\t\n"
-        error = self.assert_rpc_fails("UNKNOWN", "test", self.stub.UnaryCall,
-                                      standard.SimpleRequest(response_status={"code": 2, "message": text}))
+        error = self.assert_rpc_fails(
+            "UNKNOWN", "test", self.stub.UnaryCall, standard.SimpleRequest(response_status={"code": 2, "message": text})
+        )
         self.assertEqual(error.details(), text)
 
     def test_unimplemented_method(self):
@@ -148,8 +151,9 @@ class Cleartext(Cases, ProgramTest):
 
     def test_client_compressed_streaming(self):
         first, second = (request.SerializeToString() for request in inputs(27182, 45904))
-        [(_, total)] = self.call("StreamingInputCall", frame(gzip.compress(first), True) + frame(second),
-                                 "grpc-encoding: gzip")
+        [(_, total)] = self.call(
+            "StreamingInputCall", frame(gzip.compress(first), True) + frame(second), "grpc-encoding: gzip"
+        )
         self.assertEqual(standard.StreamingInputCallResponse.FromString(total).aggregated_payload_size, 73086)
 
     def test_server_compressed_unary(self):
@@ -165,11 +169,15 @@ class Cleartext(Cases, ProgramTest):
         for wanted in (True, False):
             request = wish(31415, 92653)
             request.response_parameters[0].compressed.value = wanted
-            messages = self.call("StreamingOutputCall", frame(request.SerializeToString()), "grpc-accept-encoding: gzip")
+            messages = self.call(
+                "StreamingOutputCall", frame(request.SerializeToString()), "grpc-accept-encoding: gzip"
+            )
             self.assertEqual([compressed for compressed, _ in messages], [wanted, wanted])
             bodies = [gzip.decompress(body) if wanted else body for _, body in messages]
-            self.assertEqual([standard.StreamingOutputCallResponse.FromString(body).payload for body in bodies],
-                             [zeros(31415), zeros(92653)])
+            self.assertEqual(
+                [standard.StreamingOutputCallResponse.FromString(body).payload for body in bodies],
+                [zeros(31415), zeros(92653)],
+            )
 
 
 class TlsAndKeys(Cases, ProgramTest):
@@ -178,8 +186,17 @@ class TlsAndKeys(Cases, ProgramTest):
     def open(self):
         keys = make_key_file()
         certificate, key = make_certificate()
-        gateway = self.start_gateway(self.start_server("--key-file", keys, "--threads", "2").address, "--threads", "2",
-                                     "--key-file", keys, "--tls-cert", certificate, "--tls-key", key)
+        gateway = self.start_gateway(
+            self.start_server("--key-file", keys, "--threads", "2").address,
+            "--threads",
+            "2",
+            "--key-file",
+            keys,
+            "--tls-cert",
+            certificate,
+            "--tls-key",
+            key,
+        )
         return lambda: self.connect(gateway.address, grpc.ssl_channel_credentials(read(certificate)))
 
 

@@ -35,12 +35,18 @@ class Stub:
         prototype = symbol_database.Default().GetPrototype
         service = module.DESCRIPTOR.services_by_name[service]
         for method in service.methods:
-            kind = "_".join("stream" if streams else "unary"
-                            for streams in (method.client_streaming, method.server_streaming))
-            setattr(self, method.name, getattr(channel, kind)(
-                f"/{service.full_name}/{method.name}",
-                request_serializer=prototype(method.input_type).SerializeToString,
-                response_deserializer=prototype(method.output_type).FromString))
+            kind = "_".join(
+                "stream" if streams else "unary" for streams in (method.client_streaming, method.server_streaming)
+            )
+            setattr(
+                self,
+                method.name,
+                getattr(channel, kind)(
+                    f"/{service.full_name}/{method.name}",
+                    request_serializer=prototype(method.input_type).SerializeToString,
+                    response_deserializer=prototype(method.output_type).FromString,
+                ),
+            )
 
 
 class Feed:
@@ -83,6 +89,7 @@ class Daemon:
             match = re.search(pattern, self.log())
             assert match or not has_ended, self.log()
             return match
+
         return wait_until(found)
 
     @property
@@ -122,6 +129,7 @@ def await_standstill(count):
     def has_stopped():
         history.append(count())
         return history[-1] > 0 and history[-30:] == [history[-1]] * 30
+
     wait_until(has_stopped)
     return history[-1]
 
@@ -140,9 +148,28 @@ def make_key_file():
 def make_certificate():
     """Gives the paths of a self-signed certificate for loopback, and of its key."""
     certificate, key = make_file("cert.pem", ""), make_file("key.pem", "")
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                    "-subj", "/CN=" + secrets.token_hex(4), "-addext", "subjectAltName=IP:127.0.0.1",
-                    "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-subj",
+            "/CN=" + secrets.token_hex(4),
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+            "-out",
+            certificate,
+            "-keyout",
+            key,
+        ],
+        check=True,
+        capture_output=True,
+    )
     return certificate, key
 
 
@@ -168,10 +195,17 @@ class ProgramTest(unittest.TestCase):
         return self.start(GATEWAY, "--listen", "127.0.0.1:0", "--grace", "0s", "--connect", connect, *flags)
 
     def connect(self, address, credentials=None):
-        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1),
-                   ("grpc.max_receive_message_length", -1), ("grpc.max_metadata_size", 1 << 16)]
-        channel = (grpc.secure_channel(address, credentials, options) if credentials
-                   else grpc.insecure_channel(address, options))
+        options = [
+            ("grpc.enable_http_proxy", 0),
+            ("grpc.use_local_subchannel_pool", 1),
+            ("grpc.max_receive_message_length", -1),
+            ("grpc.max_metadata_size", 1 << 16),
+        ]
+        channel = (
+            grpc.secure_channel(address, credentials, options)
+            if credentials
+            else grpc.insecure_channel(address, options)
+        )
         self.addCleanup(channel.close)
         return channel
 
@@ -197,8 +231,20 @@ def post(address, path, body, *headers):
     """Makes a call in bare HTTP/2. Gives its headers and trailers, and (is compressed, bytes) for each response."""
     head = make_file("head", "")
     flags = [word for header in ("content-type: application/grpc", "te: trailers", *headers) for word in ("-H", header)]
-    rest = run("curl", "--silent", "--noproxy", "*", "--http2-prior-knowledge", "--dump-header", head, *flags,
-               "--data-binary", "@-", f"http://{address}{path}", stdin=body).stdout
+    rest = run(
+        "curl",
+        "--silent",
+        "--noproxy",
+        "*",
+        "--http2-prior-knowledge",
+        "--dump-header",
+        head,
+        *flags,
+        "--data-binary",
+        "@-",
+        f"http://{address}{path}",
+        stdin=body,
+    ).stdout
     messages = []
     while rest:
         end = 5 + int.from_bytes(rest[1:5], "big")

@@ -10,8 +10,19 @@ import unittest
 
 import grpc
 
-from support import (CLI, GATEWAY, PATIENCE, PROBE_PROTO, ProgramTest, make_certificate, make_key_file, probe, read,
-                     run, wait_until)
+from support import (
+    CLI,
+    GATEWAY,
+    PATIENCE,
+    PROBE_PROTO,
+    ProgramTest,
+    make_certificate,
+    make_key_file,
+    probe,
+    read,
+    run,
+    wait_until,
+)
 
 
 class PythonServer:
@@ -27,10 +38,12 @@ class PythonServer:
             "Flood": grpc.unary_stream_rpc_method_handler(lambda sample, _: iter([sample] * sample.count), *codec),
             "Upload": grpc.stream_unary_rpc_method_handler(lambda each, _: probe.Sample(count=len(list(each))), *codec),
         }
-        self.server = grpc.server(concurrent.futures.ThreadPoolExecutor(4),
-                                  [grpc.method_handlers_generic_handler("probe.Probe", methods)])
-        port = (self.server.add_secure_port(address, credentials) if credentials
-                else self.server.add_insecure_port(address))
+        self.server = grpc.server(
+            concurrent.futures.ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("probe.Probe", methods)]
+        )
+        port = (
+            self.server.add_secure_port(address, credentials) if credentials else self.server.add_insecure_port(address)
+        )
         self.address = f"127.0.0.1:{port}"
         self.server.start()
 
@@ -47,8 +60,9 @@ class PythonServer:
     def fail(self, _, context):
         # A server cannot make the gateway say that the call did not run.
         mark = b"\x0a\x0cflit.handler"
-        context.set_trailing_metadata([("flit-did-not-run", "true"),
-                                       ("grpc-status-details-bin", b"\x1a" + bytes([len(mark)]) + mark)])
+        context.set_trailing_metadata(
+            [("flit-did-not-run", "true"), ("grpc-status-details-bin", b"\x1a" + bytes([len(mark)]) + mark)]
+        )
         context.abort(grpc.StatusCode.UNAVAILABLE, "half done")
 
     def hang(self, _, context):
@@ -83,7 +97,9 @@ class ToGrpc(ProgramTest):
         return run(CLI, "health", "--connect", self.gateway.address).returncode == 0
 
     def begin_hanging(self):
-        client = subprocess.Popen(self.command("Hang", "--timeout", "1h"), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        client = subprocess.Popen(
+            self.command("Hang", "--timeout", "1h"), stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
         self.addCleanup(client.kill)
         self.assertTrue(self.server.hanging.wait(PATIENCE))
         return client
@@ -97,8 +113,22 @@ class ToGrpc(ProgramTest):
 
     def test_metadata_and_deadline(self):
         self.open()
-        result = run(*self.command("Echo", "-v", "--timeout", "5h", "-H", "tenant: blue", "-H", "name: caf\u00e9",
-                                   "-H", "grpc-timeout: 1n", "-H", "te: nonsense"))
+        result = run(
+            *self.command(
+                "Echo",
+                "-v",
+                "--timeout",
+                "5h",
+                "-H",
+                "tenant: blue",
+                "-H",
+                "name: caf\u00e9",
+                "-H",
+                "grpc-timeout: 1n",
+                "-H",
+                "te: nonsense",
+            )
+        )
         self.assertEqual(result.stderr.decode().splitlines(), ["name-bin: Y2Fmw6k=", "tenant: blue", "hours-left: 5"])
 
     def test_error_may_have_run(self):
@@ -130,8 +160,17 @@ class ToGrpc(ProgramTest):
 
     def test_tls_and_keys(self):
         keys, (certificate, key), (stranger, _) = make_key_file(), make_certificate(), make_certificate()
-        self.open("--key-file", keys, "--tls-ca", certificate, "--tls-cert", certificate, "--tls-key", key,
-                  credentials=grpc.ssl_server_credentials([(read(key), read(certificate))], read(certificate), True))
+        self.open(
+            "--key-file",
+            keys,
+            "--tls-ca",
+            certificate,
+            "--tls-cert",
+            certificate,
+            "--tls-key",
+            key,
+            credentials=grpc.ssl_server_credentials([(read(key), read(certificate))], read(certificate), True),
+        )
         self.assertEqual(self.call("Echo", "{}", "--key-file", keys), [{}])
         self.assert_exits(run(*self.command("Echo")), 1, "UNAUTHENTICATED")
         self.attach(self.server.address, "--tls-ca", stranger, "--tls-cert", certificate, "--tls-key", key)
@@ -148,8 +187,13 @@ class ToGrpc(ProgramTest):
     def test_stop_cancels_what_outlasts_the_grace(self):
         self.open()
         client = self.begin_hanging()
-        chat = subprocess.Popen(self.command("Chat", "-d", "@"), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                stderr=subprocess.PIPE, bufsize=0)
+        chat = subprocess.Popen(
+            self.command("Chat", "-d", "@"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+        )
         chat.stdin.write(b"{}")
         self.assertEqual(chat.stdout.readline(), b"{}\n")
         self.gateway.stop()
@@ -171,6 +215,7 @@ class ToGrpc(ProgramTest):
 
         def services():
             return run(CLI, "list", "--connect", self.gateway.address).stdout.decode().split()
+
         inner = self.start_gateway(self.start_server("--standard-only").address, *inner_flags)
         self.assertEqual(services(), ["grpc.health.v1.Health", "grpc.testing.TestService"])
         inner.stop()

@@ -112,7 +112,8 @@ compare() {
   [[ "$rounds $seconds $connections" =~ ^$NUMBER\ $NUMBER\ $NUMBER(,$NUMBER)*$ ]] || die 2 "$usage"
   use_disk "$dir"
 
-  require_needs curl=command:curl jq=command:jq "libgrpc++-dev=module:grpc++"
+  require grpc
+  require_needs curl=command:curl jq=command:jq
   etcd=$(unpack_package etcd-server)/usr/bin/etcd || die 1 "could not unpack etcd-server"
   flit=$(build_program flit-raft)
   driver=$(build_target //apps/compare:etcd-load)

@@ -90,7 +90,7 @@ TEST(Report, JsonIsNestedAndValidWhateverTheText) {
             "\"floor\":{\"gbps\":1.5}}\n");
   EXPECT_EQ(Report::FromJson(report.ToJson()).value().ToJson(), report.ToJson());
   EXPECT_EQ(report.ToText(),
-            "name        a\"b\\x0a\xff\ncalls       18446744073709551615\nfloor.gbps  1.500\n");
+            "name        a\"b\\x0a\\xff\ncalls       18446744073709551615\nfloor.gbps  1.500\n");
   EXPECT_FALSE(Report::FromJson("{} {}").ok());
 }
 

@@ -7,6 +7,7 @@ flit_proto_library(
     testonly = True,
     srcs = [
         "keywords.proto",
+        "lite.proto",
         "no_package.proto",
         "store.proto",
         "streaming.proto",
@@ -21,6 +22,7 @@ flit_test(
         "calls_test.cc",
         "loopback.h",
         "names_test.cc",
+        "reflection_test.cc",
         "replicas_test.cc",
         "streams_test.cc",
         "text_test.cc",
@@ -28,7 +30,9 @@ flit_test(
     tags = ["threaded"],
     deps = [
         ":protos",
+        "//apps/schema:inspection",
         "//tests/rpc:support",
+        "//tests/rpc/security:test_keys",
     ],
 )
 
