@@ -24,6 +24,8 @@ void Flags::AddTo(Command& command) {
                  });
   command.Require("--connect");
   command.Flag("--to-grpc", to_grpc, "Take Flit calls, and pass them to gRPC servers");
+  command.Flag("--grpc-health", grpc_health,
+               "With --to-grpc, call only servers whose health service says SERVING");
   command.Flag("--insecure", insecure,
                "Serve other hosts without TLS, or with --to-grpc without a key");
   tls.AddTo(command);

@@ -28,6 +28,7 @@ struct Flags {
 
   std::string listen;
   bool to_grpc = false;
+  bool grpc_health = false;
   bool insecure = false;
   uint64_t threads = 1;
   uint64_t max_message = Limits().max_message_bytes;

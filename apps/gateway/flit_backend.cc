@@ -7,17 +7,40 @@
 #include "flit/rpc/protobuf/method_id.h"
 
 namespace flit::apps::gateway {
+namespace {
+
+constexpr Duration kSecondOpinionTimeout = std::chrono::seconds(1);
+
+// `Target` is a ReplicaSet or a Session.
+template <typename Target>
+Task<absl::StatusOr<Schema>> AskForSchema(Target& target, GrpcCall& call, const std::string& name,
+                                          Duration timeout) {
+  const Metadata metadata = call.metadata();
+  PendingCall asked =
+      target.CallAsync(kReflectionMethod, target.Copy(name),
+                       {.timeout = timeout, .idempotent = true, .metadata = &metadata});
+  const absl::StatusOr<MsgBuf> reply = co_await call.Await(std::move(asked));
+  co_return Schema::FromReflection(reply);
+}
+
+}  // namespace
 
 Task<absl::StatusOr<std::shared_ptr<const Schema>>> FlitBackend::Reflect(GrpcCall& call,
                                                                          std::string name) {
   if (files_ != nullptr) co_return files_;
-  const Metadata metadata = call.metadata();
-  PendingCall asked =
-      replicas_.CallAsync(kReflectionMethod, replicas_.Copy(name),
-                          {.timeout = call.time_left(), .idempotent = true, .metadata = &metadata});
-  const absl::StatusOr<MsgBuf> reply = co_await call.Await(std::move(asked));
-  absl::StatusOr<Schema> schema = Schema::FromReflection(reply);
+  absl::StatusOr<Schema> schema = co_await AskForSchema(replicas_, call, name, call.time_left());
   if (!schema.ok()) co_return schema.status();
+  // During an upgrade, some replicas have methods that the others lack.
+  const std::vector<ReplicaStats> threads = replicas_.stats().threads;
+  for (const ReplicaStats& replica : threads) {
+    if (call.cancelled() || (!name.empty() && !schema->methods().empty())) break;
+    Session* const session = replicas_.session(replica.address);
+    if (session == nullptr || replica.thread != 0 || replica.state != ReplicaState::kServing)
+      continue;
+    absl::StatusOr<Schema> other = co_await AskForSchema(
+        *session, call, name, std::min(call.time_left(), kSecondOpinionTimeout));
+    if (other.ok() && other->methods().size() > schema->methods().size()) schema = std::move(other);
+  }
   co_return std::make_shared<const Schema>(*std::move(schema));
 }
 

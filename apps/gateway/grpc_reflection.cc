@@ -94,8 +94,11 @@ absl::StatusOr<Schema> AskForSchema(Interview& interview) {
   schema.KeepOnly(services);
   for (const std::string& described : schema.Services()) services.erase(described);
   if (schema.methods().empty()) return absl::NotFoundError("it describes no service");
-  for (const std::string& service : services)
-    PrintNote(absl::StrCat("leaving out ", service, ", of which reflection describes no method"));
+  static std::set<std::string> noted;
+  for (const std::string& service : services) {
+    if (noted.insert(service).second)
+      PrintNote(absl::StrCat("leaving out ", service, ", of which reflection describes no method"));
+  }
   return schema;
 }
 

@@ -30,7 +30,8 @@ Task<HealthResponse::ServingStatus> HealthOf(FlitBackend& backend, GrpcCall& cal
   if (is_known || service.empty() || service == kHealthService) co_return HealthResponse::SERVING;
   const absl::StatusOr<std::shared_ptr<const Schema>> schema =
       co_await backend.Reflect(call, service);
-  if (!schema.ok()) co_return HealthResponse::UNKNOWN;
+  // A probe has no token for an interceptor, and reflection may be off.
+  if (!schema.ok()) co_return HealthResponse::SERVING;
   co_return (*schema)->Services().contains(service) ? HealthResponse::SERVING
                                                     : HealthResponse::SERVICE_UNKNOWN;
 }

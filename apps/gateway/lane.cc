@@ -28,14 +28,16 @@ absl::StatusOr<std::unique_ptr<Lane>> Lane::Create(const Flags& flags, const Rep
 }
 
 Lane::~Lane() {
-  if (thread_.joinable()) thread_.join();
+  if (!thread_.joinable()) return;
+  mailbox_.Post([this] { may_end_ = true; }).IgnoreError();
+  thread_.join();
 }
 
 void Lane::Start(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue) {
   endpoint_.DetachThread();
   thread_ = std::thread([this, &service, &queue] {
     for (size_t i = 0; i < kWaitingCalls; ++i) endpoint_.Spawn(ServeNextCall(service, queue));
-    loop_->Run(queue, flags_.spin, [this] { return calls_ == 0; });
+    loop_->Run(queue, flags_.spin, [this] { return may_end_ && calls_ == 0; });
     endpoint_.DetachThread();
   });
 }

@@ -35,7 +35,8 @@ class Lane {
   const Mailbox mailbox_;
   const Flags& flags_;
   std::optional<FlitBackend> backend_;
-  size_t calls_ = 0;  // Those that have begun, and those that wait for a client.
+  size_t calls_ = 0;      // Those that have begun, and those that wait for a client.
+  bool may_end_ = false;  // gRPC requires that a queue is shut down after its server.
   std::unique_ptr<JointLoop> loop_;
   std::thread thread_;
 };

@@ -13,6 +13,8 @@ namespace flit::apps::gateway {
 namespace {
 
 absl::Status Serve(const Flags& flags) {
+  if (flags.max_message == 0) return UsageError("--max-message cannot be 0");
+  if (flags.grpc_health && !flags.to_grpc) return UsageError("--grpc-health needs --to-grpc");
   TuneProcessForGrpc();
   CatchStopSignals();
   if (absl::Status status = QueueOutput(); !status.ok()) return status;

@@ -45,6 +45,9 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const Flags& flags) {
   if (!credentials.ok()) return credentials.status();
   grpc::ChannelArguments arguments;
   arguments.SetLoadBalancingPolicyName("round_robin");
+  // It is not the default, since a server that wants a token would never count as serving.
+  if (flags.grpc_health)
+    arguments.SetServiceConfigJSON(R"({"healthCheckConfig": {"serviceName": ""}})");
   arguments.SetMaxReceiveMessageSize(static_cast<int>(flags.max_message));
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kMostGrpcMetadataBytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

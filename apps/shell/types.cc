@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "flit/apps/shell/json_shape.h"
 
 namespace flit::apps::shell {
 namespace {
@@ -34,6 +35,7 @@ absl::StatusOr<std::string> Types::Encode(const pb::Descriptor& type,
     if (const auto status = pb::util::JsonStringToMessage(*json, message.get()); !status.ok())
       return absl::InvalidArgumentError(
           absl::StrCat("not a ", type.full_name(), ": ", TextOf(status)));
+    if (absl::Status status = CheckJsonShape(type, *json); !status.ok()) return status;
   }
   if (!message->IsInitialized())
     return absl::InvalidArgumentError("it lacks " + message->InitializationErrorString());

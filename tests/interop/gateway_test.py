@@ -51,6 +51,10 @@ def ask(server, method, request="{}"):
     return json.loads(result.stdout)
 
 
+def ask_stats(server):
+    return json.loads(run(CLI, "stats", "--json", "--connect", server.address).stdout)
+
+
 class GatewayTest(ProgramTest):
     def open(self, server_flags=(), gateway_flags=()):
         self.server = self.start_server(*server_flags)
@@ -291,14 +295,30 @@ class Deployment(GatewayTest):
         wait_until(lambda: self.health() == SERVING)
         self.assertEqual(self.stub.Echo(probe.Sample(count=1)).count, 1)
 
+    def test_replicas_that_differ(self):
+        servers = [self.start_server("--standard-only"), self.start_server()]
+        self.attach(",".join(server.address for server in servers))
+        wait_until(lambda: all(ask_stats(server)["threads"][0]["incoming"][1:] for server in servers))
+        for _ in range(50):
+            self.assertEqual(self.health("probe.Probe"), SERVING)
+            self.assertEqual(self.stub.Echo(probe.Sample(count=1)).count, 1)
+
+    def test_stop_is_quiet(self):
+        self.open(gateway_flags=["--threads", "2", "--grace", "5s"])
+        self.stub.Echo(probe.Sample())
+        self.gateway.stop()
+        self.assertNotIn("gRPC:", self.gateway.log())
+
     def test_server_without_reflection_needs_files(self):
         self.open(["--secretive"])
+        self.assertEqual(self.health("probe.Probe"), SERVING)
         self.assert_rpc_fails("UNIMPLEMENTED", "--proto", self.stub.Echo, probe.Sample())
         self.attach(self.server.address, "--proto", PROBE_PROTO)
         self.assertEqual(self.stub.Echo(probe.Sample(count=1)).count, 1)
 
     def test_servers_interceptor_guards_reflection_too(self):
         self.open(["--token", "open"])
+        self.assertEqual(self.health("probe.Probe"), SERVING)
         reflect = self.channel.stream_stream("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo")
         for _ in range(2):
             self.assert_rpc_fails("PERMISSION_DENIED", "no token", self.stub.Echo, probe.Sample())
@@ -357,6 +377,8 @@ class Deployment(GatewayTest):
             (["--listen", "0.0.0.0:0", "--key-file", make_key_file()], "--tls-cert and --tls-key, or --insecure"),
             (["--listen", "0.0.0.0:0", "--tls"], "to serve TLS"),
             (["--listen", "0.0.0.0:0", "--to-grpc", "--tls"], "--key-file, or --insecure"),
+            (["--max-message", "0"], "cannot be 0"),
+            (["--grpc-health"], "needs --to-grpc"),
             (["--tls-cert", certificate], "go together"),
             (["--tls-cert", key, "--tls-key", key], "does not hold a certificate"),
             (["--tls-cert", certificate, "--tls-key", certificate], "does not hold an unencrypted private key"),

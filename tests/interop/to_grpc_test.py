@@ -158,6 +158,13 @@ class ToGrpc(ProgramTest):
         self.attach(",".join(server.address for server in servers))
         wait_until(lambda: self.call("Echo", "{}") and all(server.echoed for server in servers))
 
+    def test_follows_the_health_service_if_told(self):
+        server = self.start_server()
+        self.attach(self.start_gateway(server.address).address, "--grpc-health")
+        wait_until(self.is_serving)
+        self.call("SetServing", '{"count": 0}')
+        wait_until(lambda: not self.is_serving())
+
     def test_tls_and_keys(self):
         keys, (certificate, key), (stranger, _) = make_key_file(), make_certificate(), make_certificate()
         self.open(
