@@ -54,7 +54,10 @@ component(
     name = "dpdk",
     description = "Flit's DPDK transport",
     headers = ["transport/dpdk/dpdk.h"],
-    modules = ["libdpdk"],
+    modules = [
+        "libbpf",
+        "libdpdk",
+    ],
     requires = [":flit"],
     deps = ["//transport/dpdk"],
 )

@@ -179,15 +179,22 @@ _flit_component(http lib/libflit-http.a include "flit" "libmicrohttpd")
 _flit_sources(http rpc_http_http ""
   rpc/http/http_listener.cc)
 
-_flit_component(dpdk lib/libflit-dpdk.a include "flit" "libdpdk")
+_flit_component(dpdk lib/libflit-dpdk.a include "flit" "libbpf;libdpdk")
 _flit_sources(dpdk transport_dpdk_dpdk ""
   transport/dpdk/device.cc
   transport/dpdk/dma_memory.cc
   transport/dpdk/dpdk.cc
   transport/dpdk/dpdk_transport.cc
+  transport/dpdk/drivers.cc
   transport/dpdk/eal.cc
   transport/dpdk/eal_log.cc
+  transport/dpdk/keeper.cc
+  transport/dpdk/kernel/interface.cc
+  transport/dpdk/kernel/kernel_share.cc
+  transport/dpdk/kernel/xdp_filter.cc
+  transport/dpdk/kernel/xdp_stub.cc
   transport/dpdk/memif_guard.cc
+  transport/dpdk/pools.cc
   transport/dpdk/port.cc
   transport/dpdk/steering.cc
   transport/dpdk/tail_loans.cc
@@ -198,6 +205,7 @@ _flit_sources(dpdk transport_dpdk_net ""
   transport/dpdk/interrupt_watch.cc
   transport/dpdk/ipv4_network.cc
   transport/dpdk/neighbor_table.cc
+  transport/dpdk/pci_nic.cc
   transport/dpdk/sole_use.cc)
 
 _flit_component(verbs lib/libflit-verbs.a include "flit" "libibverbs")
@@ -205,6 +213,7 @@ _flit_sources(verbs transport_verbs_connection ""
   transport/verbs/connection/persistence_verbs.cc
   transport/verbs/connection/rc_address.cc
   transport/verbs/connection/rc_connection.cc
+  transport/verbs/connection/window_probe.cc
   transport/verbs/connection/work_queue.cc)
 _flit_sources(verbs transport_verbs_device ""
   transport/verbs/device/choose.cc

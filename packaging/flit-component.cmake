@@ -16,7 +16,7 @@ function(_flit_find_links result name modules)
     pkg_check_modules(_flit_${name} QUIET IMPORTED_TARGET ${modules})
     if(NOT _flit_${name}_FOUND)
       set(links NOTFOUND)
-    elseif(modules STREQUAL "libdpdk")
+    elseif(modules MATCHES "libdpdk")
       # No header of Flit's needs DPDK's, and its -march would override the user's.
       list(APPEND links "$<LINK_ONLY:PkgConfig::_flit_${name}>")
     else()

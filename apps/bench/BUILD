@@ -42,7 +42,10 @@ flit_library(
     name = "calls",
     srcs = CALLS,
     hdrs = ["commands.h"] + glob(["*/*.h"]),
-    deps = ["//apps/bench/workload"],
+    deps = [
+        "//apps/bench/workload",
+        "//transport/dpdk:net",
+    ],
 )
 
 flit_library(

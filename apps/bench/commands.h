@@ -10,6 +10,7 @@ void AddClientCommands(apps::Program& program);  // latency, rate, bandwidth and
 void AddSweepCommand(apps::Program& program);
 void AddMeshCommand(apps::Program& program);
 void AddDoctorCommand(apps::Program& program);
+void AddCheckCommand(apps::Program& program);
 void AddKeygenCommand(apps::Program& program);
 void AddIncastCommand(apps::Program& program);
 void AddFactorsCommand(apps::Program& program);

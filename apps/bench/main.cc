@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
   flit::bench::AddErpcCommands(program);
   flit::bench::AddTourCommand(program);
   flit::bench::AddDoctorCommand(program);
+  flit::bench::AddCheckCommand(program);
   flit::bench::AddKeygenCommand(program);
   return program.Main(argc, argv);
 }

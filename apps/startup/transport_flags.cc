@@ -29,13 +29,7 @@ absl::StatusOr<std::string> Prepare(const TransportFlags& flags, const std::stri
     if (absl::Status status = RegisterDpdk(end->dpdk); !status.ok()) return status;
     return end->address;
   }
-  const absl::Status status = RegisterDpdk(
-      {.eal_args = absl::StrSplit(flags.dpdk_eal, absl::ByAnyChar(" \t\n"), absl::SkipEmpty()),
-       .port = flags.dpdk_port,
-       .address = flags.dpdk_address,
-       .gateway = flags.dpdk_gateway,
-       .mtu = static_cast<uint32_t>(flags.mtu),
-       .queues = static_cast<uint16_t>(flags.dpdk_queues)});
+  const absl::Status status = RegisterDpdk(flags.Dpdk());
   if (!status.ok()) return status;
   return address;
 }
@@ -49,6 +43,9 @@ void TransportFlags::AddTo(Command& command) {
                "DPDK's own arguments, in quotes; with no device named, a memif pair is used");
   command.Text("--dpdk-port", "DEVICE", dpdk_port,
                "A device name or port number, if not the first");
+  command.Text("--dpdk-interface", "NAME", dpdk_interface,
+               "Share this kernel interface, through AF_XDP");
+  command.Exclusive("--dpdk-interface", "--dpdk-port");
   command.Text("--dpdk-address", "IP/BITS", dpdk_address, "The port's address, as in 10.0.0.1/24");
   command.Text("--dpdk-gateway", "IP", dpdk_gateway, "The router for other networks");
   command.Count("--dpdk-queues", dpdk_queues, 1, kMostQueues,
@@ -68,7 +65,8 @@ absl::Status TransportFlags::Check() const {
   if (dpdk_queues != 1 && (name != "dpdk" || UsesMemif())) {
     return UsageError("--dpdk-queues needs a device: give --transport dpdk and --dpdk-eal");
   }
-  if (name != "dpdk" && (has_addresses || !dpdk_eal.empty() || !dpdk_port.empty() || mtu != 0)) {
+  if (name != "dpdk" && (has_addresses || !dpdk_eal.empty() || !dpdk_port.empty() ||
+                         !dpdk_interface.empty() || mtu != 0)) {
     return UsageError("--mtu and the --dpdk flags need --transport dpdk");
   }
   if (!UsesRdma() && !verbs.Given().empty()) {
@@ -77,10 +75,20 @@ absl::Status TransportFlags::Check() const {
   if (UsesMemif() && has_addresses) {
     return UsageError("--dpdk-address and --dpdk-gateway need a device: give --dpdk-eal");
   }
-  if (name == "dpdk" && !UsesMemif() && dpdk_address.empty()) {
+  if (name == "dpdk" && !UsesMemif() && dpdk_address.empty() && dpdk_interface.empty()) {
     return UsageError("a DPDK device needs --dpdk-address, as in 10.0.0.1/24");
   }
   return UsesRdma() ? verbs.Choose().status() : absl::OkStatus();
+}
+
+DpdkOptions TransportFlags::Dpdk() const {
+  return {.eal_args = absl::StrSplit(dpdk_eal, absl::ByAnyChar(" \t\n"), absl::SkipEmpty()),
+          .port = dpdk_port,
+          .address = dpdk_address,
+          .gateway = dpdk_gateway,
+          .mtu = static_cast<uint32_t>(mtu),
+          .queues = static_cast<uint16_t>(dpdk_queues),
+          .interface = dpdk_interface};
 }
 
 uint32_t TransportFlags::MemifMtu() const {
@@ -89,8 +97,10 @@ uint32_t TransportFlags::MemifMtu() const {
 
 absl::StatusOr<std::string> TransportFlags::PrepareServer(const std::string& listen,
                                                           uint16_t default_port) const {
+  // On DPDK, 0.0.0.0 stands for the port's one address.
+  const std::string usual_host = dpdk_interface.empty() ? "127.0.0.1" : "0.0.0.0";
   const std::string host =
-      dpdk_address.empty() ? "127.0.0.1" : dpdk_address.substr(0, dpdk_address.find('/'));
+      dpdk_address.empty() ? usual_host : dpdk_address.substr(0, dpdk_address.find('/'));
   return Prepare(*this, listen.empty() ? absl::StrCat(host, ":", default_port) : listen,
                  MemifServer);
 }

@@ -10,6 +10,7 @@
 #include "flit/apps/cli/report.h"
 #include "flit/apps/startup/key_flags.h"
 #include "flit/apps/startup/verbs_flags.h"
+#include "flit/transport/dpdk/dpdk.h"
 
 namespace flit::apps {
 
@@ -26,8 +27,12 @@ struct TransportFlags {
   absl::Status Check() const;
 
   // Whether DPDK runs on the built-in memif pair, because the user named no device.
-  bool UsesMemif() const { return name == "dpdk" && dpdk_eal.empty() && dpdk_port.empty(); }
+  bool UsesMemif() const {
+    return name == "dpdk" && dpdk_eal.empty() && dpdk_port.empty() && dpdk_interface.empty();
+  }
   uint32_t MemifMtu() const;
+  // For any other device.
+  DpdkOptions Dpdk() const;
 
   // Each starts the device, if there is one, and gives the address to listen on or connect to.
   // An empty `listen` means `default_port` on loopback, or on the DPDK port's own address.
@@ -53,6 +58,7 @@ struct TransportFlags {
   std::string name = usual_name;
   std::string dpdk_eal;
   std::string dpdk_port;
+  std::string dpdk_interface;
   std::string dpdk_address;
   std::string dpdk_gateway;
   uint64_t dpdk_queues = 1;

@@ -70,6 +70,16 @@ flit_vm_test(
 )
 
 flit_vm_test(
+    name = "xdp_vm_test",
+    srcs = ["bench/xdp_vm_test.cc"],
+    data = ["//apps/bench:flit-bench"],
+    deps = [
+        ":program_checks",
+        "//tests/transport:few_drivers",
+    ],
+)
+
+flit_vm_test(
     name = "verbs_vm_test",
     srcs = ["bench/verbs_vm_test.cc"],
     data = ["//apps/bench:flit-bench"],

@@ -95,23 +95,44 @@ flit_vm_test(
     ],
 )
 
-# Runs on af_packet.
-flit_test(
-    name = "drivers_test",
-    size = "medium",
+flit_test_library(
+    name = "few_drivers",
+    hdrs = ["few_drivers.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//tests/process:namespaces",
+        "//transport/dpdk",
+    ],
+)
+
+flit_test_library(
+    name = "driver_suites",
     srcs = [
         "dpdk_pair.cc",
-        "dpdk_pair.h",
         "drivers_test.cc",
-        "few_drivers.h",
     ],
+    hdrs = ["dpdk_pair.h"],
     copts = COPTS["dpdk"],
+    visibility = ["//tests/transport:__subpackages__"],
     deps = [
         ":contract",
         "//tests/process:namespaces",
         "//tests/rpc:conformance",
         "//tests/rpc:support",
         "//transport/dpdk",
+    ],
+    alwayslink = True,
+)
+
+# Runs on af_packet.
+flit_test(
+    name = "drivers_test",
+    size = "medium",
+    srcs = ["real_drivers.cc"],
+    copts = COPTS["dpdk"],
+    deps = [
+        ":driver_suites",
+        ":few_drivers",
     ],
 )
 
@@ -121,6 +142,7 @@ flit_test(
     program = ":drivers_test",
     vm_options = ["--env=FLIT_TEST_DRIVER=" + driver] + options,
 ) for driver, options in {
+    "af_xdp": [],
     "e1000": ["--nics=e1000"],
     "tap": [],
     "virtio": ["--nics=virtio"],
@@ -128,16 +150,10 @@ flit_test(
 
 flit_vm_test(
     name = "pci_setup_test",
-    srcs = [
-        "few_drivers.h",
-        "pci_setup_test.cc",
-    ],
+    srcs = ["pci_setup_test.cc"],
     vm_options = [
         "--nics=virtio",
         "--nic-driver=none",
     ],
-    deps = [
-        "//tests/process:namespaces",
-        "//transport/dpdk",
-    ],
+    deps = [":few_drivers"],
 )

@@ -1,4 +1,4 @@
-// Every suite, and DPDK's own features, on a real driver: see dpdk_pair.h for which.
+// Every suite, and DPDK's own features, on one driver: see dpdk_pair.h for which.
 
 #include <gtest/gtest.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include "flit/tests/rpc/conformance/conformance.h"
 #include "flit/tests/rpc/support.h"
 #include "flit/tests/transport/contract.h"
-#include "tests/transport/dpdk_pair.h"
+#include "flit/tests/transport/dpdk_pair.h"
 
 namespace flit::testing {
 namespace {
@@ -196,6 +196,7 @@ TEST_P(Driver, AnotherEventLoopMissesNothing) {
 }
 
 TEST_P(Driver, EachEndpointHasAQueueWhileThereAreAny) {
+  if (ThePair().spreads) GTEST_SKIP() << "a hash picks the queue";
   const auto received = [] {
     rte_eth_stats stats{};
     EXPECT_EQ(rte_eth_stats_get(1, &stats), 0);

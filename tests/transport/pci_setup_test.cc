@@ -5,14 +5,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <string>
 #include <vector>
 
 #include "flit/tests/process/namespaces.h"
+#include "flit/tests/transport/few_drivers.h"
 #include "flit/transport/dpdk/dpdk.h"
-#include "tests/transport/few_drivers.h"
 
 namespace flit::testing {
 namespace {
@@ -32,6 +33,23 @@ constexpr uid_t kNobody = 65534;
   const rlimit limit = {memlock, memlock};
   if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0 || setgid(user) != 0 || setuid(user) != 0) _exit(1);
   StartWith({"-a", device});
+}
+
+// A child of this process is the primary.
+[[noreturn]] void StartAsSecondary() {
+  std::vector<std::string> eal_args = {"--no-pci", "--no-telemetry", "--file-prefix=shared"};
+  int ready[2];
+  if (pipe(ready) != 0) _exit(1);
+  const pid_t primary = fork();
+  if (primary != 0) {
+    char byte = 0;
+    if (read(ready[0], &byte, 1) != 1) _exit(1);
+    eal_args.emplace_back("--proc-type=secondary");
+  }
+  const absl::Status status = RegisterDpdk({.eal_args = eal_args, .address = "10.77.0.1/24"});
+  if (primary == 0 && write(ready[1], "", 1) == 1) pause();
+  std::cerr << status;
+  _exit(kill(primary, SIGKILL));
 }
 
 void Bind(const std::string& driver) {
@@ -73,6 +91,8 @@ TEST(PciSetupDeathTest, EachFaultIsNamedWithItsCure) {
   close(held);
   EXPECT_EXIT(StartWith({"--no-pci", "-a", "00:10.0"}), ExitedWithCode(0),
               "remove the EAL argument --no-pci$");
+
+  EXPECT_EXIT(StartAsSecondary(), ExitedWithCode(0), "this is a secondary process");
 
   // The host is now in order, so only DPDK can tell what is wrong.
   EXPECT_EXIT(Start("00:10.0,speed=7"), ExitedWithCode(0),

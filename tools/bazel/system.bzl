@@ -29,6 +29,7 @@ _REQUIRED = {
 
 # Without one of these, `bazel build //...` skips the targets that need it.
 _OPTIONAL = {
+    "bpf": (["libbpf"], "libbpf-dev"),
     "cli11": (["CLI11"], "libcli11-dev"),
     "dpdk": (["libdpdk"], "libdpdk-dev"),
     "grpc": (["grpc++"], "libgrpc++-dev"),

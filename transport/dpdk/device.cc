@@ -6,29 +6,23 @@
 #include <rte_mbuf.h>
 
 #include <algorithm>
-#include <string_view>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "flit/transport/dpdk/eal.h"
 #include "flit/transport/dpdk/eal_log.h"
 #include "flit/transport/dpdk/host_setup.h"
+#include "flit/transport/dpdk/kernel/xdp_filter.h"
+#include "flit/transport/dpdk/pools.h"
 #include "flit/transport/dpdk/steering.h"
 
 namespace flit::internal {
 namespace {
 
 constexpr uint16_t kRingSize = 1024;
-constexpr unsigned kMempoolCache = 128;
-constexpr uint32_t kMinEndpoints = 32;
 constexpr uint32_t kMinMtu = 576;    // What every IPv4 host must take.
 constexpr uint32_t kMaxMtu = 65000;  // An mbuf's length has 16 bits, and includes its headroom.
-
-// The drivers that are treated specially.
-constexpr std::string_view kAfPacket = "net_af_packet";
-constexpr std::string_view kMemif = "net_memif";
-constexpr std::string_view kTap = "net_tap";
-constexpr std::string_view kVirtio = "net_virtio";
 
 std::string NameOf(uint16_t id) {
   char name[RTE_ETH_NAME_MAX_LEN] = "";
@@ -42,55 +36,68 @@ absl::Status Failure(absl::StatusCode code, const Device& device, const char* ac
                       absl::StrCat("cannot ", action, " DPDK port ", device.name, ": ", cause));
 }
 
-Gathering PossibleGathering(const rte_eth_dev_info& info) {
-  if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) == 0 || info.driver_name == kMemif) {
+Gathering PossibleGathering(const rte_eth_dev_info& info, const Driver& driver) {
+  if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) == 0 ||
+      driver.lending == Lending::kNever)
     return Gathering::kNone;
-  }
-  if (info.driver_name == kAfPacket || info.driver_name == kTap) return Gathering::kAnyMemory;
+  if (driver.lending == Lending::kAtOnce) return Gathering::kAnyMemory;
   // Without an IOMMU a device needs physical addresses, which the kernel is free to change.
-  return rte_eal_iova_mode() == RTE_IOVA_VA ? Gathering::kMappedMemory : Gathering::kNone;
+  const bool takes_addresses = driver.is_bifurcated || rte_eal_iova_mode() == RTE_IOVA_VA;
+  return takes_addresses ? Gathering::kMappedMemory : Gathering::kNone;
 }
 
-// Drivers free what they have sent only when they need the room, unless they can be made to.
-bool GivesTailsBack(const rte_eth_dev_info& info, const Device& device) {
-  return device.gathering == Gathering::kAnyMemory || info.driver_name == kVirtio ||
-         rte_eth_tx_done_cleanup(device.id, 0, 0) >= 0;
+bool MayHaveInterrupts(const Device& device) {
+  const Driver& driver = *device.driver;
+  if (driver.waking == Waking::kNever || device.queues > driver.most_waking_queues) return false;
+  return driver.waking != Waking::kVfio || KernelDriverOf(device.name) == "vfio-pci";
 }
 
-bool MayHaveInterrupts(const rte_eth_dev_info& info, const Device& device) {
-  return info.driver_name == kTap || KernelDriverOf(device.name) == "vfio-pci";
-}
-
-std::vector<InterruptWatch::Source> FindInterrupts(const rte_eth_dev_info& info,
-                                                   const Device& device) {
+std::vector<InterruptWatch::Source> FindInterrupts(const Device& device) {
   const DpdkErrorCapture quiet;
-  const bool tap = info.driver_name == kTap;
+  const Waking waking = device.driver->waking;
   // The first vector is for link changes. A queue that shared it would lose interrupts to DPDK.
-  if (!tap && InterruptVectorsOf(device.name) <= device.queues) return {};
+  if (waking == Waking::kVfio && InterruptVectorsOf(device.name) <= device.queues) return {};
   std::vector<InterruptWatch::Source> interrupts;
   for (uint16_t queue = 0; queue < device.queues; ++queue) {
     const int fd = rte_eth_dev_rx_intr_ctl_q_get_fd(device.id, queue);
     if (fd < 0 || std::ranges::count(interrupts, fd, &InterruptWatch::Source::fd) > 0) return {};
-    // A tap's descriptor is the queue itself, which is readable for as long as it holds a frame.
-    if (!tap && rte_eth_dev_rx_intr_disable(device.id, queue) != 0) return {};
-    interrupts.push_back({.fd = fd, .edges = !tap});
+    if (waking == Waking::kVfio && rte_eth_dev_rx_intr_disable(device.id, queue) != 0) return {};
+    interrupts.push_back({.fd = fd, .edges = waking != Waking::kQueue});
   }
   return interrupts;
 }
 
-rte_eth_conf ChooseConfiguration(const rte_eth_dev_info& info, Device& device) {
-  rte_eth_conf configuration{};
-  if (device.is_memif) {
-    // memif reports a fixed MTU of 1500, but carries frames of any size.
-    device.send_checksums = device.receive_checksums = Checksums::kNone;
-    return configuration;
+// Sets the MTU of what Flit sends, and that of the port. Gives the cause if it cannot.
+std::string ChooseMtu(const rte_eth_dev_info& info, const DeviceRequest& request, Device& device) {
+  uint32_t most = device.is_memif() ? kMaxMtu : std::min<uint32_t>(info.max_mtu, kMaxMtu);
+  if (device.driver->kind == Driver::Kind::kXdp) most = std::min(most, kMostXdpMtu);
+  uint16_t own = RTE_ETHER_MTU;
+  rte_eth_dev_get_mtu(device.id, &own);
+  const uint32_t usual = std::min(request.kernel_mtu.value_or(own), most);
+  device.mtu = request.mtu != 0 ? request.mtu : usual;
+  const bool is_kernels_limit = request.kernel_mtu && *request.kernel_mtu <= most;
+  if (request.kernel_mtu) most = usual;
+  if (device.mtu < kMinMtu || device.mtu > most) {
+    return absl::StrCat("the MTU must be from ", kMinMtu, " to ", most,
+                        is_kernels_limit ? ", which is that of the kernel's interface" : "");
   }
-  configuration.rxmode.mtu = device.mtu;
+  // memif reports a fixed MTU of 1500, but carries frames of any size.
+  if (!device.is_memif()) device.configuration.rxmode.mtu = request.kernel_mtu ? usual : device.mtu;
+  device.sets_mtu = device.driver->kind == Driver::Kind::kNic && !request.kernel_mtu;
+  return "";
+}
+
+void ChooseOffloads(const rte_eth_dev_info& info, Device& device) {
+  rte_eth_conf& configuration = device.configuration;
+  if (device.is_memif()) {
+    device.send_checksums = device.receive_checksums = Checksums::kNone;
+    return;
+  }
   if (device.gathering != Gathering::kNone) {
     configuration.txmode.offloads |= RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
   }
-  // A tap's checksum offload is software too, and is wrong after a segment of odd length.
-  if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM) != 0 && info.driver_name != kTap) {
+  if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM) != 0 &&
+      device.driver->has_send_checksums) {
     configuration.txmode.offloads |= RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
     device.send_checksums = Checksums::kDevice;
   }
@@ -102,50 +109,10 @@ rte_eth_conf ChooseConfiguration(const rte_eth_dev_info& info, Device& device) {
   }
   // Spreading flows over the queues gives the endpoints together more room to receive in.
   const uint64_t hashes = info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_UDP;
-  if (device.queues > 1 && hashes != 0) {
+  if (device.queues > 1 && hashes != 0 && !device.driver->is_bifurcated) {
     configuration.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
     configuration.rx_adv_conf.rss_conf.rss_hf = hashes;
   }
-  return configuration;
-}
-
-uint16_t MbufBytes(const rte_eth_dev_info& info, const Device& device) {
-  const uint32_t frame = device.mtu + RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + 2 * RTE_VLAN_HLEN;
-  // NICs round a buffer's size down to whole KiB. memif sends fastest from mbufs that are no larger
-  // than its own buffers.
-  const uint32_t room = device.is_memif
-                            ? RTE_ALIGN_CEIL(frame, RTE_CACHE_LINE_SIZE)
-                            : std::max<uint32_t>({RTE_ALIGN_CEIL(frame, 1024), info.min_rx_bufsize,
-                                                  RTE_MBUF_DEFAULT_DATAROOM});
-  return std::min<uint32_t>(RTE_PKTMBUF_HEADROOM + room, UINT16_MAX);
-}
-
-absl::Status CreatePool(const rte_eth_dev_info& info, uint32_t ring_mbufs, Device& device) {
-  device.max_endpoints = std::max<uint32_t>(kMinEndpoints, 2 * device.queues);
-  const uint32_t count = ring_mbufs + device.max_endpoints * Device::kMbufsPerEndpoint;
-  const uint16_t bytes = MbufBytes(info, device);
-  const std::string name = absl::StrCat("flit", device.id);
-  // Memory beside the device is best, but there may be none.
-  for (const int socket : {rte_eth_dev_socket_id(device.id), SOCKET_ID_ANY}) {
-    device.pool = rte_pktmbuf_pool_create(name.c_str(), count, kMempoolCache, 0, bytes, socket);
-    if (device.pool != nullptr) return absl::OkStatus();
-  }
-  const std::string cause = rte_strerror(rte_errno);
-  const uint64_t mebibytes = (uint64_t{count} * (bytes + 2 * sizeof(rte_mbuf)) >> 20) + 1;
-  const std::string advice =
-      rte_eal_has_hugepages() != 0 ? HugepageAdvice(mebibytes) : "raise the EAL argument -m";
-  return Failure(absl::StatusCode::kResourceExhausted, device, "allocate buffers for",
-                 absl::StrCat(cause, "; it needs at least ", mebibytes, " MiB",
-                              advice.empty() ? "" : "; ", advice));
-}
-
-// Without this pool, tails are copied.
-void CreateTailPool(uint16_t send_ring, Device& device) {
-  const uint32_t count =
-      device.queues * send_ring + device.max_endpoints * Device::kMbufsPerEndpoint;
-  device.tail_pool = rte_pktmbuf_pool_create(absl::StrCat("flit", device.id, "_tails").c_str(),
-                                             count, kMempoolCache, 0, 0, device.pool->socket_id);
-  if (device.tail_pool == nullptr) device.gathering = Gathering::kNone;
 }
 
 // virtio frees sent frames once fewer than a threshold of its slots are left. It does not tell how
@@ -163,15 +130,25 @@ bool SetUpEagerVirtioQueue(const rte_eth_dev_info& info, const Device& device, u
   return false;
 }
 
-// Returns a negative errno value, or 0.
-int StartQueues(const rte_eth_dev_info& info, const Device& device, uint16_t send_ring) {
+// These two return a negative errno value, or 0.
+int Configure(const Device& device) {
+  const int result =
+      rte_eth_dev_configure(device.id, device.queues, device.queues, &device.configuration);
+  if (result != 0 || !device.sets_mtu) return result;
+  // Some drivers tell the device of an MTU only here, and some cannot change it at all.
+  const int set = rte_eth_dev_set_mtu(device.id, device.mtu);
+  return device.mtu > RTE_ETHER_MTU ? set : 0;
+}
+
+int StartQueues(const rte_eth_dev_info& info, const Device& device) {
   const int socket = device.pool->socket_id;
-  const bool eager = info.driver_name == kVirtio && device.gathering != Gathering::kNone;
+  const bool eager =
+      device.driver->lending == Lending::kLowThreshold && device.gathering != Gathering::kNone;
   for (uint16_t queue = 0; queue < device.queues; ++queue) {
-    int result =
-        rte_eth_rx_queue_setup(device.id, queue, device.receive_ring, socket, nullptr, device.pool);
-    if (result == 0 && !(eager && SetUpEagerVirtioQueue(info, device, queue, send_ring))) {
-      result = rte_eth_tx_queue_setup(device.id, queue, send_ring, socket, nullptr);
+    int result = rte_eth_rx_queue_setup(device.id, queue, device.receive_descriptors, socket,
+                                        nullptr, device.pool);
+    if (result == 0 && !(eager && SetUpEagerVirtioQueue(info, device, queue, device.send_ring))) {
+      result = rte_eth_tx_queue_setup(device.id, queue, device.send_ring, socket, nullptr);
     }
     if (result != 0) return result;
   }
@@ -179,26 +156,26 @@ int StartQueues(const rte_eth_dev_info& info, const Device& device, uint16_t sen
 }
 
 // Some drivers accept any size of ring, and use one of their own.
-uint16_t RealReceiveRing(const rte_eth_dev_info& info, const Device& device) {
-  constexpr uint16_t kAfPacketFrames = 512;  // Unless its argument `framecnt` says more.
-  if (info.driver_name == kAfPacket) return kAfPacketFrames;
-  if (info.driver_name != kVirtio) return device.receive_ring;
-  return std::min<unsigned>(device.receive_ring,
+uint16_t RealReceiveRing(const Device& device) {
+  if (device.driver->receive_ring != 0) return device.driver->receive_ring;
+  if (device.driver->lending != Lending::kLowThreshold) return device.receive_descriptors;
+  return std::min<unsigned>(device.receive_descriptors,
                             rte_mempool_in_use_count(device.pool) / device.queues);
 }
 
+bool TrySteering(const Device& device) {
+  return device.queues > 1 && device.driver->steers &&
+         EnableSteering(device.id, device.configuration.rxmode.mq_mode == RTE_ETH_MQ_RX_RSS);
+}
+
 // Records what the port can do, which shows only once it has started.
-void Survey(const rte_eth_dev_info& info, const rte_eth_conf& configuration, uint16_t send_ring,
-            Device& device) {
+void Survey(Device& device) {
   rte_ether_addr mac{};
   rte_eth_macaddr_get(device.id, &mac);
   std::ranges::copy(mac.addr_bytes, device.mac.begin());
-  device.receive_ring = RealReceiveRing(info, device);
-  device.steers = device.queues > 1 &&
-                  EnableSteering(device.id, configuration.rxmode.mq_mode == RTE_ETH_MQ_RX_RSS);
-  if (configuration.intr_conf.rxq != 0) device.interrupts = FindInterrupts(info, device);
-  if (!GivesTailsBack(info, device)) device.gathering = Gathering::kNone;
-  if (device.gathering != Gathering::kNone) CreateTailPool(send_ring, device);
+  device.receive_ring = RealReceiveRing(device);
+  device.steers = TrySteering(device);
+  if (device.gathering != Gathering::kNone) CreateTailPool(device);
 }
 
 // Explains a missing device when DeviceAdvice() finds nothing wrong with the host.
@@ -235,10 +212,14 @@ absl::StatusOr<uint16_t> FindDevice(const std::string& port,
                                           advice.empty() ? "" : "; ", advice));
 }
 
-absl::StatusOr<Device> StartDevice(uint16_t id, const DeviceRequest& request) {
-  const uint16_t queues = request.queues;
+absl::StatusOr<Device> StartDevice(uint16_t id, const DeviceRequest& request,
+                                   std::vector<InterruptWatch::Source>& interrupts) {
   const DpdkErrorCapture errors;
-  Device device = {.id = id, .name = NameOf(id), .queues = queues, .receive_ring = kRingSize};
+  Device device = {.id = id,
+                   .name = NameOf(id),
+                   .queues = request.queues,
+                   .send_ring = kRingSize,
+                   .receive_descriptors = kRingSize};
   const auto refusal = [&](absl::StatusCode code, const char* action, int result) {
     return Failure(code, device, action, errors.Summary(rte_strerror(std::abs(result))));
   };
@@ -247,52 +228,82 @@ absl::StatusOr<Device> StartDevice(uint16_t id, const DeviceRequest& request) {
   };
 
   rte_eth_dev_info info;
-  uint16_t own_mtu = RTE_ETHER_MTU;
   if (const int result = rte_eth_dev_info_get(id, &info); result != 0) {
     return refusal(absl::StatusCode::kUnavailable, "query", result);
   }
-  device.is_memif = info.driver_name == kMemif;
+  const Driver& driver = *(device.driver = &DriverNamed(info.driver_name));
   device.hardware = info.device;
-  if (request.zero_copy) device.gathering = PossibleGathering(info);
-  rte_eth_dev_get_mtu(id, &own_mtu);
-  device.mtu = request.mtu != 0 ? request.mtu : own_mtu;
-  if (device.mtu < kMinMtu || device.mtu > kMaxMtu) {
-    return bad_option(absl::StrCat("the MTU must be from ", kMinMtu, " to ", kMaxMtu));
-  }
+  if (request.zero_copy) device.gathering = PossibleGathering(info, driver);
+  if (const std::string cause = ChooseMtu(info, request, device); !cause.empty())
+    return bad_option(cause);
   if (const uint16_t most = std::min(info.max_rx_queues, info.max_tx_queues);
-      queues == 0 || queues > most) {
+      device.queues == 0 || device.queues > most) {
     return bad_option(absl::StrCat("the number of queues must be from 1 to ", most));
   }
+  ChooseOffloads(info, device);
+  if (const int result = driver.is_bifurcated ? Isolate(id) : 0; result != 0)
+    return refusal(absl::StatusCode::kFailedPrecondition, "leave the kernel its traffic on",
+                   result);
 
-  rte_eth_conf configuration = ChooseConfiguration(info, device);
-  configuration.intr_conf.rxq = request.interrupts && MayHaveInterrupts(info, device) ? 1 : 0;
-  const auto configure = [&] { return rte_eth_dev_configure(id, queues, queues, &configuration); };
-  // Only trying tells whether a driver has interrupts, and some refuse them as late as the start.
+  const bool wants_interrupts = request.interrupts && MayHaveInterrupts(device);
+  rte_eth_intr_conf& asked = device.configuration.intr_conf;
+  asked.rxq = wants_interrupts && driver.waking != Waking::kSockets ? 1 : 0;
+  // Only trying tells whether a device has interrupts, and some refuse them as late as the start.
   const auto give_up_interrupts = [&] {
-    if (configuration.intr_conf.rxq == 0) return false;
-    configuration.intr_conf.rxq = 0;
-    return configure() == 0;
+    if (asked.rxq == 0) return false;
+    asked.rxq = 0;
+    return Configure(device) == 0;
   };
-  uint16_t send_ring = kRingSize;
-  int result = configure();
+  int result = Configure(device);
   if (result != 0 && give_up_interrupts()) result = 0;
   if (result == -EBUSY) {
     return Failure(absl::StatusCode::kAlreadyExists, device, "configure", "it is already in use");
   }
-  if (result == 0) result = rte_eth_dev_adjust_nb_rx_tx_desc(id, &device.receive_ring, &send_ring);
+  if (result == -ENOTSUP && device.mtu > RTE_ETHER_MTU)
+    return bad_option(absl::StrCat("its driver cannot set an MTU of ", device.mtu));
+  if (result == 0)
+    result = rte_eth_dev_adjust_nb_rx_tx_desc(id, &device.receive_descriptors, &device.send_ring);
   if (result != 0) return refusal(absl::StatusCode::kInvalidArgument, "configure", result);
 
-  // memif copies frames into rings of its own.
-  const uint32_t ring_mbufs = device.is_memif ? 0 : queues * (device.receive_ring + send_ring);
-  if (absl::Status created = CreatePool(info, ring_mbufs, device); !created.ok()) return created;
-  result = StartQueues(info, device, send_ring);
-  if (result != 0 && give_up_interrupts()) result = StartQueues(info, device, send_ring);
+  if (const std::string cause = CreatePool(info, device); !cause.empty())
+    return Failure(absl::StatusCode::kResourceExhausted, device, "allocate buffers for", cause);
+  const std::set<int> earlier_sockets =
+      driver.waking == Waking::kSockets ? XdpSockets() : std::set<int>();
+  result = StartQueues(info, device);
+  if (result != 0 && give_up_interrupts()) result = StartQueues(info, device);
   if (result != 0) {
-    rte_mempool_free(device.pool);
+    // A queue that was set up may still hold mbufs, so the pool stays.
     return refusal(absl::StatusCode::kUnavailable, "start", result);
   }
-  Survey(info, configuration, send_ring, device);
+  Survey(device);
+  if (asked.rxq != 0) interrupts = FindInterrupts(device);
+  if (wants_interrupts && driver.waking == Waking::kSockets) {
+    for (const int socket : XdpSockets()) {
+      if (!earlier_sockets.contains(socket)) interrupts.push_back({.fd = socket});
+    }
+  }
+  device.has_interrupts = interrupts.size() == device.queues;
   return device;
+}
+
+absl::Status RestartDevice(const Device& device, std::vector<InterruptWatch::Source>& interrupts) {
+  const DpdkErrorCapture errors;
+  // This frees the frames that were being sent.
+  rte_eth_dev_stop(device.id);
+  int result = rte_eth_dev_reset(device.id);
+  // A driver without that operation sets its device up anew at each start.
+  if (result == -ENOTSUP) result = 0;
+  rte_eth_dev_info info;
+  if (result == 0) result = rte_eth_dev_info_get(device.id, &info);
+  if (result == 0) result = Configure(device);
+  if (result == 0) result = StartQueues(info, device);
+  if (result == 0 && device.has_interrupts) interrupts = FindInterrupts(device);
+  if (result == 0 &&
+      ((device.steers && !TrySteering(device)) || (device.has_interrupts && interrupts.empty())))
+    result = -ENOTSUP;
+  if (result == 0) return absl::OkStatus();
+  return Failure(absl::StatusCode::kUnavailable, device, "reset",
+                 errors.Summary(rte_strerror(std::abs(result))));
 }
 
 bool LinkIsUp(const Device& device) {

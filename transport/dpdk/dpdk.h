@@ -27,16 +27,21 @@ struct DpdkOptions {
   // steer, each queue but the first goes to one endpoint. Endpoints that share a queue take turns
   // at it. A port has buffers for 32 endpoints, or for two per queue if that is more.
   uint16_t queues = 1;
-  // Lets the device read large payloads where they lie, if its driver can give them back.
+  // Lets the device read large payloads where they lie, if its driver is known to give them back.
   bool zero_copy = true;
   // Lets an idle endpoint sleep until a frame arrives, if the driver has interrupts. Else it naps.
   bool interrupts = true;
   // What endpoints give as their `transport`.
   std::string name = "dpdk";
+  // A kernel interface, such as "eth0", to use through AF_XDP in place of `port`. The kernel keeps
+  // all but Flit's datagrams. Everything else may then be left out: `address` and `gateway` default
+  // to the interface's own.
+  std::string interface = {};
 };
 
-// Starts a DPDK port, and makes it a transport called `options.name`. Flit owns the port from then
-// until the process exits. It does not wait for the link: calls are retried until that is up.
+// Starts a DPDK port, and makes it a transport called `options.name`. Flit has the port from then
+// until the process exits, and resets the device when its driver asks. It does not wait for the
+// link: calls are retried until that is up.
 //
 // Thread-safe. INVALID_ARGUMENT: bad options or EAL arguments. NOT_FOUND: no such device.
 // ALREADY_EXISTS: the name or the device is already registered.

@@ -40,7 +40,7 @@ TransportProperties PropertiesOf(const Device& device) {
       .session_credit = std::min(std::max<uint32_t>(128 * 1024, 32 * max_packet), budget / 2),
       .receive_budget = budget,
       .receives_per_spin = 16,
-      .max_sleep = device.interrupts.empty() ? kMaxNap : kMaxSleep,
+      .max_sleep = device.has_interrupts ? kMaxSleep : kMaxNap,
   };
 }
 
@@ -92,14 +92,14 @@ class DpdkTransport : public Transport {
     if (answer.mac) return std::optional(PackRoute(Station{*answer.mac, udp_port, *ip}));
     if (answer.send_request) transmitter_.SendArp(MakeArpRequest(binding_.self, *hop));
     if (!answer.overdue) return std::optional<Route>();
-    return absl::UnavailableError(
-        absl::StrCat("no ARP reply from ", FormatIpv4(*hop), " on DPDK port ", port_.device().name,
-                     LinkIsUp(port_.device()) ? "" : ", whose link is down"));
+    return absl::UnavailableError(absl::StrCat("no ARP reply from ", FormatIpv4(*hop),
+                                               " on DPDK port ", port_.device().name,
+                                               port_.IsLinkUp() ? "" : ", whose link is down"));
   }
 
   absl::StatusOr<std::unique_ptr<Registration>> Register(std::span<std::byte> memory) override {
     if (port_.device().gathering != Gathering::kMappedMemory) return nullptr;
-    return MapForDevice(port_.device(), memory);
+    return MapForDevice(port_, memory);
   }
 
   size_t Reclaim(bool force) override { return transmitter_.Reclaim(force); }
@@ -215,7 +215,7 @@ class DpdkTransport : public Transport {
     if (bytes.size() < sizeof(UdpFrame) || headers->destination_ip != binding_.self.ip) return;
     if (headers->destination_port == binding_.self.port) {
       ++counters_.receive_drops;
-    } else if (binding_.rule && frame->nb_segs == 1) {
+    } else if (binding_.is_steered && frame->nb_segs == 1) {
       rte_mbuf_refcnt_update(frame, 1);  // The burst's own reference ends with the burst.
       port_.HandOver(frame);
     }
@@ -265,10 +265,13 @@ class InterruptTransport final : public DpdkTransport {
   // Makes the descriptor readable if there is work now, and otherwise when there is.
   void Arm() {
     watch_.Forget();
+    if (const uint64_t restarts = port().restarts(); std::exchange(restarts_, restarts) != restarts)
+      watch_.Add(port().InterruptsFor(binding())).IgnoreError();
     if (port().Listen(binding()) || backed_up()) binding().RingDoorbell();
   }
 
   InterruptWatch watch_;
+  uint64_t restarts_ = 0;  // Those of the port, when its interrupts were last added.
   bool watched_ = false;
 };
 
@@ -309,7 +312,7 @@ class Factory final : public TransportFactory {
     if (!wake.ok()) return wake.status();
     const absl::StatusOr<Port::Binding*> binding = port_.Bind(local->port, sharing, member);
     if (!binding.ok()) return binding.status();
-    if (port_.device().interrupts.empty()) {
+    if (!port_.device().has_interrupts) {
       return std::make_unique<DpdkTransport>(port_, **binding, *std::move(wake));
     }
     std::vector<InterruptWatch::Source> sources = port_.InterruptsFor(**binding);

@@ -3,8 +3,11 @@
 #include <pthread.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_log.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -45,8 +48,20 @@ int CallEalInit(std::vector<char*>& argv) {
   return error;
 }
 
+// By default the EAL takes an lcore, and starts a thread, for every CPU. With 128 of them that
+// would leave no lcore for Flit's threads.
+void AskForOneLcore(std::vector<std::string>& arguments) {
+  const auto is_about_lcores = [](const std::string& argument) {
+    return std::ranges::any_of(std::array{"-l", "-c", "-s", "-S", "--lcores", "--main-lcore"},
+                               [&](const char* option) { return argument.starts_with(option); });
+  };
+  if (std::ranges::none_of(arguments, is_about_lcores))
+    arguments.insert(arguments.begin(), absl::StrCat("--lcores=0@", std::max(sched_getcpu(), 0)));
+}
+
 absl::Status Initialize(Attempt& attempt) {
   attempt.strings = attempt.arguments;
+  AskForOneLcore(attempt.strings);
   attempt.strings.insert(attempt.strings.begin(), "flit");
   for (std::string& argument : attempt.strings) attempt.argv.push_back(argument.data());
   attempt.argv.push_back(nullptr);
@@ -81,7 +96,12 @@ absl::Status Initialize(Attempt& attempt) {
 
 class ThreadRegistration {
  public:
-  ThreadRegistration() : registered_(rte_thread_register() == 0) {}
+  ThreadRegistration() : registered_(rte_thread_register() == 0) {
+    static std::atomic<bool> has_said = false;
+    if (registered_ || has_said.exchange(true)) return;
+    RTE_LOG(ERR, USER1,
+            "a thread of Flit's got no lcore, and so is slower; give the EAL fewer with -l\n");
+  }
   ~ThreadRegistration() {
     if (registered_) rte_thread_unregister();
   }
@@ -102,6 +122,11 @@ absl::Status StartEal(const std::vector<std::string>& arguments) {
     only_attempt->result = Initialize(*only_attempt);
   }
   if (only_attempt != nullptr && !only_attempt->result.ok()) return only_attempt->result;
+  if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
+    return absl::FailedPreconditionError(
+        "this is a secondary process of DPDK, which cannot start a port; give it a device and a "
+        "--file-prefix of its own");
+  }
   if (arguments.empty() || (only_attempt != nullptr && arguments == only_attempt->arguments)) {
     return absl::OkStatus();
   }

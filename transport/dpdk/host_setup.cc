@@ -18,6 +18,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "flit/base/privileges.h"
+#include "flit/transport/dpdk/pci_nic.h"
 
 namespace flit::internal {
 namespace {
@@ -91,10 +92,10 @@ std::string PciAdvice(const std::string& address) {
   if (!Exists(PciDirectory(address))) {
     return absl::StrCat("there is no PCI device ", address, "; list them with: lspci -D");
   }
-  const std::string driver = KernelDriverOf(address);
-  const std::string group = Target(PciDirectory(address) / "iommu_group").filename();
+  const PciNic nic = PciNic::At(address);
+  const std::string& driver = nic.driver;
   if (driver == "vfio-pci") {
-    const std::string node = "/dev/vfio/" + group;
+    const std::string& node = nic.device_file;
     if (Exists(node) && !IsUsable(node)) {
       return absl::StrCat("this user may not open ", node, " for ", address,
                           "; run: sudo chown $USER ", node);
@@ -107,13 +108,12 @@ std::string PciAdvice(const std::string& address) {
   if (absl::StrContains(driver, "uio")) {
     return geteuid() == 0 ? "" : absl::StrCat(driver, " needs root; run as root, or use vfio-pci");
   }
-  // Mellanox's drivers share the device with the kernel's.
-  if (absl::StartsWith(driver, "mlx")) return "";
-  const char* const wanted = group.empty() ? "uio_pci_generic" : "vfio-pci";
-  return absl::StrCat(address, " is bound to ",
-                      driver.empty() ? "no driver" : "the kernel's " + driver,
-                      group.empty() ? ", and has no IOMMU" : "", "; run: sudo modprobe ", wanted,
-                      " && sudo dpdk-devbind.py --bind=", wanted, " ", address);
+  if (nic.is_bifurcated()) return "";
+  const std::string state = absl::StrCat(address, " is bound to ",
+                                         driver.empty() ? "no driver" : "the kernel's " + driver);
+  if (const std::string why = nic.WhyNotTake(); !why.empty())
+    return absl::StrCat(state, ", and ", why, "; name its interface instead, to use AF_XDP");
+  return absl::StrCat(state, "; run: ", nic.BindCommand());
 }
 
 // `device` is like "net_af_packet0,iface=eth0" or "3b:00.0".

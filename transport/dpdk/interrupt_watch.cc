@@ -1,18 +1,25 @@
 #include "flit/transport/dpdk/interrupt_watch.h"
 
+#include <algorithm>
 #include <cerrno>
 
 namespace flit::internal {
 
 absl::StatusOr<InterruptWatch> InterruptWatch::Create(std::span<const Source> sources) {
-  UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
-  bool watching = epoll.valid();
+  InterruptWatch watch(UniqueFd(epoll_create1(EPOLL_CLOEXEC)));
+  if (absl::Status status = watch.Add(sources); !status.ok()) return status;
+  return watch;
+}
+
+absl::Status InterruptWatch::Add(std::span<const Source> sources) {
   for (const Source& source : sources) {
     epoll_event event = {.events = source.edges ? EPOLLIN | EPOLLET : EPOLLIN};
-    watching = watching && epoll_ctl(epoll.get(), EPOLL_CTL_ADD, source.fd, &event) == 0;
+    if (!epoll_.valid() ||
+        (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, source.fd, &event) != 0 && errno != EEXIST))
+      return SystemError(errno, "cannot watch the DPDK port's interrupts");
   }
-  if (!watching) return SystemError(errno, "cannot watch the DPDK port's interrupts");
-  return InterruptWatch(std::move(epoll), sources.size());
+  events_.resize(std::max(events_.size(), sources.size() + 1));
+  return absl::OkStatus();
 }
 
 void InterruptWatch::Forget() {

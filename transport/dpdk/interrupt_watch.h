@@ -23,12 +23,15 @@ class InterruptWatch {
 
   static absl::StatusOr<InterruptWatch> Create(std::span<const Source> sources);
 
+  // Skips those that it has.
+  absl::Status Add(std::span<const Source> sources);
+
   // Discards the edge-triggered signals that have come so far.
   void Forget();
   int fd() const { return epoll_.get(); }
 
  private:
-  InterruptWatch(UniqueFd epoll, size_t sources) : epoll_(std::move(epoll)), events_(sources) {}
+  explicit InterruptWatch(UniqueFd epoll) : epoll_(std::move(epoll)) {}
 
   UniqueFd epoll_;
   std::vector<epoll_event> events_;

@@ -37,7 +37,9 @@ absl::StatusOr<Ipv4Network> Ipv4Network::Parse(const std::string& address,
   if (gateway.empty()) return network;
 
   network.gateway_ = ParseIpv4(gateway);
-  if (!network.gateway_ || !network.Contains(*network.gateway_) || network.gateway_ == own) {
+  // A cloud may give each host a network to itself, and a gateway outside it.
+  if (!network.gateway_ || (prefix != 32 && !network.Contains(*network.gateway_)) ||
+      network.gateway_ == own) {
     return absl::InvalidArgumentError(
         absl::StrCat("bad DPDK gateway \"", gateway,
                      "\": expected another address on the network of ", address));

@@ -19,6 +19,7 @@
 #include "flit/transport/dpdk/device.h"
 #include "flit/transport/dpdk/frame_queue.h"
 #include "flit/transport/dpdk/ipv4_network.h"
+#include "flit/transport/dpdk/kernel/kernel_share.h"
 #include "flit/transport/dpdk/neighbor_table.h"
 #include "flit/transport/dpdk/sole_use.h"
 #include "flit/transport/dpdk/steering.h"
@@ -41,10 +42,11 @@ class Port {
   struct Binding {
     Station self;
     uint16_t member = 0;  // Its number among the endpoints on its UDP port.
-    uint16_t queue = 0;   // For sending, and with a `rule` for receiving too.
-    SoleUse sole_receiver;
+    uint16_t queue = 0;   // For sending, and if it `is_steered` for receiving too.
+    bool is_steered = false;
+    SoleUse sole_receiver;  // Of the shared queues.
+    SoleUse own_receiver;   // Of its own queue.
     SoleUse sole_sender;
-    SteeringRule rule;
     uint64_t next_shared_read = 0;  // In timer cycles.
     // Signals frames in the inbox while `listening`. It exists only if the port has interrupts.
     std::optional<WakeSignal> doorbell;
@@ -61,11 +63,15 @@ class Port {
     bool drained = false;
   };
 
-  Port(Device device, const Ipv4Network& network);
+  // `kernel` is null unless the kernel goes on using the port.
+  Port(Device device, std::vector<InterruptWatch::Source> interrupts, const Ipv4Network& network,
+       std::unique_ptr<KernelShare> kernel);
 
   const Device& device() const { return device_; }
   const Ipv4Network& network() const { return network_; }
   NeighborTable& neighbors() { return neighbors_; }
+  KernelShare* kernel() const { return kernel_.get(); }
+  bool IsLinkUp();
 
   // Port 0 picks a free one. The binding lasts until Unbind(). Endpoints that share a UDP port bind
   // it in the order of `member`. A NIC cannot tell their frames apart, so they use shared queues.
@@ -79,7 +85,7 @@ class Port {
         scope.granted() && binding.inbox.empty()) {
       return ReadSharedQueues(frames);
     }
-    return binding.rule ? ReceiveSteered(binding, frames) : ReceiveShared(binding, frames);
+    return binding.is_steered ? ReceiveSteered(binding, frames) : ReceiveShared(binding, frames);
   }
 
   // Returns how many leading frames the device took.
@@ -97,7 +103,9 @@ class Port {
 
   // For a port with interrupts. From Listen() until StopListening(), the next frame for the binding
   // signals one of its InterruptsFor(), unless Listen() returns true: one may be waiting already.
-  std::vector<InterruptWatch::Source> InterruptsFor(const Binding& binding) const;
+  std::vector<InterruptWatch::Source> InterruptsFor(const Binding& binding);
+  // The interrupts are new after each restart, which rings every doorbell.
+  uint64_t restarts() const { return restarts_; }
   bool Listen(Binding& binding);
   void StopListening(Binding& binding);
 
@@ -105,6 +113,10 @@ class Port {
   // calls Resume().
   void Pause();
   void Resume();
+
+  // Resets the device and starts it again. Until that has succeeded, it is like a link that is
+  // down. One thread at a time.
+  absl::Status Restart();
 
   // Pinned frames are capped, so that there are always mbufs to receive into.
   bool CanPin(size_t frames) const {
@@ -117,6 +129,8 @@ class Port {
   struct Members {
     PortSharing sharing;
     std::vector<Binding*> bindings;
+    SteeringRule rule;
+    KernelShare::Claim claim;
   };
 
   struct alignas(RTE_CACHE_LINE_SIZE) SendLock {
@@ -127,7 +141,7 @@ class Port {
   size_t WithSendQueue(Binding& binding, Use use) {
     if (const SoleUse::Scope scope(binding.sole_sender); scope.granted()) return use();
     const std::lock_guard lock(send_locks_[binding.queue].mutex);
-    return use();
+    return is_down_ ? 0 : use();
   }
 
   Burst ReadQueue(uint16_t queue, std::span<rte_mbuf*> frames) const {
@@ -146,7 +160,10 @@ class Port {
   size_t InboxLimit() const { return share_ / bindings_.size(); }
   void Deliver(rte_mbuf* frame, Binding& owner);
   void Sort(std::span<rte_mbuf*> frames, Binding& reader);
-  void AssignQueue(Binding& binding, bool may_steer);
+  absl::StatusOr<Members*> OpenUdpPort(uint16_t udp_port, Binding& first,
+                                       const PortSharing& sharing);
+  void AssignSharedQueue(Binding& binding);
+  void EnableInterrupt(uint16_t queue);
   std::vector<int> UsersOfQueues() const;
   uint16_t PickFreePort();
   void GrantSoleUse();
@@ -158,6 +175,10 @@ class Port {
   // How many mbufs may be pinned, and how many may wait in inboxes: a quarter of the spare ones.
   const size_t share_;
   NeighborTable neighbors_;
+  const std::unique_ptr<KernelShare> kernel_;
+  std::atomic<uint64_t> restarts_ = 0;
+  // While it is set, no endpoint enters the driver. It changes only while the port is paused.
+  bool is_down_ = false;
   std::vector<SendLock> send_locks_;
   alignas(RTE_CACHE_LINE_SIZE) std::atomic<size_t> pins_ = 0;
 
@@ -165,6 +186,7 @@ class Port {
   alignas(RTE_CACHE_LINE_SIZE) std::mutex mutex_;
   std::vector<std::unique_ptr<Binding>> bindings_;
   absl::flat_hash_map<uint16_t, Members> by_udp_port_;  // In network order.
+  std::vector<InterruptWatch::Source> interrupts_;
   size_t listeners_ = 0;
   uint16_t first_queue_ = 0;
   uint16_t port_cursor_;

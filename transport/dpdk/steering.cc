@@ -47,6 +47,11 @@ void DestroyRule::operator()(rte_flow* rule) const {
   rte_flow_destroy(port_id, rule, &error);
 }
 
+int Isolate(uint16_t port_id) {
+  rte_flow_error error{};
+  return rte_flow_isolate(port_id, 1, &error);
+}
+
 bool EnableSteering(uint16_t port_id, bool spreads) {
   // Drivers validate rules that they then cannot create, so the test is to create one.
   if (Steer(port_id, {.port = NetworkOrder(9), .ip = 1}, kDefaultQueue + 1) == nullptr)

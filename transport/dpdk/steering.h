@@ -20,6 +20,10 @@ struct DestroyRule {
 };
 using SteeringRule = std::unique_ptr<rte_flow, DestroyRule>;
 
+// Has a port that the kernel also drives take only what its rules name. Call it before the port is
+// configured. Returns a negative errno value, or 0.
+int Isolate(uint16_t port_id);
+
 // Returns whether a started port with several queues can steer. If so, it stops spreading other
 // frames over its queues, where they would wait for an endpoint that might never be polled.
 bool EnableSteering(uint16_t port_id, bool spreads);

@@ -18,9 +18,9 @@ constexpr Duration kMaxStall = std::chrono::milliseconds(100);
 // Asking for the link can be a command to the firmware, and at line rate the ring is often full.
 constexpr Duration kStallBeforeLinkCheck = std::chrono::milliseconds(1);
 
-// A driver notices that frames have gone only once some more have followed them: 5 for virtio, and
-// up to 32 for Intel's. When the endpoint sends no more, fillers follow instead.
-constexpr size_t kFillers = 8;
+// A driver notices that frames have gone only once some more have followed them. When the endpoint
+// sends no more, fillers follow instead: twice as many each time, up to this.
+constexpr size_t kMostFillers = Transport::kMaxHeldBuffers;
 constexpr Duration kMinFillerDelay = std::chrono::microseconds(500);
 constexpr Duration kMaxFillerDelay = std::chrono::milliseconds(100);
 constexpr uint16_t kExperimentalEtherType = NetworkOrder(0x88b5);
@@ -154,6 +154,7 @@ void Transmitter::Send(std::span<const TxPacket> packets) {
 }
 
 void Transmitter::SendArp(const ArpFrame& arp) {
+  if (const KernelShare* kernel = port_.kernel()) return kernel->SendArp(arp);
   rte_mbuf* const frame = rte_pktmbuf_alloc(port_.device().pool);
   if (frame == nullptr) return;
   *rte_pktmbuf_mtod(frame, ArpFrame*) = arp;
@@ -179,12 +180,13 @@ void Transmitter::SendFillersIfDue(uint64_t oldest_loan) {
   const Instant now = std::chrono::steady_clock::now();
   if (std::exchange(awaited_loan_, oldest_loan) != oldest_loan) {
     awaited_since_ = now;
+    fillers_ = port_.device().driver->fillers;
     next_fillers_ = now + kMinFillerDelay;
   }
-  if (now < next_fillers_) return;
+  if (now < next_fillers_ || fillers_ == 0) return;
   next_fillers_ = now + std::min(now - awaited_since_, kMaxFillerDelay);
-  if (rte_pktmbuf_alloc_bulk(port_.device().pool, queue_.data(), kFillers) != 0) return;
-  queued_ = kFillers;
+  if (rte_pktmbuf_alloc_bulk(port_.device().pool, queue_.data(), fillers_) != 0) return;
+  queued_ = std::exchange(fillers_, std::min(2 * fillers_, kMostFillers));
   for (rte_mbuf* frame : std::span(queue_).first(queued_)) {
     // A switch discards a frame for the port that it came from.
     *rte_pktmbuf_mtod(frame, EthernetHeader*) = {binding_.self.mac, binding_.self.mac,
@@ -246,8 +248,7 @@ void Transmitter::KeepUnsent(size_t sent) {
     stalled_since_ = now;
     link_up_.reset();
   }
-  if (!link_up_ && now - stalled_since_ >= kStallBeforeLinkCheck)
-    link_up_ = LinkIsUp(port_.device());
+  if (!link_up_ && now - stalled_since_ >= kStallBeforeLinkCheck) link_up_ = port_.IsLinkUp();
   if (!link_up_.value_or(true) || now - stalled_since_ >= kMaxStall) {
     counters_.send_drops += queued_;
     rte_pktmbuf_free_bulk(queue_.data(), queued_);

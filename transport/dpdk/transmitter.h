@@ -65,6 +65,7 @@ class Transmitter {
   uint64_t awaited_loan_ = UINT64_MAX;
   Instant awaited_since_;
   Instant next_fillers_;
+  size_t fillers_ = 0;
   // Room for every buffer that the caller may hold, and for some ARP.
   std::array<rte_mbuf*, Transport::kMaxHeldBuffers + 32> queue_{};
 };

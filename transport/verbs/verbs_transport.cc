@@ -170,7 +170,10 @@ std::string VerbsTransport::Describe(const Route& route) const {
 
 absl::StatusOr<std::unique_ptr<Registration>> VerbsTransport::Register(
     std::span<std::byte> memory) {
-  return RegisteredMemory::Create(adapter_->device, memory);
+  auto registered = RegisteredMemory::Create(adapter_->device, memory);
+  // Memory that cannot be pinned is copied from.
+  if (absl::IsUnimplemented(registered.status())) return nullptr;
+  return registered;
 }
 
 absl::StatusOr<std::unique_ptr<RdmaQueue>> VerbsTransport::OpenRdmaQueue(const Route& peer) {
@@ -276,6 +279,7 @@ void VerbsTransport::Restart() {
     return;
   }
   ++restarts_;
+  exchange_.SetQueueNumber(pair_.number());
   sender_.OnRestart();
   receiver_.OnRestart();
 }

@@ -19,17 +19,18 @@ constexpr uint64_t kMostVerifiedBytes = uint64_t{2} << 30;
 
 }  // namespace
 
+void ClientOptions::AddConnectFlag(apps::Command& command, const std::string& help) {
+  command.Option("--connect", "HOST:PORT[,...]", "", help, [this](std::string_view text) {
+    connect = text;
+    std::vector<std::string> addresses;
+    absl::Status status = apps::ParseServers(text, addresses);
+    if (addresses.size() <= kMostRails) return status;
+    return absl::InvalidArgumentError(absl::StrCat("a session has at most ", kMostRails, " rails"));
+  });
+}
+
 void ClientOptions::AddServerFlags(apps::Command& command) {
-  command.Option("--connect", "HOST:PORT[,...]", "",
-                 "The server to call, at each of its rails; by default, one of its own",
-                 [this](std::string_view text) {
-                   connect = text;
-                   std::vector<std::string> addresses;
-                   absl::Status status = apps::ParseServers(text, addresses);
-                   if (addresses.size() <= kMostRails) return status;
-                   return absl::InvalidArgumentError(
-                       absl::StrCat("a session has at most ", kMostRails, " rails"));
-                 });
+  AddConnectFlag(command, "The server to call, at each of its rails; by default, one of its own");
   command.Count("--rails", rails, 1, kMostRails, "How many rails its own server has");
   command.Exclusive("--connect", "--rails");
   transfer.AddTo(command);

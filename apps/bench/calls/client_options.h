@@ -22,6 +22,7 @@ inline constexpr uint64_t kOpenLoopWindow = 4096;
 
 struct ClientOptions {
   // Each adds a group of flags.
+  void AddConnectFlag(apps::Command& command, const std::string& help);
   void AddServerFlags(apps::Command& command);
   void AddCallFlags(apps::Command& command);
   void AddArrivalsFlag(apps::Command& command);

@@ -13,6 +13,32 @@ namespace {
 constexpr uint64_t kLeastChunk = 4 << 10;
 constexpr uint64_t kMostChunk = 64 << 20;
 
+// The port and GID flags are for the first device.
+VerbsOptions VerbsRail(const apps::TransportFlags& transport, const std::string& device,
+                       const std::string& name) {
+  VerbsOptions options = transport.verbs.Options();
+  options.port = 0;
+  options.gid.clear();
+  options.device = device;
+  options.name = name;
+  return options;
+}
+
+// Its network is as large as the first device's, and has no gateway unless it is an interface's
+// own.
+DpdkOptions DpdkRail(const apps::TransportFlags& transport, const std::string& address,
+                     const std::string& device, const std::string& name) {
+  DpdkOptions options = transport.Dpdk();
+  (options.interface.empty() ? options.port : options.interface) = device;
+  const size_t slash = options.address.find('/');
+  options.address = slash == std::string::npos || address.empty()
+                        ? ""
+                        : internal::ParseHostPort(address)->host + options.address.substr(slash);
+  options.gateway.clear();
+  options.name = name;
+  return options;
+}
+
 }  // namespace
 
 void TransferFlags::AddTo(apps::Command& command) {
@@ -24,7 +50,7 @@ void TransferFlags::AddTo(apps::Command& command) {
   command.Count("--rdma-connections", connections_, 1, UINT32_MAX,
                 "The most RC queue pairs of each endpoint");
   command.Repeatable("--rail", "[HOST:PORT][@DEVICE]",
-                     "A further local address, or RDMA device, or both; may be repeated",
+                     "A further local address, or device, or both; may be repeated",
                      [this](std::string_view text) { return AddRail(text); });
 }
 
@@ -47,13 +73,18 @@ absl::Status TransferFlags::AddRail(std::string_view text) {
 absl::Status TransferFlags::Check(const apps::TransportFlags& transport) const {
   if (chunk_ < kLeastChunk) return apps::UsageError("--rdma-chunk must be at least 4KiB");
   const bool names_device = !std::ranges::all_of(rails_, &std::string::empty, &Rail::device);
-  if (transport.name != "verbs" && (names_device || !ForChild().empty())) {
+  if (transport.name != "verbs" && !ForChild().empty())
+    return apps::UsageError("--rendezvous, --ud-only and the --rdma flags need --transport verbs");
+  if (names_device && transport.name != "verbs" && transport.name != "dpdk")
+    return apps::UsageError("a rail's device needs --transport verbs or dpdk");
+  if (has_rails() && transport.UsesMemif())
+    return apps::UsageError("the built-in memif pair has no --rail");
+  const auto is_whole = [&](const Rail& rail) {
+    return !rail.device.empty() && (!rail.address.empty() || !transport.dpdk_interface.empty());
+  };
+  if (transport.name == "dpdk" && !std::ranges::all_of(rails_, is_whole))
     return apps::UsageError(
-        "--rendezvous, --ud-only, the --rdma flags and a rail's device need --transport verbs");
-  }
-  if (has_rails() && transport.name == "dpdk") {
-    return apps::UsageError("--rail needs --transport udp or verbs");
-  }
+        "on DPDK, a --rail is IP:PORT@DEVICE, or with --dpdk-interface @INTERFACE");
   return absl::OkStatus();
 }
 
@@ -69,14 +100,13 @@ absl::Status TransferFlags::ApplyTo(EndpointOptions& options,
     }
     RailOptions& added = options.rails.emplace_back(RailOptions{.address = rail.address});
     if (rail.device.empty()) continue;
-    VerbsOptions device = transport.verbs.Options();
-    // The port and GID flags were for the first device, so reset them.
-    device.port = 0;
-    device.gid.clear();
-    device.device = rail.device;
-    device.name = absl::StrCat("rail-", options.rails.size());
-    if (absl::Status status = RegisterVerbs(device); !status.ok()) return status;
-    added.transport = device.name;
+    const std::string name = absl::StrCat("rail-", options.rails.size());
+    const absl::Status status =
+        transport.name == "dpdk"
+            ? RegisterDpdk(DpdkRail(transport, rail.address, rail.device, name))
+            : RegisterVerbs(VerbsRail(transport, rail.device, name));
+    if (!status.ok()) return status;
+    added.transport = name;
   }
   return absl::OkStatus();
 }

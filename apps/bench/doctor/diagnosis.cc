@@ -57,21 +57,19 @@ Diagnosis DiagnoseUdp(const Machine& machine) {
   return udp;
 }
 
-// DPDK shares these devices with their kernel drivers.
-bool IsBifurcated(const PciNic& nic) {
-  return nic.driver == "mlx5_core" || nic.driver == "mlx4_core" || nic.driver == "mana";
-}
-
 Problem NoBoundNic(const std::vector<PciNic>& nics) {
-  const auto idle = std::ranges::find(nics, false, &PciNic::interface_up);
-  const PciNic& nic = idle != nics.end() ? *idle : nics.front();
-  const char* driver = nic.has_iommu ? "vfio-pci" : "uio_pci_generic";
-  // Never suggest a command that would cut the machine off the network if pasted as it is.
-  return {idle != nics.end() ? "no NIC is bound to a driver that DPDK can use"
-                             : "the kernel is using every NIC; DPDK needs one to itself",
-          StrCat("sudo apt-get install dpdk && sudo modprobe ", driver,
-                 " && sudo dpdk-devbind.py --bind=", driver, " ",
-                 idle != nics.end() ? nic.address : "PCI_ADDRESS")};
+  if (const auto idle = std::ranges::find(nics, "", &PciNic::WhyNotTake); idle != nics.end()) {
+    return {"no NIC is bound to a driver that DPDK can use",
+            "sudo apt-get install dpdk && " + idle->BindCommand()};
+  }
+  const auto up = std::ranges::find(nics, true, &PciNic::interface_up);
+  const PciNic& nic = up != nics.end() ? *up : nics.front();
+  // On Azure, the interface with the address is the one above a virtual function.
+  const bool is_named = nic.interface_up && nic.driver != "mana";
+  return {StrCat("DPDK cannot have ", nic.address, " to itself, since ", nic.WhyNotTake(),
+                 "; AF_XDP shares it with the kernel"),
+          StrCat("sudo flit-bench server --transport dpdk --dpdk-interface ",
+                 is_named ? ShellWord(nic.interface) : "INTERFACE")};
 }
 
 Diagnosis DiagnoseDpdk(const Machine& machine) {
@@ -79,9 +77,9 @@ Diagnosis DiagnoseDpdk(const Machine& machine) {
   std::vector<std::string> ready;
   bool any_bound = false;
   for (const PciNic& nic : machine.nics) {
-    if (nic.device_file.empty() && !IsBifurcated(nic)) continue;
+    if (nic.device_file.empty() && !nic.is_bifurcated()) continue;
     any_bound = true;
-    if (nic.device_file_opens || IsBifurcated(nic)) {
+    if (nic.device_file_opens || nic.is_bifurcated()) {
       ready.push_back(nic.address);
     } else if (nic.driver == "vfio-pci") {
       dpdk.problems.push_back({StrCat("this user may not open ", nic.address),
@@ -142,9 +140,11 @@ void CheckPort(const Machine& machine, const verbs::DeviceInfo& device, const ve
                         StrCat("sudo ip address add ADDRESS/BITS dev ", interface)});
   }
   if (port.active_mtu < kLargestRdmaMtu) {
-    problems.push_back({StrCat(name, " carries ", port.active_mtu, " bytes a packet; ",
-                               kLargestRdmaMtu, " is faster, if every switch and peer allows it"),
-                        StrCat("sudo ip link set dev ", interface, " mtu 4200")});
+    // Raising the MTU past that of a switch would cut the machine off, so this only shows it.
+    problems.push_back(
+        {StrCat(name, " carries ", port.active_mtu, " bytes a packet; an MTU of 4200 ",
+                "is faster, but only raise it once every switch and peer has"),
+         StrCat("ip -details link show dev ", interface)});
   }
 }
 
@@ -175,9 +175,12 @@ Diagnosis DiagnoseVerbs(const Machine& machine) {
                                         choice->gid.index, " (", choice->gid.address.ToString(),
                                         ")", choice->software ? ", in software" : "");
   for (const verbs::DeviceInfo& device : machine.rdma_devices) {
-    if (!device.problem.ok()) {
+    if (absl::IsPermissionDenied(device.problem)) {
       result.problems.push_back(
           {std::string(device.problem.message()), "sudo chmod a+rw /dev/infiniband/uverbs*"});
+    } else if (!device.problem.ok() && !choice.ok()) {
+      result.problems.push_back({StrCat(device.name, ": ", device.problem.message()),
+                                 "flit-bench latency --transport udp"});
     }
     for (const verbs::PortInfo& port : device.ports) {
       CheckPort(machine, device, port, result.problems);

@@ -1,6 +1,5 @@
 #include "flit/apps/bench/doctor/machine.h"
 
-#include <net/if.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -20,7 +19,7 @@ namespace {
 
 using Path = std::filesystem::path;
 
-// These four give nothing for what is absent or unreadable.
+// These three give nothing for what is absent or unreadable.
 
 std::string FirstWord(const Path& file) {
   std::string word;
@@ -29,11 +28,6 @@ std::string FirstWord(const Path& file) {
 }
 
 uint64_t Number(const Path& file) { return std::strtoull(FirstWord(file).c_str(), nullptr, 0); }
-
-std::string LinkName(const Path& link) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(link, ignored).filename();
-}
 
 std::vector<Path> List(const Path& directory) {
   std::vector<Path> entries;
@@ -46,37 +40,12 @@ std::vector<Path> List(const Path& directory) {
   return entries;
 }
 
-// The first network interface of a device. Virtio puts a device of its own in between.
-std::string InterfaceOf(const Path& device) {
-  std::vector<Path> interfaces = List(device / "net");
-  for (const Path& child : List(device)) {
-    if (interfaces.empty() && child.filename().string().starts_with("virtio")) {
-      interfaces = List(child / "net");
-    }
-  }
-  return interfaces.empty() ? "" : interfaces.front().filename();
-}
-
 std::vector<PciNic> FindNics() {
   constexpr uint64_t kEthernetClass = 0x0200;
   std::vector<PciNic> nics;
   for (const Path& device : List("/sys/bus/pci/devices")) {
-    if (Number(device / "class") >> 8 != kEthernetClass) continue;
-    const std::string group = LinkName(device / "iommu_group");
-    PciNic nic = {.address = device.filename(),
-                  .driver = LinkName(device / "driver"),
-                  .interface = InterfaceOf(device),
-                  .has_iommu = !group.empty()};
-    nic.interface_up = (Number(Path("/sys/class/net") / nic.interface / "flags") & IFF_UP) != 0;
-    if (const std::vector<Path> uio = List(device / "uio"); !uio.empty()) {
-      nic.device_file = "/dev" / uio.front().filename();
-    } else if (nic.driver == "vfio-pci") {
-      const std::string without_iommu = "/dev/vfio/noiommu-" + group;
-      nic.device_file =
-          access(without_iommu.c_str(), F_OK) == 0 ? without_iommu : "/dev/vfio/" + group;
-    }
-    nic.device_file_opens = access(nic.device_file.c_str(), R_OK | W_OK) == 0;
-    nics.push_back(std::move(nic));
+    if (Number(device / "class") >> 8 == kEthernetClass)
+      nics.push_back(PciNic::At(device.filename()));
   }
   return nics;
 }
@@ -105,9 +74,9 @@ std::vector<HugepagePool> FindHugepages() {
 std::vector<KernelRdmaDevice> FindKernelRdmaDevices() {
   std::vector<KernelRdmaDevice> devices;
   for (const Path& device : List("/sys/class/infiniband")) {
-    const std::string parent = FirstWord(device / "parent");
-    devices.push_back(
-        {device.filename(), parent.empty() ? InterfaceOf(device / "device") : parent});
+    const std::vector<std::string> interfaces = internal::InterfacesOf(device / "device");
+    devices.push_back({device.filename(),
+                       interfaces.empty() ? FirstWord(device / "parent") : interfaces.front()});
   }
   return devices;
 }

@@ -7,19 +7,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "flit/transport/dpdk/pci_nic.h"
 #include "flit/transport/verbs/device/survey.h"
 
 namespace flit::bench::doctor {
 
-struct PciNic {
-  std::string address;
-  std::string driver;     // Empty if none is bound.
-  std::string interface;  // Empty unless the kernel drives it.
-  bool interface_up = false;
-  bool has_iommu = false;
-  std::string device_file;  // DPDK opens this once the NIC is bound to its driver.
-  bool device_file_opens = false;
-};
+using internal::PciNic;
 
 struct HugepagePool {
   uint64_t page_bytes = 0;

@@ -69,12 +69,32 @@ TEST_F(DoctorTest, HugepagesAreAddedToThoseInUse) {
 
 TEST_F(DoctorTest, NeverOffersToUnbindANicThatIsInUse) {
   machine_.nics = {{"0000:01:00.0", "ice", "eth0", /*interface_up=*/true, /*has_iommu=*/true}};
-  EXPECT_THAT(Fixes(), ElementsAre(EndsWith("--bind=vfio-pci PCI_ADDRESS")));
-  machine_.nics.push_back({"0000:01:00.1", "ice", "eth1"});
-  EXPECT_THAT(Fixes(), ElementsAre(EndsWith("--bind=uio_pci_generic 0000:01:00.1")));
+  EXPECT_THAT(Fixes(), ElementsAre(EndsWith("--dpdk-interface eth0")));
+  machine_.nics.emplace_back();
+  for (const PciNic& nic :
+       {PciNic{"0000:01:00.1", "ice", /*interface=*/""}, PciNic{"0000:01:00.1", "mana", "eth1"},
+        PciNic{.driver = "ice", .interface = "eth1", .has_virtual_functions = true}}) {
+    machine_.nics[1] = nic;
+    EXPECT_THAT(Fixes(), ElementsAre(EndsWith("--dpdk-interface eth0")));
+  }
+  machine_.nics[1] = {"0000:01:00.1", "ena", "eth1"};
+  EXPECT_THAT(Fixes(), ElementsAre(EndsWith("noiommu_mode && sudo dpdk-devbind.py "
+                                            "--bind=vfio-pci 0000:01:00.1")));
   machine_.nics[1] = {
       .address = "0000:01:00.1", .driver = "vfio-pci", .device_file = "/dev/vfio/7"};
   EXPECT_THAT(Fixes(), ElementsAre("sudo chown \"$USER\" /dev/vfio/7"));
+}
+
+TEST_F(DoctorTest, NeverOffersToChangeAnMtu) {
+  port().active_mtu = 1024;
+  EXPECT_THAT(Fixes(), ElementsAre("ip -details link show dev eth2"));
+}
+
+TEST_F(DoctorTest, PermissionsAreBlamedOnlyWhereTheyAreTheCause) {
+  machine_.rdma_devices = {{.name = "efa_0", .problem = absl::UnimplementedError("no use")}};
+  EXPECT_THAT(Fixes(), ElementsAre(EndsWith("--transport udp")));
+  machine_.rdma_devices[0].problem = absl::PermissionDeniedError("cannot open it");
+  EXPECT_THAT(Fixes(), ElementsAre(HasSubstr("chmod")));
 }
 
 TEST_F(DoctorTest, InfiniBandPortWantsASubnetManager) {

@@ -44,7 +44,7 @@ constexpr size_t kVerbs = 2;
 TEST(DoctorInAGuest, MendsSoftRoce) {
   EXPECT_THAT(Diagnose(InspectMachine())[kVerbs].detail,
               HasSubstr("rxe0 port 1, GID 1 (10.9.0.1)"));
-  ExpectAndFix(kVerbs, "carries 1024 bytes");
+  EXPECT_THAT(Diagnose(InspectMachine())[kVerbs].problems.at(0).what, HasSubstr("carries 1024"));
   Shell("ip link set eth0 down");
   EXPECT_FALSE(Await(kVerbs, [](auto& d) { return !d.usable; }).usable);
   ExpectAndFix(kVerbs, "rxe0 port 1 is down");

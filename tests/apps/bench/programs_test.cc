@@ -329,6 +329,38 @@ TEST(Bench, VerifyCatchesAServerThatDamagesOneByte) {
   ExpectRefusal("bandwidth --size 1" + connect, 1, "UNIMPLEMENTED");
 }
 
+TEST(Check, PassesEveryStepAgainstTheServer) {
+  BenchServer server("");
+  const Report report =
+      Bench("check --step-time 200ms --timeout 60s --connect " + server.address());
+  SCOPED_TRACE(report.ToJson());
+  for (const std::string step :
+       {"sizes", "large", "bulk", "load", "loss", "cancellation", "waking"}) {
+    EXPECT_EQ(report.Text(step + ".result"), "passed");
+    EXPECT_GT(report.Count(step + ".calls"), 0U);
+  }
+  EXPECT_GT(report.Count("sizes.calls"), report.Count("sizes.packet_bytes").value_or(1 << 20) / 8);
+  EXPECT_GT(report.Count("loss.retransmits"), 0U);
+  EXPECT_GT(report.Count("cancellation.cancelled"), 0U);
+}
+
+TEST(Check, NamesTheOneSizeThatIsDamagedAndAServerThatIsAbsent) {
+  const absl::StatusOr<Server> server = Server::Start({}, [](Endpoint& endpoint, int) {
+    endpoint.Handle(bench::kEcho, [](Request request) {
+      MsgBuf reply = request.Copy(request.body());
+      if (reply.size() == 1234) reply.data()[617] ^= std::byte{1};
+      std::move(request).Reply(std::move(reply));
+    });
+  });
+  ASSERT_TRUE(server.ok()) << server.status();
+  const Report report = ReportOf(*ExpectRefusal("check --json --connect " + server->address(), 1,
+                                                "an echo of 1234 bytes arrived with wrong bytes"));
+  EXPECT_EQ(report.Text("result"), "failed");
+  const SilentPort port;
+  ExpectRefusal("check --timeout 100ms --connect " + port.address(), 1, port.address());
+  ExpectRefusal("check", 2, "--connect");
+}
+
 TEST(Bench, AbsentServerEndsTheRunAfterOneWindow) {
   const SilentPort port;
   const std::string run =

@@ -39,6 +39,22 @@ flit_vm_test(
     ],
 )
 
+flit_vm_test(
+    name = "shim_test",
+    srcs = [
+        "guest.h",
+        "shim.cc",
+        "shim.h",
+        "shim_test.cc",
+    ],
+    vm_options = ["--mtu=4200"],
+    deps = [
+        "//tests/rpc:support",
+        "//tests/transport:contract",
+        "//transport/verbs",
+    ],
+)
+
 flit_test(
     name = "parts_test",
     srcs = ["parts_test.cc"],

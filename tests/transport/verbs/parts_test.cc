@@ -18,6 +18,13 @@ using ::testing::HasSubstr;
 
 Gid GidOf(const std::string& text) { return Gid::Parse(text).value(); }
 
+TEST(Partition, IsTheFirstWithFullMembership) {
+  using Keys = std::vector<uint16_t>;
+  EXPECT_EQ(ChoosePartition(Keys{0xffff, 0x8005}), 0);
+  EXPECT_EQ(ChoosePartition(Keys{0x7fff, 0x8000, 0, 0x8005}), 3);
+  EXPECT_EQ(ChoosePartition(Keys{0x7fff, 0}), 0);
+}
+
 DeviceInfo RoceNic() {
   return {.name = "mlx5_0",
           .ports = {{1, PortState::kDown, LinkLayer::kEthernet, 1024},

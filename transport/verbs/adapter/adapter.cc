@@ -2,12 +2,15 @@
 
 #include <utility>
 
+#include "flit/transport/verbs/connection/window_probe.h"
+
 namespace flit::internal::verbs {
 
 absl::StatusOr<std::shared_ptr<Adapter>> Adapter::Open(const VerbsOptions& options,
                                                        size_t most_handles) {
   absl::StatusOr<std::shared_ptr<Device>> device = Device::Open(options);
   if (!device.ok()) return device.status();
+  ProbeWindows(*device);
   absl::StatusOr<std::unique_ptr<HandleCache>> handles = HandleCache::Start(*device, most_handles);
   if (!handles.ok()) return handles.status();
   absl::StatusOr<std::unique_ptr<Watcher>> watcher = Watcher::Start();

@@ -87,8 +87,13 @@ absl::Status RcConnection::ChooseAddress() {
 
 absl::StatusOr<Owned<ibv_mr>> RcConnection::Register(std::span<std::byte> memory,
                                                      PeerAccess access) const {
-  Owned<ibv_mr> region(ibv_reg_mr(own_domain_.get(), memory.data(), memory.size(),
-                                  IBV_ACCESS_LOCAL_WRITE | FlagsFor(access)));
+  const auto register_with = [&](unsigned more) {
+    return Owned<ibv_mr>(ibv_reg_mr(own_domain_.get(), memory.data(), memory.size(),
+                                    IBV_ACCESS_LOCAL_WRITE | FlagsFor(access) | more));
+  };
+  Owned<ibv_mr> region = register_with(0);
+  // The kernel does not pin memory of a file system with DAX, so the device must follow its pages.
+  if (region == nullptr && errno == EOPNOTSUPP) region = register_with(IBV_ACCESS_ON_DEMAND);
   if (region != nullptr) return region;
   const int error = errno;
   return LockingError(error, absl::StrCat("cannot register ", memory.size(), " bytes with ",
@@ -108,6 +113,7 @@ absl::StatusOr<WorkQueue> RcConnection::Connect(const RcAddress& peer, PeerAcces
   int error = ChangeState(pair_.get(),
                           {.qp_state = IBV_QPS_INIT,
                            .qp_access_flags = FlagsFor(access),
+                           .pkey_index = device_->choice().port.partition,
                            .port_num = device_->choice().port.number},
                           IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
   if (error == 0) {

@@ -22,16 +22,17 @@ void Discard(ibv_cq* queue) {
 }  // namespace
 
 absl::StatusOr<QueuePair> QueuePair::Create(const Device& device, uint32_t key) {
-  QueuePair pair(device.choice().port.number, key);
-  absl::Status status = pair.CreateQueues(device);
+  QueuePair pair(device, key);
+  absl::Status status = pair.CreateQueues();
+  if (status.ok()) status = pair.Replace();
   if (status.ok()) status = pair.Activate();
   if (!status.ok()) return status;
   return pair;
 }
 
-absl::Status QueuePair::CreateQueues(const Device& device) {
-  ibv_context* const context = device.context();
-  absl::StatusOr<Owned<ibv_comp_channel>> channel = device.CreateCompletionChannel();
+absl::Status QueuePair::CreateQueues() {
+  ibv_context* const context = device_->context();
+  absl::StatusOr<Owned<ibv_comp_channel>> channel = device_->CreateCompletionChannel();
   if (!channel.ok()) return channel.status();
   channel_ = *std::move(channel);
   // Spreads the endpoints' interrupts over the device's vectors.
@@ -43,6 +44,11 @@ absl::Status QueuePair::CreateQueues(const Device& device) {
   if (receive_completions_ == nullptr) {
     return LockingError(errno, "cannot create a completion queue");
   }
+  return absl::OkStatus();
+}
+
+// The former pair stays until there is a new one, so a failure leaves something to call.
+absl::Status QueuePair::Replace() {
   for (const uint32_t inline_bytes : kInlineSizes) {
     ibv_qp_init_attr attributes = {.send_cq = send_completions(),
                                    .recv_cq = receive_completions(),
@@ -52,8 +58,9 @@ absl::Status QueuePair::CreateQueues(const Device& device) {
                                            .max_recv_sge = 1,
                                            .max_inline_data = inline_bytes},
                                    .qp_type = IBV_QPT_UD};
-    pair_.reset(ibv_create_qp(device.domain(), &attributes));
-    if (pair_ == nullptr) continue;
+    ibv_qp* const made = ibv_create_qp(device_->domain(), &attributes);
+    if (made == nullptr) continue;
+    pair_.reset(made);
     max_inline_ = std::min(attributes.cap.max_inline_data, kInlineSizes.front());
     return absl::OkStatus();
   }
@@ -61,7 +68,12 @@ absl::Status QueuePair::CreateQueues(const Device& device) {
 }
 
 absl::Status QueuePair::Activate() {
-  int error = ChangeState(get(), {.qp_state = IBV_QPS_INIT, .qkey = key_, .port_num = port_},
+  const PortInfo& port = device_->choice().port;
+  int error = ChangeState(get(),
+                          {.qp_state = IBV_QPS_INIT,
+                           .qkey = key_,
+                           .pkey_index = port.partition,
+                           .port_num = port.number},
                           IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
   if (error == 0) error = ChangeState(get(), {.qp_state = IBV_QPS_RTR});
   if (error == 0) error = ChangeState(get(), {.qp_state = IBV_QPS_RTS}, IBV_QP_SQ_PSN);
@@ -71,12 +83,16 @@ absl::Status QueuePair::Activate() {
 // Every error is handled by a full reset, which drops the waiting packets. The SQE state could go
 // straight back to RTS, but Soft-RoCE never enters it, so that path could not be tested.
 absl::Status QueuePair::Restart() {
-  if (const int error = ChangeState(get(), {.qp_state = IBV_QPS_RESET}); error != 0) {
-    return SystemError(error, "cannot reset a UD queue pair");
-  }
-  Discard(send_completions());
-  Discard(receive_completions());
-  return Activate();
+  const auto start_afresh = [this] {
+    Discard(send_completions());
+    Discard(receive_completions());
+    return Activate();
+  };
+  if (ChangeState(get(), {.qp_state = IBV_QPS_RESET}) == 0 && start_afresh().ok())
+    return absl::OkStatus();
+  // Intel's irdma takes RESET to mean ERR, from which there is no way back.
+  const absl::Status replaced = Replace();
+  return replaced.ok() ? start_afresh() : replaced;
 }
 
 void QueuePair::Arm() {

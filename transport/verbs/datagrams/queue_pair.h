@@ -24,8 +24,8 @@ class QueuePair {
   uint32_t key() const { return key_; }
   uint32_t max_inline() const { return max_inline_; }
 
-  // Takes it from any state, ERR and SQE among them, back to sending under the same number. Every
-  // posted request and every completion is forgotten.
+  // Takes it from any state, ERR and SQE among them, back to sending. Every posted request and
+  // every completion is forgotten. On a device that cannot reset one, it gets a new number.
   absl::Status Restart();
 
   // Makes the next received packet signal `event_fd()`, which stays readable until TakeEvents().
@@ -34,12 +34,13 @@ class QueuePair {
   int event_fd() const { return channel_->fd; }
 
  private:
-  QueuePair(uint8_t port, uint32_t key) : port_(port), key_(key) {}
+  QueuePair(const Device& device, uint32_t key) : device_(&device), key_(key) {}
 
-  absl::Status CreateQueues(const Device& device);
+  absl::Status CreateQueues();
+  absl::Status Replace();
   absl::Status Activate();
 
-  uint8_t port_;
+  const Device* device_;
   uint32_t key_;
   uint32_t max_inline_ = 0;
   bool armed_ = false;

@@ -22,12 +22,6 @@ void GuardAgainstFork() {
   if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
 }
 
-bool HasWindows(ibv_context* context) {
-  ibv_device_attr limits = {};
-  constexpr unsigned kType2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-  return ibv_query_device(context, &limits) == 0 && (limits.device_cap_flags & kType2) != 0;
-}
-
 bool ChangesPaths(ibv_event_type event) {
   return event == IBV_EVENT_PORT_ACTIVE || event == IBV_EVENT_LID_CHANGE ||
          event == IBV_EVENT_GID_CHANGE || event == IBV_EVENT_CLIENT_REREGISTER;
@@ -59,7 +53,6 @@ Device::Device(Choice choice, const VerbsOptions& options, Owned<ibv_context> co
       service_level_(options.service_level),
       context_(std::move(context)),
       domain_(std::move(domain)),
-      has_windows_(HasWindows(context_.get())),
       lid_(choice_.port.lid) {}
 
 absl::StatusOr<ibv_ah_attr> Device::PathTo(const Host& peer) const {

@@ -22,6 +22,8 @@ class Device {
   const Choice& choice() const { return choice_; }
   // Whether it has memory windows of type 2, without which large transfers use datagrams.
   bool has_windows() const { return has_windows_; }
+  // Only before the device is shared with other threads.
+  void set_has_windows(bool has_windows) { has_windows_ = has_windows; }
   Host host() const { return {choice_.gid.address, lid_.load(std::memory_order_relaxed)}; }
 
   // How to reach `peer` from this port as it is now: a GID that was removed and has come back may
@@ -46,7 +48,7 @@ class Device {
   const uint8_t service_level_;
   const Owned<ibv_context> context_;
   const Owned<ibv_pd> domain_;
-  const bool has_windows_;
+  bool has_windows_ = false;
   std::atomic<uint16_t> lid_;
 };
 

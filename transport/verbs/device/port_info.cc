@@ -74,6 +74,12 @@ absl::StatusOr<Owned<ibv_context>> OpenContext(const std::string& device) {
   return absl::NotFoundError("the RDMA device " + device + " has gone");
 }
 
+uint16_t ChoosePartition(std::span<const uint16_t> keys) {
+  constexpr uint16_t kFullMember = 0x8000;
+  const auto full = std::ranges::find_if(keys, [](uint16_t key) { return key > kFullMember; });
+  return full != keys.end() ? full - keys.begin() : 0;
+}
+
 absl::StatusOr<PortInfo> QueryPort(ibv_context* context, uint8_t number) {
   ibv_port_attr attributes = {};
   if (const int error = ibv_query_port(context, number, &attributes); error != 0) {

@@ -1,6 +1,7 @@
 // Opens an RDMA device, and reads the state and the GIDs of its ports.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,11 @@ struct PortInfo {
   uint32_t active_mtu = 0;  // In bytes.
   uint16_t lid = 0;         // Zero on Ethernet.
   std::vector<GidInfo> gids;
+  uint16_t partition = 0;  // The index of the P_Key to use.
 };
+
+// The first P_Key with full membership, since two limited members cannot reach each other.
+uint16_t ChoosePartition(std::span<const uint16_t> keys);
 
 absl::StatusOr<Owned<ibv_context>> OpenContext(const std::string& device);
 

@@ -23,6 +23,8 @@ absl::StatusOr<std::unique_ptr<RegisteredMemory>> RegisteredMemory::Create(
     region = ibv_reg_mr(domain, memory.data(), memory.size(), 0);
     writable = false;
   }
+  if (region == nullptr && errno == EOPNOTSUPP)
+    return absl::UnimplementedError("the kernel does not pin memory of a file system with DAX");
   if (region == nullptr) {
     const int error = errno;
     return LockingError(error, absl::StrCat("cannot register ", memory.size(), " bytes with ",

@@ -26,6 +26,7 @@ class Exchange {
   ~Exchange() { adapter_.watcher->Remove(socket_.fd.get()); }
 
   absl::Status Start(uint64_t secret);
+  void SetQueueNumber(uint32_t number) { queue_number_ = number; }
 
   std::string LocalAddress() const { return FormatRoute(socket_.local); }
 
@@ -54,7 +55,7 @@ class Exchange {
 
   Adapter& adapter_;
   UdpSocket socket_;
-  const uint32_t queue_number_;
+  std::atomic<uint32_t> queue_number_;
   const uint32_t queue_key_;
   PeerLookup lookup_;
   uint64_t next_nonce_ = 0;
