@@ -181,7 +181,7 @@ _flit_sources(http rpc_http_http ""
 
 _flit_component(dpdk lib/libflit-dpdk.a include "flit" "libbpf;libdpdk")
 _flit_sources(dpdk transport_dpdk_dpdk ""
-  transport/dpdk/device.cc
+  transport/dpdk/device_setup.cc
   transport/dpdk/dma_memory.cc
   transport/dpdk/dpdk.cc
   transport/dpdk/dpdk_transport.cc

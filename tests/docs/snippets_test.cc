@@ -159,6 +159,9 @@ void Simulate() {
     });
   }
   {
+    absl::Status status = flit::RegisterDpdk({.interface = "eth0"});
+  }
+  {
     absl::Status status = flit::RegisterVerbs({.device = "mlx5_0"});
   }
   absl::StatusOr<std::shared_ptr<flit::pm::Rdma>> rdma = flit::pm::OpenRdma({.device = "mlx5_0"});

@@ -16,7 +16,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "flit/base/descriptor.h"
-#include "flit/transport/dpdk/device.h"
+#include "flit/transport/dpdk/device_setup.h"
 #include "flit/transport/dpdk/frame_queue.h"
 #include "flit/transport/dpdk/ipv4_network.h"
 #include "flit/transport/dpdk/kernel/kernel_share.h"

@@ -1,4 +1,4 @@
-#include "flit/transport/dpdk/device.h"
+#include "flit/transport/dpdk/device_setup.h"
 
 #include <rte_eal.h>
 #include <rte_errno.h>
