@@ -205,7 +205,7 @@ _flit_sources(dpdk transport_dpdk_net ""
   transport/dpdk/interrupt_watch.cc
   transport/dpdk/ipv4_network.cc
   transport/dpdk/neighbor_table.cc
-  transport/dpdk/pci_nic.cc
+  transport/dpdk/kernel/pci_nic.cc
   transport/dpdk/sole_use.cc)
 
 _flit_component(verbs lib/libflit-verbs.a include "flit" "libibverbs")

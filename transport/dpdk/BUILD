@@ -1,7 +1,7 @@
 load("@flit_system//:copts.bzl", "COPTS")
 load("//tools/bazel:defs.bzl", "flit_library")
 
-NET = "frame host_setup interrupt_watch ipv4_network neighbor_table pci_nic sole_use".split(" ")
+NET = "frame host_setup interrupt_watch ipv4_network neighbor_table kernel/pci_nic sole_use".split(" ")
 
 flit_library(
     name = "dpdk",

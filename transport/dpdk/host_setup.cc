@@ -18,7 +18,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "flit/base/privileges.h"
-#include "flit/transport/dpdk/pci_nic.h"
+#include "flit/transport/dpdk/kernel/pci_nic.h"
 
 namespace flit::internal {
 namespace {

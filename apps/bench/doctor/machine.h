@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "flit/transport/dpdk/pci_nic.h"
+#include "flit/transport/dpdk/kernel/pci_nic.h"
 #include "flit/transport/verbs/device/survey.h"
 
 namespace flit::bench::doctor {

@@ -1,4 +1,4 @@
-#include "flit/transport/dpdk/pci_nic.h"
+#include "flit/transport/dpdk/kernel/pci_nic.h"
 
 #include <net/if.h>
 #include <unistd.h>
