@@ -168,6 +168,15 @@ bool TrySteering(const Device& device) {
          EnableSteering(device.id, device.configuration.rxmode.mq_mode == RTE_ETH_MQ_RX_RSS);
 }
 
+// A virtual function may come back from a reset with a random address, which no peer knows.
+int RestoreMac(const Device& device) {
+  rte_ether_addr mac{};
+  rte_eth_macaddr_get(device.id, &mac);
+  if (std::ranges::equal(mac.addr_bytes, device.mac)) return 0;
+  std::ranges::copy(device.mac, mac.addr_bytes);
+  return rte_eth_dev_default_mac_addr_set(device.id, &mac);
+}
+
 // Records what the port can do, which shows only once it has started.
 void Survey(Device& device) {
   rte_ether_addr mac{};
@@ -297,6 +306,7 @@ absl::Status RestartDevice(const Device& device, std::vector<InterruptWatch::Sou
   if (result == 0) result = rte_eth_dev_info_get(device.id, &info);
   if (result == 0) result = Configure(device);
   if (result == 0) result = StartQueues(info, device);
+  if (result == 0) result = RestoreMac(device);
   if (result == 0 && device.has_interrupts) interrupts = FindInterrupts(device);
   if (result == 0 &&
       ((device.steers && !TrySteering(device)) || (device.has_interrupts && interrupts.empty())))

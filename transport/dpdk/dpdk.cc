@@ -12,6 +12,7 @@
 #include "flit/transport/dpdk/keeper.h"
 #include "flit/transport/dpdk/kernel/xdp_stub.h"
 #include "flit/transport/dpdk/memif_guard.h"
+#include "flit/transport/dpdk/pools.h"
 #include "flit/transport/registry.h"
 
 namespace flit {
@@ -51,6 +52,10 @@ absl::StatusOr<Port*> StartOnDevice(uint16_t id, const DeviceRequest& request,
                                     const Ipv4Network& network) {
   rte_eth_dev_info info = {.driver_name = ""};
   const Driver& driver = DriverNamed(rte_eth_dev_info_get(id, &info) == 0 ? info.driver_name : "");
+  if (driver.kind == Driver::Kind::kXdp) {
+    return absl::InvalidArgumentError(
+        "as a --vdev, AF_XDP would take all of the kernel's traffic; name the interface instead");
+  }
   std::optional<KernelInterface> shared;
   if (driver.is_bifurcated) {
     absl::StatusOr<KernelInterface> interface = KernelInterface::AtIndex(info.if_index);
@@ -83,8 +88,12 @@ absl::StatusOr<Port*> StartOnInterface(const KernelInterface& interface, DeviceR
                      "; it needs DPDK's driver librte-net-af-xdp"));
   }
   absl::StatusOr<Port*> port = StartPort(id, request, network, &interface, /*filters=*/true);
-  if (!port.ok()) rte_eal_hotplug_remove("vdev", name.c_str());
-  return port;
+  if (port.ok()) return port;
+  rte_eal_hotplug_remove("vdev", name.c_str());
+  if (interface.mtu <= kMostXdpMtu) return port;
+  return absl::Status(port.status().code(),
+                      absl::StrCat(port.status().message(), "; its MTU is ", interface.mtu,
+                                   ", and most drivers have XDP only up to about 3000"));
 }
 
 }  // namespace

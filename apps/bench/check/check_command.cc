@@ -58,13 +58,8 @@ apps::Report DescribeStep(Checker& checker, const apps::Report& own, Duration ti
   return report;
 }
 
-absl::Status RunCheck(CheckFlags flags) {
-  ClientOptions& client = flags.client;
-  if (absl::Status status = client.Check(); !status.ok()) return status;
-  apps::CatchStopSignals();
-  apps::Report report = DescribeHost();
-  client.transport.Describe(report);
-  report.Set("seed", flags.seed);
+absl::Status RunSteps(const CheckFlags& flags, apps::Report& report) {
+  const ClientOptions& client = flags.client;
   const absl::StatusOr<std::string> server = client.transport.PrepareClient(client.connect);
   if (!server.ok()) return server.status();
   absl::StatusOr<EndpointOptions> options = client.ForEndpoint(/*shares_cpu=*/false);
@@ -90,8 +85,25 @@ absl::Status RunCheck(CheckFlags flags) {
     // The later steps would only wait for a server that does not answer.
     if (checker.verified_calls() == 0 || apps::StopRequested()) break;
   }
+  return outcome;
+}
+
+absl::Status RunCheck(const CheckFlags& flags) {
+  if (absl::Status status = flags.client.Check(); !status.ok()) return status;
+  apps::CatchStopSignals();
+  apps::Report report = DescribeHost();
+  const apps::TransportFlags& transport = flags.client.transport;
+  transport.Describe(report);
+  if (transport.name == "dpdk") {
+    report.Set("dpdk_device", absl::StrCat(transport.dpdk_interface, transport.dpdk_port, " ",
+                                           transport.dpdk_eal));
+    report.Set("dpdk_queues", transport.dpdk_queues);
+  }
+  report.Set("seed", flags.seed);
+  const absl::Status outcome = RunSteps(flags, report);
   report.Set("result", outcome.ok() ? "passed" : "failed");
-  report.Print(client.json);
+  if (!outcome.ok()) report.Set("cause", outcome.ToString());
+  report.Print(flags.client.json);
   return outcome;
 }
 

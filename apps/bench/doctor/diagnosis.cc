@@ -59,7 +59,8 @@ Diagnosis DiagnoseUdp(const Machine& machine) {
 
 Problem NoBoundNic(const std::vector<PciNic>& nics) {
   if (const auto idle = std::ranges::find(nics, "", &PciNic::WhyNotTake); idle != nics.end()) {
-    return {"no NIC is bound to a driver that DPDK can use",
+    return {StrCat("no NIC is bound to a driver that DPDK can use",
+                   idle->has_iommu ? "" : "; without an IOMMU, its user can reach all memory"),
             "sudo apt-get install dpdk && " + idle->BindCommand()};
   }
   const auto up = std::ranges::find(nics, true, &PciNic::interface_up);

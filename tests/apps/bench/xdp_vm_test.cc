@@ -73,6 +73,10 @@ TEST_F(Xdp, HasRails) {
 TEST_F(Xdp, SaysWhyAnInterfaceWillNotDo) {
   Fails(StartIn("near", "server --transport dpdk --dpdk-interface absent"), 1, "no interface");
   Fails(StartIn("near", "server --transport dpdk --dpdk-interface lo"), 1, "not Ethernet");
+  Fails(StartProgram({"ip", "netns", "exec", "near", kBench, "server", "--transport", "dpdk",
+                      "--dpdk-address", "10.80.0.1/24", "--dpdk-eal",
+                      "--no-pci --no-huge -m 64 --no-shconf --vdev=net_af_xdp0,iface=near0"}),
+        1, "name the interface instead");
 }
 
 }  // namespace

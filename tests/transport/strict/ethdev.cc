@@ -108,6 +108,11 @@ int rte_eth_macaddr_get(uint16_t port, rte_ether_addr* mac) {
   return 0;
 }
 
+int rte_eth_dev_default_mac_addr_set(uint16_t port, rte_ether_addr* mac) {
+  Use(port)->mac_change = mac->addr_bytes[4];
+  return 0;
+}
+
 int rte_eth_link_get_nowait(uint16_t port, rte_eth_link* link) {
   link->link_status = Use(port)->has_link ? RTE_ETH_LINK_UP : RTE_ETH_LINK_DOWN;
   return 0;
@@ -183,6 +188,7 @@ int rte_eth_dev_reset(uint16_t port) {
   if (!TheModel().has_reset) return -ENOTSUP;
   nic->Stop();
   nic->is_configured = false;
+  ++nic->mac_change;
   nic->mtu = RTE_ETHER_MTU;
   for (ReceiveQueue& queue : nic->receive_queues) queue.slots = 0;
   return 0;

@@ -61,7 +61,7 @@ struct Rule {
 // TheLock() guards all of every NIC.
 struct Nic {
   uint16_t id() const;
-  rte_ether_addr mac() const { return {{2, 0, 0, 0, 0, static_cast<uint8_t>(1 + id())}}; }
+  rte_ether_addr mac() const { return {{2, 0, 0, 0, mac_change, static_cast<uint8_t>(1 + id())}}; }
   std::string name() const { return "0000:0" + std::to_string(id()) + ":00.0"; }
   std::string interface() const { return "strict" + std::to_string(id()); }
 
@@ -82,6 +82,7 @@ struct Nic {
   bool is_paused = false;  // By its switch. Frames wait in their queues, unread.
   bool has_hung = false;   // Until it is stopped.
   int starts_to_refuse = 0;
+  uint8_t mac_change = 0;  // A reset changes its address, as it may a virtual function's.
   rte_eth_conf configuration = {};
   uint16_t queues = 0;
   uint16_t mtu = RTE_ETHER_MTU;

@@ -211,7 +211,9 @@ TEST_F(Strict, SleeperIsWokenAfterAReset) {
   for (size_t round = 0; round < 3; ++round) {
     Hang(1, 0);
     ASSERT_TRUE(Eventually([&] {
-      return WithNic(1, [](Nic& nic) { return nic.rules.size() == (ThePair().steers ? 1U : 0U); });
+      return WithNic(1, [](Nic& nic) {
+        return nic.mac_change == 0 && nic.rules.size() == (ThePair().steers ? 1U : 0U);
+      });
     }));
     a_.Send(to_b_, Datagram(10, round));
     EXPECT_EQ(a_.Next().bytes, Datagram(10, round));

@@ -141,9 +141,16 @@ absl::Status XdpFilter::CheckInterface(const KernelInterface& interface) {
       !(HasCapability(CAP_BPF) || HasCapability(CAP_SYS_ADMIN)))
     return refusal(
         "it needs root, or CAP_NET_ADMIN, CAP_NET_RAW, CAP_BPF, CAP_PERFMON and CAP_IPC_LOCK");
+  // Without this option, DPDK's driver can block for a second when a queue is empty.
+  const UniqueFd probe(socket(AF_XDP, SOCK_RAW | SOCK_CLOEXEC, 0));
+  const int yes = 1;
+  if (setsockopt(probe.get(), SOL_SOCKET, SO_PREFER_BUSY_POLL, &yes, sizeof(yes)) != 0)
+    return refusal("it needs Linux 5.11, with XDP sockets and busy polling");
   uint32_t program = 0;
   if (bpf_xdp_query_id(static_cast<int>(interface.index), 0, &program) == 0 && program != 0)
-    return refusal("it has an XDP program already, perhaps that of another Flit process");
+    return refusal(
+        "it has an XDP program already, perhaps that of another Flit process; if nothing "
+        "uses that, remove it with: ip link set dev INTERFACE xdp off");
   return absl::OkStatus();
 }
 
