@@ -31,6 +31,7 @@ _flit_sources(flit rpc_core "-fno-tree-slp-vectorize"
   rpc/api/mailbox.cc
   rpc/api/memory_region.cc
   rpc/api/metrics.cc
+  rpc/api/nested_polling.cc
   rpc/api/open_rails.cc
   rpc/api/pending_call.cc
   rpc/api/server.cc
@@ -316,10 +317,13 @@ _flit_sources(erpc rpc_erpc_erpc ""
   rpc/erpc/types.cc
   rpc/erpc/uri.cc
   rpc/erpc/util/autorun_helpers.cc
+  rpc/erpc/util/hdr_histogram_wrapper.cc
+  rpc/erpc/util/huge_alloc.cc
   rpc/erpc/util/latency.cc
   rpc/erpc/util/logger.cc
   rpc/erpc/util/math_utils.cc
   rpc/erpc/util/numautils.cc
+  rpc/erpc/util/pmem.cc
   rpc/erpc/util/timer.cc)
 
 _flit_component(erpc-dpdk lib/flit-erpc-dpdk.o include "erpc;dpdk" "")

@@ -28,6 +28,7 @@ namespace flit {
 
 namespace internal {
 class Core;
+class NestedPolling;
 struct OpenedRails;
 struct Shard;
 }  // namespace internal
@@ -167,6 +168,7 @@ class Endpoint {
 
  private:
   friend class Server;
+  friend class internal::NestedPolling;
 
   Endpoint(const EndpointOptions& options, internal::OpenedRails rails, internal::Shard shard);
   void SetStarting(bool starting);

@@ -195,6 +195,9 @@ struct EndpointOptions {
   bool method_stats = false;
   // For testing: drops each packet sent and each packet received with this probability.
   double inject_loss = 0;
+  // For testing: drops each packet sent with the probability that is there at that time. It must
+  // outlive the endpoint, and only the endpoint's thread may change it.
+  const double* inject_send_loss = nullptr;
   // For testing: holds each packet sent and each packet received for a random time up to this.
   Duration inject_jitter = {};
   // A session that has been idle this long pings its server before it sends a call, so that a

@@ -18,6 +18,10 @@ class LossSchedule {
   LossSchedule(double probability, uint64_t seed)
       : probability_(probability), random_(seed), survivors_(DrawGap()) {}
 
+  void SetProbability(double probability) {
+    if (std::exchange(probability_, probability) != probability) survivors_ = DrawGap();
+  }
+
   // Passes `count` packets if none of them is lost.
   bool PassAll(size_t count) {
     if (survivors_ < count) return false;
@@ -45,23 +49,39 @@ class LossSchedule {
   uint64_t survivors_;
 };
 
-class LossyTransport final : public ForwardingTransport {
+class LossySender : public ForwardingTransport {
  public:
-  LossyTransport(std::unique_ptr<Transport> inner, double probability, uint64_t seed)
-      : ForwardingTransport(std::move(inner)),
-        send_loss_(probability, seed),
-        receive_loss_(probability, ~seed) {
+  LossySender(std::unique_ptr<Transport> inner, const double& probability, uint64_t seed)
+      : ForwardingTransport(std::move(inner)), probability_(probability), loss_(probability, seed) {
     sent_.reserve(kMaxHeldBuffers);
   }
 
   void Send(std::span<const TxPacket> packets) override {
-    if (send_loss_.PassAll(packets.size())) return inner().Send(packets);
+    loss_.SetProbability(probability_);
+    if (loss_.PassAll(packets.size())) return inner().Send(packets);
     sent_.assign(packets.begin(), packets.end());
     for (TxPacket& packet : sent_) {
-      if (send_loss_.LoseNext()) packet = {.buffer = packet.buffer};
+      if (loss_.LoseNext()) packet = {.buffer = packet.buffer};
     }
     inner().Send(sent_);
   }
+
+ private:
+  const double& probability_;
+  LossSchedule loss_;
+  std::vector<TxPacket> sent_;
+};
+
+struct FixedProbability {
+  const double fixed;
+};
+
+class LossyTransport final : private FixedProbability, public LossySender {
+ public:
+  LossyTransport(std::unique_ptr<Transport> inner, double probability, uint64_t seed)
+      : FixedProbability{probability},
+        LossySender(std::move(inner), fixed, seed),
+        receive_loss_(probability, ~seed) {}
 
   RxBurst Receive() override {
     RxBurst burst = inner().Receive();
@@ -75,9 +95,7 @@ class LossyTransport final : public ForwardingTransport {
   }
 
  private:
-  LossSchedule send_loss_;
   LossSchedule receive_loss_;
-  std::vector<TxPacket> sent_;
   std::vector<RxPacket> received_;
 };
 
@@ -86,6 +104,11 @@ class LossyTransport final : public ForwardingTransport {
 std::unique_ptr<Transport> WithLoss(std::unique_ptr<Transport> transport, double probability,
                                     uint64_t seed) {
   return std::make_unique<LossyTransport>(std::move(transport), probability, seed);
+}
+
+std::unique_ptr<Transport> WithSendLoss(std::unique_ptr<Transport> transport,
+                                        const double& probability, uint64_t seed) {
+  return std::make_unique<LossySender>(std::move(transport), probability, seed);
 }
 
 }  // namespace flit::internal

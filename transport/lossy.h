@@ -14,4 +14,8 @@ namespace flit::internal {
 std::unique_ptr<Transport> WithLoss(std::unique_ptr<Transport> transport, double probability,
                                     uint64_t seed);
 
+// The same for packets sent, with a probability that may change. It must outlive the result.
+std::unique_ptr<Transport> WithSendLoss(std::unique_ptr<Transport> transport,
+                                        const double& probability, uint64_t seed);
+
 }  // namespace flit::internal

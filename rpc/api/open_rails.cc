@@ -38,6 +38,8 @@ std::unique_ptr<RailSet> JoinRails(Transports rails, const EndpointOptions& opti
   for (std::unique_ptr<Transport>& rail : rails) {
     if (options.inject_loss != 0)
       rail = WithLoss(std::move(rail), options.inject_loss, environment.DrawSecret()[0]);
+    if (options.inject_send_loss != nullptr)
+      rail = WithSendLoss(std::move(rail), *options.inject_send_loss, environment.DrawSecret()[0]);
     if (options.inject_jitter != Duration::zero()) {
       rail = WithJitter(std::move(rail), options.inject_jitter, environment,
                         environment.DrawSecret()[0]);

@@ -16,6 +16,15 @@ AcceptedSessions::AcceptedSessions(EventLoop& loop) {
         open ? OpenMethod(loop.rpc_id()) : CloseMethod(loop.rpc_id()),
         [this, open](flit::Request request) { Serve(std::move(request), open); });
   }
+  loop.endpoint().HandleStream(PresenceMethod(loop.rpc_id()), [this](flit::ServerStream presence) {
+    return ForgetAtEnd(std::move(presence));
+  });
+}
+
+flit::Task<> AcceptedSessions::ForgetAtEnd(flit::ServerStream presence) {
+  const uint64_t client = presence.peer().session;
+  co_await presence.EndAsync();
+  std::erase_if(clients_, [client](const auto& entry) { return entry.second == client; });
 }
 
 void AcceptedSessions::Serve(flit::Request request, bool open) {
@@ -25,10 +34,10 @@ void AcceptedSessions::Serve(flit::Request request, bool open) {
   }
   std::memcpy(&token, request.body().data(), sizeof(token));
   if (open) {
-    if (tokens_.size() == kMostRemembered) tokens_.erase(tokens_.begin());
-    tokens_.insert(token);
+    if (clients_.size() == kMostRemembered) clients_.erase(clients_.begin());
+    clients_[token] = request.peer().session;
   } else {
-    tokens_.erase(token);
+    clients_.erase(token);
   }
   std::move(request).Reply();
 }

@@ -1,12 +1,11 @@
 // A server's record of its clients' sessions. Requests do not depend on it, so it can forget some,
-// as it must when clients keep dying without closing theirs.
+// as it must when clients of release 0.1 keep dying without closing theirs.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <mutex>
-#include <set>
 
 #include "flit/rpc/erpc/event_loop.h"
 #include "flit/rpc/erpc/methods.h"
@@ -17,15 +16,16 @@ class AcceptedSessions {
  public:
   explicit AcceptedSessions(EventLoop& loop);
 
-  size_t active() const { return tokens_.size(); }
+  size_t active() const { return clients_.size(); }
 
   // Thread-safe. Numbers clients from 0, in the order in which they are asked about.
   uint16_t NumberOf(const flit::Peer& client);
 
  private:
   void Serve(flit::Request request, bool open);
+  flit::Task<> ForgetAtEnd(flit::ServerStream presence);
 
-  std::set<SessionToken> tokens_;
+  std::map<SessionToken, uint64_t> clients_;  // The Flit session that opened each.
   std::mutex mutex_;
   std::map<uint64_t, uint16_t> numbers_;
 };

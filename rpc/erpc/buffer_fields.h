@@ -15,6 +15,7 @@ struct BufferFields {
     buffer.size_ = buffer.capacity_ = size;
   }
   static void SetSize(MsgBuffer& buffer, size_t size) { buffer.size_ = size; }
+  static void SetType(MsgBuffer& buffer, uint8_t req_type) { buffer.req_type_ = req_type; }
   static void SetAllocation(MsgBuffer& buffer, Allocation* allocation) {
     buffer.allocation_ = allocation;
   }

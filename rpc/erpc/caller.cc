@@ -8,15 +8,17 @@
 
 namespace erpc::internal {
 
-void Caller::StoreResponse(const ClientSession& session, const absl::StatusOr<flit::MsgBuf>& reply,
+bool Caller::StoreResponse(const ClientSession& session, const absl::StatusOr<flit::MsgBuf>& reply,
                            MsgBuffer& response) {
   const size_t capacity = BufferFields::Capacity(response);
   if (reply.ok() && reply->size() <= capacity) {
     BufferFields::SetSize(response, reply->size());
     if (reply->data() != BufferFields::Bytes(response).data()) CopyBytes(*reply, response.buf_);
-    return;
+    return true;
   }
-  BufferFields::SetSize(response, 0);
+  const bool stays_pending =
+      absl::IsUnavailable(reply.status()) && session.loop.settings().waits_for_lost_peers;
+  if (!stays_pending) BufferFields::SetSize(response, 0);
   std::string cause(reply.status().message());
   if (reply.ok()) {
     cause = absl::StrCat("its response of ", reply->size(),
@@ -25,7 +27,8 @@ void Caller::StoreResponse(const ClientSession& session, const absl::StatusOr<fl
     cause = "the server has no handler for its request type";
   }
   Warn(absl::StrCat("a request to Rpc ", session.peer_rpc_id, " at ", session.peer.ToString(),
-                    " failed: ", cause));
+                    stays_pending ? " stays pending: " : " failed: ", cause));
+  return !stays_pending;
 }
 
 void Caller::EnqueueAny(Call call) {
@@ -84,8 +87,7 @@ void Caller::Start(const Call& call) {
   session->link->Call(
       RequestMethod(session->peer_rpc_id, call.req_type), std::move(request), std::move(options),
       [session, response = call.response, count_event](absl::StatusOr<flit::MsgBuf> reply) {
-        if (session->loop.closing()) return;
-        StoreResponse(*session, reply, *response);
+        if (session->loop.closing() || !StoreResponse(*session, reply, *response)) return;
         // The continuation may free the buffer that the reply wraps.
         reply = flit::MsgBuf();
         count_event();
@@ -93,13 +95,11 @@ void Caller::Start(const Call& call) {
 }
 
 void Caller::Continue(const Call& call) {
+  if (call.thread == kInvalidBgETid)
+    return loop_.Defer(EventLoop::ReadyContinuation{call.continuation, call.tag});
   const auto run = [continuation = call.continuation, context = loop_.context(), tag = call.tag] {
     continuation(context, tag);
   };
-  if (call.thread == kInvalidBgETid) {
-    loop_.CallProgram(run);
-    return;
-  }
   loop_.nexus().background().Submit(&loop_, call.thread,
                                     [&loop = loop_, run] { loop.CallProgramInBackground(run); });
 }

@@ -35,6 +35,7 @@ class Caller {
   [[gnu::always_inline]] void Enqueue(int session_number, uint8_t req_type, MsgBuffer* request,
                                       MsgBuffer* response, erpc_cont_func_t continuation, void* tag,
                                       size_t thread) {
+    BufferFields::SetType(*request, req_type);
     ClientSession* session =
         loop_.OnOwnThread() ? sessions_.FindConnected(session_number) : nullptr;
     if (session == nullptr || thread != kInvalidBgETid ||
@@ -50,14 +51,14 @@ class Caller {
           EventLoop& loop = session->loop;
           if (loop.closing()) [[unlikely]]
             return;
-          --session->pending_calls;
           if (reply.ok() && reply->size() <= BufferFields::Capacity(*response)) [[likely]] {
             BufferFields::SetSize(*response, reply->size());
             CopyBytes(*reply, response->buf_);
-          } else {
-            StoreResponse(*session, reply, *response);
+          } else if (!StoreResponse(*session, reply, *response)) {
+            return;
           }
-          loop.CallProgram([&] { continuation(loop.context(), tag); });
+          --session->pending_calls;
+          loop.Defer(EventLoop::ReadyContinuation{continuation, tag});
         });
   }
 
@@ -65,8 +66,8 @@ class Caller {
   // Below this, a copy costs less than lending does. Enqueue() needs it to be a power of two.
   static constexpr size_t kLeastLentBytes = 16 << 10;
 
-  // On a failure, warns and leaves `response` empty.
-  static void StoreResponse(const ClientSession& session, const absl::StatusOr<flit::MsgBuf>& reply,
+  // On a failure, warns and leaves `response` empty. Returns false if the request stays pending.
+  static bool StoreResponse(const ClientSession& session, const absl::StatusOr<flit::MsgBuf>& reply,
                             MsgBuffer& response);
 
   void EnqueueAny(Call call);

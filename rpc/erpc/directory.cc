@@ -1,7 +1,5 @@
 #include "flit/rpc/erpc/directory.h"
 
-#include <arpa/inet.h>
-
 #include <memory>
 #include <utility>
 
@@ -12,14 +10,6 @@
 
 namespace erpc::internal {
 namespace {
-
-// A machine's own name often resolves to loopback there, and to something else for its peers. So a
-// name stands for every interface, which is what eRPC always binds.
-std::string ListenHost(const std::string& host) {
-  in_addr ignored;
-  const bool numeric = host.starts_with('[') || inet_pton(AF_INET, host.c_str(), &ignored) == 1;
-  return numeric || host == "localhost" ? host : "0.0.0.0";
-}
 
 absl::StatusOr<Listing> ReadListing(const absl::StatusOr<flit::MsgBuf>& reply,
                                     const std::string& host) {
@@ -35,7 +25,7 @@ absl::StatusOr<Listing> ReadListing(const absl::StatusOr<flit::MsgBuf>& reply,
 
 }  // namespace
 
-Directory::Directory(const Uri& uri) : uri_(uri), listen_host_(ListenHost(uri.host)) {
+Directory::Directory(const Uri& uri) : uri_(uri), listen_host_(uri.host) {
   absl::Status status = Start(uri.port);
   port_was_taken_ = absl::IsAlreadyExists(status);
   if (port_was_taken_) status = Start(0);
@@ -43,7 +33,14 @@ Directory::Directory(const Uri& uri) : uri_(uri), listen_host_(ListenHost(uri.ho
   if (port_was_taken_) {
     Warn("the management port " + uri.ToString() + " is in use, so this Nexus can only call out");
   }
-  uri_.port = Uri::Parse(server_->address())->port;
+  const Uri bound = *Uri::Parse(server_->address());
+  uri_.port = bound.port;
+  listen_host_ = bound.host;
+  if (bound.host != uri.host && uri.host != "localhost" &&
+      (bound.host.starts_with("127.") || bound.host == "[::1]")) {
+    Warn(absl::StrCat(uri.host, " stands for ", bound.host, " here, which reaches no other host; ",
+                      "for those, give the Nexus this host's address"));
+  }
 }
 
 absl::Status Directory::Start(uint16_t port) {

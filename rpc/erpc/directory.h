@@ -47,7 +47,7 @@ class Directory {
   void Serve(flit::Request request);
 
   Uri uri_;
-  const std::string listen_host_;
+  std::string listen_host_;
   bool port_was_taken_ = false;
   std::mutex mutex_;
   std::map<uint8_t, std::string> listings_;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr char kAddress[] = "FLIT_ERPC_DPDK_ADDRESS";
 
-std::string StartDpdk(uint8_t phy_port) {
+void StartDpdk(uint8_t phy_port, flit::EndpointOptions& endpoint) {
   static std::set<std::string> started;
   const bool one_port = ListSettingSize(kAddress) == 1;
   flit::DpdkOptions options = {
@@ -26,14 +26,14 @@ std::string StartDpdk(uint8_t phy_port) {
       .mtu = static_cast<uint32_t>(NumberSetting("FLIT_ERPC_DPDK_MTU", 0, 576, 16'000)),
       .queues = static_cast<uint16_t>(NumberSetting("FLIT_ERPC_DPDK_QUEUES", 1, 1, 1024)),
       .name = absl::StrCat("erpc-dpdk-", one_port ? 0 : phy_port)};
-  if (started.contains(options.name)) return options.name;
+  endpoint.transport = options.name;
+  if (started.contains(options.name)) return;
   if (options.address.empty()) {
     Throw(absl::StrCat("DPDK needs the port's address in ", kAddress, ", as in 10.0.0.1/24"));
   }
   if (options.port.empty() && !one_port) options.port = absl::StrCat(phy_port);
   ThrowIfError(flit::RegisterDpdk(options), "cannot start DPDK as FLIT_ERPC_DPDK_* describe it");
   started.insert(options.name);
-  return options.name;
 }
 
 [[maybe_unused]] const bool kAdded = AddDeviceStarter("dpdk", StartDpdk);

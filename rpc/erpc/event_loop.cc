@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/base/die.h"
 #include "flit/rpc/erpc/complaints.h"
 
 namespace erpc::internal {
 namespace {
 
-flit::Endpoint OpenEndpoint(const Settings& settings) {
+flit::Endpoint OpenEndpoint(Settings settings, const double& send_loss) {
+  settings.endpoint.inject_send_loss = &send_loss;
   absl::StatusOr<flit::Endpoint> endpoint = flit::Endpoint::Create(settings.endpoint);
   if (absl::IsNotFound(endpoint.status()) && settings.transport != "udp") {
     Throw(absl::StrCat("FLIT_ERPC_TRANSPORT is ", settings.transport,
@@ -29,8 +31,13 @@ EventLoop::EventLoop(RpcBase& rpc, std::shared_ptr<NexusState> nexus, void* cont
       rpc_id_(rpc_id),
       nexus_(std::move(nexus)),
       settings_(Settings::Load(nexus_->directory().listen_host(), phy_port)),
-      endpoint_(OpenEndpoint(settings_)),
+      endpoint_(OpenEndpoint(settings_, send_loss_)),
       mailbox_(endpoint_.mailbox()) {
+  if (settings_.may_nest) {
+    nesting_.RunBetweenPackets([this] {
+      if (has_callbacks()) RunCallbacks();
+    });
+  }
   std::string address = endpoint_.address();
   // Only the client knows by which name or address it can reach this host's kernel.
   if (settings_.transport != "dpdk") address.erase(0, address.rfind(':'));
@@ -40,7 +47,9 @@ EventLoop::EventLoop(RpcBase& rpc, std::shared_ptr<NexusState> nexus, void* cont
 }
 
 void EventLoop::Close() {
+  if (depth_ != 0) flit::internal::Die("an Rpc was destroyed from inside a handler or callback");
   if (std::exchange(closing_, true)) return;
+  SetSendLoss(0);
   nexus_->directory().Remove(rpc_id_);
   nexus_->background().Withdraw(this);
   const flit::Endpoint closed = std::move(endpoint_);
@@ -48,16 +57,52 @@ void EventLoop::Close() {
 
 void EventLoop::RunFor(size_t milliseconds) {
   nexus_->ThrowIfInherited();
+  if (depth_ != 0) Nest();
   // Programs pass SIZE_MAX for "for ever", which would overflow.
   constexpr size_t kCentury = size_t{100} * 365 * 24 * 3600 * 1000;
   flit::Instant now = endpoint_.Now();
   const flit::Instant until = now + std::chrono::milliseconds(std::min(milliseconds, kCentury));
   do {
-    endpoint_.RunOnce(until - now);
+    has_callbacks() ? endpoint_.Poll() : endpoint_.RunOnce(until - now);
     AfterPoll();
     now = endpoint_.Now();
   } while (now < until);
   DoChores();
+}
+
+void EventLoop::DeferOther(flit::Function<void()> callback) {
+  other_callbacks_.push_back(std::move(callback));
+  const auto run_first = [](void*, void* loop) {
+    auto& callbacks = static_cast<EventLoop*>(loop)->other_callbacks_;
+    flit::Function<void()> first = std::move(callbacks.front());
+    callbacks.pop_front();
+    first();
+  };
+  Defer(ReadyContinuation{run_first, this});
+}
+
+void EventLoop::Nest() {
+  if (depth_ == kMostNestedLoops)
+    Throw(absl::StrCat("the event loop is nested more than ", kMostNestedLoops, " deep"));
+  nesting_.FinishOuterBurst();
+}
+
+void EventLoop::RunCallbacks() {
+  const bool may_serve = depth_++ < kMostNestedHandlers;
+  const auto run = [this](const auto& ready) { Run(ready); };
+  continuations_.Drain(run);
+  if (may_serve) requests_.Drain(run);
+  --depth_;
+}
+
+void EventLoop::SetSendLoss(double probability) {
+  wanted_send_loss_ = probability;
+  CountManagement(0);
+}
+
+void EventLoop::CountManagement(int change) {
+  management_under_way_ += change;
+  send_loss_ = management_under_way_ == 0 ? wanted_send_loss_ : 0;
 }
 
 void EventLoop::DoChores() {

@@ -1,19 +1,37 @@
 // An Rpc's endpoint and event loop. Every call into the program's own code goes through it.
+// The loop may be nested, but not inside Flit's callbacks. So the program's run between packets.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <exception>
 #include <memory>
 
 #include "erpc/rpc_base.h"
+#include "flit/rpc/api/nested_polling.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/rpc/erpc/nexus_state.h"
+#include "flit/rpc/erpc/ready_queue.h"
 #include "flit/rpc/erpc/settings.h"
 
 namespace erpc::internal {
 
 class EventLoop {
  public:
+  // Past this depth of nested loops, requests wait for one to return.
+  static constexpr int kMostNestedHandlers = 64;
+  static constexpr int kMostNestedLoops = 1024;
+
+  struct ReadyRequest {
+    erpc_req_func_t handler;
+    ReqHandle* handle;
+    uint64_t use;  // Tells this request from later ones, which a nested loop may give the handle.
+  };
+  struct ReadyContinuation {
+    erpc_cont_func_t continuation;
+    void* tag;
+  };
+
   // Opens the endpoint and lists it in the Nexus's directory. Throws.
   EventLoop(RpcBase& rpc, std::shared_ptr<NexusState> nexus, void* context, uint8_t rpc_id,
             uint8_t phy_port);
@@ -25,13 +43,32 @@ class EventLoop {
   void RunOnce() {
     if (fork_.inherited()) [[unlikely]]
       nexus_->ThrowIfInherited();
+    if (depth_ != 0) [[unlikely]]
+      Nest();
     endpoint_.Poll();
     AfterPoll();
   }
   void RunFor(size_t milliseconds);
 
-  // Runs the program's code, and returns false if that throws. Flit cannot be unwound, so the
-  // exception waits for the end of the poll.
+  // These run it after the present packet, or else the present poll; or at once, if the loop is
+  // never nested.
+  template <typename Ready>
+  [[gnu::always_inline]] void Defer(const Ready& ready) {
+    if (!settings_.may_nest) return Run(ready);
+    if constexpr (std::is_same_v<Ready, ReadyRequest>) {
+      requests_.Push(ready);
+    } else {
+      continuations_.Push(ready);
+    }
+  }
+  void DeferOther(flit::Function<void()> callback);
+
+  // Session management is never lost in eRPC, so neither is anything while some is under way.
+  void SetSendLoss(double probability);
+  void CountManagement(int change);
+
+  // Runs the program's code, and returns false if that throws. The exception waits for the other
+  // callbacks that are ready.
   template <typename Callback>
   bool CallProgram(const Callback& callback) {
     try {
@@ -69,11 +106,30 @@ class EventLoop {
   uint8_t rpc_id() const { return rpc_id_; }
   void* context() const { return context_; }
   void set_context(void* context) { context_ = context; }
+  void OnHandlerThrow(flit::Function<void(const ReadyRequest&)> react) {
+    on_handler_throw_ = std::move(react);
+  }
 
  private:
   static constexpr uint32_t kPollsPerLossCount = 1024;
 
+  bool has_callbacks() const {
+    return !continuations_.empty() || (!requests_.empty() && depth_ < kMostNestedHandlers);
+  }
+  void Run(const ReadyContinuation& ready) {
+    CallProgram([&] { ready.continuation(context_, ready.tag); });
+  }
+  void Run(const ReadyRequest& ready) {
+    if (!CallProgram([&] { ready.handler(ready.handle, context_); })) [[unlikely]]
+      on_handler_throw_(ready);
+  }
+  void Nest();
+  void RunCallbacks();
   void AfterPoll() {
+    if (has_callbacks()) [[unlikely]] {
+      RunCallbacks();
+      nesting_.Flush();
+    }
     if (--polls_until_chores_ == 0) [[unlikely]]
       DoChores();
   }
@@ -86,9 +142,18 @@ class EventLoop {
   bool closing_ = false;
   const uint8_t rpc_id_;
   uint32_t polls_until_chores_ = kPollsPerLossCount;
+  int depth_ = 0;  // How many runs of callbacks are on the stack.
+  ReadyQueue<ReadyRequest> requests_;
+  ReadyQueue<ReadyContinuation> continuations_;
+  std::deque<flit::Function<void()>> other_callbacks_;  // Each has a turn in `continuations_`.
+  flit::Function<void(const ReadyRequest&)> on_handler_throw_;
+  double wanted_send_loss_ = 0;
+  double send_loss_ = 0;
+  int management_under_way_ = 0;
   const std::shared_ptr<NexusState> nexus_;
   const Settings settings_;
   flit::Endpoint endpoint_;
+  flit::internal::NestedPolling nesting_{endpoint_};
   const flit::Mailbox mailbox_;
   std::exception_ptr exception_;
   uint64_t counted_retransmits_ = 0;

@@ -17,9 +17,14 @@ constexpr flit::MethodId RequestMethod(uint8_t rpc_id, uint8_t req_type) {
   return 0x6501'0000U | rpc_id << 8 | req_type;
 }
 
+constexpr uint8_t TypeOfRequest(flit::MethodId method) { return static_cast<uint8_t>(method); }
+
 // The request is a SessionToken, and the reply is empty.
 constexpr flit::MethodId OpenMethod(uint8_t rpc_id) { return 0x6502'0000U | rpc_id; }
 constexpr flit::MethodId CloseMethod(uint8_t rpc_id) { return 0x6503'0000U | rpc_id; }
+
+// A stream with no messages. When it ends, the server forgets the sessions of its client.
+constexpr flit::MethodId PresenceMethod(uint8_t rpc_id) { return 0x6504'0000U | rpc_id; }
 
 // Random, so that opening a session twice counts it once.
 using SessionToken = uint64_t;

@@ -31,19 +31,23 @@ namespace internal {
     aligned = handle.large_request.data();
   }
   BufferFields::Point(handle.req_msgbuf_, aligned, body.size());
+  BufferFields::SetType(handle.req_msgbuf_, TypeOfRequest(request.method()));
   handle.request = std::move(request);
   return handle;
 }
 
 RequestServer::RequestServer(EventLoop& loop) : loop_(loop), sessions_(loop) {
+  loop.OnHandlerThrow([this](const EventLoop::ReadyRequest& failed) {
+    Handle& handle = *static_cast<Handle*>(failed.handle);
+    if (handle.uses == failed.use) FailIfUnanswered(handle);
+  });
   const RequestFunctions& handlers = loop.nexus().FinalHandlers();
   for (size_t req_type = 0; req_type < handlers.size(); ++req_type) {
     const erpc_req_func_t function = handlers[req_type].function;
     if (function == nullptr) continue;
     const auto in_foreground = [this, function](flit::Request&& request) {
       Handle& handle = Admit(std::move(request));
-      if (!loop_.CallProgram([&] { function(&handle, loop_.context()); })) [[unlikely]]
-        FailIfUnanswered(handle);
+      loop_.Defer(EventLoop::ReadyRequest{function, &handle, handle.uses});
     };
     const auto in_background = [this, function](flit::Request&& request) {
       Handle& handle = Admit(std::move(request));

@@ -30,6 +30,10 @@ class RpcState {
     return *session;
   }
 
+  void RequireOwnThread() const {
+    if (!loop.OnOwnThread()) Throw("only the thread that made an Rpc can inject faults into it");
+  }
+
   EventLoop loop;
   BufferStore buffers{loop.endpoint()};
   RequestServer server{loop};
@@ -160,8 +164,15 @@ size_t RpcBase::get_bandwidth() const {
 }
 
 void RpcBase::fault_inject_set_pkt_drop_prob_st(double pkt_drop_prob) {
-  if (pkt_drop_prob == state_->loop.settings().endpoint.inject_loss) return;
-  Throw(absl::StrCat("to drop packets, start the program with FLIT_ERPC_DROP=", pkt_drop_prob));
+  if (!(pkt_drop_prob >= 0 && pkt_drop_prob <= 1))
+    Throw(absl::StrCat("a probability is from 0 to 1, not ", pkt_drop_prob));
+  state_->RequireOwnThread();
+  state_->loop.SetSendLoss(pkt_drop_prob);
+}
+
+void RpcBase::fault_inject_fail_resolve_rinfo_st() {
+  state_->RequireOwnThread();
+  state_->sessions.RefuseRoutes();
 }
 
 }  // namespace erpc

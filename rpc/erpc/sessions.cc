@@ -15,6 +15,11 @@ using State = ClientSession::State;
 
 constexpr flit::Duration kRetryInterval = std::chrono::milliseconds(20);
 
+struct Link {
+  flit::Session session;
+  flit::ClientStream presence = {};
+};
+
 std::string Describe(const ClientSession& session, const absl::Status& cause) {
   return absl::StrCat("Rpc ", session.peer_rpc_id, " at ", session.peer.ToString(), ": ",
                       cause.message());
@@ -81,18 +86,24 @@ void Sessions::OnListing(ClientSession& session, const absl::StatusOr<Listing>& 
 void Sessions::Open(ClientSession& session, const std::string& address) {
   session.link = links_[address].lock();
   if (session.link == nullptr) {
-    session.link = std::make_shared<flit::Session>(loop_.endpoint().Connect(address));
+    const auto link = std::make_shared<Link>(loop_.endpoint().Connect(address));
+    link->presence = link->session.OpenStream(PresenceMethod(session.peer_rpc_id));
+    session.link = {link, &link->session};
     std::erase_if(links_, [](const auto& entry) { return entry.second.expired(); });
     links_[address] = session.link;
   }
   const auto done = [this, &session](const absl::StatusOr<flit::MsgBuf>& reply) {
     if (loop_.closing()) return;
+    loop_.CountManagement(-1);
     const absl::Status& status = reply.status();
-    if (status.ok()) {
+    if (status.ok() && refuses_routes_) {
+      Close(session);
+    } else if (status.ok()) {
       session.state = State::kConnected;
       session.retransmits_at_reset = session.link->stats().retransmits;
       Report(session.number, SmEventType::kConnected, SmErrType::kNoError);
-    } else if (absl::IsUnavailable(status) || absl::IsUnimplemented(status)) {
+    } else if (absl::IsUnavailable(status) || absl::IsUnimplemented(status) ||
+               absl::IsDeadlineExceeded(status)) {
       // The server is not yet in its event loop, or has restarted since the look-up.
       Retry(session, status);
     } else if (absl::IsResourceExhausted(status)) {
@@ -101,7 +112,9 @@ void Sessions::Open(ClientSession& session, const std::string& address) {
       FailToConnect(session, SmErrType::kRoutingResolutionFailure, status);
     }
   };
-  session.link->Call(OpenMethod(session.peer_rpc_id), TokenOf(session), done);
+  loop_.CountManagement(1);
+  session.link->Call(OpenMethod(session.peer_rpc_id), TokenOf(session),
+                     {.timeout = loop_.settings().management_timeout}, done);
 }
 
 void Sessions::Retry(ClientSession& session, const absl::Status& cause) {
@@ -130,14 +143,21 @@ int Sessions::Destroy(int number) {
   if (session.state == State::kConnecting) return refuse(EPERM, "it is still connecting");
   if (session.state == State::kDisconnecting) return refuse(EALREADY, "it is disconnecting");
 
+  Close(session);
+  return 0;
+}
+
+// A server that does not answer has no session left to close.
+void Sessions::Close(ClientSession& session) {
   session.state = State::kDisconnecting;
-  // A server that does not answer has no session left to close.
+  loop_.CountManagement(1);
   session.link->Call(CloseMethod(session.peer_rpc_id), TokenOf(session),
+                     {.timeout = loop_.settings().management_timeout},
                      [this, &session](const absl::StatusOr<flit::MsgBuf>&) {
                        if (loop_.closing()) return;
+                       loop_.CountManagement(-1);
                        End(session, SmEventType::kDisconnected, SmErrType::kNoError);
                      });
-  return 0;
 }
 
 void Sessions::End(ClientSession& session, SmEventType event, SmErrType error) {
@@ -148,7 +168,7 @@ void Sessions::End(ClientSession& session, SmEventType event, SmErrType error) {
 }
 
 void Sessions::Report(int number, SmEventType event, SmErrType error) {
-  loop_.CallProgram([&] { handler_(number, event, error, loop_.context()); });
+  loop_.DeferOther([=, this] { handler_(number, event, error, loop_.context()); });
 }
 
 }  // namespace erpc::internal

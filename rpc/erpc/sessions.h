@@ -50,12 +50,16 @@ class Sessions {
                                                                                     : nullptr;
   }
 
+  // From now on, a new session is disconnected as soon as its server has accepted it.
+  void RefuseRoutes() { refuses_routes_ = true; }
+
   size_t active() const { return active_; }
 
  private:
   void LookUp(ClientSession& session);
   void OnListing(ClientSession& session, const absl::StatusOr<Listing>& listing);
   void Open(ClientSession& session, const std::string& address);
+  void Close(ClientSession& session);
   void Retry(ClientSession& session, const absl::Status& cause);
   void FailToConnect(ClientSession& session, SmErrType error, const absl::Status& cause);
   void End(ClientSession& session, SmEventType event, SmErrType error);
@@ -65,6 +69,7 @@ class Sessions {
   const sm_handler_t handler_;
   std::vector<std::unique_ptr<ClientSession>> sessions_;
   size_t active_ = 0;
+  bool refuses_routes_ = false;
   std::map<std::string, std::weak_ptr<flit::Session>> links_;
   SlowRand tokens_;
 };

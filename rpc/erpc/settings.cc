@@ -22,12 +22,13 @@ std::map<std::string, DeviceStarter>& Starters() {
   return starters;
 }
 
-std::string StartDevice(const std::string& transport, uint8_t phy_port) {
+void StartDevice(const std::string& transport, uint8_t phy_port, flit::EndpointOptions& options) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   const auto found = Starters().find(transport);
   // With no starter, the program may have registered the transport itself.
-  return found == Starters().end() ? transport : found->second(phy_port);
+  options.transport = transport;
+  if (found != Starters().end()) found->second(phy_port, options);
 }
 
 std::vector<std::string> Entries(const char* variable) {
@@ -80,20 +81,28 @@ Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
     Throw("FLIT_ERPC_TRANSPORT must be auto, udp, shm, dpdk or verbs, not '" + transport + "'");
   }
   flit::EndpointOptions& options = settings.endpoint;
-  options.peer_timeout = std::chrono::duration_cast<flit::Duration>(
+  const std::string on_loss = TextSetting("FLIT_ERPC_ON_PEER_LOSS", "wait");
+  if (on_loss != "wait" && on_loss != "fail")
+    Throw("FLIT_ERPC_ON_PEER_LOSS must be wait or fail, not '" + on_loss + "'");
+  settings.waits_for_lost_peers = on_loss == "wait";
+  settings.management_timeout = std::chrono::duration_cast<flit::Duration>(
       std::chrono::duration<double>(NumberSetting("FLIT_ERPC_PEER_TIMEOUT_S", 5, 0.01, 86'400)));
+  // A request that will never fail must not be given up because its server is slow.
+  options.peer_timeout =
+      settings.waits_for_lost_peers ? std::chrono::hours(24) : settings.management_timeout;
+  settings.may_nest = NumberSetting("FLIT_ERPC_NESTED_LOOP", 1, 0, 1) != 0;
   options.keys = KeySetting();
   options.inject_loss = NumberSetting("FLIT_ERPC_DROP", 0, 0, 1);
   // In eRPC a request is never refused, and never times out.
   options.default_timeout = flit::kForever;
-  options.session_lease = std::max(options.session_lease, options.peer_timeout);
+  options.session_lease = std::max(options.session_lease, settings.management_timeout);
   flit::Limits& limits = options.limits;
   limits.max_queued_calls = limits.max_active_handlers = UINT32_MAX;
   limits.retained_bytes = limits.retained_bytes_per_session = SIZE_MAX;
   if (transport != "udp") options.spin = flit::kForever;
   // A DPDK port has an address of its own.
   options.listen = transport == "dpdk" ? ":0" : listen_host + ":0";
-  options.transport = StartDevice(chosen, phy_port);
+  StartDevice(chosen, phy_port, options);
   return settings;
 }
 

@@ -28,11 +28,17 @@ struct Settings {
   // "verbs".
   std::string transport;
   double link_bytes_per_s = 0;
+  // Whether a request to a server that has gone stays pending, as in eRPC, or fails.
+  bool waits_for_lost_peers = true;
+  // Whether a callback may run the event loop. If not, callbacks run inside Flit's, which is
+  // faster.
+  bool may_nest = true;
+  flit::Duration management_timeout = {};
   flit::EndpointOptions endpoint;
 };
 
-// Starts the device for a port, and gives the name of its Flit transport. It may be asked twice.
-using DeviceStarter = std::string (*)(uint8_t phy_port);
+// Starts the device for a port, and makes `options` use it. It may be asked twice.
+using DeviceStarter = void (*)(uint8_t phy_port, flit::EndpointOptions& options);
 
 // Each device's library calls this before main(), so that only programs that link it need it.
 bool AddDeviceStarter(const char* transport, DeviceStarter starter);

@@ -21,16 +21,16 @@ uint8_t DevicePort(uint8_t phy_port) {
   return port;
 }
 
-std::string StartVerbs(uint8_t phy_port) {
+void StartVerbs(uint8_t phy_port, flit::EndpointOptions& endpoint) {
   static std::set<std::string> started;
   flit::VerbsOptions options = {.device = ListSetting("FLIT_ERPC_VERBS_DEVICE", phy_port),
                                 .port = DevicePort(phy_port),
                                 .gid = ListSetting("FLIT_ERPC_VERBS_GID", phy_port)};
   options.name = absl::StrCat("erpc-verbs-", options.device, "-", options.port, "-", options.gid);
-  if (started.contains(options.name)) return options.name;
+  endpoint.transport = options.name;
+  if (started.contains(options.name)) return;
   ThrowIfError(flit::RegisterVerbs(options), "cannot start verbs as FLIT_ERPC_VERBS_* describe it");
   started.insert(options.name);
-  return options.name;
 }
 
 [[maybe_unused]] const bool kAdded = AddDeviceStarter("verbs", StartVerbs);

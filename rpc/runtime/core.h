@@ -55,6 +55,11 @@ class Core {
   bool RunOnce(Duration max_wait);
   Instant PrepareToSleep();
 
+  // See NestedPolling.
+  void RunBetweenPackets(Function<void()> hook);
+  void FinishBurst();
+  void FlushBetweenPolls();
+
   ClientSession* Connect(std::string_view address);
   void BeginShutdown();
   EndpointStats Stats() const;
@@ -87,6 +92,8 @@ class Core {
   [[noreturn]] void DieOfWrongThread(const char* operation) const;
 
   void Receive(const RxBurst& burst, BurstTime time);
+  void ReceiveNestably(const RxBurst& burst, BurstTime time);
+  void DeliverUnread(bool runs_hook);
   bool PollFurtherRails(BurstTime time, bool& drained);
   void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
   void DeliverControl(const RxPacket& received, const BurstTime& time);
@@ -112,6 +119,7 @@ class Core {
   ThreadGuard guard_;
   bool in_poll_ = false;
   bool closing_ = false;
+  bool is_plain_ = false;  // Packets need no more than Deliver.
   bool working_off_backlog_ = false;
   int polls_without_timers_ = 0;
   Instant next_trim_{};
@@ -146,6 +154,10 @@ class Core {
   const std::shared_ptr<ServerStanding> standing_;
   std::atomic<size_t> handles_ = 0;
   ForkWatch fork_{[this] { guard_.Close(); }};
+  // The part of a burst that waits while `between_packets_` runs.
+  RxBurst unread_;
+  BurstTime unread_time_ = {};
+  Function<void()> between_packets_;
 };
 
 }  // namespace flit::internal

@@ -4,15 +4,32 @@
 #pragma once
 
 // Programs rely on getting these through this header.
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
+#include <cmath>
+#include <fstream>
 #include <functional>
 #include <iomanip>
 #include <map>
+#include <memory>
+#include <numeric>
 #include <queue>
+#include <random>
 #include <set>
 #include <unordered_map>
 
@@ -25,6 +42,7 @@
 #include "erpc/timely.h"
 #include "erpc/types.h"
 #include "util/autorun_helpers.h"
+#include "util/huge_alloc.h"
 #include "util/latency.h"
 #include "util/logger.h"
 #include "util/math_utils.h"

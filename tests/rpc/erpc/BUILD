@@ -5,6 +5,7 @@ flit_test(
     size = "medium",
     srcs = [
         "calls_test.cc",
+        "nesting_test.cc",
         "rig.h",
         "sessions_test.cc",
         "util_test.cc",

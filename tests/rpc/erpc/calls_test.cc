@@ -106,15 +106,54 @@ TEST_F(Calls, AResponseTooLargeForABufferUsedInPlaceIsEmpty) {
   EXPECT_TRUE(Await(call) == Pattern(20'000, 0));
 }
 
-TEST_F(Calls, AServerThatGoesAwayGivesAnEmptyResponse) {
+TEST_F(Calls, ARequestToAServerThatHasGoneStaysPendingOrFailsIfAsked) {
+  const ScopedVariable setting("FLIT_ERPC_ON_PEER_LOSS", "fail");
+  third_ = std::make_unique<Node>(client_nexus_, 1);
   const int session = Connect();
-  bool arrived = false;
-  server_->handler = [&](ReqHandle*) { arrived = true; };
-  Call call(*client_, "x");
-  call.Send(session, kForeground);
-  RunUntil([&] { return arrived; });
+  int arrived = 0;
+  server_->handler = [&](ReqHandle*) { ++arrived; };
+  Call small(*client_, "x"), large(*client_, "x", 100'000), failing(*third_, "x");
+  small.Send(session, kForeground);
+  large.Send(session, kForeground);
+  failing.Send(Connect(*third_, server_nexus_), kForeground);
+  RunUntil([&] { return arrived == 3; });
   server_.reset();
-  EXPECT_EQ(Await(call), "");
+  EXPECT_EQ(Await(failing), "");
+  client_->rpc.run_event_loop(100);
+  EXPECT_EQ(small.completions + large.completions, 0);
+  EXPECT_EQ(client_->rpc.destroy_session(session), -EBUSY);
+}
+
+TEST_F(Calls, AServerThatIsSlowerThanThePeerTimeoutStillAnswers) {
+  const ScopedVariable timeout("FLIT_ERPC_PEER_TIMEOUT_S", "0.05");
+  third_ = std::make_unique<Node>(client_nexus_, 1);
+  Call call(*third_, "patient");
+  call.Send(Connect(*third_, server_nexus_), kEcho);
+  third_->rpc.run_event_loop(300);
+  EXPECT_EQ(Await(call), "patient");
+}
+
+TEST_F(Calls, ARequestTellsItsType) {
+  server_->handler = [&](ReqHandle* handle) {
+    Respond(server_->rpc, handle, std::to_string(handle->get_req_msgbuf()->get_req_type()));
+  };
+  const int session = Connect();
+  for (const uint8_t type : {kForeground, kBackground})
+    EXPECT_EQ(Ask(session, type, ""), std::to_string(type));
+}
+
+TEST_F(Calls, LossCanBeSetAtRunTimeAndSparesSessionManagement) {
+  const int session = Connect();
+  for (Node* node : {client_.get(), server_.get()})
+    node->rpc.fault_inject_set_pkt_drop_prob_st(0.3);
+  while (client_->rpc.get_num_re_tx(session) == 0)
+    ASSERT_TRUE(Ask(session, kEcho, Pattern(300'000, 1), 300'000) == Pattern(300'000, 1));
+
+  server_->rpc.fault_inject_set_pkt_drop_prob_st(0);
+  client_->rpc.fault_inject_set_pkt_drop_prob_st(1);
+  EXPECT_EQ(client_->rpc.destroy_session(session), 0);
+  EXPECT_EQ(std::get<SmEventType>(NextEvent(*client_)), SmEventType::kDisconnected);
+  EXPECT_EQ(server_->rpc.num_active_sessions(), 0);
 }
 
 TEST_F(Calls, ThePreallocatedResponseCanGrow) {

@@ -1,6 +1,14 @@
 // A program in C++11, built with the strict warnings that eRPC's own build turns on.
+#include "common.h"
 #include "rpc.h"
+#include "rpc_constants.h"
+#include "sslot.h"
+#include "util/hdr_histogram_wrapper.h"
 #include "util/numautils.h"
+#include "util/pmem.h"
+#include "util/test_printf.h"
+
+static_assert(O_RDWR != O_RDONLY && S_IRUSR != 0, "rpc.h brings in <fcntl.h> and <sys/stat.h>");
 
 namespace {
 

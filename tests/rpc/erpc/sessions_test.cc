@@ -117,6 +117,32 @@ TEST_F(Sessions, ANewSessionFindsARestartedRpc) {
   EXPECT_EQ(Ask(Connect(), kEcho, "back"), "back");
 }
 
+TEST_F(Sessions, OfAClientThatHasGoneAreNotCounted) {
+  third_ = std::make_unique<Node>(client_nexus_, 1);
+  Connect();
+  for (int i = 0; i < 2; ++i) Connect(*third_, server_nexus_);
+  EXPECT_EQ(server_->rpc.num_active_sessions(), 3);
+  third_.reset();
+  RunUntil([&] { return server_->rpc.num_active_sessions() != 3; });
+  EXPECT_EQ(server_->rpc.num_active_sessions(), 1);
+}
+
+TEST_F(Sessions, ARouteThatIsMadeToFailEndsInADisconnect) {
+  client_->rpc.fault_inject_fail_resolve_rinfo_st();
+  const int session = client_->rpc.create_session(server_nexus_.get_uri(), 0);
+  EXPECT_EQ(NextEvent(*client_), Event(session, SmEventType::kDisconnected, SmErrType::kNoError));
+  EXPECT_EQ(client_->rpc.num_active_sessions() + server_->rpc.num_active_sessions(), 0);
+}
+
+TEST_F(Sessions, AHostNameBindsOnlyItsOwnAddress) {
+  const Nexus named("LocalHost:0");
+  const std::string port = named.get_uri().substr(named.get_uri().rfind(':'));
+  Nexus beside("127.0.0.2" + port), on_top("127.0.0.1" + port);
+  const auto handler = [](ReqHandle*, void*) {};
+  EXPECT_EQ(beside.register_req_func(1, handler), 0);
+  EXPECT_THAT(ErrorOf([&] { on_top.register_req_func(1, handler); }), HasSubstr("in use"));
+}
+
 TEST_F(Sessions, ANexusWhosePortIsTakenCanOnlyCallOut) {
   Nexus second(server_nexus_.get_uri());
   EXPECT_THAT(ErrorOf([&] { second.register_req_func(1, [](ReqHandle*, void*) {}); }),
@@ -165,8 +191,9 @@ TEST_F(Sessions, ABadSettingNamesItsVariable) {
   EXPECT_THAT(error_with("FLIT_ERPC_TRANSPORT", "tcp"), HasSubstr("shm, dpdk or verbs"));
   EXPECT_THAT(error_with("FLIT_ERPC_TRANSPORT", "dpdk"), HasSubstr("without //rpc/erpc:dpdk"));
   EXPECT_THAT(error_with("FLIT_ERPC_DROP", "2"), HasSubstr("FLIT_ERPC_DROP must be"));
-  EXPECT_THAT(ErrorOf([&] { client_->rpc.fault_inject_set_pkt_drop_prob_st(0.5); }),
-              HasSubstr("FLIT_ERPC_DROP=0.5"));
+  EXPECT_THAT(ErrorOf([&] { client_->rpc.fault_inject_set_pkt_drop_prob_st(1.5); }),
+              HasSubstr("from 0 to 1"));
+  EXPECT_THAT(error_with("FLIT_ERPC_ON_PEER_LOSS", "retry"), HasSubstr("wait or fail"));
 }
 
 }  // namespace

@@ -5,7 +5,10 @@
 #include <future>
 
 #include "tests/rpc/erpc/rig.h"
+#include "util/hdr_histogram_wrapper.h"
 #include "util/numautils.h"
+#include "util/pmem.h"
+#include "util/test_printf.h"
 
 namespace erpc::test {
 namespace {
@@ -29,6 +32,43 @@ TEST(Latency, IsExactWhenSmallAndCloseWhenLarge) {
   }
   latency.update(SIZE_MAX);
   EXPECT_EQ(latency.count(), 106);
+}
+
+TEST(LatencyUsHdrHistogram, IsWithinOnePercent) {
+  LatencyUsHdrHistogram histogram;
+  for (int i = 1; i <= 1000; ++i) histogram.insert(i / 10.0);
+  EXPECT_NEAR(histogram.percentile(0), 0.1, 0.001);
+  EXPECT_NEAR(histogram.percentile(50), 50, 0.5);
+  histogram.insert(5e6);
+  EXPECT_NEAR(histogram.max(), 5e6, 5e4);
+  histogram.reset();
+  EXPECT_EQ(histogram.max(), 0);
+}
+
+TEST(HugeAlloc, GivesAlignedZerosAndTakesThemBackOnce) {
+  HugeAlloc allocator(1024, 0, nullptr, nullptr);
+  const Buffer raw = allocator.alloc_raw(100, DoRegister::kFalse), small = allocator.alloc(10);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(raw.buf_) % kHugepageSize, 0);
+  EXPECT_EQ(std::count(raw.buf_, raw.buf_ + 100, 0), 100);
+  allocator.free_buf(small);
+  EXPECT_EQ(allocator.get_stat_user_alloc_tot(), 100);
+  EXPECT_THAT(ErrorOf([&] { allocator.free_buf(small); }), HasSubstr("has been freed"));
+}
+
+TEST(Pmem, MapsAFileThatIsLongEnough) {
+  const std::string path = testing::TempDir() + "/pmem";
+  EXPECT_THAT(ErrorOf([&] { map_devdax_file(path + "-absent", 1); }), HasSubstr("cannot open"));
+  std::ofstream(path) << "old";
+  EXPECT_THAT(ErrorOf([&] { map_devdax_file(path, 4); }), HasSubstr("has 3 bytes"));
+  map_devdax_file(path, 3)[0] = 'O';
+  EXPECT_EQ(std::ifstream(path).get(), 'O');
+}
+
+TEST(TestPrintf, LeavesNothingInTheBuffer) {
+  testing::internal::CaptureStdout();
+  test_printf("%d", 7);
+  const ssize_t written = write(STDOUT_FILENO, "!", 1);
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "7!") << written;
 }
 
 TEST(Timer, ConvertsAndWaits) {

@@ -25,7 +25,11 @@ constexpr size_t kSessionCredits = 32;
 constexpr size_t kSessionReqWindow = 8;
 
 // eRPC's build settings, as they describe Flit.
+#ifdef ERPC_TESTING
+constexpr bool kTesting = ERPC_TESTING;
+#else
 constexpr bool kTesting = false;
+#endif
 constexpr bool kDatapathStats = false;
 constexpr bool kIsAzure = false;
 constexpr bool kIsWindows = false;

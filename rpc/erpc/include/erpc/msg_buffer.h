@@ -17,6 +17,8 @@ class MsgBuffer {
   MsgBuffer() : buf_(nullptr) {}
 
   size_t get_data_size() const { return size_; }
+  // That of a request: at its server, and at its client once it has been enqueued.
+  uint8_t get_req_type() const { return req_type_; }
 
   // Null in a buffer that is not valid.
   union {
@@ -31,6 +33,7 @@ class MsgBuffer {
   size_t size_ = 0;
   size_t capacity_ = 0;
   internal::Allocation* allocation_ = nullptr;  // Null unless from alloc_msg_buffer.
+  uint8_t req_type_ = 0;
 };
 
 }  // namespace erpc

@@ -62,8 +62,9 @@ class RpcBase : public internal::Sizes<> {
   // Any thread. Answers with one of the handle's two response buffers, and ends the handle.
   void enqueue_response(ReqHandle* req_handle, MsgBuffer* resp_msgbuf);
 
-  // Do not call these inside a callback. An exception that a callback throws, on any thread, comes
-  // out of these. If a handler throws before it responds, its request fails and its handle ends.
+  // A callback may call these too, up to 1,024 deep; past 64, no further handler starts. An
+  // exception that a callback throws, on any thread, comes out of these. If a handler throws before
+  // it responds, its request fails and its handle ends.
   void run_event_loop(size_t timeout_ms);
   void run_event_loop_once();
 
@@ -102,8 +103,10 @@ class RpcBase : public internal::Sizes<> {
   // Flit's pacer cannot be inspected.
   TimingWheel* get_wheel() const { return nullptr; }
 
-  // Loss is fixed when the Rpc is made: throws std::runtime_error unless FLIT_ERPC_DROP agrees.
+  // Loses this share of the packets that it sends, except while it connects or disconnects.
   void fault_inject_set_pkt_drop_prob_st(double pkt_drop_prob);
+  // From now on, each new session ends in kDisconnected in place of kConnected.
+  void fault_inject_fail_resolve_rinfo_st();
 
   // Whether a session keeps trying, rather than fails, while its server has no Rpc with that id.
   union {

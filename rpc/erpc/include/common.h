@@ -1,0 +1,5 @@
+// eRPC's name for its macros and basic constants.
+#pragma once
+
+#include "erpc/basics.h"
+#include "erpc/constants.h"

@@ -1,0 +1,4 @@
+// eRPC's name for its limits.
+#pragma once
+
+#include "common.h"

@@ -1,0 +1,81 @@
+// Tests of an event loop that runs inside a handler or a continuation.
+
+#include <deque>
+
+#include "tests/rpc/erpc/rig.h"
+
+namespace erpc::test {
+namespace {
+
+using Nesting = Rig;
+
+// The backup is the third node. Only the primary's handlers poll it.
+TEST_F(Nesting, PrimaryWaitsForItsBackupWhileMoreRequestsCome) {
+  third_ = std::make_unique<Node>(server_nexus_, 1);
+  const int session = Connect();
+  const int to_backup = Connect(*server_, server_nexus_, 1);
+  const std::unique_ptr<Node> backup = std::move(third_);
+  int depth = 0, deepest = 0, runs = 0;
+  server_->handler = [&](ReqHandle* handle) {
+    ++runs;
+    deepest = std::max(deepest, ++depth);
+    const std::string request = TextOf(*handle->get_req_msgbuf());
+    Call forwarded(*server_, request, request.size());
+    forwarded.Send(to_backup, kEcho);
+    while (forwarded.completions == 0) {
+      server_->rpc.run_event_loop_once();
+      backup->rpc.run_event_loop_once();
+    }
+    EXPECT_TRUE(TextOf(*handle->get_req_msgbuf()) == request);
+    Respond(server_->rpc, handle, TextOf(forwarded.response));
+    --depth;
+  };
+  const auto text = [](size_t i) { return std::to_string(i) + std::string(i % 7 * i, 'x'); };
+  std::deque<Call> calls;
+  for (size_t i = 0; i < 500; ++i)
+    calls.emplace_back(*client_, text(i), text(i).size()).Send(session, kForeground);
+  for (size_t i = 0; i < calls.size(); ++i) ASSERT_TRUE(Await(calls[i]) == text(i)) << i;
+  EXPECT_EQ(runs, 500);
+  EXPECT_EQ(deepest, 64);
+}
+
+TEST_F(Nesting, HandlerWaitsForALaterRequestOfTheSamePacket) {
+  const int session = Connect();
+  int arrived = 0;
+  server_->handler = [&](ReqHandle* handle) {
+    for (++arrived; arrived < 3;) server_->rpc.run_event_loop(1);
+    Respond(server_->rpc, handle, TextOf(*handle->get_req_msgbuf()));
+  };
+  std::deque<Call> calls;
+  for (const char* text : {"a", "b", "c"})
+    calls.emplace_back(*client_, text).Send(session, kForeground);
+  EXPECT_EQ(Await(calls[0]) + Await(calls[1]) + Await(calls[2]), "abc");
+}
+
+TEST_F(Nesting, ContinuationsMayWaitTooUpToTheStatedDepth) {
+  const int session = Connect();
+  std::deque<Call> calls;
+  std::function<void()> call_and_wait = [&] {
+    Call& call = calls.emplace_back(*client_, "x");
+    call.then = call_and_wait;
+    call.Send(session, kEcho);
+    Await(call);
+  };
+  EXPECT_THAT(ErrorOf(call_and_wait), testing::HasSubstr("nested more than 1024 deep"));
+  EXPECT_EQ(calls.size(), 1025);
+  calls.back().then = nullptr;
+  EXPECT_EQ(Await(calls.back()), "x");
+}
+
+TEST_F(Nesting, CanBeTradedForSpeed) {
+  const ScopedVariable setting("FLIT_ERPC_NESTED_LOOP", "0");
+  third_ = std::make_unique<Node>(server_nexus_, 1);
+  const int session = Connect(*client_, server_nexus_, 1);
+  EXPECT_EQ(Ask(session, kEcho, "at once"), "at once");
+  third_->handler = [&](ReqHandle*) { third_->rpc.run_event_loop_once(); };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(Ask(session, kForeground, ""), "polled from inside");
+}
+
+}  // namespace
+}  // namespace erpc::test
