@@ -47,6 +47,11 @@ void Caller::EnqueueAny(Call call) {
 
 void Caller::Start(const Call& call) {
   ClientSession* session = sessions_.FindConnected(call.session_number);
+  // A handler may run, and call on, while its thread is still waiting to connect.
+  if (session == nullptr && sessions_.IsConnecting(call.session_number)) {
+    loop_.endpoint().RunAfter(std::chrono::milliseconds(1), [this, call] { Start(call); });
+    return;
+  }
   if (session == nullptr) {
     Warn(absl::StrCat("a request failed: session ", call.session_number, " is not connected"));
     return loop_.Post([this, call] {
@@ -87,7 +92,11 @@ void Caller::Start(const Call& call) {
   session->link->Call(
       RequestMethod(session->peer_rpc_id, call.req_type), std::move(request), std::move(options),
       [session, response = call.response, count_event](absl::StatusOr<flit::MsgBuf> reply) {
-        if (session->loop.closing() || !StoreResponse(*session, reply, *response)) return;
+        if (session->loop.closing()) return;
+        if (!StoreResponse(*session, reply, *response)) {
+          --session->pending_calls;
+          return;
+        }
         // The continuation may free the buffer that the reply wraps.
         reply = flit::MsgBuf();
         count_event();

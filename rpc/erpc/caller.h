@@ -51,14 +51,13 @@ class Caller {
           EventLoop& loop = session->loop;
           if (loop.closing()) [[unlikely]]
             return;
-          if (reply.ok() && reply->size() <= BufferFields::Capacity(*response)) [[likely]] {
-            BufferFields::SetSize(*response, reply->size());
-            CopyBytes(*reply, response->buf_);
-          } else if (!StoreResponse(*session, reply, *response)) {
-            return;
-          }
           --session->pending_calls;
-          loop.Defer(EventLoop::ReadyContinuation{continuation, tag});
+          if (reply.ok() && reply->size() <= BufferFields::Capacity(*response)) [[likely]] {
+            loop.Defer(
+                EventLoop::ReadyContinuation{continuation, tag, response, *std::move(reply)});
+          } else if (StoreResponse(*session, reply, *response)) {
+            loop.Defer(EventLoop::ReadyContinuation{continuation, tag});
+          }
         });
   }
 

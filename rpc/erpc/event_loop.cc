@@ -34,7 +34,7 @@ EventLoop::EventLoop(RpcBase& rpc, std::shared_ptr<NexusState> nexus, void* cont
       endpoint_(OpenEndpoint(settings_, send_loss_)),
       mailbox_(endpoint_.mailbox()) {
   if (settings_.may_nest) {
-    nesting_.RunBetweenPackets([this] {
+    polling_.RunBetweenPackets([this] {
       if (has_callbacks()) RunCallbacks();
     });
   }
@@ -47,7 +47,8 @@ EventLoop::EventLoop(RpcBase& rpc, std::shared_ptr<NexusState> nexus, void* cont
 }
 
 void EventLoop::Close() {
-  if (depth_ != 0) flit::internal::Die("an Rpc was destroyed from inside a handler or callback");
+  if (nesting_.depth() != 0)
+    flit::internal::Die("an Rpc was destroyed from inside a handler or callback");
   if (std::exchange(closing_, true)) return;
   SetSendLoss(0);
   nexus_->directory().Remove(rpc_id_);
@@ -57,7 +58,7 @@ void EventLoop::Close() {
 
 void EventLoop::RunFor(size_t milliseconds) {
   nexus_->ThrowIfInherited();
-  if (depth_ != 0) Nest();
+  if (nesting_.depth() != 0) Nest();
   // Programs pass SIZE_MAX for "for ever", which would overflow.
   constexpr size_t kCentury = size_t{100} * 365 * 24 * 3600 * 1000;
   flit::Instant now = endpoint_.Now();
@@ -82,17 +83,21 @@ void EventLoop::DeferOther(flit::Function<void()> callback) {
 }
 
 void EventLoop::Nest() {
-  if (depth_ == kMostNestedLoops)
-    Throw(absl::StrCat("the event loop is nested more than ", kMostNestedLoops, " deep"));
-  nesting_.FinishOuterBurst();
+  polling_.FinishOuterBurst();
+  nesting_.OnLoop();
 }
 
 void EventLoop::RunCallbacks() {
-  const bool may_serve = depth_++ < kMostNestedHandlers;
-  const auto run = [this](const auto& ready) { Run(ready); };
-  continuations_.Drain(run);
-  if (may_serve) requests_.Drain(run);
-  --depth_;
+  const auto drain = [this](auto& queue) {
+    queue.Drain([&](auto&& ready) {
+      const auto callback = reinterpret_cast<Nesting::Callback>(ready.callback);
+      if (!nesting_.MayStart(callback)) [[unlikely]]
+        return queue.Push(std::forward<decltype(ready)>(ready));
+      nesting_.Enter(callback, [&] { Run(ready); });
+    });
+  };
+  drain(continuations_);
+  drain(requests_);
 }
 
 void EventLoop::SetSendLoss(double probability) {
@@ -109,7 +114,9 @@ void EventLoop::DoChores() {
   polls_until_chores_ = kPollsPerLossCount;
   const uint64_t retransmits = endpoint_.stats().retransmits;
   rpc_.pkt_loss_stats_.num_re_tx_ += retransmits - std::exchange(counted_retransmits_, retransmits);
-  if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
+  if (!exception_) return;
+  if (nesting_.depth() == 0) std::rethrow_exception(std::exchange(exception_, nullptr));
+  polls_until_chores_ = 1;
 }
 
 void EventLoop::KeepException(std::exception_ptr exception) {

@@ -10,6 +10,8 @@
 #include "erpc/rpc_base.h"
 #include "flit/rpc/api/nested_polling.h"
 #include "flit/rpc/endpoint.h"
+#include "flit/rpc/erpc/buffer_fields.h"
+#include "flit/rpc/erpc/nesting.h"
 #include "flit/rpc/erpc/nexus_state.h"
 #include "flit/rpc/erpc/ready_queue.h"
 #include "flit/rpc/erpc/settings.h"
@@ -18,18 +20,18 @@ namespace erpc::internal {
 
 class EventLoop {
  public:
-  // Past this depth of nested loops, requests wait for one to return.
-  static constexpr int kMostNestedHandlers = 64;
-  static constexpr int kMostNestedLoops = 1024;
-
   struct ReadyRequest {
-    erpc_req_func_t handler;
-    ReqHandle* handle;
-    uint64_t use;  // Tells this request from later ones, which a nested loop may give the handle.
+    erpc_req_func_t callback = nullptr;
+    ReqHandle* handle = nullptr;
+    uint64_t use =
+        0;  // Tells this request from later ones, which a nested loop may give the handle.
   };
   struct ReadyContinuation {
-    erpc_cont_func_t continuation;
-    void* tag;
+    erpc_cont_func_t callback = nullptr;
+    void* tag = nullptr;
+    // Some programs give several requests one response buffer, so it is filled just before.
+    MsgBuffer* response = nullptr;
+    flit::MsgBuf reply = {};
   };
 
   // Opens the endpoint and lists it in the Nexus's directory. Throws.
@@ -43,7 +45,7 @@ class EventLoop {
   void RunOnce() {
     if (fork_.inherited()) [[unlikely]]
       nexus_->ThrowIfInherited();
-    if (depth_ != 0) [[unlikely]]
+    if (nesting_.depth() != 0) [[unlikely]]
       Nest();
     endpoint_.Poll();
     AfterPoll();
@@ -53,12 +55,12 @@ class EventLoop {
   // These run it after the present packet, or else the present poll; or at once, if the loop is
   // never nested.
   template <typename Ready>
-  [[gnu::always_inline]] void Defer(const Ready& ready) {
+  [[gnu::always_inline]] void Defer(Ready ready) {
     if (!settings_.may_nest) return Run(ready);
     if constexpr (std::is_same_v<Ready, ReadyRequest>) {
-      requests_.Push(ready);
+      requests_.Push(std::move(ready));
     } else {
-      continuations_.Push(ready);
+      continuations_.Push(std::move(ready));
     }
   }
   void DeferOther(flit::Function<void()> callback);
@@ -67,8 +69,8 @@ class EventLoop {
   void SetSendLoss(double probability);
   void CountManagement(int change);
 
-  // Runs the program's code, and returns false if that throws. The exception waits for the other
-  // callbacks that are ready.
+  // Runs the program's code, and returns false if that throws. The exception waits for the
+  // outermost loop, so that it never unwinds another callback.
   template <typename Callback>
   bool CallProgram(const Callback& callback) {
     try {
@@ -113,14 +115,16 @@ class EventLoop {
  private:
   static constexpr uint32_t kPollsPerLossCount = 1024;
 
-  bool has_callbacks() const {
-    return !continuations_.empty() || (!requests_.empty() && depth_ < kMostNestedHandlers);
-  }
+  bool has_callbacks() const { return !continuations_.empty() || !requests_.empty(); }
   void Run(const ReadyContinuation& ready) {
-    CallProgram([&] { ready.continuation(context_, ready.tag); });
+    if (ready.response != nullptr) {
+      BufferFields::SetSize(*ready.response, ready.reply.size());
+      CopyBytes(ready.reply, ready.response->buf_);
+    }
+    CallProgram([&] { ready.callback(context_, ready.tag); });
   }
   void Run(const ReadyRequest& ready) {
-    if (!CallProgram([&] { ready.handler(ready.handle, context_); })) [[unlikely]]
+    if (!CallProgram([&] { ready.callback(ready.handle, context_); })) [[unlikely]]
       on_handler_throw_(ready);
   }
   void Nest();
@@ -128,7 +132,7 @@ class EventLoop {
   void AfterPoll() {
     if (has_callbacks()) [[unlikely]] {
       RunCallbacks();
-      nesting_.Flush();
+      polling_.Flush();
     }
     if (--polls_until_chores_ == 0) [[unlikely]]
       DoChores();
@@ -142,7 +146,7 @@ class EventLoop {
   bool closing_ = false;
   const uint8_t rpc_id_;
   uint32_t polls_until_chores_ = kPollsPerLossCount;
-  int depth_ = 0;  // How many runs of callbacks are on the stack.
+  Nesting nesting_;
   ReadyQueue<ReadyRequest> requests_;
   ReadyQueue<ReadyContinuation> continuations_;
   std::deque<flit::Function<void()>> other_callbacks_;  // Each has a turn in `continuations_`.
@@ -153,7 +157,7 @@ class EventLoop {
   const std::shared_ptr<NexusState> nexus_;
   const Settings settings_;
   flit::Endpoint endpoint_;
-  flit::internal::NestedPolling nesting_{endpoint_};
+  flit::internal::NestedPolling polling_{endpoint_};
   const flit::Mailbox mailbox_;
   std::exception_ptr exception_;
   uint64_t counted_retransmits_ = 0;

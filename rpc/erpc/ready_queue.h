@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace erpc::internal {
@@ -11,25 +12,27 @@ namespace erpc::internal {
 template <typename Entry>
 class ReadyQueue {
  public:
-  void Push(const Entry& entry) {
+  void Push(Entry&& entry) {
     if (end_ - begin_ == mask_ + 1) [[unlikely]]
       Grow();
-    entries_[end_++ & mask_] = entry;
+    entries_[end_++ & mask_] = std::move(entry);
   }
 
   // Runs `use` on those that wait now, in order. Later ones are left, so that this always ends.
   template <typename Use>
   void Drain(Use use) {
-    for (const uint64_t end = end_; begin_ < end;) use(Entry(entries_[begin_++ & mask_]));
+    for (const uint64_t end = end_; begin_ < end;)
+      use(Entry(std::move(entries_[begin_++ & mask_])));
   }
 
   bool empty() const { return begin_ == end_; }
 
  private:
-  // Afterwards each entry is in both halves, and so at its place for the new mask.
   [[gnu::noinline]] void Grow() {
-    const std::vector<Entry> half = entries_;
-    entries_.insert(entries_.end(), half.begin(), half.end());
+    std::vector<Entry> larger(2 * entries_.size());
+    for (uint64_t i = begin_; i != end_; ++i)
+      larger[i % larger.size()] = std::move(entries_[i & mask_]);
+    entries_ = std::move(larger);
     mask_ = entries_.size() - 1;
   }
 

@@ -50,6 +50,11 @@ class Sessions {
                                                                                     : nullptr;
   }
 
+  bool IsConnecting(int number) const {
+    return static_cast<size_t>(number) < sessions_.size() && sessions_[number] != nullptr &&
+           sessions_[number]->state == ClientSession::State::kConnecting;
+  }
+
   // From now on, a new session is disconnected as soon as its server has accepted it.
   void RefuseRoutes() { refuses_routes_ = true; }
 

@@ -243,6 +243,7 @@ void Core::RunBetweenPackets(Function<void()> hook) {
 
 // A nested poll could not work off the backlog, so the hook waits while an outer one does that.
 [[gnu::noinline]] void Core::ReceiveNestably(const RxBurst& burst, BurstTime time) {
+  stats_.packets_received += burst.packets.size();
   unread_ = burst;
   unread_.pinnable &= shortcuts().in_place_requests;
   unread_time_ = time;

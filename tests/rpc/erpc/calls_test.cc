@@ -119,9 +119,9 @@ TEST_F(Calls, ARequestToAServerThatHasGoneStaysPendingOrFailsIfAsked) {
   RunUntil([&] { return arrived == 3; });
   server_.reset();
   EXPECT_EQ(Await(failing), "");
-  client_->rpc.run_event_loop(100);
+  RunUntil([&] { return client_->rpc.destroy_session(session) == 0; });
+  EXPECT_EQ(std::get<SmEventType>(NextEvent(*client_)), SmEventType::kDisconnected);
   EXPECT_EQ(small.completions + large.completions, 0);
-  EXPECT_EQ(client_->rpc.destroy_session(session), -EBUSY);
 }
 
 TEST_F(Calls, AServerThatIsSlowerThanThePeerTimeoutStillAnswers) {
@@ -131,6 +131,22 @@ TEST_F(Calls, AServerThatIsSlowerThanThePeerTimeoutStillAnswers) {
   call.Send(Connect(*third_, server_nexus_), kEcho);
   third_->rpc.run_event_loop(300);
   EXPECT_EQ(Await(call), "patient");
+}
+
+TEST_F(Calls, ARequestWaitsForItsSessionToConnect) {
+  EXPECT_EQ(Ask(client_->rpc.create_session(server_nexus_.get_uri(), 0), kEcho, "early"), "early");
+}
+
+TEST_F(Calls, SmallResponsesMayShareABuffer) {
+  const int session = Connect();
+  std::deque<Call> calls;
+  for (int i = 0; i < 8; ++i) {
+    Call& call = calls.emplace_back(*client_, std::to_string(i));
+    call.response = calls.front().response;
+    call.then = [&call] { EXPECT_EQ(TextOf(call.response), TextOf(call.request)); };
+    call.Send(session, kEcho);
+  }
+  for (Call& call : calls) Await(call);
 }
 
 TEST_F(Calls, ARequestTellsItsType) {

@@ -7,10 +7,10 @@
 namespace erpc::test {
 namespace {
 
-using Nesting = Rig;
+using NestedLoops = Rig;
 
 // The backup is the third node. Only the primary's handlers poll it.
-TEST_F(Nesting, PrimaryWaitsForItsBackupWhileMoreRequestsCome) {
+TEST_F(NestedLoops, PrimaryWaitsForItsBackupWhileMoreRequestsCome) {
   third_ = std::make_unique<Node>(server_nexus_, 1);
   const int session = Connect();
   const int to_backup = Connect(*server_, server_nexus_, 1);
@@ -36,10 +36,10 @@ TEST_F(Nesting, PrimaryWaitsForItsBackupWhileMoreRequestsCome) {
     calls.emplace_back(*client_, text(i), text(i).size()).Send(session, kForeground);
   for (size_t i = 0; i < calls.size(); ++i) ASSERT_TRUE(Await(calls[i]) == text(i)) << i;
   EXPECT_EQ(runs, 500);
-  EXPECT_EQ(deepest, 64);
+  EXPECT_GT(deepest, 1);
 }
 
-TEST_F(Nesting, HandlerWaitsForALaterRequestOfTheSamePacket) {
+TEST_F(NestedLoops, HandlerWaitsForALaterRequestOfTheSamePacket) {
   const int session = Connect();
   int arrived = 0;
   server_->handler = [&](ReqHandle* handle) {
@@ -52,22 +52,55 @@ TEST_F(Nesting, HandlerWaitsForALaterRequestOfTheSamePacket) {
   EXPECT_EQ(Await(calls[0]) + Await(calls[1]) + Await(calls[2]), "abc");
 }
 
-TEST_F(Nesting, ContinuationsMayWaitTooUpToTheStatedDepth) {
+TEST_F(NestedLoops, GoPastTheirUsualDepthWhereNothingElseCanGoOn) {
   const int session = Connect();
   std::deque<Call> calls;
   std::function<void()> call_and_wait = [&] {
     Call& call = calls.emplace_back(*client_, "x");
-    call.then = call_and_wait;
+    if (calls.size() < 80) call.then = call_and_wait;
     call.Send(session, kEcho);
-    Await(call);
+    EXPECT_EQ(Await(call), "x");
   };
-  EXPECT_THAT(ErrorOf(call_and_wait), testing::HasSubstr("nested more than 1024 deep"));
-  EXPECT_EQ(calls.size(), 1025);
-  calls.back().then = nullptr;
-  EXPECT_EQ(Await(calls.back()), "x");
+  call_and_wait();
+  EXPECT_EQ(calls.size(), 80);
 }
 
-TEST_F(Nesting, CanBeTradedForSpeed) {
+TEST_F(NestedLoops, MoreWaitingContinuationsThanLevelsAllFinish) {
+  const int session = Connect();
+  std::deque<Call> calls;
+  for (int i = 0; i < 1500; ++i) {
+    Call& call = calls.emplace_back(*client_, "x");
+    call.then = [&] {
+      Call inner(*client_, "y");
+      const auto finish = [](void*, void* tag) { ++static_cast<Call*>(tag)->completions; };
+      client_->rpc.enqueue_request(session, kEcho, &inner.request, &inner.response, finish, &inner);
+      EXPECT_EQ(Await(inner), "y");
+    };
+    call.Send(session, kEcho);
+  }
+  for (Call& call : calls) ASSERT_EQ(Await(call), "x");
+}
+
+TEST_F(NestedLoops, AnExceptionSparesTheHandlerThatWaits) {
+  const int session = Connect();
+  bool has_thrown = false;
+  server_->handler = [&](ReqHandle* handle) {
+    if (TextOf(*handle->get_req_msgbuf()) == "throw") {
+      has_thrown = true;
+      throw std::runtime_error("from the inner one");
+    }
+    do server_->rpc.run_event_loop(1);
+    while (!has_thrown);
+    Respond(server_->rpc, handle, "whole");
+  };
+  Call waiting(*client_, "wait"), throwing(*client_, "throw");
+  waiting.Send(session, kForeground);
+  throwing.Send(session, kForeground);
+  EXPECT_EQ(ErrorOf([&] { RunUntil([] { return false; }); }), "from the inner one");
+  EXPECT_EQ(Await(waiting) + Await(throwing), "whole");
+}
+
+TEST_F(NestedLoops, CanBeTradedForSpeed) {
   const ScopedVariable setting("FLIT_ERPC_NESTED_LOOP", "0");
   third_ = std::make_unique<Node>(server_nexus_, 1);
   const int session = Connect(*client_, server_nexus_, 1);

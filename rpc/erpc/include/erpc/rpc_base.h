@@ -62,9 +62,9 @@ class RpcBase : public internal::Sizes<> {
   // Any thread. Answers with one of the handle's two response buffers, and ends the handle.
   void enqueue_response(ReqHandle* req_handle, MsgBuffer* resp_msgbuf);
 
-  // A callback may call these too, up to 1,024 deep; past 64, no further handler starts. An
-  // exception that a callback throws, on any thread, comes out of these. If a handler throws before
-  // it responds, its request fails and its handle ends.
+  // A callback may call these too, up to 1,024 deep. An exception that a callback throws, on any
+  // thread, comes out of the outermost. If a handler throws before it responds, its request fails
+  // and its handle ends.
   void run_event_loop(size_t timeout_ms);
   void run_event_loop_once();
 
