@@ -308,7 +308,7 @@ _flit_sources(erpc rpc_erpc_erpc ""
   rpc/erpc/complaints.cc
   rpc/erpc/directory.cc
   rpc/erpc/event_loop.cc
-  rpc/erpc/nesting.cc
+  rpc/erpc/nesting/nesting.cc
   rpc/erpc/nexus.cc
   rpc/erpc/request_server.cc
   rpc/erpc/rpc_base.cc

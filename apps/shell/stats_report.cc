@@ -79,7 +79,7 @@ Json ThreadObject(const ThreadReport& thread) {
 }
 
 std::string CellOf(const Json& value) {
-  if (value.is_null() || value == "") return "-";
+  if (value.is_null() || (value.is_string() && value.get<std::string>().empty())) return "-";
   if (value.is_string()) return OneLine(value.get<std::string>());
   return value.is_number_float() ? FormatNumber(value.get<double>()) : value.dump();
 }

@@ -123,10 +123,10 @@ ProtoWriter TellStats(Core& core, const Request& request) {
 void AddInspection(Core& core, MethodId id, const char* name,
                    ProtoWriter (*answer)(Core&, const Request&)) {
   ServerContext& server = core.server_context();
-  Method& method = server.handlers.AddBuiltIn(id, [&core, answer](Request request) {
+  Method& method = server.handlers.AddBuiltIn(id, [&core, id, answer](Request request) {
     // Until the set-up is over, the list of methods would be incomplete.
     if (core.server_context().starting)
-      return std::move(request).Refuse(Explain(Verdict::kStarting, request.method()));
+      return std::move(request).Refuse(Explain(Verdict::kStarting, id));
     MsgBuf reply = request.Copy(answer(core, request).bytes());
     std::move(request).Reply(std::move(reply));
   });

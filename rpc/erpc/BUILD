@@ -17,7 +17,10 @@ flit_library(
         ["**/*.cc"],
         exclude = ["*_starter.cc"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob([
+        "*.h",
+        "nesting/*.h",
+    ]),
     visibility = ["//visibility:public"],
     deps = [
         ":headers",

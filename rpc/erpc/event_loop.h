@@ -11,9 +11,9 @@
 #include "flit/rpc/api/nested_polling.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/rpc/erpc/buffer_fields.h"
-#include "flit/rpc/erpc/nesting.h"
+#include "flit/rpc/erpc/nesting/nesting.h"
+#include "flit/rpc/erpc/nesting/ready_queue.h"
 #include "flit/rpc/erpc/nexus_state.h"
-#include "flit/rpc/erpc/ready_queue.h"
 #include "flit/rpc/erpc/settings.h"
 
 namespace erpc::internal {

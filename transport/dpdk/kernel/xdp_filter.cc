@@ -54,7 +54,7 @@ class FilterCode {
   void Set(uint8_t to, int32_t value) { Add(BPF_ALU64 | BPF_MOV | BPF_K, to, 0, 0, value); }
   void SetToSum(uint8_t to, uint8_t from, int32_t value) {
     Add(BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0, 0);
-    if (value != 0) Add(BPF_ALU64 | BPF_ADD | BPF_K, to, 0, 0, value);
+    if (value != 0) Add(BPF_ALU64 | BPF_ADD, to, 0, 0, value);
   }
   void SetToMap(uint8_t to, int map) {
     Add(BPF_LD | BPF_IMM | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, map);

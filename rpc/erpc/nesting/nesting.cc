@@ -1,4 +1,4 @@
-#include "flit/rpc/erpc/nesting.h"
+#include "flit/rpc/erpc/nesting/nesting.h"
 
 #include "flit/rpc/erpc/complaints.h"
 
