@@ -28,7 +28,7 @@ void AddUnlessAmong(const Metadata& headers, const Metadata& entries, const Serv
 }
 
 Task<> CancelAtEnd(const ServerStream& stream, grpc::ClientContext& context) {
-  co_await stream.EndAsync();
+  (co_await stream.EndAsync()).IgnoreError();
   context.TryCancel();
 }
 

@@ -28,9 +28,9 @@ absl::StatusOr<std::string> GrpcTargetOf(const Flags& flags) {
   if (!flags.dns_name.empty()) return "dns:///" + flags.dns_name;
   if (flags.servers.size() == 1) return "dns:///" + flags.servers.front();
   for (const auto& [family, scheme] : {std::pair(AF_INET, "ipv4:"), std::pair(AF_INET6, "ipv6:")}) {
-    const auto is_of_family = [family = family](const std::string& server) {
+    const auto is_of_family = [wanted = family](const std::string& server) {
       in6_addr ignored;
-      return inet_pton(family, internal::ParseHostPort(server)->host.c_str(), &ignored) == 1;
+      return inet_pton(wanted, internal::ParseHostPort(server)->host.c_str(), &ignored) == 1;
     };
     if (!flags.servers.empty() && std::ranges::all_of(flags.servers, is_of_family))
       return scheme + absl::StrJoin(flags.servers, ",");

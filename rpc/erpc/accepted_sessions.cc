@@ -23,7 +23,7 @@ AcceptedSessions::AcceptedSessions(EventLoop& loop) {
 
 flit::Task<> AcceptedSessions::ForgetAtEnd(flit::ServerStream presence) {
   const uint64_t client = presence.peer().session;
-  co_await presence.EndAsync();
+  (co_await presence.EndAsync()).IgnoreError();
   std::erase_if(clients_, [client](const auto& entry) { return entry.second == client; });
 }
 

@@ -43,7 +43,8 @@ TEST_F(NestedLoops, HandlerWaitsForALaterRequestOfTheSamePacket) {
   const int session = Connect();
   int arrived = 0;
   server_->handler = [&](ReqHandle* handle) {
-    for (++arrived; arrived < 3;) server_->rpc.run_event_loop(1);
+    ++arrived;
+    while (arrived < 3) server_->rpc.run_event_loop(1);
     Respond(server_->rpc, handle, TextOf(*handle->get_req_msgbuf()));
   };
   std::deque<Call> calls;
