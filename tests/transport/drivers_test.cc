@@ -196,7 +196,6 @@ TEST_P(Driver, AnotherEventLoopMissesNothing) {
 }
 
 TEST_P(Driver, EachEndpointHasAQueueWhileThereAreAny) {
-  if (ThePair().spreads) GTEST_SKIP() << "a hash picks the queue";
   const auto received = [] {
     rte_eth_stats stats{};
     EXPECT_EQ(rte_eth_stats_get(1, &stats), 0);
@@ -212,13 +211,18 @@ TEST_P(Driver, EachEndpointHasAQueueWhileThereAreAny) {
     return std::ranges::max_element(counts) - counts.begin();
   };
   Peer second(*factory_b_, ""), third(*factory_b_, "");
-  EXPECT_EQ(queue_of(b_), ThePair().steers ? 1 : 0);
-  EXPECT_EQ(queue_of(second), ThePair().steers ? 2 : 0);
-  EXPECT_EQ(queue_of(third), 0);
+  // Where a hash picks the queue, the burst need only arrive.
+  const auto expect_queue = [&](Peer& peer, int if_steered) {
+    const auto queue = queue_of(peer);
+    EXPECT_TRUE(ThePair().spreads || queue == (ThePair().steers ? if_steered : 0)) << queue;
+  };
+  expect_queue(b_, 1);
+  expect_queue(second, 2);
+  expect_queue(third, 0);
 
   b_.Close();
   Peer successor(*factory_b_, "");
-  EXPECT_EQ(queue_of(successor), ThePair().steers ? 1 : 0);
+  expect_queue(successor, 1);
 }
 
 TEST_P(Driver, LinkThatWasDownWhileItsRingFilledWorksAgain) {

@@ -192,12 +192,15 @@ TEST_F(StrictCalls, TwoRailsShareALargeCallAndOutliveTheLossOfOne) {
   ExpectEcho(2 << 20);
 }
 
-TEST_F(Strict, MtuThatTheDriverCannotSetIsRefused) {
-  if (TheModel().has_set_mtu && TheModel().max_mtu > 9000) GTEST_SKIP() << "it can set any";
+TEST_F(Strict, MtuIsRefusedOnlyIfTheDriverCannotSetIt) {
   const absl::Status status =
       RegisterDpdk({.port = "4", .address = "10.79.0.1/24", .mtu = 9000, .name = "jumbo"});
-  EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
-  EXPECT_THAT(status.message(), ::testing::HasSubstr("MTU"));
+  if (TheModel().has_set_mtu && TheModel().max_mtu > 9000) {
+    EXPECT_EQ(status, absl::OkStatus());
+  } else {
+    EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
+    EXPECT_THAT(status.message(), ::testing::HasSubstr("MTU"));
+  }
 }
 
 TEST_F(Strict, SleeperIsWokenAfterAReset) {
