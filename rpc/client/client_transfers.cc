@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "flit/transport/full_run.h"
+
 namespace flit::internal {
 namespace {
 
@@ -228,8 +230,11 @@ void ClientTransfers::SendPulls(ClientLink& link) {
       link.max_packet() - sizeof(wire::ServerHeader) - wire::kFrameOverhead<wire::ReplyPiece>,
       quantum);
   // Pull whole pieces, since a run of equal packets is cheaper to send and to receive.
-  const uint32_t most = piece * std::clamp(std::min(window / kPullsPerWindow, quantum) / piece, 1U,
-                                           kMostPiecesPerPull);
+  const uint32_t most_pieces =
+      link.avoids_offload() ? std::min(kLargestFullRun / link.max_packet(), kMostPiecesPerPull)
+                            : kMostPiecesPerPull;
+  const uint32_t most =
+      piece * std::clamp(std::min(window / kPullsPerWindow, quantum) / piece, 1U, most_pieces);
   while (Transfer* transfer = downloads_.front()) {
     const uint32_t length = std::min(most, transfer->todo.front().size());
     if (!link.credits().AllowsPull(length, window) || !throttle.Allows(Lane::kPulls)) return;

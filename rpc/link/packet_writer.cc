@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "flit/transport/full_run.h"
+
 namespace flit::internal {
 namespace {
 
@@ -20,6 +22,13 @@ TransportProperties PropertiesFor(TransportProperties device, bool seals) {
 
 bool HasType(const TxPacket& packet, wire::PacketType type) {
   return packet.buffer.data[offsetof(wire::Header, type)] == static_cast<std::byte>(type);
+}
+
+// Whether these packets may not be offloaded, and more of them would make a full run.
+bool AwaitsFullRun(std::span<const TxPacket> staged, uint32_t tag_bytes) {
+  const TxPacket& last = staged.back();
+  return (last.options & TxPacket::kAlone) != 0 &&
+         (staged.size() + 1) * (last.size + last.tail.size() + tag_bytes) <= kLargestFullRun;
 }
 
 // A handler that makes calls before it answers leaves a bare acknowledgement in front of them. Its
@@ -127,7 +136,11 @@ void PacketWriter::KeepPayloadsForEver() {
 
 // There are never more spares than free places in `packets_`, so Open need not test for both.
 bool PacketWriter::MakeRoom() {
-  if (staged_ == kMaxStaged || staged_bytes_ >= properties_.flush_bytes) Flush();
+  if (staged_ == kMaxStaged || (staged_bytes_ >= properties_.flush_bytes &&
+                                !AwaitsFullRun(std::span(packets_).first(staged_),
+                                               unsealed_.empty() ? 0 : wire::kTagBytes))) {
+    Flush();
+  }
   if (spares_left_ == 0) Refill();
   return spares_left_ != 0;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "flit/rpc/wire/wire.h"
+#include "flit/transport/full_run.h"
 
 namespace flit::internal {
 namespace {
@@ -31,6 +32,7 @@ PathMtu::PathMtu(uint32_t ceiling, uint32_t tag_bytes)
     : base_(std::min(ceiling, wire::kBasePacket)),
       ceiling_(ceiling),
       tag_bytes_(tag_bytes),
+      proven_(base_),
       room_(base_ - tag_bytes) {}
 
 void PathMtu::BeginSearch(uint32_t first_hop_limit) {
@@ -42,11 +44,12 @@ void PathMtu::BeginSearch(uint32_t first_hop_limit) {
 void PathMtu::OnProbeResolved(Instant now) {
   in_flight_ = false;
   std::exchange(in_run_, false) ? OnRunResolved(now) : OnSizeResolved();
+  room_ = (drops_runs_ ? std::max(SizeForFullRuns(proven_), base_) : proven_) - tag_bytes_;
   if (candidate_ != 0) return;
   if (std::exchange(run_test_due_, false)) {
     in_run_ = true;
-    Try(std::min(size(), kLargestProbeInRun));
-  } else if ((begun_ && size() < ceiling_) || drops_runs_) {
+    Try(std::min(proven_, kLargestProbeInRun));
+  } else if ((begun_ && proven_ < ceiling_) || drops_runs_) {
     search_again_at_ = std::min(search_again_at_, now + NextSearchDelay());
   }
 }
@@ -59,23 +62,23 @@ Duration PathMtu::NextSearchDelay() {
 }
 
 void PathMtu::OnSizeResolved() {
-  const bool in_use = candidate_ == size();
+  const bool in_use = candidate_ == proven_;
   if (echoed_) {
     if (in_use) tests_passed_ = std::min(tests_passed_ + 1, kMostDoublings);
-    room_ = candidate_ - tag_bytes_;
+    proven_ = candidate_;
     return Try(0);
   }
   if (++failures_ < (in_use ? kAttemptsAtSizeInUse : kAttempts)) return;
-  if (in_use) room_ = base_ - tag_bytes_;
+  if (in_use) proven_ = base_;
   tests_passed_ = 0;
   const auto* next = std::ranges::find_if(kCommonSizes, [&](auto s) { return s < candidate_; });
-  Try(next != kCommonSizes.end() && *next > size() ? *next : 0);
+  Try(next != kCommonSizes.end() && *next > proven_ ? *next : 0);
 }
 
 void PathMtu::OnRunResolved(Instant now) {
   if (!echoed_ && ++run_failures_ < kAttemptsAtRun) {
     run_test_due_ = true;
-    return Try(size());
+    return Try(proven_);
   }
   drops_runs_ = !echoed_;
   run_failures_ = 0;
@@ -87,14 +90,14 @@ void PathMtu::OnLoss(Instant now) {
   lost_others_ |= candidate_ != 0;
   if (candidate_ != 0 || ++losses_ < kLossesBeforeTest << tests_passed_) return;
   run_test_due_ = !drops_runs_ && now >= next_run_test_;
-  Try(size() > base_ || run_test_due_ ? size() : 0);
+  Try(proven_ > base_ || run_test_due_ ? proven_ : 0);
 }
 
 void PathMtu::Search() {
   if (candidate_ != 0) return;
   search_again_at_ = kNever;
   run_test_due_ = drops_runs_;
-  if (size() < ceiling_ || run_test_due_) Try(begun_ ? ceiling_ : size());
+  if (proven_ < ceiling_ || run_test_due_) Try(begun_ ? ceiling_ : proven_);
 }
 
 void PathMtu::Try(uint32_t candidate) {

@@ -50,6 +50,7 @@ class PathMtu {
   uint32_t base_;
   uint32_t ceiling_;
   uint32_t tag_bytes_;
+  uint32_t proven_;  // Where runs are dropped, the size in use may be a little less.
   uint32_t room_;
   uint32_t candidate_ = 0;
   Instant search_again_at_ = kNever;

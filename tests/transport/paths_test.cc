@@ -54,6 +54,25 @@ TEST_F(Paths, OffloadIsGivenUpWhereItsRunsVanishInEitherDirection) {
   }
 }
 
+// The filter drops what the host leaves uncut, as it does once the device takes larger messages.
+TEST_F(Paths, FullRunsAreSentOnlyWhereTheHostCutsThem) {
+  Drop("meta length gt 1500");
+  for (const std::string limit : {"131072", "65536"}) {
+    ASSERT_TRUE(Shell("ip link set lo gso_max_size " + limit));
+    server_.reset();
+    server_ = Open("[::1]:7001");
+    client_ = Open("");
+    log_.clear();
+    Session session = client_->Connect(server_->address());
+    for (int i = 0; i < 20 && log_.empty(); ++i)
+      ASSERT_EQ(EchoOn(session, 1 << 20), absl::OkStatus());
+    EXPECT_EQ(session.stats().packet_bytes, 1424U);
+    const uint64_t before = session.stats().retransmits;
+    for (int i = 0; i < 4; ++i) EXPECT_EQ(EchoOn(session, 1 << 20), absl::OkStatus());
+    EXPECT_EQ(session.stats().retransmits, before) << limit;
+  }
+}
+
 TEST_F(Paths, AClosedPortFailsItsCallsAndNoOthers) {
   for (const std::string host : {"127.0.0.1", "[::1]"}) {
     server_ = Open(host + ":7001");

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <utility>
 
+#include "flit/transport/full_run.h"
 #include "flit/transport/udp/socket_address.h"
 
 namespace flit::internal {
@@ -25,7 +26,6 @@ size_t WireSize(const TxPacket& packet) { return packet.size + packet.tail.size(
 
 // How many leading packets the kernel can cut from one message: all but the last equally long.
 size_t RunLength(std::span<const TxPacket> packets) {
-  if ((packets[0].options & TxPacket::kAlone) != 0) return 1;
   const size_t segment = WireSize(packets[0]);
   size_t total = segment;
   size_t count = 1;
@@ -40,6 +40,10 @@ size_t RunLength(std::span<const TxPacket> packets) {
     if (size < segment) break;
   }
   return count;
+}
+
+bool IsFull(std::span<const TxPacket> run) {
+  return (run.size() - 1) * WireSize(run.front()) + WireSize(run.back()) >= kSmallestFullRun;
 }
 
 bool WantsEcn(const TxPacket& packet) {
@@ -177,6 +181,11 @@ size_t UdpSender::BuildMessages(std::span<const TxPacket> packets, bool coalesce
     Run& run = runs_[messages];
     run.first = next;
     run.count = coalesce ? RunLength(packets.subspan(next)) : 1;
+    if ((leader.options & TxPacket::kAlone) != 0 && run.count > 1 &&
+        !(IsFull(packets.subspan(next, run.count)) &&
+          full_runs_.AreCutByHost(Instant::clock::now()))) [[unlikely]] {
+      run.count = 1;
+    }
     next += run.count;
 
     msghdr& header = messages_[messages++].msg_hdr;

@@ -14,6 +14,7 @@
 #include "flit/transport/transport.h"
 #include "flit/transport/udp/control_messages.h"
 #include "flit/transport/udp/datagram_memory.h"
+#include "flit/transport/udp/full_run_check.h"
 #include "flit/transport/udp/spare_sockets.h"
 #include "flit/transport/udp/udp_socket.h"
 
@@ -59,6 +60,7 @@ class UdpSender {
   const SpareSockets& spares_;
   const socklen_t address_size_;
   bool segmentation_offload_;
+  FullRunCheck full_runs_;
   DatagramMemory memory_;
   TransportCounters& counters_;
   std::vector<std::byte*> free_;  // The most recently used is last.
