@@ -1,5 +1,5 @@
 # Made from the BUILD files by `bazel run //packaging:update_components`. Do not edit.
-set(FLIT_VERSION 0.1.0)
+set(FLIT_VERSION 0.2.0)
 
 _flit_component(flit lib/libflit.a include "" "absl_status;absl_statusor;absl_strings;absl_str_format;absl_flat_hash_map;absl_flat_hash_set;absl_inlined_vector;absl_cord;absl_time;libcares")
 _flit_sources(flit base_base ""
@@ -31,7 +31,6 @@ _flit_sources(flit rpc_core "-fno-tree-slp-vectorize"
   rpc/api/mailbox.cc
   rpc/api/memory_region.cc
   rpc/api/metrics.cc
-  rpc/api/nested_polling.cc
   rpc/api/open_rails.cc
   rpc/api/pending_call.cc
   rpc/api/server.cc
@@ -147,6 +146,7 @@ _flit_sources(flit transport_transport ""
 _flit_sources(flit transport_udp_udp ""
   transport/udp/control_messages.cc
   transport/udp/datagram_memory.cc
+  transport/udp/full_run_check.cc
   transport/udp/peer_lookup.cc
   transport/udp/receive_pool.cc
   transport/udp/socket_address.cc
@@ -308,6 +308,7 @@ _flit_sources(erpc rpc_erpc_erpc ""
   rpc/erpc/complaints.cc
   rpc/erpc/directory.cc
   rpc/erpc/event_loop.cc
+  rpc/erpc/nesting/callback_stack.cc
   rpc/erpc/nesting/nesting.cc
   rpc/erpc/nexus.cc
   rpc/erpc/request_server.cc

@@ -2,7 +2,7 @@
 
 load(":defs.bzl", "flit_library")
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 def version_library(name, **kwargs):
     native.genrule(
