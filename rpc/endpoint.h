@@ -28,7 +28,6 @@ namespace flit {
 
 namespace internal {
 class Core;
-class NestedPolling;
 struct OpenedRails;
 struct Shard;
 }  // namespace internal
@@ -168,7 +167,6 @@ class Endpoint {
 
  private:
   friend class Server;
-  friend class internal::NestedPolling;
 
   Endpoint(const EndpointOptions& options, internal::OpenedRails rails, internal::Shard shard);
   void SetStarting(bool starting);

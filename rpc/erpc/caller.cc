@@ -104,8 +104,7 @@ void Caller::Start(const Call& call) {
 }
 
 void Caller::Continue(const Call& call) {
-  if (call.thread == kInvalidBgETid)
-    return loop_.Defer(EventLoop::ReadyContinuation{call.continuation, call.tag});
+  if (call.thread == kInvalidBgETid) return loop_.Dispatch(call.continuation, call.tag);
   const auto run = [continuation = call.continuation, context = loop_.context(), tag = call.tag] {
     continuation(context, tag);
   };

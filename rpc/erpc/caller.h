@@ -53,10 +53,9 @@ class Caller {
             return;
           --session->pending_calls;
           if (reply.ok() && reply->size() <= BufferFields::Capacity(*response)) [[likely]] {
-            loop.Defer(
-                EventLoop::ReadyContinuation{continuation, tag, response, *std::move(reply)});
+            loop.Dispatch(continuation, tag, response, *std::move(reply));
           } else if (StoreResponse(*session, reply, *response)) {
-            loop.Defer(EventLoop::ReadyContinuation{continuation, tag});
+            loop.Dispatch(continuation, tag);
           }
         });
   }

@@ -33,11 +33,7 @@ EventLoop::EventLoop(RpcBase& rpc, std::shared_ptr<NexusState> nexus, void* cont
       settings_(Settings::Load(nexus_->directory().listen_host(), phy_port)),
       endpoint_(OpenEndpoint(settings_, send_loss_)),
       mailbox_(endpoint_.mailbox()) {
-  if (settings_.may_nest) {
-    polling_.RunBetweenPackets([this] {
-      if (has_callbacks()) RunCallbacks();
-    });
-  }
+  uses_stack_ = settings_.has_callback_stack && CallbackStack::IsUsable();
   std::string address = endpoint_.address();
   // Only the client knows by which name or address it can reach this host's kernel.
   if (settings_.transport != "dpdk") address.erase(0, address.rfind(':'));
@@ -64,14 +60,14 @@ void EventLoop::RunFor(size_t milliseconds) {
   flit::Instant now = endpoint_.Now();
   const flit::Instant until = now + std::chrono::milliseconds(std::min(milliseconds, kCentury));
   do {
-    has_callbacks() ? endpoint_.Poll() : endpoint_.RunOnce(until - now);
+    Poll([&] { has_callbacks() ? endpoint_.Poll() : endpoint_.RunOnce(until - now); });
     AfterPoll();
     now = endpoint_.Now();
   } while (now < until);
   DoChores();
 }
 
-void EventLoop::DeferOther(flit::Function<void()> callback) {
+void EventLoop::DispatchOther(flit::Function<void()> callback) {
   other_callbacks_.push_back(std::move(callback));
   const auto run_first = [](void*, void* loop) {
     auto& callbacks = static_cast<EventLoop*>(loop)->other_callbacks_;
@@ -79,11 +75,12 @@ void EventLoop::DeferOther(flit::Function<void()> callback) {
     callbacks.pop_front();
     first();
   };
-  Defer(ReadyContinuation{run_first, this});
+  runs_at_once_ = false;
+  continuations_.Push({run_first, this});
 }
 
 void EventLoop::Nest() {
-  polling_.FinishOuterBurst();
+  stack_.SuspendIfInsideRun();
   nesting_.OnLoop();
 }
 
@@ -98,6 +95,8 @@ void EventLoop::RunCallbacks() {
   };
   drain(continuations_);
   drain(requests_);
+  // This sends what they have made.
+  Poll([this] { endpoint_.Poll(); });
 }
 
 void EventLoop::SetSendLoss(double probability) {

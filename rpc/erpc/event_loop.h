@@ -1,5 +1,6 @@
 // An Rpc's endpoint and event loop. Every call into the program's own code goes through it.
-// The loop may be nested, but not inside Flit's callbacks. So the program's run between packets.
+// The loop may be nested, but Flit's poll may not. So the outermost callback runs on a
+// CallbackStack, and is suspended if it nests; deeper ones wait for the end of their poll.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +9,9 @@
 #include <memory>
 
 #include "erpc/rpc_base.h"
-#include "flit/rpc/api/nested_polling.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/rpc/erpc/buffer_fields.h"
+#include "flit/rpc/erpc/nesting/callback_stack.h"
 #include "flit/rpc/erpc/nesting/nesting.h"
 #include "flit/rpc/erpc/nesting/ready_queue.h"
 #include "flit/rpc/erpc/nexus_state.h"
@@ -23,8 +24,8 @@ class EventLoop {
   struct ReadyRequest {
     erpc_req_func_t callback = nullptr;
     ReqHandle* handle = nullptr;
-    uint64_t use =
-        0;  // Tells this request from later ones, which a nested loop may give the handle.
+    // Tells this request from later ones, which a nested loop may give the handle.
+    uint64_t use = 0;
   };
   struct ReadyContinuation {
     erpc_cont_func_t callback = nullptr;
@@ -47,23 +48,26 @@ class EventLoop {
       nexus_->ThrowIfInherited();
     if (nesting_.depth() != 0) [[unlikely]]
       Nest();
-    endpoint_.Poll();
+    Poll([this] { endpoint_.Poll(); });
     AfterPoll();
   }
   void RunFor(size_t milliseconds);
 
-  // These run it after the present packet, or else the present poll; or at once, if the loop is
-  // never nested.
-  template <typename Ready>
-  [[gnu::always_inline]] void Defer(Ready ready) {
-    if (!settings_.may_nest) return Run(ready);
-    if constexpr (std::is_same_v<Ready, ReadyRequest>) {
-      requests_.Push(std::move(ready));
-    } else {
-      continuations_.Push(std::move(ready));
-    }
+  // These run it at once if they can, and else after the present poll.
+  [[gnu::always_inline]] void Dispatch(ReadyRequest ready) {
+    if (!runs_at_once_) [[unlikely]]
+      return requests_.Push(std::move(ready));  // NOLINT(performance-move-const-arg)
+    RunOnStack(ready.callback, [this, ready] { Run(ready); });
   }
-  void DeferOther(flit::Function<void()> callback);
+  [[gnu::always_inline]] void Dispatch(erpc_cont_func_t callback, void* tag, MsgBuffer* response,
+                                       flit::MsgBuf&& reply) {
+    if (!runs_at_once_) [[unlikely]]
+      return continuations_.Push({callback, tag, response, std::move(reply)});
+    Fill(response, reply);
+    RunOnStack(callback, [this, callback, tag] { CallProgram([&] { callback(context_, tag); }); });
+  }
+  void Dispatch(erpc_cont_func_t callback, void* tag) { Dispatch(callback, tag, nullptr, {}); }
+  void DispatchOther(flit::Function<void()> callback);
 
   // Session management is never lost in eRPC, so neither is anything while some is under way.
   void SetSendLoss(double probability);
@@ -116,24 +120,40 @@ class EventLoop {
   static constexpr uint32_t kPollsPerLossCount = 1024;
 
   bool has_callbacks() const { return !continuations_.empty() || !requests_.empty(); }
+  static void Fill(MsgBuffer* response, const flit::MsgBuf& reply) {
+    if (response == nullptr) return;
+    BufferFields::SetSize(*response, reply.size());
+    CopyBytes(reply, response->buf_);
+  }
   void Run(const ReadyContinuation& ready) {
-    if (ready.response != nullptr) {
-      BufferFields::SetSize(*ready.response, ready.reply.size());
-      CopyBytes(ready.reply, ready.response->buf_);
-    }
+    Fill(ready.response, ready.reply);
     CallProgram([&] { ready.callback(context_, ready.tag); });
   }
   void Run(const ReadyRequest& ready) {
     if (!CallProgram([&] { ready.callback(ready.handle, context_); })) [[unlikely]]
       on_handler_throw_(ready);
   }
+  template <typename Callback, typename Code>
+  [[gnu::always_inline]] void RunOnStack(Callback callback, Code code) {
+    runs_at_once_ = false;
+    stack_.Run([this, callback, code] {
+      nesting_.Enter(reinterpret_cast<Nesting::Callback>(callback), code);
+    });
+    runs_at_once_ = !stack_.is_suspended();
+  }
+  template <typename PollOnce>
+  [[gnu::always_inline]] void Poll(PollOnce poll) {
+    runs_at_once_ = uses_stack_ && nesting_.depth() == 0 && !has_callbacks();
+    poll();
+    runs_at_once_ = false;
+    if (stack_.is_suspended()) [[unlikely]]
+      stack_.Resume();
+  }
   void Nest();
   void RunCallbacks();
   void AfterPoll() {
-    if (has_callbacks()) [[unlikely]] {
+    if (has_callbacks()) [[unlikely]]
       RunCallbacks();
-      polling_.Flush();
-    }
     if (--polls_until_chores_ == 0) [[unlikely]]
       DoChores();
   }
@@ -144,9 +164,13 @@ class EventLoop {
   void* context_;
   const void* owner_ = __builtin_thread_pointer();
   bool closing_ = false;
+  // The outermost poll is under way, and no callback has begun or waits.
+  bool runs_at_once_ = false;
+  bool uses_stack_ = false;
   const uint8_t rpc_id_;
   uint32_t polls_until_chores_ = kPollsPerLossCount;
   Nesting nesting_;
+  CallbackStack stack_;
   ReadyQueue<ReadyRequest> requests_;
   ReadyQueue<ReadyContinuation> continuations_;
   std::deque<flit::Function<void()>> other_callbacks_;  // Each has a turn in `continuations_`.
@@ -157,7 +181,6 @@ class EventLoop {
   const std::shared_ptr<NexusState> nexus_;
   const Settings settings_;
   flit::Endpoint endpoint_;
-  flit::internal::NestedPolling polling_{endpoint_};
   const flit::Mailbox mailbox_;
   std::exception_ptr exception_;
   uint64_t counted_retransmits_ = 0;

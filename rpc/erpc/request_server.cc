@@ -47,7 +47,7 @@ RequestServer::RequestServer(EventLoop& loop) : loop_(loop), sessions_(loop) {
     if (function == nullptr) continue;
     const auto in_foreground = [this, function](flit::Request&& request) {
       Handle& handle = Admit(std::move(request));
-      loop_.Defer(EventLoop::ReadyRequest{function, &handle, handle.uses});
+      loop_.Dispatch({function, &handle, handle.uses});
     };
     const auto in_background = [this, function](flit::Request&& request) {
       Handle& handle = Admit(std::move(request));

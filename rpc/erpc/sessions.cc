@@ -168,7 +168,7 @@ void Sessions::End(ClientSession& session, SmEventType event, SmErrType error) {
 }
 
 void Sessions::Report(int number, SmEventType event, SmErrType error) {
-  loop_.DeferOther([=, this] { handler_(number, event, error, loop_.context()); });
+  loop_.DispatchOther([=, this] { handler_(number, event, error, loop_.context()); });
 }
 
 }  // namespace erpc::internal

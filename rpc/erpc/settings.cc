@@ -90,7 +90,7 @@ Settings Settings::Load(const std::string& listen_host, uint8_t phy_port) {
   // A request that will never fail must not be given up because its server is slow.
   options.peer_timeout =
       settings.waits_for_lost_peers ? std::chrono::hours(24) : settings.management_timeout;
-  settings.may_nest = NumberSetting("FLIT_ERPC_NESTED_LOOP", 1, 0, 1) != 0;
+  settings.has_callback_stack = NumberSetting("FLIT_ERPC_CALLBACK_STACK", 1, 0, 1) != 0;
   options.keys = KeySetting();
   options.inject_loss = NumberSetting("FLIT_ERPC_DROP", 0, 0, 1);
   // In eRPC a request is never refused, and never times out.

@@ -30,9 +30,8 @@ struct Settings {
   double link_bytes_per_s = 0;
   // Whether a request to a server that has gone stays pending, as in eRPC, or fails.
   bool waits_for_lost_peers = true;
-  // Whether a callback may run the event loop. If not, callbacks run inside Flit's, which is
-  // faster.
-  bool may_nest = true;
+  // Whether callbacks may run on a CallbackStack. If not, each waits for the end of its poll.
+  bool has_callback_stack = true;
   flit::Duration management_timeout = {};
   flit::EndpointOptions endpoint;
 };

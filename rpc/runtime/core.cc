@@ -214,8 +214,6 @@ void Core::FollowKeys() {
 [[gnu::always_inline]] inline void Core::Receive(const RxBurst& burst, BurstTime time) {
   const bool pinnable = burst.pinnable && shortcuts().in_place_requests;
   const bool is_plain = is_plain_;
-  if (!is_plain && between_packets_) [[unlikely]]
-    return ReceiveNestably(burst, time);
   const PacketWriter& writer = time.rail->writer;
   const TransportProperties& device = time.rail->properties;
   stats_.packets_received += burst.packets.size();
@@ -234,55 +232,6 @@ void Core::FollowKeys() {
     ack_delay_.OnPackets(*time.rail, next - group.data(), bytes, time);
     if (has_output()) Flush();
   }
-}
-
-void Core::RunBetweenPackets(Function<void()> hook) {
-  between_packets_ = std::move(hook);
-  is_plain_ = false;
-}
-
-// A nested poll could not work off the backlog, so the hook waits while an outer one does that.
-[[gnu::noinline]] void Core::ReceiveNestably(const RxBurst& burst, BurstTime time) {
-  stats_.packets_received += burst.packets.size();
-  unread_ = burst;
-  unread_.pinnable &= shortcuts().in_place_requests;
-  unread_time_ = time;
-  DeliverUnread(/*runs_hook=*/!working_off_backlog_);
-}
-
-void Core::DeliverUnread(bool runs_hook) {
-  Rail& rail = rails_.first;
-  while (!unread_.packets.empty()) {
-    size_t packets = 0;
-    size_t bytes = 0;
-    do {
-      const RxPacket& packet = unread_.packets.front();
-      unread_.packets = unread_.packets.subspan(1);
-      bytes += packet.bytes.size();
-      DeliverWithCare(packet, unread_.pinnable, unread_time_);
-      in_poll_ = false;
-      if (runs_hook) between_packets_();
-      in_poll_ = true;
-    } while (++packets < AckDelay::kMostPackets && !unread_.packets.empty() &&
-             bytes < rail.properties.flush_bytes &&
-             rail.writer.staged_frames() + client_.calls_since_transmit() <
-                 rail.properties.flush_frames);
-    ack_delay_.OnPackets(rail, packets, bytes, unread_time_);
-    if (has_output()) Flush();
-  }
-}
-
-void Core::FinishBurst() {
-  RequireOwnership("run_event_loop");
-  in_poll_ = true;
-  DeliverUnread(/*runs_hook=*/false);
-  in_poll_ = false;
-}
-
-void Core::FlushBetweenPolls() {
-  in_poll_ = true;
-  if (has_output()) Flush();
-  in_poll_ = false;
 }
 
 [[gnu::always_inline]] inline bool Core::RunDeferredWork(Instant now, bool drained) {

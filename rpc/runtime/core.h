@@ -55,11 +55,6 @@ class Core {
   bool RunOnce(Duration max_wait);
   Instant PrepareToSleep();
 
-  // See NestedPolling.
-  void RunBetweenPackets(Function<void()> hook);
-  void FinishBurst();
-  void FlushBetweenPolls();
-
   ClientSession* Connect(std::string_view address);
   void BeginShutdown();
   EndpointStats Stats() const;
@@ -92,8 +87,6 @@ class Core {
   [[noreturn]] void DieOfWrongThread(const char* operation) const;
 
   void Receive(const RxBurst& burst, BurstTime time);
-  void ReceiveNestably(const RxBurst& burst, BurstTime time);
-  void DeliverUnread(bool runs_hook);
   bool PollFurtherRails(BurstTime time, bool& drained);
   void Deliver(const RxPacket& received, bool pinnable, const BurstTime& time);
   void DeliverControl(const RxPacket& received, const BurstTime& time);
@@ -154,10 +147,6 @@ class Core {
   const std::shared_ptr<ServerStanding> standing_;
   std::atomic<size_t> handles_ = 0;
   ForkWatch fork_{[this] { guard_.Close(); }};
-  // The part of a burst that waits while `between_packets_` runs.
-  RxBurst unread_;
-  BurstTime unread_time_ = {};
-  Function<void()> between_packets_;
 };
 
 }  // namespace flit::internal

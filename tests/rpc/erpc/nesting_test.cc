@@ -101,14 +101,33 @@ TEST_F(NestedLoops, AnExceptionSparesTheHandlerThatWaits) {
   EXPECT_EQ(Await(waiting) + Await(throwing), "whole");
 }
 
-TEST_F(NestedLoops, CanBeTradedForSpeed) {
-  const ScopedVariable setting("FLIT_ERPC_NESTED_LOOP", "0");
+// Each of the two suspends a callback of its own from the other's stack.
+TEST_F(NestedLoops, TwoRpcsOfOneThreadMayRunEachOthersLoop) {
+  const int session = Connect();
+  server_->handler = [&](ReqHandle* handle) {
+    client_->rpc.run_event_loop_once();
+    server_->rpc.run_event_loop_once();
+    Respond(server_->rpc, handle, "inner");
+  };
+  Call outer(*client_, "outer");
+  std::string inner;
+  outer.then = [&] { inner = Ask(session, kForeground, ""); };
+  outer.Send(session, kEcho);
+  EXPECT_EQ(Await(outer), "outer");
+  EXPECT_EQ(inner, "inner");
+}
+
+TEST_F(NestedLoops, WorkOnTheThreadsOwnStackToo) {
+  const ScopedVariable setting("FLIT_ERPC_CALLBACK_STACK", "0");
   third_ = std::make_unique<Node>(server_nexus_, 1);
   const int session = Connect(*client_, server_nexus_, 1);
-  EXPECT_EQ(Ask(session, kEcho, "at once"), "at once");
-  third_->handler = [&](ReqHandle*) { third_->rpc.run_event_loop_once(); };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(Ask(session, kForeground, ""), "polled from inside");
+  const auto here = reinterpret_cast<intptr_t>(__builtin_frame_address(0));
+  third_->handler = [&](ReqHandle* handle) {
+    EXPECT_LT(std::abs(here - reinterpret_cast<intptr_t>(__builtin_frame_address(0))), 1 << 19);
+    third_->rpc.run_event_loop_once();
+    Respond(third_->rpc, handle, "nested");
+  };
+  EXPECT_EQ(Ask(session, kForeground, ""), "nested");
 }
 
 }  // namespace
