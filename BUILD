@@ -14,6 +14,12 @@ filegroup(
 )
 
 filegroup(
+    name = "services_manual",
+    srcs = glob(["docs/services/*.md"]),
+    visibility = ["//visibility:public"],
+)
+
+filegroup(
     name = "plots",
     srcs = glob(["docs/plots/*"]),
     visibility = ["//packaging:__pkg__"],

@@ -161,6 +161,7 @@ prefix(
         "flit-proto.cmake": "lib/cmake/flit",
         "//:manual": "share/doc/flit/docs",
         "//:plots": "share/doc/flit/docs/plots",
+        "//:services_manual": "share/doc/flit/docs/services",
         "//:CHANGELOG.md": "share/doc/flit",
         "//:LICENSE": "share/doc/flit",
         "//:README.md": "share/doc/flit",

@@ -1,4 +1,4 @@
-// The store's calls. docs/masstree.md has their layouts.
+// The store's calls. docs/services/masstree.md has their layouts.
 #pragma once
 
 #include <cstddef>

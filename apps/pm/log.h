@@ -1,4 +1,4 @@
-// A durable log of records in a remote region. docs/pm.md shows how to use it.
+// A durable log of records in a remote region. docs/services/pm.md shows how to use it.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The client of remote persistent memory. docs/pm.md shows how to use it.
+// The client of remote persistent memory. docs/services/pm.md shows how to use it.
 #pragma once
 
 #include <chrono>

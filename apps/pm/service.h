@@ -1,4 +1,4 @@
-// The server of remote persistent memory. docs/pm.md shows how to use it.
+// The server of remote persistent memory. docs/services/pm.md shows how to use it.
 #pragma once
 
 #include <cstddef>

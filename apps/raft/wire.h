@@ -1,5 +1,5 @@
-// The calls of a cluster, as docs/raft-formats.md describes them. Each method's comment gives its
-// request and then its reply. Readers ignore bytes after the fields that they know.
+// The calls of a cluster, as docs/services/raft-formats.md describes them. Each method's comment
+// gives its request and then its reply. Readers ignore bytes after the fields that they know.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The log as it is stored, which docs/pm-formats.md describes.
+// The log as it is stored, which docs/services/pm-formats.md describes.
 #pragma once
 
 #include <cstddef>

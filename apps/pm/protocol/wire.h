@@ -1,5 +1,5 @@
-// The service's calls, as docs/pm-formats.md describes them. Each method's comment gives its
-// request and then its reply. Readers ignore bytes after the fields that they know, except in a
+// The service's calls, as docs/services/pm-formats.md describes them. Each method's comment gives
+// its request and then its reply. Readers ignore bytes after the fields that they know, except in a
 // batch.
 #pragma once
 

@@ -1,4 +1,4 @@
-// RDMA for remote persistent memory. docs/pm-rdma.md describes its two paths.
+// RDMA for remote persistent memory. docs/services/pm-rdma.md describes its two paths.
 #pragma once
 
 #include <memory>

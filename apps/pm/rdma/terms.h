@@ -1,4 +1,4 @@
-// What the two ends tell each other to set up a connection. See docs/pm-rdma.md.
+// What the two ends tell each other to set up a connection. See docs/services/pm-rdma.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The two slots at a medium's end, which docs/pm-formats.md describes.
+// The two slots at a medium's end, which docs/services/pm-formats.md describes.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What clients send and the log holds, as docs/raft-formats.md describes it.
+// What clients send and the log holds, as docs/services/raft-formats.md describes it.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// A file of checksummed frames, as docs/raft-formats.md describes it.
+// A file of checksummed frames, as docs/services/raft-formats.md describes it.
 #pragma once
 
 #include <initializer_list>

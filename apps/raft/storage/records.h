@@ -1,4 +1,4 @@
-// What the frames of a node's two files hold, as docs/raft-formats.md describes it.
+// What the frames of a node's two files hold, as docs/services/raft-formats.md describes it.
 #pragma once
 
 #include <optional>

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(bank CXX)
 
-find_package(flit 0.1 REQUIRED COMPONENTS protobuf)
+find_package(flit 0.2 REQUIRED COMPONENTS protobuf)
 
 flit_proto_library(money SOURCES money.proto)
 flit_proto_library(api SOURCES api/bank.proto DEPS money)
