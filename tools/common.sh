@@ -33,9 +33,12 @@ PROTOBUF_NEEDS=(
 )
 # Only for flit-gateway.
 GRPC_NEEDS=(libgrpc++-dev=module:grpc++)
+# Only for tests/model.
+MODEL_NEEDS=(gcc=command:gcc spin=command:spin)
 TEST_NEEDS=(
   "${PROTOBUF_NEEDS[@]}"
   "${GRPC_NEEDS[@]}"
+  "${MODEL_NEEDS[@]}"
   libgmock-dev=module:gmock
   libgtest-dev=module:gtest_main
   curl=command:curl

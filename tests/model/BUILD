@@ -1,0 +1,6 @@
+sh_test(
+    name = "calls_test",
+    size = "small",
+    srcs = ["check"],
+    data = ["calls.pml"],
+)
