@@ -61,7 +61,7 @@ function(_flit_sources name unit options)
 endfunction()
 
 # The plugin runs on the machine that builds.
-pkg_get_variable(protobuf_libdir protobuf libdir)
+_flit_module_variable(protobuf_libdir protobuf libdir)
 find_library(FLIT_LIBPROTOC protoc HINTS "${protobuf_libdir}")
 if(CMAKE_CROSSCOMPILING)
   find_program(FLIT_PLUGIN protoc-gen-flit)
@@ -74,9 +74,12 @@ elseif(TARGET protobuf::libprotoc OR (protobuf_libdir AND FLIT_LIBPROTOC))
   add_executable(flit::protoc-gen-flit ALIAS flit_protoc-gen-flit)
   set_target_properties(flit_protoc-gen-flit PROPERTIES OUTPUT_NAME protoc-gen-flit)
   _flit_set_up(flit_protoc-gen-flit)
-  _flit_find_links(links plugin "absl_strings;protobuf")
+  # Asked for apart, Protobuf is looked up once for both the plugin and flit::protobuf.
+  _flit_find_links(protobuf_links protobuf protobuf)
+  _flit_find_links(abseil_links plugin absl_strings)
   target_link_libraries(flit_protoc-gen-flit PRIVATE
-    $<IF:$<TARGET_EXISTS:protobuf::libprotoc>,protobuf::libprotoc,${FLIT_LIBPROTOC}> ${links})
+    $<IF:$<TARGET_EXISTS:protobuf::libprotoc>,protobuf::libprotoc,${FLIT_LIBPROTOC}>
+    ${protobuf_links} ${abseil_links})
 endif()
 
 # An imported target may be invisible in the directory that calls flit_proto_library.

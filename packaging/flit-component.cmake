@@ -1,5 +1,82 @@
 # Finds what each of Flit's components needs. Whoever includes this defines _flit_add_library.
 
+# Sets `result` to the words that pkg-config prints for the remaining arguments, or to NOTFOUND. It
+# searches where pkg_check_modules would. `environment` is a list of NAME=VALUE.
+function(_flit_ask_pkg_config result environment)
+  set(path "$ENV{PKG_CONFIG_PATH}")
+  if(NOT DEFINED PKG_CONFIG_USE_CMAKE_PREFIX_PATH OR PKG_CONFIG_USE_CMAKE_PREFIX_PATH)
+    file(TO_CMAKE_PATH "$ENV{CMAKE_PREFIX_PATH}" more_prefixes)
+    foreach(prefix IN LISTS CMAKE_PREFIX_PATH more_prefixes)
+      foreach(folder "lib/${CMAKE_LIBRARY_ARCHITECTURE}" lib64 lib share)
+        if(IS_DIRECTORY "${prefix}/${folder}/pkgconfig")
+          string(APPEND path ":${prefix}/${folder}/pkgconfig")
+        endif()
+      endforeach()
+    endforeach()
+  endif()
+  string(REGEX REPLACE "^:" "" path "${path}")
+  execute_process(
+    COMMAND "${CMAKE_COMMAND}" -E env "PKG_CONFIG_PATH=${path}" ${environment}
+            ${PKG_CONFIG_EXECUTABLE} ${PKG_CONFIG_ARGN} ${ARGN}
+    OUTPUT_VARIABLE words RESULT_VARIABLE failed ERROR_QUIET OUTPUT_STRIP_TRAILING_WHITESPACE)
+  separate_arguments(words UNIX_COMMAND "${words}")
+  if(failed)
+    set(words NOTFOUND)
+  endif()
+  set(${result} "${words}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to a variable of a pkg-config module, without a visit to the modules that it requires.
+function(_flit_module_variable result module variable)
+  _flit_ask_pkg_config(words PKG_CONFIG_MAXIMUM_TRAVERSE_DEPTH=1 --variable=${variable} ${module})
+  string(REPLACE ";" " " value "${words}")
+  set(${result} "${value}" PARENT_SCOPE)
+endfunction()
+
+# Defines an imported target for these pkg-config modules, if all are there. pkg_check_modules would
+# ask about twenty questions where this asks two. For each, pkgconf 1.8 walks every path through the
+# modules' requirements, which takes seconds with a recent Protobuf and Abseil.
+function(_flit_import_modules target modules)
+  string(MD5 key "${modules}")
+  set(key _flit_${key})
+  if(NOT DEFINED ${key}_libs)
+    _flit_ask_pkg_config(cflags "" --cflags ${modules})
+    _flit_ask_pkg_config(libs PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 --libs ${modules})
+    if(cflags STREQUAL "NOTFOUND" OR libs STREQUAL "NOTFOUND")
+      return()
+    endif()
+    set(${key}_cflags "${cflags}" CACHE INTERNAL "")
+    set(${key}_libs "${libs}" CACHE INTERNAL "")
+  endif()
+
+  add_library(${target} INTERFACE IMPORTED)
+  string(REGEX REPLACE "(^|;)-isystem;?" "\\1-I" cflags "${${key}_cflags}")
+  foreach(flag IN LISTS cflags)
+    if(flag MATCHES "^-I(.+)")
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "${CMAKE_MATCH_1}")
+    else()
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_COMPILE_OPTIONS "${flag}")
+    endif()
+  endforeach()
+  set(folders "")
+  foreach(flag IN LISTS ${key}_libs)
+    if(flag MATCHES "^-L(.+)")
+      list(APPEND folders "${CMAKE_MATCH_1}")
+    elseif(flag MATCHES "^-l(.+)")
+      # A full path keeps another folder's library of the same name out, and gives programs their rpath.
+      set(name "${CMAKE_MATCH_1}")
+      find_library(_flit_library_${name} "${name}" HINTS ${folders} NO_DEFAULT_PATH)
+      mark_as_advanced(_flit_library_${name})
+      if(_flit_library_${name})
+        set(flag "${_flit_library_${name}}")
+      endif()
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "${flag}")
+    else()
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_OPTIONS "${flag}")
+    endif()
+  endforeach()
+endfunction()
+
 # Sets `result` to the targets for these pkg-config modules, or to NOTFOUND. An Abseil or a Protobuf
 # that the project already has comes first, since a program can have only one of each.
 function(_flit_find_links result name modules)
@@ -13,8 +90,10 @@ function(_flit_find_links result name modules)
     endif()
   endforeach()
   if(modules)
-    pkg_check_modules(_flit_${name} QUIET IMPORTED_TARGET ${modules})
-    if(NOT _flit_${name}_FOUND)
+    if(NOT TARGET PkgConfig::_flit_${name})
+      _flit_import_modules(PkgConfig::_flit_${name} "${modules}")
+    endif()
+    if(NOT TARGET PkgConfig::_flit_${name})
       set(links NOTFOUND)
     elseif(modules MATCHES "libdpdk")
       # No header of Flit's needs DPDK's, and its -march would override the user's.
