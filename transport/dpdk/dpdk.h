@@ -1,4 +1,4 @@
-// The DPDK transport. docs/transports.md says how to set up a NIC for it.
+// The DPDK transport. docs/dpdk.md says how to set up a NIC for it.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The InfiniBand and RoCE transport. docs/transports.md says how to set up a fabric for it.
+// The InfiniBand and RoCE transport. docs/verbs.md says how to set up a fabric for it.
 #pragma once
 
 #include <cstdint>

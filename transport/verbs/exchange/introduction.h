@@ -1,5 +1,5 @@
 // A message of the UDP exchange, in which each side tells the other its queue pair.
-// docs/transports.md has the layout.
+// docs/verbs.md has the layout.
 #pragma once
 
 #include <array>
