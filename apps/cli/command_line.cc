@@ -178,9 +178,19 @@ Program::Program(const std::string& name, const std::string& description)
 
 Program::~Program() = default;
 
+void Program::AddGroup(const std::string& name, const std::string& description) {
+  app_->add_subcommand(name, description)
+      ->require_subcommand(0, 1)
+      ->set_version_flag("--version", absl::StrCat(app_->get_name(), " ", kVersion));
+}
+
 Command Program::Add(const std::string& name, const std::string& description,
                      std::function<absl::Status()> run) {
-  CLI::App* const app = app_->add_subcommand(name, description);
+  const size_t space = name.find(' ');
+  CLI::App* const app = space == std::string::npos
+                            ? app_->add_subcommand(name, description)
+                            : app_->get_subcommand(name.substr(0, space))
+                                  ->add_subcommand(name.substr(space + 1), description);
   app->set_version_flag("--version", absl::StrCat(app_->get_name(), " ", kVersion));
   subcommands_.push_back({app, std::move(run)});
   return Command(app);
@@ -216,11 +226,14 @@ absl::Status Program::ParseAndRun(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     return UsageError(absl::StrCat(error.what(), " (see --help)"));
   }
-  std::vector<std::string> names;
   for (const Subcommand& subcommand : subcommands_) {
     if (subcommand.app->parsed()) return subcommand.run();
-    names.push_back(subcommand.app->get_name());
   }
+  const std::vector<CLI::App*> groups = app_->get_subcommands();
+  std::vector<std::string> names;
+  for (const CLI::App* choice :
+       (groups.empty() ? app_.get() : groups[0])->get_subcommands([](CLI::App*) { return true; }))
+    names.push_back(choice->get_name());
   return UsageError(
       absl::StrCat("name a subcommand: ", absl::StrJoin(names, ", "), " (see --help)"));
 }

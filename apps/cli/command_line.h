@@ -74,6 +74,9 @@ class Program {
   Program(const std::string& name, const std::string& description);
   ~Program();
 
+  // After this, a subcommand whose name is "`name` word" is typed as those two words.
+  void AddGroup(const std::string& name, const std::string& description);
+
   // `run` is called if the command line names this subcommand, once its flags are stored.
   Command Add(const std::string& name, const std::string& description,
               std::function<absl::Status()> run);

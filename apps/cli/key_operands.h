@@ -15,9 +15,13 @@ struct KeyOperands {
     command.Flag("--file", value_is_path, name + " names a file to store; - is standard input");
   }
 
+  // What `get` prints.
+  std::string AsOutput(const std::string& found) const { return is_raw ? found : found + "\n"; }
+
   std::string key;
   std::string value;
   bool value_is_path = false;
+  bool is_raw = false;
 };
 
 // Adds a command whose first operand is a key. `Flags` derives from KeyOperands, and has an AddTo
@@ -37,8 +41,9 @@ template <typename Flags, typename Action = typename Flags::Action>
 void AddPutGetDelete(Program& program, Action put, Action get, Action remove) {
   auto [command, flags] = AddKeyCommand<Flags>(program, "put", "Store a value", put);
   flags->AddValueTo(command);
-  AddKeyCommand<Flags>(program, "get",
-                       "Print a key's value and a newline; status 1 if it is absent", get);
+  auto [getter, getter_flags] = AddKeyCommand<Flags>(
+      program, "get", "Print a key's value and a newline; status 1 if it is absent", get);
+  getter.Flag("--raw", getter_flags->is_raw, "Write the value's exact bytes, with no newline");
   AddKeyCommand<Flags>(program, "delete", "Remove a key; status 1 if it is absent", remove);
 }
 

@@ -3,7 +3,6 @@ load("//tools/bazel:defs.bzl", "flit_binary", "flit_library")
 # These read and write pairs as text. Tests use them too.
 FORMATS = [
     "csv_quotes.cc",
-    "escapes.cc",
     "header_row.cc",
     "lines.cc",
     "pair_file.cc",

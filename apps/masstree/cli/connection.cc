@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "flit/apps/cli/escapes.h"
 #include "flit/apps/masstree/cli/commands.h"
-#include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
@@ -31,7 +31,7 @@ void KeyedFlags::AddTo(apps::Command& command) {
 
 absl::Status KeyedFlags::Decode(const std::string& name, std::string& word) const {
   if (!escaped) return absl::OkStatus();
-  absl::StatusOr<std::string> bytes = Unescape(word);
+  absl::StatusOr<std::string> bytes = apps::Unescape(word);
   if (!bytes.ok()) return apps::UsageError(name + ": " + std::string(bytes.status().message()));
   word = *std::move(bytes);
   return absl::OkStatus();

@@ -8,11 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "flit/apps/cli/escapes.h"
 #include "flit/apps/harness/narration.h"
 #include "flit/apps/harness/server_process.h"
 #include "flit/apps/masstree/cli/blocking.h"
 #include "flit/apps/masstree/cli/commands.h"
-#include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/masstree/cli/put_all.h"
 #include "flit/apps/startup/client_flags.h"
 
@@ -30,8 +30,8 @@ constexpr char kPassingSuffix[] = "/passing";
 std::string RowKey(size_t row) { return absl::StrFormat("%s%06d", kRowPrefix, row); }
 
 std::string List(const Keys& keys) {
-  return absl::StrJoin(keys, " ",
-                       [](std::string* text, const std::string& key) { *text += Quote(key); });
+  return absl::StrJoin(
+      keys, " ", [](std::string* text, const std::string& key) { *text += apps::Quote(key); });
 }
 
 // Follows a scan of the rows, among which other keys come and go.

@@ -4,13 +4,13 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "flit/apps/cli/escapes.h"
 #include "flit/apps/cli/input.h"
 #include "flit/apps/cli/key_operands.h"
 #include "flit/apps/cli/output.h"
 #include "flit/apps/masstree/cli/blocking.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/connection.h"
-#include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/support/errors.h"
 
 namespace flit::masstree::cli {
@@ -23,7 +23,7 @@ struct OperationFlags : KeyedFlags, apps::KeyOperands {
 
 absl::Status EmitJson(const OperationFlags& flags, bool found, const std::string& more = "") {
   if (!flags.json) return absl::OkStatus();
-  return apps::Emit(absl::StrCat("{", JsonMember("key", flags.key),
+  return apps::Emit(absl::StrCat("{", apps::JsonMember("key", flags.key),
                                  ",\"found\":", found ? "true" : "false", more, "}\n"));
 }
 
@@ -42,8 +42,8 @@ absl::Status Get(const OperationFlags& flags, BlockingClient client) {
   const absl::StatusOr<std::optional<std::string>> value = client.Get(flags.key);
   if (!value.ok()) return value.status();
   if (!value->has_value()) return ReportAbsent(flags);
-  return flags.json ? EmitJson(flags, true, "," + JsonMember("value", **value))
-                    : apps::Emit(**value + "\n");
+  return flags.json ? EmitJson(flags, true, "," + apps::JsonMember("value", **value))
+                    : apps::Emit(flags.AsOutput(**value));
 }
 
 absl::Status Delete(const OperationFlags& flags, BlockingClient client) {
@@ -53,6 +53,7 @@ absl::Status Delete(const OperationFlags& flags, BlockingClient client) {
 }
 
 absl::Status OperationFlags::Run(Action action) {
+  if (is_raw && json) return apps::UsageError("--raw excludes --json");
   absl::Status status = Decode("KEY", key);
   if (status.ok()) {
     status =

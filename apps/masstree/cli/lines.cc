@@ -1,8 +1,8 @@
 #include "flit/apps/masstree/cli/lines.h"
 
 #include "absl/strings/ascii.h"
+#include "flit/apps/cli/escapes.h"
 #include "flit/apps/masstree/cli/csv_quotes.h"
-#include "flit/apps/masstree/cli/escapes.h"
 
 namespace flit::masstree::cli {
 namespace {
@@ -34,9 +34,9 @@ absl::StatusOr<Pair> ParseQuoted(std::string_view line, std::string& scratch) {
   if (!quoted_key || !spaced || !quoted_value || !IsBlank(line)) {
     return absl::InvalidArgumentError("it has no tab between a key and a value");
   }
-  const absl::StatusOr<std::string> key = Unescape(*quoted_key);
+  const absl::StatusOr<std::string> key = apps::Unescape(*quoted_key);
   if (!key.ok()) return key.status();
-  const absl::StatusOr<std::string> value = Unescape(*quoted_value);
+  const absl::StatusOr<std::string> value = apps::Unescape(*quoted_value);
   if (!value.ok()) return value.status();
   scratch = *key + *value;
   const std::string_view both = scratch;
@@ -68,7 +68,7 @@ void AppendPlainLine(const Pair& pair, std::string& text) {
 }
 
 void AppendQuotedLine(const Pair& pair, std::string& text) {
-  text.append(Quote(pair.key)).append(1, ' ').append(Quote(pair.value)).append(1, '\n');
+  text.append(apps::Quote(pair.key)).append(1, ' ').append(apps::Quote(pair.value)).append(1, '\n');
 }
 
 bool LooksLikeUtf16(std::string_view line) {

@@ -6,12 +6,12 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "flit/apps/cli/escapes.h"
 #include "flit/apps/cli/output.h"
 #include "flit/apps/cli/units.h"
 #include "flit/apps/masstree/cli/blocking.h"
 #include "flit/apps/masstree/cli/commands.h"
 #include "flit/apps/masstree/cli/connection.h"
-#include "flit/apps/masstree/cli/escapes.h"
 #include "flit/apps/masstree/cli/header_row.h"
 #include "flit/apps/masstree/cli/lines.h"
 #include "flit/apps/support/errors.h"
@@ -56,12 +56,13 @@ class Printer {
   static constexpr char kOpening[] = "{\"pairs\":[";
 
   void AppendJson(const Pair& pair, std::string& text) const {
-    absl::StrAppend(&text, pairs_ == 0 ? kOpening : ",", "{", JsonMember("key", pair.key), ",",
-                    JsonMember("value", pair.value), "}");
+    absl::StrAppend(&text, pairs_ == 0 ? kOpening : ",", "{", apps::JsonMember("key", pair.key),
+                    ",", apps::JsonMember("value", pair.value), "}");
   }
 
   void AppendLine(const Pair& pair, bool like_header, std::string& text) {
-    const bool harmless = !terminal_ || (IsPrintable(pair.key) && IsPrintable(pair.value));
+    const bool harmless =
+        !terminal_ || (apps::IsPrintable(pair.key) && apps::IsPrintable(pair.value));
     if (harmless && !like_header && FitsPlainLine(pair)) return AppendPlainLine(pair, text);
     AppendQuotedLine(pair, text);
     ++quoted_;

@@ -27,6 +27,8 @@ TEST_F(Commands, PutGetAndDelete) {
   EXPECT_EQ(Output({"put", "colour", "green"}), "");
   EXPECT_EQ(Output({"put", "colour", "red"}), "");
   EXPECT_EQ(Output({"get", "colour"}), "red\n");
+  EXPECT_EQ(Output({"get", "colour", "--raw"}), "red");
+  Fails(Start({"get", "colour", "--raw", "--json"}), 2, "excludes");
   EXPECT_EQ(Output({"delete", "colour"}), "");
   Fails(Start({"delete", "colour"}), 1, "absent");
   Fails(Start({"get", "colour"}), 1, "absent");

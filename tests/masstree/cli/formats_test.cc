@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "flit/apps/masstree/cli/escapes.h"
+#include "flit/apps/cli/escapes.h"
 #include "flit/apps/masstree/cli/lines.h"
 
 namespace flit::masstree::cli {
@@ -22,7 +22,7 @@ std::string AwkwardText(std::mt19937_64& random) {
 }
 
 void ExpectReadsBack(std::string line, const Pair& pair) {
-  SCOPED_TRACE(Quote(line));
+  SCOPED_TRACE(apps::Quote(line));
   ASSERT_EQ(line.find('\n'), line.size() - 1);
   line.pop_back();
   EXPECT_FALSE(LooksLikeUtf16(line));
@@ -44,7 +44,7 @@ TEST(Lines, EveryPairReadsBackAsItWasWritten) {
     std::string quoted;
     AppendQuotedLine({key, value}, quoted);
     ExpectReadsBack(quoted, {key, value});
-    EXPECT_TRUE(IsPrintable(Quote(key)));
+    EXPECT_TRUE(apps::IsPrintable(apps::Quote(key)));
     if (!FitsPlainLine({key, value})) continue;
     std::string plain;
     AppendPlainLine({key, value}, plain);
@@ -61,19 +61,19 @@ TEST(Lines, TheLargestQuotedPairIsNotTooLong) {
 }
 
 TEST(Escapes, HexTakesExactlyTwoDigits) {
-  EXPECT_EQ(Unescape(R"(\x00a\xFf)").value(), std::string({'\0', 'a', '\xFF'}));
+  EXPECT_EQ(apps::Unescape(R"(\x00a\xFf)").value(), std::string({'\0', 'a', '\xFF'}));
   for (const char* const bad : {"\\", "a\\q", "\\x", "\\x1", "\\x1g", "\\x-1", "\\0"}) {
-    EXPECT_FALSE(Unescape(bad).ok()) << bad;
+    EXPECT_FALSE(apps::Unescape(bad).ok()) << bad;
   }
 }
 
 TEST(Escapes, OnlyWellFormedUtf8IsText) {
   for (const char* const good : {"", "a", "é", "€", "\xED\x9F\xBF", "\xF4\x8F\xBF\xBF"}) {
-    EXPECT_TRUE(IsUtf8(good)) << Quote(good);
+    EXPECT_TRUE(apps::IsUtf8(good)) << apps::Quote(good);
   }
   for (const char* const bad : {"\x80", "\xC3", "\xC3(", "\xC0\x80", "\xE0\x9F\xBF", "\xED\xA0\x80",
                                 "\xF4\x90\x80\x80", "\xF8\x88\x80\x80\x80", "\xFF"}) {
-    EXPECT_FALSE(IsUtf8(bad)) << Quote(bad);
+    EXPECT_FALSE(apps::IsUtf8(bad)) << apps::Quote(bad);
   }
 }
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace flit::masstree::cli {
+namespace flit::apps {
 
 bool IsUtf8(std::string_view bytes);
 
@@ -22,4 +22,4 @@ absl::StatusOr<std::string> Unescape(std::string_view text);
 // "name":"bytes", or "name_base64":"..." for bytes that are not UTF-8, which JSON cannot hold.
 std::string JsonMember(const std::string& name, std::string_view bytes);
 
-}  // namespace flit::masstree::cli
+}  // namespace flit::apps

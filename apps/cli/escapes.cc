@@ -1,4 +1,4 @@
-#include "flit/apps/masstree/cli/escapes.h"
+#include "flit/apps/cli/escapes.h"
 
 #include <utf8.h>
 
@@ -10,7 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
-namespace flit::masstree::cli {
+namespace flit::apps {
 namespace {
 
 constexpr std::string_view kNamedBytes = "\t\n\r\\\"";
@@ -70,4 +70,4 @@ std::string JsonMember(const std::string& name, std::string_view bytes) {
   return absl::StrCat("\"", name, "_base64\":\"", absl::Base64Escape(std::string(bytes)), "\"");
 }
 
-}  // namespace flit::masstree::cli
+}  // namespace flit::apps
