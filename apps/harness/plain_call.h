@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <utility>
+#include <vector>
 
 #include "flit/apps/support/bytes.h"
 #include "flit/rpc/endpoint.h"
@@ -13,11 +15,13 @@ namespace flit::apps {
 inline constexpr MethodId kPlainCall = 1;
 
 inline void ServePlainCalls(Endpoint& endpoint) {
-  endpoint.Handle(kPlainCall, [](Request&& request) {
-    MsgBuf reply = request.Allocate(sizeof(uint64_t));
-    StoreField<uint64_t>(reply.data(), request.body().size());
-    std::move(request).Reply(std::move(reply));
-  });
+  std::vector<MethodDefinition> methods;
+  methods.push_back({.id = kPlainCall, .name = "plain", .handler = [](Request&& request) {
+                       MsgBuf reply = request.Allocate(sizeof(uint64_t));
+                       StoreField<uint64_t>(reply.data(), request.body().size());
+                       std::move(request).Reply(std::move(reply));
+                     }});
+  if (!endpoint.Register(std::move(methods)).ok()) std::abort();  // Its id is a constant.
 }
 
 }  // namespace flit::apps

@@ -11,10 +11,11 @@ void AddMetricsFlag(Command& command, std::string& address) {
                   "Count and time each method, and serve /metrics and /ready here, over HTTP");
 }
 
-absl::StatusOr<std::optional<HttpListener>> ServeMetrics(const std::string& address,
-                                                         const Server& server) {
+absl::StatusOr<std::optional<HttpListener>> ServeMetrics(
+    const std::string& address, const Server& server, std::function<std::string()> more_metrics) {
   if (address.empty()) return std::nullopt;
-  absl::StatusOr<HttpListener> listener = HttpListener::Start(address, server);
+  absl::StatusOr<HttpListener> listener =
+      HttpListener::Start(address, server, std::move(more_metrics));
   if (absl::IsInvalidArgument(listener.status()))
     return UsageError("--metrics: " + std::string(listener.status().message()));
   if (!listener.ok()) return WithContext("--metrics", listener.status());

@@ -14,7 +14,8 @@ namespace flit::apps {
 void AddMetricsFlag(Command& command, std::string& address);
 
 // Prints "metrics on http://HOST:PORT/metrics" on stderr. An empty `address` starts nothing.
-absl::StatusOr<std::optional<HttpListener>> ServeMetrics(const std::string& address,
-                                                         const Server& server);
+absl::StatusOr<std::optional<HttpListener>> ServeMetrics(
+    const std::string& address, const Server& server,
+    std::function<std::string()> more_metrics = {});
 
 }  // namespace flit::apps

@@ -35,6 +35,17 @@ absl::StatusOr<ServerOptions> ServerOptionsOf(const StoringServerFlags& flags) {
   return options;
 }
 
+// A thread that is too busy to answer in time gives nothing, as for the library's own metrics.
+std::string AskForMetrics(const Server& server, const std::function<std::string()>& metrics) {
+  if (!metrics) return "";
+  const auto result = std::make_shared<std::promise<std::string>>();
+  std::future<std::string> text = result->get_future();
+  const bool answered =
+      server.mailbox(0).Post([result, &metrics] { result->set_value(metrics()); }).ok() &&
+      text.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
+  return answered ? text.get() : "";
+}
+
 }  // namespace
 
 void StoringServerFlags::AddTo(Command& command, uint16_t port) {
@@ -53,13 +64,15 @@ absl::Status RunStoringServer(const StoringServerFlags& flags, const StoringServ
   }
   absl::StatusOr<Server> server = Server::Start(*options, hooks.serve);
   if (!server.ok()) return server.status();
-  const auto metrics = ServeMetrics(flags.metrics, *server);
+  const auto metrics =
+      ServeMetrics(flags.metrics, *server, [&] { return AskForMetrics(*server, hooks.metrics); });
   if (!metrics.ok()) return metrics.status();
   OnHangup([&] { hooks.reload ? hooks.reload(*server) : flags.transport.keys.Reload(); });
   AnnounceListening(server->address());
   if (hooks.announced) hooks.announced();
 
   WaitForStop();
+  if (hooks.before_shutdown) hooks.before_shutdown(*server);
   // Calls that are still under way fail for their clients, but that is not an error of this
   // process.
   server->Shutdown(kShutdownGrace).IgnoreError();

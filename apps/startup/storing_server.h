@@ -29,6 +29,10 @@ struct StoringServer {
   std::function<void()> announced = {};
   // Answers SIGHUP, on the calling thread, instead of KeyFlags::Reload.
   std::function<void(const Server& server)> reload = {};
+  // Gives the service's own metrics, in Prometheus's format, on the first dispatch thread.
+  std::function<std::string()> metrics = {};
+  // Runs on the calling thread once a stop is requested, while the server still serves.
+  std::function<void(const Server& server)> before_shutdown = {};
 };
 
 // A server's whole life: refuses to serve other hosts without a key, starts, says where it listens,

@@ -24,6 +24,11 @@ constexpr size_t kConnectionBytes = 32 << 10;
 constexpr unsigned kMostConnections = 64;
 constexpr unsigned kIdleSeconds = 2;
 
+struct Pages {
+  const Server& server;
+  std::function<std::string()> more_metrics;
+};
+
 MHD_Result Respond(MHD_Connection* connection, unsigned status, const char* type,
                    std::string body) {
   MHD_Response* response =
@@ -47,9 +52,11 @@ MHD_Result Answer(void* source, MHD_Connection* connection, const char* path, co
   if (method != "GET" && method != "HEAD") {
     return Respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain", "use GET\n");
   }
-  const Server& server = *static_cast<const Server*>(source);
-  if (page == "/metrics")
-    return Respond(connection, MHD_HTTP_OK, kPrometheusContentType, FormatPrometheus(server));
+  const auto& [server, more_metrics] = *static_cast<const Pages*>(source);
+  if (page == "/metrics") {
+    return Respond(connection, MHD_HTTP_OK, kPrometheusContentType,
+                   FormatPrometheus(server) + (more_metrics ? more_metrics() : ""));
+  }
   return server.serving()
              ? Respond(connection, MHD_HTTP_OK, "text/plain", "serving\n")
              : Respond(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "text/plain", "not serving\n");
@@ -74,7 +81,8 @@ int Listen(const addrinfo& address, int& error) {
 
 class HttpListener::Daemon {
  public:
-  explicit Daemon(MHD_Daemon* daemon) : daemon_(daemon) {}
+  Daemon(MHD_Daemon* daemon, std::shared_ptr<void> pages)
+      : daemon_(daemon), pages_(std::move(pages)) {}
   // A child of fork() has no thread to stop, and would shut the parent's socket down.
   ~Daemon() {
     if (!fork_.inherited()) MHD_stop_daemon(daemon_);
@@ -82,10 +90,12 @@ class HttpListener::Daemon {
 
  private:
   MHD_Daemon* const daemon_;
+  const std::shared_ptr<void> pages_;
   internal::ForkWatch fork_;
 };
 
-absl::StatusOr<HttpListener> HttpListener::Start(std::string_view address, const Server& server) {
+absl::StatusOr<HttpListener> HttpListener::Start(std::string_view address, const Server& server,
+                                                 std::function<std::string()> more_metrics) {
   absl::StatusOr<internal::HostPort> local = internal::ParseHostPort(address);
   if (!local.ok()) return local.status();
   if (local->host.empty()) local->host = "127.0.0.1";
@@ -105,16 +115,17 @@ absl::StatusOr<HttpListener> HttpListener::Start(std::string_view address, const
   }
   if (listener < 0) return internal::SystemError(error, action);
 
+  const auto pages = std::make_shared<Pages>(Pages{server, std::move(more_metrics)});
   const internal::SignalsBlocked for_its_thread;
   MHD_Daemon* const daemon = MHD_start_daemon(
-      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, Answer,
-      const_cast<Server*>(&server), MHD_OPTION_LISTEN_SOCKET, listener,
-      MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes, MHD_OPTION_CONNECTION_LIMIT,
-      kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, Answer, pages.get(),
+      MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes,
+      MHD_OPTION_CONNECTION_LIMIT, kMostConnections, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds,
+      MHD_OPTION_END);
   if (daemon == nullptr)
     return absl::ResourceExhaustedError(action + ": no memory, thread or descriptor is left");
   local->port = MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
-  return HttpListener(std::make_unique<Daemon>(daemon), internal::FormatHostPort(*local));
+  return HttpListener(std::make_unique<Daemon>(daemon, pages), internal::FormatHostPort(*local));
 }
 
 HttpListener::HttpListener(std::unique_ptr<Daemon> daemon, std::string address)
