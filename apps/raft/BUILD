@@ -2,11 +2,18 @@ load("//tools/bazel:defs.bzl", "flit_library")
 
 package(default_visibility = ["//:__subpackages__"])
 
-# No I/O, no clock and no other part of Flit.
+# The tests plant bugs in a copy of these.
+filegroup(
+    name = "core_sources",
+    srcs = glob(["core/*.cc"]),
+)
+
+# No I/O and no clock.
 flit_library(
     name = "core",
     srcs = glob(["core/*.cc"]),
     hdrs = glob(["core/*.h"]),
+    deps = ["//apps/support"],
 )
 
 # What a client and a server both need.

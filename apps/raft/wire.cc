@@ -9,12 +9,34 @@ namespace {
 
 Position ReadPosition(apps::ByteReader& reader) { return {reader.U64(), reader.U64()}; }
 
+// An id takes one byte, as in release 0.1, or else this byte and four more.
+constexpr uint8_t kLongId = 255;
+
+void WriteId(apps::ByteWriter& writer, NodeId id) {
+  id < kLongId ? writer.U8(id) : writer.U8(kLongId).U32(id);
+}
+
+NodeId ReadId(apps::ByteReader& reader) {
+  const uint8_t id = reader.U8();
+  return id == kLongId ? reader.U32() : id;
+}
+
+std::string_view ReadOptionalText(apps::ByteReader& reader) {
+  return reader.rest().empty() ? std::string_view() : reader.Text();
+}
+
 }  // namespace
 
 const char* RoleOf(const NodeStatus& status) {
-  if (status.catching_up && status.role != Role::kLeader) return "catching-up";
-  return std::array{"follower", "pre-candidate", "candidate", "leader"}.at(
-      static_cast<size_t>(status.role));
+  if (status.roster.HasRemoved(status.id)) return "removed";
+  const Member* const self = status.roster.Find(status.id);
+  if ((status.catching_up || (self != nullptr && !self->votes())) && status.role != Role::kLeader)
+    return "catching-up";
+  return kRoleNames.at(static_cast<size_t>(status.role));
+}
+
+const char* NameOf(Seat seat) {
+  return std::array{"voting", "joining", "leaving"}.at(static_cast<size_t>(seat));
 }
 
 std::string NameOf(ClusterId cluster) {
@@ -38,6 +60,7 @@ void Write(apps::ByteWriter& writer, const NodeStatus& status) {
       .U8(status.durable ? 1 : 0)
       .U8(status.catching_up ? 1 : 0);
   Write(writer, status.cluster);
+  writer.Text(Encode(status.roster)).U64(status.pieces_received);
 }
 
 NodeStatus ReadNodeStatus(apps::ByteReader& reader) {
@@ -54,14 +77,58 @@ NodeStatus ReadNodeStatus(apps::ByteReader& reader) {
           reader.U64(),
           reader.UpTo(true),
           !reader.rest().empty() && reader.UpTo(true),
-          ReadClusterId(reader)};
+          ReadClusterId(reader),
+          ParseRoster(ReadOptionalText(reader)).value_or(Roster()),
+          reader.rest().empty() ? 0 : reader.U64()};
+}
+
+void Write(apps::ByteWriter& writer, const MemberChange& change) {
+  writer.U8(change.adds ? 1 : 0).U32(change.id).Text(change.address);
+}
+
+MemberChange ReadMemberChange(apps::ByteReader& reader) {
+  return {reader.UpTo(true), reader.U32(), reader.Text()};
+}
+
+void Write(apps::ByteWriter& writer, const ListRequest& request) {
+  writer.U8(request.wants_values ? 1 : 0).Text(request.prefix);
+}
+
+ListRequest ReadListRequest(apps::ByteReader& reader) { return {reader.UpTo(true), reader.Text()}; }
+
+void Write(apps::ByteWriter& writer, const WatchRequest& request) {
+  writer.U64(request.after).Text(request.prefix);
+}
+
+WatchRequest ReadWatchRequest(apps::ByteReader& reader) { return {reader.U64(), reader.Text()}; }
+
+void Write(apps::ByteWriter& writer, const Change& change) {
+  writer.U64(change.index).U8(change.deleted ? 1 : 0).Text(change.key).Text(change.value);
+}
+
+Change ReadChange(apps::ByteReader& reader) {
+  return {reader.U64(), reader.UpTo(true), reader.Text(), reader.Text()};
+}
+
+void Write(apps::ByteWriter& writer, const std::optional<Introduction>& introduction) {
+  if (introduction)
+    writer.Text(introduction->address).Text(introduction->cluster).U32(introduction->founders);
+}
+
+std::optional<Introduction> ReadIntroduction(apps::ByteReader& reader) {
+  if (reader.rest().empty()) return std::nullopt;
+  return Introduction{reader.Text(), reader.Text(), reader.U32()};
 }
 
 void Write(apps::ByteWriter& writer, const Envelope& envelope) {
-  writer.U32(envelope.cluster).U8(envelope.from).U8(envelope.to);
+  writer.U32(envelope.cluster);
+  WriteId(writer, envelope.from);
+  WriteId(writer, envelope.to);
 }
 
-Envelope ReadEnvelope(apps::ByteReader& reader) { return {reader.U32(), reader.U8(), reader.U8()}; }
+Envelope ReadEnvelope(apps::ByteReader& reader) {
+  return {reader.U32(), ReadId(reader), ReadId(reader)};
+}
 
 void Write(apps::ByteWriter& writer, const VoteRequest& request) {
   writer.U64(request.term).U64(request.last.term).U64(request.last.index).U8(request.pre ? 1 : 0);
@@ -91,7 +158,9 @@ void Write(apps::ByteWriter& writer, const AppendRequest& request) {
       .U64(request.commit);
   writer.U32(request.entries.size());
   for (const EntryView& entry : request.entries) writer.U64(entry.term).Text(entry.command);
-  writer.U64(request.admission.incarnation).U64(request.admission.goal);
+  writer.U64(request.admission.incarnation)
+      .U64(request.admission.goal)
+      .U8(request.hands_over ? 1 : 0);
 }
 
 AppendRequest ReadAppendRequest(apps::ByteReader& reader, NodeId from,
@@ -102,7 +171,9 @@ AppendRequest ReadAppendRequest(apps::ByteReader& reader, NodeId from,
     entries.push_back({reader.U64(), reader.Text()});
   }
   request.entries = entries;
-  if (!reader.rest().empty()) request.admission = {reader.U64(), reader.U64()};
+  if (reader.rest().empty()) return request;
+  request.admission = {reader.U64(), reader.U64()};
+  request.hands_over = reader.UpTo(true);
   return request;
 }
 
@@ -119,12 +190,12 @@ AppendReply ReadAppendReply(apps::ByteReader& reader) {
 
 void Write(apps::ByteWriter& writer, const SnapshotPiece& piece) {
   writer.U64(piece.term).U64(piece.transfer).U64(piece.position.term).U64(piece.position.index);
-  writer.U32(piece.number).U32(piece.count).Text(piece.bytes);
+  writer.U32(piece.number).U32(piece.count).Text(piece.bytes).Text(piece.roster);
 }
 
 SnapshotPiece ReadSnapshotPiece(apps::ByteReader& reader) {
-  return {reader.U64(), reader.U64(), ReadPosition(reader),
-          reader.U32(), reader.U32(), reader.Text()};
+  return {reader.U64(), reader.U64(),  ReadPosition(reader),    reader.U32(),
+          reader.U32(), reader.Text(), ReadOptionalText(reader)};
 }
 
 }  // namespace flit::raft

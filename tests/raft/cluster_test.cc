@@ -134,12 +134,11 @@ TEST_F(Cluster, EveryDamagedByteIsRefusedUntouchedOrHarmless) {
   cluster_.RunFor(seconds(1));
   const raft::Position last = cluster_.members[0].replica->node().log().last();
   cluster_.Kill(0);
-  const raft::Identity identity = {0, 3, "node0:1,node1:1,node2:1"};
   for (const char* const name : {"log", "snapshot"}) {
     size_t refused = 0;
     for (char& byte : File(0, name)) {
       byte ^= 1;
-      const auto recovered = raft::Recover(*cluster_.members[0].files.Open(), identity);
+      const auto recovered = raft::Recover(*cluster_.members[0].files.Open());
       if (recovered.ok()) {
         ASSERT_EQ(recovered->log.last(), last) << name;
       } else {

@@ -23,7 +23,7 @@ class Core : public ::testing::Test {
     bool snapshot = false;
   };
 
-  struct Member final : Effects {
+  struct Host final : Effects {
     void SaveVote(Vote /*vote*/) override {}
     void SaveStanding(Standing /*standing*/) override {}
     void SaveEntry(Index /*index*/, EntryView /*entry*/) override {}
@@ -43,18 +43,17 @@ class Core : public ::testing::Test {
     std::deque<Message> outbox;
   };
 
-  void Boot(NodeId nodes) {
-    members_.resize(nodes);
-    for (NodeId id = 0; id < nodes; ++id) Start(id, {}, Log());
+  void Boot(NodeId nodes, NodeId spares = 0) {
+    founders_ = nodes;
+    members_.resize(nodes + spares);
+    for (NodeId id = 0; id < nodes + spares; ++id) Start(id, {}, Log());
   }
-  void Start(NodeId id, Vote vote, const Log& log, Standing standing = Standing::kVoter) {
+  void Start(NodeId id, Vote vote, Log log, Standing standing = Standing::kVoter) {
+    log.SetFirstRoster(Roster::Of(std::vector<std::string>(founders_)));
     // One entry to a request.
-    const NodeOptions options = {.id = id,
-                                 .nodes = static_cast<NodeId>(members_.size()),
-                                 .seed = ++starts_,
-                                 .batch_bytes = 1,
-                                 .standing = standing};
-    members_[id].node.emplace(options, vote, log, members_[id]);
+    const NodeOptions options = {
+        .id = id, .seed = ++starts_, .batch_bytes = 1, .standing = standing};
+    members_[id].node.emplace(options, vote, std::move(log), members_[id]);
     members_[id].outbox.clear();
   }
   void Restart(NodeId id) { Start(id, node(id).vote(), Log(node(id).log()), node(id).standing()); }
@@ -147,7 +146,8 @@ class Core : public ::testing::Test {
     ASSERT_THAT(Terms(4), ElementsAre(1, 3));
   }
 
-  std::deque<Member> members_;
+  std::deque<Host> members_;
+  NodeId founders_ = 0;
   uint64_t starts_ = 0;
 };
 
@@ -314,6 +314,65 @@ TEST_F(Core, AnEmptyNodesVoteCountsOnlyWithEveryOtherAndOnlyIfItPredatesTheCandi
   Replicate(0, {1, 2});
   EXPECT_EQ(node(1).standing(), Standing::kVoter);
   EXPECT_EQ(node(2).standing(), Standing::kVoter);
+}
+
+TEST_F(Core, AJoiningNodeCountsForNothingUntilItHasCaughtUp) {
+  Boot(3, /*spares=*/1);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  EXPECT_FALSE(node(0).MayChangeRoster());
+  Replicate(0, {1, 2});
+  ASSERT_TRUE(node(0).MayChangeRoster());
+  node(0).ProposeRoster(node(0).roster().Adding("new"));
+  Replicate(0, {3});
+  EXPECT_EQ(node(3).log().last_index(), 2);
+  EXPECT_EQ(node(0).commit(), 1);
+  EXPECT_FALSE(node(0).MayChangeRoster());
+  EXPECT_FALSE(Elect(3, {1, 2}));
+
+  Replicate(0, {1});
+  EXPECT_EQ(node(0).commit(), 2);
+  Replicate(0, {1, 3});
+  Replicate(0, {1, 3});
+  EXPECT_EQ(node(0).committed_roster().voters(), 4);
+}
+
+TEST_F(Core, ARosterThatIsReplacedInTheLogIsUndone) {
+  Boot(3);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  node(0).ProposeRoster(node(0).roster().Adding("new"));
+  Replicate(0, {});
+  ASSERT_TRUE(Elect(1, {2}));
+  Replicate(1, {0, 2});
+  EXPECT_EQ(node(0).roster().members.size(), 3);
+}
+
+TEST_F(Core, ALeaderThatIsLeavingHandsOverAndItsSuccessorRemovesIt) {
+  Boot(3);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  node(0).ProposeRoster(node(0).roster().Seating(0, Seat::kLeaving));
+  Replicate(0, {1, 2});
+  ASSERT_EQ(node(1).role(), Role::kCandidate);
+  Talk(1, {0, 2});
+  Replicate(1, {0, 2});
+  EXPECT_EQ(node(0).role(), Role::kFollower);
+  EXPECT_TRUE(node(1).committed_roster().HasRemoved(0));
+}
+
+// Nodes 0 and 2 commit without node 1, which still takes itself and node 0 for all the voters.
+TEST_F(Core, EveryVoteOfAnOldRosterDoesNotOutweighWhatTheNextOneCommitted) {
+  Boot(2, /*spares=*/1);
+  ASSERT_TRUE(Elect(0, {1}));
+  Replicate(0, {1});
+  node(0).ProposeRoster(node(0).roster().Adding("new"));
+  Replicate(0, {1});
+  Replicate(0, {2});
+  Replicate(0, {2});
+  ASSERT_EQ(node(0).committed_roster().voters(), 3);
+  Wipe(0);
+  EXPECT_FALSE(Elect(1, {0}));
+  EXPECT_TRUE(node(1).needs_consent());
 }
 
 }  // namespace

@@ -316,9 +316,7 @@ TEST(SingleNode, NeverTakesTheLossOfACommitForATear) {
   ASSERT_TRUE(alone.RunUntil([&] { return alone.AllCaughtUp(); }, seconds(1))) << "seed 1";
   alone.Kill(0);
   auto& [cached, durable] = *alone.members[0].files.files.at("log");
-  const auto recover = [&] {
-    return raft::Recover(*alone.members[0].files.Open(), alone.IdentityOf(0));
-  };
+  const auto recover = [&] { return raft::Recover(*alone.members[0].files.Open()); };
   for (cached = durable; !cached.empty(); cached.pop_back()) {
     cached.resize(std::min<size_t>(cached.size(), 1000));
     const absl::StatusOr<raft::Recovered> recovered = recover();

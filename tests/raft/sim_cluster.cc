@@ -17,15 +17,28 @@ SimCluster::SimCluster(uint64_t seed, size_t nodes, raft::ReplicaOptions shared_
       options(std::move(shared_options)) {
   options.bootstrap = true;
   for (size_t id = 0; id < nodes; ++id) {
-    members.push_back({network.AddHost(absl::StrCat("node", id)).value()});
-    options.peers.push_back(absl::StrCat("node", id, ":1"));
+    Member& member = members[AddSpare()];
+    member.is_founder = true;
+    options.peers.push_back(member.address);
   }
+  roster = raft::Roster::Of(options.peers);
+}
+
+NodeId SimCluster::AddSpare() {
+  const std::string name = absl::StrCat("node", members.size());
+  members.push_back({network.AddHost(name).value(), name + ":1", /*is_founder=*/false});
+  return members.size() - 1;
 }
 
 absl::Status SimCluster::Start(NodeId id) {
   Member& member = members[id];
   raft::ReplicaOptions own = options;
-  own.id = id;
+  if (member.is_founder) {
+    own.id = id;
+  } else {
+    own.peers.clear();
+    own.bootstrap = false;
+  }
   own.seed = 1 + dice.Below(UINT32_MAX);
   own.on_apply = [this, id](Index index, const raft::Entry& entry) { OnApply(id, index, entry); };
   own.on_event = [this](const std::string& line) {
@@ -36,7 +49,7 @@ absl::Status SimCluster::Start(NodeId id) {
   auto replica = raft::Replica::Open(own, in_memory ? nullptr : member.files.Open());
   if (!replica.ok()) return replica.status();
   member.replica = *replica;
-  OpenOn(network, member.host, {.listen = options.peers[id]}, member.endpoint);
+  OpenOn(network, member.host, {.listen = member.address}, member.endpoint);
   member.replica->Serve(*member.endpoint, [&] {
     return member.files.NewBackground(*member.endpoint, dice, slowest_job);
   });
@@ -69,12 +82,12 @@ void SimCluster::Wipe(NodeId id) {
 }
 
 raft::Identity SimCluster::IdentityOf(NodeId id) const {
-  return {id, static_cast<NodeId>(members.size()), absl::StrJoin(options.peers, ",")};
+  return {id, static_cast<NodeId>(options.peers.size()), absl::StrJoin(options.peers, ",")};
 }
 
 void SimCluster::ForgetHistory() {
   leaders.clear();
-  committed_.clear();
+  committed.clear();
 }
 
 void SimCluster::Isolate(NodeId id) {
@@ -86,23 +99,26 @@ void SimCluster::Isolate(NodeId id) {
 }
 
 NodeId SimCluster::leader() const {
-  const raft::Node* best = nullptr;
-  for (const Member& member : members) {
-    if (member.replica == nullptr || member.replica->node().role() != raft::Role::kLeader) continue;
-    if (best == nullptr || member.replica->node().term() > best->term())
-      best = &member.replica->node();
+  NodeId best = raft::kNobody;
+  raft::Term latest = 0;
+  for (NodeId id = 0; id < members.size(); ++id) {
+    if (members[id].replica == nullptr) continue;
+    const raft::Node& node = members[id].replica->node();
+    if (node.role() == raft::Role::kLeader && node.term() > latest)
+      std::tie(best, latest) = std::pair(id, node.term());
   }
-  return best == nullptr ? raft::kNobody : best->id();
+  return best;
 }
 
 bool SimCluster::AllCaughtUp() const {
   const NodeId id = leader();
-  return id != raft::kNobody && std::ranges::all_of(members, [&](const Member& member) {
-           if (member.replica == nullptr) return true;
-           const raft::NodeStatus status = member.replica->status();
-           return !status.catching_up &&
-                  status.applied == members[id].replica->node().log().last_index();
-         });
+  if (id == raft::kNobody) return false;
+  const raft::Node& leading = members[id].replica->node();
+  return !leading.roster().is_changing() && std::ranges::all_of(members, [&](const Member& member) {
+    if (member.replica == nullptr || leading.roster().At(member.address) == nullptr) return true;
+    const raft::NodeStatus status = member.replica->status();
+    return !status.catching_up && status.applied == leading.log().last_index();
+  });
 }
 
 bool SimCluster::RunUntil(const std::function<bool()>& condition, Duration limit) {
@@ -115,10 +131,12 @@ bool SimCluster::RunUntil(const std::function<bool()>& condition, Duration limit
 }
 
 void SimCluster::OnApply(NodeId id, Index index, const raft::Entry& entry) {
-  if (index == committed_.size() + 1)
-    committed_.push_back({entry, members[id].replica->node().term()});
-  if (index > committed_.size() || committed_[index - 1].entry.term != entry.term ||
-      committed_[index - 1].entry.command != entry.command) {
+  if (index == committed.size() + 1) {
+    committed.push_back({entry, members[id].replica->node().term()});
+    if (std::optional<raft::Roster> next = raft::ParseRoster(entry.command)) roster = *next;
+  }
+  if (index > committed.size() || committed[index - 1].entry.term != entry.term ||
+      committed[index - 1].entry.command != entry.command) {
     violation = absl::StrCat("unsafe: node ", id, " applied another entry at index ", index);
   }
 }
@@ -130,14 +148,28 @@ void SimCluster::CheckLeaders() {
     const auto [known, fresh] = leaders.emplace(node.term(), node.id());
     if (known->second != node.id())
       violation = absl::StrCat("unsafe: term ", node.term(), " has two leaders");
-    for (Index index = node.log().base().index + 1; fresh && index <= committed_.size(); ++index) {
-      const Committed& committed = committed_[index - 1];
-      if (committed.by_term >= node.term() || node.log().Has({committed.entry.term, index}))
-        continue;
+    for (Index index = node.log().base().index + 1; fresh && index <= committed.size(); ++index) {
+      const Committed& old = committed[index - 1];
+      if (old.by_term >= node.term() || node.log().Has({old.entry.term, index})) continue;
       violation = absl::StrCat("unsafe: the leader of term ", node.term(),
                                " lacks committed entry ", index);
     }
   }
+}
+
+std::string SimCluster::Describe() const {
+  std::string text;
+  for (const Member& member : members) {
+    if (member.replica == nullptr) continue;
+    const raft::NodeStatus status = member.replica->status();
+    const raft::Roster& latest = member.replica->node().roster();
+    absl::StrAppend(&text, "; ", member.address, " is ", RoleOf(status), " ", status.id,
+                    " in term ", status.term, ", applied ", status.applied, " of ",
+                    status.last_index, ", roster ", latest.version);
+    for (const raft::Member& one : latest.members)
+      absl::StrAppend(&text, " ", one.id, "=", one.address, "/", NameOf(one.seat));
+  }
+  return text;
 }
 
 void SimCluster::CheckLogsMatch() {

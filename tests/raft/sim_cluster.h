@@ -18,15 +18,25 @@ class SimCluster {
  public:
   struct Member {
     const sim::Host host;
+    const std::string address;
+    bool is_founder = true;  // Otherwise it starts without an id or peers.
     SimFiles files = {};
     std::shared_ptr<raft::Replica> replica = {};  // Null while it is down.
     std::optional<Endpoint> endpoint = {};
+  };
+
+  struct Committed {
+    raft::Entry entry;
+    raft::Term by_term;  // At the latest.
   };
 
   // `options` need no id or peers. No node runs yet. Every start has `bootstrap`, as if it were
   // left in a unit file, unless a test clears it.
   SimCluster(uint64_t seed, size_t nodes, raft::ReplicaOptions shared_options = {});
 
+  // Adds a host whose node waits for the cluster to call it. Everything here takes a host's place
+  // in `members`, which is its node's id only for a founder.
+  raft::NodeId AddSpare();
   absl::Status Start(raft::NodeId id);
   void StartAll();
   void Kill(raft::NodeId id);
@@ -39,6 +49,7 @@ class SimCluster {
 
   // That of the highest term, or kNobody.
   raft::NodeId leader() const;
+  // Whether no change of members is under way, and each that runs has applied the whole log.
   bool AllCaughtUp() const;
   // For a new cluster on the same hosts, which may commit other entries.
   void ForgetHistory();
@@ -49,6 +60,8 @@ class SimCluster {
     RunUntil([] { return false; }, duration);
   }
   void CheckLogsMatch();
+  // A line for each node.
+  std::string Describe() const;
 
   Dice dice;
   sim::Network network;
@@ -60,18 +73,13 @@ class SimCluster {
   uint64_t snapshots_installed = 0;
   uint64_t torn_tails = 0;
   std::map<raft::Term, raft::NodeId> leaders;
+  std::vector<Committed> committed;
+  raft::Roster roster;  // The latest that is committed.
   std::deque<Member> members;
 
  private:
-  struct Committed {
-    raft::Entry entry;
-    raft::Term by_term;  // At the latest.
-  };
-
   void OnApply(raft::NodeId id, raft::Index index, const raft::Entry& entry);
   void CheckLeaders();
-
-  std::vector<Committed> committed_;
 };
 
 }  // namespace flit::testing

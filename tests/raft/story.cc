@@ -1,10 +1,11 @@
 #include "flit/tests/raft/story.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/raft/client/client.h"
+#include "flit/tests/raft/losses.h"
+#include "flit/tests/raft/observer.h"
 #include "flit/tests/raft/sim_cluster.h"
 #include "flit/tests/sim/kernel_dice.h"
 
@@ -18,6 +19,7 @@ using std::chrono::seconds;
 constexpr size_t kClients = 3;
 constexpr size_t kKeys = 5;
 constexpr int kUpsets = 14;
+constexpr int kSpares = 2;
 
 class Story {
  public:
@@ -34,7 +36,14 @@ class Story {
     cluster_.slowest_job = milliseconds(dice_.OneOf({1, 10, 100}));
     for (SimCluster::Member& member : cluster_.members)
       member.files.ignores_syncs = sabotage == Sabotage::kDisksIgnoreSyncs;
+    members_change_ = sabotage == Sabotage::kNone && dice_.Chance(0.5);
+    for (int i = 0; members_change_ && i < kSpares; ++i) cluster_.AddSpare();
     cluster_.StartAll();
+    // From here on, a founder that has been wiped could start a second cluster with --bootstrap.
+    if (members_change_) {
+      cluster_.RunUntil([&] { return cluster_.AllCaughtUp(); }, seconds(20));
+      cluster_.options.bootstrap = false;
+    }
     result_.histories.resize(kKeys);
     for (size_t i = 0; i < kClients; ++i) {
       User& user = users_.emplace_back(cluster_.network.AddHost(absl::StrCat("client", i)).value());
@@ -55,10 +64,12 @@ class Story {
     for (int i = 0; i < kUpsets && cluster_.violation.empty(); ++i) {
       Wait();
       cluster_.CheckLogsMatch();
-      Upset();
+      if (dice_.Chance(0.3)) observer_.Look();
+      if (members_change_ && dice_.Chance(0.6)) ChangeMembers();
+      dice_.Chance(0.15) ? Storm() : Upset();
     }
     Settle();
-    result_.violation = cluster_.violation;
+    result_.violation = cluster_.violation.empty() ? observer_.Check() : cluster_.violation;
     for (size_t key = 0; key < kKeys && result_.violation.empty(); ++key) {
       if (!IsLinearizable(result_.histories[key]))
         result_.violation = absl::StrCat("unsafe: key ", key, " is not linearizable");
@@ -66,6 +77,13 @@ class Story {
     result_.leaders = cluster_.leaders.size();
     result_.snapshots_installed = cluster_.snapshots_installed;
     result_.torn_tails = cluster_.torn_tails;
+    result_.losses = losses_.count();
+    result_.rosters =
+        std::ranges::count_if(cluster_.committed, [](const SimCluster::Committed& one) {
+          return one.entry.command.starts_with(raft::kRosterVerb);
+        });
+    result_.listings = observer_.listings();
+    result_.watched_changes = observer_.changes_seen();
     return result_;
   }
 
@@ -94,16 +112,64 @@ class Story {
                       milliseconds(100));
   }
 
-  // A cluster survives while the nodes that have lost data, and not caught up since, are no quorum.
-  bool MayLose(NodeId id) {
-    std::erase_if(lost_, [this](NodeId other) {
-      const auto& replica = cluster_.members[other].replica;
-      return replica != nullptr && !replica->status().catching_up;
-    });
-    if (!lost_.contains(id) && lost_.size() + 1 > cluster_.members.size() / 2) return false;
-    lost_.insert(id);
-    ++result_.losses;
-    return true;
+  bool MayLose(NodeId id) { return losses_.Allow(id, members_change_); }
+
+  // Its operator may or may not give it the flags with which it began.
+  void Erase(NodeId id) {
+    cluster_.Wipe(id);
+    if (cluster_.roster.version != 0 && (cluster_.options.peers.size() == 1 || dice_.Chance(0.5)))
+      cluster_.members[id].is_founder = false;
+  }
+
+  void ChangeMembers() {
+    const NodeId host = dice_.Chance(0.3) ? Victim() : AnyNode();
+    SimCluster::Member& member = cluster_.members[host];
+    raft::Client& client = *users_[dice_.Below(kClients)].client;
+    if (const raft::Member* const seated = cluster_.roster.At(member.address)) {
+      if (seated->seat != raft::Seat::kLeaving || dice_.Chance(0.7))
+        return client.RemoveMember(seated->id, {});
+    }
+    client.AddMember(member.address, {});
+    ClearRemovedHosts();
+  }
+
+  // A host whose node was removed can join again only once it is empty.
+  void ClearRemovedHosts() {
+    for (NodeId id = 0; id < cluster_.members.size(); ++id) {
+      const auto& replica = cluster_.members[id].replica;
+      if (replica == nullptr || !cluster_.roster.HasRemoved(replica->node().id()) ||
+          replica->node().log().last_index() == 0 ||
+          cluster_.roster.At(cluster_.members[id].address) == nullptr) {
+        continue;
+      }
+      cluster_.Wipe(id);
+      cluster_.members[id].is_founder = false;
+    }
+  }
+
+  // Leader after leader is cut off just after its election, or just as it proposes or commits
+  // something. That leaves logs which disagree in their last few entries.
+  void Storm() {
+    for (uint64_t rounds = 3 + dice_.Below(6); rounds > 0 && cluster_.violation.empty(); --rounds) {
+      cluster_.StartAll();
+      const size_t leaders = cluster_.leaders.size();
+      cluster_.RunUntil([&] { return cluster_.leaders.size() > leaders; }, milliseconds(600));
+      const NodeId id = cluster_.leader();
+      if (id == raft::kNobody) return cluster_.network.Heal();
+      const raft::Node& node = cluster_.members[id].replica->node();
+      if (dice_.Chance(0.5)) {
+        for (uint64_t cuts = 1 + dice_.Below(2); cuts > 0; --cuts)
+          cluster_.network.Block(cluster_.members[id].host, cluster_.members[AnyNode()].host);
+      }
+      if (members_change_ && dice_.Chance(0.5)) ChangeMembers();
+      const auto [commit, version] = std::pair(node.commit(), node.roster().version);
+      const uint64_t moment = dice_.Below(3);
+      if (moment == 1) cluster_.RunUntil([&] { return node.commit() > commit; }, milliseconds(200));
+      if (moment == 2)
+        cluster_.RunUntil([&] { return node.roster().version > version; }, milliseconds(100));
+      cluster_.network.Heal();
+      cluster_.Isolate(id);
+    }
   }
 
   void Wipe(NodeId id) {
@@ -111,7 +177,7 @@ class Story {
     SimCluster::Member& member = cluster_.members[id];
     const raft::ClusterId known =
         member.replica ? member.replica->status().cluster : raft::ClusterId();
-    cluster_.Wipe(id);
+    Erase(id);
     if (sabotage_ != Sabotage::kWipedNodesVote || !known.settled) return;
     // Forge an empty log that claims to be a voter's, which bypasses the rule for empty nodes.
     raft::Storage forged(member.files.Open(), cluster_.IdentityOf(id), /*reserve_bytes=*/0);
@@ -124,24 +190,34 @@ class Story {
   // Takes synced bytes off the log's end. If the node then refuses to start, or has lost the
   // identity by which the cluster knows it, its operator wipes it.
   void Damage(NodeId id) {
+    // A node that lags may hold an old roster, of which the damaged nodes would be a majority.
+    if (members_change_) return Wipe(id);
     SimFiles& files = cluster_.members[id].files;
     if (!files.files.contains(raft::kLogName) || !MayLose(id)) return;
     cluster_.CutPower(id);
-    const auto before = raft::Recover(*files.Open(), cluster_.IdentityOf(id));
+    const auto before = raft::Recover(*files.Open());
     auto& [cached, durable] = *files.files.at(raft::kLogName);
     const size_t used = cached.find_last_not_of('\0') + 1;
     cached.resize(used - std::min<size_t>(used, dice_.Scale(400)));
     durable = cached;
-    const auto after = raft::Recover(*files.Open(), cluster_.IdentityOf(id));
+    const auto after = raft::Recover(*files.Open());
     if (!after.ok() ||
         (before.ok() && before->membership.cluster.number != after->membership.cluster.number))
       files.Wipe();
   }
 
   void Crash(NodeId id) {
-    if (cluster_.in_memory && !MayLose(id)) return;
+    if (cluster_.in_memory) return Wipe(id);
     ++result_.crashes;
     dice_.Chance(0.8) ? cluster_.CutPower(id) : cluster_.Kill(id);
+  }
+
+  void Stop(NodeId id) {
+    const std::shared_ptr<raft::Replica> replica = cluster_.members[id].replica;
+    if (replica == nullptr || cluster_.in_memory) return;
+    replica->Retire();
+    cluster_.RunUntil([&] { return replica->HasRetired(); }, milliseconds(dice_.Below(400)));
+    cluster_.Kill(id);
   }
 
   void FreeDisks() {
@@ -170,7 +246,9 @@ class Story {
       dice_.Chance(0.7) ? Wipe(Victim()) : Damage(Victim());
       if (dice_.Chance(0.7)) cluster_.StartAll();
     }
-    switch (dice_.Below(8)) {
+    switch (dice_.Below(9)) {
+      case 8:
+        return Stop(Victim());
       case 0:
       case 1:
         return cluster_.Isolate(Victim());
@@ -200,15 +278,32 @@ class Story {
     cluster_.StartAll();
     stopping_ = true;
     if (!cluster_.violation.empty()) return;
-    bool well =
-        cluster_.RunUntil([&] { return under_way_ == 0 && cluster_.AllCaughtUp(); }, seconds(20));
-    users_[0].client.emplace(*users_[0].endpoint, cluster_.options.peers);
+    bool well = false;
+    for (int second = 0; second < 20 && !well; ++second) {
+      ClearRemovedHosts();
+      cluster_.StartAll();
+      well =
+          cluster_.RunUntil([&] { return under_way_ == 0 && cluster_.AllCaughtUp(); }, seconds(1));
+    }
+    result_.awaits_consent =
+        !well && members_change_ && losses_.count() != 0 &&
+        std::ranges::any_of(cluster_.members, [](const SimCluster::Member& member) {
+          return member.replica != nullptr && member.replica->node().needs_consent();
+        });
+    if (result_.awaits_consent) return;
+    users_[0].client.emplace(*users_[0].endpoint,
+                             std::vector{cluster_.roster.members.back().address});
     const uint64_t before = answered_;
     for (size_t key = 0; key < kKeys; ++key) Operate(users_[0], key, Event::Kind::kGet);
     Operate(users_[0], 0, Event::Kind::kPut);
     well &= cluster_.RunUntil([&] { return under_way_ == 0; }, seconds(20)) &&
             answered_ == before + kKeys + 1;
-    if (!well && cluster_.violation.empty()) cluster_.violation = "the cluster did not recover";
+    if (!well && cluster_.violation.empty())
+      cluster_.violation = "the cluster did not recover" + cluster_.Describe();
+    for (int tries = 0; cluster_.violation.empty() && !observer_.IsUpToDate(); ++tries) {
+      if (tries == 150) cluster_.violation = "a watch neither went on nor ended";
+      cluster_.RunFor(milliseconds(100));
+    }
     cluster_.CheckLogsMatch();
   }
 
@@ -270,7 +365,9 @@ class Story {
   SimCluster cluster_;
   const Sabotage sabotage_;
   Dice& dice_ = cluster_.dice;
-  std::set<NodeId> lost_;
+  bool members_change_ = false;
+  Losses losses_{cluster_};
+  Observer observer_{cluster_, dice_.Chance(0.5) ? "key" : "key1"};
   StoryResult result_;
   std::array<uint64_t, kKeys> last_seen_ = {};
   uint64_t clock_ = 0;

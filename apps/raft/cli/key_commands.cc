@@ -9,8 +9,7 @@
 #include "flit/apps/cli/key_operands.h"
 #include "flit/apps/cli/output.h"
 #include "flit/apps/raft/cli/commands.h"
-#include "flit/apps/raft/client/client.h"
-#include "flit/apps/startup/client_flags.h"
+#include "flit/apps/raft/cli/connection.h"
 #include "flit/apps/support/errors.h"
 #include "flit/apps/support/later.h"
 
@@ -33,7 +32,7 @@ absl::Status Put(const OperationFlags& flags, Endpoint& endpoint, Client& client
 absl::Status Get(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
   const auto value = apps::Block<absl::StatusOr<std::string>>(
       endpoint, [&](auto done) { client.Get(flags.key, std::move(done)); });
-  return value.ok() ? apps::Emit(*value + "\n") : value.status();
+  return value.ok() ? apps::Emit(flags.AsOutput(*value)) : value.status();
 }
 
 absl::Status Delete(const OperationFlags& flags, Endpoint& endpoint, Client& client) {
@@ -62,10 +61,9 @@ absl::Status OperationFlags::Run(Action action) {
   }
   const absl::Status sizes = CheckSizes({.key = key, .value = value, .expected = expected});
   if (!sizes.ok()) return apps::UsageError(std::string(sizes.message()));
-  absl::StatusOr<apps::Client> link = Start();
-  if (!link.ok()) return link.status();
-  Client client(link->endpoint, link->servers, timeout);
-  absl::Status status = action(*this, link->endpoint, client);
+  absl::Status status = WithClient(*this, [&](apps::Client& link, Client& client) {
+    return action(*this, link.endpoint, client);
+  });
   if (!absl::IsNotFound(status) && !absl::IsFailedPrecondition(status)) return status;
   return apps::PlainFailure(absl::StrCat("'", key, "': ", status.message()));
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -12,23 +13,22 @@
 #include "flit/apps/cli/stop_signal.h"
 #include "flit/apps/harness/plain_call.h"
 #include "flit/apps/raft/cli/commands.h"
+#include "flit/apps/raft/cli/metrics.h"
+#include "flit/apps/raft/cli/node_flags.h"
 #include "flit/apps/raft/cli/survey.h"
 #include "flit/apps/raft/server/replica.h"
 #include "flit/apps/startup/client_flags.h"
 #include "flit/apps/startup/storing_server.h"
 #include "flit/apps/support/errors.h"
-#include "flit/transport/address.h"
 
 namespace flit::raft::cli {
 namespace {
 
 // What a node takes for its code and stacks before it holds any data.
 constexpr uint64_t kProgramBytes = 64 << 20;
+constexpr Duration kLongestHandover = std::chrono::seconds(2);
 
-struct ServeFlags : apps::StoringServerFlags {
-  uint64_t id = 0;
-  ReplicaOptions replica;
-  std::string directory;
+struct ServeFlags : apps::StoringServerFlags, NodeFlags {
   bool in_memory = false;
   bool allow_volatile = false;
   std::optional<uint64_t> memory_limit;
@@ -75,15 +75,12 @@ absl::Status Check(const ServeFlags& flags) {
   if (flags.directory.empty() && !flags.in_memory) {
     return apps::UsageError("give --dir DIRECTORY, or --in-memory to keep nothing");
   }
-  if (const absl::Status status = Replica::Check(flags.replica); !status.ok()) {
-    return apps::UsageError(std::string(status.message()));
+  if (flags.replica.peers.empty() && flags.listen.empty()) {
+    return apps::UsageError(
+        "give --id and --peers; or --listen, for a node that has its data or is to join a cluster");
   }
+  if (absl::Status status = flags.CheckNode(); !status.ok()) return status;
   if (flags.replica.peers.size() == 1) return absl::OkStatus();
-  for (const std::string& peer : flags.replica.peers) {
-    if (internal::ParsePeerAddress(peer).ok()) continue;
-    return apps::UsageError(absl::StrCat("--peers: the other nodes cannot reach '", peer,
-                                         "'; give a host, and a port other than 0"));
-  }
   if (!flags.transport.UsesMemif()) return absl::OkStatus();
   return apps::UsageError(
       "memif reaches only one peer, so it cannot join several nodes; use UDP, or name a NIC with "
@@ -98,7 +95,9 @@ class NodeServer {
     absl::Status status = apps::RunStoringServer(
         flags_, {.open = [this](ServerOptions& server) { return Open(server); },
                  .serve = [this](Endpoint& at, int) { Serve(at); },
-                 .announced = [this] { Announce(); }});
+                 .announced = [this] { Announce(); },
+                 .metrics = [this] { return FormatMetrics(*replica_); },
+                 .before_shutdown = [this](const Server& server) { Retire(server); }});
     events_.Release();
     status.Update(NameDirectory(disk_failure_));
     if (replica_ != nullptr) status.Update(NameDirectory(replica_->Close()));
@@ -148,6 +147,23 @@ class NodeServer {
     events_.Release();
   }
 
+  void Retire(const Server& server) {
+    const Instant give_up =
+        Instant::clock::now() + std::min(2 * flags_.replica.election_timeout, kLongestHandover);
+    const auto holds = [&](const std::function<bool()>& condition) {
+      return apps::RunOnShard(
+                 server, 0,
+                 [&] { return condition() ? absl::OkStatus() : absl::UnavailableError(""); })
+          .ok();
+    };
+    holds([this] {
+      replica_->Retire();
+      return true;
+    });
+    while (!holds([this] { return replica_->HasRetired(); }) && Instant::clock::now() < give_up)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+
   const ServeFlags& flags_;
   Events events_;
   absl::Status disk_failure_;  // Read once the dispatch thread has ended.
@@ -156,9 +172,8 @@ class NodeServer {
 };
 
 absl::Status Serve(ServeFlags& flags) {
-  flags.replica.id = static_cast<NodeId>(flags.id);
   if (absl::Status status = Check(flags); !status.ok()) return status;
-  if (flags.listen.empty()) flags.listen = flags.replica.peers[flags.id];
+  if (flags.listen.empty()) flags.listen = flags.replica.peers[flags.replica.id];
   return NodeServer(flags).Run();
 }
 
@@ -167,13 +182,7 @@ absl::Status Serve(ServeFlags& flags) {
 void AddServeCommand(apps::Program& program) {
   auto [command, flags] = program.Add("serve", "Run one node until SIGINT or SIGTERM", Serve);
   ReplicaOptions& replica = flags->replica;
-  command.Count("--id", flags->id, 0, kMostNodes - 1, "This node's place in --peers, from 0");
-  command.Require("--id");
-  command.Option(
-      "--peers", "HOST:PORT[,...]", "", "Every node's address, in the same order on each",
-      [&replica](std::string_view text) { return apps::ParseServers(text, replica.peers); });
-  command.Require("--peers");
-  command.Text("--dir", "DIRECTORY", flags->directory, "This node's data; made if it is missing");
+  flags->AddNodeTo(command);
   command.Flag("--in-memory", flags->in_memory,
                "Keep nothing on disk; the data lasts while a majority of the nodes run");
   command.Exclusive("--dir", "--in-memory");
@@ -183,8 +192,6 @@ void AddServeCommand(apps::Program& program) {
                "For the first start only: start a new cluster once every node is up and empty");
   command.Flag("--accept-loss", replica.accept_loss,
                "Go on from this node's data although most nodes have lost theirs");
-  command.Text("--cluster", "NAME", replica.cluster,
-               "The same on every node; without one, the addresses can never change");
   command.Time("--heartbeat", replica.heartbeat, std::chrono::microseconds(100),
                "How often a leader calls its followers");
   command.Time("--election-timeout", replica.election_timeout, std::chrono::microseconds(300),

@@ -48,7 +48,8 @@ std::string ToTable(const Survey& survey) {
     absl::StrAppendFormat(&table, "%-*s  %-13s  ", width, apps::OneLine(address),
                           status.ok() ? RoleOf(*status) : kUnreachable);
     table += status.ok() ? absl::StrFormat(
-                               "%2d %6d %11d %11d %10d  %-7s  %s\n", status->id, status->term,
+                               "%2s %6d %11d %11d %10d  %-7s  %s\n",
+                               status->id == kNobody ? "-" : absl::StrCat(status->id), status->term,
                                status->commit, status->applied, status->keys, StorageOf(*status),
                                NameOf(status->cluster.settled ? status->cluster : ClusterId()))
                          : apps::OneLine(std::string(status.status().message())) + "\n";

@@ -10,6 +10,7 @@ namespace flit::raft::cli {
 namespace {
 
 constexpr Duration kPause = std::chrono::milliseconds(10);
+constexpr size_t kMostAsked = size_t{3} * kMostNodes;
 
 void Ask(Endpoint& endpoint, const std::vector<std::string>& addresses, Duration patience,
          Survey& survey) {
@@ -38,12 +39,18 @@ Survey Survey::Take(Endpoint& endpoint, const std::vector<std::string>& addresse
                     Duration patience) {
   Survey survey;
   Ask(endpoint, addresses, patience, survey);
-  const auto hint = std::ranges::find_if(survey.nodes, [&](const Entry& node) {
-    return node.status.ok() && !node.status->leader.empty() &&
-           std::ranges::count(addresses, node.status->leader) == 0;
-  });
-  if (!survey.leader && hint != survey.nodes.end()) {
-    Ask(endpoint, {hint->status->leader}, patience, survey);
+  // A removed node knows no leader, but knows the members.
+  for (size_t place = 0; place < survey.nodes.size() && place < kMostAsked && !survey.leader;
+       ++place) {
+    if (!survey.nodes[place].status.ok()) continue;
+    const NodeStatus& status = *survey.nodes[place].status;
+    std::vector<std::string> hints;
+    if (!status.leader.empty()) hints.push_back(status.leader);
+    if (status.roster.HasRemoved(status.id)) {
+      for (const Member& member : status.roster.members) hints.push_back(member.address);
+    }
+    std::erase_if(hints, [&](const std::string& hint) { return survey.Find(hint) != nullptr; });
+    Ask(endpoint, hints, patience, survey);
   }
   return survey;
 }
@@ -60,6 +67,11 @@ absl::StatusOr<Survey> Survey::Await(Endpoint& endpoint, const std::vector<std::
   return absl::DeadlineExceededError("the cluster did not settle in time");
 }
 
+const Survey::Entry* Survey::Find(std::string_view address) const {
+  const auto found = std::ranges::find(nodes, address, &Entry::address);
+  return found == nodes.end() ? nullptr : &*found;
+}
+
 bool Survey::AllCaughtUp() const {
   return leader && std::ranges::all_of(nodes, [this](const Entry& node) {
            return node.status.ok() && !node.status->catching_up &&
@@ -69,7 +81,7 @@ bool Survey::AllCaughtUp() const {
 
 apps::Report ReportOf(const NodeStatus& status) {
   apps::Report report;
-  report.Set("id", uint64_t{status.id});
+  if (status.id != kNobody) report.Set("id", uint64_t{status.id});
   report.Set("role", RoleOf(status));
   report.Set("term", status.term);
   report.Set("leader", status.leader);

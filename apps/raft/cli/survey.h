@@ -32,6 +32,8 @@ struct Survey {
                                       Duration timeout,
                                       const std::function<bool(const Survey&)>& wanted = {});
 
+  // Null if it was not asked.
+  const Entry* Find(std::string_view address) const;
   // Whether every node votes, and has applied all of the leader's log.
   bool AllCaughtUp() const;
 

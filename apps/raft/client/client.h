@@ -6,15 +6,24 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "flit/apps/raft/client/feed.h"
 #include "flit/apps/raft/kv/command.h"
+#include "flit/apps/raft/kv/pieces.h"
 #include "flit/apps/raft/wire.h"
 #include "flit/rpc/endpoint.h"
 
 namespace flit::raft {
 
 class Operations;
+
+// Keys and their values, in the order of their bytes, as they were at one index of the log.
+struct Listing {
+  Index index = 0;
+  std::vector<std::pair<std::string, std::string>> pairs;
+};
 
 // Finds the leader, follows it from node to node, and sends again whatever is unanswered: a write
 // applies once however often it is sent. Every operation is linearizable. Those that are under way
@@ -33,7 +42,7 @@ class Client {
  public:
   using Done = Function<void(absl::Status)>;
 
-  // One node's address is enough, though only the nodes named here are asked who leads.
+  // One node's address is enough. The client learns the others, and follows as they change.
   Client(Endpoint& endpoint, const std::vector<std::string>& addresses,
          Duration timeout = std::chrono::seconds(10));
   Client(const Client&) = delete;
@@ -49,10 +58,45 @@ class Client {
   void CompareAndSwap(std::string_view key, std::optional<std::string_view> expected,
                       std::string_view value, Done done);
 
+  // The keys that start with `prefix`. Without `with_values`, the values are empty.
+  void List(std::string_view prefix, bool with_values,
+            Function<void(absl::StatusOr<Listing>)> done);
+  // The same in pieces for ForEachPair, in no order, so that they need not all be in memory. If the
+  // node that sends them fails, `on_start` runs again, and the pieces before that are void. An
+  // error from either callback ends it.
+  void Scan(std::string_view prefix, bool with_values, Function<absl::Status(Index)> on_start,
+            Function<absl::Status(std::string_view piece)> on_piece, Done done);
+
+  struct Watcher {
+    // Runs once, with the index after which changes will be told.
+    Function<void(Index)> on_start = {};
+    // Runs once for each change, in the log's order, whichever node leads. An error ends the watch.
+    Function<absl::Status(const Change&)> on_change = {};
+    // OUT_OF_RANGE: the log no longer has the next change, so list the keys and watch from there.
+    Done done = {};
+  };
+  // Watches the keys that start with `prefix`, from now or from an index, such as a Listing's. The
+  // function that it gives ends the watch with CANCELLED.
+  Function<void()> Watch(std::string_view prefix, std::optional<Index> after, Watcher watcher);
+
+  // These end once the cluster has committed the wish, which it then carries out by itself. Asking
+  // twice is harmless, and adding a node that is still leaving keeps it. INVALID_ARGUMENT also says
+  // why a change is refused.
+  void AddMember(std::string_view address, Function<void(absl::StatusOr<NodeId>)> done);
+  void RemoveMember(NodeId id, Done done);
+
+  // The address of the latest leader that it has found, or empty.
+  const std::string& leader() const;
+
  private:
+  std::weak_ptr<Feed> StartFeed(std::string_view prefix, Feed::Reader reader);
+  void ChangeMember(const MemberChange& change, Function<void(absl::StatusOr<NodeId>)> done);
   void Write(const Command& command, Done done);
 
+  Endpoint& endpoint_;
+  const Duration timeout_;
   std::shared_ptr<Operations> operations_;
+  std::vector<std::weak_ptr<Feed>> feeds_;
 };
 
 }  // namespace flit::raft

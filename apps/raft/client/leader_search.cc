@@ -1,5 +1,6 @@
 #include "flit/apps/raft/client/leader_search.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -8,14 +9,17 @@ namespace flit::raft {
 namespace {
 
 constexpr Duration kPatience = std::chrono::seconds(1);
+constexpr Duration kBetweenUpdates = std::chrono::seconds(1);
 // Each node may be known by the name given and by the one that its peers use.
-constexpr size_t kMostMembers = size_t{2} * kMostNodes;
+constexpr size_t kMostContacts = size_t{3} * kMostNodes;
 
 }  // namespace
 
 LeaderSearch::LeaderSearch(Endpoint& endpoint, const std::vector<std::string>& addresses,
                            Function<void()> on_found)
-    : on_found_(std::move(on_found)),
+    : endpoint_(endpoint),
+      given_(addresses),
+      on_found_(std::move(on_found)),
       nodes_(ReplicaSet::Create(endpoint, Replicas::FromResolver([this](Replicas::Publish publish) {
                                   publish_ = std::move(publish);
                                 }))
@@ -25,12 +29,55 @@ LeaderSearch::LeaderSearch(Endpoint& endpoint, const std::vector<std::string>& a
 
 // A set refuses a whole list for one bad address, so each is added alone.
 void LeaderSearch::Add(const std::string& address) {
-  if (!members_.try_emplace(address).second) return;
+  if (!contacts_.try_emplace(address).second) return;
   listed_.push_back(address);
   publish_(listed_);
   if (nodes_.session(address) != nullptr) return;
   listed_.pop_back();
-  members_[address].news = "that is not an address";
+  contacts_[address].news = "that is not an address";
+}
+
+void LeaderSearch::Relist(const std::vector<std::string>& others) {
+  const auto is_gone = [&](const std::string& address) {
+    return address != leader_ &&
+           std::ranges::count(given_, address) + std::ranges::count(others, address) == 0;
+  };
+  std::erase_if(contacts_, [&](const auto& entry) { return is_gone(entry.first); });
+  if (std::erase_if(listed_, is_gone) != 0) publish_(listed_);
+  for (const std::string& address : others) {
+    if (contacts_.contains(address)) continue;
+    Add(address);
+    if (!has_leader_) Ask(address);
+  }
+}
+
+void LeaderSearch::Learn(const NodeStatus& status) {
+  const bool is_news = roster_.members.empty() || status.roster.version > roster_.version;
+  if (is_news && !status.roster.members.empty()) {
+    roster_ = status.roster;
+    std::vector<std::string> addresses;
+    addresses.reserve(roster_.members.size());
+    for (const Member& member : roster_.members) addresses.push_back(member.address);
+    Relist(addresses);
+  }
+  if (status.role == Role::kLeader || status.leader.empty() || contacts_.size() >= kMostContacts ||
+      contacts_.contains(status.leader)) {
+    return;
+  }
+  Add(status.leader);
+  Ask(status.leader);
+}
+
+void LeaderSearch::KeepUpToDate() {
+  endpoint_.RunAfter(kBetweenUpdates, [weak = weak_from_this()] {
+    const std::shared_ptr<LeaderSearch> self = weak.lock();
+    if (self == nullptr) return;
+    if (!self->leader_.empty()) {
+      const Contact& leader = self->contacts_[self->leader_];
+      leader.leads && !leader.asked ? self->Ask(self->leader_) : self->Ask();
+    }
+    self->KeepUpToDate();
+  });
 }
 
 void LeaderSearch::Ask() {
@@ -39,7 +86,7 @@ void LeaderSearch::Ask() {
 
 void LeaderSearch::Ask(const std::string& address) {
   Session* session = nodes_.session(address);
-  if (session == nullptr || std::exchange(members_[address].asked, true)) return;
+  if (session == nullptr || std::exchange(contacts_[address].asked, true)) return;
   AskStatus(*session, kPatience,
             [weak = weak_from_this(), address](const absl::StatusOr<NodeStatus>& status) {
               if (const std::shared_ptr<LeaderSearch> self = weak.lock())
@@ -48,27 +95,29 @@ void LeaderSearch::Ask(const std::string& address) {
 }
 
 void LeaderSearch::OnStatus(const std::string& address, const absl::StatusOr<NodeStatus>& status) {
-  Member& member = members_[address];
-  member.asked = false;
-  member.news = status.ok() ? RoleOf(*status) : std::string(status.status().message());
-  if (!status.ok()) return;
-  if (status->role == Role::kLeader) {
-    if (cluster_.settled && status->cluster.number != cluster_.number)
-      return absl::StrAppend(&member.news, " of another cluster than the one this client has used");
-    if (!cluster_.settled) cluster_ = status->cluster;
-    if (has_leader_ && status->term <= term_) return;
+  const auto found = contacts_.find(address);
+  if (found == contacts_.end()) return;
+  Contact& contact = found->second;
+  contact.asked = false;
+  contact.news = status.ok() ? RoleOf(*status) : std::string(status.status().message());
+  const bool is_foreign =
+      status.ok() && cluster_.settled && status->cluster.number != cluster_.number;
+  const bool leads = status.ok() && status->role == Role::kLeader;
+  if (is_foreign && leads) contact.news += " of another cluster than the one this client has used";
+  if (std::exchange(contact.leads, leads && !is_foreign) && !leads && address == leader_) Ask();
+  if (!status.ok() || is_foreign) return;
+
+  if (leads && !cluster_.settled) cluster_ = status->cluster;
+  const bool is_new_leader = leads && (!has_leader_ || status->term > term_);
+  if (is_new_leader) {
     has_leader_ = true;
     leader_ = address;
     nodes_.Pin(address);
     term_ = status->term;
     ++reign_;
-    return on_found_();
   }
-  if (status->leader.empty() || members_.size() >= kMostMembers ||
-      members_.contains(status->leader))
-    return;
-  Add(status->leader);
-  Ask(status->leader);
+  Learn(*status);
+  if (is_new_leader) on_found_();
 }
 
 void LeaderSearch::Doubt(uint64_t reign) {
@@ -77,8 +126,8 @@ void LeaderSearch::Doubt(uint64_t reign) {
 
 std::string LeaderSearch::Describe() const {
   std::string text;
-  for (const auto& [address, member] : members_)
-    absl::StrAppend(&text, text.empty() ? "" : "; ", address, ": ", member.news);
+  for (const auto& [address, contact] : contacts_)
+    absl::StrAppend(&text, text.empty() ? "" : "; ", address, ": ", contact.news);
   return text;
 }
 

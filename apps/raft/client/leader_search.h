@@ -38,21 +38,32 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
   // Gives up on the leader of that reign, if it still is the leader.
   void Doubt(uint64_t reign);
 
+  // From now on, asks the leader for its roster each second, so that even an idle client follows
+  // the cluster to other nodes. Call it once.
+  void KeepUpToDate();
+
   // What each node last said.
   std::string Describe() const;
 
  private:
-  struct Member {
+  struct Contact {
     bool asked = false;
+    bool leads = false;  // As it last said.
     std::string news = "no answer";
   };
 
+  // Lists the given nodes, the leader and `others`, and asks those that are new.
+  void Relist(const std::vector<std::string>& others);
   void Add(const std::string& address);
+  void Learn(const NodeStatus& status);
   void Ask(const std::string& address);
   void OnStatus(const std::string& address, const absl::StatusOr<NodeStatus>& status);
 
+  Endpoint& endpoint_;
+  const std::vector<std::string> given_;
   Function<void()> on_found_;
-  std::map<std::string, Member> members_;
+  std::map<std::string, Contact> contacts_;
+  Roster roster_;
   Replicas::Publish publish_;
   std::vector<std::string> listed_;
   ReplicaSet nodes_;
@@ -62,6 +73,10 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
   ClusterId cluster_;
   uint64_t reign_ = 0;
 };
+
+inline absl::Status NeedsUpgrade() {
+  return absl::UnimplementedError("the leader is of release 0.1; upgrade every node first");
+}
 
 // Asks one node about itself.
 void AskStatus(Session& session, Duration timeout, Function<void(absl::StatusOr<NodeStatus>)> done);

@@ -21,6 +21,7 @@ Operations::Operations(Endpoint& endpoint, const std::vector<std::string>& addre
       mailbox_(endpoint.mailbox()),
       timeout_(timeout),
       search_(std::make_shared<LeaderSearch>(endpoint, addresses, [this] { OnNewLeader(); })) {
+  search_->KeepUpToDate();
   // The lowest are used first, which keeps the session small.
   for (size_t lane = kLanes; lane-- > 0;) free_lanes_.push_back(lane);
 }
@@ -86,11 +87,13 @@ void Operations::Send(uint64_t id, Operation& operation) {
   ReplicaSet& nodes = search_->nodes();
   MethodId method = operation.method;
   const uint64_t cluster = search_->cluster();
-  MsgBuf request = nodes.Allocate(operation.request.size() + (cluster == 0 ? 0 : sizeof(cluster)),
+  // Release 0.1 has no methods that name a cluster.
+  const bool names_cluster = cluster != 0 || method == kChangeMember;
+  MsgBuf request = nodes.Allocate(operation.request.size() + (names_cluster ? sizeof(cluster) : 0),
                                   kUninitialized);
   internal::CopyBytes(apps::AsBytes(operation.request), request.data());
-  if (cluster != 0) {
-    method = method == kWrite ? kWriteInCluster : kReadInCluster;
+  if (names_cluster) {
+    if (method != kChangeMember) method = method == kWrite ? kWriteInCluster : kReadInCluster;
     apps::StoreField(request.data() + operation.request.size(), cluster);
   }
   operation.call = nodes.Call(method, std::move(request), {.timeout = kForever},
@@ -107,6 +110,8 @@ void Operations::OnReply(uint64_t id, uint64_t reign, const absl::StatusOr<MsgBu
   if (found == table_.end()) return;
   Operation& operation = found->second;
   operation.call = {};
+  if (absl::IsUnimplemented(reply.status()) && operation.method == kChangeMember)
+    return Finish(found, NeedsUpgrade());
   if (absl::IsInvalidArgument(reply.status())) return Finish(found, reply.status());
 
   apps::ByteReader reader(reply.ok() ? reply->text() : "");
@@ -184,8 +189,8 @@ void Operations::Expire() {
   const Instant now = endpoint_.Now();
   while (!table_.empty() && table_.begin()->second.deadline <= now) {
     const Operation& operation = table_.begin()->second;
-    const bool unknown =
-        operation.needs_session && (operation.may_have_applied || operation.call != CallId{});
+    const bool unknown = (operation.needs_session || operation.method == kChangeMember) &&
+                         (operation.may_have_applied || operation.call != CallId{});
     Finish(
         table_.begin(),
         absl::Status(unknown ? absl::StatusCode::kDeadlineExceeded : absl::StatusCode::kUnavailable,

@@ -30,6 +30,8 @@ class Operations : public std::enable_shared_from_this<Operations> {
   void Start(MethodId method, std::string request, const absl::Status& check, Done done);
   void Close();
 
+  const std::shared_ptr<LeaderSearch>& search() const { return search_; }
+
  private:
   struct Operation {
     MethodId method = 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <map>
 
 #include "flit/apps/raft/core/types.h"
 
@@ -10,20 +10,21 @@ namespace flit::raft {
 
 class Ballots {
  public:
-  void Add(NodeId voter, const VoteReply& reply) { replies_[voter] = reply; }
-  bool Has(NodeId voter) const { return replies_[voter].granted; }
+  void Add(NodeId voter, const VoteReply& reply) { granted_[voter] = reply; }
+  bool Has(NodeId voter) const { return granted_.contains(voter); }
   // Zero for a voter, and for a node that has granted nothing.
-  uint64_t IncarnationOf(NodeId voter) const { return replies_[voter].incarnation; }
+  uint64_t IncarnationOf(NodeId voter) const {
+    return Has(voter) ? granted_.at(voter).incarnation : 0;
+  }
 
-  NodeId Count() const { return std::ranges::count(replies_, true, &VoteReply::granted); }
+  NodeId Count() const { return granted_.size(); }
   NodeId Count(Standing standing) const {
-    return std::ranges::count_if(replies_, [standing](const VoteReply& reply) {
-      return reply.granted && reply.standing == standing;
-    });
+    return std::ranges::count_if(
+        granted_, [standing](const auto& ballot) { return ballot.second.standing == standing; });
   }
 
  private:
-  std::array<VoteReply, kMostNodes> replies_ = {};
+  std::map<NodeId, VoteReply> granted_;
 };
 
 }  // namespace flit::raft

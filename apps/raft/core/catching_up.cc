@@ -17,6 +17,16 @@ void Node::SetStanding(Standing standing) {
   effects_.SaveStanding(standing);
 }
 
+void Node::Renumber(NodeId id) {
+  options_.id = id;
+  log_ = Log();
+  standing_ = Standing::kEmpty;
+  goal_.reset();
+  elected_its_leader_ = false;
+  incarnation_ = random_() | 1;
+  BecomeFollower(term(), kNobody);
+}
+
 // Records that this node is voting in a new cluster's first election, and so has lost nothing.
 // Otherwise a crash just after that election would look like the loss of a majority's data.
 void Node::NoteFoundingVote(Position candidates_last) {

@@ -23,7 +23,10 @@ Node::Node(const NodeOptions& options, Vote vote, Log log, Effects& effects)
 void Node::Tick() {
   ++ticks_;
   if (role_ == Role::kLeader) return TickAsLeader();
-  if (ticks_ >= election_due_ || options_.nodes == 1) return Campaign(Role::kPreCandidate);
+  if (ticks_ >= election_due_) leader_ = kNobody;
+  if (!roster().Votes(id())) return;
+  if (ticks_ >= election_due_ || (leader_ == kNobody && roster().voters() == 1))
+    return Campaign(Role::kPreCandidate);
   // A request may have been lost, or refused a moment before the voter gave up on the old leader.
   if (role_ != Role::kFollower) AskForVotes();
 }
@@ -71,8 +74,9 @@ VoteRequest Node::OwnVoteRequest() const {
 }
 
 void Node::AskForVotes() {
-  for (NodeId voter = 0; voter < options_.nodes; ++voter) {
-    if (voter != id() && !ballots_.Has(voter)) effects_.AskForVote(voter, OwnVoteRequest());
+  for (const Member& member : roster().members) {
+    if (member.votes() && member.id != id() && !ballots_.Has(member.id))
+      effects_.AskForVote(member.id, OwnVoteRequest());
   }
 }
 
@@ -81,6 +85,7 @@ VoteReply Node::Answer(bool granted) const {
 }
 
 void Node::CountVote(NodeId voter, const VoteReply& reply) {
+  if (!roster().Votes(voter)) return;
   // A node that lost its state during this candidacy may have voted in a later term meanwhile.
   if (role_ == Role::kCandidate && reply.standing != Standing::kVoter &&
       reply.incarnation != pre_ballots_.IncarnationOf(voter)) {
@@ -88,23 +93,26 @@ void Node::CountVote(NodeId voter, const VoteReply& reply) {
   }
   ballots_.Add(voter, reply);
   const bool by_voters =
-      standing_ == Standing::kVoter && ballots_.Count(Standing::kVoter) >= quorum();
+      standing_ == Standing::kVoter && ballots_.Count(Standing::kVoter) >= roster().quorum();
   if (!by_voters && !WonEveryVote()) return;
   if (role_ == Role::kPreCandidate) return Campaign(Role::kCandidate);
   BecomeLeader();
   if (by_voters) return;
   SetStanding(Standing::kVoter);
-  for (NodeId peer = 0; peer < options_.nodes; ++peer)
-    followers_[peer].admission = {ballots_.IncarnationOf(peer), term_start_};
+  for (Follower& follower : followers_)
+    follower.admission = {ballots_.IncarnationOf(follower.id), term_start_};
 }
 
 // Whether this node may lead although too few voters back it, because every node has voted for it.
 // With every node's vote, this log has each committed entry of which any copy is left, and no other
 // node still leads or campaigns. A copy is certain to be left unless a majority are empty.
 bool Node::WonEveryVote() {
-  if (ballots_.Count() < options_.nodes) return false;
+  if (ballots_.Count() < roster().voters()) return false;
   const bool consented = log_.last_index() == 0 ? options_.bootstrap : accepts_loss_;
-  needs_consent_ = ballots_.Count(Standing::kEmpty) >= quorum() && !consented;
+  // The next roster may have been committed with only half of these voters.
+  const NodeId fewest_copies =
+      roster().is_changing() ? (roster().voters() + 1) / 2 : roster().quorum();
+  needs_consent_ = ballots_.Count(Standing::kEmpty) >= fewest_copies && !consented;
   return !needs_consent_;
 }
 

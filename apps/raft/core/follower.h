@@ -60,6 +60,9 @@ struct Follower {
     return match >= base ? match : next - 1;
   }
 
+  NodeId id = kNobody;
+  bool votes = true;  // As the roster says.
+
   Index next = 1;
   Index match = 0;
   Index snapshot_index = 0;  // Of the latest snapshot that was taken for this follower.
@@ -76,7 +79,13 @@ struct Follower {
   uint64_t asked_round = 0;
   uint64_t answered_round = 0;
   bool heard = false;  // Since the leader last checked that it has a quorum.
+  bool has_answered = false;
   uint64_t silent_ticks = 0;
+
+  // A joining node has caught up once it reaches, within an election timeout, what was the end of
+  // the log at the start of that time.
+  Index lap_end = 0;
+  uint64_t lap_ticks = 0;
 };
 
 }  // namespace flit::raft

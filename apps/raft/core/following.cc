@@ -30,7 +30,13 @@ AppendReply Node::OnAppend(const AppendRequest& request) {
   }
   commit_ = std::max(commit_, std::min(request.commit, index));
   // A heartbeat is answered at once, so that a slow disk does not look like a dead node.
-  return AnswerAppend(true, request.entries.empty() ? std::min(index, durable_) : index);
+  const AppendReply reply =
+      AnswerAppend(true, request.entries.empty() ? std::min(index, durable_) : index);
+  if (request.hands_over && standing_ == Standing::kVoter && roster().Votes(id())) {
+    ballots_ = {};
+    Campaign(Role::kCandidate);
+  }
+  return reply;
 }
 
 // Skips the whole term of the conflicting entry.
@@ -41,11 +47,11 @@ Index Node::HintBefore(Index conflict) const {
   return hint;
 }
 
-bool Node::OnSnapshot(Position position) {
+bool Node::OnSnapshot(Position position, std::optional<Roster> roster) {
   const bool needed = position.index > commit_ && !log_.Has(position);
   if (needed) {
     ForgetDurabilityAfter(commit_);
-    log_ = Log(position);
+    log_ = Log(position, std::move(roster).value_or(committed_roster()));
   }
   commit_ = std::max(commit_, position.index);
   return needed;
@@ -67,11 +73,12 @@ void Node::OnSyncDone() {
   role_ == Role::kLeader ? AdvanceCommit() : CheckCaughtUp();
 }
 
-void Node::Compact(Index applied, size_t keep_bytes, size_t most_bytes) {
+void Node::Compact(Index applied, size_t keep_bytes, size_t most_bytes, Index wanted_after) {
   if (log_.bytes() <= keep_bytes) return;
   while (log_.bytes() > most_bytes && log_.base().index < applied) log_.DropFirst();
-  const Index until =
-      role_ == Role::kLeader ? std::min(applied, NeededByFollowersAfter()) : applied;
+  const Index until = role_ == Role::kLeader
+                          ? std::min({applied, wanted_after, NeededByFollowersAfter()})
+                          : applied;
   while (log_.bytes() > keep_bytes && log_.base().index < until) log_.DropFirst();
 }
 

@@ -17,12 +17,13 @@ constexpr uint32_t kMostHeartbeatsForReads = 2;
 template <typename Value>
 uint64_t Node::ReachedByQuorum(uint64_t own, Value Follower::* member) const {
   std::array<uint64_t, kMostNodes> values = {};
-  for (NodeId node = 0; node < options_.nodes; ++node) {
-    if (followers_[node].counts) values[node] = followers_[node].*member;
+  size_t count = 0;
+  values[count++] = own;
+  for (const Follower& follower : followers_) {
+    if (follower.votes && follower.counts) values[count++] = follower.*member;
   }
-  values[id()] = own;
   std::ranges::sort(values, std::greater());
-  return values[quorum() - 1];
+  return values[quorum_ - 1];
 }
 
 void Node::BecomeLeader() {
@@ -30,7 +31,10 @@ void Node::BecomeLeader() {
   leader_ = id();
   ticks_ = 0;
   accepts_loss_ = needs_consent_ = false;
-  followers_.assign(options_.nodes, {.next = log_.last_index() + 1});
+  successor_ = kNobody;
+  ticks_since_handover_ = UINT32_MAX;
+  followers_.clear();
+  FollowRoster(/*first_to_send=*/log_.last_index() + 1);
   // Entries of earlier terms commit only once an entry of this term does, so propose an empty one.
   term_start_ = Propose({});
 }
@@ -41,10 +45,11 @@ void Node::TickAsLeader() {
     if (ReachedByQuorum(1, &Follower::heard) == 0) return BecomeFollower(term(), kNobody);
     for (Follower& follower : followers_) follower.heard = false;
   }
-  for (NodeId peer = 0; peer < options_.nodes; ++peer) {
-    if (peer == id()) continue;
-    ++followers_[peer].silent_ticks;
-    SendHeartbeat(peer);
+  if (++ticks_since_handover_ >= options_.election_ticks) successor_ = kNobody;
+  if (roster().is_changing() && !is_handing_over() && MayChangeRoster()) AdvanceRoster();
+  for (Follower& follower : followers_) {
+    ++follower.silent_ticks;
+    SendHeartbeat(follower);
   }
 }
 
@@ -60,17 +65,22 @@ uint64_t Node::ConfirmedRound() const { return ReachedByQuorum(round_, &Follower
 
 void Node::Flush() {
   if (role_ != Role::kLeader) return;
-  for (NodeId peer = 0; peer < options_.nodes; ++peer) {
-    if (peer == id()) continue;
-    Replicate(peer);
-    const Follower& follower = followers_[peer];
-    if (follower.asked_round < round_ && follower.heartbeats < kMostHeartbeatsForReads)
-      SendHeartbeat(peer);
+  for (Follower& follower : followers_) {
+    Replicate(follower);
+    if ((follower.asked_round < round_ && follower.heartbeats < kMostHeartbeatsForReads) ||
+        (MaySucceed(follower) && !told_successor_)) {
+      SendHeartbeat(follower);
+    }
   }
 }
 
-void Node::Replicate(NodeId peer) {
-  Follower& follower = followers_[peer];
+// The writes that wait here are answered first.
+bool Node::MaySucceed(const Follower& follower) const {
+  return follower.id == successor_ && std::min(follower.match, commit_) == log_.last_index();
+}
+
+void Node::Replicate(Follower& follower) {
+  const NodeId peer = follower.id;
   while (follower.next <= log_.last_index() && follower.MaySend()) {
     if (follower.next <= log_.base().index) {
       follower.Enter(Follower::State::kSnapshot);
@@ -93,22 +103,31 @@ void Node::Replicate(NodeId peer) {
 }
 
 // It names only what the follower is known to have, so it cannot fail by overtaking entries.
-void Node::SendHeartbeat(NodeId peer) {
-  Follower& follower = followers_[peer];
+void Node::SendHeartbeat(Follower& follower) {
   const Position previous =
       follower.match < log_.base().index ? Position() : log_.PositionOf(follower.match);
   ++follower.heartbeats;
   follower.asked_round = round_;
-  effects_.SendAppend({term(), id(), previous, commit_, {}, follower.admission},
-                      {peer, /*bytes=*/0, term(), follower.generation, round_});
+  told_successor_ |= MaySucceed(follower);
+  effects_.SendAppend(
+      {term(), id(), previous, commit_, {}, follower.admission, MaySucceed(follower)},
+      {follower.id, /*bytes=*/0, term(), follower.generation, round_});
+}
+
+// Null if the ticket is of another term, or its node has been removed.
+Follower* Node::FollowerOf(const Ticket& ticket) {
+  if (role_ != Role::kLeader || ticket.term != term()) return nullptr;
+  const auto found = std::ranges::find(followers_, ticket.follower, &Follower::id);
+  return found == followers_.end() ? nullptr : &*found;
 }
 
 void Node::OnAppendReply(const Ticket& ticket, const AppendReply& reply) {
   if (reply.term > term()) return BecomeFollower(reply.term, kNobody);
-  if (role_ != Role::kLeader || ticket.term != term()) return;
-  Follower& follower = followers_[ticket.follower];
+  Follower* const found = FollowerOf(ticket);
+  if (found == nullptr) return;
+  Follower& follower = *found;
   if (ticket.bytes == 0 && follower.heartbeats > 0) --follower.heartbeats;
-  follower.heard = follower.reachable = true;
+  follower.heard = follower.has_answered = follower.reachable = true;
   follower.counts = reply.counts;
   follower.silent_ticks = 0;
   follower.answered_round = std::max(follower.answered_round, ticket.round);
@@ -118,19 +137,20 @@ void Node::OnAppendReply(const Ticket& ticket, const AppendReply& reply) {
 }
 
 void Node::OnLost(const Ticket& ticket) {
-  if (role_ != Role::kLeader || ticket.term != term()) return;
-  Follower& follower = followers_[ticket.follower];
+  Follower* const found = FollowerOf(ticket);
+  if (found == nullptr) return;
+  Follower& follower = *found;
   if (ticket.bytes == 0 && follower.heartbeats > 0) --follower.heartbeats;
   follower.OnLost(ticket);
 }
 
 void Node::OnSnapshotTaken(const Ticket& ticket, Index index) {
-  if (IsCurrent(ticket)) followers_[ticket.follower].snapshot_index = index;
+  if (IsCurrent(ticket)) FollowerOf(ticket)->snapshot_index = index;
 }
 
-bool Node::IsCurrent(const Ticket& ticket) const {
-  return role_ == Role::kLeader && ticket.term == term() &&
-         ticket.generation == followers_[ticket.follower].generation;
+bool Node::IsCurrent(const Ticket& ticket) {
+  const Follower* const follower = FollowerOf(ticket);
+  return follower != nullptr && ticket.generation == follower->generation;
 }
 
 void Node::AdvanceCommit() {
@@ -142,13 +162,12 @@ void Node::AdvanceCommit() {
 Index Node::NeededByFollowersAfter() const {
   const Index base = log_.base().index;
   Index least = log_.last_index();
-  for (NodeId peer = 0; peer < options_.nodes; ++peer) {
-    const Follower& follower = followers_[peer];
+  for (const Follower& follower : followers_) {
     // One that is storing a snapshot may be silent for long. If it dies, the transfer fails.
     const bool alive = follower.state == Follower::State::kSnapshot ||
                        follower.silent_ticks < uint64_t{2} * options_.election_ticks;
     const Index needed = follower.NeededAfter(base);
-    if (peer != id() && alive && needed >= base) least = std::min(least, needed);
+    if (alive && needed >= base) least = std::min(least, needed);
   }
   return least;
 }

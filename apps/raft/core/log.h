@@ -3,14 +3,17 @@
 
 #include <deque>
 #include <utility>
+#include <vector>
 
+#include "flit/apps/raft/core/roster.h"
 #include "flit/apps/raft/core/types.h"
 
 namespace flit::raft {
 
 class Log {
  public:
-  explicit Log(Position base = {}) : base_(base) {}
+  // `roster` is the one in force at `base`.
+  explicit Log(Position base = {}, Roster roster = {}) : base_(base), rosters_{std::move(roster)} {}
 
   Position base() const { return base_; }
   Index last_index() const { return base_.index + entries_.size(); }
@@ -30,22 +33,36 @@ class Log {
            PositionOf(position.index) == position;
   }
 
-  void Append(EntryView entry) {
-    bytes_ += BytesOf(entries_.emplace_back(entry.term, std::string(entry.command)));
+  // A roster is in force as soon as it is in the log, committed or not.
+  const Roster& roster() const { return rosters_.back(); }
+  // From base() on.
+  const Roster& RosterAt(Index index) const;
+  // Nothing stores a new cluster's roster. This sets it, unless a later one is in force at base().
+  void SetFirstRoster(Roster roster) {
+    if (rosters_.front().version == 0) rosters_.front() = std::move(roster);
   }
 
-  void DropAfter(Index index) {
-    for (; last_index() > index; entries_.pop_back()) bytes_ -= BytesOf(entries_.back());
+  void Append(EntryView entry) {
+    bytes_ += BytesOf(entries_.emplace_back(entry.term, std::string(entry.command)));
+    if (entry.command.starts_with(kRosterVerb)) [[unlikely]]
+      NoteRoster(entry.command);
   }
+
+  void DropAfter(Index index);
 
   void DropFirst() {
     base_ = PositionOf(base_.index + 1);
     bytes_ -= BytesOf(entries_.front());
     entries_.pop_front();
+    if (rosters_.size() > 1 && rosters_[1].version == base_.index) [[unlikely]]
+      rosters_.erase(rosters_.begin());
   }
 
  private:
+  void NoteRoster(std::string_view command);
+
   Position base_;
+  std::vector<Roster> rosters_;  // That of base(), and then those among the entries.
   std::deque<Entry> entries_;
   size_t bytes_ = 0;
 };

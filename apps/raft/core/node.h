@@ -32,7 +32,6 @@ class Effects {
 
 struct NodeOptions {
   NodeId id = 0;
-  NodeId nodes = 1;
   uint64_t seed = 0;
   // A leader sends heartbeats at every tick. An election starts after one to two times this many.
   uint32_t election_ticks = 10;
@@ -52,9 +51,9 @@ struct ReadPoint {
   Index index = 0;
 };
 
-// One member of a fixed Raft group. It is deterministic: ticks and messages come in as calls, and
+// One member of a Raft group. It is deterministic: ticks and messages come in as calls, and
 // all that it does goes out through Effects. Messages may be lost, repeated and reordered.
-// election.cc, leading.cc, following.cc and catching_up.cc each hold that part.
+// election.cc, leading.cc, following.cc, catching_up.cc and changing.cc each hold that part.
 class Node {
  public:
   // `log` starts from the snapshot that the state machine was restored from.
@@ -67,12 +66,18 @@ class Node {
   NodeId leader() const { return leader_; }
   Index commit() const { return commit_; }
   const Log& log() const { return log_; }
+  const Roster& roster() const { return log_.roster(); }
+  const Roster& committed_roster() const { return log_.RosterAt(commit_); }
   Standing standing() const { return standing_; }
   uint64_t incarnation() const { return incarnation_; }
   // Whether it may answer a leader. See catching_up.cc.
   bool admitted() const { return standing_ == Standing::kVoter || goal_.has_value(); }
   // Every node would vote for this one, but a majority are empty and `accept_loss` is not set.
   bool needs_consent() const { return needs_consent_; }
+
+  // For a node with an empty log, which a cluster has called by this id.
+  void Renumber(NodeId id);
+  void ForgoBootstrap() { options_.bootstrap = false; }
 
   void Tick();
   // Called in place of a tick when the node cannot work, as with a stalled disk. It stops leading
@@ -84,8 +89,9 @@ class Node {
   void OnSyncDone();
 
   // Forgets the oldest entries, none past `applied`, until the log takes at most `keep_bytes`. A
-  // leader keeps up to `most_bytes` for followers that are catching up.
-  void Compact(Index applied, size_t keep_bytes, size_t most_bytes);
+  // leader keeps up to `most_bytes` for followers that are catching up, and past `wanted_after`.
+  void Compact(Index applied, size_t keep_bytes, size_t most_bytes,
+               Index wanted_after = UINT64_MAX);
 
   // A real vote that is granted may be sent only once all that was saved is durable.
   VoteReply OnVoteRequest(const VoteRequest& request);
@@ -103,7 +109,7 @@ class Node {
   bool Heed(Term term, NodeId leader);
   // For a whole snapshot, from a leader that was just heeded. True: the log now starts from it, and
   // the caller must restore and save it. Either way, accept up to its index once all is durable.
-  bool OnSnapshot(Position position);
+  bool OnSnapshot(Position position, std::optional<Roster> roster = {});
 
   // The rest is for a leader. What these two start leaves with the next Flush, so that it is
   // batched.
@@ -112,16 +118,28 @@ class Node {
   // The latest round in which a quorum still followed this leader.
   uint64_t ConfirmedRound() const;
 
+  // Whether the latest roster is committed, and so is an entry of this term.
+  bool MayChangeRoster() const;
+  // `next` may differ from roster() by one voter at most.
+  void ProposeRoster(Roster next);
+  // Whether a quorum of the voters that stay in `next` seems to be up.
+  bool WouldHaveQuorum(const Roster& next) const;
+  // Makes way for the follower that is best placed, if there is one. Propose nothing meanwhile.
+  // After an election timeout it gives up.
+  void HandOver();
+  bool is_handing_over() const { return role_ == Role::kLeader && successor_ != kNobody; }
+  std::span<const Follower> followers() const { return followers_; }
+  bool IsUp(const Follower& follower) const;
+
   // These do nothing for a node that no longer leads.
   void Flush();
   void OnAppendReply(const Ticket& ticket, const AppendReply& reply);
   void OnLost(const Ticket& ticket);
   // Says where the snapshot that SendSnapshot asked for ends.
   void OnSnapshotTaken(const Ticket& ticket, Index index);
-  bool IsCurrent(const Ticket& ticket) const;
+  bool IsCurrent(const Ticket& ticket);
 
  private:
-  NodeId quorum() const { return options_.nodes / 2 + 1; }
   template <typename Value>
   uint64_t ReachedByQuorum(uint64_t own, Value Follower::* member) const;
 
@@ -141,16 +159,22 @@ class Node {
 
   void BecomeLeader();
   void TickAsLeader();
-  void Replicate(NodeId peer);
-  void SendHeartbeat(NodeId peer);
+  Follower* FollowerOf(const Ticket& ticket);
+  void Replicate(Follower& follower);
+  void SendHeartbeat(Follower& follower);
   void AdvanceCommit();
   Index NeededByFollowersAfter() const;
+
+  void FollowRoster(Index first_to_send);
+  void AdvanceRoster();
+  bool HasCaughtUp(Follower& joiner);
+  bool MaySucceed(const Follower& follower) const;
 
   Index HintBefore(Index conflict) const;
   void Append(EntryView entry);
   void ForgetDurabilityAfter(Index index);
 
-  const NodeOptions options_;
+  NodeOptions options_;
   Effects& effects_;
   std::mt19937_64 random_;
 
@@ -174,7 +198,11 @@ class Node {
   std::optional<Position> goal_;  // Set on admission. Once the log reaches it, the node is a voter.
   bool elected_its_leader_ = false;
 
-  std::vector<Follower> followers_;  // By id. This node's own is unused.
+  std::vector<Follower> followers_;  // The roster's other members.
+  NodeId quorum_ = 1;                // The roster's, while this node leads.
+  NodeId successor_ = kNobody;
+  bool told_successor_ = false;
+  uint64_t ticks_since_handover_ = 0;
   Index term_start_ = 0;
   uint64_t round_ = 0;
   std::vector<EntryView> batch_;

@@ -67,6 +67,7 @@ struct EntryView {
 struct Snapshot {
   Position position;
   std::vector<std::string> pieces;
+  std::string roster = {};  // Encoded. Empty while the cluster has its first members.
 };
 
 struct VoteRequest {
@@ -99,6 +100,7 @@ struct AppendRequest {
   Index commit = 0;
   std::span<const EntryView> entries;
   Admission admission = {};
+  bool hands_over = false;  // The follower has the whole log, and is to campaign at once.
 };
 
 struct AppendReply {

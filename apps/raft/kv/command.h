@@ -34,7 +34,7 @@ enum class Outcome : uint8_t {
   kSuperseded = 4,      // Its client has given up on it, and used the lane again.
   // These come from a server, and never from the store.
   kNotLeader = 5,
-  kDeposed = 6,  // It may yet be committed by the next leader.
+  kUncommitted = 6,  // It may yet be committed, as by the next leader. Ask again.
   kBusy = 7,
   kFull = 8,  // Not applied this time. A message follows.
 };

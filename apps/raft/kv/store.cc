@@ -8,8 +8,7 @@
 namespace flit::raft {
 namespace {
 
-constexpr uint8_t kPairTag = 1;
-constexpr uint8_t kSessionTag = 2;
+constexpr size_t kKeysPerStep = 8192;
 constexpr size_t kPairOverhead = 9;
 
 absl::string_view Lookup(std::string_view key) { return {key.data(), key.size()}; }
@@ -31,13 +30,15 @@ Store::Result Store::Apply(Index index, std::string_view command) {
   Sessions::Lane* const lane = sessions_.Use(parsed->session, parsed->lane, index);
   if (lane == nullptr) return {Outcome::kSessionExpired};
   if (parsed->sequence < lane->sequence) return {Outcome::kSuperseded};
-  if (parsed->sequence > lane->sequence) *lane = {parsed->sequence, Change(*parsed)};
-  return {lane->outcome};
+  if (parsed->sequence == lane->sequence) return {lane->outcome};
+  *lane = {parsed->sequence, Change(*parsed)};
+  return {.outcome = lane->outcome, .changed = lane->outcome == Outcome::kDone};
 }
 
 Outcome Store::Change(const Command& command) {
   const size_t number = ShardOf(command.key);
-  CopyShard(number);
+  if (!copies_.empty()) [[unlikely]]
+    BeforeChanging(number);
   Shard& shard = shards_[number];
   if (command.verb != Verb::kPut) {
     const auto found = shard.find(Lookup(command.key));
@@ -86,34 +87,53 @@ size_t Store::GrowthBy(const Command& command) const {
   return command.value.size() - std::min(command.value.size(), old->size());
 }
 
+std::shared_ptr<Store::Copy> Store::StartCopy(Copy copy) {
+  std::erase_if(copies_, [](const std::weak_ptr<Copy>& other) { return other.expired(); });
+  auto started = std::make_shared<Copy>(std::move(copy));
+  copies_.push_back(started);
+  return started;
+}
+
+void Store::Continue(Copy& copy) {
+  const size_t pieces = copy.pieces.count();
+  for (size_t keys = 0; !copy.is_whole() && copy.pieces.count() == pieces && keys < kKeysPerStep;) {
+    keys += shards_[copy.next_shard].size();
+    CopyShard(copy.next_shard++, copy);
+    if (copy.is_whole()) copy.pieces.Close();
+  }
+}
+
+void Store::CopyShard(size_t shard, Copy& copy) const {
+  if (copy.copied[shard]) return;
+  copy.copied[shard] = true;
+  for (const auto& [key, value] : shards_[shard]) {
+    if (key.starts_with(copy.prefix))
+      copy.pieces.StartRecord(kPairTag).Text(key).Text(copy.has_values ? value
+                                                                       : std::string_view());
+  }
+}
+
+void Store::BeforeChanging(size_t shard) {
+  std::erase_if(copies_, [&](const std::weak_ptr<Copy>& weak) {
+    const std::shared_ptr<Copy> copy = weak.lock();
+    if (copy == nullptr || copy->is_whole()) return true;
+    CopyShard(shard, *copy);
+    return false;
+  });
+}
+
 void Store::StartSnapshot(size_t piece_bytes) {
-  piece_bytes_ = piece_bytes;
-  pieces_.assign(1, {});
-  uncopied_.set();
-  sessions_.Save([this] { return StartRecord(kSessionTag); });
+  snapshot_ = StartCopy({Pieces(piece_bytes)});
+  sessions_.Save([this] { return snapshot_->pieces.StartRecord(kSessionTag); });
 }
 
 std::optional<std::vector<std::string>> Store::ContinueSnapshot() {
-  const size_t before = pieces_.size();
-  for (size_t shard = 0; shard < kShards; ++shard) {
-    if (pieces_.size() > before) return std::nullopt;
-    CopyShard(shard);
-  }
-  return std::exchange(pieces_, {});
-}
-
-apps::ByteWriter Store::StartRecord(uint8_t tag) {
-  if (pieces_.back().size() >= piece_bytes_) {
-    pieces_.back().shrink_to_fit();
-    pieces_.emplace_back();
-  }
-  return apps::ByteWriter(pieces_.back()).U8(tag);
-}
-
-void Store::CopyShard(size_t shard) {
-  if (!uncopied_[shard]) return;
-  uncopied_[shard] = false;
-  for (const auto& [key, value] : shards_[shard]) StartRecord(kPairTag).Text(key).Text(value);
+  Continue(*snapshot_);
+  if (!snapshot_->is_whole()) return std::nullopt;
+  std::vector<std::string> pieces(snapshot_->pieces.count());
+  for (std::string& piece : pieces) piece = snapshot_->pieces.TakeFirst();
+  snapshot_.reset();
+  return pieces;
 }
 
 bool Store::Load(std::string_view piece) {

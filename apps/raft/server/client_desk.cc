@@ -1,6 +1,7 @@
 #include "flit/apps/raft/server/client_desk.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -12,32 +13,40 @@ namespace {
 // So that clients cannot use up the endpoint's handlers, which peers need too.
 constexpr size_t kMostWaiting = 32'768;
 
-void Answer(Request request, Outcome outcome, std::string_view rest = {}) {
+}  // namespace
+
+ClientDesk::ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options)
+    : node_(node), machine_(machine), options_(options), memory_limit_(options.memory_limit) {}
+
+void ClientDesk::Answer(Request request, Outcome outcome, std::string_view rest) {
   MsgBuf reply = request.Allocate(1 + rest.size(), kUninitialized);
   internal::CopyBytes(apps::AsBytes(rest),
                       apps::StoreField(reply.data(), static_cast<uint8_t>(outcome)));
   std::move(request).Reply(std::move(reply));
 }
 
-}  // namespace
-
-ClientDesk::ClientDesk(Node& node, const StateMachine& machine, const ReplicaOptions& options)
-    : node_(node),
-      machine_(machine),
-      options_(options),
-      memory_limits_(options.peers.size(), SIZE_MAX),
-      tightest_(options.id) {
-  memory_limits_[options.id] = options.memory_limit;
+void ClientDesk::SetMemoryLimit(NodeId node, size_t bytes) {
+  if (std::exchange(memory_limits_[node], bytes) != bytes) FindTightest();
 }
 
-void ClientDesk::SetMemoryLimit(NodeId node, size_t bytes) {
-  if (std::exchange(memory_limits_[node], bytes) != bytes)
-    tightest_ = std::ranges::min_element(memory_limits_) - memory_limits_.begin();
+void ClientDesk::ForgetLimitsOfRemovedNodes() {
+  const auto is_removed = [this](const auto& entry) {
+    return node_.roster().Find(entry.first) == nullptr;
+  };
+  if (std::erase_if(memory_limits_, is_removed) != 0) FindTightest();
+}
+
+void ClientDesk::FindTightest() {
+  memory_limit_ = options_.memory_limit;
+  tightest_ = kNobody;
+  for (const auto& [node, limit] : memory_limits_) {
+    if (limit < memory_limit_) std::tie(tightest_, memory_limit_) = std::pair(node, limit);
+  }
 }
 
 std::optional<size_t> ClientDesk::FindRoom(Request& request, const Command& command) {
   const Store& store = machine_.store();
-  const size_t limit = memory_limits_[tightest_];
+  const size_t limit = memory_limit_;
   const size_t room = limit - std::min(limit, store.footprint());
   // A new leader has yet to apply the entries that it inherited, which may add or free anything.
   const Index inherited = node_.log().last_index() - machine_.applied() - writes_.size();
@@ -53,7 +62,7 @@ std::optional<size_t> ClientDesk::FindRoom(Request& request, const Command& comm
   } else {
     Answer(std::move(request), Outcome::kFull,
            absl::StrCat("the store is full: it takes ", store.footprint(), " bytes, and node ",
-                        tightest_, "'s limit is ", limit,
+                        tightest_ == kNobody ? node_.id() : tightest_, "'s limit is ", limit,
                         "; delete keys, or serve with a higher --memory-limit"));
   }
   return std::nullopt;
@@ -78,7 +87,7 @@ void ClientDesk::OnWrite(Request request, size_t bytes, bool disk_is_behind) {
   const absl::Status status =
       command ? CheckSizes(*command) : absl::InvalidArgumentError("the command is malformed");
   if (!status.ok()) return std::move(request).Fail(status);
-  if (!Admit(request, disk_is_behind)) return;
+  if (!Admit(request, disk_is_behind || node_.is_handing_over())) return;
   const std::optional<size_t> growth = FindRoom(request, *command);
   if (!growth) return;
   pending_growth_ += *growth;
@@ -102,7 +111,11 @@ void ClientDesk::OnRead(Request request, size_t bytes) {
   if (Admit(request)) reads_.push_back({node_.StartRead(), bytes, std::move(request)});
 }
 
-void ClientDesk::TurnAway(Request request) { Answer(std::move(request), Outcome::kNotLeader); }
+void ClientDesk::WhenReadable(Function<void(bool)> then) {
+  CheckLeadership();
+  if (node_.role() != Role::kLeader || tasks_.size() >= kMostWaiting) return then(false);
+  tasks_.push_back({node_.StartRead(), std::move(then)});
+}
 
 void ClientDesk::CheckLeadership() {
   if (node_.role() != Role::kLeader || node_.term() != term_) TurnAway();
@@ -111,10 +124,12 @@ void ClientDesk::CheckLeadership() {
 
 void ClientDesk::TurnAway() {
   for (; !writes_.empty(); writes_.pop_front())
-    Answer(std::move(writes_.front().request), Outcome::kDeposed);
+    Answer(std::move(writes_.front().request), Outcome::kUncommitted);
   for (; !reads_.empty(); reads_.pop_front())
     Answer(std::move(reads_.front().request), Outcome::kNotLeader);
   write_bytes_ = pending_growth_ = 0;
+  if (tasks_.empty()) return;
+  for (PendingTask& task : std::exchange(tasks_, {})) task.then(false);
 }
 
 void ClientDesk::OnApplied(Index index, const Store::Result& result) {
@@ -128,11 +143,19 @@ void ClientDesk::OnApplied(Index index, const Store::Result& result) {
 }
 
 void ClientDesk::AnswerReads() {
-  if (reads_.empty()) return;
+  if (reads_.empty() && tasks_.empty()) return;
   const uint64_t confirmed = node_.ConfirmedRound();
+  const auto is_reached = [&](ReadPoint point) {
+    return point.round <= confirmed && point.index <= machine_.applied();
+  };
+  while (!tasks_.empty() && is_reached(tasks_.front().point)) {
+    Function<void(bool)> then = std::move(tasks_.front().then);
+    tasks_.pop_front();
+    then(true);
+  }
   for (; !reads_.empty(); reads_.pop_front()) {
     PendingRead& read = reads_.front();
-    if (read.point.round > confirmed || read.point.index > machine_.applied()) return;
+    if (!is_reached(read.point)) return;
     const std::string* const value =
         machine_.store().Find(read.request.text().substr(0, read.key_bytes));
     if (value == nullptr) {

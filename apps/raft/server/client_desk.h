@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -18,12 +19,14 @@ class ClientDesk {
 
   // Every node holds the whole store, so the lowest of their limits applies.
   void SetMemoryLimit(NodeId node, size_t bytes);
+  void ForgetLimitsOfRemovedNodes();
 
   // The command or the key is the first `bytes` of the request.
   void OnWrite(Request request, size_t bytes, bool disk_is_behind);
   void OnRead(Request request, size_t bytes);
-  // Sends its client to look for another leader.
-  static void TurnAway(Request request);
+  // Runs `then` with true once the store may be read, or with false if this node does not lead.
+  void WhenReadable(Function<void(bool)> then);
+  static void Answer(Request request, Outcome outcome, std::string_view rest = {});
 
   // Call before applying anything: once the node is deposed, an index may get another entry.
   void CheckLeadership();
@@ -44,6 +47,12 @@ class ClientDesk {
     Request request;
   };
 
+  struct PendingTask {
+    ReadPoint point;
+    Function<void(bool)> then;
+  };
+
+  void FindTightest();
   // Returns true if this node leads and has room. Otherwise answers the request with a refusal.
   bool Admit(Request& request, bool busy = false);
   // Gives the bytes to set aside for `command`. If the store has no room, answers it instead.
@@ -56,10 +65,12 @@ class ClientDesk {
   Term term_ = 0;  // The term in which the waiting requests arrived.
   std::deque<PendingWrite> writes_;
   size_t write_bytes_ = 0;
-  size_t pending_growth_ = 0;          // What `writes_` may add to the store.
-  std::vector<size_t> memory_limits_;  // By node. SIZE_MAX until it has said.
-  NodeId tightest_;                    // The node with the lowest of them.
+  size_t pending_growth_ = 0;               // What `writes_` may add to the store.
+  std::map<NodeId, size_t> memory_limits_;  // Of the other nodes that have said.
+  size_t memory_limit_;                     // The lowest of those and this node's.
+  NodeId tightest_ = kNobody;               // Whose that is, if another's.
   std::deque<PendingRead> reads_;
+  std::deque<PendingTask> tasks_;
 };
 
 }  // namespace flit::raft

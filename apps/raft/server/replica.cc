@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "flit/apps/raft/server/identity.h"
+#include "flit/base/die.h"
 #include "flit/base/environment.h"
 
 namespace flit::raft {
@@ -13,9 +14,8 @@ namespace {
 // So that catching up leaves time for heartbeats.
 constexpr Index kMostAppliedAtOnce = 4096;
 
-NodeOptions NodeOptionsOf(const ReplicaOptions& options, Standing standing) {
-  return {.id = options.id,
-          .nodes = static_cast<NodeId>(options.peers.size()),
+NodeOptions NodeOptionsOf(const ReplicaOptions& options, NodeId id, Standing standing) {
+  return {.id = id,
           .seed = options.seed != 0 ? options.seed : internal::RandomNumber(),
           .election_ticks = static_cast<uint32_t>(options.election_timeout / options.heartbeat),
           .batch_bytes = options.batch_bytes,
@@ -25,21 +25,25 @@ NodeOptions NodeOptionsOf(const ReplicaOptions& options, Standing standing) {
 }
 
 // Without --bootstrap, an empty single node is refused, since it has no peer to catch up from.
-absl::Status CheckMayStart(const ReplicaOptions& options, const Membership& membership) {
-  if (options.peers.size() > 1 || membership.standing != Standing::kEmpty || options.bootstrap)
-    return absl::OkStatus();
+absl::Status CheckMayStart(const ReplicaOptions& options, const Recovered& recovered) {
+  const bool has_begun =
+      recovered.membership.standing != Standing::kEmpty || recovered.membership.was_introduced;
+  if (options.peers.size() != 1 || has_begun || options.bootstrap) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      "this node has no data, and no peer to get it from; to start a new store, give --bootstrap");
+      "this node has no data, and no peer to get it from; to start a new store, give --bootstrap; "
+      "to join a cluster, give --listen in place of --id and --peers");
 }
 
 }  // namespace
 
 absl::Status Replica::Check(const ReplicaOptions& options) {
   const size_t nodes = options.peers.size();
-  if (nodes == 0 || nodes > kMostNodes) {
+  if (nodes > kMostNodes) {
     return absl::InvalidArgumentError(absl::StrCat("a cluster has 1 to ", kMostNodes, " nodes"));
   }
-  if (options.id >= nodes) {
+  if (nodes == 0 && options.bootstrap)
+    return absl::InvalidArgumentError("a new cluster needs its peers");
+  if (nodes != 0 && options.id >= nodes) {
     return absl::InvalidArgumentError(absl::StrCat("the id must be from 0 to ", nodes - 1));
   }
   if (std::set(options.peers.begin(), options.peers.end()).size() != nodes) {
@@ -58,26 +62,22 @@ absl::Status Replica::Check(const ReplicaOptions& options) {
 absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
                                                        std::unique_ptr<Directory> directory) {
   if (absl::Status status = Check(options); !status.ok()) return status;
-  if (options.cluster.empty()) options.cluster = absl::StrJoin(options.peers, ",");
   if (!options.on_event) options.on_event = [](const std::string& /*line*/) {};
-  if (directory == nullptr) {
-    if (absl::Status status = CheckMayStart(options, {}); !status.ok()) return status;
-    return std::shared_ptr<Replica>(new Replica(std::move(options), {}, {}, Log()));
-  }
-
-  const Identity identity = {options.id, static_cast<NodeId>(options.peers.size()),
-                             options.cluster};
-  absl::StatusOr<Recovered> recovered = Recover(*directory, identity);
+  absl::StatusOr<Recovered> recovered = directory == nullptr ? Recovered() : Recover(*directory);
   if (!recovered.ok()) return recovered.status();
-  if (absl::Status status = CheckMayStart(options, recovered->membership); !status.ok())
-    return status;
+  const absl::StatusOr<Identity> identity = ResolveIdentity(options, *recovered);
+  if (!identity.ok()) return identity.status();
+  if (absl::Status status = CheckMayStart(options, *recovered); !status.ok()) return status;
+  if (directory == nullptr)
+    return std::shared_ptr<Replica>(new Replica(std::move(options), *identity, *recovered));
+
   Store store;
   for (std::string& piece : recovered->snapshot.pieces) {
     if (!store.Load(std::exchange(piece, {})))
       return absl::DataLossError("the snapshot makes no sense");
   }
   const bool durable = directory->outlasts_power();
-  auto storage = std::make_unique<Storage>(std::move(directory), identity, options.batch_bytes);
+  auto storage = std::make_unique<Storage>(std::move(directory), *identity, options.batch_bytes);
   if (absl::Status status = storage->Start(*recovered); !status.ok()) return status;
   if (recovered->torn_bytes > 0) {
     options.on_event(
@@ -90,26 +90,30 @@ absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
         "directory went missing");
   }
 
-  std::shared_ptr<Replica> replica(new Replica(std::move(options), recovered->membership,
-                                               recovered->vote, std::move(recovered->log)));
-  replica->machine_.Restore(recovered->snapshot.position, std::move(store));
+  std::shared_ptr<Replica> replica(new Replica(std::move(options), *identity, *recovered));
+  replica->machine_.Restore(recovered->snapshot, std::move(store));
   replica->storage_ = std::move(storage);
   replica->durable_ = durable;
   return replica;
 }
 
-Replica::Replica(ReplicaOptions options, const Membership& membership, Vote vote, Log log)
+Replica::Replica(ReplicaOptions options, Identity identity, Recovered& recovered)
     : options_(std::move(options)),
-      node_(NodeOptionsOf(options_, membership.standing), vote, std::move(log), *this),
+      identity_(std::move(identity)),
+      node_(NodeOptionsOf(options_, identity_.id, recovered.membership.standing), recovered.vote,
+            std::move(recovered.log), *this),
       machine_(options_.batch_bytes),
       desk_(node_, machine_, options_),
-      cluster_(membership.cluster),
-      stored_as_voter_(membership.standing == Standing::kVoter),
+      listings_(machine_, options_.batch_bytes),
+      watches_(node_, machine_, options_, [this] { StepSoon(); }),
+      cluster_(recovered.membership.cluster),
+      was_introduced_(recovered.membership.was_introduced),
+      stored_as_voter_(recovered.membership.standing == Standing::kVoter),
       recovered_index_(node_.log().last_index()) {}
 
 void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
   endpoint_ = &endpoint;
-  peers_.emplace(endpoint, options_, cluster_);
+  peers_.emplace(endpoint, options_, node_, identity_, cluster_);
   if (storage_ != nullptr) {
     const auto background = [&] {
       return new_background ? new_background() : apps::NewBackgroundThread(endpoint.mailbox());
@@ -118,15 +122,45 @@ void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
     storage_->Attach(std::move(log_thread), background(),
                      [this](const absl::Status& status) { Fail(status); });
   }
-  HandleCalls();
+  for (auto methods : {&Replica::ClientMethods, &Replica::PeerMethods}) {
+    if (const absl::Status status = endpoint.Register((this->*methods)()); !status.ok())
+      internal::Die(std::string(status.message()));
+  }
   Tick();
 }
 
+// The handlers keep this object alive for as long as anything of the endpoint's can call it.
+MethodDefinition Replica::Method(MethodId id, const char* name, Handler handler) {
+  return {.id = id,
+          .name = name,
+          .handler = [self = shared_from_this(),
+                      handler = std::move(handler)](Request&& request) mutable {
+            if (!self->failure_.ok()) return std::move(request).Fail(self->failure_);
+            handler(std::move(request));
+            self->StepSoon();
+          }};
+}
+
+void Replica::Retire() {
+  retiring_ = true;
+  listings_.EndAll();
+  watches_.EndAll();
+  if (!failure_.ok()) return;
+  node_.HandOver();
+  awaits_successor_ = node_.is_handing_over();
+  StepSoon();
+}
+
+// The successor may need this node's vote.
+bool Replica::HasRetired() const {
+  return !awaits_successor_ || (!node_.is_handing_over() && node_.leader() != kNobody);
+}
+
 NodeStatus Replica::status() const {
-  return {.id = options_.id,
+  return {.id = identity_.id,
           .role = node_.role(),
           .term = node_.term(),
-          .leader = node_.leader() == kNobody ? "" : options_.peers[node_.leader()],
+          .leader = peers_ ? std::string(peers_->AddressOf(node_.leader())) : "",
           .commit = node_.commit(),
           .applied = machine_.applied(),
           .first_index = node_.log().base().index + 1,
@@ -136,7 +170,9 @@ NodeStatus Replica::status() const {
           .snapshots_installed = snapshots_installed_,
           .durable = durable_,
           .catching_up = !stored_as_voter_,
-          .cluster = cluster_};
+          .cluster = cluster_,
+          .roster = known_roster(),
+          .pieces_received = receiver_.pieces_received()};
 }
 
 void Replica::SaveVote(Vote vote) {
@@ -145,7 +181,10 @@ void Replica::SaveVote(Vote vote) {
 
 void Replica::SaveEntry(Index index, EntryView entry) {
   unsynced_ = true;
-  if (storage_ != nullptr) storage_->SaveEntry(index, entry);
+  if (storage_ == nullptr) return;
+  storage_->SaveEntry(index, entry);
+  if (entry.command.starts_with(kRosterVerb)) [[unlikely]]
+    storage_->SetAlone(node_.roster().IsOnlyVoter(identity_.id));
 }
 
 void Replica::WhenDurable(Function<void()> task) {
@@ -156,7 +195,14 @@ void Replica::WhenDurable(Function<void()> task) {
 void Replica::Tick() {
   if (!failure_.ok()) return;
   WatchDisk();
-  DiskIsStalled() ? node_.StandAside() : node_.Tick();
+  if (DiskIsStalled() || is_removed()) {
+    node_.StandAside();
+  } else if (!retiring_ || node_.role() == Role::kLeader) {
+    node_.Tick();
+  }
+  listings_.LimitMemory();
+  watches_.DropEnded();
+  WatchRoster();
   receiver_.ForgetBefore(node_.term());
   ReportMembership();
   StepSoon();
@@ -177,6 +223,7 @@ void Replica::Step() {
   node_.Flush();
   Sync();
   const bool behind = Apply();
+  watches_.Advance();
   Compact();
   if (machine_.Continue() || behind) StepSoon();
   ReportLeader();
@@ -216,6 +263,7 @@ void Replica::Fail(const absl::Status& status) {
   failure_ =
       absl::UnavailableError(absl::StrCat("this node's disk has failed: ", status.message()));
   desk_.TurnAway();
+  watches_.EndAll();
   if (options_.on_failure) options_.on_failure(status);
 }
 

@@ -1,24 +1,26 @@
 // The Raft server.
 #pragma once
 
-#include <bitset>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "flit/apps/raft/core/node.h"
 #include "flit/apps/raft/server/client_desk.h"
+#include "flit/apps/raft/server/listings.h"
 #include "flit/apps/raft/server/peers.h"
 #include "flit/apps/raft/server/replica_options.h"
 #include "flit/apps/raft/server/snapshot_receiver.h"
+#include "flit/apps/raft/server/watches.h"
 #include "flit/apps/raft/storage/storage.h"
 
 namespace flit::raft {
 
 // One node of the store: joins a Node to an endpoint, a disk and the state machine. replica.cc has
-// its life and its steps, replica_calls.cc what passes between nodes, replica_membership.cc how it
-// comes to belong to a cluster, and replica_bounds.cc what keeps its memory and its files from
-// growing.
+// its life and its steps, replica_clients.cc what clients ask of it, replica_calls.cc what passes
+// between nodes, replica_membership.cc how it comes to belong to a cluster and to leave it, and
+// replica_bounds.cc what keeps its memory and its files from growing.
 class Replica final : private Effects, public std::enable_shared_from_this<Replica> {
  public:
   using NewBackground = std::function<std::unique_ptr<apps::Background>()>;
@@ -35,15 +37,25 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   // Without `new_background`, the disk gets two threads: the log's, and then the snapshots'.
   void Serve(Endpoint& endpoint, const NewBackground& new_background = {});
 
+  // Call on that thread before the endpoint shuts down. It ends the streams, and a leader hands
+  // over. Then wait a while for HasRetired.
+  void Retire();
+  bool HasRetired() const;
+
   // Once the endpoint is gone: records that the node stopped cleanly. Blocks.
   absl::Status Close() { return storage_ == nullptr ? absl::OkStatus() : storage_->Close(); }
 
   // On that thread, or once the endpoint is gone.
   NodeStatus status() const;
   const Node& node() const { return node_; }
+  size_t watches() const { return watches_.size(); }
+  size_t footprint() const { return machine_.store().footprint(); }
+  SyncTimes sync_times() const {
+    return storage_ == nullptr ? SyncTimes() : storage_->sync_times();
+  }
 
  private:
-  Replica(ReplicaOptions options, const Membership& membership, Vote vote, Log log);
+  Replica(ReplicaOptions options, Identity identity, Recovered& recovered);
 
   void SaveVote(Vote vote) override;
   void SaveStanding(Standing /*standing*/) override { SaveMembership(); }
@@ -57,7 +69,16 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
     ClusterId cluster;
   };
 
+  MethodDefinition Method(MethodId id, const char* name, Handler handler);
+  std::vector<MethodDefinition> ClientMethods();
+  std::optional<std::string_view> IfForThisCluster(std::string_view request) const;
   void OnWrite(Request request, size_t command_bytes);
+  void OnChangeMember(Request request, size_t bytes);
+  Task<> OnStream(ServerStream stream);
+
+  std::vector<MethodDefinition> PeerMethods();
+  absl::Status Recognise(const Envelope& envelope, ClusterId senders, bool sender_is_empty,
+                         const std::optional<Introduction>& introduction);
   void OnVote(Request request, const VoteRequest& asked, Sender sender);
   void OnAppend(Request request, const AppendRequest& append, Sender sender);
   void OnInstall(Request request, const SnapshotPiece& piece, Sender sender);
@@ -74,9 +95,13 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   void LeadCluster();
   uint64_t StoredCluster() const { return unsaved_memberships_ == 0 ? cluster_.number : 0; }
   void SeekAdmission(Sender leader, Term term);
+  void TakeIdentity(Identity identity);
+  // The latest that is known to be committed.
+  const Roster& known_roster() const;
+  bool is_removed() const { return known_roster().HasRemoved(identity_.id); }
+  void WatchRoster();
   void ReportMembership();
 
-  void HandleCalls();
   void Tick();
   bool AllIsCommitted() const { return node_.commit() == node_.log().last_index(); }
   // Schedules one step for the end of the poll, so that the work from all its packets goes out in
@@ -96,23 +121,33 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   void WatchDisk();
 
   const ReplicaOptions options_;
+  Identity identity_;
   Node node_;
   StateMachine machine_;
   ClientDesk desk_;
+  Listings listings_;
+  Watches watches_;
   SnapshotReceiver receiver_;
   std::vector<EntryView> received_entries_;
 
   ClusterId cluster_;
+  bool was_introduced_;
+  bool identity_is_durable_ = true;
   size_t unsaved_memberships_ = 0;
   bool stored_as_voter_;
-  std::bitset<kMostNodes> cluster_holders_;  // The nodes known to have stored the cluster's id.
-  Term holders_term_ = 0;                    // The term in which the leader learned that.
-  Term seeking_admission_ = 0;               // The term of the leader that is being asked.
+  std::set<NodeId> cluster_holders_;  // The nodes known to have stored the cluster's id.
+  Term holders_term_ = 0;             // The term in which the leader learned that.
+  Term seeking_admission_ = 0;        // The term of the leader that is being asked.
   std::string reported_membership_;
+  Roster heard_roster_;  // Another node has said that it is committed.
+  uint64_t leaderless_ticks_ = 0;
+  Index reported_roster_ = 0;
 
   Endpoint* endpoint_ = nullptr;
   std::optional<Peers> peers_;
   bool step_due_ = false;
+  bool retiring_ = false;
+  bool awaits_successor_ = false;
   bool unsynced_ = false;
   bool compacting_ = false;
   const Index recovered_index_;    // The log's last index when the node started.

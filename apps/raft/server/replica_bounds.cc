@@ -23,7 +23,8 @@ size_t Replica::KeptBytes() const {
 void Replica::Compact() {
   const size_t kept_bytes = KeptBytes();
   node_.Compact(std::min(machine_.needed_after(), prepared_.value_or(UINT64_MAX)), kept_bytes,
-                kept_bytes + options_.catch_up_bytes);
+                kept_bytes + options_.catch_up_bytes, watches_.wanted_after());
+  machine_.ForgetUpTo(node_.log().base().index);
   // Wait until the node has caught up, as after a restart, or most of the log would just be
   // rewritten.
   const Index due = std::max(node_.commit(), std::min(recovered_index_, node_.log().last_index()));
@@ -59,7 +60,7 @@ bool Replica::DiskIsBehind() const {
 // A stalled node steps aside for the others. A single node has no others, so it never counts as
 // stalled.
 bool Replica::DiskIsStalled() const {
-  if (storage_ == nullptr || options_.peers.size() == 1) return false;
+  if (storage_ == nullptr || node_.roster().voters() == 1) return false;
   const uint64_t ticks = std::max(storage_->waited_ticks(), snapshot_behind_ticks_);
   return ticks * options_.heartbeat >= kDiskPatience * options_.election_timeout;
 }

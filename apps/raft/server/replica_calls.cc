@@ -30,69 +30,39 @@ bool ComesFromEmptyLog(const auto& /*from_leader*/) { return false; }
 
 }  // namespace
 
-void Replica::HandleCalls() {
-  // The handlers keep this object alive for as long as anything of the endpoint's can call it.
-  const auto handle = [this](MethodId method, auto handler) {
-    endpoint_->Handle(method, [self = shared_from_this(), handler](Request request) {
-      if (!self->failure_.ok()) return std::move(request).Fail(self->failure_);
-      handler(std::move(request));
-      self->StepSoon();
-    });
-  };
-  const auto handle_clients = [&](MethodId anywhere, MethodId in_cluster, auto handler) {
-    handle(anywhere, [handler](Request request) {
-      const size_t bytes = request.text().size();
-      handler(std::move(request), bytes);
-    });
-    handle(in_cluster, [this, handler](Request request) {
-      const std::string_view text = request.text();
-      if (text.size() < sizeof(cluster_.number)) return Refuse(std::move(request));
-      const size_t bytes = text.size() - sizeof(cluster_.number);
-      if (apps::LoadField<uint64_t>(&text[bytes]) != cluster_.number)
-        return ClientDesk::TurnAway(std::move(request));
-      handler(std::move(request), bytes);
-    });
-  };
-  handle_clients(kWrite, kWriteInCluster,
-                 [this](Request request, size_t bytes) { OnWrite(std::move(request), bytes); });
-  handle_clients(kRead, kReadInCluster, [this](Request request, size_t bytes) {
-    desk_.OnRead(std::move(request), bytes);
-  });
-  handle(kStatus, [this](Request request) { std::move(request).Reply(peers_->Encode(status())); });
-
-  const auto handle_peers = [&](MethodId method, auto read, auto member) {
-    handle(method, [this, read, member](Request request) {
+std::vector<MethodDefinition> Replica::PeerMethods() {
+  std::vector<MethodDefinition> methods;
+  const auto add = [&](MethodId id, const char* name, auto read, auto member) {
+    methods.push_back(Method(id, name, [this, id, read, member](Request&& request) {
       // Even heartbeats fail, so that a leader sends nothing more, as to a node that is down.
       if (DiskIsStalled()) return TurnAwayForDisk(std::move(request));
       apps::ByteReader reader(request.text());
       const Envelope envelope = ReadEnvelope(reader);
       const auto message = read(reader, envelope.from);
       const Sender sender = {envelope.from, ReadClusterId(reader)};
-      if (!reader.ok()) return Refuse(std::move(request));
-      absl::Status status = peers_->Check(envelope, sender.cluster);
-      if (status.ok()) status = CheckCluster(sender.cluster, ComesFromEmptyLog(message));
-      if (status.ok()) return (this->*member)(std::move(request), message, sender);
-      std::move(request).Fail(status);
-    });
+      const std::optional<Introduction> introduction = ReadIntroduction(reader);
+      if (!reader.ok() || envelope.to == kNobody) return Refuse(std::move(request));
+      const absl::Status status =
+          Recognise(envelope, sender.cluster, ComesFromEmptyLog(message), introduction);
+      if (!status.ok()) return std::move(request).Fail(status);
+      if (introduction && id == kAppend) peers_->NoteLeader(sender.id, introduction->address);
+      (this->*member)(std::move(request), message, sender);
+    }));
   };
-  handle_peers(kVote, ReadVoteRequest, &Replica::OnVote);
-  handle_peers(
-      kAppend,
+  add(kVote, "raft.Vote", ReadVoteRequest, &Replica::OnVote);
+  add(
+      kAppend, "raft.Append",
       [this](apps::ByteReader& reader, NodeId from) {
-        return ReadAppendRequest(reader, from, received_entries_);
+        AppendRequest append = ReadAppendRequest(reader, from, received_entries_);
+        append.hands_over &= !retiring_;
+        return append;
       },
       &Replica::OnAppend);
-  handle_peers(
-      kInstall, [](apps::ByteReader& reader, NodeId) { return ReadSnapshotPiece(reader); },
+  add(
+      kInstall, "raft.Install",
+      [](apps::ByteReader& reader, NodeId) { return ReadSnapshotPiece(reader); },
       &Replica::OnInstall);
-}
-
-void Replica::OnWrite(Request request, size_t command_bytes) {
-  const bool idle = AllIsCommitted();
-  desk_.OnWrite(std::move(request), command_bytes, DiskIsBehind());
-  // Without a disk, a lone write is sent at once. With one it waits for the batch, or it would take
-  // a sync to itself and the rest of the poll's writes would wait for the next.
-  if (idle && storage_ == nullptr) node_.Flush();
+  return methods;
 }
 
 void Replica::Reply(Request request, MsgBuf reply, bool once_durable) {
@@ -104,6 +74,7 @@ void Replica::Reply(Request request, MsgBuf reply, bool once_durable) {
 
 void Replica::AskForVote(NodeId voter, const VoteRequest& request) {
   auto ask = [this, voter, request] {
+    if (node_.roster().Find(voter) == nullptr) return;
     peers_->Call(voter, kVote, request, kShortPatience * options_.election_timeout, ReadVoteReply,
                  [this, voter, request](const std::optional<VoteReply>& reply) {
                    if (!reply || !failure_.ok()) return;
@@ -128,8 +99,9 @@ void Replica::SendAppend(const AppendRequest& request, const Ticket& ticket) {
 
 void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendReply>& reply) {
   reply ? node_.OnAppendReply(ticket, *reply) : node_.OnLost(ticket);
-  if (reply && reply->term == holders_term_ && reply->stored_cluster == cluster_.number)
-    cluster_holders_.set(ticket.follower);
+  if (!cluster_.settled && reply && reply->term == holders_term_ &&
+      reply->stored_cluster == cluster_.number)
+    cluster_holders_.insert(ticket.follower);
   if (reply && reply->memory_limit != 0) desk_.SetMemoryLimit(ticket.follower, reply->memory_limit);
   // Apply at once if no later reply could add to the batch. Not for a lost call, which commits
   // nothing and may come from a destructor.
@@ -161,8 +133,8 @@ void Replica::SendPiece(const Ticket& ticket, const std::shared_ptr<const Snapsh
                         uint32_t number) {
   if (!node_.IsCurrent(ticket)) return;
   const auto count = static_cast<uint32_t>(snapshot->pieces.size());
-  const SnapshotPiece piece = {ticket.term, ticket.generation,       snapshot->position, number,
-                               count,       snapshot->pieces[number]};
+  const SnapshotPiece piece = {ticket.term, ticket.generation,        snapshot->position, number,
+                               count,       snapshot->pieces[number], snapshot->roster};
   const bool last = number + 1 == count;
   peers_->Call(ticket.follower, kInstall, piece,
                last ? kForever : kAppendPatience * options_.election_timeout, ReadAppendReply,
@@ -187,10 +159,11 @@ void Replica::OnInstall(Request request, const SnapshotPiece& piece, Sender send
 
 void Replica::Install(SnapshotReceiver::Received received) {
   const Position position = received.snapshot.position;
-  if (!node_.OnSnapshot(position)) return;
-  machine_.Restore(position, std::move(received.store));
+  if (!node_.OnSnapshot(position, ParseRoster(received.snapshot.roster))) return;
+  machine_.Restore(received.snapshot, std::move(received.store));
   unsynced_ = true;
   if (storage_ != nullptr) {
+    storage_->SetAlone(node_.roster().IsOnlyVoter(identity_.id));
     storage_->Install(std::make_shared<const Snapshot>(std::move(received.snapshot)), node_.vote(),
                       node_.log());
   }

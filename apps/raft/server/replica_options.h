@@ -13,10 +13,12 @@
 namespace flit::raft {
 
 struct ReplicaOptions {
-  NodeId id = 0;
-  std::vector<std::string> peers = {};  // Every node's address, by id, this one's included.
-  // Nodes and directories of different names refuse each other. Empty: the list of peers, which
-  // then can never change.
+  // The addresses with which the cluster began, by id. Once its members have changed, a node needs
+  // neither these nor an id: it has them from its directory, or waits until the cluster calls it.
+  NodeId id = kNobody;
+  std::vector<std::string> peers = {};
+  // Nodes and directories of different names refuse each other. Empty: the list of peers, whose
+  // addresses then can never change.
   std::string cluster = {};
 
   // Found a new cluster, if every node is up and empty. Otherwise it has no effect.

@@ -21,7 +21,7 @@ class SnapshotReceiver {
   absl::Status Add(const SnapshotPiece& piece) {
     const std::pair transfer(piece.term, piece.transfer);
     if (piece.number == 0 && (!partial_ || transfer >= transfer_)) {
-      partial_.emplace().snapshot.position = piece.position;
+      partial_.emplace().snapshot = {piece.position, {}, std::string(piece.roster)};
       transfer_ = transfer;
     }
     if (!partial_ || transfer != transfer_ || piece.number != partial_->snapshot.pieces.size()) {
@@ -32,6 +32,7 @@ class SnapshotReceiver {
       return absl::InvalidArgumentError("the snapshot is malformed");
     }
     partial_->snapshot.pieces.emplace_back(piece.bytes);
+    ++pieces_received_;
     return absl::OkStatus();
   }
 
@@ -43,7 +44,10 @@ class SnapshotReceiver {
     if (transfer_.first < term) partial_.reset();
   }
 
+  uint64_t pieces_received() const { return pieces_received_; }
+
  private:
+  uint64_t pieces_received_ = 0;
   std::pair<Term, uint64_t> transfer_;
   std::optional<Received> partial_;
 };

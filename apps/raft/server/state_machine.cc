@@ -4,9 +4,12 @@
 
 namespace flit::raft {
 
-void StateMachine::Restore(Position position, Store store) {
+void StateMachine::Restore(const Snapshot& snapshot, Store store) {
   store_ = std::move(store);
-  applied_ = position;
+  applied_ = snapshot.position;
+  roster_ = snapshot.roster;
+  changed_.clear();
+  ++restores_;
   if (!waiters_.empty()) Start();
 }
 
@@ -16,14 +19,15 @@ void StateMachine::TakeSnapshot(Taken done) {
 }
 
 void StateMachine::Start() {
-  taking_ = applied_;
+  taking_ = {applied_, {}, roster_};
   store_.StartSnapshot(piece_bytes_);
 }
 
 bool StateMachine::Continue() {
   if (waiters_.empty()) return false;
   if (std::optional<std::vector<std::string>> pieces = store_.ContinueSnapshot()) {
-    const auto snapshot = std::make_shared<const Snapshot>(taking_, *std::move(pieces));
+    const auto snapshot =
+        std::make_shared<const Snapshot>(taking_.position, *std::move(pieces), taking_.roster);
     for (Taken& done : std::exchange(waiters_, {})) done(snapshot);
   }
   return !waiters_.empty();

@@ -13,6 +13,7 @@ constexpr uint8_t kVoteTag = 1;
 constexpr uint8_t kEntryTag = 2;
 constexpr uint8_t kMembershipTag = 3;
 constexpr uint8_t kFingerprintTag = 4;
+constexpr uint8_t kIntroducedTag = 5;
 
 std::string EncodeHead(const Identity& identity, Position position) {
   std::string head;
@@ -42,32 +43,28 @@ absl::StatusOr<Head> TakeHead(absl::StatusOr<Frames>& frames) {
   return head;
 }
 
-absl::Status CheckOwner(const Identity& owner, const Identity& identity) {
-  if (owner == identity) return absl::OkStatus();
-  const auto name = [](const Identity& who) {
-    return absl::StrCat("node ", who.id, " of the ", who.nodes, " in cluster ", who.cluster);
-  };
-  return absl::FailedPreconditionError(
-      absl::StrCat("belongs to another node: ", name(owner), ", not ", name(identity)));
-}
-
-absl::Status ReadSnapshot(std::string_view file, const Identity& identity, Snapshot& snapshot) {
+absl::Status ReadSnapshot(std::string_view file, Recovered& recovered) {
   absl::StatusOr<Frames> frames = ReadFrames(file, kSnapshotMagic);
   const absl::StatusOr<Head> head = TakeHead(frames);
   if (!head.ok()) return head.status();
-  if (absl::Status status = CheckOwner(head->owner, identity); !status.ok()) return status;
+  recovered.owner = head->owner;
+  Snapshot& snapshot = recovered.snapshot;
   snapshot = {head->position, {frames->payloads.begin() + 1, frames->payloads.end()}};
-  if (apps::ByteReader(frames->payloads.front()).U64() == snapshot.pieces.size())
-    return absl::OkStatus();
-  return absl::DataLossError("is damaged at its end");
+  apps::ByteReader reader(frames->payloads.front());
+  if (reader.U64() != snapshot.pieces.size()) return absl::DataLossError("is damaged at its end");
+  snapshot.roster = reader.rest();
+  return absl::OkStatus();
 }
 
-absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered& recovered) {
+absl::Status ReadLog(std::string_view file, Recovered& recovered) {
   absl::StatusOr<Frames> frames = ReadFrames(file, kLogMagic);
   const absl::StatusOr<Head> head = TakeHead(frames);
   if (!head.ok()) return head.status();
-  if (head->owner.nodes == 1 && !frames->tail.closed && !frames->tail.mark_is_whole)
-    return absl::DataLossError("is damaged at its start and at its end");
+  if (recovered.owner && recovered.owner != head->owner) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("belongs to another node than the snapshot: ", NameOf(head->owner)));
+  }
+  recovered.owner = head->owner;
   recovered.torn_bytes = frames->tail.torn_bytes;
   Membership& membership = recovered.membership;
   membership.standing = Standing::kVoter;  // Release 0.1 did not record a standing.
@@ -82,6 +79,8 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
         membership = {reader.UpTo(Standing::kEmpty), {reader.U64(), reader.UpTo(true)}};
       } else if (tag == kFingerprintTag) {
         recovered.fingerprint = reader.U64();
+      } else if (tag == kIntroducedTag) {
+        membership.was_introduced = true;
       } else if (const Index index = reader.U64();
                  tag == kEntryTag && index > log.base().index && index <= log.last_index() + 1) {
         log.DropAfter(index - 1);
@@ -92,20 +91,21 @@ absl::Status ReadLog(std::string_view file, const Identity& identity, Recovered&
     }
     if (!reader.ok()) return absl::DataLossError("has a record that makes no sense");
   }
-  // A first start with a mistaken address must not claim the directory for good.
-  const bool unused =
-      recovered.vote.term == 0 && log.last_index() == 0 && recovered.snapshot.position.index == 0;
-  if (unused) {
-    membership = {};
-    return absl::OkStatus();
-  }
-  if (absl::Status status = CheckOwner(head->owner, identity); !status.ok()) return status;
-  const Tail& tail = recovered.tail.emplace(std::move(frames->tail));
-  // Either a crash tore a write, or damage took writes that were acknowledged. A single node's mark
-  // has told which. Any other node must ask its peers.
-  if (!tail.closed && identity.nodes > 1 && membership.standing == Standing::kVoter)
-    membership.standing = Standing::kUnsure;
+  recovered.tail = std::move(frames->tail);
   return absl::OkStatus();
+}
+
+// The snapshot is replaced first, so a crash may leave it ahead of the log, but never behind.
+void StartLogAtSnapshot(Recovered& recovered) {
+  const Position start = recovered.snapshot.position;
+  if (!recovered.log.Has(start)) {
+    recovered.log = Log(start);
+    recovered.tail.reset();
+  }
+  while (recovered.log.base().index < start.index) recovered.log.DropFirst();
+  if (std::optional<Roster> roster = ParseRoster(recovered.snapshot.roster))
+    recovered.log.SetFirstRoster(*std::move(roster));
+  if (recovered.vote.term < start.term) recovered.vote = {start.term, kNobody};
 }
 
 absl::Status About(const char* name, const absl::Status& status) {
@@ -124,6 +124,7 @@ void AppendMembership(const Membership& membership, std::string& records) {
       .U8(static_cast<uint8_t>(membership.standing))
       .U64(membership.cluster.number)
       .U8(membership.cluster.settled ? 1 : 0);
+  if (membership.was_introduced) apps::ByteWriter(records).U8(kIntroducedTag);
 }
 
 void AppendFingerprint(uint64_t fingerprint, std::string& records) {
@@ -153,47 +154,64 @@ std::string EncodeLog(const Identity& identity, const Membership& membership, Po
 
 std::string EncodeSnapshotHead(const Identity& identity, const Snapshot& snapshot) {
   std::string head = EncodeHead(identity, snapshot.position);
-  apps::ByteWriter(head).U64(std::ranges::count(snapshot.pieces, false, &std::string::empty));
+  apps::ByteWriter(head)
+      .U64(std::ranges::count(snapshot.pieces, false, &std::string::empty))
+      .Raw(snapshot.roster);
   return head;
 }
 
-absl::StatusOr<Recovered> Recover(Directory& directory, const Identity& identity) {
+std::string NameOf(const Identity& identity) {
+  return absl::StrCat("node ", identity.id,
+                      identity.id < identity.nodes ? absl::StrCat(" of the ", identity.nodes) : "",
+                      " in cluster ", identity.cluster);
+}
+
+bool Recovered::is_alone() const {
+  if (!owner) return false;
+  if (log.roster().version != 0) return log.roster().IsOnlyVoter(owner->id);
+  return owner->nodes == 1 && !membership.was_introduced;
+}
+
+absl::StatusOr<Recovered> Recover(Directory& directory) {
   Recovered recovered;
   absl::StatusOr<std::optional<std::string>> file = directory.Read(kSnapshotName);
   if (!file.ok()) return file.status();
   const bool has_snapshot = file->has_value();
-  absl::Status status =
-      has_snapshot ? ReadSnapshot(**file, identity, recovered.snapshot) : absl::OkStatus();
+  absl::Status status = has_snapshot ? ReadSnapshot(**file, recovered) : absl::OkStatus();
   if (!status.ok()) return About(kSnapshotName, status);
 
   file = directory.Read(kLogName);
   if (!file.ok()) return file.status();
   if (file->has_value()) {
-    status = ReadLog(**file, identity, recovered);
+    status = ReadLog(**file, recovered);
   } else if (has_snapshot) {
     status = absl::DataLossError("is missing");
   }
   if (!status.ok()) return About(kLogName, status);
 
+  if (recovered.log.base().index > recovered.snapshot.position.index)
+    return About(kSnapshotName, absl::DataLossError("is missing, or older than the log"));
+
+  const bool has_open_end = recovered.tail && !recovered.tail->closed;
+  const bool has_torn_mark = recovered.tail && !recovered.tail->mark_is_whole;
+  StartLogAtSnapshot(recovered);
+  if (recovered.is_alone() && has_open_end && has_torn_mark)
+    return About(kLogName, absl::DataLossError("is damaged at its start and at its end"));
+  // A first start with a mistaken address must not claim the directory for good.
+  if (recovered.vote.term == 0 && recovered.log.last_index() == 0)
+    return Recovered{.torn_bytes = recovered.torn_bytes};
+
+  // A node that is alone has no peer to ask, and its mark has told a tear from damage.
+  Standing& standing = recovered.membership.standing;
+  if (standing != Standing::kVoter || recovered.is_alone()) return recovered;
   // A copy lacks whatever the node voted for and acknowledged after it was made.
-  if (recovered.fingerprint && recovered.membership.standing == Standing::kVoter) {
+  if (recovered.fingerprint) {
     const absl::StatusOr<uint64_t> fingerprint = directory.Fingerprint(kLogName);
     if (!fingerprint.ok()) return fingerprint.status();
     recovered.copied = *fingerprint != *recovered.fingerprint;
-    if (recovered.copied) recovered.membership.standing = Standing::kUnsure;
   }
-
-  // The snapshot is replaced first, so a crash may leave it ahead of the log, but never behind.
-  const Position start = recovered.snapshot.position;
-  if (recovered.log.base().index > start.index) {
-    return About(kSnapshotName, absl::DataLossError("is missing, or older than the log"));
-  }
-  if (!recovered.log.Has(start)) {
-    recovered.log = Log(start);
-    recovered.tail.reset();
-  }
-  while (recovered.log.base().index < start.index) recovered.log.DropFirst();
-  if (recovered.vote.term < start.term) recovered.vote = {start.term, kNobody};
+  // At an open end, either a crash tore a write, or damage took writes that were acknowledged.
+  if (recovered.copied || has_open_end) standing = Standing::kUnsure;
   return recovered;
 }
 

@@ -18,7 +18,7 @@ inline constexpr std::string_view kSnapshotMagic = "FLITRSNP";
 // The node and cluster that the files belong to.
 struct Identity {
   NodeId id = 0;
-  NodeId nodes = 0;
+  NodeId nodes = 0;  // How many the cluster began with.
   std::string cluster;
 
   friend bool operator==(const Identity&, const Identity&) = default;
@@ -28,6 +28,8 @@ struct Identity {
 struct Membership {
   Standing standing = Standing::kEmpty;
   ClusterId cluster = {};
+  // The node had its Identity from the cluster, and not from its options.
+  bool was_introduced = false;
 };
 
 void AppendVote(Vote vote, std::string& records);
@@ -41,18 +43,24 @@ std::string EncodeLog(const Identity& identity, const Membership& membership, Po
 std::string EncodeSnapshotHead(const Identity& identity, const Snapshot& snapshot);
 
 struct Recovered {
+  std::optional<Identity> owner;  // None for a directory that any node may take.
   Vote vote;
   Membership membership;
   Snapshot snapshot;
-  Log log;                              // From the snapshot on.
+  Log log = Log();                      // From the snapshot on.
   uint64_t torn_bytes = 0;              // Dropped from the log's end.
   std::optional<uint64_t> fingerprint;  // Of the file that the log was written to.
   bool copied = false;       // The log is now in another file, so it may be an old backup.
   std::optional<Tail> tail;  // Of the log's file, unless a new one must be made.
+
+  // Whether the owner is the cluster's only voter.
+  bool is_alone() const;
 };
 
-// Reads a directory, which may be empty, and changes nothing in it. Another node's is refused,
-// unless that node never reached a term.
-absl::StatusOr<Recovered> Recover(Directory& directory, const Identity& identity);
+// Reads a directory, which may be empty, and changes nothing in it.
+absl::StatusOr<Recovered> Recover(Directory& directory);
+
+// "node 1 of the 3 in cluster NAME".
+std::string NameOf(const Identity& identity);
 
 }  // namespace flit::raft

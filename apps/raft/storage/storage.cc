@@ -18,14 +18,15 @@ constexpr uint64_t kTicksPerMark = 5;
 
 Storage::Storage(std::unique_ptr<Directory> directory, Identity identity, size_t reserve_bytes)
     : directory_(std::move(directory)),
-      identity_(std::move(identity)),
-      reserve_bytes_(reserve_bytes) {}
+      reserve_bytes_(reserve_bytes),
+      identity_(std::move(identity)) {}
 
 absl::Status Storage::Start(const Recovered& recovered) {
   for (const char* const name : {kNewLog, kPreparedSnapshot, kReceivedSnapshot})
     directory_->Remove(name);
   snapshot_index_ = recovered.log.base().index;
   membership_ = recovered.membership;
+  marks_every_sync_ = is_alone_ = recovered.log.roster().IsOnlyVoter(identity_.id);
   if (!recovered.tail) {
     return ReplaceLog(
         EncodeLog(identity_, membership_, recovered.log.base(), recovered.vote, recovered.log));
@@ -41,6 +42,30 @@ absl::Status Storage::Start(const Recovered& recovered) {
   AppendMembership(membership_, records);
   const absl::Status status = AddFingerprint(kLogName, records);
   return status.ok() ? AppendToLog(records) : status;
+}
+
+absl::Status Storage::Create(const Snapshot& snapshot, const Membership& membership,
+                             bool is_alone) {
+  marks_every_sync_ = is_alone;
+  const Position start = snapshot.position;
+  absl::Status status = WriteSnapshot(kPreparedSnapshot, identity_, snapshot);
+  if (status.ok()) status = directory_->Rename(kPreparedSnapshot, kSnapshotName);
+  if (status.ok())
+    status = ReplaceLog(EncodeLog(identity_, membership, start, {start.term}, Log(start)));
+  if (status.ok()) status = Close();
+  if (status.ok()) return status;
+  for (const char* const name : {kLogName, kSnapshotName, kPreparedSnapshot})
+    directory_->Remove(name);
+  return status;
+}
+
+void Storage::SetAlone(bool is_alone) { next_.was_alone |= std::exchange(is_alone_, is_alone); }
+
+void Storage::SaveIdentity(Identity identity, const Membership& membership, Vote vote) {
+  identity_ = std::move(identity);
+  membership_ = membership;
+  next_.records.clear();
+  next_.new_log = EncodeLog(identity_, membership_, {}, vote, Log());
 }
 
 absl::Status Storage::Close() {
@@ -82,12 +107,19 @@ void Storage::Flush() {
   running_ = std::make_shared<Job>(std::exchange(next_, {}));
   unmarked_ = !running_->marks && !running_->rewrites();
   grown_bytes_ = running_->rewrites() ? 0 : grown_bytes_ + running_->records.size();
-  log_thread_->Run([this, &job = *running_] { job.status = Write(job); },
-                   [this] { Finish(*running_); });
+  running_->was_alone |= is_alone_;
+  log_thread_->Run(
+      [this, &job = *running_] {
+        const Instant start = Instant::clock::now();
+        job.status = Write(job);
+        job.time = Instant::clock::now() - start;
+      },
+      [this] { Finish(*running_); });
 }
 
 void Storage::Finish(Job& job) {
   waited_ticks_ = 0;
+  if (job.bytes() != 0) sync_times_.Add(job.time);
   if (!job.status.ok()) Fail(job.status);
   // A task may add another.
   while (!job.waiters.empty() && !failed_) {
@@ -105,8 +137,8 @@ void Storage::Fail(const absl::Status& status) {
 void Storage::Prepare(std::shared_ptr<const Snapshot> snapshot, Function<void()> done) {
   const auto status = std::make_shared<absl::Status>();
   snapshot_thread_->Run(
-      [this, status, snapshot = std::move(snapshot)] {
-        *status = WriteSnapshot(kPreparedSnapshot, *snapshot);
+      [this, status, identity = identity_, snapshot = std::move(snapshot)] {
+        *status = WriteSnapshot(kPreparedSnapshot, identity, *snapshot);
       },
       [this, status, done = std::move(done)]() mutable { status->ok() ? done() : Fail(*status); });
 }
@@ -125,7 +157,9 @@ void Storage::Install(std::shared_ptr<const Snapshot> snapshot, Vote vote, const
 void Storage::Rewrite(Position base, Vote vote, const Log& log,
                       std::shared_ptr<const Snapshot> received) {
   snapshot_index_ = base.index;
+  next_.follows_prepared = received == nullptr;
   next_.received = std::move(received);
+  next_.identity = identity_;
   next_.records.clear();
   next_.new_log = EncodeLog(identity_, membership_, base, vote, log);
   if (!next_.changes_membership) return;
@@ -135,6 +169,7 @@ void Storage::Rewrite(Position base, Vote vote, const Log& log,
 }
 
 absl::Status Storage::Write(const Job& job) {
+  marks_every_sync_ = job.was_alone;
   if (job.rewrites()) return ReplaceFiles(job);
   const absl::Status status = AppendToLog(job.records);
   return status.ok() && job.marks ? log_->Mark() : status;
@@ -143,8 +178,8 @@ absl::Status Storage::Write(const Job& job) {
 absl::Status Storage::ReplaceFiles(const Job& job) {
   absl::Status status = AppendToLog(job.for_old_log);
   if (status.ok() && job.received != nullptr)
-    status = WriteSnapshot(kReceivedSnapshot, *job.received);
-  if (status.ok()) {
+    status = WriteSnapshot(kReceivedSnapshot, job.identity, *job.received);
+  if (status.ok() && (job.received != nullptr || job.follows_prepared)) {
     status = directory_->Rename(job.received != nullptr ? kReceivedSnapshot : kPreparedSnapshot,
                                 kSnapshotName);
   }
@@ -158,14 +193,11 @@ absl::Status Storage::AppendToLog(std::string_view records) {
   return status.ok() ? SyncLog(*log_) : status;
 }
 
-// A single node has no peer to ask what a damaged end held, so its mark must be exact.
 absl::Status Storage::SyncLog(FrameWriter& log) const {
-  return identity_.nodes == 1 ? log.SyncAndMark() : log.Sync();
+  return marks_every_sync_ ? log.SyncAndMark() : log.Sync();
 }
 
-// A single node has no peer to check a copy of its log against, so it records none.
 absl::Status Storage::AddFingerprint(const char* name, std::string& records) const {
-  if (identity_.nodes == 1) return absl::OkStatus();
   const absl::StatusOr<uint64_t> fingerprint = directory_->Fingerprint(name);
   if (fingerprint.ok()) AppendFingerprint(*fingerprint, records);
   return fingerprint.status();
@@ -183,10 +215,11 @@ absl::Status Storage::ReplaceLog(std::string_view start, std::string_view record
   return status;
 }
 
-absl::Status Storage::WriteSnapshot(const char* name, const Snapshot& snapshot) const {
+absl::Status Storage::WriteSnapshot(const char* name, const Identity& identity,
+                                    const Snapshot& snapshot) const {
   absl::StatusOr<FrameWriter> writer = FrameWriter::Create(*directory_, name, kSnapshotMagic);
   absl::Status status =
-      writer.ok() ? writer->Append(EncodeSnapshotHead(identity_, snapshot)) : writer.status();
+      writer.ok() ? writer->Append(EncodeSnapshotHead(identity, snapshot)) : writer.status();
   for (size_t i = 0; i < snapshot.pieces.size() && status.ok(); ++i) {
     status = writer->Append(snapshot.pieces[i]);
     if (status.ok() && (i + 1) % kPiecesPerSync == 0) status = writer->Sync();

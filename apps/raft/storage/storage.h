@@ -8,6 +8,7 @@
 
 #include "flit/apps/raft/storage/frames.h"
 #include "flit/apps/raft/storage/records.h"
+#include "flit/apps/raft/storage/sync_times.h"
 #include "flit/apps/support/background.h"
 
 namespace flit::raft {
@@ -21,12 +22,19 @@ class Storage {
 
   // Goes on with the log in place, without its torn tail, and removes unfinished files. Blocks.
   absl::Status Start(const Recovered& recovered);
+  // In place of Start: makes the files of a node that begins with `snapshot`. Blocks.
+  absl::Status Create(const Snapshot& snapshot, const Membership& membership, bool is_alone);
   void Attach(std::unique_ptr<apps::Background> log_thread,
               std::unique_ptr<apps::Background> snapshot_thread,
               Function<void(const absl::Status&)> on_failure);
   // The last call. Marks all that was synced, so that no damage to it can pass for a tear. Blocks.
   absl::Status Close();
 
+  // A node that is the only voter cannot ask what a damaged end held, so it syncs a mark as well.
+  // Call this after saving an entry that changes that.
+  void SetAlone(bool is_alone);
+  // Starts the log anew under another identity. It must have no entries.
+  void SaveIdentity(Identity identity, const Membership& membership, Vote vote);
   void SaveMembership(const Membership& membership);
   void SaveVote(Vote vote) { AppendVote(vote, next_.records); }
   void SaveEntry(Index index, EntryView entry) { AppendEntry(index, entry, next_.records); }
@@ -48,6 +56,7 @@ class Storage {
   // What the log's file has grown by since it was last written anew.
   uint64_t grown_bytes() const { return grown_bytes_; }
   Index snapshot_index() const { return snapshot_index_; }
+  const SyncTimes& sync_times() const { return sync_times_; }
 
   // Compacting has two steps. The first writes a snapshot beside the log, which goes on meanwhile.
   // The second puts it in place, and keeps of `log` only what follows it. Before the next Prepare,
@@ -65,14 +74,18 @@ class Storage {
     // The start of a log that replaces the old one. It is kept apart from the `records` that follow
     // it, since it can be as large as the data, and appending to it would copy it.
     std::string new_log;
-    // The snapshot that the new log follows. Null: the one that was prepared.
+    // The snapshot that the new log follows, if any: that which was prepared, or this one.
+    bool follows_prepared = false;
     std::shared_ptr<const Snapshot> received;
+    Identity identity;  // For the received one.
     std::string records;
     bool changes_membership = false;
     std::string for_old_log;  // Records that must be durable before the new snapshot is.
     bool marks = false;       // Afterwards, notes how far the log is synced.
+    bool was_alone = false;   // At any time since the job before.
     std::vector<Function<void()>> waiters;
     absl::Status status;
+    Duration time = {};
   };
 
   void Rewrite(Position base, Vote vote, const Log& log, std::shared_ptr<const Snapshot> received);
@@ -86,13 +99,17 @@ class Storage {
   absl::Status SyncLog(FrameWriter& log) const;
   absl::Status AddFingerprint(const char* name, std::string& records) const;
   absl::Status ReplaceLog(std::string_view start, std::string_view records = {});
-  absl::Status WriteSnapshot(const char* name, const Snapshot& snapshot) const;
+  absl::Status WriteSnapshot(const char* name, const Identity& identity,
+                             const Snapshot& snapshot) const;
 
   const std::unique_ptr<Directory> directory_;
-  const Identity identity_;
   const size_t reserve_bytes_;
-  std::optional<FrameWriter> log_;  // Used only on the log thread.
+  // These two are used only on the log thread.
+  std::optional<FrameWriter> log_;
+  bool marks_every_sync_ = false;
 
+  Identity identity_;
+  bool is_alone_ = false;
   Membership membership_;
   Job next_;
   std::shared_ptr<Job> running_;
@@ -101,6 +118,7 @@ class Storage {
   bool unmarked_ = false;  // The log has grown past its mark.
   uint64_t grown_bytes_ = 0;
   Index snapshot_index_ = 0;
+  SyncTimes sync_times_;
   bool failed_ = false;
   Function<void(const absl::Status&)> on_failure_;
 

@@ -35,3 +35,18 @@ flit_test(
         "//tests/process:namespaces",
     ],
 )
+
+flit_test(
+    name = "operating_test",
+    size = "medium",
+    srcs = [
+        "backup_test.cc",
+        "members_test.cc",
+        "observing_test.cc",
+    ],
+    data = ["backup-0.2.bin"],
+    deps = [
+        ":nodes_test",
+        "//apps/raft:server",
+    ],
+)

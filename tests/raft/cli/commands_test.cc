@@ -67,6 +67,7 @@ TEST_F(Commands, ValueComesFromAFileOrAPipe) {
   const std::string largest = RandomBytes(raft::kMaxValueBytes, /*seed=*/1);
   Succeeds(Start({"put", "file", "--file", MakeFile("value", largest)}));
   EXPECT_TRUE(Succeeds(Start({"get", "file"})) == largest + "\n");
+  EXPECT_TRUE(Succeeds(Start({"get", "file", "--raw"})) == largest);
   Succeeds(StartWithInput(ClientCommand({"put", "pipe", "--file", "-"}), "piped"));
   EXPECT_EQ(Succeeds(Start({"get", "pipe"})), "piped\n");
 

@@ -35,6 +35,12 @@ class NodesTest : public DirectoryTest {
   }
   Process Start(const Words& words) const { return StartProgram(ClientCommand(words)); }
 
+  // A node beside the cluster's, with a directory of that name.
+  apps::ServerProcess Serve(const std::string& name, const Words& flags) const {
+    return apps::ServerProcess::Start(Words{kProgram, "serve", "--dir=" + PathOf(name)} + flags)
+        .value();
+  }
+
   std::optional<raft::cli::LocalCluster> cluster_;
   std::string connect_;
 };
