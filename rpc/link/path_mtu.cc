@@ -24,6 +24,9 @@ constexpr uint32_t kLargestProbeInRun = 8972;
 constexpr Duration kBetweenRunTests = std::chrono::seconds(1);
 constexpr Duration kFirstSearchAfterLoss = std::chrono::milliseconds(5);
 constexpr int kMostLossySearches = 10;
+// Full runs can be lost too, as to a filter on the sending host. After so many losses between two
+// tests of offload, packets get a size of which none can be made.
+constexpr int kMostFullRunLosses = 32;
 constexpr Duration kSearchInterval = std::chrono::seconds(30);
 
 }  // namespace
@@ -44,7 +47,7 @@ void PathMtu::BeginSearch(uint32_t first_hop_limit) {
 void PathMtu::OnProbeResolved(Instant now) {
   in_flight_ = false;
   std::exchange(in_run_, false) ? OnRunResolved(now) : OnSizeResolved();
-  room_ = (drops_runs_ ? std::max(SizeForFullRuns(proven_), base_) : proven_) - tag_bytes_;
+  ChooseSize();
   if (candidate_ != 0) return;
   if (std::exchange(run_test_due_, false)) {
     in_run_ = true;
@@ -52,6 +55,11 @@ void PathMtu::OnProbeResolved(Instant now) {
   } else if ((begun_ && proven_ < ceiling_) || drops_runs_) {
     search_again_at_ = std::min(search_again_at_, now + NextSearchDelay());
   }
+}
+
+void PathMtu::ChooseSize() {
+  const bool fills_runs = drops_runs_ && full_run_losses_ < kMostFullRunLosses;
+  room_ = (fills_runs ? std::max(SizeForFullRuns(proven_), base_) : proven_) - tag_bytes_;
 }
 
 // Where other packets were lost too, the probes may have failed by chance.
@@ -81,12 +89,16 @@ void PathMtu::OnRunResolved(Instant now) {
     return Try(proven_);
   }
   drops_runs_ = !echoed_;
+  if (!drops_runs_ || full_run_losses_ < kMostFullRunLosses) full_run_losses_ = 0;
   run_failures_ = 0;
   next_run_test_ = now + kBetweenRunTests;
   Try(0);
 }
 
 void PathMtu::OnLoss(Instant now) {
+  if (drops_runs_ && full_run_losses_ < kMostFullRunLosses &&
+      ++full_run_losses_ == kMostFullRunLosses)
+    ChooseSize();
   lost_others_ |= candidate_ != 0;
   if (candidate_ != 0 || ++losses_ < kLossesBeforeTest << tests_passed_) return;
   run_test_due_ = !drops_runs_ && now >= next_run_test_;

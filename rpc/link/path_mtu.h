@@ -41,6 +41,7 @@ class PathMtu {
   bool drops_runs() const { return drops_runs_; }
 
  private:
+  void ChooseSize();
   void Search();
   void Try(uint32_t candidate);
   Duration NextSearchDelay();
@@ -58,6 +59,7 @@ class PathMtu {
   uint8_t failures_ = 0;
   uint8_t run_failures_ = 0;
   uint8_t losses_ = 0;
+  uint8_t full_run_losses_ = 0;
   uint8_t tests_passed_ = 0;
   uint8_t lossy_searches_ = 0;
   bool lost_others_ = false;  // While probing.

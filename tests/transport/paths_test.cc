@@ -73,6 +73,24 @@ TEST_F(Paths, FullRunsAreSentOnlyWhereTheHostCutsThem) {
   }
 }
 
+// Linux cuts a run only after this filter has seen it.
+TEST_F(Paths, FullRunsAreGivenUpWhereTheyVanishToo) {
+  ASSERT_TRUE(
+      Shell("nft 'add table netdev t; add chain netdev t c { type filter hook egress device lo "
+            "priority 0; };"
+            "add rule netdev t c meta length gt 1520 drop'"));
+  server_ = Open("127.0.0.1:7001");
+  client_ = Open("");
+  Session session = client_->Connect(server_->address());
+  int clean_calls = 0;
+  for (int i = 0; i < 200 && clean_calls < 5; ++i) {
+    const uint64_t before = session.stats().retransmits;
+    ASSERT_EQ(EchoOn(session, 1 << 20), absl::OkStatus());
+    clean_calls = session.stats().retransmits == before ? clean_calls + 1 : 0;
+  }
+  EXPECT_EQ(clean_calls, 5);
+}
+
 TEST_F(Paths, AClosedPortFailsItsCallsAndNoOthers) {
   for (const std::string host : {"127.0.0.1", "[::1]"}) {
     server_ = Open(host + ":7001");
