@@ -33,7 +33,7 @@ EventLoop::EventLoop(RpcBase& rpc, std::shared_ptr<NexusState> nexus, void* cont
       settings_(Settings::Load(nexus_->directory().listen_host(), phy_port)),
       endpoint_(OpenEndpoint(settings_, send_loss_)),
       mailbox_(endpoint_.mailbox()) {
-  uses_stack_ = settings_.has_callback_stack && CallbackStack::IsUsable();
+  uses_stack_ = settings_.has_callback_stack && stack_.Map();
   std::string address = endpoint_.address();
   // Only the client knows by which name or address it can reach this host's kernel.
   if (settings_.transport != "dpdk") address.erase(0, address.rfind(':'));

@@ -164,7 +164,7 @@ class EventLoop {
   void* context_;
   const void* owner_ = __builtin_thread_pointer();
   bool closing_ = false;
-  // The outermost poll is under way, and no callback has begun or waits.
+  // The outermost poll is under way, and no callback is running or suspended.
   bool runs_at_once_ = false;
   bool uses_stack_ = false;
   const uint8_t rpc_id_;

@@ -4,8 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-
-#include "flit/rpc/erpc/complaints.h"
+#include <cstdint>
 
 // A backtrace ends at FlitCallOnStack, since the frames that called it may be gone.
 #if defined(__x86_64__)
@@ -113,21 +112,37 @@ size_t ThreadStackBytes() {
     pthread_attr_getstacksize(&thread, &bytes);
     pthread_attr_destroy(&thread);
   }
-  return std::clamp<size_t>(bytes, 8 << 20, 1 << 30) / kGuardBytes * kGuardBytes;
+  return std::clamp<size_t>(bytes, 8 << 20, 256 << 20) / kGuardBytes * kGuardBytes;
+}
+
+// Each instruction does nothing on a processor that has no shadow stack of return addresses.
+bool HasShadowStack() {
+#if defined(__x86_64__)
+  uint64_t pointer = 0;
+  asm volatile("rdsspq %0" : "+r"(pointer));
+  return pointer != 0;
+#else
+  uint64_t is_off = 0;
+  asm volatile("mov x16, 1\nhint 40\nmov %0, x16" : "=r"(is_off) : : "x16");  // CHKFEAT
+  return is_off == 0;
+#endif
 }
 
 }  // namespace
 
-bool CallbackStack::IsUsable() { return &__sanitizer_print_stack_trace == nullptr; }
-
-CallbackStack::CallbackStack() : mapped_bytes_(kGuardBytes + ThreadStackBytes()) {
-  void* const memory = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE,
+bool CallbackStack::Map() {
+  if (&__sanitizer_print_stack_trace != nullptr || HasShadowStack()) return false;
+  const size_t bytes = kGuardBytes + ThreadStackBytes();
+  void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) Throw("there is no memory for the stack of an Rpc's callbacks");
-  mprotect(memory, kGuardBytes, PROT_NONE);
-  top_ = static_cast<std::byte*>(memory) + mapped_bytes_;
+  if (memory == MAP_FAILED) return false;
+  mapped_bytes_ = bytes;
+  top_ = static_cast<std::byte*>(memory) + bytes;
+  return mprotect(memory, kGuardBytes, PROT_NONE) == 0;
 }
 
-CallbackStack::~CallbackStack() { munmap(top_ - mapped_bytes_, mapped_bytes_); }
+CallbackStack::~CallbackStack() {
+  if (top_ != nullptr) munmap(top_ - mapped_bytes_, mapped_bytes_);
+}
 
 }  // namespace erpc::internal

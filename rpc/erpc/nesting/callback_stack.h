@@ -18,14 +18,14 @@ namespace erpc::internal {
 
 class CallbackStack {
  public:
-  // Sanitizers assume that a thread has one stack.
-  static bool IsUsable();
-
-  // It is as large as the calling thread's own. Throws.
-  CallbackStack();
+  CallbackStack() = default;
   CallbackStack(const CallbackStack&) = delete;
   CallbackStack& operator=(const CallbackStack&) = delete;
   ~CallbackStack();
+
+  // Makes it as large as the calling thread's own. False if there is no memory, or if a sanitizer
+  // or the processor keeps track of the thread's one stack.
+  bool Map();
 
   // Returns when `code` ends or is suspended. It must not throw.
   template <typename Code>
@@ -55,7 +55,7 @@ class CallbackStack {
   void* other_ = nullptr;
   std::byte* top_ = nullptr;
   State state_ = State::kOther;
-  size_t mapped_bytes_;
+  size_t mapped_bytes_ = 0;
 };
 
 }  // namespace erpc::internal
