@@ -30,6 +30,7 @@ flit_test(
         "//apps/bench:parts",
         "//apps/bench/floor",
         "//apps/cli:command_line",
+        "//tests:effort",
     ],
 )
 

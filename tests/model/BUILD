@@ -3,4 +3,5 @@ sh_test(
     size = "small",
     srcs = ["check"],
     data = ["calls.pml"],
+    tags = ["unsanitized"],
 )

@@ -1,5 +1,6 @@
 #include "flit/tests/sim/ledger.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "flit/tests/rpc/pattern.h"
@@ -8,7 +9,7 @@ namespace flit::testing {
 
 uint64_t Ledger::Add(const Entry& entry) {
   entries_.push_back(entry);
-  ++pending_;
+  most_pending_ = std::max(most_pending_, ++pending_);
   return result.calls++;
 }
 
@@ -31,7 +32,9 @@ void Ledger::OnCompleted(uint64_t id, const absl::StatusOr<MsgBuf>& reply, Insta
   Entry& entry = entries_[id];
   Require(!std::exchange(entry.completed, true), "a call completed twice", id);
   Require(!entry.starting, "a callback ran inside Call", id);
-  Require(now <= entry.due, "a call outlasted its deadline", id);
+  // A session looks for expired calls less often when it has many: 100 ns for each.
+  const Duration between_scans = std::chrono::milliseconds(most_pending_ / 10'000);
+  Require(now - between_scans <= entry.due, "a call outlasted its deadline", id);
   --pending_;
   result.history = (result.history * 31 + id) * 31 + now.time_since_epoch().count() +
                    static_cast<int>(reply.status().code());

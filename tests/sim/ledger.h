@@ -65,6 +65,7 @@ class Ledger {
 
   std::deque<Entry> entries_;
   uint64_t pending_ = 0;
+  uint64_t most_pending_ = 0;
 };
 
 }  // namespace flit::testing

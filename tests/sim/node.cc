@@ -12,9 +12,9 @@ using namespace std::chrono_literals;
 constexpr MethodId kMethod = 1;
 constexpr Duration kDeadlineSlack = 1ms;
 
-// Some calls have this both ways.
+// Some calls have this both ways; in a flood, fewer.
 Metadata MetadataOf(uint64_t id) {
-  if (id % 7 != 0) return {};
+  if (id % (id < 2000 ? 7 : 1001) != 0) return {};
   return {{"id", std::to_string(id)}, {"pad", std::string(id % 49 == 0 ? 9000 : id % 50, 'm')}};
 }
 
@@ -96,6 +96,7 @@ Ledger::Entry Node::RandomCall(bool nested) {
 void Node::StartRandomCall() {
   if (stopping_ || stage_.calls_left == 0) return;
   --stage_.calls_left;
+  if (stage_.plain_share != 0 && dice_.Chance(stage_.plain_share)) return StartPlainCall();
   Ledger::Entry entry = RandomCall(/*nested=*/false);
   const bool cancel = dice_.Chance(entry.behaviour == Behaviour::kBulk ? 0.2 : 0.05);
   const bool hurried = dice_.Chance(0.1) || entry.behaviour == Behaviour::kSilent;
@@ -117,6 +118,23 @@ void Node::StartRandomCall() {
       if (peer < sessions_.size()) sessions_[peer].Cancel(id);
     });
   }
+}
+
+void Node::StartPlainCall() {
+  const uint64_t roll = dice_.Below(1 << 30);
+  const Ledger::Entry entry = {.payload_size = static_cast<uint32_t>(roll % 32),
+                               .reply_size = static_cast<uint32_t>(roll / 32 % 32),
+                               .must_succeed = stage_.mild};
+  const uint64_t id = ledger_.Add(entry);
+  MsgBuf request = endpoint_->Allocate(sizeof(id) + entry.payload_size);
+  std::memcpy(request.data(), &id, sizeof(id));
+  FillPattern(std::span(request).subspan(sizeof(id)), id);
+  sessions_[roll / 1024 % sessions_.size()].Call(
+      kMethod, std::move(request), {.timeout = kForever, .metadata = MetadataOf(id)},
+      [this, id](const absl::StatusOr<MsgBuf>& reply) {
+        ledger_.OnCompleted(id, reply, stage_.network.Now());
+        if (reply.ok() && id % 16 != 0) StartRandomCall();
+      });
 }
 
 CallId Node::Start(size_t peer, Ledger::Entry entry, CallOptions options,

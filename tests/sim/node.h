@@ -27,6 +27,7 @@ struct Stage {
   bool mild = false;
   uint32_t largest_message = 0;
   uint64_t calls_left = 0;
+  double plain_share = 0;  // Of the calls, those that are small and have no feature or quirk.
   int64_t wrapped_buffers = 0;  // Not yet released.
   int64_t intercepted = 0;      // Calls and streams whose end an interceptor awaits.
 };
@@ -61,6 +62,7 @@ class Node {
   CallId Start(size_t peer, Ledger::Entry entry, CallOptions options,
                Function<void(const absl::Status&)> then);
   void StartRandomCall();
+  void StartPlainCall();
   MsgBuf Buffer(size_t size);
   void Serve(Request request);
   void Reply(Request request);

@@ -29,6 +29,10 @@ class Scenario {
     stage_.largest_message = is_short_ ? dice_.OneOf({20'000, 20'000, 100'000})
                                        : dice_.OneOf({20'000, 100'000, 100'000, 400'000});
     stage_.calls_left = is_short_ ? 8 : 1000;
+    if (story == Story::kFlood) {
+      stage_.calls_left = 200'000;
+      stage_.plain_share = 0.995;
+    }
     rdma_ = dice_.Chance(0.5);
     least_rails_ = dice_.OneOf({1, 1, 2});
     most_rails_ = dice_.OneOf({least_rails_, least_rails_, size_t{3}});
@@ -45,8 +49,8 @@ class Scenario {
       if (!stage_.mild && dice_.Chance(0.25)) Disrupt();
       if (least_rails_ > 1 && dice_.Chance(is_short_ ? 0.1 : 0.2)) CutOneRail();
       if (keys_ && dice_.Chance(is_short_ ? 0.3 : 0.02)) RotateKeys();
-      AnyNode().StartCalls(is_short_ ? 1 : dice_.Scale(60));
-      if (is_short_ || dice_.Chance(0.5)) AnyNode().OpenStream();
+      AnyNode().StartCalls(BurstSize());
+      if (is_short_ || dice_.Chance(stage_.plain_share == 0 ? 0.5 : 0.02)) AnyNode().OpenStream();
       network_.RunFor(dice_.Time(dice_.Chance(0.97) ? Duration(3ms) : Duration(3s)));
       for (Node& node : nodes_) node.CheckBounds();
     }
@@ -72,6 +76,12 @@ class Scenario {
   static sim::Network MakeNetwork(uint64_t seed) {
     const size_t buffer = Dice(~seed).OneOf({100'000, 1'000'000, 12'000'000});
     return sim::Network::Create({.seed = seed, .switch_buffer_bytes = buffer}).value();
+  }
+
+  // A flood mostly lets its backlog drain, or most of its calls would only be refused.
+  uint64_t BurstSize() {
+    if (stage_.plain_share == 0) return is_short_ ? 1 : dice_.Scale(60);
+    return ledger_.pending() < 1000 || dice_.Chance(0.1) ? dice_.Scale(3000) : 0;
   }
 
   Node& AnyNode() { return nodes_[dice_.Below(nodes_.size())]; }

@@ -61,6 +61,15 @@ TEST(Scenario, StreamsKeepTheirGuaranteesUnderRandomFaults) {
   EXPECT_GT(total.stream_messages, total.streams * 10);
 }
 
+TEST(Scenario, GuaranteesHoldInFloodsOfSmallCalls) {
+  for (uint64_t seed = 1; seed <= (kSanitized ? 1 : 8); ++seed) {
+    const ScenarioResult result = RunScenario(seed, Story::kFlood);
+    ASSERT_EQ(result.violation, "") << "replay it with: tools/soak flood " << seed << " 1";
+    EXPECT_GT(result.succeeded, 0);
+    EXPECT_GT(result.retransmits, 0);
+  }
+}
+
 // One forged Reset comes on a rail that is cut, just after its session has opened.
 TEST(Scenario, AForgedResetDoesNotMakeARailSeemToBeAnotherEndpoints) {
   EXPECT_EQ(RunScenario(571'464, Story::kShort).violation, "");

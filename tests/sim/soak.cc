@@ -1,7 +1,8 @@
-// Runs many scenarios, or replays one: soak long|short FIRST_SEED COUNT.
+// Runs many scenarios, or replays one: soak long|short|flood FIRST_SEED COUNT.
 #include <cinttypes>
 #include <csignal>
 #include <cstdio>
+#include <map>
 #include <string_view>
 
 #include "absl/strings/numbers.h"
@@ -23,10 +24,12 @@ void OnCrash(int signal) {
 int main(int argc, char** argv) {
   uint64_t first = 0;
   uint64_t count = 0;
-  const std::string_view length = argc == 4 ? argv[1] : "";
-  if ((length != "long" && length != "short") || !absl::SimpleAtoi(argv[2], &first) ||
+  using flit::testing::Story;
+  const std::map<std::string_view, Story> stories = {{"long", Story::kLong}, {"short", Story::kShort}, {"flood", Story::kFlood}};
+  const auto story = stories.find(argc == 4 ? argv[1] : "");
+  if (story == stories.end() || !absl::SimpleAtoi(argv[2], &first) ||
       !absl::SimpleAtoi(argv[3], &count)) {
-    std::fprintf(stderr, "usage: soak long|short FIRST_SEED COUNT\n");
+    std::fprintf(stderr, "usage: soak long|short|flood FIRST_SEED COUNT\n");
     return 2;
   }
   std::signal(SIGABRT, OnCrash);
@@ -35,8 +38,7 @@ int main(int argc, char** argv) {
   uint64_t failures = 0;
   for (current_seed = first; current_seed - first < count && failures < 10; ++current_seed) {
     const flit::testing::ScenarioResult result =
-        flit::testing::RunScenario(current_seed, length == "long" ? flit::testing::Story::kLong
-                                                                  : flit::testing::Story::kShort);
+        flit::testing::RunScenario(current_seed, story->second);
     total.calls += result.calls;
     total.succeeded += result.succeeded;
     total.did_not_run += result.did_not_run;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 
+#include "flit/tests/effort.h"
 #include "gtest/gtest.h"
 
 namespace flit::bench {
@@ -33,9 +34,12 @@ TEST(Incast, CreditsKeepTheLinkFullTheQueueShortAndTheSharesEqual) {
   }
 }
 
+constexpr uint64_t kCrowd = kSanitized ? 100 : 1000;
+
 TEST(Incast, AThousandSendersOverflowTheSwitchOnlyWithoutCongestionControl) {
   for (const bool replies : {false, true}) {
-    const IncastResult result = Simulate({.senders = 1000, .replies = replies, .duration = 150ms});
+    const IncastResult result =
+        Simulate({.senders = kCrowd, .replies = replies, .duration = 150ms});
     EXPECT_GE(result.link_utilization, 0.95);
     EXPECT_LE(result.rtts.Percentile(0.99), 250us);
     EXPECT_EQ(result.drops, 0);
@@ -46,7 +50,7 @@ TEST(Incast, AThousandSendersOverflowTheSwitchOnlyWithoutCongestionControl) {
 TEST(Incast, CallsSmallerThanASessionsCreditAreBoundedToo) {
   for (const bool replies : {false, true}) {
     const IncastResult result =
-        Simulate({.senders = 1000, .replies = replies, .call_bytes = 64 << 10, .duration = 60ms});
+        Simulate({.senders = kCrowd, .replies = replies, .call_bytes = 64 << 10, .duration = 60ms});
     EXPECT_GE(result.link_utilization, 0.85) << replies;
     EXPECT_EQ(result.drops, 0) << replies;
   }
