@@ -93,6 +93,43 @@ TEST_F(Operating, ARemovalThatWouldLeaveNoQuorumIsRefusedAndThatOfADeadNodeIsNot
   EXPECT_EQ(cluster_.roster.voters(), 2);
 }
 
+TEST_F(Operating, ARemovalJustAfterADeathWaitsForAQuorum) {
+  Begin();
+  const NodeId leader = cluster_.leader();
+  cluster_.Kill((leader + 1) % 3);
+  ASSERT_EQ(Remove((leader + 2) % 3), absl::OkStatus());
+  cluster_.RunFor(seconds(2));
+  EXPECT_EQ(Put("k", "new"), absl::OkStatus());
+  cluster_.StartAll();
+  AwaitAll();
+  EXPECT_EQ(cluster_.roster.voters(), 2);
+}
+
+TEST_F(Operating, AFounderThatHasLostItsFlagsTooIsCalledOnceItIsAdded) {
+  Begin();
+  const NodeId id = Follower();
+  cluster_.Wipe(id);
+  cluster_.members[id].is_founder = false;
+  cluster_.StartAll();
+  ASSERT_EQ(Add(id), absl::OkStatus());
+  AwaitAll();
+  EXPECT_EQ(cluster_.members[id].replica->status().id, id);
+}
+
+TEST_F(Operating, AWatchOfQuietKeysMovesToNodesThatJoinedBySnapshot) {
+  cluster_.options.kept_bytes = 1000;
+  Begin();
+  Watch(*client_, "quiet");
+  PutMany(100, 1, 100);
+  for (NodeId id = 0; id < 3; ++id) {
+    Grow();
+    ASSERT_EQ(Remove(id), absl::OkStatus());
+    AwaitAll();
+  }
+  ASSERT_EQ(Put("quiet", ""), absl::OkStatus());
+  EXPECT_TRUE(cluster_.RunUntil([&] { return changes_ == 1; }, seconds(5))) << *end_;
+}
+
 TEST_F(Operating, NodesThatNeverComeCostNoQuorumAndCountTowardsTheLimit) {
   Begin();
   for (NodeId count = 3; count < raft::kMostNodes; ++count)
@@ -185,6 +222,50 @@ TEST_F(Operating, AScanShowsOneMomentAndStartsOverIfItsNodeDies) {
     EXPECT_EQ(starts, kills ? 2 : 1);
     EXPECT_EQ(bytes, 1 + 2000 * (kills ? 900 : 1000));
   }
+}
+
+// A cluster has grown from node 0 to three nodes, and node 0 comes back with what it had at first.
+class Grown : public Operating {
+ protected:
+  void SetUp() override {
+    cluster_.options.peers.resize(1);
+    cluster_.members[1].is_founder = cluster_.members[2].is_founder = false;
+    Begin();
+    const std::string old_log = File(0, "log");
+    for (const NodeId host : {1, 2}) ASSERT_EQ(Add(host), absl::OkStatus());
+    ASSERT_EQ(Put("k", "new"), absl::OkStatus());
+    AwaitAll();
+    cluster_.Kill(0);
+    ASSERT_EQ(Get("k"), "new");
+    cluster_.members[0].files.files.at("log")->durable = File(0, "log") = old_log;
+  }
+};
+
+TEST_F(Grown, ACopyCatchesUpInsteadOfLeading) {
+  ++cluster_.members[0].files.fingerprint;
+  cluster_.StartAll();
+  AwaitAll();
+  EXPECT_EQ(cluster_.members[0].replica->node().roster().voters(), 3);
+}
+
+TEST_F(Grown, SoDoesAnEmptyNodeThatStillHasBootstrap) {
+  cluster_.Wipe(0);
+  cluster_.options.bootstrap = true;
+  cluster_.StartAll();
+  AwaitAll();
+  EXPECT_EQ(cluster_.members[0].replica->status().cluster,
+            cluster_.members[1].replica->status().cluster);
+}
+
+TEST_F(Grown, OneThatHasGoneOnAloneStopsWhenTheLeaderReachesIt) {
+  absl::Status failure;
+  cluster_.options.on_failure = [&](const absl::Status& status) { failure = status; };
+  cluster_.StartAll();
+  ASSERT_TRUE(cluster_.RunUntil([&] { return !failure.ok(); }, seconds(5)));
+  EXPECT_THAT(failure, Is(absl::StatusCode::kDataLoss, "empty directory"));
+  cluster_.violation.clear();  // It has committed an entry of its own.
+  cluster_.Kill(0);
+  EXPECT_EQ(Get("k"), "new");
 }
 
 }  // namespace

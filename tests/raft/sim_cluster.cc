@@ -125,6 +125,8 @@ bool SimCluster::RunUntil(const std::function<bool()>& condition, Duration limit
   return network.RunUntil(
       [&] {
         CheckLeaders();
+        if (std::exchange(checked_commits_, committed.size()) < committed.size())
+          CheckWhoCouldBeElected();
         return condition();
       },
       limit);
@@ -153,6 +155,28 @@ void SimCluster::CheckLeaders() {
       if (old.by_term >= node.term() || node.log().Has({old.entry.term, index})) continue;
       violation = absl::StrCat("unsafe: the leader of term ", node.term(),
                                " lacks committed entry ", index);
+    }
+  }
+}
+
+// This finds a wrong commit at once, whether or not the faults that follow happen to undo it.
+void SimCluster::CheckWhoCouldBeElected() {
+  const raft::Position latest = {committed.back().entry.term, committed.size()};
+  std::vector<const raft::Node*> voters;
+  for (const Member& member : members) {
+    if (member.replica != nullptr && member.replica->node().standing() == raft::Standing::kVoter)
+      voters.push_back(&member.replica->node());
+  }
+  for (const raft::Node* const node : voters) {
+    const raft::Log& log = node->log();
+    if (log.base().index >= latest.index || log.Has(latest) || !node->roster().Votes(node->id()))
+      continue;
+    const auto would_vote = [&](const raft::Node* other) {
+      return node->roster().Votes(other->id()) && other->log().last() <= log.last();
+    };
+    if (std::ranges::count_if(voters, would_vote) >= node->roster().quorum()) {
+      violation = absl::StrCat("unsafe: node ", node->id(),
+                               " could be elected without committed entry ", latest.index);
     }
   }
 }

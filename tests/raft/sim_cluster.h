@@ -54,7 +54,8 @@ class SimCluster {
   // For a new cluster on the same hosts, which may commit other entries.
   void ForgetHistory();
 
-  // Checks after every event that no term has two leaders and that each has all that is committed.
+  // Checks after every event that no term has two leaders and that no node which lacks a committed
+  // entry leads, or could be elected.
   bool RunUntil(const std::function<bool()>& condition, Duration limit);
   void RunFor(Duration duration) {
     RunUntil([] { return false; }, duration);
@@ -80,6 +81,9 @@ class SimCluster {
  private:
   void OnApply(raft::NodeId id, raft::Index index, const raft::Entry& entry);
   void CheckLeaders();
+  void CheckWhoCouldBeElected();
+
+  size_t checked_commits_ = 0;
 };
 
 }  // namespace flit::testing

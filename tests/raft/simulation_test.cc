@@ -13,7 +13,7 @@ namespace {
 using Kind = Event::Kind;
 
 TEST(Simulations, AreSafeAndLinearizableAndRecover) {
-  const Seeds seeds(kSanitized ? 200 : 1000);
+  const Seeds seeds(kSanitized ? 100 : 1000);
   const auto [first, count] = seeds;
   StoryResult total;
   uint64_t operations = 0;

@@ -44,7 +44,9 @@ class Members {
         endpoint_, [&](auto done) { client_.AddMember(address, std::move(done)); });
     if (!id.ok()) return id.status();
     if (absl::Status status = newcomer.ok() ? AwaitVote(*id) : Look(); !status.ok()) return status;
-    if (leader_.roster.Votes(*id)) return Say(*id, address, "voting", "votes");
+    if (leader_.roster.Votes(*id))
+      return Say(*id, address, "voting",
+                 newcomer.ok() ? "votes" : "is a member already, but is not up");
     return Say(
         *id, address, "joining",
         "is not up; it votes once it has been started on an empty directory, with `flit-raft "
@@ -160,11 +162,12 @@ class Members {
   absl::Status AwaitVote(NodeId id) {
     std::pair<Index, uint64_t> progress;
     for (Instant moved = endpoint_.Now(); endpoint_.Now() - moved < flags_.timeout; Pause()) {
-      if (absl::Status status = Look(); !status.ok() || leader_.roster.Votes(id)) return status;
+      if (absl::Status status = Look(); !status.ok()) return status;
       if (leader_.roster.HasRemoved(id))
         return absl::AbortedError(absl::StrCat("node ", id, " was removed meanwhile"));
       const absl::StatusOr<NodeStatus> node = AskNode(flags_.node);
       if (!node.ok()) continue;
+      if (leader_.roster.Votes(id) && !node->catching_up) return absl::OkStatus();
       const std::pair now(node->last_index, node->pieces_received);
       if (std::exchange(progress, now) != now) moved = endpoint_.Now();
     }

@@ -27,7 +27,8 @@ struct NodeFlags {
         [this](std::string_view text) { return apps::ParseServers(text, replica.peers); });
     command.Text("--dir", "DIRECTORY", directory, "This node's data; made if it is missing");
     command.Text("--cluster", "NAME", replica.cluster,
-                 "The same on every node; with one, --peers may later give other addresses");
+                 "The same on every node; with one, --peers may give other addresses until the "
+                 "members change");
   }
 
   absl::Status CheckNode() const {

@@ -99,7 +99,7 @@ class NodeServer {
                  .metrics = [this] { return FormatMetrics(*replica_); },
                  .before_shutdown = [this](const Server& server) { Retire(server); }});
     events_.Release();
-    status.Update(NameDirectory(disk_failure_));
+    status.Update(NameDirectory(failure_));
     if (replica_ != nullptr) status.Update(NameDirectory(replica_->Close()));
     if (status.ok() && flags_.json) ReportOf(replica_->status()).Print(/*json=*/true);
     return status;
@@ -115,7 +115,7 @@ class NodeServer {
     FitMemory(flags_, options, server.endpoint.limits);
     options.on_event = [this](const std::string& line) { events_.Add(line); };
     options.on_failure = [this](const absl::Status& status) {
-      disk_failure_ = apps::WithContext("the disk has failed", status);
+      failure_ = status;
       apps::RequestStop();
     };
     auto directory =
@@ -166,7 +166,7 @@ class NodeServer {
 
   const ServeFlags& flags_;
   Events events_;
-  absl::Status disk_failure_;  // Read once the dispatch thread has ended.
+  absl::Status failure_;  // Read once the dispatch thread has ended.
   bool durable_ = false;
   std::shared_ptr<Replica> replica_;
 };

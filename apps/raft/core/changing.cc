@@ -68,8 +68,9 @@ bool Node::HasCaughtUp(Follower& joiner) {
 }
 
 void Node::AdvanceRoster() {
+  // One that died just before the removal was asked for still seems up, but has not stored that.
   const auto is_voter_and_up = [this](const Follower& follower) {
-    return follower.votes && follower.has_answered && IsUp(follower);
+    return follower.votes && follower.match >= roster().version && IsUp(follower);
   };
   const NodeId up = 1 + std::ranges::count_if(followers_, is_voter_and_up);
   for (Follower& follower : followers_) {

@@ -97,6 +97,11 @@ class Node {
   VoteReply OnVoteRequest(const VoteRequest& request);
   void OnVoteReply(NodeId voter, const VoteRequest& request, const VoteReply& reply);
 
+  // The only voter must store any change of that, so no other node can lead in its term or a later
+  // one. If one does, this node runs on old files, and may have committed other entries.
+  bool HasDivergedFrom(Term leaders) const {
+    return leaders >= term() && standing_ == Standing::kVoter && roster().IsOnlyVoter(id());
+  }
   // Call before OnAppend. False: the request must go unanswered, as if this node were down.
   bool MayAnswer(const AppendRequest& request);
   // `leader` has committed up to `goal`, which includes an entry made during this incarnation.

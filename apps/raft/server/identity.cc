@@ -42,6 +42,15 @@ Identity IdentityIn(const ReplicaOptions& options) {
 
 absl::StatusOr<Identity> ResolveIdentity(const ReplicaOptions& options, Recovered& recovered) {
   const Identity asked = IdentityIn(options);
+  const Member* const self =
+      recovered.owner ? recovered.log.roster().Find(recovered.owner->id) : nullptr;
+  if (self != nullptr && !options.peers.empty() &&
+      std::ranges::count(options.peers, self->address) == 0) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("it is that of the node at ", self->address,
+                     ", which --peers can no longer change; to move a node, add another and remove "
+                     "it, or restore a backup"));
+  }
   if (recovered.owner.value_or(asked) == asked) {
     recovered.log.SetFirstRoster(Roster::Of(options.peers));
     return asked;

@@ -11,18 +11,27 @@ namespace {
 
 constexpr size_t kLongestAddress = 300;
 
+bool IsReachable(const std::string& address) {
+  const absl::StatusOr<internal::HostPort> parsed = internal::ParsePeerAddress(address);
+  return address.size() <= kLongestAddress && parsed.ok() && parsed->host != "0.0.0.0" &&
+         parsed->host != "::";
+}
+
 absl::StatusOr<Roster> WithAddition(const Roster& roster, std::string_view address) {
-  if (const Member* member = roster.At(address)) return roster.Seating(member->id, Seat::kVoting);
-  if (roster.members.size() == kMostNodes) {
+  const Member* const known = roster.At(address);
+  if (known == nullptr && roster.members.size() == kMostNodes) {
     return absl::InvalidArgumentError(
         absl::StrCat("a cluster has at most ", kMostNodes, " nodes; remove one first"));
   }
-  Roster next = roster.Adding(std::string(address));
+  Roster next = known != nullptr ? roster.Seating(known->id, Seat::kVoting)
+                                 : roster.Adding(std::string(address));
   for (const Member& member : next.members) {
-    if (member.address.size() <= kLongestAddress && internal::ParsePeerAddress(member.address).ok())
-      continue;
-    return absl::InvalidArgumentError(absl::StrCat("the other nodes cannot reach '", member.address,
-                                                   "'; it needs a host, and a port other than 0"));
+    if (IsReachable(member.address)) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the other nodes cannot reach '", member.address,
+        "'; it needs one host, and a port other than 0",
+        roster.Find(member.id) == nullptr ? ""
+                                          : "; restore a backup with such an address in --peers"));
   }
   return next;
 }
@@ -45,7 +54,9 @@ absl::StatusOr<Roster> WithRemoval(const Node& leader, NodeId id) {
 absl::StatusOr<std::optional<NodeId>> ChangeMember(Node& leader, const MemberChange& change) {
   const Roster& roster = leader.roster();
   const Member* const member = change.adds ? roster.At(change.address) : roster.Find(change.id);
-  if (member != nullptr && (member->seat == Seat::kLeaving) != change.adds) return member->id;
+  // A founder that has lost even its flags is called by name only once the log has a roster.
+  if (member != nullptr && roster.version != 0 && (member->seat == Seat::kLeaving) != change.adds)
+    return member->id;
   if (!change.adds && roster.HasRemoved(change.id)) return change.id;
   absl::StatusOr<Roster> next =
       change.adds ? WithAddition(roster, change.address) : WithRemoval(leader, change.id);

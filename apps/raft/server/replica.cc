@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/raft/server/identity.h"
+#include "flit/apps/support/errors.h"
 #include "flit/base/die.h"
 #include "flit/base/environment.h"
 
@@ -86,8 +87,8 @@ absl::StatusOr<std::shared_ptr<Replica>> Replica::Open(ReplicaOptions options,
   if (recovered->copied) options.on_event("the log is a copy, so it may be out of date");
   if (options.bootstrap && recovered->log.last_index() > 0) {
     options.on_event(
-        "the cluster exists, so remove --bootstrap: it would start an empty one if every "
-        "directory went missing");
+        "the cluster exists, so remove --bootstrap: it would start an empty one if the "
+        "directories of all in --peers went missing");
   }
 
   std::shared_ptr<Replica> replica(new Replica(std::move(options), *identity, *recovered));
@@ -105,7 +106,7 @@ Replica::Replica(ReplicaOptions options, Identity identity, Recovered& recovered
       machine_(options_.batch_bytes),
       desk_(node_, machine_, options_),
       listings_(machine_, options_.batch_bytes),
-      watches_(node_, machine_, options_, [this] { StepSoon(); }),
+      watches_(node_, machine_, options_.kept_bytes, [this] { StepSoon(); }),
       cluster_(recovered.membership.cluster),
       was_introduced_(recovered.membership.was_introduced),
       stored_as_voter_(recovered.membership.standing == Standing::kVoter),
@@ -119,8 +120,9 @@ void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
       return new_background ? new_background() : apps::NewBackgroundThread(endpoint.mailbox());
     };
     std::unique_ptr<apps::Background> log_thread = background();
-    storage_->Attach(std::move(log_thread), background(),
-                     [this](const absl::Status& status) { Fail(status); });
+    storage_->Attach(std::move(log_thread), background(), [this](const absl::Status& status) {
+      Fail(apps::WithContext("the disk has failed", status));
+    });
   }
   for (auto methods : {&Replica::ClientMethods, &Replica::PeerMethods}) {
     if (const absl::Status status = endpoint.Register((this->*methods)()); !status.ok())
@@ -160,7 +162,8 @@ NodeStatus Replica::status() const {
   return {.id = identity_.id,
           .role = node_.role(),
           .term = node_.term(),
-          .leader = peers_ ? std::string(peers_->AddressOf(node_.leader())) : "",
+          .leader = is_removed() || !peers_ ? heard_leader_
+                                            : std::string(peers_->AddressOf(node_.leader())),
           .commit = node_.commit(),
           .applied = machine_.applied(),
           .first_index = node_.log().base().index + 1,
@@ -201,7 +204,7 @@ void Replica::Tick() {
     node_.Tick();
   }
   listings_.LimitMemory();
-  watches_.DropEnded();
+  watches_.Tick();
   WatchRoster();
   receiver_.ForgetBefore(node_.term());
   ReportMembership();
@@ -260,8 +263,7 @@ void Replica::ReportLeader() {
 }
 
 void Replica::Fail(const absl::Status& status) {
-  failure_ =
-      absl::UnavailableError(absl::StrCat("this node's disk has failed: ", status.message()));
+  failure_ = absl::UnavailableError(status.message());
   desk_.TurnAway();
   watches_.EndAll();
   if (options_.on_failure) options_.on_failure(status);

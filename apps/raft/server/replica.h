@@ -140,6 +140,7 @@ class Replica final : private Effects, public std::enable_shared_from_this<Repli
   Term seeking_admission_ = 0;        // The term of the leader that is being asked.
   std::string reported_membership_;
   Roster heard_roster_;  // Another node has said that it is committed.
+  std::string heard_leader_;
   uint64_t leaderless_ticks_ = 0;
   Index reported_roster_ = 0;
 

@@ -110,6 +110,12 @@ void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendRe
 }
 
 void Replica::OnAppend(Request request, const AppendRequest& append, Sender sender) {
+  if (node_.HasDivergedFrom(append.term)) [[unlikely]] {
+    Fail(absl::DataLossError(
+        "this node's data is from when it was alone, and its cluster has grown since; start it on "
+        "an empty directory"));
+    return std::move(request).Fail(failure_);
+  }
   if (!node_.MayAnswer(append)) {
     SeekAdmission(sender, append.term);
     return TurnAwayUntilAdmitted(std::move(request));

@@ -156,8 +156,9 @@ void Replica::WatchRoster() {
               [this](const absl::StatusOr<MsgBuf>& answer) {
                 apps::ByteReader reader(answer.ok() ? answer->text() : "");
                 NodeStatus status = ReadNodeStatus(reader);
-                if (reader.ok() && status.cluster == cluster_ &&
-                    status.roster.version > heard_roster_.version)
+                if (!reader.ok() || status.cluster != cluster_) return;
+                if (status.role == Role::kLeader) heard_leader_ = status.leader;
+                if (status.roster.version > heard_roster_.version)
                   heard_roster_ = std::move(status.roster);
               });
   }

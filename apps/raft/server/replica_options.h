@@ -49,7 +49,8 @@ struct ReplicaOptions {
   // Client sessions. The leader's value applies.
   size_t most_sessions = 16'384;
 
-  // The disk has failed, and the node has stopped taking part. On the endpoint's thread.
+  // The disk has failed, or its data cannot be used, and the node has stopped taking part. On the
+  // endpoint's thread.
   std::function<void(const absl::Status&)> on_failure = {};
   // A line for the operator: a new leader, a snapshot, a peer that refuses.
   std::function<void(const std::string&)> on_event = {};

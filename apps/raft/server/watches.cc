@@ -13,9 +13,10 @@ namespace {
 constexpr size_t kMostWatches = 1024;
 constexpr size_t kEntriesPerStep = 16'384;  // For all watches together.
 constexpr size_t kChangeBytesPerMessage = 64 << 10;
-// A watch of quiet keys hears where it is this often in the length of the log that nodes keep, so
-// that it can go on from there with another leader.
+// A watch of quiet keys is told how far it has got, so that it can go on from there with another
+// leader, whose log may start later. That happens this often, and at each change of members.
 constexpr size_t kReportsPerKeptLog = 32;
+constexpr uint64_t kTicksPerReport = 5;
 
 }  // namespace
 
@@ -58,15 +59,17 @@ std::string Watches::NextMessage(Watch& watch, std::string_view prefix) const {
       std::min(machine_.applied(), watch.reached + kEntriesPerStep / watches_.size());
   while (watch.reached < until && message.size() < kChangeBytesPerMessage) {
     const Entry& entry = node_.log()[++watch.reached];
-    watch.skipped_bytes += Log::BytesOf(entry);
+    watch.unreported_bytes += Log::BytesOf(entry);
+    watch.must_report |= entry.command.starts_with(kRosterVerb) ||
+                         watch.unreported_bytes > kept_bytes_ / kReportsPerKeptLog;
     if (!machine_.Changed(watch.reached)) continue;
     const std::optional<Command> command = ParseCommand(entry.command);
     if (command && command->key.starts_with(prefix))
       Write(writer,
             Change{watch.reached, command->verb == Verb::kDelete, command->key, command->value});
   }
-  if (message.empty() && watch.skipped_bytes <= options_.kept_bytes / kReportsPerKeptLog) return {};
-  watch.skipped_bytes = 0;
+  if (!std::exchange(watch.must_report, false) && message.empty()) return {};
+  watch.unreported_bytes = 0;
   writer.U64(watch.reached);
   return message;
 }
@@ -86,13 +89,17 @@ void Watches::Advance() {
   });
 }
 
-void Watches::DropEnded() {
-  WakeIf([](const Watch& watch) { return watch.stream.ended(); });
+void Watches::Tick() {
+  const bool reports = ++ticks_ % kTicksPerReport == 0;
+  WakeIf([reports](Watch& watch) {
+    watch.must_report |= reports && watch.unreported_bytes != 0;
+    return watch.must_report || watch.stream.ended();
+  });
 }
 
 void Watches::EndAll() {
-  for (const Watch& watch : watches_) watch.stream.Abort(absl::UnavailableError(""));
-  DropEnded();
+  for (const Watch& watch : watches_) watch.stream.Finish(absl::UnavailableError("it is stopping"));
+  WakeIf([](const Watch&) { return true; });
 }
 
 Index Watches::wanted_after() const {

@@ -201,17 +201,17 @@ absl::StatusOr<Recovered> Recover(Directory& directory) {
   if (recovered.vote.term == 0 && recovered.log.last_index() == 0)
     return Recovered{.torn_bytes = recovered.torn_bytes};
 
-  // A node that is alone has no peer to ask, and its mark has told a tear from damage.
   Standing& standing = recovered.membership.standing;
-  if (standing != Standing::kVoter || recovered.is_alone()) return recovered;
+  if (standing != Standing::kVoter) return recovered;
   // A copy lacks whatever the node voted for and acknowledged after it was made.
   if (recovered.fingerprint) {
     const absl::StatusOr<uint64_t> fingerprint = directory.Fingerprint(kLogName);
     if (!fingerprint.ok()) return fingerprint.status();
     recovered.copied = *fingerprint != *recovered.fingerprint;
   }
-  // At an open end, either a crash tore a write, or damage took writes that were acknowledged.
-  if (recovered.copied || has_open_end) standing = Standing::kUnsure;
+  // At an open end, either a crash tore a write, or damage took writes that were acknowledged. The
+  // mark of a node that is alone has told which.
+  if (recovered.copied || (has_open_end && !recovered.is_alone())) standing = Standing::kUnsure;
   return recovered;
 }
 

@@ -98,6 +98,9 @@ TEST_F(Backups, OverwriteNothingButAnEarlierBackupAndThatOnlyOnSuccess) {
   Succeeds(Restore(kOldBackup, "new"));
   const std::string log = ReadFile(PathOf("new/log"));
   Fails(Restore(kOldBackup, "new"), 1, "needs an empty directory");
+  Fails(StartProgram({kProgram, "serve", "--id=0", "--peers=" + ports_.addresses[1],
+                      "--dir=" + PathOf("new")}),
+        1, "--peers can no longer change");
   connect_ = ports_.addresses[0];
   Fails(Start({"backup", PathOf("new/log")}), 1, "is not a backup");
   EXPECT_TRUE(ReadFile(PathOf("new/log")) == log);

@@ -128,6 +128,8 @@ TEST_F(Members, MistakesAreRefusedWithTheirCause) {
   connect_ = spare(0);
   Fails(Member({"remove", "0"}), 1, "the last that votes");
   Fails(Member({"remove", "7"}), 1, "no member has the id or address '7'");
+  Fails(Member({"add", "0.0.0.0" + spare(1).substr(spare(1).find(':'))}), 1,
+        "cannot reach '0.0.0.0");
   Fails(Member({"add", "nowhere"}), 2, "nowhere");
   Fails(Member({"add", "localhost" + spare(0).substr(spare(0).find(':'))}), 1,
         "under another address");

@@ -21,6 +21,7 @@ flit_test(
     name = "planted_test",
     size = "medium",
     srcs = ["planted_test.cc"],
+    tags = ["unsanitized"],
     deps = [
         ":core",
         "//tests/raft:simulation",

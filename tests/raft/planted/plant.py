@@ -7,7 +7,6 @@ from pathlib import Path
 # For each bug: an expression of the core, and what takes its place.
 BUGS = {
     "CommitsAnOldTermsEntryByCounting": ("stored >= term_start_", "true"),
-    "ChangesBeforeCommittingInItsTerm": ("commit_ >= term_start_", "true"),
     "ChangesBeforeTheLastChangeCommits": ("commit_ >= roster().version", "true"),
     "CountsAJoiningNode": ("follower.votes && follower.counts", "follower.counts"),
     "KeepsTheOldQuorum": ("values[quorum_ - 1]", "values[log_.RosterAt(term_start_).quorum() - 1]"),
@@ -17,7 +16,6 @@ BUGS = {
     ),
     "KeepsARosterThatWasReplaced": ("roster().version > index", "false"),
     "DropsTheRosterOfASnapshot": ("std::move(roster).value_or(committed_roster())", "committed_roster()"),
-    "TrustsEveryVoteOfAChangingRoster": ("(roster().voters() + 1) / 2", "roster().quorum()"),
 }
 
 

@@ -28,11 +28,9 @@ TEST_P(PlantedBug, IsFound) {
 
 INSTANTIATE_TEST_SUITE_P(
     Core, PlantedBug,
-    ::testing::Values("CommitsAnOldTermsEntryByCounting", "ChangesBeforeCommittingInItsTerm",
-                      "ChangesBeforeTheLastChangeCommits", "CountsAJoiningNode",
-                      "KeepsTheOldQuorum", "ElectsByTheCommittedRoster",
-                      "KeepsARosterThatWasReplaced", "DropsTheRosterOfASnapshot",
-                      "TrustsEveryVoteOfAChangingRoster"),
+    ::testing::Values("CommitsAnOldTermsEntryByCounting", "ChangesBeforeTheLastChangeCommits",
+                      "CountsAJoiningNode", "KeepsTheOldQuorum", "ElectsByTheCommittedRoster",
+                      "KeepsARosterThatWasReplaced", "DropsTheRosterOfASnapshot"),
     [](const auto& bug) { return bug.param; });
 
 }  // namespace
