@@ -34,7 +34,7 @@ TEST(Incast, CreditsKeepTheLinkFullTheQueueShortAndTheSharesEqual) {
   }
 }
 
-constexpr uint64_t kCrowd = kSanitized ? 100 : 1000;
+constexpr uint64_t kCrowd = testing::kSanitized ? 100 : 1000;
 
 TEST(Incast, AThousandSendersOverflowTheSwitchOnlyWithoutCongestionControl) {
   for (const bool replies : {false, true}) {

@@ -129,9 +129,9 @@ TEST(PathMtu, FindsThatRunsVanishAndLooksAgainLater) {
   path.BeginSearch(1472);
   Settle(path, 1472, kStart);
   for (int i = 0; i < 8; ++i) path.OnLoss(kStart);
-  EXPECT_EQ(Settle(path, 1472, kStart, /*carries_runs=*/false), 1472);
+  EXPECT_EQ(Settle(path, 1472, kStart, /*carries_runs=*/false), 1424) << "for full runs";
   EXPECT_TRUE(path.drops_runs());
-  Settle(path, 1472, kStart + 30s);
+  EXPECT_EQ(Settle(path, 1472, kStart + 30s), 1472);
   EXPECT_FALSE(path.drops_runs());
 }
 

@@ -195,7 +195,7 @@ TEST_F(StrictCalls, TwoRailsShareALargeCallAndOutliveTheLossOfOne) {
 TEST_F(Strict, MtuIsRefusedOnlyIfTheDriverCannotSetIt) {
   const absl::Status status =
       RegisterDpdk({.port = "4", .address = "10.79.0.1/24", .mtu = 9000, .name = "jumbo"});
-  if (TheModel().has_set_mtu && TheModel().max_mtu > 9000) {
+  if (TheModel().has_set_mtu && TheModel().max_mtu > 9000 && !TheModel().is_bifurcated) {
     EXPECT_EQ(status, absl::OkStatus());
   } else {
     EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
