@@ -27,7 +27,7 @@ struct Stage {
   bool mild = false;
   uint32_t largest_message = 0;
   uint64_t calls_left = 0;
-  double plain_share = 0;  // Of the calls, those that are small and have no feature or quirk.
+  double plain_share = 0;       // Of the calls, those that are small and have no feature or quirk.
   int64_t wrapped_buffers = 0;  // Not yet released.
   int64_t intercepted = 0;      // Calls and streams whose end an interceptor awaits.
 };

@@ -25,7 +25,8 @@ struct ScenarioResult {
 };
 
 // A long story has about a thousand calls and some dozens of streams. A short one has a few streams
-// and calls between two endpoints. A flood has 200,000 calls in deep bursts, nearly all of them small.
+// and calls between two endpoints. A flood has 200,000 calls in deep bursts, nearly all of them
+// small.
 enum class Story : uint8_t { kLong, kShort, kFlood };
 
 // Runs random calls and streams among a few endpoints under random faults, and checks the

@@ -25,7 +25,8 @@ int main(int argc, char** argv) {
   uint64_t first = 0;
   uint64_t count = 0;
   using flit::testing::Story;
-  const std::map<std::string_view, Story> stories = {{"long", Story::kLong}, {"short", Story::kShort}, {"flood", Story::kFlood}};
+  const std::map<std::string_view, Story> stories = {
+      {"long", Story::kLong}, {"short", Story::kShort}, {"flood", Story::kFlood}};
   const auto story = stories.find(argc == 4 ? argv[1] : "");
   if (story == stories.end() || !absl::SimpleAtoi(argv[2], &first) ||
       !absl::SimpleAtoi(argv[3], &count)) {
