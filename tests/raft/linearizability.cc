@@ -26,6 +26,20 @@ std::optional<uint64_t> After(const Event& event, uint64_t value) {
   return std::nullopt;
 }
 
+// No event can tell apart the values that nobody reads or expects, so they all become one.
+std::vector<Event> MergeUnseenValues(std::vector<Event> history) {
+  constexpr uint64_t kUnseen = UINT64_MAX;
+  std::set<uint64_t> seen = {0};
+  for (const Event& event : history) {
+    if (event.kind == Event::Kind::kGet) seen.insert(event.value);
+    if (event.kind == Event::Kind::kSwap) seen.insert(event.expected);
+  }
+  for (Event& event : history) {
+    if (!seen.contains(event.value)) event.value = kUnseen;
+  }
+  return history;
+}
+
 // Tries every event that could come next, and never visits a state twice.
 class Search {
  public:
@@ -41,12 +55,17 @@ class Search {
     }
     if (first_end == Event::kUnknown) return true;
     if (!visited_.emplace(value, placed_).second) return false;
+    // Of events with no outcome that always do the same, it is enough to try the earliest.
+    std::set<std::pair<std::optional<uint64_t>, uint64_t>> effects_tried;
     // Those with an outcome go first, since most of the others never took effect.
     for (const bool known : {true, false}) {
       for (size_t i = 0; i < history_.size() && history_[i].start <= first_end; ++i) {
         if (placed_[i] != 0 || known != (history_[i].end != Event::kUnknown)) continue;
         const std::optional<uint64_t> next = After(history_[i], value);
         if (!next || (!known && *next == value)) continue;
+        const std::optional<uint64_t> condition =
+            history_[i].kind == Event::Kind::kSwap ? std::optional(value) : std::nullopt;
+        if (!known && !effects_tried.emplace(condition, *next).second) continue;
         placed_[i] = 1;
         if (From(*next)) return true;
         placed_[i] = 0;
@@ -63,6 +82,8 @@ class Search {
 
 }  // namespace
 
-bool IsLinearizable(std::vector<Event> history) { return Search(std::move(history)).From(0); }
+bool IsLinearizable(std::vector<Event> history) {
+  return Search(MergeUnseenValues(std::move(history))).From(0);
+}
 
 }  // namespace flit::testing

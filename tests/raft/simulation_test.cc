@@ -112,6 +112,18 @@ TEST(Checker, RejectsAStaleReadPlantedInARealHistory) {
   EXPECT_GT(planted, 50);
 }
 
+// Trying each subset of these writes would never end.
+TEST(Checker, DecidesAHistoryWithManyWritesOfUnknownOutcome) {
+  std::vector<Event> history;
+  for (uint64_t i = 1; i <= 100; ++i)
+    history.push_back({.kind = i % 2 == 0 ? Kind::kPut : Kind::kDelete, .value = i, .start = i});
+  history.push_back({.value = 50, .start = 101, .end = 102});
+  history.push_back({.value = 0, .start = 103, .end = 104});
+  EXPECT_TRUE(IsLinearizable(history));
+  history.push_back({.value = 50, .start = 105, .end = 106});
+  EXPECT_FALSE(IsLinearizable(history));
+}
+
 TEST(Checker, AllowsEitherOrderOfOverlapsButOnlyOne) {
   const Event one = {.kind = Kind::kPut, .value = 1, .start = 1, .end = 2};
   const Event two = {.kind = Kind::kPut, .value = 2, .start = 3};
