@@ -324,7 +324,6 @@ TEST_F(Core, AJoiningNodeCountsForNothingUntilItHasCaughtUp) {
   ASSERT_TRUE(node(0).MayChangeRoster());
   node(0).ProposeRoster(node(0).roster().Adding("new"));
   Replicate(0, {3});
-  EXPECT_EQ(node(3).log().last_index(), 2);
   EXPECT_EQ(node(0).commit(), 1);
   EXPECT_FALSE(node(0).MayChangeRoster());
   EXPECT_FALSE(Elect(3, {1, 2}));
@@ -334,6 +333,26 @@ TEST_F(Core, AJoiningNodeCountsForNothingUntilItHasCaughtUp) {
   Replicate(0, {1, 3});
   Replicate(0, {1, 3});
   EXPECT_EQ(node(0).committed_roster().voters(), 4);
+}
+
+// Node 0 counts node 3 as a voter and needs its vote, but node 3 does not know that it may
+// campaign.
+TEST_F(Core, AJoiningNodeNeverBlocksTheOnlyCandidateThatCouldWin) {
+  Boot(3, /*spares=*/1);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  node(0).ProposeRoster(node(0).roster().Adding("new"));
+  Replicate(0, {1, 2});
+  node(0).Tick();
+  Talk(0, {3});
+  Replicate(0, {});
+  ASSERT_EQ(node(0).roster().voters(), 4);
+  ASSERT_EQ(node(3).roster().voters(), 3);
+  ASSERT_TRUE(Elect(1, {2}));
+  Replicate(1, {3});
+
+  Restart(0);
+  EXPECT_TRUE(Elect(0, {2, 3}));
 }
 
 TEST_F(Core, ARosterThatIsReplacedInTheLogIsUndone) {

@@ -81,7 +81,10 @@ bool Node::MaySucceed(const Follower& follower) const {
 
 void Node::Replicate(Follower& follower) {
   const NodeId peer = follower.id;
-  while (follower.next <= log_.last_index() && follower.MaySend()) {
+  // A joining node gets only what is committed. It cannot campaign, so with a later log than the
+  // voters' it could refuse the only one of them that might win.
+  const Index last = follower.votes ? log_.last_index() : commit_;
+  while (follower.next <= last && follower.MaySend()) {
     if (follower.next <= log_.base().index) {
       follower.Enter(Follower::State::kSnapshot);
       return effects_.SendSnapshot({peer, /*bytes=*/1, term(), follower.generation, round_});
@@ -89,8 +92,7 @@ void Node::Replicate(Follower& follower) {
     const Position previous = log_.PositionOf(follower.next - 1);
     size_t bytes = 0;
     batch_.clear();
-    for (Index index = follower.next; index <= log_.last_index() && bytes < options_.batch_bytes;
-         ++index) {
+    for (Index index = follower.next; index <= last && bytes < options_.batch_bytes; ++index) {
       batch_.push_back({log_[index].term, log_[index].command});
       bytes += Log::BytesOf(log_[index]);
     }

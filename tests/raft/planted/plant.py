@@ -8,7 +8,7 @@ from pathlib import Path
 BUGS = {
     "CommitsAnOldTermsEntryByCounting": ("stored >= term_start_", "true"),
     "ChangesBeforeTheLastChangeCommits": ("commit_ >= roster().version", "true"),
-    "CountsAJoiningNode": ("follower.votes && follower.counts", "follower.counts"),
+    "CountsAJoiningNode": ("follower->votes = member.votes()", "follower->votes = true"),
     "KeepsTheOldQuorum": ("values[quorum_ - 1]", "values[log_.RosterAt(term_start_).quorum() - 1]"),
     "ElectsByTheCommittedRoster": (
         "ballots_.Count(Standing::kVoter) >= roster().quorum()",
