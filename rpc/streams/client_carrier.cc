@@ -44,13 +44,15 @@ void ClientCarrier::KeepAlive(Instant now) {
   ping_alarm_.RingBy(now + ping_interval_);
 }
 
-void ClientCarrier::Receive(const wire::BatchHead& head, std::span<const std::byte> records,
-                            const SharedBuf& batch, int exchanges_if_more) {
+void ClientCarrier::TakeHead(const wire::BatchHead& head, int exchanges_if_more) {
   hub_.QueueCarrier(*this);
   if (head.push != 0) Say({.type = wire::RecordType::kGotPush, .size = head.push});
   if ((head.flags & wire::kMoreSmall) != 0) asked_for_[kSmall] = exchanges_if_more;
   if ((head.flags & wire::kMoreLarge) != 0) asked_for_[kLarge] = exchanges_if_more;
   server_has_forgotten_ |= (head.flags & wire::kNoSuchCarrier) != 0;
+}
+
+void ClientCarrier::TakeRecords(std::span<const std::byte> records, const SharedBuf& batch) {
   if (!Unpack(records, batch)) BreakAll(MalformedAnswer(), /*tell_peer=*/true);
 }
 
@@ -135,8 +137,8 @@ void ClientCarrier::OnAnswer(Exchanges::iterator exchange, absl::StatusOr<MsgBuf
   exchanges_.erase(exchange);
   const SharedBuf batch = std::move(*answer).Share();
   // Two for one, so that a server that has much to send soon has the whole lane.
-  Receive(wire::Load<wire::BatchHead>(batch.data()),
-          std::span(batch).subspan(sizeof(wire::BatchHead)), batch, /*exchanges_if_more=*/2);
+  TakeHead(wire::Load<wire::BatchHead>(batch.data()), /*exchanges_if_more=*/2);
+  TakeRecords(std::span(batch).subspan(sizeof(wire::BatchHead)), batch);
 }
 
 void ClientCarrier::OnFailure(Exchange& exchange, const absl::Status& error) {

@@ -22,9 +22,9 @@ class ClientCarrier final : public Carrier {
   // `forget` runs once, when the carrier has no more use or its connection is lost.
   ClientCarrier(Hub& hub, ClientSession& session, uint64_t id, Function<void()> forget);
 
-  // Takes a batch from the server, after its head.
-  void Receive(const wire::BatchHead& head, std::span<const std::byte> records,
-               const SharedBuf& batch, int exchanges_if_more);
+  // These take the two parts of a batch from the server, in either order.
+  void TakeHead(const wire::BatchHead& head, int exchanges_if_more);
+  void TakeRecords(std::span<const std::byte> records, const SharedBuf& batch);
   // Makes an exchange, from which the server learns which session has the carrier now.
   void Rebind();
   // Ends its streams without a word to the server.

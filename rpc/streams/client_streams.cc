@@ -97,7 +97,8 @@ class ClientStreams::Opening final : public Hub::Job {
     if (stream_->has_ended())
       return carrier.Say(wire::ResetOf(stream_->id(), stream_->status().code()));
     carrier.Add(stream_);
-    carrier.Receive(head, std::span(*reply).subspan(sizeof(head)), {}, /*exchanges_if_more=*/1);
+    carrier.TakeHead(head, /*exchanges_if_more=*/1);
+    carrier.TakeRecords(std::span(*reply).subspan(sizeof(head)), {});
     if (stream_->has_ended()) return;
     carrier.Say({.type = wire::RecordType::kAttach, .stream = stream_->id()});
     stream_->SetDeadline(deadline_);
@@ -178,15 +179,15 @@ void ClientStreams::OnPush(ClientSession& session, std::span<const std::byte> ba
   constexpr size_t kMostCarriersMadeByPushes = 16;
   const auto head = wire::Load<wire::BatchHead>(batch.data());
   StreamLock lock = hub_->Lock();
-  // A carrier that has been forgotten here is made again, to acknowledge the push.
-  if (!carriers_.contains({&session, head.carrier}) &&
-      CarriersOf(session).size() >= kMostCarriersMadeByPushes) {
-    return;
+  // The readers run first, since they are waiting and the acknowledgement is not urgent.
+  if (const auto found = carriers_.find({&session, head.carrier}); found != carriers_.end()) {
+    const std::shared_ptr<ClientCarrier> carrier = found->second;
+    hub_->RunStreamsAfter([&] { carrier->TakeRecords(batch.subspan(sizeof(head)), {}); }, lock);
+    return carrier->TakeHead(head, /*exchanges_if_more=*/1);
   }
-  ClientCarrier& carrier = CarrierFor(session, head.carrier);
-  hub_->RunStreamsAfter(
-      [&] { carrier.Receive(head, batch.subspan(sizeof(head)), {}, /*exchanges_if_more=*/1); },
-      lock);
+  // A carrier that has been forgotten here is made again, to acknowledge the push.
+  if (CarriersOf(session).size() < kMostCarriersMadeByPushes)
+    CarrierFor(session, head.carrier).TakeHead(head, /*exchanges_if_more=*/1);
 }
 
 void ClientStreams::OnRenewed(ClientSession& session) {

@@ -62,6 +62,8 @@ class Hub {
   void QueueStream(Job& stream) { Queue(streams_, stream); }
   void QueueCarrier(Job& carrier) { Queue(carriers_, carrier); }
   bool has_queued_streams() const { return !streams_.empty(); }
+  // Whether no stream or carrier is queued or running.
+  bool is_at_rest() const { return !is_scheduled_; }
   // Runs the streams that are queued now, for about one turn.
   void RunStreams(StreamLock& lock);
   // Runs `news` and then the streams, and only then posts a task for what is left.

@@ -40,6 +40,12 @@ void Outflow::AddLarge(const Message& message) {
   largest_message_ = std::max<uint32_t>(largest_message_, message.size());
 }
 
+std::optional<uint64_t> Outflow::Bypass(uint32_t bytes) {
+  const uint32_t cost = wire::kRecordCost + bytes;
+  if (!items_.empty() || forfeits_ || cost > credit()) return std::nullopt;
+  return std::exchange(sent_, sent_ + cost);
+}
+
 void Outflow::AddContext(RecordType type, std::string_view encoded, BufferPool& pool) {
   items_.push_back(
       {type, encoded.empty() ? MsgBuf() : pool.Copy(std::as_bytes(std::span(encoded)))});

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <list>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -34,6 +35,9 @@ class Outflow {
   bool AddSmall(std::span<const std::byte> front, std::span<const std::byte> back,
                 BufferPool& pool);
   void AddLarge(const Message& message);
+  // For a message that is sent without being queued: takes its credit, and gives its
+  // offset. Nullopt if anything is queued, or the credit is too little.
+  std::optional<uint64_t> Bypass(uint32_t bytes);
   // For kHeaders and kEnd.
   void AddContext(wire::RecordType type, std::string_view encoded, BufferPool& pool);
   void Clear();

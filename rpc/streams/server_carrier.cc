@@ -1,6 +1,7 @@
 #include "flit/rpc/streams/server_carrier.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace flit::internal {
@@ -12,6 +13,13 @@ constexpr Duration kLongestPushPatience = std::chrono::milliseconds(500);
 // A push is not paced, so it stays about as small as a reply that needs no pull.
 constexpr size_t kLargestPush = 2048;
 constexpr uint32_t kPushOverhead = sizeof(wire::ServerHeader) + sizeof(wire::FrameHeader);
+
+// Only such a device has polls that cost too much to spin on.
+bool NeedsSystemCall(const ServerLink& link) {
+  const TransportProperties& device = link.rail().properties;
+  return device.receives_per_spin == 1 && !device.virtual_time &&
+         !link.rail().IsNear(link.terms().route);
+}
 
 }  // namespace
 
@@ -88,19 +96,58 @@ void ServerCarrier::Run(StreamLock& /*lock*/) {
   }
   if (pushes_.empty()) reminder_due_ = kNever;
   while (session_ != nullptr && pushes_.size() < kMostPushes && has_unannounced()) {
-    const size_t room = session_->answers().lead().max_packet() - kPushOverhead;
-    BatchWriter batch(std::min({room, kLargestPush, max_message_}));
+    BatchWriter batch(largest_push());
     if ((announced_ & wire::kMoreSmall) == 0) PackSmall(batch);
-    latest_push_ = std::max(latest_push_ + 1, 1U);
-    const wire::BatchHead head = {.carrier = id_, .push = latest_push_, .flags = AnnounceMore()};
+    const wire::BatchHead head = {.carrier = id_, .push = NumberPush(), .flags = AnnounceMore()};
     SendPush(head, batch.records());
-    const Instant due = hub_.core().latest_poll() + kPushPatience;
-    pushes_.push_back({head, std::move(batch).TakeRecords(), due});
-    if (reminder_due_ != kNever) continue;
-    reminder_wait_ = kPushPatience;
-    alarm_.RingBy(reminder_due_ = due);
+    KeepUntilAcknowledged(head, std::move(batch).TakeRecords());
   }
   if (stream_count() == 0 && pushes_.empty() && !has_small()) Close(absl::OkStatus());
+}
+
+// The message leaves before any other work is done for it. Whatever is written next finds this
+// carrier queued, and so is batched.
+bool ServerCarrier::SendAtOnce(StreamEnd& stream, std::span<const std::byte> front,
+                               std::span<const std::byte> back) {
+  if (!hub_.OnEndpointThread() || session_ == nullptr || !pushes_.empty() || announced_ != 0)
+    return false;
+  ServerLink& link = session_->answers().lead();
+  const auto size = static_cast<uint32_t>(front.size() + back.size());
+  const size_t record_bytes = sizeof(wire::RecordHead) + size;
+  if (NeedsSystemCall(link) || sizeof(wire::BatchHead) + record_bytes > largest_push()) {
+    return false;
+  }
+  const std::optional<uint64_t> offset = stream.outflow().Bypass(size);
+  if (!offset) return false;
+
+  std::array<std::byte, kLargestPush> record;
+  std::byte* const payload = record.data() + sizeof(wire::RecordHead);
+  wire::Store(record.data(), wire::RecordHead{.type = wire::RecordType::kMessage,
+                                              .size = size,
+                                              .stream = stream.id(),
+                                              .offset = *offset});
+  CopyBytes(front, payload);
+  CopyBytes(back, payload + front.size());
+  const wire::BatchHead head = {.carrier = id_, .push = NumberPush()};
+  SendPush(head, std::span(record).first(record_bytes));
+  link.writer().Flush();
+
+  KeepUntilAcknowledged(head, {reinterpret_cast<const char*>(record.data()), record_bytes});
+  hub_.QueueCarrier(*this);
+  return true;
+}
+
+size_t ServerCarrier::largest_push() const {
+  const size_t room = session_->answers().lead().max_packet() - kPushOverhead;
+  return std::min({room, kLargestPush, max_message_});
+}
+
+void ServerCarrier::KeepUntilAcknowledged(const wire::BatchHead& head, std::string records) {
+  const Instant due = hub_.core().latest_poll() + kPushPatience;
+  pushes_.push_back({head, std::move(records), due});
+  if (reminder_due_ != kNever) return;
+  reminder_wait_ = kPushPatience;
+  alarm_.RingBy(reminder_due_ = due);
 }
 
 void ServerCarrier::SendPush(const wire::BatchHead& head, std::span<const std::byte> records) {

@@ -37,6 +37,8 @@ class ServerCarrier final : public Carrier {
   bool is_closed() const { return is_closed_; }
 
   void Run(StreamLock& lock) override;
+  bool SendAtOnce(StreamEnd& stream, std::span<const std::byte> front,
+                  std::span<const std::byte> back) override;
 
  private:
   struct Push {
@@ -49,6 +51,9 @@ class ServerCarrier final : public Carrier {
   // The flags that tell the client of what is left to send, and of `also`.
   uint32_t AnnounceMore(uint32_t also = 0);
   bool has_unannounced() const;
+  size_t largest_push() const;
+  uint32_t NumberPush() { return latest_push_ = std::max(latest_push_ + 1, 1U); }
+  void KeepUntilAcknowledged(const wire::BatchHead& head, std::string records);
   void SendPush(const wire::BatchHead& head, std::span<const std::byte> records);
   void OnAlarm(Instant now);
 

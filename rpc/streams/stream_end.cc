@@ -53,10 +53,17 @@ StreamEnd::Attempt StreamEnd::TryWrite(std::span<const std::byte> bytes, const M
   if (size > Outflow::kLargestCopied) {
     outflow_.AddLarge(*message);
     ReviewPath();
-  } else if (message != nullptr
-                 ? outflow_.AddSmall(message->prefix(), message->body(), hub_->pool())
-                 : outflow_.AddSmall({}, bytes, hub_->pool())) {
-    ReviewPath();
+  } else {
+    std::span<const std::byte> front;
+    if (message != nullptr) {
+      front = message->prefix();
+      bytes = message->body();
+    }
+    if (hub_->is_at_rest() && is_attached_ && path_ != nullptr &&
+        path_->SendAtOnce(*this, front, bytes)) {
+      return Attempt::kDone;
+    }
+    if (outflow_.AddSmall(front, bytes, hub_->pool())) ReviewPath();
   }
   RecountQueue();
   return Attempt::kDone;

@@ -26,6 +26,11 @@ class StreamEnd : public Hub::Job, public ListNode, private Timer {
     // Sends a record that has no place in a stream's sequence.
     virtual void Say(const wire::RecordHead& record) = 0;
     virtual void Remove(StreamEnd& stream) = 0;
+    // Sends a small message, given in two parts, without queueing it. False if it cannot now.
+    virtual bool SendAtOnce(StreamEnd& /*stream*/, std::span<const std::byte> /*front*/,
+                            std::span<const std::byte> /*back*/) {
+      return false;
+    }
 
     uint64_t queued_bytes = 0;  // What its streams have yet to send.
 

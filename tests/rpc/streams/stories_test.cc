@@ -81,6 +81,20 @@ TEST_F(Streams, IdleStreamsLastForDaysAndSendNothingOfTheirOwn) {
   EXPECT_EQ(server_->stats().server_streams, 0);
 }
 
+TEST_F(Streams, TheFirstMessageToAnIdleStreamLeavesAtOnceAndTheRestTogether) {
+  const ClientStream stream = OpenKept();
+  const Watched client(stream);
+  const uint64_t before = server_->stats().packets_sent;
+  for (const char* const text : {"", "two", "three"}) {
+    ASSERT_TRUE(kept_[0].TryWrite(text));
+    EXPECT_EQ(server_->stats().packets_sent, before + 1);
+  }
+  server_->Poll();
+  EXPECT_EQ(server_->stats().packets_sent, before + 2);
+  SIM_AWAIT(client.messages().size() == 3);
+  EXPECT_THAT(client.texts(), ElementsAre("", "two", "three"));
+}
+
 TEST_F(Streams, ALostPushIsMadeUpFor) {
   const ClientStream stream = OpenKept();
   const Watched client(stream);
