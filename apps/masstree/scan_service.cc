@@ -1,13 +1,12 @@
 #include "flit/apps/masstree/scan_service.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "flit/apps/masstree/wire.h"
+#include "flit/apps/support/methods.h"
 
 namespace flit::masstree {
 namespace {
@@ -71,20 +70,25 @@ Task<> StreamPages(const Tree& tree, ServerStream stream) {
 
 void ServeScans(Endpoint& endpoint, const Tree& tree, uint32_t workers) {
   const RunOn where = workers > 0 ? kOnWorker : kOnDispatchThread;
-  endpoint.Handle(kScan, where,
-                  [&tree](Request request) { AnswerWithPage(tree, std::move(request)); });
+  apps::ServeMethod(
+      endpoint,
+      {.id = kScan, .name = "masstree.Scan", .run_on = where, .handler = [&tree](Request request) {
+         AnswerWithPage(tree, std::move(request));
+       }});
   // A stream has a thread of its own, so there are few. A client that is refused asks for pages.
-  std::vector<MethodDefinition> methods(1);
-  methods[0] = {.id = kStreamScan, .run_on = where, .max_active = std::max(workers, 1U)};
+  MethodDefinition streaming = {.id = kStreamScan,
+                                .name = "masstree.StreamScan",
+                                .run_on = where,
+                                .max_active = std::max(workers, 1U)};
   if (workers > 0) {
-    methods[0].stream_handler = [&tree](const ServerStream& stream) {
+    streaming.stream_handler = [&tree](const ServerStream& stream) {
       StreamPagesBlocking(tree, stream);
     };
   } else {
-    methods[0].stream_handler = AsStreamHandler(
+    streaming.stream_handler = AsStreamHandler(
         [&tree](ServerStream stream) { return StreamPages(tree, std::move(stream)); });
   }
-  if (!endpoint.Register(std::move(methods)).ok()) std::abort();  // Its id is a constant.
+  apps::ServeMethod(endpoint, std::move(streaming));
 }
 
 }  // namespace flit::masstree

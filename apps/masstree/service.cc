@@ -10,6 +10,7 @@
 #include "flit/apps/masstree/scan_service.h"
 #include "flit/apps/support/bytes.h"
 #include "flit/apps/support/later.h"
+#include "flit/apps/support/methods.h"
 #include "flit/base/copy_bytes.h"
 
 namespace flit::masstree {
@@ -115,16 +116,21 @@ void KeepCollecting(Endpoint& endpoint, Tree& tree) {
 }  // namespace
 
 void Serve(Endpoint& endpoint, Tree& tree, const ServerShape& shape, MemoryLimit* limit) {
-  endpoint.Handle(kGet, [batch = std::make_shared<GetBatch>(endpoint, tree)](Request request) {
-    batch->Add(std::move(request));
-  });
-  endpoint.Handle(kPut, [&tree, limit](Request request) { Put(tree, limit, std::move(request)); });
-  endpoint.Handle(kDelete, [&tree](Request request) { Delete(tree, std::move(request)); });
-  ServeScans(endpoint, tree, shape.workers);
-  endpoint.Handle(kDescribe, [shape](Request request) {
+  const auto serve = [&](MethodId id, const char* name, Handler handler) {
+    apps::ServeMethod(endpoint, {.id = id, .name = name, .handler = std::move(handler)});
+  };
+  serve(kGet, "masstree.Get",
+        [batch = std::make_shared<GetBatch>(endpoint, tree)](Request request) {
+          batch->Add(std::move(request));
+        });
+  serve(kPut, "masstree.Put",
+        [&tree, limit](Request request) { Put(tree, limit, std::move(request)); });
+  serve(kDelete, "masstree.Delete", [&tree](Request request) { Delete(tree, std::move(request)); });
+  serve(kDescribe, "masstree.Describe", [shape](Request request) {
     MsgBuf reply = request.Copy(Encode(shape));
     std::move(request).Reply(std::move(reply));
   });
+  ServeScans(endpoint, tree, shape.workers);
   if (shape.shard == 0) KeepCollecting(endpoint, tree);
 }
 

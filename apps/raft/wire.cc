@@ -198,4 +198,17 @@ SnapshotPiece ReadSnapshotPiece(apps::ByteReader& reader) {
           reader.U32(), reader.Text(), ReadOptionalText(reader)};
 }
 
+void AskStatus(Session& session, Duration timeout,
+               Function<void(absl::StatusOr<NodeStatus>)> done) {
+  session.Call(kStatus, {}, {.timeout = timeout},
+               [done = std::move(done)](const absl::StatusOr<MsgBuf>& reply) mutable {
+                 if (absl::IsUnimplemented(reply.status()))
+                   return done(absl::UnimplementedError("it is not a flit-raft node"));
+                 if (!reply.ok()) return done(reply.status());
+                 apps::ByteReader reader(reply->text());
+                 NodeStatus status = ReadNodeStatus(reader);
+                 reader.ok() ? done(std::move(status)) : done(MalformedAnswer());
+               });
+}
+
 }  // namespace flit::raft

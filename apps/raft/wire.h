@@ -11,7 +11,7 @@
 #include "flit/apps/raft/core/roster.h"
 #include "flit/apps/raft/core/types.h"
 #include "flit/apps/support/bytes.h"
-#include "flit/rpc/call.h"
+#include "flit/rpc/session.h"
 
 namespace flit::raft {
 
@@ -141,5 +141,15 @@ AppendRequest ReadAppendRequest(apps::ByteReader& reader, NodeId from,
                                 std::vector<EntryView>& entries);
 AppendReply ReadAppendReply(apps::ByteReader& reader);
 SnapshotPiece ReadSnapshotPiece(apps::ByteReader& reader);
+
+inline absl::Status MalformedRequest() {
+  return absl::InvalidArgumentError("the request is malformed");
+}
+inline absl::Status MalformedAnswer() {
+  return absl::InternalError("the node's answer is malformed");
+}
+
+// Asks one node about itself.
+void AskStatus(Session& session, Duration timeout, Function<void(absl::StatusOr<NodeStatus>)> done);
 
 }  // namespace flit::raft

@@ -14,7 +14,8 @@ namespace flit::masstree {
 class ServedTree : public ::testing::Test {
  protected:
   ServedTree() {
-    testing::OpenOn(network_, network_.AddHost("server").value(), {.listen = "server:1"}, server_);
+    testing::OpenOn(network_, network_.AddHost("server").value(),
+                    {.listen = "server:1", .method_stats = true}, server_);
     testing::OpenOn(network_, network_.AddHost("client").value(), {}, endpoint_);
     Serve(*server_, tree_, {.workers = 0});
     client_.emplace(*endpoint_, "server:1");

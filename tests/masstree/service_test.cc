@@ -66,6 +66,13 @@ TEST_F(Service, TellsEmptyFromAbsent) {
   EXPECT_FALSE(Delete("").value());
 }
 
+TEST_F(Service, NamesItsMethodsForMetrics) {
+  std::vector<std::string> names;
+  for (const MethodStats& method : server_->stats().methods) names.push_back(method.name);
+  EXPECT_THAT(names, ::testing::IsSupersetOf({"masstree.Get", "masstree.StreamScan"}));
+  EXPECT_THAT(names, ::testing::Not(::testing::Contains("")));
+}
+
 TEST_F(Service, TakesTheLimitsAndRefusesMoreAtBothEnds) {
   const std::string key(kMaxKeyBytes, 'k'), value(kMaxValueBytes, 'v');
   ASSERT_TRUE(Put(key, value).ok());

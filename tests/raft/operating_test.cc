@@ -81,6 +81,23 @@ TEST_F(Operating, AnIdleClientFollowsTheClusterToOtherNodes) {
   EXPECT_EQ(put(), absl::OkStatus());
 }
 
+// A client of release 0.1 reads no roster, and follows only this hint.
+TEST_F(Operating, ARemovedNodeNamesTheLeaderOfTheDay) {
+  Begin();
+  const NodeId removed = Follower();
+  Grow();
+  ASSERT_EQ(Remove(removed), absl::OkStatus());
+  const auto names_the_leader = [&] {
+    return cluster_.leader() != raft::kNobody &&
+           cluster_.members[removed].replica->status().leader ==
+               cluster_.members[cluster_.leader()].address;
+  };
+  cluster_.RunFor(seconds(2));
+  EXPECT_TRUE(names_the_leader());
+  cluster_.Kill(cluster_.leader());
+  EXPECT_TRUE(cluster_.RunUntil(names_the_leader, seconds(5)));
+}
+
 TEST_F(Operating, ARemovalThatWouldLeaveNoQuorumIsRefusedAndThatOfADeadNodeIsNot) {
   Begin();
   const NodeId dead = Follower();

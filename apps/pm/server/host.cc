@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "flit/apps/support/later.h"
+#include "flit/apps/support/methods.h"
 
 namespace flit::pm::internal {
 namespace {
@@ -71,10 +72,15 @@ void Host::Serve(Endpoint& endpoint, const NewBackground& new_background) {
   }
   for (const auto& [name, store] : stores_) store->Attach(new_background(), new_background());
   const std::shared_ptr<Host> self = shared_from_this();
-  endpoint.Handle(kDescribe, [self](Request request) { self->OnDescribe(std::move(request)); });
-  endpoint.Handle(kOpen, [self](Request request) { return self->OnOpen(std::move(request)); });
-  endpoint.Handle(kExecute, [self](Request request) { self->OnExecute(std::move(request)); });
-  endpoint.Handle(kClose, [self](Request request) { self->OnClose(std::move(request)); });
+  const auto serve = [&](MethodId id, const char* name, Handler handler) {
+    apps::ServeMethod(endpoint, {.id = id, .name = name, .handler = std::move(handler)});
+  };
+  serve(kDescribe, "pm.Describe",
+        [self](Request request) { self->OnDescribe(std::move(request)); });
+  serve(kOpen, "pm.Open",
+        AsHandler([self](Request request) { return self->OnOpen(std::move(request)); }));
+  serve(kExecute, "pm.Execute", [self](Request request) { self->OnExecute(std::move(request)); });
+  serve(kClose, "pm.Close", [self](Request request) { self->OnClose(std::move(request)); });
 }
 
 absl::StatusOr<Store*> Host::Find(const std::string& region) const {

@@ -54,8 +54,7 @@ class BackupWriter {
                                           : apps::SystemError(name_);
   }
   absl::Status Add(std::string_view piece) {
-    if (!ForEachPair(piece, [this](auto&&...) { ++keys_; }))
-      return absl::InternalError("the leader's answer is malformed");
+    if (!ForEachPair(piece, [this](auto&&...) { ++keys_; })) return MalformedAnswer();
     return Append(encoder_.Add(piece));
   }
   absl::Status End() {

@@ -16,8 +16,6 @@ absl::Status StatusOf(const absl::StatusOr<Answer>& answer, bool compares) {
           "the key is absent"};
 }
 
-absl::Status MalformedAnswer() { return absl::InternalError("the leader's answer is malformed"); }
-
 template <typename Request>
 std::string Encoded(const Request& request) {
   std::string bytes;

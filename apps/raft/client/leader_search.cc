@@ -52,12 +52,11 @@ void LeaderSearch::Relist(const std::vector<std::string>& others) {
 }
 
 void LeaderSearch::Learn(const NodeStatus& status) {
-  const bool is_news = roster_.members.empty() || status.roster.version > roster_.version;
-  if (is_news && !status.roster.members.empty()) {
-    roster_ = status.roster;
+  if (!status.roster.members.empty() && status.roster.version > roster_version_) {
+    roster_version_ = status.roster.version;
     std::vector<std::string> addresses;
-    addresses.reserve(roster_.members.size());
-    for (const Member& member : roster_.members) addresses.push_back(member.address);
+    addresses.reserve(status.roster.members.size());
+    for (const Member& member : status.roster.members) addresses.push_back(member.address);
     Relist(addresses);
   }
   if (status.role == Role::kLeader || status.leader.empty() || contacts_.size() >= kMostContacts ||
@@ -129,20 +128,6 @@ std::string LeaderSearch::Describe() const {
   for (const auto& [address, contact] : contacts_)
     absl::StrAppend(&text, text.empty() ? "" : "; ", address, ": ", contact.news);
   return text;
-}
-
-void AskStatus(Session& session, Duration timeout,
-               Function<void(absl::StatusOr<NodeStatus>)> done) {
-  session.Call(kStatus, {}, {.timeout = timeout},
-               [done = std::move(done)](const absl::StatusOr<MsgBuf>& reply) mutable {
-                 if (absl::IsUnimplemented(reply.status()))
-                   return done(absl::UnimplementedError("it is not a flit-raft node"));
-                 if (!reply.ok()) return done(reply.status());
-                 apps::ByteReader reader(reply->text());
-                 NodeStatus status = ReadNodeStatus(reader);
-                 reader.ok() ? done(std::move(status))
-                             : done(absl::InternalError("its answer is malformed"));
-               });
 }
 
 }  // namespace flit::raft

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -63,7 +64,7 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
   const std::vector<std::string> given_;
   Function<void()> on_found_;
   std::map<std::string, Contact> contacts_;
-  Roster roster_;
+  std::optional<Index> roster_version_;
   Replicas::Publish publish_;
   std::vector<std::string> listed_;
   ReplicaSet nodes_;
@@ -77,8 +78,5 @@ class LeaderSearch : public std::enable_shared_from_this<LeaderSearch> {
 inline absl::Status NeedsUpgrade() {
   return absl::UnimplementedError("the leader is of release 0.1; upgrade every node first");
 }
-
-// Asks one node about itself.
-void AskStatus(Session& session, Duration timeout, Function<void(absl::StatusOr<NodeStatus>)> done);
 
 }  // namespace flit::raft

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "flit/apps/raft/server/identity.h"
 #include "flit/apps/support/errors.h"
-#include "flit/base/die.h"
+#include "flit/apps/support/methods.h"
 #include "flit/base/environment.h"
 
 namespace flit::raft {
@@ -124,10 +124,8 @@ void Replica::Serve(Endpoint& endpoint, const NewBackground& new_background) {
       Fail(apps::WithContext("the disk has failed", status));
     });
   }
-  for (auto methods : {&Replica::ClientMethods, &Replica::PeerMethods}) {
-    if (const absl::Status status = endpoint.Register((this->*methods)()); !status.ok())
-      internal::Die(std::string(status.message()));
-  }
+  apps::ServeMethods(endpoint, ClientMethods());
+  apps::ServeMethods(endpoint, PeerMethods());
   Tick();
 }
 

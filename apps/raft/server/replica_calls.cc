@@ -13,10 +13,6 @@ namespace {
 constexpr int kShortPatience = 2;
 constexpr int kAppendPatience = 25;
 
-void Refuse(Request request) {
-  std::move(request).Fail(absl::InvalidArgumentError("the request is malformed"));
-}
-
 void TurnAwayForDisk(Request request) {
   std::move(request).Fail(absl::UnavailableError("this node is waiting for its disk"));
 }
@@ -41,7 +37,8 @@ std::vector<MethodDefinition> Replica::PeerMethods() {
       const auto message = read(reader, envelope.from);
       const Sender sender = {envelope.from, ReadClusterId(reader)};
       const std::optional<Introduction> introduction = ReadIntroduction(reader);
-      if (!reader.ok() || envelope.to == kNobody) return Refuse(std::move(request));
+      if (!reader.ok() || envelope.to == kNobody)
+        return std::move(request).Fail(MalformedRequest());
       const absl::Status status =
           Recognise(envelope, sender.cluster, ComesFromEmptyLog(message), introduction);
       if (!status.ok()) return std::move(request).Fail(status);

@@ -7,11 +7,6 @@
 #include "flit/apps/support/later.h"
 
 namespace flit::raft {
-namespace {
-
-absl::Status Malformed() { return absl::InvalidArgumentError("the request is malformed"); }
-
-}  // namespace
 
 // Takes the cluster's number off the end of a request.
 std::optional<std::string_view> Replica::IfForThisCluster(std::string_view request) const {
@@ -71,7 +66,7 @@ void Replica::OnChangeMember(Request request, size_t bytes) {
   desk_.WhenReadable([this, bytes, request = std::move(request)](bool leads) mutable {
     apps::ByteReader reader(request.text().substr(0, bytes));
     const MemberChange change = ReadMemberChange(reader);
-    if (!reader.ok()) return std::move(request).Fail(Malformed());
+    if (!reader.ok()) return std::move(request).Fail(MalformedRequest());
     if (!leads) return ClientDesk::Answer(std::move(request), Outcome::kNotLeader);
     // Until the identity is settled, some node may be of release 0.1, which knows no rosters.
     if (!cluster_.settled || !node_.MayChangeRoster() || node_.is_handing_over())
@@ -100,7 +95,7 @@ Task<> Replica::OnStream(ServerStream stream) {
   if (!leads || retiring_) co_return stream.Finish(absl::UnavailableError("it does not lead"));
 
   apps::ByteReader reader(text.value_or(""));
-  absl::Status status = Malformed();
+  absl::Status status = MalformedRequest();
   if (stream.method() == kList) {
     const ListRequest list = ReadListRequest(reader);
     if (reader.ok()) status = co_await listings_.Serve(*endpoint_, stream, list);

@@ -101,14 +101,13 @@ void Replica::SeekAdmission(Sender leader, Term term) {
   if (term <= seeking_admission_ || address.empty()) return;
   seeking_admission_ = term;
   const Duration patience = kAdmissionPatience * options_.election_timeout;
-  const auto finish = [this, leader, term,
-                       incarnation = node_.incarnation()](const absl::StatusOr<MsgBuf>& answer) {
+  const auto finish = [this, leader, term, incarnation = node_.incarnation()](
+                          const absl::StatusOr<NodeStatus>& answer) {
     if (seeking_admission_ == term) seeking_admission_ = 0;
     if (!answer.ok() || node_.admitted() || node_.incarnation() != incarnation) return;
-    apps::ByteReader reader(answer->text());
-    const NodeStatus status = ReadNodeStatus(reader);
+    const NodeStatus& status = *answer;
     // The node led in this term before the write and after it, so the entry is of this term.
-    if (!reader.ok() || status.role != Role::kLeader || status.term != term ||
+    if (status.role != Role::kLeader || status.term != term ||
         status.cluster.number != leader.cluster.number || !CheckCluster(status.cluster).ok()) {
       return;
     }
@@ -125,7 +124,7 @@ void Replica::SeekAdmission(Sender leader, Term term) {
                                          Outcome::kSessionExpired) {
                    return finish(absl::UnavailableError("nothing was committed"));
                  }
-                 peers_->session(address).Call(kStatus, {}, {.timeout = patience}, finish);
+                 AskStatus(peers_->session(address), patience, finish);
                });
 }
 
@@ -151,15 +150,12 @@ void Replica::WatchRoster() {
       heard_roster_.version > node_.roster().version ? heard_roster_ : node_.roster();
   for (const Member& member : latest.members) {
     if (member.id == identity_.id) continue;
-    peers_->session(member.address)
-        .Call(kStatus, {}, {.timeout = options_.election_timeout},
-              [this](const absl::StatusOr<MsgBuf>& answer) {
-                apps::ByteReader reader(answer.ok() ? answer->text() : "");
-                NodeStatus status = ReadNodeStatus(reader);
-                if (!reader.ok() || status.cluster != cluster_) return;
-                if (status.role == Role::kLeader) heard_leader_ = status.leader;
-                if (status.roster.version > heard_roster_.version)
-                  heard_roster_ = std::move(status.roster);
+    AskStatus(peers_->session(member.address), options_.election_timeout,
+              [this](absl::StatusOr<NodeStatus> status) {
+                if (!status.ok() || status->cluster != cluster_) return;
+                if (status->role == Role::kLeader) heard_leader_ = status->leader;
+                if (status->roster.version > heard_roster_.version)
+                  heard_roster_ = std::move(status->roster);
               });
   }
 }
