@@ -57,13 +57,13 @@ void EventLoop::RunFor(size_t milliseconds) {
   if (nesting_.depth() != 0) Nest();
   // Programs pass SIZE_MAX for "for ever", which would overflow.
   constexpr size_t kCentury = size_t{100} * 365 * 24 * 3600 * 1000;
-  flit::Instant now = endpoint_.Now();
-  const flit::Instant until = now + std::chrono::milliseconds(std::min(milliseconds, kCentury));
+  flit::Duration left = std::chrono::milliseconds(std::min(milliseconds, kCentury));
+  const LoopDeadline deadline(connect_progress_, endpoint_.Now(), left);
   do {
-    Poll([&] { has_callbacks() ? endpoint_.Poll() : endpoint_.RunOnce(until - now); });
+    Poll([&] { has_callbacks() ? endpoint_.Poll() : endpoint_.RunOnce(left); });
     AfterPoll();
-    now = endpoint_.Now();
-  } while (now < until);
+    left = deadline.LeftAt(endpoint_.Now());
+  } while (left > flit::Duration::zero());
   DoChores();
 }
 

@@ -11,6 +11,7 @@
 #include "erpc/rpc_base.h"
 #include "flit/rpc/endpoint.h"
 #include "flit/rpc/erpc/buffer_fields.h"
+#include "flit/rpc/erpc/loop_deadline.h"
 #include "flit/rpc/erpc/nesting/callback_stack.h"
 #include "flit/rpc/erpc/nesting/nesting.h"
 #include "flit/rpc/erpc/nesting/ready_queue.h"
@@ -104,6 +105,7 @@ class EventLoop {
   bool OnOwnThread() const { return owner_ == __builtin_thread_pointer(); }
   bool closing() const { return closing_; }
 
+  ConnectProgress& connect_progress() { return connect_progress_; }
   RpcBase& rpc() const { return rpc_; }
   NexusState& nexus() const { return *nexus_; }
   flit::Endpoint& endpoint() { return endpoint_; }
@@ -178,6 +180,7 @@ class EventLoop {
   double wanted_send_loss_ = 0;
   double send_loss_ = 0;
   int management_under_way_ = 0;
+  ConnectProgress connect_progress_;
   const std::shared_ptr<NexusState> nexus_;
   const Settings settings_;
   flit::Endpoint endpoint_;

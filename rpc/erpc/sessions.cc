@@ -49,6 +49,7 @@ int Sessions::Create(const std::string& uri, uint8_t rpc_id) {
   const int number = static_cast<int>(sessions_.size());
   sessions_.emplace_back(new ClientSession{loop_, number, *peer, rpc_id, tokens_.next_u64()});
   ++active_;
+  ++loop_.connect_progress().created;
   LookUp(*sessions_.back());
   return number;
 }
@@ -111,8 +112,12 @@ void Sessions::Open(ClientSession& session, const std::string& address) {
     } else {
       FailToConnect(session, SmErrType::kRoutingResolutionFailure, status);
     }
+    // The loop may end only once the program has been told.
+    loop_.DispatchOther([this] { --loop_.connect_progress().opening; });
   };
   loop_.CountManagement(1);
+  ++loop_.connect_progress().found;
+  ++loop_.connect_progress().opening;
   session.link->Call(OpenMethod(session.peer_rpc_id), TokenOf(session),
                      {.timeout = loop_.settings().management_timeout}, done);
 }

@@ -1,7 +1,9 @@
 // Tests creating and destroying sessions through eRPC's API.
 
+#include <chrono>
 #include <optional>
 
+#include "flit/rpc/erpc/loop_deadline.h"
 #include "tests/rpc/erpc/rig.h"
 
 namespace erpc::test {
@@ -29,6 +31,34 @@ TEST_F(Sessions, ConnectAndDisconnect) {
   EXPECT_EQ(rpc.destroy_session(session), -EPERM);
   EXPECT_EQ(rpc.destroy_session(7), -EINVAL);
   EXPECT_EQ(rpc.num_active_sessions() + server_->rpc.num_active_sessions(), 0);
+}
+
+TEST_F(Sessions, ALoopRunsOverForAServerThatItHasFound) {
+  constexpr std::chrono::milliseconds kTimeout(20);
+  client_->rpc.create_session(server_nexus_.get_uri(), 0);
+  // The server runs no loop meanwhile, so the one loop that finds it lasts as long as it may.
+  for (std::chrono::nanoseconds took = {}; took < 5 * kTimeout;) {
+    const auto start = std::chrono::steady_clock::now();
+    client_->rpc.run_event_loop(kTimeout.count());
+    took = std::chrono::steady_clock::now() - start + std::chrono::milliseconds(1);
+    ASSERT_THAT(client_->events, testing::IsEmpty());
+  }
+  EXPECT_EQ(NextEvent(*client_), Event(0, SmEventType::kConnected, SmErrType::kNoError));
+}
+
+TEST(LoopDeadline, IsPutOffOnlyWhileAServerThatThisLoopFoundHasYetToAnswer) {
+  using std::chrono_literals::operator""ms;
+  const flit::Instant now = {};
+  internal::ConnectProgress progress = {.opening = 1, .found = 1, .created = 2};
+  const internal::LoopDeadline brief(progress, now, 10ms), lengthy(progress, now, 9000ms);
+  EXPECT_EQ(brief.LeftAt(now), 10ms);
+  ++progress.found;
+  EXPECT_EQ(brief.LeftAt(now), 50ms);
+  EXPECT_EQ(lengthy.LeftAt(now), 10'000ms);
+  progress.opening = 0;
+  EXPECT_EQ(brief.LeftAt(now), 10ms);
+  progress = {.opening = 1, .found = 3, .created = 3};
+  EXPECT_EQ(brief.LeftAt(now), 10ms);
 }
 
 TEST_F(Sessions, ToOnePeerShareAFlitSessionButEndSeparately) {
