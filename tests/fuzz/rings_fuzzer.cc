@@ -13,8 +13,13 @@ namespace {
 constexpr std::string_view kPrivate = "another peer's private bytes";
 
 Endpoint OpenServer() {
-  Endpoint server =
-      Endpoint::Create({.listen = "127.0.0.1:0", .log = [](LogLevel, std::string_view) {}}).value();
+  // This runs in real time, so a stalled machine must not fail a call. libFuzzer finds a hang.
+  Endpoint server = Endpoint::Create({.listen = "127.0.0.1:0",
+                                      .default_timeout = kForever,
+                                      .peer_timeout = std::chrono::hours(24),
+                                      .session_lease = std::chrono::hours(24),
+                                      .log = [](LogLevel, std::string_view) {}})
+                        .value();
   server.Handle(1, [](Request request) {
     SharedBuf body = request.ShareBody();
     std::move(request).Reply(std::move(body));
