@@ -24,6 +24,8 @@ constexpr Duration kLongestStall = std::chrono::seconds(1);
 // Timing every small call would slow the loop. This is prime, so that the sampled calls do not
 // always have the same place in a packet.
 constexpr uint64_t kCallsPerSample = 17;
+// A handshake with keys takes the server so long that the last of many would give up on it.
+constexpr uint64_t kMostConnecting = 1024;
 constexpr uint64_t kLargestSampledSize = 16 << 10;
 
 uint64_t CallsPerSample(const Workload& workload, uint64_t sessions) {
@@ -54,6 +56,7 @@ MethodId MethodFor(const Workload& workload) {
 CallLoop::CallLoop(Endpoint endpoint, const std::vector<std::string>& servers,
                    const Workload& workload, bool shares_cpu, Watch watch)
     : workload_(workload),
+      servers_(servers),
       shares_cpu_(shares_cpu),
       method_(MethodFor(workload)),
       calls_per_sample_(CallsPerSample(workload, workload.sessions * servers.size())),
@@ -68,16 +71,21 @@ CallLoop::CallLoop(Endpoint endpoint, const std::vector<std::string>& servers,
     FillPayload(payload, /*call=*/0);
     payload_ = std::move(payload).Share();
   }
-  for (uint64_t i = 0; i < workload.sessions; ++i) {
-    for (const std::string& server : servers) sessions_.push_back(endpoint_.Connect(server));
-  }
+  ConnectUpTo(kMostConnecting);
+}
+
+void CallLoop::ConnectUpTo(uint64_t count) {
+  while (sessions_.size() < std::min(count, workload_.sessions * servers_.size()))
+    sessions_.push_back(endpoint_.Connect(servers_[sessions_.size() % servers_.size()]));
 }
 
 void CallLoop::AwaitSessions(Duration max_wait) {
   const Instant until = Instant::clock::now() + max_wait;
-  for (const Session& session : sessions_) {
-    while (session.state() == SessionState::kConnecting) {
-      if (PollBriefly() >= until || abandoned_) return;
+  for (size_t next = 0; next < sessions_.size();) {
+    if (sessions_[next].state() != SessionState::kConnecting) {
+      ConnectUpTo(++next + kMostConnecting);
+    } else if (PollBriefly() >= until || abandoned_) {
+      return ConnectUpTo(UINT64_MAX);
     }
   }
 }

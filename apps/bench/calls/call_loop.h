@@ -25,7 +25,7 @@ class CallLoop {
   CallLoop(const CallLoop&) = delete;
   CallLoop& operator=(const CallLoop&) = delete;
 
-  // Polls until no session is still connecting, or `max_wait` has passed.
+  // Call first. Opens the sessions, and polls until none is connecting or `max_wait` has passed.
   void AwaitSessions(Duration max_wait);
 
   // A closed loop, in which each completion starts the next call. Starts at least one, until
@@ -48,6 +48,7 @@ class CallLoop {
   Endpoint& endpoint() { return endpoint_; }
 
  private:
+  void ConnectUpTo(uint64_t count);
   // A stretch is one call of Run or Offer. BeginStretch returns the current time.
   Instant BeginStretch();
   Tally EndStretch(Instant start);
@@ -67,6 +68,7 @@ class CallLoop {
   void Halt();
 
   const Workload workload_;
+  const std::vector<std::string> servers_;
   const bool shares_cpu_;
   const MethodId method_;
   const uint64_t calls_per_sample_;
