@@ -27,10 +27,21 @@ flit_test(
 )
 
 flit_test(
+    name = "checks_test",
+    size = "medium",
+    srcs = ["checks_test.cc"],
+    tags = ["unsanitized"],
+    deps = [":simulation"],
+)
+
+flit_test(
     name = "stories_test",
     srcs = glob(
         ["*_test.cc"],
-        exclude = ["simulation_test.cc"],
+        exclude = [
+            "checks_test.cc",
+            "simulation_test.cc",
+        ],
     ),
     deps = [
         ":simulation",

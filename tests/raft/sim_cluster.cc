@@ -11,6 +11,16 @@ namespace flit::testing {
 using raft::Index;
 using raft::NodeId;
 
+namespace {
+
+bool HasItsRoster(const raft::Log& log) {
+  const Index index = log.roster().version;
+  return index <= log.base().index ||
+         (index <= log.last_index() && log[index].command == Encode(log.roster()));
+}
+
+}  // namespace
+
 SimCluster::SimCluster(uint64_t seed, size_t nodes, raft::ReplicaOptions shared_options)
     : dice(seed),
       network(sim::Network::Create({.seed = seed}).value()),
@@ -198,6 +208,8 @@ std::string SimCluster::Describe() const {
 
 void SimCluster::CheckLogsMatch() {
   for (const Member& one : members) {
+    if (one.replica != nullptr && !HasItsRoster(one.replica->node().log()))
+      violation = "unsafe: a node follows a roster that its log does not have";
     for (const Member& other : members) {
       if (&one == &other) break;
       if (one.replica == nullptr || other.replica == nullptr) continue;
