@@ -143,7 +143,7 @@ size_t ServerCarrier::largest_push() const {
 }
 
 void ServerCarrier::KeepUntilAcknowledged(const wire::BatchHead& head, std::string records) {
-  const Instant due = hub_.core().latest_poll() + kPushPatience;
+  const Instant due = hub_.core().Now() + kPushPatience;
   pushes_.push_back({head, std::move(records), due});
   if (reminder_due_ != kNever) return;
   reminder_wait_ = kPushPatience;
