@@ -335,6 +335,17 @@ TEST_F(Core, AJoiningNodeCountsForNothingUntilItHasCaughtUp) {
   EXPECT_EQ(node(0).committed_roster().voters(), 4);
 }
 
+TEST_F(Core, AJoiningNodeThatHasAllThatIsCommittedHasCaughtUp) {
+  Boot(3, /*spares=*/1);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  node(0).ProposeRoster(node(0).roster().Adding("new"));
+  for (int i = 0; i < 8; ++i) Replicate(0, {1, 2});
+  node(0).Propose("uncommitted");
+  for (int i = 0; i < 3; ++i) Replicate(0, {3});
+  EXPECT_EQ(node(0).roster().voters(), 4);
+}
+
 // Node 0 counts node 3 as a voter and needs its vote, but node 3 does not know that it may
 // campaign.
 TEST_F(Core, AJoiningNodeNeverBlocksTheOnlyCandidateThatCouldWin) {

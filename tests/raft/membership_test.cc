@@ -313,7 +313,7 @@ TEST(TwoNodes, RecoverFromTheLossOfEither) {
 TEST(SingleNode, NeverTakesTheLossOfACommitForATear) {
   SimCluster alone(/*seed=*/1, /*nodes=*/1);
   alone.StartAll();
-  ASSERT_TRUE(alone.RunUntil([&] { return alone.AllCaughtUp(); }, seconds(1))) << "seed 1";
+  ASSERT_TRUE(alone.RunUntil([&] { return alone.AllCaughtUp(); }, seconds(3))) << "seed 1";
   alone.Kill(0);
   auto& [cached, durable] = *alone.members[0].files.files.at("log");
   const auto recover = [&] { return raft::Recover(*alone.members[0].files.Open()); };

@@ -242,7 +242,7 @@ TEST_F(Operating, AScanShowsOneMomentAndStartsOverIfItsNodeDies) {
 }
 
 // A cluster has grown from node 0 to three nodes, and node 0 comes back with what it had at first.
-class Grown : public Operating {
+class Grown : public Operating, public ::testing::WithParamInterface<int> {
  protected:
   void SetUp() override {
     cluster_.options.peers.resize(1);
@@ -254,18 +254,20 @@ class Grown : public Operating {
     AwaitAll();
     cluster_.Kill(0);
     ASSERT_EQ(Get("k"), "new");
+    // By then the leader seldom tries to reach it.
+    cluster_.RunFor(seconds(10) + GetParam() * std::chrono::milliseconds(100));
     cluster_.members[0].files.files.at("log")->durable = File(0, "log") = old_log;
   }
 };
 
-TEST_F(Grown, ACopyCatchesUpInsteadOfLeading) {
+TEST_P(Grown, ACopyCatchesUpInsteadOfLeading) {
   ++cluster_.members[0].files.fingerprint;
   cluster_.StartAll();
   AwaitAll();
   EXPECT_EQ(cluster_.members[0].replica->node().roster().voters(), 3);
 }
 
-TEST_F(Grown, SoDoesAnEmptyNodeThatStillHasBootstrap) {
+TEST_P(Grown, SoDoesAnEmptyNodeThatStillHasBootstrap) {
   cluster_.Wipe(0);
   cluster_.options.bootstrap = true;
   cluster_.StartAll();
@@ -274,16 +276,34 @@ TEST_F(Grown, SoDoesAnEmptyNodeThatStillHasBootstrap) {
             cluster_.members[1].replica->status().cluster);
 }
 
-TEST_F(Grown, OneThatHasGoneOnAloneStopsWhenTheLeaderReachesIt) {
+TEST_P(Grown, OneThatHasGoneOnAloneStopsWhenTheLeaderReachesIt) {
   absl::Status failure;
   cluster_.options.on_failure = [&](const absl::Status& status) { failure = status; };
   cluster_.StartAll();
   ASSERT_TRUE(cluster_.RunUntil([&] { return !failure.ok(); }, seconds(5)));
   EXPECT_THAT(failure, Is(absl::StatusCode::kDataLoss, "empty directory"));
   cluster_.violation.clear();  // It has committed an entry of its own.
-  cluster_.Kill(0);
+  cluster_.CutPower(0);
   EXPECT_EQ(Get("k"), "new");
+  EXPECT_THAT(cluster_.Start(0), Is(absl::StatusCode::kDataLoss, "empty directory"));
 }
+
+TEST_P(Grown, ItStopsEvenIfItsTermHasPassedTheLeaders) {
+  bool has_failed = false;
+  cluster_.options.on_failure = [&](const absl::Status&) { has_failed = true; };
+  cluster_.Isolate(0);
+  for (int restarts = 0; restarts < 5; ++restarts) {
+    cluster_.Kill(0);
+    cluster_.StartAll();
+    cluster_.RunFor(seconds(1));
+  }
+  ASSERT_EQ(cluster_.leader(), 0);
+  cluster_.network.Heal();
+  EXPECT_TRUE(cluster_.RunUntil([&] { return has_failed; }, seconds(5)));
+  cluster_.violation.clear();
+}
+
+INSTANTIATE_TEST_SUITE_P(AtSeveralMoments, Grown, ::testing::Range(0, 4));
 
 }  // namespace
 }  // namespace flit::testing

@@ -34,6 +34,7 @@ void Node::NoteFoundingVote(Position candidates_last) {
 }
 
 bool Node::MayAnswer(const AppendRequest& request) {
+  if (!admitted() && roster().IsOnlyVoter(id())) ticks_ = 0;
   if (request.term < term()) return admitted();
   // A heartbeat names only what this node has acknowledged. If that is missing, the node's files
   // have gone back in time, as when they are restored from a backup.

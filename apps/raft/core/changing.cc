@@ -62,7 +62,7 @@ bool Node::HasCaughtUp(Follower& joiner) {
   ++joiner.lap_ticks;
   if (!joiner.has_answered || !IsUp(joiner) || joiner.match < joiner.lap_end) return false;
   if (joiner.lap_ticks <= options_.election_ticks) return true;
-  joiner.lap_end = log_.last_index();
+  joiner.lap_end = commit_;
   joiner.lap_ticks = 0;
   return false;
 }

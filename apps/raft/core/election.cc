@@ -5,13 +5,6 @@
 #include "flit/apps/raft/core/node.h"
 
 namespace flit::raft {
-namespace {
-
-// A node whose files say that it is the only voter, but are empty or a copy, may by now have peers.
-// It gives their leader this long to call.
-constexpr uint32_t kTicksToListen = 15;
-
-}  // namespace
 
 Node::Node(const NodeOptions& options, Vote vote, Log log, Effects& effects)
     : options_(options),
@@ -32,8 +25,9 @@ void Node::Tick() {
   if (role_ == Role::kLeader) return TickAsLeader();
   if (ticks_ >= election_due_) leader_ = kNobody;
   if (!roster().Votes(id())) return;
-  const bool is_alone = leader_ == kNobody && roster().voters() == 1 &&
-                        (standing_ == Standing::kVoter || ticks_ > kTicksToListen);
+  const bool is_alone = leader_ == kNobody && roster().voters() == 1;
+  if (roster().voters() == 1 && standing_ != Standing::kVoter && ticks_ < options_.listen_ticks)
+    return;
   if (ticks_ >= election_due_ || is_alone) return Campaign(Role::kPreCandidate);
   // A request may have been lost, or refused a moment before the voter gave up on the old leader.
   if (role_ != Role::kFollower) AskForVotes();

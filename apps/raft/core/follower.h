@@ -82,8 +82,8 @@ struct Follower {
   bool has_answered = false;
   uint64_t silent_ticks = 0;
 
-  // A joining node has caught up once it reaches, within an election timeout, what was the end of
-  // the log at the start of that time.
+  // A joining node has caught up once it reaches, within an election timeout, what was
+  // committed at the start of that time.
   Index lap_end = 0;
   uint64_t lap_ticks = 0;
 };

@@ -35,6 +35,9 @@ struct NodeOptions {
   uint64_t seed = 0;
   // A leader sends heartbeats at every tick. An election starts after one to two times this many.
   uint32_t election_ticks = 10;
+  // A node whose files say that it is the only voter, but are empty or a copy, may by now have
+  // peers. It gives their leader this long to call.
+  uint32_t listen_ticks = 50;
   // One request takes entries until it has this much.
   size_t batch_bytes = 256 << 10;
   // As it was last saved.
@@ -98,9 +101,11 @@ class Node {
   void OnVoteReply(NodeId voter, const VoteRequest& request, const VoteReply& reply);
 
   // The only voter must store any change of that, so no other node can lead in its term or a later
-  // one. If one does, this node runs on old files, and may have committed other entries.
-  bool HasDivergedFrom(Term leaders) const {
-    return leaders >= term() && standing_ == Standing::kVoter && roster().IsOnlyVoter(id());
+  // one, nor in any term a node that it has never known. If one does, this node runs on old files,
+  // and may have committed other entries.
+  bool HasDivergedFrom(NodeId leader, Term leaders) const {
+    return (leaders >= term() || leader >= roster().next_id) && standing_ == Standing::kVoter &&
+           roster().IsOnlyVoter(id());
   }
   // Call before OnAppend. False: the request must go unanswered, as if this node were down.
   bool MayAnswer(const AppendRequest& request);

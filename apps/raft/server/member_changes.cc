@@ -23,8 +23,11 @@ absl::StatusOr<Roster> WithAddition(const Roster& roster, std::string_view addre
     return absl::InvalidArgumentError(
         absl::StrCat("a cluster has at most ", kMostNodes, " nodes; remove one first"));
   }
-  Roster next = known != nullptr ? roster.Seating(known->id, Seat::kVoting)
-                                 : roster.Adding(std::string(address));
+  return known != nullptr ? roster.Seating(known->id, Seat::kVoting)
+                          : roster.Adding(std::string(address));
+}
+
+absl::Status CheckAddresses(const Roster& roster, const Roster& next) {
   for (const Member& member : next.members) {
     if (IsReachable(member.address)) continue;
     return absl::InvalidArgumentError(absl::StrCat(
@@ -33,7 +36,7 @@ absl::StatusOr<Roster> WithAddition(const Roster& roster, std::string_view addre
         roster.Find(member.id) == nullptr ? ""
                                           : "; restore a backup with such an address in --peers"));
   }
-  return next;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Roster> WithRemoval(const Node& leader, NodeId id) {
@@ -61,6 +64,7 @@ absl::StatusOr<std::optional<NodeId>> ChangeMember(Node& leader, const MemberCha
   absl::StatusOr<Roster> next =
       change.adds ? WithAddition(roster, change.address) : WithRemoval(leader, change.id);
   if (!next.ok()) return next.status();
+  if (absl::Status status = CheckAddresses(roster, *next); !status.ok()) return status;
   leader.ProposeRoster(*std::move(next));
   return std::nullopt;
 }

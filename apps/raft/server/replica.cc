@@ -14,11 +14,14 @@ namespace {
 
 // So that catching up leaves time for heartbeats.
 constexpr Index kMostAppliedAtOnce = 4096;
+// A leader's tries to reach a node that has been down are up to 400 ms apart.
+constexpr Duration kTimeToListen = std::chrono::seconds(1);
 
 NodeOptions NodeOptionsOf(const ReplicaOptions& options, NodeId id, Standing standing) {
   return {.id = id,
           .seed = options.seed != 0 ? options.seed : internal::RandomNumber(),
           .election_ticks = static_cast<uint32_t>(options.election_timeout / options.heartbeat),
+          .listen_ticks = static_cast<uint32_t>(kTimeToListen / options.heartbeat) + 2,
           .batch_bytes = options.batch_bytes,
           .standing = standing,
           .bootstrap = options.bootstrap,

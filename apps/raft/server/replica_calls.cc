@@ -107,10 +107,10 @@ void Replica::OnAppendOutcome(const Ticket& ticket, const std::optional<AppendRe
 }
 
 void Replica::OnAppend(Request request, const AppendRequest& append, Sender sender) {
-  if (node_.HasDivergedFrom(append.term)) [[unlikely]] {
-    Fail(absl::DataLossError(
-        "this node's data is from when it was alone, and its cluster has grown since; start it on "
-        "an empty directory"));
+  if (node_.HasDivergedFrom(sender.id, append.term)) [[unlikely]] {
+    // It stops whether or not the disk takes the mark.
+    if (storage_ != nullptr) storage_->MarkDiverged().IgnoreError();
+    Fail(Diverged());
     return std::move(request).Fail(failure_);
   }
   if (!node_.MayAnswer(append)) {

@@ -174,7 +174,9 @@ bool Recovered::is_alone() const {
 
 absl::StatusOr<Recovered> Recover(Directory& directory) {
   Recovered recovered;
-  absl::StatusOr<std::optional<std::string>> file = directory.Read(kSnapshotName);
+  absl::StatusOr<std::optional<std::string>> file = directory.Read(kDivergedName);
+  if (file.ok() && file->has_value()) return Diverged();
+  if (file.ok()) file = directory.Read(kSnapshotName);
   if (!file.ok()) return file.status();
   const bool has_snapshot = file->has_value();
   absl::Status status = has_snapshot ? ReadSnapshot(**file, recovered) : absl::OkStatus();

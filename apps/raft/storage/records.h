@@ -12,6 +12,7 @@ namespace flit::raft {
 
 inline constexpr char kLogName[] = "log";
 inline constexpr char kSnapshotName[] = "snapshot";
+inline constexpr char kDivergedName[] = "diverged";
 inline constexpr std::string_view kLogMagic = "FLITRLOG";
 inline constexpr std::string_view kSnapshotMagic = "FLITRSNP";
 
@@ -56,6 +57,12 @@ struct Recovered {
   // Whether the owner is the cluster's only voter.
   bool is_alone() const;
 };
+
+inline absl::Status Diverged() {
+  return absl::DataLossError(
+      "this node's data is from when it was alone, and its cluster has grown since; start it on an "
+      "empty directory");
+}
 
 // Reads a directory, which may be empty, and changes nothing in it.
 absl::StatusOr<Recovered> Recover(Directory& directory);

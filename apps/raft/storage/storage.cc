@@ -44,6 +44,11 @@ absl::Status Storage::Start(const Recovered& recovered) {
   return status.ok() ? AppendToLog(records) : status;
 }
 
+absl::Status Storage::MarkDiverged() {
+  const absl::Status status = directory_->Create(kDivergedName).status();
+  return status.ok() ? directory_->Reopen(kDivergedName).status() : status;
+}
+
 absl::Status Storage::Create(const Snapshot& snapshot, const Membership& membership,
                              bool is_alone) {
   marks_every_sync_ = is_alone;

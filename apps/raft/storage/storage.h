@@ -66,6 +66,9 @@ class Storage {
   // Both at once, for a leader's snapshot, from which `log` starts.
   void Install(std::shared_ptr<const Snapshot> snapshot, Vote vote, const Log& log);
 
+  // Blocks. Afterwards Recover refuses the directory, so that a restart serves nothing from it.
+  absl::Status MarkDiverged();
+
  private:
   struct Job {
     size_t bytes() const { return new_log.size() + records.size(); }
