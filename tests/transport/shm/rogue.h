@@ -45,9 +45,16 @@ class Rogue {
     if (!neighbor_.Open(file_, kSecret, /*is_server=*/false) ||
         !shm::SendIntroduction(neighbor_.socket(), introduction, file_))
       std::abort();
-    Send(Hello(0));
-    Send(Hello(internal::wire::Packet::Parse(Await())->header().number));
-    agreed_ = internal::wire::Packet::Parse(Await())->FindParameters().value();
+    // On a stalled machine a cookie can expire, and the server then sends another.
+    for (uint64_t cookie = 0;;) {
+      Send(Hello(cookie));
+      const auto answer = internal::wire::Packet::Parse(Await()).value();
+      if (answer.header().type != internal::wire::PacketType::kCookie) {
+        agreed_ = answer.FindParameters().value();
+        break;
+      }
+      cookie = answer.header().number;
+    }
   }
   ~Rogue() { munmap(memory_, internal::shm::Segment::kBytes); }
 
