@@ -405,5 +405,20 @@ TEST_F(Core, EveryVoteOfAnOldRosterDoesNotOutweighWhatTheNextOneCommitted) {
   EXPECT_TRUE(node(1).needs_consent());
 }
 
+// Nodes 1 and 2 commit without node 0, which alone has node 1's removal.
+TEST_F(Core, EveryVoteOfAnUncommittedRosterDoesNotOutweighWhatTheOneBeforeCommitted) {
+  Boot(3);
+  ASSERT_TRUE(Elect(0, {1, 2}));
+  Replicate(0, {1, 2});
+  node(0).ProposeRoster(node(0).roster().Without(1));
+  Restart(0);
+  ASSERT_TRUE(Elect(1, {2}));
+  Replicate(1, {2});
+  ASSERT_EQ(node(1).commit(), 2);
+  Wipe(2);
+  EXPECT_FALSE(Elect(0, {2}));
+  EXPECT_TRUE(node(0).needs_consent());
+}
+
 }  // namespace
 }  // namespace flit::raft

@@ -111,9 +111,9 @@ void Node::CountVote(NodeId voter, const VoteReply& reply) {
 bool Node::WonEveryVote() {
   if (ballots_.Count() < roster().voters()) return false;
   const bool consented = log_.last_index() == 0 ? options_.bootstrap : accepts_loss_;
-  // The next roster may have been committed with only half of these voters.
-  const NodeId fewest_copies =
-      roster().is_changing() ? (roster().voters() + 1) / 2 : roster().quorum();
+  // Under the next roster, or the one before, a quorum may have had only half of these voters.
+  const bool is_settled = !roster().is_changing() && commit_ >= roster().version;
+  const NodeId fewest_copies = is_settled ? roster().quorum() : (roster().voters() + 1) / 2;
   needs_consent_ = ballots_.Count(Standing::kEmpty) >= fewest_copies && !consented;
   return !needs_consent_;
 }

@@ -7,7 +7,10 @@ from pathlib import Path
 # For each bug: an expression of the core, and what takes its place.
 BUGS = {
     "CommitsAnOldTermsEntryByCounting": ("stored >= term_start_", "true"),
-    "ChangesBeforeTheLastChangeCommits": ("commit_ >= roster().version", "true"),
+    "ChangesBeforeTheLastChangeCommits": (
+        "commit_ >= term_start_ && commit_ >= roster().version",
+        "commit_ >= term_start_",
+    ),
     "CountsAJoiningNode": ("follower->votes = member.votes()", "follower->votes = true"),
     "KeepsTheOldQuorum": ("values[quorum_ - 1]", "values[log_.RosterAt(term_start_).quorum() - 1]"),
     "ElectsByTheCommittedRoster": (
